@@ -1,0 +1,170 @@
+"""The other files of a project, read on demand. Every look is recorded, so the cache knows what a result rests on."""
+
+import os
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+from accel_lint.backends import DEFAULT_TORCH, Release
+from accel_lint.discovery import walk
+from accel_lint.errors import UnreadableError
+from accel_lint.settings import Settings
+from accel_lint.source import Source
+from accel_lint.word_index import WordIndex
+from accel_lint.workspace import Workspace
+
+T = TypeVar("T")
+_ROOT_MARKS = ("pyproject.toml", "setup.py", ".git")
+_PARSED_FILES_KEPT = 400
+
+
+class Roots:
+    """Tells the project root of a file."""
+
+    def __init__(self) -> None:
+        self._above: dict[str, tuple[str | None, str | None]] = {}
+
+    def of(self, path: str) -> str:
+        folder = os.path.dirname(path)
+        marked, top_package = self._search(folder)
+        return marked or (os.path.dirname(top_package) if top_package else folder)
+
+    def _search(self, folder: str) -> tuple[str | None, str | None]:
+        if folder not in self._above:
+            parent = os.path.dirname(folder)
+            marked, top_package = self._search(parent) if parent != folder else (None, None)
+            is_package = os.path.isfile(os.path.join(folder, "__init__.py"))
+            # Inside a package, setup.py is a module like any other.
+            marks = (mark for mark in _ROOT_MARKS if not (mark == "setup.py" and is_package and top_package))
+            if any(os.path.exists(os.path.join(folder, mark)) for mark in marks):
+                marked, top_package = folder, None
+            elif is_package and not top_package:
+                top_package = folder
+            self._above[folder] = marked, top_package
+        return self._above[folder]
+
+
+@dataclass
+class Looks:
+    """What a result rests on besides the settings."""
+
+    read: set[str] = field(default_factory=set)
+    """Files whose content, or absence, mattered."""
+    probed: set[str] = field(default_factory=set)
+    """Files of which only the existence mattered."""
+    searched: set[str] = field(default_factory=set)
+    """Text looked for in the project's Python files. The files that had it are in `read`."""
+    listed: set[str] = field(default_factory=set)
+    """Endings of file names that were listed."""
+
+    def update(self, other: "Looks") -> None:
+        self.read |= other.read
+        self.probed |= other.probed
+        self.searched |= other.searched
+        self.listed |= other.listed
+
+
+class ProjectStore:
+    """What one process keeps about one project."""
+
+    def __init__(self, root: str, workspace: Workspace) -> None:
+        self.root = root
+        self.workspace = workspace
+        self.results: dict[Hashable, tuple[Any, Project]] = {}
+        self.parsed: OrderedDict[Hashable, tuple[Any, Project]] = OrderedDict()
+        self.exists: dict[str, bool] = {}
+
+    @cached_property
+    def files(self) -> list[str]:
+        added = (path for path in self.workspace.overlay if path.startswith(os.path.join(self.root, "")))
+        removed = {path for path, data in self.workspace.overlay.items() if data is None}
+        return sorted({*walk(self.root), *added} - removed)
+
+    @cached_property
+    def words(self) -> WordIndex:
+        return WordIndex([path for path in self.files if path.endswith(".py")], self.workspace)
+
+
+class Project:
+    """One reader's view of a project. All paths are absolute."""
+
+    def __init__(self, store: ProjectStore, settings: Settings) -> None:
+        self._store = store
+        self.root = store.root
+        self.settings = settings
+        self._looks = Looks()
+        self._used: set[Project] = set()
+
+    def source(self, path: str) -> Source | None:
+        """None if the file is missing or unreadable."""
+        self._looks.read.add(path)
+        try:
+            return self._store.workspace.source(path)
+        except UnreadableError:
+            return None
+
+    def is_file(self, path: str) -> bool:
+        self._looks.probed.add(path)
+        if path not in self._store.exists:
+            self._store.exists[path] = self._store.workspace.is_file(path)
+        return self._store.exists[path]
+
+    def files(self, *endings: str) -> list[str]:
+        """The project's files whose path has one of the endings, sorted. This walks the project, once."""
+        self._looks.listed.update(endings)
+        key = ("files", endings)
+        if key not in self._store.results:
+            self._store.results[key] = [path for path in self._store.files if path.endswith(endings)], self
+        found: list[str] = self._store.results[key][0]
+        return found
+
+    def python_files_with(self, text: str) -> list[str]:
+        """The Python files that contain `text`. This reads them all, so keep to a few fixed texts."""
+        return self._searched(text, self._store.words.containing(text))
+
+    def python_files_importing(self, word: str) -> list[str]:
+        """The Python files that have `word` in an import statement, or in a string that is a dotted name."""
+        return self._searched(word, self._store.words.importing(word))
+
+    def _searched(self, text: str, paths: list[str]) -> list[str]:
+        self._looks.searched.add(text)
+        self._looks.read.update(paths)
+        return paths
+
+    def memo(self, compute: Callable[..., T], *arguments: Hashable, bulky: bool = False) -> T:
+        """`compute(project, *arguments)`, once for all files. Only the latest `bulky` results are kept."""
+        key = (compute, self.settings.fingerprint, arguments)
+        kept = self._store.parsed if bulky else self._store.results
+        if key not in kept:
+            view = Project(self._store, self.settings)
+            kept[key] = compute(view, *arguments), view
+        result: T
+        result, view = kept[key]
+        if bulky:
+            self._store.parsed.move_to_end(key)
+            if len(kept) > _PARSED_FILES_KEPT:
+                self._store.parsed.popitem(last=False)
+        self._used.add(view)
+        return result
+
+    def looks(self) -> Looks:
+        """Everything seen through this view, and through the shared results that it used."""
+        total, seen, pending = Looks(), {self}, [self]
+        while pending:
+            view = pending.pop()
+            total.update(view._looks)
+            pending += view._used - seen
+            seen |= view._used
+        return total
+
+    @property
+    def min_torch(self) -> Release:
+        return self.settings.min_torch or self.declared_torch or DEFAULT_TORCH
+
+    @property
+    def declared_torch(self) -> Release | None:
+        from accel_lint.declared import lowest_torch
+
+        return self.memo(lowest_torch)

@@ -1,0 +1,1 @@
+"""The analysis of Python files, which every Python rule and codemod asks."""

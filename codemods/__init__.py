@@ -1,0 +1,1 @@
+"""How to rewrite it: one module for each kind of rewrite."""

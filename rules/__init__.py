@@ -1,0 +1,1 @@
+"""What is wrong: one module for each rule, in a folder for each family."""

@@ -1,0 +1,1 @@
+"""ACC0xx: the files and comments that accel-lint itself reads."""

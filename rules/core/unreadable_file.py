@@ -1,0 +1,19 @@
+from collections.abc import Iterable
+
+from accel_lint.document import Document
+from accel_lint.rule import Example, Hazard, rule
+
+
+@rule(
+    "ACC001",
+    "unreadable-file",
+    targets=frozenset(),
+    examples=[Example("def train(:\n    pass", "def train():\n    pass")],
+)
+def unreadable_file(node: object, document: Document) -> Iterable[Hazard]:
+    """A file that cannot be read, decoded or parsed, or is over a limit.
+
+    Nothing else in the file is checked; other files are. The limits are 8 MiB, and 100 levels of nested brackets in
+    Python code that has to be analysed. Syntax newer than the running Python is fine.
+    """
+    return ()  # the engine reports it, as there is no document to run a rule on
