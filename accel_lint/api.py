@@ -37,7 +37,8 @@ def _checked(results: Results, errors: Iterable[str] = ()) -> list[Finding]:
 
 
 def _discover(paths: StrPath | Iterable[StrPath], runner: Runner) -> list[str]:
-    return discover(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths), runner.configuration)
+    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+    return discover([os.fspath(path) for path in listed], runner.configuration)
 
 
 def lint_source(source: str, filename: StrPath = "example.py", **settings: Any) -> list[Finding]:

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -15,7 +16,7 @@ from accel_lint.version import VERSION
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 
-def _switch(name: str, text: str, *short: str) -> Any:
+def _switch(name: str, text: str, *short: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     return click.option(name, *short, is_flag=True, default=None, help=text)
 
 
