@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from accel_lint.project import Project
 
 _BY_SUFFIX = {
+    ".ipynb": "python",
     ".py": "python",
 }
 # Tried first, against the file's folder and name: "requirements/dev.txt".
@@ -44,6 +45,10 @@ def script_kind(data: bytes) -> str | None:
 
 
 def open_source(path: str, data: bytes) -> Source:
+    if path.endswith(".ipynb"):
+        from accel_lint.notebook.source import Notebook
+
+        return Notebook(path, data)
     return Source(path, data, kind_of(path) or script_kind(data) or "text")
 
 

@@ -16,16 +16,26 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 _BOM = "\ufeff"
 
 
+def size_limit(path: str) -> int:
+    return 16 * MAX_BYTES if path.endswith(".ipynb") else MAX_BYTES  # a notebook is mostly outputs
+
+
+def check_plain_text(path: str, data: bytes) -> None:
+    if len(data) > size_limit(path):
+        raise UnreadableError(f"the file is over the size limit of {size_limit(path) // 2**20} MiB")
+    if b"\0" in data:
+        raise UnreadableError("the file has NUL bytes: it is binary, or UTF-16 that needs saving as UTF-8")
+
+
 class Source:
     """`text` has no BOM and ends its lines in "\\n"; `edited` gives the file's own bytes back."""
+
+    is_notebook = False
 
     def __init__(self, path: str, data: bytes, kind: str) -> None:
         self.path = path
         self.kind = kind
-        if len(data) > MAX_BYTES:
-            raise UnreadableError(f"the file is over the size limit of {MAX_BYTES // 2**20} MiB")
-        if b"\0" in data:
-            raise UnreadableError("the file has NUL bytes: it is binary, or UTF-16 that needs saving as UTF-8")
+        check_plain_text(path, data)
         # Compilers and shells take any bytes, so only Python files can be badly encoded.
         self._errors = "strict" if kind == "python" else "surrogateescape"
         try:
@@ -36,6 +46,8 @@ class Source:
         self._raw = decoded.removeprefix(_BOM)
         self._bom = _BOM * (len(decoded) - len(self._raw))
         self.text = _LINE_END.sub("\n", self._raw) if "\r" in self._raw else self._raw
+        self.written = self.text
+        """`text` as its author sees it, at the same offsets: in a notebook, with the magics."""
 
     @cached_property
     def _line_starts(self) -> list[int]:
@@ -44,6 +56,10 @@ class Source:
     def position(self, offset: int) -> Position:
         row = bisect_right(self._line_starts, offset)
         return Position(row, offset - self._line_starts[row - 1] + 1)
+
+    def position_in_file(self, offset: int) -> Position:
+        """For tools that know nothing of cells: in a notebook, the position in its JSON."""
+        return self.position(offset)
 
     def offset(self, row: int, column: int = 1) -> int:
         """The inverse of `position`, kept within the text."""
@@ -55,11 +71,15 @@ class Source:
         end = self.text.find("\n", offset)
         return Span(self.text.rfind("\n", 0, offset) + 1, len(self.text) if end < 0 else end)
 
+    def obstacle(self, edit: Edit) -> str | None:
+        """Why `edit` cannot be made in this kind of file, if so."""
+        return None
+
     def edited(self, edits: Sequence[Edit]) -> bytes:
         """The file after `edits`, which are in order and do not overlap."""
         pieces, done = [self._bom], 0
         for edit in edits:
-            start, end = self._raw_offset(edit.start), self._raw_offset(edit.end)
+            start, end = self.raw_offset(edit.start), self.raw_offset(edit.end)
             pieces += self._raw[done:start], self.with_line_ends(edit)
             done = end
         pieces.append(self._raw[done:])
@@ -69,7 +89,7 @@ class Source:
         """The edit's content, with the line ends that the file has at that place."""
         if "\n" not in edit.content or "\r" not in self._raw:
             return edit.content
-        start, end = self._raw_offset(edit.start), self._raw_offset(edit.end)
+        start, end = self.raw_offset(edit.start), self.raw_offset(edit.end)
         nearest = _LINE_END.search(self._raw, start) or _LINE_END.search(self._raw)
         usual = nearest[0] if nearest else "\n"
         replaced = self._raw[start:end]
@@ -82,5 +102,5 @@ class Source:
     def _two_character_line_ends(self) -> list[int]:
         return [match.start() - index for index, match in enumerate(re.finditer("\r\n", self._raw))]
 
-    def _raw_offset(self, offset: int) -> int:
+    def raw_offset(self, offset: int) -> int:
         return offset + bisect_left(self._two_character_line_ends, offset)

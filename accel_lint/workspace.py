@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from accel_lint.errors import AccelLintError, UnreadableError
 from accel_lint.kinds import open_source
-from accel_lint.source import MAX_BYTES, Source
+from accel_lint.source import Source, size_limit
 
 
 def read_disk(path: str) -> bytes:
@@ -18,7 +18,7 @@ def read_disk(path: str) -> bytes:
         if not stat.S_ISREG(status.st_mode) and not stat.S_ISDIR(status.st_mode):
             raise UnreadableError("this is not a regular file")
         with open(path, "rb") as file:
-            return file.read(min(status.st_size, MAX_BYTES + 1))
+            return file.read(min(status.st_size, size_limit(path) + 1))
     except OSError as error:
         raise UnreadableError(f"cannot read the file: {error.strerror}") from None
 

@@ -26,9 +26,9 @@ def _frame(report: Report, finding: Finding) -> Iterator[str]:
     if source := report.source(finding.path):
         line, start = source.line_at(finding.span.start), finding.span.start
         end = min(finding.span.end, line.end, start + _SHOWN_AROUND)
-        before = _display(source.text[max(line.start, start - _SHOWN_AROUND) : start])
-        marked = _display(source.text[start:end])
-        after = _display(source.text[end : min(line.end, end + _SHOWN_AROUND)])
+        before = _display(source.written[max(line.start, start - _SHOWN_AROUND) : start])
+        marked = _display(source.written[start:end])
+        after = _display(source.written[end : min(line.end, end + _SHOWN_AROUND)])
         underline = styled(report, f"{'^' * max(_width(marked), 1)} {finding.name}", "red")
         yield bar
         yield f"{styled(report, f'{finding.location.row} |', 'blue')} {before}{marked}{after}"

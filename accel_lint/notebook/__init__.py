@@ -1,0 +1,1 @@
+"""Jupyter notebooks, presented to the rules as one Python module."""
