@@ -2,13 +2,24 @@
 
 import os
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib import import_module
 
 from accel_lint import globs
 from accel_lint.errors import UnreadableError
-from accel_lint.finding import Finding
+from accel_lint.finding import Finding, Position
 from accel_lint.source import Source
 from accel_lint.workspace import Workspace
+
+
+def _within(path: str, folder: str) -> str | None:
+    return globs.relative(path, folder) if path.startswith(os.path.join(folder, "")) else None
+
+
+def _top(folder: str) -> str | None:
+    if os.path.exists(os.path.join(folder, ".git")):
+        return folder
+    return None if os.path.dirname(folder) == folder else _top(os.path.dirname(folder))
 
 
 @dataclass
@@ -18,12 +29,37 @@ class Report:
     """The files as the findings saw them."""
     unsafe_fixes: bool = False
     colour: bool = False
+    first_path: str = "."
+    """What the user named first. It tells which repository the report is about."""
+    files_checked: int = 0
+    targets: frozenset[str] = frozenset()
+    known: int = 0
+    """How many findings a baseline hid."""
+    errors: list[str] = field(default_factory=list)
     _cwd: str = field(default_factory=os.getcwd)
     _latest: Source | None = None
 
     def shown(self, path: str) -> str:
         """Relative to the working directory, if it is inside."""
-        return globs.relative(path, self._cwd) if path.startswith(os.path.join(self._cwd, "")) else path
+        return _within(path, self._cwd) or path
+
+    @cached_property
+    def repository(self) -> str:
+        """The top of the working directory's repository, unless the checked files are elsewhere."""
+        first = os.path.abspath(self.first_path)
+        here, there = _top(self._cwd), first if os.path.isdir(first) else os.path.dirname(first)
+        if here and _within(os.path.join(there, ""), here) is not None:
+            return here
+        return _top(there) or (there if _within(there, self._cwd) is None else self._cwd)
+
+    def in_repository(self, path: str) -> str:
+        """CI services want paths from the top of the repository, wherever the command ran."""
+        return _within(path, self.repository) or path
+
+    def range_in_file(self, finding: Finding) -> tuple[Position, Position]:
+        if finding.location.cell and (source := self.source(finding.path)):
+            return source.position_in_file(finding.span.start), source.position_in_file(finding.span.end)
+        return finding.location, finding.end_location
 
     def source(self, path: str) -> Source | None:
         """None for an unreadable file. Findings come sorted by path, so only the latest is kept."""

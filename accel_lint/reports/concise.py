@@ -19,12 +19,15 @@ def styled(report: Report, text: str, colour: str | None = None) -> str:
     return click.style(text, fg=colour, bold=True) if report.colour else text
 
 
-def headline(report: Report, finding: Finding) -> str:
+def place(finding: Finding) -> str:
     row, column, cell = finding.location
-    place = f"{'' if cell is None else f'cell {cell}:'}{row}:{column}"
+    return f"{'' if cell is None else f'cell {cell}:'}{row}:{column}"
+
+
+def headline(report: Report, finding: Finding) -> str:
     marker = f" [{styled(report, '*', 'cyan')}]" if report.is_fixable(finding) else ""
     path, code = styled(report, printable(report.shown(finding.path))), styled(report, finding.code, "red")
-    return f"{path}:{place}: {code}{marker} {printable(finding.message)}"
+    return f"{path}:{place(finding)}: {code}{marker} {printable(finding.message)}"
 
 
 def render(report: Report) -> str:

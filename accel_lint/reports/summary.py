@@ -1,12 +1,14 @@
 """Counts: the lines that end a run, and `--statistics`."""
 
 import json
+import shlex
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from accel_lint.backends import release_text
 from accel_lint.finding import Finding
 from accel_lint.reports import Report
+from accel_lint.reports.concise import printable
 
 
 def counted(number: int, noun: str) -> str:
@@ -24,8 +26,17 @@ def summary(report: Report, applied: Sequence[Finding] = (), verb: str = "Fixed"
         files = counted(len({finding.path for finding in applied}), "file")
         yield f"{verb} {counted(len(applied), 'finding')} in {files}; {len(left)} left."
         yield from filter(None, [torch_note(applied)])
-    else:
-        yield f"Found {counted(len(left), 'finding')}." if left else "All checks passed!"
+    elif left:
+        yield f"Found {counted(len(left), 'new finding' if report.known else 'finding')}."
+    elif not report.errors:
+        yield "All checks passed!"
+    if report.known:
+        yield f"{counted(report.known, 'finding')} in the baseline; --no-baseline includes them."
+    yield from fixability(report)
+
+
+def fixability(report: Report) -> Iterator[str]:
+    left = report.findings
     fixable = sum(map(report.is_fixable, left))
     if fixable:
         yield f"[*] {fixable} fixable with --fix{' --unsafe-fixes' * report.unsafe_fixes}."
@@ -33,6 +44,14 @@ def summary(report: Report, applied: Sequence[Finding] = (), verb: str = "Fixed"
         yield f"{unsafe} {'more ' * bool(fixable)}fixable with --fix --unsafe-fixes."
     if releases := [finding.needs_torch for finding in left if finding.needs_torch]:
         yield f"{len(releases)} fixable with a newer --min-torch (all of them with {release_text(max(releases))})."
+
+
+def stale_note(baseline: str, counts: Mapping[str, int]) -> str:
+    total, names = sum(counts.values()), list(counts)
+    files = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+    entries = "1 stale entry" if total == 1 else f"{total} stale entries"
+    advice = shlex.join(["accel-lint", "--write-baseline", baseline])
+    return printable(f"warning: {baseline} has {entries}, for findings that are gone from {files}; run `{advice}`")
 
 
 def statistics(report: Report, as_json: bool) -> str:
