@@ -9,11 +9,14 @@ from accel_lint.config import Configuration
 from accel_lint.discovery import discover
 from accel_lint.errors import AccelLintError
 from accel_lint.finding import Finding
-from accel_lint.fixing import fix, only_in_own_file
-from accel_lint.runner import Results, Runner, errors_of, findings_of
+from accel_lint.fixing import Fixed, fix
+from accel_lint.narrowing import Narrowing
+from accel_lint.runner import Runner, errors_of, findings_of
+from accel_lint.source import as_bytes, as_text
 from accel_lint.workspace import Workspace
 
 StrPath = str | os.PathLike[str]
+_COMMAND_ONLY = frozenset({"batch-size", "exit-zero", "fix", "output-file", "output-format", "statistics"})
 
 
 @dataclass(frozen=True)
@@ -23,48 +26,59 @@ class FixedSource:
     remaining: list[Finding]
 
 
-def _runner(settings: Mapping[str, Any]) -> Runner:
-    overrides = {key.replace("_", "-"): value for key, value in settings.items()}
-    config, isolated = overrides.pop("config", None), overrides.pop("isolated", False)
-    configuration = Configuration(overrides, config and os.fspath(config), isolated)
-    return Runner(configuration, jobs=overrides.get("jobs", 1))
+class _Run:
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        overrides = {key.replace("_", "-"): value for key, value in settings.items() if value is not None}
+        config, isolated = overrides.pop("config", None), overrides.pop("isolated", False)
+        if pointless := sorted(_COMMAND_ONLY.intersection(overrides)):
+            raise AccelLintError(f"{pointless[0]} is a setting of the command, and has no meaning here")
+        self._configuration = Configuration(overrides, config and os.fspath(config), isolated)
+        self.runner = Runner(self._configuration, jobs=overrides.get("jobs", 1))
 
+    def on_source(self, source: str, filename: StrPath) -> "_Run":
+        path = os.path.abspath(filename)
+        self.workspace = Workspace({path: as_bytes(path, source)})
+        self.narrowing = Narrowing(self._configuration, [path], [path], self.workspace)
+        return self
 
-def _checked(results: Results, errors: Iterable[str] = ()) -> list[Finding]:
-    if failures := [*errors, *errors_of(results)]:
-        raise AccelLintError("\n".join(failures))
-    return findings_of(results)
+    def on_paths(self, paths: StrPath | Iterable[StrPath]) -> "_Run":
+        named = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+        self.workspace = Workspace()
+        self.narrowing = Narrowing(self._configuration, named, discover(named, self._configuration), self.workspace)
+        return self
 
+    def lint(self) -> list[Finding]:
+        return self.left(Fixed(self.workspace, self.runner.check(self.narrowing.files, self.workspace)))
 
-def _discover(paths: StrPath | Iterable[StrPath], runner: Runner) -> list[str]:
-    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-    return discover([os.fspath(path) for path in listed], runner.configuration)
+    def left(self, outcome: Fixed) -> list[Finding]:
+        if failures := outcome.errors + errors_of(outcome.results):
+            raise AccelLintError("\n".join(failures))
+        return self.narrowing.narrow(findings_of(outcome.results), outcome.workspace)
 
 
 def lint_source(source: str, filename: StrPath = "example.py", **settings: Any) -> list[Finding]:
     """The findings in `source`, taken as the content of `filename`, which decides its kind and its project."""
-    path = os.path.abspath(filename)
-    return _checked(_runner(settings).check([path], Workspace({path: source.encode()})))
+    return _Run(settings).on_source(source, filename).lint()
 
 
 def fix_source(
     source: str, filename: StrPath = "example.py", *, unsafe_fixes: bool = False, **settings: Any
 ) -> FixedSource:
     """Fix `source` without touching the disk."""
-    path = os.path.abspath(filename)
-    fixed = fix(_runner(settings), [path], Workspace({path: source.encode()}), unsafe_fixes, only_in_own_file)
-    return FixedSource(fixed.workspace.read(path).decode(), fixed.applied, _checked(fixed.results, fixed.errors))
+    run, path = _Run(settings).on_source(source, filename), os.path.abspath(filename)
+    fixed = fix(run.runner, run.narrowing.files, run.workspace, unsafe_fixes, run.narrowing.narrow_to_own_file)
+    text = as_text(path, fixed.workspace.read(path)) if fixed.applied else source
+    return FixedSource(text, fixed.applied, run.left(fixed))
 
 
 def lint_paths(paths: StrPath | Iterable[StrPath], **settings: Any) -> list[Finding]:
     """The findings in files and folders."""
-    runner = _runner(settings)
-    return _checked(runner.check(_discover(paths, runner), Workspace()))
+    return _Run(settings).on_paths(paths).lint()
 
 
 def fix_paths(paths: StrPath | Iterable[StrPath], *, unsafe_fixes: bool = False, **settings: Any) -> list[Finding]:
     """Fix files and folders in place, and return the findings that are left."""
-    runner = _runner(settings)
-    fixed = fix(runner, _discover(paths, runner), Workspace(), unsafe_fixes)
-    fixed.write()
-    return _checked(fixed.results, fixed.errors)
+    run = _Run(settings).on_paths(paths)
+    fixed = fix(run.runner, run.narrowing.files, run.workspace, unsafe_fixes, run.narrowing.narrow)
+    fixed.write(run.runner)
+    return run.left(fixed)

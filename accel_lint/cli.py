@@ -4,6 +4,8 @@ import gc
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -14,6 +16,16 @@ from accel_lint.errors import AccelLintError, unknown
 from accel_lint.version import VERSION
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
+_NOT_SETTINGS = ("batch-by", "config", "diff", "isolated", "lsp", "stdin-filename", "write-baseline")
+_CONFLICTS = (
+    ("config", "isolated"),
+    ("baseline", "no-baseline"),
+    ("write-baseline", "batch-by"),
+    ("write-baseline", "changed-since"),
+    ("write-baseline", "diff"),
+    ("batch-by", "baseline"),
+    ("batch-by", "changed-since"),
+)
 
 
 def _switch(name: str, text: str, *short: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -34,10 +46,20 @@ def _switch(name: str, text: str, *short: str) -> Callable[[Callable[..., None]]
     "--api", metavar="NAME", help="What fixes write: auto, torch, deepspeed, shim or a table in the settings."
 )
 @click.option("--output-format", type=click.Choice(OUTPUT_FORMATS), help="Default: full.")
+@click.option("--output-file", "-o", metavar="FILE", help="Write the findings or the patch here.")
 @_switch("--statistics", "Count the findings of each rule.")
+@click.option("--baseline", metavar="FILE", help="Leave out the findings that this file lists.")
+@_switch("--no-baseline", "Include the findings that the baseline lists.")
+@click.option("--write-baseline", metavar="FILE", help="Record the present findings in this file.")
+@click.option("--changed-since", metavar="REF", help="Only findings on lines changed since the merge base with REF.")
+@click.option(
+    "--batch-by", type=click.Choice(["rule", "directory", "owner"]), help="With --fix: make a git branch for each."
+)
+@click.option("--batch-size", type=int, metavar="N", help="The most files in one branch. Default: 25.")
 @click.option("--stdin-filename", metavar="PATH", help="The name of the file that is read from standard input.")
 @click.option("--explain", metavar="RULE", help="Show a rule's documentation.")
 @_switch("--list-rules", "List every rule.")
+@_switch("--lsp", "Serve an editor over standard input and output.")
 @click.option("--config", metavar="FILE", help="Take the settings from this file.")
 @_switch("--isolated", "Ignore settings files.")
 @click.option("--exclude", multiple=True, metavar="PATTERNS", help="Leave out these paths, written as in .gitignore.")
@@ -76,13 +98,32 @@ def _run(paths: tuple[str, ...], given: dict[str, Any]) -> int:
     if "explain" in given or "list-rules" in given:
         click.echo(_rule_documentation(given.get("explain")), nl=False)
         return 0
-    if "config" in given and "isolated" in given:
-        raise AccelLintError("--config and --isolated cannot be used together")
+    for one, other in _CONFLICTS:
+        if one in given and other in given:
+            raise AccelLintError(f"--{one} and --{other} cannot be used together")
     if "exclude" in given:
         given["exclude"] = [pattern for patterns in given["exclude"] for pattern in patterns.split(",")]
-    diff, stdin_filename = given.pop("diff", False), given.pop("stdin-filename", None)
-    config, isolated = given.pop("config", None), given.pop("isolated", False)
-    return Command(Configuration(given, config, isolated), diff).run(paths, stdin_filename)
+    flags = {key: given.pop(key, None) for key in _NOT_SETTINGS}
+    if flags["write-baseline"] is not None:
+        given["no-baseline"] = True
+    configure = partial(Configuration, given, flags["config"], bool(flags["isolated"]))
+    if flags["lsp"]:
+        return _serve(configure)
+    command = Command(configure(), paths, flags["stdin-filename"])
+    if flags["write-baseline"] is not None:
+        return command.write_baseline(flags["write-baseline"])
+    if flags["batch-by"]:
+        return command.make_batches(flags["batch-by"], bool(flags["diff"]))
+    return command.check(bool(flags["diff"]))
+
+
+def _serve(configure: Callable[[], Configuration]) -> int:
+    if find_spec("pygls") is None:
+        raise AccelLintError('--lsp needs pygls: in your clone of accel-lint, run `pip install ".[lsp]"`')
+    from accel_lint.lsp.server import serve
+
+    serve(configure)
+    return 0
 
 
 def _rule_documentation(name: str | None) -> str:

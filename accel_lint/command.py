@@ -6,27 +6,30 @@ from collections.abc import Iterable, Sequence
 
 import click
 
-from accel_lint import reports
 from accel_lint.config import Configuration
 from accel_lint.discovery import discover
 from accel_lint.errors import AccelLintError
-from accel_lint.fixing import Fixed, fix, only_in_own_file
+from accel_lint.fixing import Fixed, fix
+from accel_lint.narrowing import Narrowing, baseline_writer
+from accel_lint.output import FOR_PEOPLE, Output
 from accel_lint.progress import with_bar
 from accel_lint.reports import Report
-from accel_lint.reports.summary import statistics, summary
+from accel_lint.reports.summary import counted, fixability, stale_note, summary
 from accel_lint.runner import Runner, errors_of, findings_of, usable_cores
-from accel_lint.source import MAX_BYTES
+from accel_lint.source import size_limit
 from accel_lint.workspace import Workspace
-
-_FOR_PEOPLE = ("full", "concise")
 
 
 class Command:
-    def __init__(self, configuration: Configuration, diff: bool) -> None:
+    def __init__(self, configuration: Configuration, paths: Sequence[str], stdin_filename: str | None) -> None:
         self._configuration = configuration
         self._option = configuration.run_option
-        self._diff = diff
+        self._from_stdin = "-" in paths or stdin_filename is not None
+        if self._from_stdin and set(paths) - {"-", stdin_filename}:
+            raise AccelLintError("standard input cannot be combined with other paths")
+        self._paths = [stdin_filename or "stdin.py"] if self._from_stdin else list(paths or ["."])
         self._unsafe = self._option("unsafe-fixes", False)
+        self._output = Output(configuration)
         self._runner = Runner(configuration, self._option("jobs") or usable_cores())
         if not self._option("no-cache"):
             from accel_lint.cache import Cache
@@ -35,64 +38,100 @@ class Command:
         if sys.stderr.isatty() and not self._option("quiet"):
             self._runner.progress = with_bar
 
-    def run(self, paths: Sequence[str], stdin_filename: str | None) -> int:
-        from_stdin = "-" in paths or (stdin_filename is not None and not paths)
-        files, workspace = self._read_stdin(paths, stdin_filename) if from_stdin else self._find(paths)
-        fixing = self._diff or self._option("fix", False)
-        if not fixing:
-            outcome = Fixed(workspace, self._runner.check(files, workspace))
-        elif from_stdin:
-            outcome = fix(self._runner, files, workspace, self._unsafe, only_in_own_file)
-        else:
-            outcome = fix(self._runner, files, workspace, self._unsafe)
-        report = Report(findings_of(outcome.results), outcome.workspace, self._unsafe)
-        if self._diff:
-            failed = self._print_diff(outcome, report)
-        else:
-            if fixing and from_stdin:
-                sys.stdout.buffer.write(b"".join(filter(None, outcome.workspace.overlay.values())))
-            elif fixing:
-                outcome.write()
-            self._print_findings(outcome, report, to_stderr=fixing and from_stdin)
-            failed = bool(report.findings)
-        errors = outcome.errors + errors_of(outcome.results)
-        for error in errors:
-            click.echo(f"error: {error}", err=True)
-        return 2 if errors else int(failed and not self._option("exit-zero"))
-
-    def _find(self, paths: Sequence[str]) -> tuple[list[str], Workspace]:
-        files = discover(paths or ["."], self._configuration)
-        if not files:
-            self._say(["warning: no files to check"], to_stderr=True)
+    def _input(self) -> tuple[list[str], Workspace]:
+        if self._from_stdin:
+            path = os.path.abspath(self._paths[0])
+            data = sys.stdin.buffer.read(-1 if self._option("fix") else size_limit(path) + 1)  # --fix hands it all back
+            return [] if self._configuration.excludes(path) else [path], Workspace({path: data})
+        files = discover(self._paths, self._configuration)
+        # pre-commit names files, and it is no surprise when those are excluded.
+        if not files and any(map(os.path.isdir, self._paths)):
+            self._output.say(["warning: no files to check"], to_stderr=True)
         return files, Workspace()
 
-    def _read_stdin(self, paths: Sequence[str], filename: str | None) -> tuple[list[str], Workspace]:
-        if len(paths) > 1:
-            raise AccelLintError("standard input (-) cannot be combined with other paths")
-        path = os.path.abspath(filename or "stdin.py")
-        data = sys.stdin.buffer.read(-1 if self._option("fix") else MAX_BYTES + 1)  # --fix hands all of it back
-        return [] if self._configuration.excludes(path) else [path], Workspace({path: data})
+    def _outcome(self, narrowing: Narrowing, workspace: Workspace, diff: bool) -> Fixed:
+        if not (diff or self._option("fix")):
+            return Fixed(workspace, self._runner.check(narrowing.files, workspace))
+        choose = narrowing.narrow_to_own_file if self._from_stdin else narrowing.narrow
+        outcome = fix(self._runner, narrowing.files, workspace, self._unsafe, choose)
+        if not diff and self._from_stdin:
+            self._output.hand_back(b"".join(filter(None, outcome.workspace.overlay.values())))
+        elif not diff:
+            outcome.write(self._runner)
+        return outcome
 
-    def _print_diff(self, outcome: Fixed, report: Report) -> bool:
-        from accel_lint.reports.diff import patch
+    def _report(self, narrowing: Narrowing, outcome: Fixed) -> Report:
+        findings = narrowing.narrow(findings_of(outcome.results), outcome.workspace)
+        folders = set(map(os.path.dirname, narrowing.files))
+        chosen = (target for folder in folders for target in self._configuration.for_folder(folder).target)
+        return Report(
+            findings,
+            outcome.workspace,
+            self._unsafe,
+            first_path=self._paths[0],
+            files_checked=len(narrowing.files),
+            targets=frozenset(chosen),
+            known=narrowing.known,
+            errors=outcome.errors + errors_of(outcome.results),
+        )
 
-        sys.stdout.buffer.write(patch(outcome, report.shown))
-        self._say(summary(report, outcome.applied, "Would fix"), to_stderr=True)
-        return bool(outcome.applied)
+    def _status(self, failed: bool, errors: Iterable[str] = ()) -> int:
+        status = int(failed and not self._option("exit-zero"))
+        for error in errors:
+            click.echo(f"error: {error}", err=True)
+            status = 2
+        return status
 
-    def _print_findings(self, outcome: Fixed, report: Report, to_stderr: bool) -> None:
-        output_format = self._option("output-format", "full")
-        stream = sys.stderr if to_stderr else sys.stdout
-        report.colour = not os.environ.get("NO_COLOR") and (stream.isatty() or bool(os.environ.get("FORCE_COLOR")))
-        if self._option("statistics"):
-            text = statistics(report, as_json=output_format == "json")
-        else:
-            text = reports.render(output_format, report)
-        encoding = stream.encoding or "utf-8"
-        click.echo(text.encode(encoding, "replace").decode(encoding), nl=False, err=to_stderr, color=report.colour)
-        if output_format in _FOR_PEOPLE or outcome.applied:
-            self._say(summary(report, outcome.applied), to_stderr or output_format not in _FOR_PEOPLE)
+    def check(self, diff: bool) -> int:
+        files, workspace = self._input()
+        narrowing = Narrowing(self._configuration, self._paths, files, workspace)
+        outcome = self._outcome(narrowing, workspace, diff)
+        report = self._report(narrowing, outcome)
+        if diff:
+            from accel_lint.reports.diff import patch
 
-    def _say(self, lines: Iterable[str], to_stderr: bool) -> None:
-        if not self._option("quiet"):
-            click.echo("\n".join(lines), err=to_stderr)
+            self._output.write(patch(outcome, report.shown))
+            self._output.say(summary(report, outcome.applied, "Would fix"), to_stderr=True)
+            return self._status(bool(outcome.applied), report.errors)
+        self._output.findings(report)
+        if self._output.format in FOR_PEOPLE or self._output.file or outcome.applied:
+            self._output.say(summary(report, outcome.applied))
+        for baseline, counts in narrowing.stale(outcome.results):
+            self._output.say([stale_note(report.shown(baseline), counts)], to_stderr=True)
+        return self._status(bool(report.findings), report.errors)
+
+    def write_baseline(self, target: str) -> int:
+        write = baseline_writer(self._configuration, target, self._paths)
+        files, workspace = self._input()
+        narrowing = Narrowing(self._configuration, [], files, workspace)
+        outcome = self._outcome(narrowing, workspace, diff=False)
+        report = self._report(narrowing, outcome)
+        if report.errors:
+            return self._status(True, [*report.errors, f"{target} was not written"])
+        write(report.findings, report.workspace)
+        if self._output.file:
+            self._output.findings(report)
+        lines = summary(report, outcome.applied) if outcome.applied else ()
+        self._output.say([*lines, f"Wrote {counted(len(report.findings), 'finding')} to {target}."])
+        return 0
+
+    def make_batches(self, by: str, diff: bool) -> int:
+        from accel_lint.batches.migration import Migration
+
+        if self._from_stdin:
+            raise AccelLintError("--batch-by works on a repository, not on standard input")
+        if not (diff or self._option("fix")):
+            raise AccelLintError("--batch-by needs --fix to make the branches, or --diff to show them")
+        files, workspace = self._input()
+        migration = Migration(self._runner, by, self._paths[0])
+        migration.prepare(files, self._unsafe, will_create=not diff)
+        hints = list(fixability(Report(migration.left, workspace, self._unsafe)))
+        if diff:
+            self._output.write(plan := migration.preview())
+            self._output.say([*migration.summary("Would make"), *hints], to_stderr=True)
+            return self._status(bool(plan))
+        commands = migration.create()
+        advice = ["", "Nothing was pushed. To open the pull requests:"] if commands else []
+        self._output.say([*migration.summary("Made"), *hints, *advice])
+        self._output.write(os.fsencode("".join(f"{command}\n" for command in commands)))
+        return 0

@@ -13,7 +13,7 @@ from accel_lint.errors import AccelLintError, unknown
 from accel_lint.settings import Layer, Settings
 
 BUILT_IN_APIS = ("auto", "torch", "deepspeed", "shim")
-OUTPUT_FORMATS = ("full", "concise", "json")
+OUTPUT_FORMATS = ("full", "concise", "json", "sarif", "github", "gitlab", "html")
 _BACKENDS = ("cuda", "nvidia", *TARGETS)
 _SPELLINGS = ("device", "device-at", "device-type", "current-device", "amp-type", "available", "backend", "module")
 Reader = Callable[[Any], Any]
@@ -73,7 +73,7 @@ def _release(value: Any) -> Release:
         raise AccelLintError(f"expected a release such as 2.6, not {value!r}") from None
 
 
-def _jobs(value: Any) -> int:
+def _count(value: Any) -> int:
     if _typed(int, "a number")(value) < 1:
         raise AccelLintError(f"expected 1 or more, not {value}")
     return int(value)
@@ -114,6 +114,13 @@ def read_layer(value: Any) -> Layer:
     return Layer(spellings.pop("imports", ()), spellings.pop("paths", ()), spellings, spellings.pop("calls", {}))
 
 
+def _name(value: Any) -> str:
+    name = _text(os.fspath(value) if isinstance(value, os.PathLike) else value)
+    if not name or "\0" in name:
+        raise AccelLintError(f"expected a name, not {name!r}")
+    return str(name)
+
+
 def _shim_path(value: Any) -> str:
     if not re.search(r"(^|/)[A-Za-z_]\w*\.py$", _text(value)):
         raise AccelLintError(f"expected the path of a Python module, not {value!r}")
@@ -144,10 +151,15 @@ _RUN_KEYS: dict[str, Reader] = {
     "output-format": _one_of("output format", OUTPUT_FORMATS),
     "statistics": _switch,
     "no-cache": _switch,
-    "jobs": _jobs,
+    "jobs": _count,
     "exit-zero": _switch,
     "quiet": _switch,
+    "output-file": _name,
+    "changed-since": _name,
+    "batch-size": _count,
 }
+KEYS = _FILE_KEYS | _RUN_KEYS | {"baseline": _name}  # each file has the baseline that its own settings name
+_PATH_KEYS = ("baseline", "output-file")
 
 
 def _read(values: Mapping[str, Any], readers: Mapping[str, Reader]) -> dict[str, Any]:
@@ -176,7 +188,7 @@ def _load(path: str, required: bool = False) -> dict[str, Any] | None:
             raise unknown("table", "tool.accel_lint", ["tool.accel-lint"])
         if is_shared or "accel-lint" in tools:
             values = tools.get("accel-lint", {} if required else None)
-        return None if values is None else _read(_table(values), _FILE_KEYS | _RUN_KEYS)
+        return None if values is None else _read(_table(values), KEYS)
     except OSError as error:
         raise AccelLintError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeError:
@@ -190,20 +202,36 @@ class Configuration:
 
     def __init__(self, overrides: Mapping[str, Any], config: str | None = None, isolated: bool = False) -> None:
         self._cwd = os.getcwd()
-        self._overrides = _read(overrides, _FILE_KEYS | _RUN_KEYS)
+        self._overrides = _read(overrides, KEYS | {"no-baseline": _switch})
         self._excluded: tuple[str, ...] = tuple(
             "/" + globs.relative(pattern, self._cwd) if os.path.isabs(pattern) else pattern
             for pattern in self._overrides.pop("exclude", ())
         )
         self._searches = not (config or isolated)
         values = (_load(config, required=True) if config else None) or {}
-        folder = os.path.dirname(os.path.abspath(config)) if config else self._cwd
+        # As in ruff, paths in a --config file start from the working directory. A pyproject.toml has its own project.
+        is_project = config and os.path.basename(config) == "pyproject.toml"
+        folder = os.path.dirname(os.path.abspath(config)) if config and is_project else self._cwd
         self._default = values, folder
         self._found: dict[str, tuple[dict[str, Any], str]] = {}
         self._settings: dict[tuple[int, str], Settings] = {}
 
-    def run_option(self, key: str, default: Any = None) -> Any:
-        return self._overrides.get(key, self._nearest(self._cwd)[0].get(key, default))
+    def run_option(self, key: str, default: Any = None, folder: str | None = None) -> Any:
+        """From the command line, else the settings nearest to `folder` or the working directory. Paths are absolute."""
+        values, base = (self._overrides, self._cwd) if key in self._overrides else self._nearest(folder or self._cwd)
+        if key in _PATH_KEYS and key in values:
+            return os.path.normpath(os.path.join(base, values[key]))
+        return values.get(key, default)
+
+    def baseline_for(self, path: str) -> str | None:
+        folder = os.path.dirname(path)
+        baseline: str | None = self.run_option("baseline", None, folder)
+        return None if self._overrides.get("no-baseline") else baseline
+
+    @property
+    def narrows_rules(self) -> bool:
+        """Whether this run may miss findings that a plain run has."""
+        return not self._overrides.keys().isdisjoint({"select", "ignore", "target", "per-file-ignores"})
 
     def for_folder(self, folder: str) -> Settings:
         values, base = self._nearest(folder)

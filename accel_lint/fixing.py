@@ -45,9 +45,9 @@ class Fixed:
         for group in {id(group): group for group in group_of.values()}.values():
             yield {path: changes[path] for path in sorted(group)}
 
-    def write(self) -> None:
-        """Write each group whole or not at all. A failure goes to `errors`, and its fixes out of `applied`."""
-        disk = Workspace()
+    def write(self, runner: Runner) -> None:
+        """Write each group whole or not at all. A failure goes to `errors`, and its findings are reported after all."""
+        disk, unwritten = Workspace(), set[str]()
         for group in list(self.groups()):
             try:
                 for path in group:
@@ -56,7 +56,14 @@ class Fixed:
                 write_together(group, self.renamed_from)
             except AccelLintError as error:
                 self.errors.append(str(error))
-                self.applied = [finding for finding in self.applied if finding.path not in group]
+                unwritten.update(group)
+        if unwritten:
+            checked = self.results.keys() | {finding.path for finding in self.applied}
+            self.applied = [finding for finding in self.applied if finding.path not in unwritten]
+            for path in unwritten:
+                self.results.pop(path, None)
+                del self.workspace.overlay[path], self.originals[path]
+            self.results.update(runner.check(sorted(filter(os.path.isfile, unwritten & checked)), self.workspace))
 
 
 def fix(
@@ -65,9 +72,13 @@ def fix(
     workspace: Workspace,
     unsafe: bool,
     choose: Choice = lambda findings, workspace: findings,
+    checked: Results | None = None,
 ) -> Fixed:
-    """Fix `paths` in a copy of `workspace`. In each pass, `choose` narrows the findings that may be fixed."""
-    fixed = Fixed(Workspace(workspace.overlay), runner.check(paths, workspace))
+    """Fix `paths` in a copy of `workspace`. In each pass, `choose` narrows the findings that may be fixed.
+
+    `checked` has the results for `paths`, if the caller knows them.
+    """
+    fixed = Fixed(Workspace(workspace.overlay), dict(checked or runner.check(paths, workspace)))
     stale: set[str] = set()
     given_up: set[str] = set()
     for _ in range(_MOST_PASSES):
@@ -89,6 +100,13 @@ def fix(
         fixed.results.update(runner.check(sorted(again), fixed.workspace))
         stale -= again
     raise AccelLintError(f"fixes did not settle in {_MOST_PASSES} passes, so none was written: {', '.join(changed)}")
+
+
+def fix_one(runner: Runner, finding: Finding, workspace: Workspace) -> Fixed:
+    """Make one fix in a copy of `workspace`, and check nothing again."""
+    fixed = Fixed(Workspace(workspace.overlay), {})
+    _apply(runner, fixed, [finding], set())
+    return fixed
 
 
 def only_in_own_file(findings: list[Finding], workspace: Workspace) -> list[Finding]:

@@ -5,6 +5,7 @@ import re
 import tokenize
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate
 
@@ -25,6 +26,25 @@ def check_plain_text(path: str, data: bytes) -> None:
         raise UnreadableError(f"the file is over the size limit of {size_limit(path) // 2**20} MiB")
     if b"\0" in data:
         raise UnreadableError("the file has NUL bytes: it is binary, or UTF-16 that needs saving as UTF-8")
+
+
+def _declared_encoding(path: str, data: bytes) -> str:
+    with suppress(SyntaxError):
+        if path.endswith(".py") and not data.startswith(_BOM.encode()):
+            return tokenize.detect_encoding(io.BytesIO(data).readline)[0]
+    return "utf-8"
+
+
+def as_bytes(path: str, text: str) -> bytes:
+    """`text` as it would be saved, which a coding cookie decides."""
+    data = text.encode(errors="surrogatepass")
+    with suppress(UnicodeError, LookupError):
+        return text.encode(_declared_encoding(path, data), "surrogateescape")
+    return data
+
+
+def as_text(path: str, data: bytes) -> str:
+    return data.decode(_declared_encoding(path, data), "surrogateescape")
 
 
 class Source:

@@ -41,10 +41,7 @@ class StoredCell:
         if not lines:
             return "[]"
         opening, closing = self.json[: literals[0].start()], self.json[literals[-1].end() :]
-        if len(literals) > 1:
-            separator = self.json[literals[0].end() : literals[1].start()]
-        else:
-            separator = "," + opening[1:]
+        separator = self.json[literals[0].end() : literals[1].start()] if literals[1:] else "," + opening[1:]
         return opening + separator.join(map(spelt, lines)) + closing
 
     def offset_in_file(self, offset: int) -> int:

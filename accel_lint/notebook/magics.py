@@ -21,6 +21,7 @@ _MAGIC = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _RUNS_PYTHON = re.compile(r"%(?:time|timeit|prun|memit)(?:[ \t]+-[a-zA-Z](?:[ \t]*\d+)?)*[ \t]+")
+_TAKES_NAMES = re.compile(r"%(?:\w*prun|debug|memit|store|time|timeit|xdel)\b")
 _TOKEN = re.compile(rf"{PYTHON_COMMENT_OR_STRING}|\\\n|[(\[{{]|[)\]}}]|\n|\Z")
 _INTERPOLATED = re.compile(r"\{[^{}\n]*\}|\$\w+")
 _NAME = re.compile(r"(?<=[^\w.])[^\W\d]\w*")
@@ -56,8 +57,8 @@ def _parses(code: str) -> bool:
 def _mentions(magic: str) -> str:
     """A tuple of the variables that `magic` may use, each in its place, so that they do not look unused."""
     stand_in = ["_", *" " * (len(magic) - 1)]
-    parts = [part.span() for part in _INTERPOLATED.finditer(magic)] if magic[0] != "%" else [(1, len(magic))]
-    for start, end in parts:
+    parts = [part.span() for part in _INTERPOLATED.finditer(magic)]
+    for start, end in [(1, len(magic))] if _TAKES_NAMES.match(magic) else parts:
         for name in _NAME.finditer(magic, max(start, 2), end):
             if _parses(f"{name[0]} = 0"):
                 stand_in[name.start() - 1 : name.end()] = "," + name[0]

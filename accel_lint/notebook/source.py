@@ -103,7 +103,8 @@ class Notebook(Source):
             if obstacle := self.obstacle(edit):
                 raise UnreadableError(obstacle)
             by_cell[self._cell_at(edit.start)].append(edit)
-        pieces, done = [], 0
+        pieces: list[str] = []
+        done = 0
         for cell, own in by_cell.items():
             code = cell.source.edited([self._within(cell, edit) for edit in own]).decode(errors="surrogatepass")
             if not cell.written.endswith("\n"):

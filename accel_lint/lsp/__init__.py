@@ -1,0 +1,1 @@
+"""`--lsp`: a language server on standard input and output. It needs the `lsp` extra."""
