@@ -1,0 +1,228 @@
+"""Find where code takes a warp to be 32 lanes wide."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from accel_lint.finding import Span
+from accel_lint.native import conditions, facts
+from accel_lint.native.file import GPU_SOURCES, Define, NativeFile
+from accel_lint.native.macros import knows_rocm
+from accel_lint.native.translation import Translation
+
+if TYPE_CHECKING:
+    from accel_lint.native.document import NativeDocument
+
+_INT32 = r"(?:(?:std::)?u?int32_t|unsigned(?:\s+int)?|int|uint|[ui]32)"
+_CAST_TO_32 = re.compile(rf"(?:static_cast\s*<\s*{_INT32}\s*>|\(\s*{_INT32}\s*\)|{_INT32}\s*[({{]).*|UINT(?:32)?_MAX")
+_LITERAL = re.compile(r"[~-]?\s*(\d[\w']*)")
+_NAME = re.compile(r"(?:\w*::)*([A-Za-z_]\w*)")
+_TYPE_BEFORE = re.compile(r"((?:(?:unsigned|long)\s+)*\w+)\s+(?:const\s+)?\Z")
+_INITIALISER = re.compile(r"\s*(?:[={]\s*([^;,{}]*)|[;,)])")
+_SET_TO_32 = re.compile(r"(?:\s*[={]\s*|[ \t]+)\(?\s*32[uU]?\s*\)?[ \t]*(?:[;,}]|$)", re.MULTILINE)
+_NARROW_RESULT = re.compile(rf"(?<![\w:])(?<!long ){_INT32}\s+(?:const\s+)?\w+\s*=\s*\Z")
+_LANE_ARITHMETIC = re.compile(
+    r"\b(?:\w*(?i:lane|warp)\w*|wid)\s*=\s*\(?\s*(?:threadIdx\.x|\w*(?i:tid|thread)\w*|tx)\s*"
+    r"(?:[%/]\s*32|&\s*(?:31|0x1[fF])|>>\s*5)[uU]?\b"
+)
+_WHOLE_WARP = re.compile(r"\b(?:warpSize|C10_WARP_SIZE|__(?:ballot|any|all|shfl)(?:_sync)?)\b")
+_SHUFFLE = re.compile(r"__shfl(?:_up|_down|_xor)?(_sync)?")
+
+
+class Assumption(NamedTuple):
+    span: Span
+    message: str
+
+
+def assumptions(document: "NativeDocument") -> list[Assumption]:
+    file = document.file
+    masks = list(_masks(document))
+    taken = {document.statement_at(each.span.start) for each in masks}
+    results = [each for each in _narrow_results(document) if document.statement_at(each.span.start) not in taken]
+    return sorted([*masks, *results, *_sizes(document, file), *_lane_arithmetic(document, file)])
+
+
+def _unwrapped(expression: str) -> str:
+    expression = " ".join(expression.split())
+    while re.fullmatch(r"\([^()]*(?:\([^()]*\)[^()]*)*\)", expression):
+        expression = expression[1:-1].strip()
+    return expression
+
+
+def _declarations(translation: Translation, file: NativeFile, name: str, use: int) -> list[tuple[str, str]]:
+    """The type and initialiser of the variable that `name` means at `use`: several if that is not certain."""
+    local, shared = [], []
+    for owner, span in translation.occurrences(name):
+        kind = _TYPE_BEFORE.search(owner.statements, max(span.start - 60, 0), span.start)
+        value = _INITIALISER.match(owner.statements, span.end)
+        if not kind or not value or kind[1] in ("return", "else") or (owner is file and span.start > use):
+            continue
+        head = owner.statements[owner.statements.rfind("\n", 0, span.start) + 1 : span.start]
+        body = next((each for each in owner.functions if each.end > span.start), None)
+        is_parameter = head.count("(") > head.count(")") or value[0].rstrip().endswith((",", ")"))
+        if body and (body.start < span.start or is_parameter):
+            if owner is file and use < body.end:
+                local.append((kind[1], value[1] or ""))
+        elif value[1]:
+            shared.append((kind[1], value[1]))
+    return local[-1:] or shared
+
+
+def _is_narrow(expression: str, translation: Translation, file: NativeFile, use: int, depth: int = 0) -> bool:
+    """Whether an expression certainly has a type of 32 bits."""
+    expression = _unwrapped(expression)
+    if literal := _LITERAL.fullmatch(expression):
+        value = conditions.integer(literal[1])
+        return value is not None and value < 2**32 and "l" not in literal[1].lower()
+    if _CAST_TO_32.fullmatch(expression):
+        return True
+    name = _NAME.fullmatch(expression)
+    if not name or depth > 5:
+        return False
+    macro = file.directive_at(use)
+    if isinstance(macro, Define) and name[1] in (macro.parameters or ()):
+        return False
+    found = [("auto", each.body) for each in translation.macros.get(name[1], ())]
+    found = found or _declarations(translation, file, name[1], use)
+    return bool(found) and all(
+        _is_narrow(value, translation, file, use, depth + 1) if kind == "auto" else re.fullmatch(_INT32, kind)
+        for kind, value in found
+    )
+
+
+def _calls(file: NativeFile, pattern: re.Pattern[str]) -> list[tuple[Span, str, list[Span]]]:
+    words = filter(pattern.fullmatch, file.words)
+    found = ((span, word, file.call_at(span)[0]) for word in words for span in file.occurrences(word))
+    return sorted(each for each in found if each[2])
+
+
+def _is_unused_template(translation: Translation, file: NativeFile, offset: int) -> bool:
+    """HIP checks a mask when the template is instantiated, which a source that never names it does not do."""
+    name = (
+        file.template_at(offset)
+        if translation.root.path.endswith(GPU_SOURCES) and translation.root is not file
+        else None
+    )
+    return name not in (None, "operator") and len(list(translation.occurrences(name or ""))) == 1
+
+
+def _masks(document: "NativeDocument") -> Iterator[Assumption]:
+    file, named = document.file, set()
+    for span, function, (mask, *_) in _calls(file, facts.pattern("warps", "masked")):
+        text = " ".join(file.code[mask.start : mask.end].split())
+        compiles = document.compiling(span.start, lacking=function)
+        if text in named or all(_is_unused_template(each, file, span.start) for each in compiles):
+            continue
+        if re.fullmatch(r"0[xX][fF]{8}[uU]?[lL]{1,2}[uU]?", text) and not document.is_rocm_branch(span.start):
+            yield Assumption(
+                mask,
+                f"The mask `{text}` leaves out half of the 64 lanes of an AMD Instinct wavefront; use `~0ull` on ROCm",
+            )
+        elif any(_is_narrow(text, each, file, mask.start) for each in document.compiling(span.start, lacking=function)):
+            yield Assumption(
+                mask, f"`{function}` gets the 32-bit mask `{text}`, which HIP rejects; use a 64-bit mask on ROCm"
+            )
+            # A constant is repaired once, where it is defined.
+            if _NAME.fullmatch(text) and not text.islower():
+                named.add(text)
+
+
+def _narrow_results(document: "NativeDocument") -> Iterator[Assumption]:
+    file = document.file
+    for span, function, _ in _calls(file, facts.pattern("warps", "returns-mask")):
+        is_truncated = _NARROW_RESULT.search(file.code, max(span.start - 120, 0), span.start)
+        is_whole = file.code[file.call_at(span)[1] :].lstrip().startswith(";")
+        if (
+            is_truncated
+            and is_whole
+            and any(document.compiling(span.start, lacking=function))
+            and not document.is_rocm_branch(span.start)
+        ):
+            yield Assumption(
+                span,
+                f"`{function}` returns 64 lanes on ROCm, and this keeps 32 of them; hold the result in a `uint64_t`",
+            )
+
+
+def _is_group_width(translation: Translation, name: str) -> bool:
+    """Whether `name` sizes tiles or shuffles: groups of 32 lanes work on a wider wavefront too."""
+    for file, span in translation.occurrences(name):
+        if re.search(
+            r"(?:tiled_partition|thread_block_tile)\s*<\s*\Z", file.code[max(span.start - 40, 0) : span.start]
+        ):
+            return True
+    for file in translation.skipped:
+        for span, function, arguments in _calls(file, _SHUFFLE) if name in file.words else ():
+            width = arguments[3 if function.endswith("_sync") else 2 :]
+            if (
+                width
+                and file.code[width[0].start : width[0].end].endswith(name)
+                and translation.reaches(file, span.start)
+            ):
+                return True
+    return False
+
+
+def _sizes(document: "NativeDocument", file: NativeFile) -> Iterator[Assumption]:
+    is_size = facts.pattern("warps", "size-names").fullmatch
+    for name in file.words:
+        lower = name.lower()
+        if "warp" not in lower or not is_size(lower.replace("_", "")):
+            continue
+        for span in file.occurrences(name):
+            value = _SET_TO_32.match(file.code, span.end)
+            if not value or document.is_rocm_branch(span.start) or _has_other_value(file, name):
+                continue
+            compiles = list(document.compiling(span.start))
+            if (
+                compiles
+                and not any(_is_group_width(each, name) for each in compiles)
+                and not _is_only_a_group_size(file, name)
+            ):
+                yield Assumption(
+                    span,
+                    f"`{name}` fixes the warp at 32 lanes, but AMD Instinct GPUs run 64; use `C10_WARP_SIZE` in device "
+                    "code and `at::cuda::warp_size()` on the host",
+                )
+
+
+def _has_other_value(file: NativeFile, name: str) -> bool:
+    """Whether 32 is only one of the widths that the file provides for."""
+    return bool(re.search(rf"\b{name}(?:\s*=\s*|[ \t]+)\(?(?:64|warpSize|__AMDGCN_WAVEFRONT_SIZE)", file.code))
+
+
+def _is_only_a_group_size(file: NativeFile, name: str) -> bool:
+    """Whether nothing works across a whole warp, in a file that shows some thought for other widths."""
+    if _spans_warp(file, Span(0, len(file.code))):
+        return False
+    widths = [len(arguments) > 2 + function.endswith("_sync") for _, function, arguments in _calls(file, _SHUFFLE)]
+    is_default = any(each.keyword == "ifndef" and each.argument == name for each in file.directives)
+    return knows_rocm(file) or is_default or (bool(widths) and all(widths))
+
+
+def _spans_warp(file: NativeFile, body: Span) -> bool:
+    """Relative shuffles by less than 32 stay within their half of a wavefront. Votes and absolute lanes do not."""
+    for match in _WHOLE_WARP.finditer(file.statements, *body):
+        count = len(file.call_at(Span(*match.span()))[0])
+        if not match[0].startswith("__shfl") or count == (3 if match[0].endswith("_sync") else 2):
+            return True
+    return False
+
+
+def _lane_arithmetic(document: "NativeDocument", file: NativeFile) -> Iterator[Assumption]:
+    if not any(map(_WHOLE_WARP.fullmatch, file.words)):
+        return
+    for body in file.functions:
+        if not _spans_warp(file, body):
+            continue
+        for match in _LANE_ARITHMETIC.finditer(file.statements, *body):
+            compiles = document.compiling(match.start())
+            if any(
+                _WHOLE_WARP.search(each.statements(file), *body) for each in compiles
+            ) and not document.is_rocm_branch(match.start()):
+                yield Assumption(
+                    Span(*match.span()),
+                    "This counts 32 lanes to a warp, while the function also works across the whole warp, which has 64 "
+                    "on AMD Instinct GPUs; use `warpSize`",
+                )
+                break

@@ -1,0 +1,1 @@
+"""Scripts, workflows and dependency lists."""

@@ -1,0 +1,1 @@
+"""Native code and the scripts that build it."""

@@ -1,0 +1,46 @@
+from collections.abc import Iterator
+
+from accel_lint.backends import ROCM
+from accel_lint.native.document import NativeDocument
+from accel_lint.native.file import NativeFile
+from accel_lint.rule import Example, Hazard, rule
+
+
+@rule(
+    "ACC503",
+    "nvidia-only-code",
+    kinds=["native"],
+    nodes=[NativeFile],
+    targets=ROCM,
+    examples=[
+        Example(
+            """
+            __device__ __nv_bfloat16 narrow(long long value) {
+              return __ll2bfloat16_rn(value);
+            }
+            """,
+            """
+            __device__ __nv_bfloat16 narrow(long long value) {
+            #ifdef USE_ROCM
+              return __double2bfloat16(__ll2double_rn(value));
+            #else
+              return __ll2bfloat16_rn(value);
+            #endif
+            }
+            """,
+            filename="narrow.cu",
+        )
+    ],
+)
+def nvidia_only_code(file: NativeFile, document: NativeDocument) -> Iterator[Hazard]:
+    """Inline PTX, and headers and intrinsics that hipify leaves and HIP lacks, in code that ROCm compiles.
+
+    Code that the preprocessor, the include graph or the build keeps from ROCm is silent, and so are names that the
+    project defines for ROCm itself. A file that is plainly for NVIDIA alone (CUTLASS, tensor-core PTX, `sm90` in its
+    path) gets one finding. PTX in a Triton kernel counts too.
+    """
+    if verdict := document.nvidia_only.verdict:
+        message = f"This file is written for NVIDIA alone: {verdict.design}; leave it out of ROCm builds, or port it"
+        yield Hazard(verdict.span, message)
+    else:
+        yield from (Hazard(each.span, each.message) for each in document.nvidia_only.obstacles)
