@@ -14,15 +14,31 @@ if TYPE_CHECKING:
 _BY_SUFFIX = {
     ".ipynb": "python",
     ".py": "python",
+    **dict.fromkeys((".c", ".cc", ".cpp", ".cxx", ".cu", ".hip"), "native"),
+    **dict.fromkeys((".cuh", ".h", ".hh", ".hpp", ".hxx", ".inl"), "native"),
+    **dict.fromkeys((".bash", ".sbatch", ".sh", ".slurm"), "shell"),
+    **dict.fromkeys((".yaml", ".yml"), "yaml"),
 }
 # Tried first, against the file's folder and name: "requirements/dev.txt".
-_BY_NAME: dict[str, re.Pattern[str]] = {}
+_BY_NAME: dict[str, re.Pattern[str]] = {
+    "requirements": re.compile(r"requirements(?:[^/]*|/[^/]+)\.(?:txt|in)$"),
+    "pyproject": re.compile(r"/pyproject\.toml$"),
+    "setup-cfg": re.compile(r"/setup\.cfg$"),
+    "shell": re.compile(r"[/.](?:Dockerfile|Containerfile)(?:[._-](?!md$)[^/]*)?$"),
+}
 _BY_INTERPRETER = {
     "python": re.compile(rb"#!.*\bpython"),
+    "shell": re.compile(rb"#!.*\b(?:ba|da|k|z)?sh\b"),
 }
 # Named, not imported, so that a run loads only the parsers that it needs, and a cached run none.
 _DOCUMENTS = {
     "python": "accel_lint.python.module:Module",
+    "native": "accel_lint.native.document:NativeDocument",
+    "shell": "accel_lint.projectfiles.shell:ShellDocument",
+    "yaml": "accel_lint.projectfiles.workflow:YamlDocument",
+    "requirements": "accel_lint.projectfiles.dependencies:RequirementsFile",
+    "pyproject": "accel_lint.projectfiles.dependencies:PyProject",
+    "setup-cfg": "accel_lint.projectfiles.dependencies:SetupCfg",
     "text": "accel_lint.document:PlainText",
 }
 

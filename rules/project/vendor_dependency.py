@@ -1,0 +1,41 @@
+from collections.abc import Iterator
+
+from accel_lint.document import Document
+from accel_lint.projectfiles.dependencies import Dependency
+from accel_lint.projectfiles.vendor_dependencies import is_optional_list, vendor_package
+from accel_lint.rule import Example, Hazard, rule
+
+
+@rule(
+    "ACC602",
+    "vendor-dependency",
+    kinds=["requirements", "pyproject", "setup-cfg"],
+    nodes=[Dependency],
+    examples=[
+        Example(
+            "torch>=2.6\ntriton>=3.2",
+            'torch>=2.6\ntriton>=3.2; sys_platform == "linux"',
+            fixed=True,
+            filename="requirements.txt",
+        )
+    ],
+)
+def vendor_dependency(dependency: Dependency, document: Document) -> Iterator[Hazard]:
+    """triton, `nvidia-*`, flash-attn and kin, required with no marker or extra.
+
+    The install then fails wherever the package has no build, before any guard in the code can help. Requirements
+    files, `pyproject.toml`, `setup.cfg` and literal lists in `setup.py` are checked. A requirements file that is named
+    for a backend (`requirements-cuda.txt`) or that fills an extra is not.
+
+    The unsafe fix adds a platform marker where one is right, together with the guards that the package's imports
+    then need. No marker can tell one GPU from another, so packages such as flash-attn belong in an extra.
+    """
+    package = vendor_package(dependency.text)
+    if not package:
+        return
+    if document.source.kind == "requirements" and is_optional_list(document.project, document.source.path, package):
+        return
+    remedy = f"add the marker `{package.marker}`" if package.marker else "move it to an extra"
+    yield Hazard(
+        dependency.span, f"`{package.name}` {package.problem}; {remedy}", package.targets, (dependency, package)
+    )
