@@ -26,6 +26,9 @@ class Document(ABC):
     def validate(self) -> None:
         """Raise `UnreadableError` if the file is not well formed."""
 
+    def expect(self, rules: Iterable["Rule"]) -> None:  # noqa: B027
+        """Told which rules will run, before the first does."""
+
     @abstractmethod
     def nodes_for(self, rule: "Rule") -> Iterable[Any]:
         """The nodes of the types that `rule` registered for. Those far from its triggers may be left out."""

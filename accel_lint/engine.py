@@ -84,6 +84,7 @@ def _unreadable(rule: Rule, path: str, source: Source | None, error: UnreadableE
 
 def _findings(document: Document, rules: list[Rule]) -> Iterator[Finding]:
     kind, path = document.source.kind, document.source.path
+    document.expect(rule for rule in rules if kind in rule.kinds)
     suppressions = Suppressions(document)
     hazards: dict[tuple[Rule, Span], Hazard] = {}
     for rule in rules:

@@ -1,0 +1,144 @@
+"""What a flag or predicate proves. Its definition decides; its name counts only where that cannot be seen through."""
+
+import re
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import libcst as cst
+
+from accel_lint.backends import table
+from accel_lint.python import conditions, flow, guards
+from accel_lint.python.definitions import Definition, definitions
+from accel_lint.python.memo import memoized
+from accel_lint.python.names import imported_path, qualified
+from accel_lint.python.proof import (
+    CUDA,
+    MACHINES,
+    NEVER,
+    NOTHING,
+    NVIDIA,
+    PROBE,
+    UNKNOWN,
+    Outcomes,
+    Proof,
+    backend_words,
+    choice,
+    device_types,
+    either,
+    having,
+    machines_named_in,
+)
+from accel_lint.python.syntax import dotted, last_name, words
+from accel_lint.python.vendors import proof_of_import, vendor_packages
+
+if TYPE_CHECKING:
+    from accel_lint.python.module import Module
+
+_LONGEST_PREDICATE = 80
+_NEGATING = {"no", "not", "non", "disable", "disabled", "skip", "without", "unsupported"}
+_SWITCH_WORDS = {"cuda", "use", "with", "has", "have", "is", "torch", "available", "enable", "enabled"}
+_OPTION_WORDS = {"use", "enable", "enabled", "with"}
+_PLATFORM_WORDS = {"rocm", "hip", "amd", "xpu", "npu", "ascend", "hpu", "gaudi", "mps"}
+_WORD = re.compile(r"\w+")
+_GENERIC_PROBE = re.compile(r"accelerator (?:is_available|device_count|current_accelerator)")
+
+
+def of_flag_or_predicate(module: "Module", test: cst.BaseExpression) -> Outcomes:
+    name = last_name(test)
+    if (
+        type(test) is cst.Attribute
+        and name[:3] == "is_"
+        and name[3:] in device_types()
+        and dotted(test.value) != "self"
+    ):
+        return choice(device_types()[name[3:]])
+    found = definitions(module, test.func if type(test) is cst.Call else test)
+    defined = _joined([_of_definition(definition, type(test) is cst.Call) for definition in found])
+    # A constant such as `DEBUG = False` is there to be changed.
+    defined = Outcomes(*(side if side.machines else NOTHING for side in defined))
+    named = by_name(module, test, is_parameter=any(type(each.binding.node) is cst.Param for each in found))
+    if named == UNKNOWN or (found and not any(_bears_out(definition, name) for definition in found)):
+        return defined
+    if defined.if_true.machines == MACHINES or "cuda" not in words(name):
+        return Outcomes(defined.if_true & named.if_true, defined.if_false & named.if_false)
+    return defined
+
+
+def _joined(results: list[Outcomes]) -> Outcomes:
+    return Outcomes(either(each.if_true for each in results), either(each.if_false for each in results))
+
+
+def _at(module: "Module", node: cst.CSTNode, found: Outcomes) -> Outcomes:
+    here = guards.lexical_proof(module, node)
+    # Being defined on the way to a backend does not make an unrelated flag a test for that backend.
+    here = here if NEVER in found or here.machines <= CUDA else replace(here, fallback=False)
+    return Outcomes(found.if_true & here, found.if_false & here)
+
+
+def _of_definition(definition: Definition, is_call: bool) -> Outcomes:
+    module, (_, node, value) = definition
+    if type(node) is cst.ImportAlias:
+        if is_call or not module.tree.enclosing(node, cst.Try, cst.If):
+            return UNKNOWN
+        return _at(module, node, Outcomes(proof_of_import(imported_path(module, node)), NEVER))
+    if type(node) is cst.FunctionDef and (is_call or flow.is_property(node)):
+        return _of_function(module, node)
+    if value is None:
+        return UNKNOWN
+    if not is_call:
+        return _at(module, value, conditions.outcomes(module, value))
+    if type(value) is cst.Lambda:
+        return conditions.outcomes(module, value.body)
+    if qualified(module, value) == "torch.cuda.is_available":
+        return PROBE
+    aliased = (each for each in definitions(module, value) if type(each.binding.node) is cst.FunctionDef)
+    return next((_of_definition(each, True) for each in aliased), UNKNOWN)
+
+
+@memoized(UNKNOWN)
+def _of_function(module: "Module", function: cst.FunctionDef) -> Outcomes:
+    if module.outline.masked.count("\n", *module.tree.span(function)) > _LONGEST_PREDICATE:
+        return UNKNOWN
+    results = [
+        _at(module, each, conditions.outcomes(module, each.value) if each.value else Outcomes(NEVER))
+        for each in flow.returns(module, function)
+    ]
+    if not results:
+        return UNKNOWN
+    return _joined(results if guards.exit_of(module, function.body) else [*results, Outcomes(NEVER)])
+
+
+def _bears_out(definition: Definition, name: str) -> bool:
+    """Whether a definition may be what its name says."""
+    module, (_, node, value) = definition
+    body = node.body if type(node) is cst.FunctionDef else value
+    if body is None:
+        return True
+    code = " ".join(match[0] for match in module.outline.live_matches(_WORD, module.tree.span(body)))
+    if _GENERIC_PROBE.search(code) or code in ("True", "return True"):
+        return False
+    # `use_cuda = args.gpu >= 0` is the user's wish, but `use_flashinfer = read_option()` is a choice of backend.
+    return backend_words(name).keys() != {"cuda"} or bool(machines_named_in(code))
+
+
+def by_name(module: "Module", test: cst.BaseExpression, is_parameter: bool = False) -> Outcomes:
+    name = last_name(test)
+    if known := table("vocabulary")["known-guards"].get(name):
+        return conditions.named_guard(known)
+    parts, named = set(words(name)), backend_words(name)
+    if named.keys() == {"cuda"} and parts - _NEGATING <= _SWITCH_WORDS:
+        if parts & _NEGATING:
+            return UNKNOWN  # not having switched CUDA off does not prove that it is there
+        if name.strip("_").lower() == "is_cuda":
+            return choice(NVIDIA if type(test) is cst.Call else CUDA)
+        return PROBE if "available" in parts else Outcomes((choice(CUDA) if is_parameter else PROBE).if_true)
+    spelt, known_packages = f"_{'_'.join(words(name))}_", vendor_packages(module.settings)
+    packages = [package for package in known_packages if f"_{package}_" in spelt]
+    machines = frozenset().union(*named.values(), *(known_packages[each] for each in packages if each != "triton"))
+    result = having(*packages) if packages else UNKNOWN
+    if machines:
+        # An option that is off, or an NVIDIA feature that is missing, says nothing about the machine.
+        is_platform = parts.isdisjoint(_OPTION_WORDS) and "nvidia" not in machines and named.keys() & _PLATFORM_WORDS
+        if_false = choice(machines).if_false if is_platform else Proof(fallback="nvidia" not in machines)
+        result = Outcomes(choice(machines).if_true & result.if_true, if_false)
+    return result.negated() if parts & _NEGATING else result

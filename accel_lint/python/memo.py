@@ -1,0 +1,61 @@
+"""Remember the analysis' answers for each module, and end definitions that go round in circles."""
+
+from collections.abc import Callable, Hashable
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+
+if TYPE_CHECKING:
+    from accel_lint.python.module import Module
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Question = Callable[Concatenate["Module", P], T]
+_NO_CYCLE = 1 << 30
+
+
+class _Pending:
+    """The questions being answered now. An answer within a cycle depends on where the cycle was entered, so it is
+    kept only until that question is done: otherwise a file's findings could depend on which files came before."""
+
+    def __init__(self) -> None:
+        self.depths: dict[Hashable, int] = {}
+        self.provisional: dict[Hashable, Any] = {}
+        self.cycle_depth = _NO_CYCLE
+
+
+_pending = _Pending()
+
+
+def memoized(on_cycle: Any = None) -> Callable[[Question[P, T]], Question[P, T]]:
+    def decorate(answer: Question[P, T]) -> Question[P, T]:
+        @wraps(answer)
+        def ask(module: "Module", /, *arguments: P.args, **_: P.kwargs) -> T:
+            key = (answer, *arguments)
+            result: T
+            if key in module.memo:
+                result = module.memo[key]
+                return result
+            running = (module.source.path, key)
+            if running in _pending.depths:
+                _pending.cycle_depth = min(_pending.cycle_depth, _pending.depths[running])
+                return on_cycle  # type: ignore[no-any-return]
+            if running in _pending.provisional:
+                result = _pending.provisional[running]
+                return result
+            depth = _pending.depths[running] = len(_pending.depths)
+            try:
+                result = answer(module, *arguments, **_)
+                if _pending.cycle_depth <= depth:
+                    _pending.provisional[running] = result
+                else:
+                    module.memo[key] = result
+                return result
+            finally:
+                del _pending.depths[running]
+                if _pending.cycle_depth >= depth:
+                    _pending.cycle_depth = _NO_CYCLE
+                    _pending.provisional.clear()
+
+        return ask
+
+    return decorate

@@ -1,0 +1,185 @@
+"""A Python file as rules and codemods see it."""
+
+import os
+import re
+import symtable
+import warnings
+from bisect import bisect_right
+from collections.abc import Hashable, Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+import libcst as cst
+
+from accel_lint.document import Document
+from accel_lint.errors import UnreadableError
+from accel_lint.finding import Edit, Span
+from accel_lint.project import Project
+from accel_lint.python import definitions, names, orphans
+from accel_lint.python.outline import Outline
+from accel_lint.python.syntax import dotted
+from accel_lint.python.tree import Tree
+from accel_lint.rule import Rule, compiled
+from accel_lint.source import Source
+
+_HOLLOW = frozenset({cst.Module, cst.FunctionDef, cst.ClassDef, cst.IndentedBlock})
+_MAIN_TEST = re.compile(r"""__name__\s*(?:[!=]=|in\b)\s*[(\[]?["']__main__|__main__["']\s*[!=]=\s*__name__""")
+_WORK = re.compile(r"(?:for|while|with)\b|(?!warnings\.|logging\.|sys\.path|__all__|\w+\.register)[\w.]+\([^=]*(?:$|=)")
+_IMPORTED = re.compile(r"import[ \t]+([\w., \t]+)"), re.compile(r"from[ \t]+(\w[\w.]*)[ \t]+(?=import|\\)")
+_NESTING_ERRORS = ("too many nested", "too many levels", "too complex")
+
+
+class Module(Document):
+    def __init__(self, source: Source, project: Project) -> None:
+        super().__init__(source, project)
+        self.memo: dict[Hashable, Any] = {}
+        self.is_lazy = not os.environ.get("ACCEL_LINT_PARSE_ALL")
+        self._offsets: dict[str, list[int]] = {}
+
+    @cached_property
+    def outline(self) -> Outline:
+        return Outline(self.source.text)
+
+    @cached_property
+    def tree(self) -> Tree:
+        return Tree(self.outline, self.is_lazy)
+
+    def validate(self) -> None:
+        # The symbol table is the cheapest way to have Python's own parser read a file.
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                symtable.symtable(self.source.text, "file", "exec")
+        except (RecursionError, MemoryError):
+            raise UnreadableError("the code is nested too deeply for Python's parser") from None
+        except SyntaxError as error:
+            offset = self.source.offset(error.lineno or 1, error.offset or 1)
+            if any(words in error.msg for words in _NESTING_ERRORS):
+                raise UnreadableError(f"the code is over Python's nesting limit: {error.msg}", offset) from None
+            try:
+                self.tree = Tree(self.outline, lazy=False)  # it may be newer syntax than this Python knows
+            except UnreadableError:
+                raise UnreadableError(f"syntax error: {error.msg}", offset) from None
+
+    def expect(self, rules: Iterable[Rule]) -> None:
+        # A rule that is handed definitions may read their bodies directly, so they must not be hollow.
+        if any(not _HOLLOW.isdisjoint(rule.nodes) and self._is_triggered(rule) for rule in rules):
+            self.tree = Tree(self.outline, lazy=False)
+
+    def _is_triggered(self, rule: Rule) -> bool:
+        is_open = rule.extra_triggers is not None or not rule.triggers
+        return is_open or any(compiled(trigger).search(self.source.text) for trigger in rule.triggers)
+
+    def nodes_for(self, rule: Rule) -> Iterable[Any]:
+        if self.is_lazy and (rule.triggers or rule.extra_triggers):
+            offsets = [offset for trigger in rule.triggers for offset in self.offsets_of(trigger)]
+            offsets += rule.extra_triggers(self) if rule.extra_triggers else ()
+            return self.tree.nodes_near(offsets, rule.nodes) if offsets else ()
+        return self.tree.descendants(self.tree.root, *rule.nodes)
+
+    def offsets_of(self, trigger: str) -> list[int]:
+        """Where a pattern matches outside comments and docstrings, and where names imported there are used."""
+        if trigger not in self._offsets:
+            found = [match.start() for match in compiled(trigger).finditer(self.source.text)]
+            found = self._offsets[trigger] = [
+                at for at in found if not self.outline.is_regular or self.outline.is_live(at)
+            ]
+            followed: set[str] = set()
+            for offset in found if found and self.tree.is_lazy else ():
+                for word in set(self._aliases_made_at(offset)) - followed:
+                    followed.add(word)
+                    found += range(len(self.source.text)) if word == "*" else self.outline.word_offsets(word)
+        return self._offsets[trigger]
+
+    def import_offsets(self, packages: Iterable[str]) -> list[int]:
+        """Where any of these top-level packages may be imported."""
+        return [
+            offset
+            for package in packages
+            for offset in self._imported_words.get(package, ())
+            if self.outline.is_live(offset)
+        ]
+
+    @cached_property
+    def _imported_words(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for match in (match for pattern in _IMPORTED for match in pattern.finditer(self.source.text)):
+            for name in match[1].split(","):
+                found.setdefault(name.strip().partition(" ")[0].partition(".")[0], []).append(match.start())
+        return found
+
+    def _aliases_made_at(self, offset: int) -> Iterator[str]:
+        for node in self.tree.nodes_at([offset], (cst.Import, cst.ImportFrom, cst.Assign)):
+            if isinstance(node, cst.Assign):
+                if dotted(node.value) and names.qualified(self, node.value):
+                    yield from (each.target.value for each in node.targets if type(each.target) is cst.Name)
+            elif isinstance(node, cst.Import | cst.ImportFrom):
+                if isinstance(node.names, cst.ImportStar):
+                    yield "*"
+                    continue
+                covering = [
+                    alias for alias in node.names if self.tree.span(alias)[0] <= offset < self.tree.span(alias)[1]
+                ]
+                for alias in covering or node.names:
+                    if alias.asname or type(alias.name) is cst.Name:
+                        yield alias.evaluated_alias or alias.evaluated_name
+
+    def span(self, node: cst.CSTNode) -> Span:
+        return self.tree.span(node)
+
+    def qualified_name(self, node: cst.CSTNode) -> str | None:
+        """Such as `torch.cuda.synchronize`, through every import form and alias. None for a local name."""
+        return names.qualified(self, node)
+
+    def comments(self) -> Iterable[Span]:
+        return self.outline.comments()
+
+    def statement_at(self, offset: int) -> Span:
+        starts = self.outline.logical_line_starts
+        start = starts[bisect_right(starts, offset) - 1]
+        return Span(start, self.outline.logical_line_end(start))
+
+    def cleanup(self, released: Iterable[str]) -> list[Edit]:
+        return orphans.removals(self, released)
+
+    def open(self, path: str) -> "Module | None":
+        """Another module of the project; None if it cannot be read."""
+        return self if path == self.source.path else open_module(self.project, path)
+
+    @cached_property
+    def is_in_package(self) -> bool:
+        return definitions.is_in_package(self.project, self.source.path)
+
+    @cached_property
+    def is_script(self) -> bool:
+        """Whether the file is there to be run: it tests `__name__`, or is in no package and does work as it loads."""
+        if self.source.is_notebook or os.path.basename(self.source.path) in ("__main__.py", "setup.py"):
+            return True
+        if next(self.outline.live_matches(_MAIN_TEST), None):
+            return True
+        spans = () if self.is_in_package else self.tree.statement_spans(self.tree.root)
+        return any(_WORK.match(self.outline.masked, *span) for span in spans)
+
+    def is_named_by_importers(self, word: str) -> bool:
+        """Whether another module may use a global name of this one. A package's public names always may be."""
+        if self.is_in_package and not word.startswith("_"):
+            return True
+        stem = os.path.splitext(os.path.basename(self.source.path))[0]
+        importers = self.project.python_files_importing(word if self.is_in_package else stem)
+        return any(path != self.source.path for path in importers)
+
+
+def open_module(project: Project, path: str) -> Module | None:
+    return project.memo(_open, path, bulky=True)
+
+
+def _open(project: Project, path: str) -> Module | None:
+    source = project.source(path)
+    if source is None:
+        return None
+    module = Module(source, project)
+    try:
+        module.tree = Tree(module.outline, module.is_lazy, forgiving=True)
+    except UnreadableError:
+        return None
+    return module

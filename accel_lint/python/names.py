@@ -1,0 +1,98 @@
+"""Qualified names: what an expression is called once imports and aliases are undone."""
+
+import re
+from typing import TYPE_CHECKING
+
+import libcst as cst
+
+from accel_lint.backends import table
+from accel_lint.python.memo import memoized
+from accel_lint.python.scopes import Binding, reaching
+from accel_lint.python.syntax import argument, dotted, is_constant, string
+
+if TYPE_CHECKING:
+    from accel_lint.python.module import Module
+
+ACCELERATOR = "get_accelerator()"
+"""DeepSpeed's accelerator, wherever it is imported from."""
+_STAR = re.compile(r"import\s*\*")
+
+
+def imported_module(statement: cst.ImportFrom) -> str:
+    return "." * len(statement.relative) + (dotted(statement.module) or "")
+
+
+def join(package: str, name: str) -> str:
+    return package + name if package.endswith(".") else f"{package}.{name}"
+
+
+def imported_path(module: "Module", alias: cst.ImportAlias) -> str:
+    """All that an import names: `a.b.c` for `import a.b.c` and for `from a.b import c`."""
+    statement = module.tree.parent(alias)
+    name = dotted(alias.name) or ""
+    return join(imported_module(statement), name) if type(statement) is cst.ImportFrom else name
+
+
+def imported_name(module: "Module", alias: cst.ImportAlias) -> str:
+    """The qualified name of what an import binds. Relative imports keep their dots."""
+    path = imported_path(module, alias)
+    if type(module.tree.parent(alias)) is cst.Import:
+        return path if alias.asname else path.partition(".")[0]
+    last = path.rpartition(".")[2]
+    return last if last in ("torch", "get_accelerator") else path
+
+
+@memoized()
+def star_imports(module: "Module") -> list[str]:
+    offsets = (match.start() for match in _STAR.finditer(module.outline.masked))
+    return [imported_module(statement) for statement in module.tree.nodes_at(offsets, (cst.ImportFrom,))]
+
+
+def _of_binding(module: "Module", binding: Binding) -> str | None:
+    if type(binding.node) is cst.ImportAlias:
+        return imported_name(module, binding.node)
+    return qualified(module, binding.value) if binding.value else None
+
+
+def _of_name(module: "Module", name: cst.Name) -> str | None:
+    bindings = reaching(module, name)
+    if not bindings:
+        stars = star_imports(module)
+        if "torch.cuda" in stars and name.value in table("cuda_api"):
+            return f"torch.cuda.{name.value}"
+        if "torch.cuda.amp" in stars and f"amp.{name.value}" in table("cuda_api"):
+            return f"torch.cuda.amp.{name.value}"
+        return "torch.cuda" if "torch" in stars and name.value == "cuda" else name.value
+    if any(type(binding.node) is cst.ImportAlias for binding in bindings):
+        # `except ImportError: torch = None` does not make it another name.
+        bindings = [binding for binding in bindings if not is_constant(binding.value, "None")]
+    found = {_of_binding(module, binding) for binding in bindings}
+    return found.pop() if len(found) == 1 else None
+
+
+@memoized()
+def qualified(module: "Module", node: cst.CSTNode) -> str | None:
+    """Such as `torch.cuda.synchronize`, or `torch.zeros().shape` for what is read from a call's result.
+
+    A name that nothing binds, such as a builtin, stands for itself. A local variable or parameter gives None.
+    """
+    if type(node) is cst.Name:
+        return _of_name(module, node)
+    if type(node) is cst.Attribute:
+        if node.attr.value == "get_accelerator":
+            return "get_accelerator"
+        base = qualified(module, node.value)
+        return base and f"{base}.{node.attr.value}"
+    if type(node) is cst.Call:
+        function = qualified(module, node.func)
+        if function == "getattr" and (member := string(argument(node, 1))):
+            base = qualified(module, node.args[0].value)
+            return base and f"{base}.{member}"
+        if function in ("importlib.import_module", "pytest.importorskip", "__import__"):
+            return string(argument(node, 0))
+        return function and f"{function}()"
+    return None
+
+
+def callee(module: "Module", call: cst.Call) -> str:
+    return qualified(module, call.func) or ""

@@ -1,0 +1,131 @@
+"""What a guard proves: on which machines the code behind it can run, and how that came about."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cache, reduce
+from itertools import pairwise
+from typing import NamedTuple
+
+from accel_lint.backends import table
+from accel_lint.python.syntax import words
+
+NVIDIA = frozenset({"nvidia"})
+CUDA = frozenset({"nvidia", "rocm"})
+CPU = frozenset({"cpu"})
+ACCELERATORS = CUDA | {"xpu", "npu", "hpu", "mps", "other"}
+MACHINES = ACCELERATORS | CPU
+
+
+@dataclass(frozen=True, slots=True)
+class Proof:
+    machines: frozenset[str] = MACHINES
+    chosen: bool = False
+    """A backend was asked for by name, as in `device.type == "cuda"`."""
+    probed: bool = False
+    """CUDA was merely found to be there, as by `torch.cuda.is_available()`."""
+    fallback: bool = False
+    """Another vendor, or a generic probe, was tried first."""
+    present: frozenset[str] = frozenset()
+    """Packages, programs and attributes that exist."""
+
+    def __and__(self, other: "Proof") -> "Proof":
+        if other is NOTHING or self is NOTHING:
+            return other if self is NOTHING else self
+        return Proof(
+            self.machines & other.machines,
+            self.chosen or other.chosen,
+            self.probed or other.probed,
+            self.fallback or other.fallback,
+            self.present | other.present,
+        )
+
+    def __or__(self, other: "Proof") -> "Proof":
+        if not self.machines or not other.machines:
+            return self if self.machines else other
+        # `is_available() or is_npu()` names its backends as plainly as `is_cuda() or is_npu()`.
+        named = (self.chosen or self.probed) and (other.chosen or other.probed)
+        return Proof(
+            self.machines | other.machines,
+            named and (self.chosen or other.chosen),
+            named and (self.probed or other.probed),
+            (self.fallback or other.fallback) and self.is_deliberate and other.is_deliberate,
+            self.present & other.present,
+        )
+
+    @property
+    def is_deliberate(self) -> bool:
+        return self.chosen or self.fallback
+
+    def within(self, machines: frozenset[str]) -> bool:
+        return self.machines <= machines
+
+    def enforced(self) -> "Proof":
+        """After a raise or skip: other backends do not silently miss what follows, and none was served instead."""
+        is_narrow = self.machines <= CUDA or self.chosen
+        return replace(self, chosen=is_narrow, probed=False, fallback=False) if self != NOTHING else self
+
+
+NOTHING = Proof()
+NEVER = Proof(frozenset())
+
+
+class Outcomes(NamedTuple):
+    """What a condition proves either way."""
+
+    if_true: Proof = NOTHING
+    if_false: Proof = NOTHING
+
+    def negated(self) -> "Outcomes":
+        return Outcomes(self.if_false, self.if_true)
+
+    def when(self, truth: bool) -> Proof:
+        return self.if_true if truth else self.if_false
+
+
+UNKNOWN = Outcomes()
+PROBE = Outcomes(Proof(CUDA, probed=True), Proof(MACHINES - CUDA))
+ANY_ACCELERATOR = Outcomes(Proof(ACCELERATORS), Proof(CPU, fallback=True))
+
+
+def either(proofs: Iterable[Proof]) -> Proof:
+    return reduce(Proof.__or__, proofs, NEVER)
+
+
+def choice(machines: frozenset[str]) -> Outcomes:
+    """A test for named backends."""
+    if machines == CPU:
+        return Outcomes(Proof(CPU, chosen=True), Proof(ACCELERATORS))
+    # "other" stands for many vendors, so a test for one of them rules out nothing.
+    rest = MACHINES - (machines - {"other"})
+    return Outcomes(Proof(machines, chosen=True), Proof(rest, fallback="nvidia" not in machines))
+
+
+def having(*things: str) -> Outcomes:
+    return Outcomes(Proof(present=frozenset(things)))
+
+
+def machines_called(name: str) -> frozenset[str]:
+    """The machines of a backend, as the tables and settings name it."""
+    return {"cuda": CUDA, "accelerator": ACCELERATORS}.get(name) or frozenset({name})
+
+
+@cache
+def device_types() -> dict[str, frozenset[str]]:
+    return {kind: frozenset(machines) for kind, machines in table("vocabulary")["device-types"].items()}
+
+
+@cache
+def _machines_by_word() -> dict[str, frozenset[str]]:
+    listed = table("vocabulary")["backend-words"].items()
+    return device_types() | {word: machines_called(backend) for backend, each in listed for word in each}
+
+
+def backend_words(name: str) -> dict[str, frozenset[str]]:
+    """The words in a name that speak of a backend, with their machines. `cuda_graph` counts as `cudagraph`."""
+    known, parts = _machines_by_word(), words(name)
+    joined = [first + second for first, second in pairwise(parts) if first + second in known]
+    return {word: known[word] for word in (*joined, *parts) if word in known}
+
+
+def machines_named_in(name: str) -> frozenset[str]:
+    return frozenset().union(*backend_words(name).values())

@@ -1,0 +1,103 @@
+"""Where code can run, and whether its tie to a backend is deliberate. Every rule asks this one analysis."""
+
+import re
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import libcst as cst
+
+from accel_lint.backends import EVERY_TARGET
+from accel_lint.python import backend_scope, flow, guards, marks, scopes
+from accel_lint.python.memo import memoized
+from accel_lint.python.proof import CUDA, MACHINES, NOTHING, Proof, either
+
+if TYPE_CHECKING:
+    from accel_lint.python.module import Module
+
+NO_DEVICE_ERRORS = frozenset({"AssertionError", "RuntimeError", "AttributeError"})
+_LONGEST_PROBE = 6
+_MOST_CALLERS = 12
+_OTHER_BACKEND = re.compile(
+    r"torch(?:_npu)?\.(?:backends\.)?(?:xpu|npu|hpu|mps|mlu|musa|sdaa|mtia)\.(\w+)|(?:accelerator|module\(.*\))\.(\w+)"
+)
+
+
+@memoized(NOTHING)
+def _of_scope(module: "Module", scope: cst.CSTNode) -> Proof:
+    """What holds throughout a definition, besides the control flow around it."""
+    if scope is module.tree.root:
+        return backend_scope.of_file(module)
+    proof = _of_scope(module, scopes.scope_of(module, scope))
+    if isinstance(scope, cst.FunctionDef | cst.ClassDef):
+        own = marks.of_definition(module, scope) & backend_scope.of_definition(module, scope)
+        # A method for one backend may stand in another's file.
+        proof = proof & own if proof.machines & own.machines else own
+        proof &= marks.of_definition(module, module.tree.root) if type(scope) is cst.FunctionDef else NOTHING
+        proof &= NOTHING if proof.is_deliberate else _of_callers(module, scope)
+    return proof
+
+
+def _of_callers(module: "Module", definition: cst.FunctionDef | cst.ClassDef) -> Proof:
+    """A helper that this file uses only under guards is guarded."""
+    if len(list(module.outline.word_offsets(definition.name.value))) > _MOST_CALLERS:
+        return NOTHING
+    uses = [each for each in flow.references(module, definition) if not module.tree.contains(definition, each)]
+    proof = either(proof_at(module, each) for each in uses)
+    is_public = not definition.name.value.startswith("_") and not scopes.function_of(module, definition)
+    if not uses or not proof.machines or (is_public and module.is_in_package and not proof.within(CUDA)):
+        return NOTHING
+    return replace(proof, fallback=False) if not definition.name.value.startswith("_") else proof
+
+
+@memoized(NOTHING)
+def proof_at(module: "Module", node: cst.CSTNode) -> Proof:
+    """All that holds when `node` runs."""
+    of_scope = _of_scope(module, scopes.scope_of(module, node))
+    lexical = guards.lexical_proof(module, node)
+    # A branch for another backend, in a backend's own file, is still reached.
+    return of_scope & lexical if of_scope.machines & lexical.machines else lexical
+
+
+def is_probing(module: "Module", node: cst.CSTNode, errors: frozenset[str] = NO_DEVICE_ERRORS) -> bool:
+    """Whether `node` is in a short `try` that is there to catch its failure."""
+    handler = guards.handler_for(module, node, errors)
+    if not isinstance(handler, cst.Try | cst.With):
+        return False
+    caught = module.outline.masked[module.tree.span(handler.body).end : module.tree.span(handler).end]
+    if "OutOfMemory" in caught or "out of memory" in module.tree.code(handler):
+        return False
+    return len(module.tree.descendants(handler.body, cst.SimpleStatementLine)) <= _LONGEST_PROBE
+
+
+def broken_on(module: "Module", node: cst.CSTNode, works_on: frozenset[str] = CUDA) -> frozenset[str]:
+    """The targets that can reach code which works only on `works_on`. Empty if the tie is deliberate."""
+    if _of_scope(module, scopes.scope_of(module, node)).chosen:
+        return frozenset()
+    proof = proof_at(module, node)
+    if proof.fallback or (proof.chosen and not _serves_several(proof, works_on)):
+        return frozenset()
+    return frozenset() if is_probing(module, node) else (proof.machines - works_on) & EVERY_TARGET
+
+
+def _serves_several(proof: Proof, works_on: frozenset[str]) -> bool:
+    """As under `if x.is_cuda or x.is_xpu`, where a CUDA call fails for one of those it was asked to serve."""
+    return proof.machines != MACHINES and bool(proof.machines & works_on) and "cpu" not in proof.machines
+
+
+def is_only_probed(module: "Module", node: cst.CSTNode) -> bool:
+    """Whether a bare availability test is all that keeps other backends from `node`."""
+    if _of_scope(module, scopes.scope_of(module, node)).chosen:
+        return False
+    proof = proof_at(module, node)
+    return proof.probed and bool(proof.machines) and proof.within(CUDA) and not proof.is_deliberate
+
+
+def is_done_for_others(module: "Module", node: cst.CSTNode, name: str) -> bool:
+    """Whether the function around `node` also does the work called `name` on another backend."""
+    function = scopes.function_of(module, node) or module.tree.root
+    stem = name.removesuffix("_all")
+    span = module.tree.span(function)
+    done = {match[1] or match[2] for match in _OTHER_BACKEND.finditer(module.outline.masked, *span)}
+    if stem == "manual_seed" and module.outline.masked.find("torch.manual_seed(", *span) >= 0:
+        return True
+    return any(each.startswith(stem) for each in done)

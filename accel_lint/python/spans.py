@@ -1,0 +1,68 @@
+"""Offsets of LibCST nodes, found by matching the tokens that they print against the text they came from.
+
+This is several times faster than `PositionProvider`, and right even where LibCST does not keep whitespace.
+"""
+
+import sys
+from typing import Any
+
+import libcst as cst
+from libcst._nodes.internal import CodegenState
+
+from accel_lint.finding import Span
+
+_RECURSION_LIMIT = 12_000  # printing takes a few frames for each operand of a long chain
+
+
+class Spans(CodegenState):
+    def __init__(self, root: cst.CSTNode, text: str, shift: int) -> None:
+        super().__init__(default_indent="", default_newline="\n")
+        self._text, self._shift, self._cursor = text, shift, 0
+        self._starts: list[int] = []
+        self._ends: list[int] = []
+        self._open: list[int] = []
+        self._syntactic: list[tuple[cst.CSTNode, int]] = []
+        self._outer: dict[int, tuple[int, int]] = {}
+        self._inner: dict[int, tuple[int, int]] = {}
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+        try:
+            root._codegen(self)
+        finally:
+            sys.setrecursionlimit(limit)
+
+    def of(self, node: cst.CSTNode, with_parentheses: bool) -> Span:
+        inner = not with_parentheses and getattr(node, "lpar", None) and self._inner.get(id(node))
+        first, last = inner or self._outer[id(node)]
+        if first == last:
+            end = self._ends[first - 1] + self._shift if first else self._shift
+            return Span(end, end)
+        return Span(self._starts[first] + self._shift, self._ends[last - 1] + self._shift)
+
+    def add_token(self, value: str) -> None:
+        if token := value.strip(" \t\f\n\\"):
+            start = self._text.index(token, self._cursor)
+            self._cursor = start + len(token)
+            if token[0] != "#":
+                self._starts.append(start)
+                self._ends.append(self._cursor)
+
+    def add_indent_tokens(self) -> None:
+        pass
+
+    def before_codegen(self, node: cst.CSTNode) -> None:
+        self._open.append(len(self._starts))
+
+    def after_codegen(self, node: cst.CSTNode) -> None:
+        self._outer[id(node)] = self._open.pop(), len(self._starts)
+
+    def record_syntactic_position(self, node: cst.CSTNode, **_: object) -> Any:
+        self._syntactic.append((node, len(self._starts)))
+        return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        node, first = self._syntactic.pop()
+        self._inner[id(node)] = first, len(self._starts)

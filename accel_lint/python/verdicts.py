@@ -1,0 +1,37 @@
+"""On which targets a portable piece of CUDA code is a hazard, which several rules decide in the same way."""
+
+from typing import TYPE_CHECKING
+
+import libcst as cst
+
+from accel_lint.backends import NOT_CUDA
+from accel_lint.python import ladders, reach
+from accel_lint.python.proof import CUDA
+from accel_lint.python.sites import Tie, tests_around, ties_beside
+
+if TYPE_CHECKING:
+    from accel_lint.python.module import Module
+
+MISSED_BY = NOT_CUDA - {"cpu"}
+_NEEDS_CUDA = frozenset({Tie.CUDA_ONLY, Tie.KERNEL})
+
+
+def hazard_targets(module: "Module", node: cst.BaseExpression, serves: frozenset[Tie] = _NEEDS_CUDA) -> frozenset[str]:
+    """The targets that fail at `node`, or that silently miss it behind a bare availability test.
+
+    Behind such a test it is deliberate if other backends have a branch, or if it stands beside the ties in `serves`.
+    """
+    targets = reach.broken_on(module, node)
+    if not targets and reach.is_only_probed(module, node) and not _others_have_a_branch(module, node):
+        targets = frozenset() if serves and serves & ties_beside(module, node) else MISSED_BY
+    return frozenset() if targets and ladders.is_part_of_chain(module, node) else targets
+
+
+def _others_have_a_branch(module: "Module", node: cst.CSTNode) -> bool:
+    chains = (ladders.first_of_chain(module, holder) for holder, _ in tests_around(module, node))
+    arms = (arm for first in chains for arm in ladders.arms_of(module, first))
+    return any(arm.machines and arm.machines.isdisjoint(CUDA | {"cpu"}) for arm in arms)
+
+
+def consequence(module: "Module", node: cst.CSTNode, failure: str) -> str:
+    return "is skipped on other accelerators" if reach.is_only_probed(module, node) else failure

@@ -1,0 +1,1 @@
+"""ACC3xx: assumptions about the hardware and its tools."""

@@ -1,0 +1,77 @@
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.backends import NOT_CUDA, table
+from accel_lint.python import flow, reach
+from accel_lint.python.module import Module
+from accel_lint.python.syntax import argument, last_name, string
+from accel_lint.rule import Example, Hazard, rule
+
+_VARIABLE = "CUDA_VISIBLE_DEVICES"
+_LOGGING = {"print", "info", "debug", "warning", "log"}
+
+
+@rule(
+    "ACC303",
+    "vendor-env-var",
+    nodes=[cst.SimpleString, cst.Arg],
+    triggers=[_VARIABLE, "cuda_visible_devices="],
+    targets=NOT_CUDA,
+    examples=[
+        Example(
+            """
+            def limit(env, cards):
+                env["CUDA_VISIBLE_DEVICES"] = cards
+            """,
+            """
+            def limit(env, cards):
+                for name in ("CUDA_VISIBLE_DEVICES", "ZE_AFFINITY_MASK", "ASCEND_RT_VISIBLE_DEVICES"):
+                    env[name] = cards
+            """,
+        )
+    ],
+)
+def vendor_env_var(node: cst.SimpleString | cst.Arg, module: Module) -> Iterator[Hazard]:
+    """Devices chosen or counted through `CUDA_VISIBLE_DEVICES` alone.
+
+    ROCm honours it. XPU reads `ZE_AFFINITY_MASK`, Ascend `ASCEND_RT_VISIBLE_DEVICES` and Gaudi
+    `HABANA_VISIBLE_MODULES`. A file that names one of those too is not reported, nor is a value that is only logged.
+    """
+    if isinstance(node, cst.Arg):
+        call = module.tree.parent(node)
+        is_used = last_name(node.keyword) == _VARIABLE or (
+            last_name(node.keyword).upper() == _VARIABLE and "env" in last_name(call)
+        )
+    else:
+        is_used = string(node) == _VARIABLE and any(_is_key(module, use) for use in flow.forward(module, node).uses)
+    others = table("vocabulary")["lists"]["visibility-variables"]
+    if is_used and not any(next(module.outline.word_offsets(name), None) for name in others):
+        message = f"Only NVIDIA and AMD GPUs follow `{_VARIABLE}`; use each backend's own variable, such as `ZE_AFFINITY_MASK`"
+        yield Hazard(node, message, reach.broken_on(module, node))
+
+
+def _is_key(module: Module, use: cst.BaseExpression) -> bool:
+    parent, passed = module.tree.parent(use), flow.passed_to(module, use)
+    if type(parent) is cst.DictElement:
+        return parent.key is use and _VARIABLE not in module.tree.code(parent.value)
+    if (
+        passed
+        and last_name(passed[0]) in ("get", "getenv", "setdefault", "putenv", "pop", "setenv")
+        and argument(passed[0], 0) is use
+    ):
+        access: cst.BaseExpression | None = passed[0]
+    else:
+        access = module.tree.enclosing(use, cst.Subscript) if type(parent) is cst.Index else None
+    if access is None:
+        return False
+    uses = flow.forward(module, access).uses
+    return not uses or not all(_is_logged(module, each) for each in uses)
+
+
+def _is_logged(module: Module, use: cst.BaseExpression) -> bool:
+    passed = flow.passed_to(module, use)
+    return (
+        bool(passed and last_name(passed[0]) in _LOGGING)
+        or type(module.tree.parent(use)) is cst.FormattedStringExpression
+    )

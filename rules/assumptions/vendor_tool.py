@@ -1,0 +1,105 @@
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.backends import EVERY_TARGET
+from accel_lint.python import flow, guards, reach
+from accel_lint.python.module import Module
+from accel_lint.python.names import callee
+from accel_lint.python.syntax import STRINGS, is_constant, keyword, last_name, string_start
+from accel_lint.rule import Example, Hazard, rule
+
+_COMMAND = re.compile(r"(?:\S*/)?(nvidia-smi|nvcc)(?:\s|$)")
+_LIBRARY = re.compile(r"(?:\S*/)?(lib(?:cuda|cudart|nvidia-ml)\.so)")
+_FOLDER = re.compile(r"(/usr/local/cuda)\b")
+_MISSING = frozenset({"OSError", "FileNotFoundError", "IOError", "EnvironmentError"})
+_FAILED = frozenset({"CalledProcessError", "SubprocessError"})
+_NVML_ERRORS = frozenset({"NVMLError", "NVMLError_LibraryNotFound"})
+_RUNNERS = re.compile(
+    r"subprocess\.(?:run|call|check_call|check_output|Popen)|os\.popen|asyncio\.create_subprocess_\w+"
+)
+
+
+@rule(
+    "ACC304",
+    "vendor-tool",
+    nodes=[cst.Call, *STRINGS],
+    triggers=[r"nv(?:idia-smi|cc\b|mlInit|idia-ml\.so)", r"libcuda", r"/usr/local/cuda"],
+    examples=[
+        Example(
+            """
+            import subprocess
+
+            def driver():
+                return subprocess.check_output(["nvidia-smi", "--version"], text=True)
+            """,
+            """
+            import shutil
+            import subprocess
+
+            def driver():
+                if not shutil.which("nvidia-smi"):
+                    return ""
+                return subprocess.check_output(["nvidia-smi", "--version"], text=True)
+            """,
+        )
+    ],
+)
+def vendor_tool(node: cst.BaseExpression, module: Module) -> Iterator[Hazard]:
+    """`nvidia-smi`, `nvcc`, NVML, `libcuda.so` or `/usr/local/cuda` where its absence is not handled.
+
+    ROCm has none of them, although `torch.cuda.is_available()` is true there. Importing `pynvml` works anywhere: it is
+    `nvmlInit` that fails, and not with an `ImportError`.
+    """
+    if type(node) is cst.Call:
+        needs = [("NVML", node, _NVML_ERRORS)] if last_name(node) in ("nvmlInit", "nvmlInitWithFlags") else []
+    else:
+        needs = list(_uses_of_text(module, node))
+    for tool, call, errors in needs:
+        proof = reach.proof_at(module, call) & reach.proof_at(module, node)
+        is_looked_for = any(tool in each for each in proof.present)
+        if not (is_looked_for or proof.fallback or _is_handled(module, call, errors)):
+            message = f"`{tool}` exists only with NVIDIA's software, and its absence is not handled; test for it or catch the error"
+            yield Hazard(node, message, proof.machines & EVERY_TARGET)
+
+
+def _is_handled(module: Module, node: cst.CSTNode, errors: frozenset[str]) -> bool:
+    if guards.handler_for(module, node, errors, may_raise=True):
+        return True
+    function = module.tree.enclosing(node, cst.FunctionDef)
+    calls = flow.calls_to(module, function) if function else []
+    return bool(calls) and all(guards.handler_for(module, call, errors) for call in calls)
+
+
+def _through_command(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None:
+    parent, passed = module.tree.parent(node), flow.passed_to(module, node)
+    whole = module.tree.parent(parent) if type(parent) is cst.Element else None
+    if isinstance(whole, cst.List | cst.Tuple) and whole.elements[0] is parent:
+        return whole
+    if type(parent) is cst.Attribute and parent.attr.value in ("split", "format"):
+        return flow.call_of(module, parent)
+    if isinstance(parent, cst.BinaryOperation | cst.ConcatenatedString):
+        return parent
+    return passed[0] if passed and last_name(passed[0]) in ("split", "join", "Path") else None
+
+
+def _uses_of_text(module: Module, node: cst.BaseExpression) -> Iterator[tuple[str, cst.Call, frozenset[str]]]:
+    text = string_start(node) or ""
+    if (
+        type(node) is cst.FormattedString
+        and type(last := node.parts[-1] if node.parts else None) is cst.FormattedStringText
+    ):
+        text = text or last.value
+    match = _COMMAND.match(text) or _LIBRARY.match(text) or _FOLDER.match(text)
+    is_default = (passed := flow.passed_to(module, node)) and last_name(passed[0]) in ("get", "getenv")
+    for use in flow.forward(module, node, _through_command).uses if match and not is_default else ():
+        if match and (passed := flow.passed_to(module, use)):
+            call, function = passed[0], callee(module, passed[0])
+            shell, check = keyword(call, "shell"), keyword(call, "check")
+            if _RUNNERS.fullmatch(function) and not (shell and is_constant(shell.value, "True")):
+                yield match[1], call, _MISSING | _FAILED if function == "os.popen" else _MISSING
+            elif _RUNNERS.fullmatch(function) and ("check_" in function or check):
+                yield match[1], call, _FAILED
+            elif last_name(call) in ("CDLL", "LoadLibrary", "open", "listdir"):
+                yield match[1], call, _MISSING

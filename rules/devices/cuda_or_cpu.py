@@ -1,0 +1,46 @@
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.backends import NOT_CUDA
+from accel_lint.python import ladders, reach
+from accel_lint.python.module import Module
+from accel_lint.rule import Example, Hazard, rule
+
+
+@rule(
+    "ACC106",
+    "cuda-or-cpu",
+    nodes=[cst.If, cst.IfExp],
+    triggers=[r"cuda\b", r"""cpu["']\)?\s+if\b""", r"""else\s+(?:torch\.device\()?["']cpu"""],
+    targets=NOT_CUDA,
+    examples=[
+        Example(
+            """
+            import torch
+
+            device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+            """,
+            """
+            import torch
+
+            device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+            """,
+            fixed=True,
+        )
+    ],
+)
+def cuda_or_cpu(node: cst.If | cst.IfExp, module: Module) -> Iterator[Hazard]:
+    """CUDA if it is available, and otherwise the CPU.
+
+    On any other accelerator the program silently runs on the CPU. The fix is unsafe because it moves the program to
+    that accelerator. It also changes the flags, checks and guarded code in the file that depend on the choice.
+    """
+    if (
+        ladders.may_pick_cpu(module, node)
+        and ladders.first_of_chain(module, node) is node
+        and ladders.is_cuda_or_cpu(module, node)
+    ):
+        head = ladders.reported_at(module, node)
+        message = "Without CUDA this picks the CPU, even where there is another accelerator; ask `torch.accelerator`"
+        yield Hazard(head.test if type(head) is cst.If else head, message, reach.broken_on(module, node), node)

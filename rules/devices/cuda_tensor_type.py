@@ -1,0 +1,61 @@
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.backends import NOT_CUDA
+from accel_lint.python import flow
+from accel_lint.python.cuda_api import CUDA_WORD, api_use
+from accel_lint.python.module import Module
+from accel_lint.python.syntax import last_name, string
+from accel_lint.python.verdicts import consequence, hazard_targets
+from accel_lint.rule import Example, Hazard, rule
+
+_TYPE_NAME = re.compile(r"torch\.cuda\.\w+Tensor")
+
+
+@rule(
+    "ACC105",
+    "cuda-tensor-type",
+    nodes=[cst.Attribute, cst.Name, cst.SimpleString],
+    triggers=[CUDA_WORD],
+    targets=NOT_CUDA,
+    examples=[
+        Example(
+            """
+            import torch
+
+            def zeros(rows):
+                return torch.cuda.FloatTensor(rows, 3).zero_()
+            """,
+            """
+            import torch
+
+            def zeros(rows, device):
+                return torch.zeros(rows, 3, dtype=torch.float32, device=device)
+            """,
+        )
+    ],
+)
+def cuda_tensor_type(node: cst.BaseExpression, module: Module) -> Iterator[Hazard]:
+    """`torch.cuda.FloatTensor` and its kin.
+
+    The fix writes `torch.empty` for a shape, `torch.tensor` for data and `.to` for `.type(...)`. There is none where
+    a single argument could be either a size or data.
+    """
+    if type(node) is cst.SimpleString:
+        name, passed = string(node) or "", flow.passed_to(module, node)
+        if (
+            not _TYPE_NAME.fullmatch(name)
+            or not passed
+            or last_name(passed[0]) not in ("type", "set_default_tensor_type")
+        ):
+            return
+    elif (use := api_use(module, node)) and use.vendor == "cuda" and use.entry.role == "tensor-type":
+        name = use.spelt
+        if type(module.tree.parent(node)) is cst.Element:
+            return  # listed beside the CPU's types
+    else:
+        return
+    problem = consequence(module, node, "is a tensor on NVIDIA and AMD GPUs only")
+    yield Hazard(node, f"`{name}` {problem}; give a `dtype` and a `device`", hazard_targets(module, node))

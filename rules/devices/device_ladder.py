@@ -1,0 +1,62 @@
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.backends import NOT_CUDA
+from accel_lint.python import ladders, reach
+from accel_lint.python.module import Module
+from accel_lint.rule import Example, Hazard, rule
+
+
+@rule(
+    "ACC107",
+    "device-ladder",
+    nodes=[cst.If, cst.IfExp],
+    triggers=[r"cuda\b", r"pu\b(?<=[xnh]pu)", r"mps\b"],
+    targets=NOT_CUDA,
+    examples=[
+        Example(
+            """
+            import torch
+
+            def claim(kind, slot):
+                if kind == "cuda":
+                    torch.cuda.set_device(slot)
+                    backend = "nccl"
+                elif kind == "xpu":
+                    torch.xpu.set_device(slot)
+                    backend = "xccl"
+                return backend
+            """,
+            """
+            import torch
+
+            def claim(kind, slot):
+                if kind not in ("cpu", "meta", "mps"):
+                    torch.get_device_module(kind).set_device(slot)
+                if kind == "cuda":
+                    backend = "nccl"
+                elif kind == "xpu":
+                    backend = "xccl"
+                return backend
+            """,
+            fixed=True,
+        )
+    ],
+)
+def device_ladder(node: cst.If | cst.IfExp, module: Module) -> Iterator[Hazard]:
+    """Branches over device types that each make the same call, or that only pick the device.
+
+    Every new backend needs one more branch, and until it has one it fails or is passed over. The fix makes the call
+    once, on `torch.get_device_module(device)`; what differs stays in its branch.
+    """
+    if not ladders.may_be_ladder(module, node) or ladders.first_of_chain(module, node) is not node:
+        return
+    if ladders.is_device_ladder(module, node):
+        if calls := ladders.repeated_calls(module, node):
+            problem = f"Each branch calls `{next(iter(calls))}` on its own vendor's module"
+            advice = "call it once on `torch.get_device_module(device)`"
+        else:
+            problem, advice = "These branches only pick the device", "ask `torch.accelerator`"
+        message = f"{problem}, so a backend with no branch is left out; {advice}"
+        yield Hazard(ladders.reported_at(module, node).test, message, reach.broken_on(module, node), node)

@@ -1,0 +1,95 @@
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.backends import NOT_CUDA
+from accel_lint.python import flow, reach
+from accel_lint.python.cuda_api import CUDA_WORD
+from accel_lint.python.devices import (
+    DeviceLiteral,
+    device_literal,
+    is_last_fallback,
+    places_reached,
+    through_torch_device,
+)
+from accel_lint.python.module import Module
+from accel_lint.python.positions import Place, place_of
+from accel_lint.python.syntax import STRINGS, last_name
+from accel_lint.python.verdicts import hazard_targets
+from accel_lint.rule import Example, Hazard, rule
+
+
+@rule(
+    "ACC102",
+    "hardcoded-device",
+    nodes=STRINGS,
+    triggers=[CUDA_WORD],
+    targets=NOT_CUDA,
+    examples=[
+        Example(
+            """
+            import torch
+
+            def mask(n):
+                return torch.ones(n, device="cuda")
+            """,
+            """
+            import torch
+
+            def mask(n):
+                return torch.ones(n, device=torch.accelerator.current_accelerator(check_available=True) or "cpu")
+            """,
+            fixed=True,
+        )
+    ],
+)
+def hardcoded_device(node: cst.BaseString, module: Module) -> Iterator[Hazard]:
+    """`"cuda"`, `"cuda:0"` or a formatted form that is used as a device.
+
+    That covers arguments, `map_location`, `device_map`, `device_type`, meshes, and the defaults of parameters, options
+    and dataclass fields. Messages, `choices`, dictionary keys and comparisons are not devices. Neither is `"cuda"` as
+    the last fallback after a generic probe.
+
+    The fix uses the current accelerator, and a string stays a string unless torch takes it at once.
+    """
+    literal = device_literal(module, node)
+    if not literal or literal.kind != "cuda" or is_last_fallback(module, literal):
+        return
+    places = places_reached(module, literal.whole)
+    if (places or _is_passed_with_index(module, literal)) and not _is_only_tested(module, literal):
+        targets = hazard_targets(module, node)
+        effect = (
+            "has no effect on other devices" if places == {Place.AMP} else "is a device on NVIDIA and AMD GPUs only"
+        )
+        advice = "use the current accelerator, or the device of the data"
+        yield Hazard(node, f"`{module.tree.code(node)}` {effect}; {advice}", targets, detail=literal)
+
+
+def _is_passed_with_index(module: Module, literal: DeviceLiteral) -> bool:
+    """`"cuda:0"` is a device whatever function it is given to."""
+    passed = flow.passed_to(module, literal.whole)
+    is_inspected = passed and last_name(passed[0]).startswith(
+        ("assert", "print", "starts", "replace", "split", "remove")
+    )
+    return literal.ordinal is not None and bool(passed) and not is_inspected
+
+
+def _is_only_tested(module: Module, literal: DeviceLiteral) -> bool:
+    """Whether the value is only compared, or used only under guards or by `torch.cuda` calls that have a finding."""
+    found = flow.forward(module, literal.whole, through_torch_device)
+    if found.escapes or not found.uses or any(type(module.tree.parent(each)) is cst.Param for each in found.holders):
+        return False
+
+    def is_inert(use: cst.BaseExpression) -> bool:
+        passed = flow.passed_to(module, use)
+        if type(module.tree.parent(use)) in (cst.Comparison, cst.ComparisonTarget):
+            return True
+        if (
+            passed
+            and place_of(module, use) is Place.SELECTOR
+            and (module.qualified_name(passed[0]) or "").startswith("torch.cuda")
+        ):
+            return True
+        return bool(found.holders) and reach.proof_at(module, use).chosen and not reach.broken_on(module, use)
+
+    return all(map(is_inert, found.uses))

@@ -1,0 +1,64 @@
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.backends import NOT_CUDA
+from accel_lint.python import indexes, reach
+from accel_lint.python.module import Module
+from accel_lint.python.proof import ACCELERATORS, CUDA
+from accel_lint.rule import Example, Hazard, rule
+
+_INDEX_FOLLOWS_ACCELERATOR = (2, 6)
+
+
+@rule(
+    "ACC101",
+    "index-as-device",
+    nodes=[cst.Call, cst.Integer],
+    triggers=indexes.SOURCE_WORDS,
+    extra_triggers=indexes.possible_origins,
+    targets=NOT_CUDA,
+    examples=[
+        Example(
+            """
+            from deepspeed.accelerator import get_accelerator
+
+            def upload(flag):
+                return flag.to(get_accelerator().current_device())
+            """,
+            """
+            from deepspeed.accelerator import get_accelerator
+
+            def upload(flag):
+                return flag.to(get_accelerator().current_device_name())
+            """,
+            fixed=True,
+        )
+    ],
+)
+def index_as_device(node: cst.Call | cst.Integer, module: Module) -> Iterator[Hazard]:
+    """An integer used as a tensor's device.
+
+    A bare index cannot name the CPU or XLA, and before torch 2.5 (2.6 for HPU) it meant CUDA unless a backend plugin
+    was loaded. The index may come from `current_device()`, `Tensor.get_device()`, `LOCAL_RANK` or a literal, through
+    variables, attributes, conditionals, arguments and helpers. It is reported where it is used, and not where an index
+    is wanted, as in `set_device`, `device_ids` or `torch.device(kind, index)`.
+
+    The fix replaces the index at its source if every use is as a device, and otherwise at the use.
+    """
+    is_literal = type(node) is cst.Integer and indexes.is_literal_index(module, node)
+    origin = "a literal" if is_literal else indexes.index_origin(module, node)
+    for use in indexes.device_uses(module, node) if origin else ():
+        proof = reach.proof_at(module, use)
+        if (
+            proof.within(ACCELERATORS)
+            and not proof.within(CUDA)
+            and module.project.min_torch >= _INDEX_FOLLOWS_ACCELERATOR
+        ):
+            continue
+        if targets := reach.broken_on(module, use) & reach.broken_on(module, node):
+            message = (
+                f"An index from {origin} is used as a device. It cannot name the CPU or XLA, and before torch 2.5 "
+                "(2.6 for HPU) it meant CUDA; pass a device"
+            )
+            yield Hazard(use, message, targets, detail=node)

@@ -1,0 +1,1 @@
+"""ACC4xx: what happens as a module loads."""

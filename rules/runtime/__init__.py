@@ -1,0 +1,1 @@
+"""ACC2xx: calls to the device runtime."""

@@ -1,0 +1,61 @@
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.backends import NOT_CUDA
+from accel_lint.python import reach
+from accel_lint.python.conditions import VERSION_CHECKED
+from accel_lint.python.cuda_api import CUDA_WORD, api_use
+from accel_lint.python.module import Module
+from accel_lint.python.verdicts import hazard_targets
+from accel_lint.rule import Example, Hazard, rule
+
+
+@rule(
+    "ACC203",
+    "cuda-amp",
+    nodes=[cst.Attribute, cst.Name],
+    triggers=[CUDA_WORD],
+    targets=NOT_CUDA,
+    examples=[
+        Example(
+            """
+            import torch
+
+
+            def norm(x):
+                with torch.cuda.amp.autocast(False):
+                    return x.float().norm()
+            """,
+            '''
+            import torch
+
+
+            def _accelerator_type() -> str:
+                """Return the device type that torch was built for, without initialising a device."""
+                accelerator = torch.accelerator.current_accelerator()
+                return accelerator.type if accelerator else "cuda"
+
+
+            def norm(x):
+                with torch.amp.autocast(_accelerator_type(), enabled=False):
+                    return x.float().norm()
+            ''',
+            fixed=True,
+        )
+    ],
+)
+def cuda_amp(node: cst.BaseExpression, module: Module) -> Iterator[Hazard]:
+    """`torch.cuda.amp`, which has no effect on other devices.
+
+    The positional arguments of `torch.amp` differ, so the fix names them. With no accelerator the fixed code still
+    asks for `"cuda"` and so stays switched off, where `"cpu"` would start computing in reduced precision.
+    """
+    use = api_use(module, node)
+    if not use or use.vendor != "cuda" or use.entry.role != "amp":
+        return
+    proof = reach.proof_at(module, node)
+    is_for_old_torch = VERSION_CHECKED in proof.present or module.tree.enclosing(node, cst.ExceptHandler)
+    if not is_for_old_torch or "torch.amp" not in module.source.text:
+        message = f"`{use.spelt}` has no effect on other devices; use `{use.entry.portable}` with the device type"
+        yield Hazard(node, message, hazard_targets(module, node), use)

@@ -1,0 +1,105 @@
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.backends import NOT_CUDA
+from accel_lint.python import flow, indexes, reach
+from accel_lint.python.cuda_api import CUDA_WORD, ApiUse, api_use, has_portable_form
+from accel_lint.python.module import Module
+from accel_lint.python.sites import Tie
+from accel_lint.python.syntax import integer, last_name
+from accel_lint.python.verdicts import MISSED_BY, consequence, hazard_targets
+from accel_lint.rule import Example, Hazard, rule
+
+_ANY_CUDA_ONLY = frozenset({Tie.CUDA_ONLY, Tie.KERNEL, Tie.INFORMATION})
+_SETTINGS_FOR_ANY_ACCELERATOR = ("pin_memory", "non_blocking")
+
+
+@rule(
+    "ACC201",
+    "cuda-api",
+    nodes=[cst.Attribute, cst.Name],
+    triggers=[CUDA_WORD],
+    targets=NOT_CUDA,
+    examples=[
+        Example(
+            """
+            import torch
+
+            def release():
+                torch.cuda.synchronize()
+                torch.cuda.empty_cache()
+            """,
+            """
+            import torch
+
+            def release():
+                torch.accelerator.synchronize()
+                if torch.accelerator.is_available():
+                    torch.accelerator.empty_cache()
+            """,
+            fixed=True,
+        )
+    ],
+)
+def cuda_api(node: cst.BaseExpression, module: Module) -> Iterator[Hazard]:
+    """A `torch.cuda` name that has a portable form.
+
+    It raises or does nothing on other backends. Behind a bare `torch.cuda.is_available()` it is still reported if no
+    branch does the same for them, because they silently miss it.
+
+    The fix is not always a rename: `torch.accelerator.empty_cache()` raises on a CPU build where the original does
+    nothing, so it gets a guard, and `torch.Stream` lacks some of `torch.cuda.Stream`, so streams and events come from
+    `torch.get_device_module()`.
+    """
+    use = api_use(module, node)
+    if not use or use.vendor != "cuda":
+        return
+    if use.name == "is_available" and use.call and _decides_a_generic_setting(module, use.call):
+        message = (
+            "`torch.cuda.is_available()` turns this off on other accelerators; use `torch.accelerator.is_available()`"
+        )
+        yield Hazard(node, message, reach.broken_on(module, node) & MISSED_BY, use)
+    elif use.entry.role in ("work", "query", "feature", "alias") and has_portable_form(module, use):
+        if use.entry.role == "alias":
+            problem = "ties the code to CUDA in name only"
+        else:
+            problem = consequence(
+                module, node, f"{'raises' if use.entry.raises else 'does nothing'} without an NVIDIA or AMD GPU"
+            )
+        if targets := _targets(module, use):
+            yield Hazard(node, f"`{use.spelt}` {problem}; use `{use.entry.portable}`", targets, use)
+
+
+def _targets(module: Module, use: ApiUse) -> frozenset[str]:
+    if use.call and (_is_a_guard(module, use) or indexes.is_only_a_device(module, use.call)):
+        return frozenset()
+    if reach.is_only_probed(module, use.node):
+        if use.entry.role in ("feature", "alias") or reach.is_done_for_others(module, use.node, use.name):
+            return frozenset()
+        is_housekeeping = use.entry.role == "work" and (
+            use.entry.idle or use.entry.allocator or use.name == "synchronize"
+        )
+        return hazard_targets(module, use.node, frozenset() if is_housekeeping else _ANY_CUDA_ONLY)
+    return hazard_targets(module, use.node)
+
+
+def _is_a_guard(module: Module, use: ApiUse) -> bool:
+    """`device_count()` compared with a number, or tested for its truth."""
+    if use.name != "device_count" or use.call is None:
+        return False
+    parent = module.tree.parent(use.call)
+    if type(parent) is cst.Comparison:
+        return integer(parent.comparisons[0].comparator) is not None
+    if isinstance(parent, cst.IfExp):
+        return True  # its test, or a count that has a fallback
+    return isinstance(parent, cst.If | cst.Assert | cst.BooleanOperation | cst.UnaryOperation)
+
+
+def _decides_a_generic_setting(module: Module, probe: cst.Call) -> bool:
+    node: cst.BaseExpression = probe
+    while type(parent := module.tree.parent(node)) is cst.BooleanOperation:
+        node = parent
+    passed = flow.passed_to(module, node)
+    names = [last_name(passed[1].keyword)] if passed else map(last_name, flow.forward(module, node).holders[:1])
+    return any(name in _SETTINGS_FOR_ANY_ACCELERATOR for name in names)

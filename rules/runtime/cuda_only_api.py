@@ -1,0 +1,53 @@
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.backends import NOT_CUDA
+from accel_lint.python import ladders, reach
+from accel_lint.python.cuda_api import CUDA_WORD, api_use, exposes_raw_handle
+from accel_lint.python.module import Module
+from accel_lint.rule import Example, Hazard, rule
+
+
+@rule(
+    "ACC202",
+    "cuda-only-api",
+    nodes=[cst.Attribute, cst.Name],
+    triggers=[CUDA_WORD],
+    targets=NOT_CUDA,
+    examples=[
+        Example(
+            """
+            import torch
+
+            def step(x):
+                torch.cuda.nvtx.mark("step")
+            """,
+            """
+            import torch
+
+            def step(x):
+                if x.is_cuda:
+                    torch.cuda.nvtx.mark("step")
+            """,
+        )
+    ],
+)
+def cuda_only_api(node: cst.BaseExpression, module: Module) -> Iterator[Hazard]:
+    """An unguarded `torch.cuda` name that has no portable form.
+
+    Guard it, and decide what other backends do instead. A stream whose `.cuda_stream` handle is read counts as one.
+    """
+    use = api_use(module, node)
+    if not use or use.vendor != "cuda" or not (use.entry.role == "cuda-only" or exposes_raw_handle(module, use)):
+        return
+    if (targets := reach.broken_on(module, node)) and not ladders.is_part_of_chain(module, node):
+        if use.entry.portable:
+            message = f"The raw handle of `{use.spelt}` exists on NVIDIA and AMD GPUs only; guard this code"
+        else:
+            problem = "raises" if use.entry.raises else "is of no use"
+            others = f", or use `torch.get_device_module()`, which has it on {', '.join(use.entry.on)}" * bool(
+                use.entry.on
+            )
+            message = f"`{use.spelt}` {problem} without an NVIDIA or AMD GPU; guard it{others}"
+        yield Hazard(node, message, targets)
