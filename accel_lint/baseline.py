@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from accel_lint import globs
+from accel_lint.config import Configuration
 from accel_lint.errors import AccelLintError
 from accel_lint.finding import Finding
 from accel_lint.identity import Identity, identities
@@ -142,23 +143,24 @@ class Baseline:
             new += (in_file[index] for index in waiting)
         return new, unmatched
 
-    def names_within(self, paths: Sequence[str]) -> Iterator[str]:
+    def names_within(self, paths: Sequence[str], configuration: Configuration) -> Iterator[str]:
         """The listed files that a run over `paths` speaks for, whether or not they still exist."""
         given = [os.path.realpath(path) if os.path.isdir(path) else path for path in map(os.path.abspath, paths)]
         files = set(map(self._name, given))
         folders = tuple(os.path.join(path, "") for path in given)
         for name in self._files:
-            if name in files or os.path.normpath(os.path.join(self._root, name)).startswith(folders):
+            path = os.path.normpath(os.path.join(self._root, name))
+            if (name in files or path.startswith(folders)) and not configuration.excludes_for_this_run(path):
                 yield name
 
     def names_of(self, files: Sequence[str]) -> set[str]:
         return set(map(self._name, files))
 
     def replace(
-        self, paths: Sequence[str], findings: list[Finding], workspace: Workspace, was_run: Callable[[str], bool]
+        self, names: Sequence[str], findings: list[Finding], workspace: Workspace, was_run: Callable[[str], bool]
     ) -> None:
-        """Record `findings` for `paths`. Entries for other files, and for rule codes that were not run, stay."""
-        for name in self.names_within(paths):
+        """Record `findings` in place of the entries under `names`. Those for other files, and rules not run, stay."""
+        for name in names:
             self._files[name] = Counter({entry: n for entry, n in self._files[name].items() if not was_run(entry.code)})
         for finding, identity in zip(findings, identities(findings, workspace), strict=True):
             self._files.setdefault(self._name(finding.path), Counter())[identity] += 1

@@ -13,6 +13,7 @@ from accel_lint.fixing import Fixed, fix
 from accel_lint.narrowing import Narrowing, baseline_writer
 from accel_lint.output import FOR_PEOPLE, Output
 from accel_lint.progress import with_bar
+from accel_lint.registry import registry
 from accel_lint.reports import Report
 from accel_lint.reports.summary import counted, fixability, stale_note, summary
 from accel_lint.runner import Runner, errors_of, findings_of, usable_cores
@@ -44,6 +45,8 @@ class Command:
             data = sys.stdin.buffer.read(-1 if self._option("fix") else size_limit(path) + 1)  # --fix hands it all back
             return [] if self._configuration.excludes(path) else [path], Workspace({path: data})
         files = discover(self._paths, self._configuration)
+        if not files and self._configuration.narrows_rules:
+            registry().selected(self._configuration.for_folder(os.getcwd()), os.getcwd())  # reports a bad selector
         # pre-commit names files, and it is no surprise when those are excluded.
         if not files and any(map(os.path.isdir, self._paths)):
             self._output.say(["warning: no files to check"], to_stderr=True)

@@ -180,12 +180,12 @@ def _load(path: str, required: bool = False) -> dict[str, Any] | None:
     try:
         with open(path, "rb") as file:
             data = file.read()
-        if is_shared and not required and not re.search(rb"accel[-_]lint", data):
+        if is_shared and not required and not re.search(rb"accel[-_]lint", data.replace(b"\0", b"")):
             return None
         values = tomli.loads(data.decode("utf-8-sig"))
         tools = _table(values.get("tool", {}))
-        if "accel_lint" in tools:
-            raise unknown("table", "tool.accel_lint", ["tool.accel-lint"])
+        if "accel_lint" in tools or "accel-lint" in values:
+            raise unknown("table", "accel-lint" if "accel-lint" in values else "tool.accel_lint", ["tool.accel-lint"])
         if is_shared or "accel-lint" in tools:
             values = tools.get("accel-lint", {} if required else None)
         return None if values is None else _read(_table(values), KEYS)
@@ -203,10 +203,9 @@ class Configuration:
     def __init__(self, overrides: Mapping[str, Any], config: str | None = None, isolated: bool = False) -> None:
         self._cwd = os.getcwd()
         self._overrides = _read(overrides, KEYS | {"no-baseline": _switch})
-        self._excluded: tuple[str, ...] = tuple(
-            "/" + globs.relative(pattern, self._cwd) if os.path.isabs(pattern) else pattern
-            for pattern in self._overrides.pop("exclude", ())
-        )
+        self._excluded: tuple[str, ...] = self._overrides.pop("exclude", ())
+        # "/x" is either an anchored pattern or an absolute path.
+        self._excluded += tuple("/" + globs.relative(each, self._cwd) for each in self._excluded if os.path.isabs(each))
         self._searches = not (config or isolated)
         values = (_load(config, required=True) if config else None) or {}
         # As in ruff, paths in a --config file start from the working directory. A pyproject.toml has its own project.
@@ -214,6 +213,7 @@ class Configuration:
         folder = os.path.dirname(os.path.abspath(config)) if config and is_project else self._cwd
         self._default = values, folder
         self._found: dict[str, tuple[dict[str, Any], str]] = {}
+        self._excluded_folders: dict[str, bool] = {}
         self._settings: dict[tuple[int, str], Settings] = {}
 
     def run_option(self, key: str, default: Any = None, folder: str | None = None) -> Any:
@@ -239,21 +239,22 @@ class Configuration:
             self._settings[id(values), base] = self._combine(values, base)
         return self._settings[id(values), base]
 
+    def excludes_for_this_run(self, path: str, is_folder: bool = False) -> bool:
+        return globs.matches(self._excluded, path, self._cwd, is_folder)
+
     def excludes(self, path: str, is_folder: bool = False) -> bool:
-        if globs.matches(self._excluded, path, self._cwd, is_folder):
-            return True
-        # Outer settings count too, or a file in an excluded folder with its own settings would be checked when named.
         folder = os.path.dirname(path)
-        outer = self._nearest(folder)[1]
-        if (
-            self._searches
-            and outer != self._cwd
-            and outer.startswith(self._cwd + os.sep)
-            and self.excludes(outer, True)
-        ):
+        if self.excludes_for_this_run(path, is_folder) or self._is_in_excluded(folder):
             return True
         settings = self.for_folder(folder)
         return settings.matches(settings.exclude, path, is_folder)
+
+    def _is_in_excluded(self, folder: str) -> bool:
+        """A named file is excluded if a walk would not reach it, whatever settings lie further in."""
+        if folder not in self._excluded_folders:
+            is_below = folder != self._cwd and folder.startswith(os.path.join(self._cwd, ""))
+            self._excluded_folders[folder] = is_below and self.excludes(folder, True)
+        return self._excluded_folders[folder]
 
     def _nearest(self, folder: str) -> tuple[dict[str, Any], str]:
         if not self._searches:

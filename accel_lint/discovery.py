@@ -1,8 +1,10 @@
 """Find the files to check."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from typing import TYPE_CHECKING
 
 from accel_lint import globs
@@ -75,6 +77,8 @@ def walk(top: str, wanted: Callable[[str, bool], bool] = lambda path, is_folder:
             continue
         if folder != top and not _ENVIRONMENT_MARKS.isdisjoint(entries):
             continue
+        if ".git" in entries and folder != top:
+            ignores = _inherited_ignores(folder)
         if ".gitignore" in entries:
             ignores += _ignore_file(folder)
         for name, entry in entries.items():
@@ -108,14 +112,23 @@ def discover(paths: Iterable[str], configuration: Configuration) -> list[str]:
     found: set[str] = set()
     for given in paths:
         path = os.path.abspath(given)
-        if not os.path.lexists(path):
+        if not given or not os.path.lexists(path):
             raise AccelLintError(f"{given}: no such file or directory")
         if os.path.isdir(path):
             found.update(walk(path, wanted))
         elif wanted(path, False):
             found.add(path)
-    for link in sorted(filter(os.path.islink, found)):
-        target = os.path.realpath(link)
-        if os.path.isdir(link) or (target in found and not os.path.islink(target)):
-            found.remove(link)
-    return sorted(found)
+    return _distinct(found)
+
+
+def _distinct(paths: Iterable[str]) -> list[str]:
+    """One name for each file, its own where that was found."""
+    real_folder = cache(os.path.realpath)
+    names: dict[str, list[tuple[bool, bool, str]]] = defaultdict(list)
+    for path in paths:
+        folder, name = os.path.split(path)
+        is_link = os.path.islink(path)
+        real = os.path.realpath(path) if is_link else os.path.join(real_folder(folder), name)
+        if not (is_link and os.path.isdir(path)):
+            names[real].append((is_link, path != real, path))
+    return sorted(min(each)[-1] for each in names.values())

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from accel_lint.edits import EditPlan, files_of, in_order
 from accel_lint.engine import Checker
 from accel_lint.errors import AccelLintError, UnreadableError
-from accel_lint.finding import Finding
+from accel_lint.finding import Finding, Fix
 from accel_lint.kinds import open_document, open_source
 from accel_lint.runner import Results, Runner, findings_of
 from accel_lint.workspace import Workspace, write_together
@@ -84,7 +84,9 @@ def fix(
     for _ in range(_MOST_PASSES):
         current = findings_of({path: fixed.results[path] for path in fixed.results.keys() - stale - given_up})
         wanted = [
-            finding for finding in choose(current, fixed.workspace) if finding.fix and (unsafe or finding.fix.safe)
+            finding
+            for finding in choose(current, fixed.workspace)
+            if finding.fix and (unsafe or finding.fix.safe) and not _overwrites(finding.fix, fixed.workspace)
         ]
         changed = _apply(runner, fixed, wanted, given_up)
         for path, data in changed.items():
@@ -112,6 +114,13 @@ def fix_one(runner: Runner, finding: Finding, workspace: Workspace) -> Fixed:
 def only_in_own_file(findings: list[Finding], workspace: Workspace) -> list[Finding]:
     """The findings whose fix changes no other file, which is all that can be done for text that is not on disk."""
     return [finding for finding in findings if finding.fix and files_of(finding.path, finding.fix) == {finding.path}]
+
+
+def _overwrites(fix: Fix, workspace: Workspace) -> bool:
+    """Whatever a codemod asks for, a file that is in the way is not lost."""
+    if any(workspace.is_file(new) for _, new in fix.renames):
+        return True
+    return any(workspace.is_file(path) and workspace.read_or_none(path) != text.encode() for path, text in fix.creates)
 
 
 def _apply(runner: Runner, fixed: Fixed, findings: list[Finding], given_up: set[str]) -> dict[str, bytes | None]:

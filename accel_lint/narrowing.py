@@ -63,7 +63,8 @@ class Narrowing:
         ]
         for path, unmatched in self._unmatched.items():
             baseline = self._baselines[path]
-            names = set(baseline.names_within(self.files if self._changed else self._paths)) - baseline.names_of(unread)
+            within = baseline.names_within(self.files if self._changed else self._paths, self._configuration)
+            names = set(within) - baseline.names_of(unread)
             if counts := {name: unmatched[name].total() for name in sorted(names) if unmatched[name].total()}:
                 yield path, counts
 
@@ -84,6 +85,7 @@ def baseline_writer(
 
     def write(findings: list[Finding], workspace: Workspace) -> None:
         found = run.union(finding.code for finding in findings)
-        baseline.replace(paths, findings, workspace, lambda code: code in found or not configuration.narrows_rules)
+        names = list(baseline.names_within(paths, configuration))
+        baseline.replace(names, findings, workspace, lambda code: code in found or not configuration.narrows_rules)
 
     return write

@@ -2,9 +2,12 @@
 
 import os
 import shutil
+import signal
 import stat
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 from accel_lint.errors import AccelLintError, UnreadableError
 from accel_lint.kinds import open_source
@@ -53,7 +56,7 @@ class Workspace:
 def _staged(path: str, data: bytes, like: str) -> Iterator[str]:
     """A finished copy beside `path`, with the mode and owner of `like`. It is removed unless it was moved."""
     folder, name = os.path.split(path)
-    temporary = os.path.join(folder, f".{name[:100]}.{os.getpid()}.tmp")
+    temporary = os.path.join(folder, f".{name[:40]}.{os.urandom(4).hex()}.tmp")
     try:
         os.makedirs(folder, exist_ok=True)
         with open(temporary, "wb") as file:
@@ -69,22 +72,50 @@ def _staged(path: str, data: bytes, like: str) -> Iterator[str]:
             os.unlink(temporary)
 
 
+@contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield  # signals go to the main thread
+        return
+    received: list[int] = []
+    signals = (signal.SIGINT, signal.SIGTERM)
+    usual = [signal.signal(number, lambda number, frame: received.append(number)) for number in signals]
+    try:
+        yield
+    finally:
+        for number, handler in zip(signals, usual, strict=True):
+            signal.signal(number, handler)
+        if received:
+            signal.raise_signal(received[0])
+
+
 def write_together(contents: Mapping[str, bytes | None], renamed_from: Mapping[str, str] | None = None) -> None:
-    """Replace or remove files. Every new content is on disk before the first file changes."""
-    with ExitStack() as stack:
-        moves = []
+    """Replace or remove files, all or none. Every new content is on disk before the first file changes."""
+    with _interrupts_deferred(), ExitStack() as stack:
+        steps: list[tuple[str, str | None, str | None]] = []
+        done = 0
         try:
             for path, data in contents.items():
-                if data is not None:
-                    real = os.path.realpath(path)
-                    if os.path.exists(real) and not os.access(real, os.W_OK):
-                        raise PermissionError(0, "Permission denied")
-                    like = (renamed_from or {}).get(path, real)
-                    moves.append((stack.enter_context(_staged(real, data, like)), real))
-            for temporary, path in moves:
-                os.replace(temporary, path)
-            for path, data in contents.items():
-                if data is None:
-                    os.unlink(path)
+                real = path if data is None else os.path.realpath(path)
+                exists = os.path.exists(real)
+                if exists and not os.access(real, os.W_OK):
+                    raise PermissionError(0, "Permission denied")
+                like = (renamed_from or {}).get(path, real)
+                new = None if data is None else stack.enter_context(_staged(real, data, like))
+                needs_undo = exists and len(contents) > 1
+                old = stack.enter_context(_staged(real, Path(real).read_bytes(), real)) if needs_undo else None
+                steps.append((real, new, old))
+            for path, new, _ in steps:
+                _put(path, new)
+                done += 1
         except OSError as error:
+            for changed, _, old in steps[:done]:
+                _put(changed, old)
             raise AccelLintError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _put(path: str, staged: str | None) -> None:
+    if staged is None:
+        os.unlink(path)
+    else:
+        os.replace(staged, path)

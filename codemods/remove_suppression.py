@@ -18,7 +18,7 @@ def remove_suppression(hazard: Hazard, document: Document) -> Fix:
         names_start = text.index("[", start) + 1
         return Fix("Remove the unused names", (Edit(names_start, end - 1, ", ".join(kept)),), safe)
     rest = text[end : comment.end]
-    if other := re.search(r"#|//", rest):  # another tool's directive follows
+    if other := re.search(r"(?<!\S)(?:#(?!\d)|//)", rest):  # another tool's directive follows
         return Fix("Remove the suppression", (Edit(start, end + other.start(), ""),), safe)
     line = document.source.line_at(start)
     before, end = text[line.start : start], comment.end
