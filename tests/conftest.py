@@ -1,5 +1,10 @@
+import os
+
 import pytest
-from support import Sandbox
+from commands import git
+from support import FIXTURES, Sandbox
+
+from accel_lint.registry import plugins, registry
 
 
 @pytest.fixture
@@ -9,3 +14,28 @@ def project(tmp_path, monkeypatch):
     (root / ".git").mkdir(parents=True)
     monkeypatch.chdir(root)
     return Sandbox(root)
+
+
+@pytest.fixture
+def repository(project, monkeypatch):
+    """The project as a git repository on the branch main, untouched by the developer's own git settings."""
+    for name in [name for name in os.environ if name.startswith("GIT_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    git("init", "-qb", "main")
+    git("config", "user.name", "Test")
+    git("config", "user.email", "test@example.com")
+    return project
+
+
+@pytest.fixture
+def toy_rules(monkeypatch):
+    """Adds the rules of fixtures/toy_plugin, in this process and in those that it starts."""
+    monkeypatch.syspath_prepend(FIXTURES / "toy_plugin")
+    monkeypatch.setenv("PYTHONPATH", str(FIXTURES / "toy_plugin"), prepend=os.pathsep)
+    plugins.cache_clear()
+    registry.cache_clear()
+    yield
+    plugins.cache_clear()
+    registry.cache_clear()
