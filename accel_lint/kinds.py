@@ -21,7 +21,7 @@ _BY_SUFFIX = {
 }
 # Tried first, against the file's folder and name: "requirements/dev.txt".
 _BY_NAME: dict[str, re.Pattern[str]] = {
-    "requirements": re.compile(r"requirements(?:[^/]*|/[^/]+)\.(?:txt|in)$"),
+    "requirements": re.compile(r"requirements(?:[^/]*|/[^/]+)\.(?:txt|in)$", re.IGNORECASE),
     "pyproject": re.compile(r"/pyproject\.toml$"),
     "setup-cfg": re.compile(r"/setup\.cfg$"),
     "shell": re.compile(r"[/.](?:Dockerfile|Containerfile)(?:[._-](?!md$)[^/]*)?$"),

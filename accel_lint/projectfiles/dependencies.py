@@ -64,8 +64,8 @@ class RequirementsFile(DependencyList):
         from packaging.requirements import InvalidRequirement, Requirement
 
         for each in self.dependencies():
-            # Paths, conda's exports and lists of system packages go by the same file names.
-            if re.search(r"[=<>~!]=|[<>]", each.text) and not _NOT_FOR_PIP.fullmatch(each.text):
+            # Prose, conda's exports and lists of system packages go by the same file names.
+            if re.match(r"[\w.-]+(?:\[.*\])?\s*[=<>~!]", each.text) and not _NOT_FOR_PIP.fullmatch(each.text):
                 try:
                     Requirement(each.text)
                 except InvalidRequirement as error:

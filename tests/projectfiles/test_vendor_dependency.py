@@ -27,6 +27,10 @@ def test_requirements_file(project):
     )
 
 
+def test_file_names(project):
+    project.check({"Requirements.TXT": "triton  # ACC602", "docs/requirements/speed.txt": "It must take < 5 s, or > 1."})
+
+
 def test_targets_come_from_the_package(project):
     project.write({"requirements.txt": "triton\nflash-attn\ncupy-cuda12x\n"})
     assert [row for _, row, _ in project.found(target=["rocm"])] == [3]
