@@ -17,9 +17,9 @@ _PACKAGING_FILES = (f"{os.sep}MANIFEST.in", f"{os.sep}pyproject.toml", f"{os.sep
 _GLOB = re.compile(r"[\w./*${}-]*\*[\w./*${}\[\]-]*")
 _BUILDS_EXTENSION = re.compile(r"Extension\b|OpBuilder\b|cpp_extension|package_data|\bload_jit\b")
 _BUILDS_ON_HOST = re.compile(r"Extension\(|OpBuilder\b")
-_BUILDS_FOR_GPU = re.compile(r"CUDAExtension|CUDAOpBuilder|cpp_extension\.load\b|\bload\(|\bnvcc\b")
+_BUILDS_FOR_GPU = re.compile(r"CUDAExtension|CUDAOpBuilder|cpp_extension\.load\b|(?<![\w.])load\(|\bnvcc\b")
 # A glob, a template, or a bare suffix that is added to names or tested for.
-_COMPUTED_NAME = re.compile(r"(?:\S*[*{%]\S*)?\.[\w*\[\]]+")
+_COMPUTED_NAME = re.compile(r"(?:\S*[*{%]\S*?)?\.[\w*\[\]]+")
 _HOST_BUILDERS = ("CppExtension", "Extension", "Pybind11Extension")
 
 
@@ -136,7 +136,8 @@ def _text_listing(source: Source, name: str) -> Listing:
 
 def listings(project: Project, name: str) -> Iterator[Listing]:
     """Of every file that may take part in building or shipping a source called `name`."""
-    for path in project.python_files_with(os.path.splitext(name)[1]):
+    texts = os.path.splitext(name)[1], "Extension("
+    for path in sorted({path for text in texts for path in project.python_files_with(text)}):
         source = project.source(path)
         if source and (name in source.text or _BUILDS_EXTENSION.search(source.text)):
             yield _python_listing(source, name)

@@ -187,6 +187,12 @@ def _next(module: "Module", node: Expression, flow: Flow, into_calls: bool) -> I
             flow.uses.append(node)
 
 
+def step(module: "Module", node: Expression) -> tuple[list[Expression], Flow]:
+    """One step of `forward`, for callers that judge each way separately: where the value goes next, and how."""
+    flow = Flow()
+    return list(_next(module, node, flow, into_calls=True)), flow
+
+
 @memoized(Flow())
 def forward(module: "Module", start: Expression, carrier: Carrier | None = None, into_calls: bool = True) -> Flow:
     """Where the value of `start` goes: through variables, attributes, conditionals, returns and calls in the file.

@@ -1,16 +1,21 @@
 from collections.abc import Iterator
 
+import libcst as cst
+
 from accel_lint.backends import ROCM
 from accel_lint.native.document import NativeDocument
 from accel_lint.native.file import NativeFile
+from accel_lint.native.triton_ptx import ptx_instruction
+from accel_lint.python.module import Module
 from accel_lint.rule import Example, Hazard, rule
 
 
 @rule(
     "ACC503",
     "nvidia-only-code",
-    kinds=["native"],
-    nodes=[NativeFile],
+    kinds=["native", "python"],
+    nodes=[NativeFile, cst.Call],
+    triggers=["inline_asm_elementwise"],
     targets=ROCM,
     examples=[
         Example(
@@ -32,14 +37,18 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def nvidia_only_code(file: NativeFile, document: NativeDocument) -> Iterator[Hazard]:
+def nvidia_only_code(node: NativeFile | cst.Call, document: NativeDocument | Module) -> Iterator[Hazard]:
     """Inline PTX, and headers and intrinsics that hipify leaves and HIP lacks, in code that ROCm compiles.
 
     Code that the preprocessor, the include graph or the build keeps from ROCm is silent, and so are names that the
     project defines for ROCm itself. A file that is plainly for NVIDIA alone (CUTLASS, tensor-core PTX, `sm90` in its
     path) gets one finding. PTX in a Triton kernel counts too.
     """
-    if verdict := document.nvidia_only.verdict:
+    if isinstance(document, Module):
+        if isinstance(node, cst.Call) and (instruction := ptx_instruction(document, node)):
+            message = f"Inline PTX (`{instruction}`) does not assemble for AMD GPUs; use Triton's own operations there"
+            yield Hazard(node, message)
+    elif verdict := document.nvidia_only.verdict:
         message = f"This file is written for NVIDIA alone: {verdict.design}; leave it out of ROCm builds, or port it"
         yield Hazard(verdict.span, message)
     else:

@@ -1,16 +1,21 @@
 from collections.abc import Iterator
 
+import libcst as cst
+
 from accel_lint.document import Document
+from accel_lint.projectfiles import setup_script
 from accel_lint.projectfiles.dependencies import Dependency
 from accel_lint.projectfiles.vendor_dependencies import is_optional_list, vendor_package
+from accel_lint.python.module import Module
 from accel_lint.rule import Example, Hazard, rule
 
 
 @rule(
     "ACC602",
     "vendor-dependency",
-    kinds=["requirements", "pyproject", "setup-cfg"],
-    nodes=[Dependency],
+    kinds=["requirements", "pyproject", "setup-cfg", "python"],
+    nodes=[Dependency, cst.SimpleString],
+    extra_triggers=setup_script.vendor_strings,
     examples=[
         Example(
             "torch>=2.6\ntriton>=3.2",
@@ -20,7 +25,7 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def vendor_dependency(dependency: Dependency, document: Document) -> Iterator[Hazard]:
+def vendor_dependency(node: Dependency | cst.SimpleString, document: Document) -> Iterator[Hazard]:
     """triton, `nvidia-*`, flash-attn and kin, required with no marker or extra.
 
     The install then fails wherever the package has no build, before any guard in the code can help. Requirements
@@ -30,8 +35,11 @@ def vendor_dependency(dependency: Dependency, document: Document) -> Iterator[Ha
     The unsafe fix adds a platform marker where one is right, together with the guards that the package's imports
     then need. No marker can tell one GPU from another, so packages such as flash-attn belong in an extra.
     """
-    package = vendor_package(dependency.text)
-    if not package:
+    dependency = node if isinstance(node, Dependency) else None
+    if isinstance(node, cst.SimpleString) and isinstance(document, Module):
+        dependency = setup_script.as_dependency(document, node)
+    package = vendor_package(dependency.text) if dependency else None
+    if not dependency or not package:
         return
     if document.source.kind == "requirements" and is_optional_list(document.project, document.source.path, package):
         return

@@ -28,7 +28,9 @@ def test_requirements_file(project):
 
 
 def test_file_names(project):
-    project.check({"Requirements.TXT": "triton  # ACC602", "docs/requirements/speed.txt": "It must take < 5 s, or > 1."})
+    project.check(
+        {"Requirements.TXT": "triton  # ACC602", "docs/requirements/speed.txt": "It must take < 5 s, or > 1."}
+    )
 
 
 def test_targets_come_from_the_package(project):
@@ -146,3 +148,26 @@ def test_malformed_file_is_one_finding(project, name, content, row, cause):
     (finding,) = project.write({name: content}).lint()
     assert (finding.code, finding.location.row) == ("ACC001", row)
     assert cause in finding.message
+
+
+def test_setup_py(project):
+    project.check(
+        {
+            "setup.py": """
+                import sys
+                from setuptools import setup
+
+                BASE = ["torch", 'triton>=3']  # ACC602
+                required = BASE + ["numpy"]
+                required.append("flash-attn")  # ACC602
+                if sys.platform == "linux":
+                    required += ["nvidia-nccl-cu12"]
+                GPU = ["cupy-cuda12x"]
+                if __name__ == "__main__":
+                    setup(keywords=["triton"], install_requires=required, extras_require={"gpu": GPU + ["triton"]})
+                """,
+            "other.py": 'setup(install_requires=["triton"])',
+        }
+    )
+    project.fix()
+    assert """BASE = ["torch", 'triton>=3; sys_platform == "linux"']""" in project.read("setup.py")
