@@ -1,5 +1,6 @@
 """Keep a header from the host compiler."""
 
+from accel_lint import globs
 from accel_lint.finding import Edit, Fix
 from accel_lint.native.document import NativeDocument, rocm_compile
 from accel_lint.native.file import HOST_SOURCES
@@ -29,7 +30,8 @@ def guard_include(hazard: Hazard, document: NativeDocument) -> Fix:
             compiles.append(translate(project, root, Compiler.NVIDIA_HOST))
         for translation in compiles:
             if missed := next(missed_without(translation, include), None):
-                raise NoFixError(f"the host code of {root.name} needs {missed} from {include.argument}")
+                user = globs.relative(root.path, project.root)
+                raise NoFixError(f"the host code of {user} needs {missed} from {include.argument}")
     indent = owner.text[owner.text.rfind("\n", 0, include.span.start) + 1 : include.span.start]
     if indent.strip():
         raise NoFixError("the include does not begin its line")

@@ -99,14 +99,18 @@ class NativeFile:
         index = bisect_right(self._directive_starts, offset)
         return self.directives[index - 1] if index and offset < self.directives[index - 1].span.end else None
 
+    def head_of(self, body: Span) -> str:
+        """What stands before a function's body: its qualifiers, name and parameters."""
+        return self.statements[max(self.statements.rfind(mark, 0, body.start) for mark in ";}") + 1 : body.start]
+
     def template_at(self, offset: int) -> str | None:
         """The name of the function template whose body holds `offset`."""
         body = next((each for each in self.functions if each.start < offset < each.end), None)
         if body is None:
             return None
-        head = self.statements[max(self.statements.rfind(mark, 0, body.start) for mark in ";}") + 1 : body.start]
+        head = self.head_of(body)
         names = [name for name in _CALLED.findall(head) if not name.startswith("__")]
-        return names[0] if names and head.lstrip().startswith("template") else None
+        return names[0] if names and re.search(r"\btemplate\s*<", head) else None
 
     def occurrences(self, word: str) -> Iterator[Span]:
         return lexing.occurrences(self.code, word) if word in self.words else iter(())

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from accel_lint.finding import Span
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from accel_lint.native.document import NativeDocument
 
 _ASM = re.compile(r"asm(?:__)?(?:\s+(?:__)?volatile(?:__)?)?\s*\(")
+_OLD_ARCHITECTURE = re.compile(r"(?:defined[ (]+__CUDA_ARCH__[ )]*&&)?[ (]*__CUDA_ARCH__ *>=? *(?:[1-6]\d0|700)[ )]*")
 _STRING = re.compile(r'" *"')
 # With more than this, and no sign of a port, a list of findings helps nobody.
 _MOST_PTX_TO_LIST = 10
@@ -50,7 +52,8 @@ class Survey:
     def obstacles(self) -> list[Obstacle]:
         headers = list(self._headers())
         included = [self._file.text[each.span.start + 1 : each.span.end - 1] for each in headers]
-        return sorted([*headers, *self._ptx, *self._names(included), *self._namespaces()], key=lambda each: each.span)
+        found = [*headers, *self._ptx, *self._names(included), *self._namespaces(), *self._emptied_kernels()]
+        return sorted(found, key=lambda each: each.span)
 
     def _headers(self) -> Iterator[Obstacle]:
         for include in self._file.includes:
@@ -101,6 +104,24 @@ class Survey:
                 yield Obstacle(span, message, f"it uses `{word}`" if entry.get("architectural") else None)
                 if entry.get("once"):
                     done.add(family)
+
+    def _emptied_kernels(self) -> Iterator[Obstacle]:
+        """Kernels whose whole body is behind a test that every current NVIDIA GPU passes."""
+        file = self._file
+        for opening, closing in pairwise(each for each in file.directives if each.keyword != "pragma"):
+            if (opening.keyword, closing.keyword) != ("if", "endif") or not _OLD_ARCHITECTURE.fullmatch(
+                opening.argument
+            ):
+                continue
+            if re.search(r"asm|wmma|__dp\da|__nanosleep", file.code[opening.span.end : closing.span.start]):
+                continue
+            body = next((each for each in file.functions if each.start < opening.span.start < each.end), None)
+            if not body or "__global__" not in file.head_of(body):
+                continue
+            rest = file.statements[body.start : opening.span.start] + file.statements[closing.span.end : body.end]
+            if "".join(rest.split()) == "{}" and any(self._document.compiling(body.start)):
+                message = "`__CUDA_ARCH__` is undefined on ROCm, so this kernel silently does nothing there; add `|| defined(USE_ROCM)`"
+                yield Obstacle(opening.span, message)
 
     def _namespaces(self) -> Iterator[Obstacle]:
         for word, library in facts.library_namespaces().items():

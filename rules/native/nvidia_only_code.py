@@ -42,7 +42,8 @@ def nvidia_only_code(node: NativeFile | cst.Call, document: NativeDocument | Mod
 
     Code that the preprocessor, the include graph or the build keeps from ROCm is silent, and so are names that the
     project defines for ROCm itself. A file that is plainly for NVIDIA alone (CUTLASS, tensor-core PTX, `sm90` in its
-    path) gets one finding. PTX in a Triton kernel counts too.
+    path) gets one finding. PTX in a Triton kernel counts too, and so does a kernel that a test of
+    `__CUDA_ARCH__` leaves empty.
     """
     if isinstance(document, Module):
         if isinstance(node, cst.Call) and (instruction := ptx_instruction(document, node)):

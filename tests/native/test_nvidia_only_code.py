@@ -52,6 +52,39 @@ def test_name_that_the_project_supplies_on_rocm(project, shim, use):
     )
 
 
+def test_kernel_that_is_empty_on_rocm(project):
+    project.check(
+        {
+            "k.cu": """
+                __global__ void lost(__half* x) {
+                #if __CUDA_ARCH__ >= 700  // ACC503
+                #pragma unroll
+                  for (int i = 0; i < 4; i++) x[i] = 0;
+                #endif
+                }
+                __global__ void with_fallback(__half* x) {
+                #if __CUDA_ARCH__ >= 700
+                  x[0] = 0;
+                #else
+                  x[0] = 1;
+                #endif
+                }
+                __global__ void for_hopper(__half* x) {
+                #if __CUDA_ARCH__ >= 900
+                  x[0] = 0;
+                #endif
+                }
+                __global__ void with_a_hint(__half* x) {
+                #if __CUDA_ARCH__ >= 700
+                  prefetch(x);
+                #endif
+                  x[0] = 0;
+                }
+                """
+        }
+    )
+
+
 def test_own_header_of_the_same_name(project):
     project.check({"k.cu": '#include "mma.h"', "mma.h": ""})
 
