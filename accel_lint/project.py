@@ -17,7 +17,22 @@ from accel_lint.workspace import Workspace
 
 T = TypeVar("T")
 _ROOT_MARKS = ("pyproject.toml", "setup.py", ".git")
+_BUILD_MARKS = ("CMakeLists.txt", "Makefile", "Dockerfile", "accel-lint.toml")
+_FOLDERS_AT_ROOT = ("csrc", "ci", ".ci", ".github", "docker")
+_LEVELS_OF_BUILD_TREE = 4
 _PARSED_FILES_KEPT = 400
+
+
+def _build_root(start: str) -> str:
+    """The root of a native or CI file that no Python project holds: the top of the build tree close above it."""
+    root = folder = start
+    for _ in range(_LEVELS_OF_BUILD_TREE):
+        folder, name = os.path.split(folder)
+        if folder in (os.path.dirname(folder), os.path.expanduser("~")):
+            break
+        if name in _FOLDERS_AT_ROOT or any(os.path.isfile(os.path.join(folder, mark)) for mark in _BUILD_MARKS):
+            root = folder
+    return root
 
 
 class Roots:
@@ -29,6 +44,8 @@ class Roots:
     def of(self, path: str) -> str:
         folder = os.path.dirname(path)
         marked, top_package = self._search(folder)
+        if not marked and not top_package and not path.endswith((".py", ".ipynb")):
+            return _build_root(folder)
         return marked or (os.path.dirname(top_package) if top_package else folder)
 
     def _search(self, folder: str) -> tuple[str | None, str | None]:

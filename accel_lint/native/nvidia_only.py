@@ -120,8 +120,8 @@ class Survey:
                 continue
             rest = file.statements[body.start : opening.span.start] + file.statements[closing.span.end : body.end]
             if "".join(rest.split()) == "{}" and any(self._document.compiling(body.start)):
-                message = "`__CUDA_ARCH__` is undefined on ROCm, so this kernel silently does nothing there; add `|| defined(USE_ROCM)`"
-                yield Obstacle(opening.span, message)
+                problem = "`__CUDA_ARCH__` is undefined on ROCm, so this kernel silently does nothing there"
+                yield Obstacle(opening.span, f"{problem}; add `|| defined(USE_ROCM)`")
 
     def _namespaces(self) -> Iterator[Obstacle]:
         for word, library in facts.library_namespaces().items():

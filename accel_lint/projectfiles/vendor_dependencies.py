@@ -19,6 +19,11 @@ class VendorPackage(NamedTuple):
     targets: frozenset[str]
     marker: str | None = None
     imports: tuple[str, ...] = ()
+    alternative: str = "move it to an extra"
+
+    @property
+    def remedy(self) -> str:
+        return f"add the marker `{self.marker}`" if self.marker else self.alternative
 
 
 def vendor_package(requirement: str) -> VendorPackage | None:
@@ -29,7 +34,8 @@ def vendor_package(requirement: str) -> VendorPackage | None:
     name = re.sub(r"[-_.]+", "-", named[1]).lower()
     if build := _CUDA_BUILD.search(requirement):
         problem = f"is pinned to its `{build[1]}` build, which is for NVIDIA GPUs and has no wheel for macOS"
-        return VendorPackage(name, problem, frozenset({"rocm", "xpu", "mps"}))
+        alternative = f"drop the `+{build[1]}`, and let the index choose the build"
+        return VendorPackage(name, problem, frozenset({"rocm", "xpu", "mps"}), alternative=alternative)
     for entry in table("dependencies")["packages"]:
         if re.fullmatch(entry["pattern"], name) and not _allows(requirement, entry.get("portable-from")):
             imports = tuple(entry.get("imports", ()))

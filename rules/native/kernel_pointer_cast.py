@@ -69,6 +69,8 @@ def _first_argument(file: NativeFile, name: Span) -> Span | None:
     """Commas between template arguments look like any other, so the attribute shows where the kernel ends."""
     parts = file.call_at(name)[0]
     attributes = [index for index, part in enumerate(parts) if file.code.startswith("cudaFuncAttribute", part.start)]
+    if any("Cluster" in file.code[slice(*parts[index])] for index in attributes):
+        return None  # HIP has no thread block clusters, so a cast would not help
     count = attributes[0] if attributes else len(parts) - 2
     return Span(parts[0].start, parts[count - 1].end) if count > 0 else None
 

@@ -43,7 +43,5 @@ def vendor_dependency(node: Dependency | cst.SimpleString, document: Document) -
         return
     if document.source.kind == "requirements" and is_optional_list(document.project, document.source.path, package):
         return
-    remedy = f"add the marker `{package.marker}`" if package.marker else "move it to an extra"
-    yield Hazard(
-        dependency.span, f"`{package.name}` {package.problem}; {remedy}", package.targets, (dependency, package)
-    )
+    message = f"`{package.name}` {package.problem}; {package.remedy}"
+    yield Hazard(dependency.span, message, package.targets, (dependency, package))

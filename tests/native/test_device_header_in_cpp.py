@@ -56,6 +56,12 @@ def test_which_header_is_meant(project):
     assert project.write({"ops/x/u.h": ""}).found(include_dirs=["far"]) == []
 
 
+@pytest.mark.parametrize(("top", "files"), [("csrc", {}), ("src", {"CMakeLists.txt": ""})])
+def test_tree_that_is_no_python_project(project, top, files):
+    (project.root / ".git").rmdir()
+    project.check({f"{top}/ops/a.cpp": '#include "u.h"  // ACC502', f"{top}/include/u.h": BF16, **files})
+
+
 @needs_gcc
 def test_guarded_include_compiles_on_every_host(project, tmp_path):
     # Stands in for hip_bf16.h, which uses builtins that only hipcc has.

@@ -31,6 +31,10 @@ int cudaFuncSetAttribute(const void*, cudaFuncAttribute, int);
 """
 
 
+def test_attribute_that_hip_lacks(project):
+    project.check({"k.cu": "void f() { cudaFuncSetAttribute(k, cudaFuncAttributeNonPortableClusterSizeAllowed, 1); }"})
+
+
 def test_cast_is_a_safe_fix(project):
     assert project.write({"k.cu": CALLS.replace("@", "")}).fix(unsafe_fixes=False) == []
     assert project.read("k.cu") == CALLS.replace("@", "(const void*)")
