@@ -5,7 +5,6 @@ Statements are found with regular expressions, so that a cached run needs no par
 
 import hashlib
 import json
-import os
 import re
 from bisect import bisect_right
 from collections import Counter
@@ -20,7 +19,6 @@ from accel_lint.lexing import C_COMMENT_OR_STRING, PYTHON_COMMENT_OR_STRING
 from accel_lint.source import Source
 from accel_lint.workspace import Workspace
 
-_C_SUFFIXES = frozenset({".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hh", ".hip", ".hpp", ".hxx", ".inl"})
 # Formatters change quotes, brackets, commas, string prefixes and the zeros around numbers, so none of those count.
 _WORD = re.compile(r"""(?!(?<!["'\w])[bfru]{1,2}["']|(?<=[^\W\d])\w)[^\W\d]\w*|[1-9]\d*""", re.IGNORECASE)
 _BRACKETS = re.compile(r"[(\[{]|[)\]}]")
@@ -117,9 +115,8 @@ def _near(statement: str, offset: int) -> str:
 
 
 def _in_file(source: Source, findings: list[Finding]) -> Iterator[Identity]:
-    is_python, text = source.kind == "python", source.text
-    has_statements = is_python or os.path.splitext(source.path)[1] in _C_SUFFIXES
-    statements = _Statements(text, is_python) if has_statements else None
+    text = source.text
+    statements = _Statements(text, source.kind == "python") if source.kind in ("python", "native") else None
     spans = [
         statements.around(each.span.start) if statements and not statements.is_in_comment(each.span.start) else None
         for each in findings

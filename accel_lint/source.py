@@ -40,7 +40,7 @@ def as_bytes(path: str, text: str) -> bytes:
     data = text.encode(errors="surrogatepass")
     with suppress(UnicodeError, LookupError):
         return text.encode(_declared_encoding(path, data), "surrogateescape")
-    return data
+    return _BOM.encode() + data  # it cannot be saved as declared; a BOM makes that an error, not garbled text
 
 
 def as_text(path: str, data: bytes) -> str:

@@ -28,7 +28,7 @@ def test_text_is_text_whatever_it_declares(project, head):
     assert accel_lint.fix_source(head + "'é', old_a").source == head + "'é', new_a"
 
 
-@pytest.mark.parametrize("source", ["old_a (", "old_a, '\ud800'", "old_a\0"])
+@pytest.mark.parametrize("source", ["old_a (", "old_a, '\ud800'", "old_a\0", "# coding: latin-1\nold_a, '😀'"])
 def test_unreadable_source_comes_back_unchanged(project, source):
     result = accel_lint.fix_source(source)
     assert (result.source, [each.code for each in result.remaining]) == (source, ["ACC001"])
