@@ -48,7 +48,7 @@ def _parse(path: str, text: str) -> dict[str, Entries]:
     except (ValueError, RecursionError) as error:
         problem = "has a merge conflict" if "\n<<<<<<< " in text else f"is not valid JSON ({error})"
     except (AttributeError, LookupError, TypeError):
-        problem = "is damaged: it needs `files`, with a `code` and a `statement` in each entry"
+        problem = "is damaged: it needs `files`, whose entries have a `code`, a `statement` and a whole `count`"
     raise DamagedBaselineError(f"{path} {problem}; mend it, or write it again with --write-baseline")
 
 

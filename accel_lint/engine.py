@@ -129,9 +129,8 @@ def _fix(document: Document, rule: Rule, hazard: Hazard) -> Fix | None:
         return None
     with _blaming(f"the fix of rule {rule.code} ({rule.name})", document.source.path):
         fix = codemod.build(hazard, document)
-    for edit in fix.edits:
-        if edit.path is None and (obstacle := document.source.obstacle(edit)):
-            raise NoFixError(obstacle)
+    if obstacle := document.source.obstacle([edit for edit in fix.edits if edit.path is None]):
+        raise NoFixError(obstacle)
     if fix.torch and fix.torch > document.project.min_torch:
         wanted, oldest = release_text(fix.torch), release_text(document.project.min_torch)
         raise NoFixError(f"it needs torch {wanted}, and --min-torch is {oldest}", fix.torch)

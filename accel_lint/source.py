@@ -91,8 +91,8 @@ class Source:
         end = self.text.find("\n", offset)
         return Span(self.text.rfind("\n", 0, offset) + 1, len(self.text) if end < 0 else end)
 
-    def obstacle(self, edit: Edit) -> str | None:
-        """Why `edit` cannot be made in this kind of file, if so."""
+    def obstacle(self, edits: Sequence[Edit]) -> str | None:
+        """Why the edits of one fix cannot be made in this kind of file, if so."""
         return None
 
     def edited(self, edits: Sequence[Edit]) -> bytes:

@@ -121,12 +121,13 @@ def edited(cells, target, content, rank=0):
     start = source.text.index(target.replace("|", ""))
     span = [start + target.index("|")] * 2 if "|" in target else [start, start + len(target)]
     edit = Edit(*span, content, shared_rank=rank)
-    return source.obstacle(edit) or ["".join(cell["source"]) for cell in json.loads(source.edited([edit]))["cells"]]
+    return source.obstacle([edit]) or ["".join(cell["source"]) for cell in json.loads(source.edited([edit]))["cells"]]
 
 
 def test_edits_at_the_edges_of_cells():
     assert edited(["import a", "b"], "import a\n|", "import c\n") == ["import a\nimport c", "b"]
     assert edited(["import a\n", "b"], "import a\n|", "import c\n") == ["import a\nimport c\n", "b"]
+    assert edited(["import a\n", "b"], "import a\n\n|", "import c\n") == ["import a\nimport c\n", "b"]
     assert edited(["import a", "b"], "|b", "import c\n") == ["import a", "import c\nb"]
     assert edited(["x\nimport a", "b"], "import a\n", "") == ["x", "b"]
     assert edited(["import a", "b"], "import a\n", "") == ["", "b"]
@@ -134,6 +135,8 @@ def test_edits_at_the_edges_of_cells():
 
 def test_edits_that_a_notebook_cannot_take():
     assert "span notebook cells" in edited(["a", "b"], "a\n\nb", "c")
+    assert "span notebook cells" in edited(["if a: b", "c"], "c", "else: c")
+    assert "span notebook cells" in edited(["if a:\n  b", "c"], "|c", "  ")
     assert "IPython magic" in edited(["if a:\n  !ls\n  b"], "if a:\n  _  \n  b", "b")
     assert "IPython magic" in edited(["%time a"], "a", "if b:\n  a")
     assert "%%timeit" in edited(["%%timeit\na"], "|a", "import b\n", rank=1)

@@ -44,7 +44,7 @@ def python_start(code: str) -> tuple[int, bool] | None:
     return start, shares_names
 
 
-def _parses(code: str) -> bool:
+def parses(code: str) -> bool:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -60,7 +60,7 @@ def _mentions(magic: str) -> str:
     parts = [part.span() for part in _INTERPOLATED.finditer(magic)]
     for start, end in [(1, len(magic))] if _TAKES_NAMES.match(magic) else parts:
         for name in _NAME.finditer(magic, max(start, 2), end):
-            if _parses(f"{name[0]} = 0"):
+            if parses(f"{name[0]} = 0"):
                 stand_in[name.start() - 1 : name.end()] = "," + name[0]
     return "".join(stand_in)
 
@@ -69,7 +69,7 @@ def _stand_in(magic: str, is_whole_line: bool, is_indented: bool) -> tuple[str, 
     """Python in place of `magic`, and how many of its characters were replaced."""
     if timer := _RUNS_PYTHON.match(magic):
         python = ("_;" if is_whole_line else "_,").ljust(timer.end()) + magic[timer.end() :]
-        if _parses(python):
+        if parses(python):
             return python, timer.end()
     python = _mentions(magic)
     if is_whole_line and not is_indented and python.strip() == "_":

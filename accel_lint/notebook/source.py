@@ -5,10 +5,11 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 
+from accel_lint.edits import in_order
 from accel_lint.errors import UnreadableError
 from accel_lint.finding import Edit, Position
 from accel_lint.notebook.layout import StoredCell, code_cells
-from accel_lint.notebook.magics import neutralised, python_start
+from accel_lint.notebook.magics import neutralised, parses, python_start
 from accel_lint.source import MAX_BYTES, Source, check_plain_text
 
 _INDENTED = re.compile(r"(?:[ \t]*(?:#.*)?\n)*[ \t]+[^\s#]")
@@ -71,8 +72,23 @@ class Notebook(Source):
         at = cell.stored.offset_in_file(cell.source.raw_offset(cell.own_offset(offset)))
         return Position(self._json.count("\n", 0, at) + 1, at - self._json.rfind("\n", 0, at))
 
-    def obstacle(self, edit: Edit) -> str | None:
-        cell = self._cell_at(edit.start)
+    def _by_cell(self, edits: Sequence[Edit]) -> dict[_Cell, list[Edit]]:
+        by_cell: dict[_Cell, list[Edit]] = defaultdict(list)
+        for edit in in_order(list(edits)):
+            by_cell[self._cell_at(edit.start)].append(edit)
+        return by_cell
+
+    def obstacle(self, edits: Sequence[Edit]) -> str | None:
+        for cell, own in self._by_cell(edits).items():
+            if obstacle := next(filter(None, (self._obstacle_to(cell, edit) for edit in own)), None):
+                return obstacle
+            # A block that opens in one cell and goes on in the next is valid only in the joined text.
+            python = neutralised(self._code_after(cell, own).replace("\r\n", "\n")[cell.skipped :])[0]
+            if parses(cell.lead_in + cell.python) and not parses(cell.lead_in + python):
+                return "the rewrite would span notebook cells"
+        return None
+
+    def _obstacle_to(self, cell: _Cell, edit: Edit) -> str | None:
         if edit.end > cell.end + len(_AFTER_CELL):
             return "the rewrite would span notebook cells"
         if cell.lead_in and (edit.start < cell.start or "\n" in edit.content):
@@ -90,25 +106,27 @@ class Notebook(Source):
         """A cell has no line end after its last line, though the joined text has."""
         start, end, content = cell.own_offset(edit.start), cell.own_offset(edit.end), edit.content
         if edit.end > cell.end and content:
-            content = "\n" * (edit.start > cell.end and not cell.written.endswith("\n")) + content.rstrip("\n")
+            content = content.rstrip("\n")
+            if cell.written.endswith("\n"):
+                content += "\n"
+            elif edit.start > cell.end:
+                content = "\n" + content
         return Edit(start, end, content)
 
     def with_line_ends(self, edit: Edit) -> str:
         cell = self._cell_at(edit.start)
         return cell.source.with_line_ends(self._within(cell, edit))
 
+    def _code_after(self, cell: _Cell, edits: list[Edit]) -> str:
+        code = cell.source.edited([self._within(cell, edit) for edit in edits]).decode(errors="surrogatepass")
+        return code if cell.written.endswith("\n") else code.rstrip("\r\n")
+
     def edited(self, edits: Sequence[Edit]) -> bytes:
-        by_cell: dict[_Cell, list[Edit]] = defaultdict(list)
-        for edit in edits:
-            if obstacle := self.obstacle(edit):
-                raise UnreadableError(obstacle)
-            by_cell[self._cell_at(edit.start)].append(edit)
+        if obstacle := self.obstacle(edits):
+            raise UnreadableError(obstacle)
         pieces: list[str] = []
         done = 0
-        for cell, own in by_cell.items():
-            code = cell.source.edited([self._within(cell, edit) for edit in own]).decode(errors="surrogatepass")
-            if not cell.written.endswith("\n"):
-                code = code.rstrip("\r\n")
-            pieces += self._json[done : cell.stored.start], cell.stored.json_for(code)
+        for cell, own in self._by_cell(edits).items():
+            pieces += self._json[done : cell.stored.start], cell.stored.json_for(self._code_after(cell, own))
             done = cell.stored.start + len(cell.stored.json)
         return "".join([*pieces, self._json[done:]]).encode()
