@@ -15,6 +15,7 @@ OTHER_BUILD_FILES = ("akefile", ".mk", f"{os.sep}BUILD", ".bazel", ".bzl", f"{os
 _GPU_OPTION = re.compile(r"""-x["',\s=]*(?:cu|cuda|hip)\b|\bhipcc\b|\bcuda_library\b""")
 _WHOLE_BUILD = re.compile(r"-x[\s\"=]*(?:cu|cuda|hip)\b|CXX_COMPILER\b[^\n]*hipcc|\bhip::device\b")
 _HOST_SOURCE = re.compile(r"[\w./-]*\w\.(?:cpp|cc|cxx|c)\b")
+_COPIES_TO_CU = re.compile(r"""(?:\+\s*|with_suffix\(|replace\([^()]*,\s*)["']\.(?:cu|hip)["']""")
 _COMMENT = re.compile(r"(?:^|(?<=\s))#.*", re.MULTILINE)
 
 
@@ -53,14 +54,26 @@ def _gpu_patterns(project: Project) -> list[tuple[str, str]]:
     return found
 
 
-def _is_hip_source(project: Project, file: NativeFile) -> bool:
-    """HIP's own convention is `.cpp` for hipcc, which holds unless torch builds the file."""
+def is_in_rocm_folder(project: Project, file: NativeFile) -> bool:
+    folder = os.path.dirname(os.path.relpath(file.path, project.root))
+    return any(map(facts.pattern("paths", "rocm").fullmatch, re.split(r"[\W_]", folder.lower())))
+
+
+def _includes_hip(file: NativeFile) -> bool:
     depth = 0
     for directive in file.directives:
         depth += directive.keyword.startswith("if") - (directive.keyword == "endif")
         if not depth and directive.argument == "hip/hip_runtime.h":
-            return not any(file.name in script.text for script in sources(project, f"{os.sep}setup.py"))
+            return True
     return False
+
+
+def _is_hip_source(project: Project, file: NativeFile) -> bool:
+    """HIP's own convention is `.cpp` for hipcc. It holds unless torch is given the file under that name."""
+    if not _includes_hip(file) and not is_in_rocm_folder(project, file):
+        return False
+    scripts = sources(project, f"{os.sep}setup.py")
+    return not any(file.name in script.text and not _COPIES_TO_CU.search(script.text) for script in scripts)
 
 
 def _is_for_other_toolchain(project: Project, file: NativeFile) -> bool:

@@ -79,8 +79,9 @@ class NativeDocument(Document):
 
     def is_rocm_branch(self, offset: int) -> bool:
         """Whether the code at `offset` is written for ROCm, and so is what its author wants there."""
-        on_nvidia = translate(self.project, self.file, Compiler.NVCC)
-        return self.file.path.endswith(".hip") or not on_nvidia.reaches(self.file, offset)
+        if self.file.path.endswith(".hip") or build.is_in_rocm_folder(self.project, self.file):
+            return True
+        return not translate(self.project, self.file, Compiler.NVCC).reaches(self.file, offset)
 
     @cached_property
     def is_host_source(self) -> bool:

@@ -101,7 +101,7 @@ class NativeFile:
 
     def head_of(self, body: Span) -> str:
         """What stands before a function's body: its qualifiers, name and parameters."""
-        return self.statements[max(self.statements.rfind(mark, 0, body.start) for mark in ";}") + 1 : body.start]
+        return self.statements[max(self.statements.rfind(mark, 0, body.start) for mark in ";{}") + 1 : body.start]
 
     def template_at(self, offset: int) -> str | None:
         """The name of the function template whose body holds `offset`."""

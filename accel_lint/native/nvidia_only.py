@@ -124,18 +124,18 @@ class Survey:
                 yield Obstacle(opening.span, f"{problem}; add `|| defined(USE_ROCM)`")
 
     def _namespaces(self) -> Iterator[Obstacle]:
+        """A library's names count where no include of it is in sight. Otherwise that include is the finding."""
         for word, library in facts.library_namespaces().items():
-            for span in self._file.occurrences(word):
-                if self._file.code.startswith("::", span.end) and any(
-                    self._uses(each, library) for each in self._document.compiling(span.start)
+            uses = (span for span in self._file.occurrences(word) if self._file.code.startswith("::", span.end))
+            for span in uses:
+                if any(
+                    self._lacks_include(each, library) for each in self._document.compiling(span.start, lacking=word)
                 ):
                     yield Obstacle(span, f"ROCm has no {library}", f"it uses {library}")
                     break
 
-    def _uses(self, translation: Translation, library: str) -> bool:
-        """A header that nothing includes is taken at its word."""
-        included = (facts.library_of(each.include.argument) for each in translation.outside_headers)
-        return translation.root is self._file or library in included
+    def _lacks_include(self, translation: Translation, library: str) -> bool:
+        return all(facts.library_of(each.include.argument) != library for each in translation.outside_headers)
 
     def _is_for_nvidia(self, translation: Translation) -> bool:
         if _named_for(translation.root, self._document.project.root):

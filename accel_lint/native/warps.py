@@ -171,7 +171,9 @@ def _sizes(document: "NativeDocument", file: NativeFile) -> Iterator[Assumption]
             continue
         for span in file.occurrences(name):
             value = _SET_TO_32.match(file.code, span.end)
-            if not value or document.is_rocm_branch(span.start) or _has_other_value(file, name):
+            if not value or _is_parameter(file, span):
+                continue
+            if document.is_rocm_branch(span.start) or _has_other_value(file, name):
                 continue
             compiles = list(document.compiling(span.start))
             if (
@@ -184,6 +186,12 @@ def _sizes(document: "NativeDocument", file: NativeFile) -> Iterator[Assumption]
                     f"`{name}` fixes the warp at 32 lanes, but AMD Instinct GPUs run 64; use `C10_WARP_SIZE` in device "
                     "code and `at::cuda::warp_size()` on the host",
                 )
+
+
+def _is_parameter(file: NativeFile, name: Span) -> bool:
+    """A default is for the caller to override."""
+    head = "" if file.directive_at(name.start) else file.head_of(name)
+    return head.count("(") > head.count(")") or ("template" in head and head.count("<") > head.count(">"))
 
 
 def _has_other_value(file: NativeFile, name: str) -> bool:

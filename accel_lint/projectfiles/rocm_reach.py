@@ -41,14 +41,20 @@ def exits_before(module: Module, block: cst.CSTNode, statement: cst.CSTNode) -> 
                 yield earlier
 
 
-def _deciding_tests(module: Module, node: cst.CSTNode) -> Iterator[cst.BaseExpression]:
+def _is_chosen(module: Module, node: cst.CSTNode, switches: frozenset[str]) -> bool:
     for child, parent in module.tree.lineage(node):
-        if type(parent) is cst.IfExp and child is not parent.test:
-            yield parent.test
-        elif type(parent) is cst.If and child is not parent.test:
-            yield from (link.test for link in chain_of(parent))
+        if isinstance(parent, cst.If | cst.IfExp) and child is not parent.test:
+            tests = [link.test for link in chain_of(parent)] if type(parent) is cst.If else [parent.test]
+            if any(speaks_of(module, test, ROCM_WORDS | _NVIDIA_WORDS | switches) for test in tests):
+                return True
+            if _NVIDIA_NAMES.search(module.tree.code(parent.test)):
+                return True
         elif type(parent) in (cst.IndentedBlock, cst.Module):
-            yield from (earlier.test for earlier in exits_before(module, parent, child))
+            # What follows a check of the toolkit's version is the general case, not NVIDIA's.
+            exits = exits_before(module, parent, child)
+            if any(speaks_of(module, earlier.test, ROCM_WORDS | switches) for earlier in exits):
+                return True
+    return False
 
 
 def rocm_gets_to(module: Module, node: cst.CSTNode, switches: frozenset[str] = frozenset()) -> bool:
@@ -56,8 +62,4 @@ def rocm_gets_to(module: Module, node: cst.CSTNode, switches: frozenset[str] = f
     machines = guards.lexical_proof(module, node).machines
     if "rocm" not in machines or "nvidia" not in machines:
         return "rocm" in machines
-    vocabulary = ROCM_WORDS | _NVIDIA_WORDS | switches
-    return not any(
-        speaks_of(module, test, vocabulary) or _NVIDIA_NAMES.search(module.tree.code(test))
-        for test in _deciding_tests(module, node)
-    )
+    return not _is_chosen(module, node, switches)

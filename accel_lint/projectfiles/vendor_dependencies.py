@@ -6,9 +6,15 @@ from typing import NamedTuple
 
 from accel_lint.backends import table
 from accel_lint.project import Project
+from accel_lint.source import Source
 
 _NAME = re.compile(r"\s*([A-Za-z0-9][\w.-]*)")
 _CUDA_BUILD = re.compile(r"==\s*[\w.]+\+(cu\d+)")
+_PROJECT_NAME = re.compile(
+    r"""(?:\bsetup\(\s*"""
+    r"""|^\[(?:project|metadata|tool\.poetry)\]\n(?:(?!\[).*\n)*?)name\s*=\s*["']?([\w.-]+)""",
+    re.M,
+)
 _PACKAGING_FILES = ("setup.py", "pyproject.toml", "setup.cfg")
 
 
@@ -59,10 +65,21 @@ def _allows(requirement: str, version: str | None) -> bool:
         return False
 
 
-def is_optional_list(project: Project, path: str, package: VendorPackage) -> bool:
-    """Whether a requirements file is one backend's, or holds an extra."""
+def is_one_vendors_project(project: Project) -> bool:
+    """Whether the project's own name says so, as a plugin's does."""
+    scripts = (project.source(os.path.join(project.root, name)) for name in _PACKAGING_FILES)
+    names = [match[1] for script in scripts if script and (match := _PROJECT_NAME.search(script.text))]
+    is_vendor = re.compile(table("dependencies")["vendor-projects"]).fullmatch
+    return any(is_vendor(word) for name in names for word in re.split(r"[-_.]", name.lower()))
+
+
+def is_optional_list(project: Project, source: Source, package: VendorPackage) -> bool:
+    """Whether a requirements file is for one backend or platform, or holds an extra."""
     from accel_lint.declared import required_everywhere
 
+    path = source.path
+    if re.search(r"^#.*--python-platform", source.text, re.MULTILINE):
+        return True
     relative = os.path.relpath(path, project.root)
     is_special = re.compile(table("dependencies")["special-files"]).fullmatch
     if any(map(is_special, re.split(r"[\W_]+", relative.lower()))):

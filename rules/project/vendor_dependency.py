@@ -5,7 +5,7 @@ import libcst as cst
 from accel_lint.document import Document
 from accel_lint.projectfiles import setup_script
 from accel_lint.projectfiles.dependencies import Dependency
-from accel_lint.projectfiles.vendor_dependencies import is_optional_list, vendor_package
+from accel_lint.projectfiles.vendor_dependencies import is_one_vendors_project, is_optional_list, vendor_package
 from accel_lint.python.module import Module
 from accel_lint.rule import Example, Hazard, rule
 
@@ -30,7 +30,8 @@ def vendor_dependency(node: Dependency | cst.SimpleString, document: Document) -
 
     The install then fails wherever the package has no build, before any guard in the code can help. Requirements
     files, `pyproject.toml`, `setup.cfg` and literal lists in `setup.py` are checked. A requirements file that is named
-    for a backend (`requirements-cuda.txt`) or that fills an extra is not.
+    for a backend (`requirements-cuda.txt`) or that fills an extra is not, nor is a project that is named for a
+    vendor (`vllm-ascend`).
 
     The unsafe fix adds a platform marker where one is right, together with the guards that the package's imports
     then need. No marker can tell one GPU from another, so packages such as flash-attn belong in an extra.
@@ -39,9 +40,9 @@ def vendor_dependency(node: Dependency | cst.SimpleString, document: Document) -
     if isinstance(node, cst.SimpleString) and isinstance(document, Module):
         dependency = setup_script.as_dependency(document, node)
     package = vendor_package(dependency.text) if dependency else None
-    if not dependency or not package:
+    if not dependency or not package or document.project.memo(is_one_vendors_project):
         return
-    if document.source.kind == "requirements" and is_optional_list(document.project, document.source.path, package):
+    if document.source.kind == "requirements" and is_optional_list(document.project, document.source, package):
         return
     message = f"`{package.name}` {package.problem}; {package.remedy}"
     yield Hazard(dependency.span, message, package.targets, (dependency, package))

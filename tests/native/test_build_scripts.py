@@ -24,6 +24,12 @@ def test_flags_that_reach_hipcc(project):
         def make(name, flags):
             return CUDAExtension(name, [], extra_compile_args={"nvcc": ["-O3", *flags]})
 
+        def with_threads(flags):
+            if bare_metal_version >= (11, 2):
+                return flags + ["--threads", "4"]
+            return flags
+
+        make("a", with_threads(["--generate-line-info"]))  # ACC505
         args = {"cxx": ["-O3"], "nvcc": ["-lineinfo", "--use_fast_math"]}  # ACC505
         args["nvcc"] += ["--threads", "4"]  # ACC505
         if os.environ.get("DEBUG"):

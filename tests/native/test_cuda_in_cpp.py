@@ -77,6 +77,13 @@ def test_source_that_the_build_gives_to_the_gpu_compiler(project, name, text):
     assert found(project) == [("src/b.cpp", 1, "ACC501")]
 
 
+def test_hip_sources_go_to_hipcc_unless_torch_gets_them_by_name(project):
+    assert found(project.write({"csrc/hip_ops/a.cpp": KERNEL})) == []
+    listed = SETUP.format('"csrc/hip_ops/a.cpp"')
+    assert found(project.write({"setup.py": listed})) == [("csrc/hip_ops/a.cpp", 1, "ACC501")]
+    assert found(project.write({"setup.py": listed + 'copy(source, splitext(source)[0] + ".cu")'})) == []
+
+
 def test_commented_out_language_does_not_count(project):
     project.write({"CMakeLists.txt": "# set_source_files_properties(a.cpp PROPERTIES LANGUAGE CUDA)", "a.cpp": KERNEL})
     assert found(project) == [("a.cpp", 1, "ACC501")]

@@ -84,6 +84,8 @@ def test_warp_size_constants(project):
                 constexpr int kWarpSize = 32;
                 __device__ int first(int v) { return __shfl(v, 0, kWarpSize); }
                 """,
+            "rocm/navi.cu": "constexpr int kWarpSize = 32;",
+            "defaults.cu": "template <int WARP_SIZE = 32, int N = 1> void f(int warp_size = 32, int n = 0);",
             "tiles.cu": """
                 #define WARP_SIZE 32
                 __device__ void f() { cg::tiled_partition<WARP_SIZE>(block); }

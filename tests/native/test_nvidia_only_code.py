@@ -107,6 +107,12 @@ def test_file_for_nvidia_alone_is_one_finding(project, name, text, reason):
     assert reason in finding.message
 
 
+def test_instantiations_leave_the_finding_to_their_header(project):
+    project.check(
+        {"gemm.h": "#include <cutlass/half.h>  // ACC503", "a.cu": '#include "gemm.h"\nGemm<cutlass::half_t> g;'}
+    )
+
+
 def test_file_that_is_being_ported_lists_what_is_left(project):
     assert len(project.write({"k.cu": "#ifdef USE_ROCM\n#endif\n" + PTX * 20}).found()) == 20
 

@@ -33,6 +33,12 @@ def test_file_names(project):
     )
 
 
+def test_project_or_lock_file_for_one_platform(project):
+    project.check({"requirements.txt": "#  uv pip compile --python-platform linux\ntriton"})
+    project.check({"pyproject.toml": '[project]\nversion = "1"\nname = "serve-ascend"\ndependencies = ["torch-npu"]'})
+    project.check({"pyproject.toml": '[project]\nname = "serve"\ndependencies = ["torch-npu"]  # ACC602'})
+
+
 def test_targets_come_from_the_package(project):
     project.write({"requirements.txt": "triton\nflash-attn\ncupy-cuda12x\n"})
     assert [row for _, row, _ in project.found(target=["rocm"])] == [3]
