@@ -9,7 +9,7 @@ from accel_lint.projectfiles.rocm_reach import rocm_gets_to
 from accel_lint.python import flow, reach, scopes
 from accel_lint.python.module import Module
 from accel_lint.python.proof import NVIDIA
-from accel_lint.python.syntax import argument, last_name
+from accel_lint.python.syntax import argument, dotted, is_constant, last_name, operands, parameters
 
 # Words in the name of a compile-time parameter by which the launcher turns NVIDIA's instructions on.
 _SWITCHES = frozenset({"cuda", "asm", "pdl", "gdc", "hopper", "blackwell", "arch", "capability"})
@@ -32,6 +32,15 @@ def _text(module: Module, node: cst.CSTNode) -> str:
     return re.sub(r"\\[nt]", " ", " ".join(module.tree.code(each).lstrip("rfRF").strip("\"'") for each in strings))
 
 
+def _is_opt_in(module: Module, node: cst.CSTNode, function: cst.FunctionDef) -> bool:
+    """Whether `node` needs a parameter that is off by default. The launcher turns it on where it works."""
+    off = {each.name.value for each in parameters(function) if is_constant(each.default, "False")}
+    return any(
+        type(parent) is cst.If and child is parent.body and not off.isdisjoint(map(dotted, operands(parent.test)))
+        for child, parent in module.tree.lineage(node)
+    )
+
+
 def _runs_on_rocm(module: Module, node: cst.CSTNode, seen: set[cst.CSTNode]) -> bool:
     """Kernels call one another, and the choice of vendor is often made by the caller."""
     if not rocm_gets_to(module, node, _SWITCHES):
@@ -39,5 +48,7 @@ def _runs_on_rocm(module: Module, node: cst.CSTNode, seen: set[cst.CSTNode]) -> 
     function = scopes.function_of(module, node)
     if type(function) is not cst.FunctionDef or function in seen:
         return True
+    if _is_opt_in(module, node, function):
+        return False
     uses = flow.references(module, function)
     return not uses or any(_runs_on_rocm(module, use, seen | {function}) for use in uses)

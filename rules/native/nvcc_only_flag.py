@@ -1,4 +1,3 @@
-import os
 import re
 from collections.abc import Iterator
 
@@ -71,7 +70,7 @@ def _has_rocm_counterpart(module: Module) -> bool:
     stem = module.source.path.removesuffix(".py")
     if any(module.project.is_file(f"{stem}_{vendor}.py") for vendor in ("rocm", "hip")):
         return True
-    return "rocm" not in backend_scope.of_file(module).machines and os.path.basename(stem) != "setup"
+    return "rocm" not in backend_scope.of_file(module).machines
 
 
 def _is_given_to_hipcc(module: Module, node: cst.BaseExpression) -> bool:

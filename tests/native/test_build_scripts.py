@@ -165,6 +165,11 @@ def test_ptx_in_triton_kernels(project):
                 return tl.exp2(x)
             return fast(x)
 
+        @triton.jit
+        def fused(x, FUSE: tl.constexpr = False):
+            if FUSE:
+                return fast(x)
+
         if torch.version.hip is None:
             @triton.jit
             def guarded(x):
