@@ -12,7 +12,7 @@ from accel_lint.discovery import walk
 from accel_lint.errors import UnreadableError
 from accel_lint.settings import Settings
 from accel_lint.source import Source
-from accel_lint.word_index import WordIndex
+from accel_lint.word_index import Mention, WordIndex
 from accel_lint.workspace import Workspace
 
 T = TypeVar("T")
@@ -139,16 +139,19 @@ class Project:
 
     def python_files_with(self, text: str) -> list[str]:
         """The Python files that contain `text`. This reads them all, so keep to a few fixed texts."""
-        return self._searched(text, self._store.words.containing(text))
-
-    def python_files_importing(self, word: str) -> list[str]:
-        """The Python files that have `word` in an import statement, or in a string that is a dotted name."""
-        return self._searched(word, self._store.words.importing(word))
-
-    def _searched(self, text: str, paths: list[str]) -> list[str]:
         self._looks.searched.add(text)
-        self._looks.read.update(paths)
-        return paths
+        self._looks.read.update(self._store.words.containing(text))
+        return self._store.words.containing(text)
+
+    def imports_with(self, word: str) -> list[Mention]:
+        """The import statements that have `word` in them. Read the files of those that turn out to matter."""
+        self._looks.searched.add(word)
+        return self._store.words.imports(word)
+
+    def dotted_strings_with(self, word: str) -> list[Mention]:
+        """As `imports_with`, for strings such as "package.word"."""
+        self._looks.searched.add(word)
+        return self._store.words.dotted_strings(word)
 
     def memo(self, compute: Callable[..., T], *arguments: Hashable, bulky: bool = False) -> T:
         """`compute(project, *arguments)`, once for all files. Only the latest `bulky` results are kept."""

@@ -38,7 +38,7 @@ def is_in_package(project: Project, path: str) -> bool:
     return bool(packages_above(project, path))
 
 
-def _search_folders(project: Project, folder: str) -> list[str]:
+def search_folders(project: Project, folder: str) -> list[str]:
     """Where absolute imports start from, for the files of `folder`."""
     above = [folder]
     while above[-1].startswith(os.path.join(project.root, "")) and os.path.dirname(above[-1]) != above[-1]:
@@ -55,7 +55,7 @@ def _locate(project: Project, folder: str, name: str) -> tuple[str, tuple[str, .
     dots = len(name) - len(name.lstrip("."))
     parts = [part for part in name.split(".") if part]
     starts = [os.path.normpath(os.path.join(folder, *[".."] * (dots - 1)))] if dots else None
-    for start in starts or project.memo(_search_folders, folder):
+    for start in starts or project.memo(search_folders, folder):
         for length in range(len(parts), -1 if dots else 0, -1):
             if path := _module_file(project, os.path.join(start, *parts[:length])):
                 return path, tuple(parts[length:])

@@ -12,8 +12,7 @@ from accel_lint import globs
 from accel_lint.project import Project
 from accel_lint.python import guards, scopes
 from accel_lint.python.backend_scope import machines_of_path
-from accel_lint.python.definitions import locate, packages_above
-from accel_lint.python.memo import memoized
+from accel_lint.python.definitions import packages_above, search_folders
 from accel_lint.python.names import join
 from accel_lint.python.proof import MACHINES
 
@@ -21,63 +20,60 @@ if TYPE_CHECKING:
     from accel_lint.python.module import Module
 
 IMPORT_ERRORS = frozenset({"ImportError", "ModuleNotFoundError"})
-_IMPORT = re.compile(r"(?:from[ \t]+(\.*[\w.]*)[ \t]+)?import\b[ \t]*(\([^)]*|[^\n;]*)")
+_IMPORT = re.compile(r"(?:from[ \t]+(\.*[\w.]*)[ \t]+)?import\b[ \t(]*(.*)", re.DOTALL)
+_TOP_LEVEL_LINE = re.compile(r"\n(?=\w)")
 _TEST_PATH = re.compile(r"(?:^|/)(?:tests?|testing|benchmarks?|examples?)/|(?:^|/)(?:test_|bench|conftest)|_test\.py$")
 _LEAVES_EARLY = re.compile(r"\n[ \t]*(?:raise|assert|pytest\.|sys\.exit|\w+ = pytest\.)")
 
 
 class Import(NamedTuple):
     importer: str
-    offset: int
+    line: str
+    """The first line of the statement."""
     names: tuple[str, ...]
-    """What it takes from the module."""
 
 
-def _loaded_by(module: "Module", name: str) -> Iterator[str]:
-    """The project's files that importing a dotted name runs: the module, and the packages above it."""
-    located = locate(module.project, module.source.path, name)
-    path = located[0] if located else None
-    while path:
-        yield path
-        folder = os.path.dirname(os.path.dirname(path) if path.endswith("__init__.py") else path)
-        path = os.path.join(folder, "__init__.py")
-        # The importer's own packages are loaded already.
-        if module.source.path.startswith(folder + os.sep) or not module.project.is_file(path):
-            return
+def _stem(path: str) -> str:
+    return os.path.dirname(path) if os.path.basename(path) == "__init__.py" else os.path.splitext(path)[0]
 
 
-@memoized()
-def _statements(module: "Module") -> list[tuple[int, str | None, list[str]]]:
-    """The offset, `from` part and names of each import. Read from the text: a project has too many to parse."""
-    masked, found = module.outline.masked, []
-    for offset in module.outline.word_offsets("import"):
-        start = max(masked.rfind(mark, masked.rfind("\n", 0, offset) + 1, offset) for mark in ":;")
-        start = max(start, masked.rfind("\n", 0, offset)) + 1
-        if masked[offset] == "i" and (match := _IMPORT.search(masked, start)):
-            names = [each.split()[0] for each in match[2].lstrip("(").split(",") if each.strip()]
-            found.append((match.start(), match[1], names))
-    return found
+def _leads_to(project: Project, dotted: str, stem: str, importers: list[str]) -> list[str]:
+    """The importers in which a dotted name loads the module or package at `stem`."""
+    parts, dots = dotted.lstrip(".").split("."), len(dotted) - len(dotted.lstrip("."))
+    tails = (os.path.join("", *parts[: index + 1]) for index, part in enumerate(parts) if stem.endswith(part))
+    starts = {stem[: -len(tail) - 1] for tail in tails if stem.endswith(os.sep + tail)}
+    if not starts:
+        return []
+    # The packages around an importer are loaded before it is.
+    folders = ((path, os.path.dirname(path)) for path in importers if not path.startswith(stem + os.sep))
+    if dots:
+        return [path for path, folder in folders if os.path.normpath(folder + "/.." * (dots - 1)) in starts]
+    return [path for path, folder in folders if not starts.isdisjoint(project.memo(search_folders, folder))]
 
 
-def _imports_in(importer: "Module", path: str, word: str) -> Iterator[Import]:
-    for offset, package, names in _statements(importer):
-        for name in names:
-            dotted = name if package is None else join(package, name)
-            if word in dotted.split(".") and path in _loaded_by(importer, dotted):
-                yield Import(importer.source.path, offset, (name,))
+def _imports_of(project: Project, path: str) -> Iterator[Import]:
+    stem = _stem(path)
+    for text, importers in project.imports_with(os.path.basename(stem)):
+        statement = text.decode("utf-8-sig", "replace")
+        if match := _IMPORT.search(re.sub(r"#.*|\\", "", statement)):
+            names = tuple(each.split()[0] for each in match[2].partition(";")[0].split(",") if each.strip())
+            dotted = [name if match[1] is None else join(match[1], name) for name in names]
+            found = {each for name in dotted for each in _leads_to(project, name, stem, importers)} - {path}
+            yield from (Import(importer, statement.splitlines()[0], names) for importer in sorted(found))
 
 
-def _word_for(path: str) -> str:
-    folder, name = os.path.split(path)
-    return os.path.basename(folder) if name == "__init__.py" else os.path.splitext(name)[0]
-
-
-def imports_of(module: "Module") -> Iterator[Import]:
-    """The project's imports of a module."""
-    path = module.source.path
-    candidates = (each for each in module.project.python_files_importing(_word_for(path)) if each != path)
-    for importer in filter(None, map(module.open, candidates)):
-        yield from _imports_in(importer, path, _word_for(path))
+def is_taken_from(module: "Module", word: str) -> bool:
+    """Whether a module that imports this one has `word` in it, and so may use that global name."""
+    for each in _imports_of(module.project, module.source.path):
+        source = module.project.source(each.importer)
+        is_whole = each.names == ("*",) or os.path.basename(_stem(module.source.path)) in ".".join(each.names).split(
+            "."
+        )
+        if word in each.names or (
+            is_whole and source and re.search(rf"{'' if '*' in each.names else '[.]'}\b{word}\b", source.text)
+        ):
+            return True
+    return False
 
 
 def runs_on_load(module: "Module", node: cst.CSTNode) -> bool:
@@ -87,29 +83,51 @@ def runs_on_load(module: "Module", node: cst.CSTNode) -> bool:
     return not guards.handler_for(module, node, IMPORT_ERRORS)
 
 
-def _is_eager(importer: "Module", offset: int, package: str) -> bool:
-    masked = importer.outline.masked
-    if masked[offset - 1 : offset] in ("\n", "") and not _LEAVES_EARLY.search(masked, 0, offset):
-        return True
-    if masked[offset - 1 : offset] == " " and importer.tree.is_in_definition(offset):
-        return False
-    for statement in importer.tree.nodes_at([offset], (cst.Import, cst.ImportFrom)):
+def _is_eager(project: Project, found: Import, package: str) -> bool | None:
+    """Whether an import runs as its module loads. None if it is no import, but an example in a docstring."""
+    source = project.source(found.importer)
+    text = "\n" + (source.text if source else "")
+    verdict = None
+    for match in re.finditer(re.escape(f"\n{found.line}") + r"(?![\w.])", text):
+        at = match.start()
+        if text.count('"""', 0, at) % 2:
+            continue
+        if not found.line[0].isspace() and ":" not in found.line.partition("import")[0]:
+            is_eager = not _LEAVES_EARLY.search(text, 0, at) or _runs_unchecked(project, found, at, package)
+        else:
+            block = max((line.end() for line in _TOP_LEVEL_LINE.finditer(text, 0, at + 2)), default=0)
+            is_eager = text.startswith(("try", "with", "except"), block) and _runs_unchecked(
+                project, found, at, package
+            )
+        if is_eager:
+            return True
+        verdict = False
+    return verdict
+
+
+def _runs_unchecked(project: Project, found: Import, line_start: int, package: str) -> bool:
+    from accel_lint.python.module import open_module  # which is built on this analysis
+
+    importer = open_module(project, found.importer)
+    offset = line_start + found.line.index("import")
+    for statement in importer.tree.nodes_at([offset], (cst.Import, cst.ImportFrom)) if importer else ():
+        assert importer
         proof = guards.lexical_proof(importer, statement)
-        is_checked = proof.machines != MACHINES or (
-            package in proof.present and not _imports_above(importer, offset, package)
-        )
+        is_imported_above = re.search(rf"^(?:import|from) {package}\b", importer.outline.masked[:offset], re.MULTILINE)
+        is_checked = proof.machines != MACHINES or (package in proof.present and not is_imported_above)
         return runs_on_load(importer, statement) and not is_checked
     return False
 
 
-def _imports_above(importer: "Module", offset: int, package: str) -> bool:
-    return bool(re.search(rf"^(?:import|from) {package}\b", importer.outline.masked[:offset], re.MULTILINE))
-
-
-def _is_named_in_string(importer: "Module", path: str) -> bool:
-    """As for `importlib.import_module("package.kernels")` or a registry of lazily loaded modules."""
-    pattern = re.compile(rf"""["']([\w.]*\.{re.escape(_word_for(path))})(?:[.:]\w+)?["']""")
-    return any(path in _loaded_by(importer, match[1]) for match in importer.outline.live_matches(pattern))
+def _is_named_in_string(project: Project, path: str) -> bool:
+    """As for `importlib.import_module("package.kernels")`, or a registry of modules that are loaded on demand."""
+    stem = _stem(path)
+    for text, paths in project.dotted_strings_with(os.path.basename(stem)):
+        dotted = text.decode().partition(":")[0]
+        naming = _leads_to(project, dotted, stem, paths) if not dotted.endswith(".py") else []
+        if any(each != path and not _is_test(project, each) and project.source(each) for each in naming):
+            return True
+    return False
 
 
 def _is_test(project: Project, path: str) -> bool:
@@ -118,20 +136,14 @@ def _is_test(project: Project, path: str) -> bool:
 
 def _eager_importers(project: Project, path: str, package: str) -> tuple[list[str], bool]:
     """The modules that load `path` as they load, and whether any module imports it in another way."""
-    from accel_lint.python.module import open_module  # which is built on this analysis
-
-    eager, otherwise = [], False
-    for candidate in project.python_files_importing(_word_for(path)):
+    verdicts = [
+        (found.importer, _is_eager(project, found, package))
+        for found in _imports_of(project, path)
         # Tests import a library's modules where these can load, so they tell nothing about its users.
-        if candidate == path or (_is_test(project, candidate) and not _is_test(project, path)):
-            continue
-        if importer := open_module(project, candidate):
-            found = list(_imports_in(importer, path, _word_for(path)))
-            if any(_is_eager(importer, each.offset, package) for each in found):
-                eager.append(candidate)
-            else:
-                otherwise = otherwise or bool(found) or _is_named_in_string(importer, path)
-    return eager, otherwise
+        if _is_test(project, path) or not _is_test(project, found.importer)
+    ]
+    eager = sorted({importer for importer, verdict in verdicts if verdict})
+    return eager, any(verdict is False for _, verdict in verdicts) or (not eager and _is_named_in_string(project, path))
 
 
 def is_top_package(project: Project, path: str) -> bool:

@@ -15,9 +15,8 @@ from accel_lint.document import Document
 from accel_lint.errors import UnreadableError
 from accel_lint.finding import Edit, Span
 from accel_lint.project import Project
-from accel_lint.python import definitions, names, orphans
+from accel_lint.python import definitions, importers, names, orphans
 from accel_lint.python.outline import Outline
-from accel_lint.python.syntax import dotted
 from accel_lint.python.tree import Tree
 from accel_lint.rule import Rule, compiled
 from accel_lint.source import Source
@@ -26,6 +25,7 @@ _HOLLOW = frozenset({cst.Module, cst.FunctionDef, cst.ClassDef, cst.IndentedBloc
 _MAIN_TEST = re.compile(r"""__name__\s*(?:[!=]=|in\b)\s*[(\[]?["']__main__|__main__["']\s*[!=]=\s*__name__""")
 _WORK = re.compile(r"(?:for|while|with)\b|(?!warnings\.|logging\.|sys\.path|__all__|\w+\.register)[\w.]+\([^=]*(?:$|=)")
 _IMPORTED = re.compile(r"import[ \t]+([\w., \t]+)"), re.compile(r"from[ \t]+(\w[\w.]*)[ \t]+(?=import|\\)")
+_ALIAS = re.compile(r"\s*(\w+)\s*=\s*\w+\.[\w.]+\s*")
 _NESTING_ERRORS = ("too many nested", "too many levels", "too complex")
 
 
@@ -88,8 +88,11 @@ class Module(Document):
             for offset in found if found and self.tree.is_lazy else ():
                 for word in set(self._aliases_made_at(offset)) - followed:
                     followed.add(word)
-                    found += range(len(self.source.text)) if word == "*" else self.outline.word_offsets(word)
+                    found += self._every_line() if word == "*" else self.outline.word_offsets(word)
         return self._offsets[trigger]
+
+    def _every_line(self) -> Iterator[int]:
+        return (match.start() for match in re.finditer(r"\S.*", self.outline.masked))
 
     def import_offsets(self, packages: Iterable[str]) -> list[int]:
         """Where any of these top-level packages may be imported."""
@@ -109,20 +112,18 @@ class Module(Document):
         return found
 
     def _aliases_made_at(self, offset: int) -> Iterator[str]:
-        for node in self.tree.nodes_at([offset], (cst.Import, cst.ImportFrom, cst.Assign)):
-            if isinstance(node, cst.Assign):
-                if dotted(node.value) and names.qualified(self, node.value):
-                    yield from (each.target.value for each in node.targets if type(each.target) is cst.Name)
-            elif isinstance(node, cst.Import | cst.ImportFrom):
-                if isinstance(node.names, cst.ImportStar):
-                    yield "*"
-                    continue
-                covering = [
-                    alias for alias in node.names if self.tree.span(alias)[0] <= offset < self.tree.span(alias)[1]
-                ]
-                for alias in covering or node.names:
-                    if alias.asname or type(alias.name) is cst.Name:
-                        yield alias.evaluated_alias or alias.evaluated_name
+        line = self.source.line_at(offset)
+        if alias := _ALIAS.fullmatch(self.outline.masked, *line):
+            yield alias[1]
+        for node in self.tree.nodes_at([offset], (cst.Import, cst.ImportFrom)):
+            assert isinstance(node, cst.Import | cst.ImportFrom)
+            if isinstance(node.names, cst.ImportStar):
+                yield "*"
+                continue
+            covering = [each for each in node.names if offset in range(*self.tree.span(each))]
+            for each in covering or node.names:
+                if each.asname or type(each.name) is cst.Name:
+                    yield each.evaluated_alias or each.evaluated_name
 
     def span(self, node: cst.CSTNode) -> Span:
         return self.tree.span(node)
@@ -164,9 +165,7 @@ class Module(Document):
         """Whether another module may use a global name of this one. A package's public names always may be."""
         if self.is_in_package and not word.startswith("_"):
             return True
-        stem = os.path.splitext(os.path.basename(self.source.path))[0]
-        importers = self.project.python_files_importing(word if self.is_in_package else stem)
-        return any(path != self.source.path for path in importers)
+        return importers.is_taken_from(self, word)
 
 
 def open_module(project: Project, path: str) -> Module | None:

@@ -7,7 +7,7 @@ import libcst as cst
 
 from accel_lint.finding import Edit
 from accel_lint.python import scopes
-from accel_lint.python.importers import imports_of
+from accel_lint.python.importers import is_taken_from
 
 if TYPE_CHECKING:
     from accel_lint.python.module import Module
@@ -32,11 +32,7 @@ def _is_used(module: "Module", name: cst.Name) -> bool:
         return True
     # A quoted annotation, or another module that imports the name from here.
     quoted = any(f"{opening}{name.value}" in module.source.text for opening in (': "', '-> "', ": '", "-> '", '["'))
-    return quoted or (scope is module.tree.root and _is_imported_from_here(module, name.value))
-
-
-def _is_imported_from_here(module: "Module", word: str) -> bool:
-    return any(word in each.names for each in imports_of(module))
+    return quoted or (scope is module.tree.root and is_taken_from(module, name.value))
 
 
 def _without(module: "Module", statement: cst.Import | cst.ImportFrom, gone: list[cst.ImportAlias]) -> list[Edit]:

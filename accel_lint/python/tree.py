@@ -162,10 +162,6 @@ class Tree:
         ]
         return [node for _, node in sorted(covering, key=lambda pair: pair[0])]
 
-    def is_in_definition(self, offset: int) -> bool:
-        """A quick test that may miss: whether `offset` is inside a top-level function or class. Parses nothing."""
-        return self.is_lazy and self._bodies[id(self.root)].slot_at(offset).inner is not None
-
     def parent(self, node: cst.CSTNode) -> cst.CSTNode | None:
         return self._parents.get(id(node))
 
