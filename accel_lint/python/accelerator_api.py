@@ -13,7 +13,7 @@ from accel_lint.python.names import qualified
 if TYPE_CHECKING:
     from accel_lint.python.module import Module
 
-TRIGGER = r"accelerator\b(?<![a-z_]accelerator)(?<!self\.accelerator)(?<!deepspeed\.accelerator)(?=\.|\s+(?:import|as)\b|\n|,)"
+TRIGGER = r"accelerator\b(?<![a-z_]accelerator)(?<!self\.accelerator)(?<!speed\.accelerator)"
 _MEMBER = re.compile(r"torch\.accelerator\.(?:(?:memory|graphs)\.)?((?:random\.|amp\.|nvtx\.)?\w+)")
 _MODULES = ("memory", "graphs", "random", "amp", "nvtx")
 

@@ -184,3 +184,37 @@ def is_loaded_with_package(module: "Module") -> bool:
         pending += (importer for importer in project.memo(_eager_importers, path, "triton")[0] if importer not in seen)
         seen.update(pending)
     return False
+
+
+def _is_attempted(project: Project, found: Import) -> bool:
+    """Whether an import stands in a `try`, judged by indentation."""
+    source = project.source(found.importer)
+    text = "\n" + (source.text if source else "")
+    for match in re.finditer(re.escape(f"\n{found.line}"), text) if found.line[0].isspace() else ():
+        depth = len(found.line) - len(found.line.lstrip())
+        for line in reversed(text[: match.start()].split("\n")):
+            code = line.lstrip()
+            if code and not code.startswith(("#", ")")) and len(line) - len(code) < depth:
+                if code.startswith("try") or "suppress(" in code:
+                    return True
+                depth = 0 if code.startswith(("def ", "async def ")) else len(line) - len(code)
+            if not depth:
+                break
+    return found.line.startswith("try")
+
+
+def _attempting_importer(project: Project, path: str) -> str | None:
+    imports = (each for each in _imports_of(project, path) if not _is_test(project, each.importer))
+    return next((each.importer for each in imports if _is_attempted(project, each)), None)
+
+
+def relying_on_failure(module: "Module", package: str) -> str | None:
+    """A module that imports this one, perhaps through others, in a `try`, and so may count on the import to fail."""
+    project, seen, pending = module.project, {module.source.path}, deque([module.source.path])
+    while pending:
+        path = pending.popleft()
+        if found := project.memo(_attempting_importer, path):
+            return found
+        pending += (importer for importer in project.memo(_eager_importers, path, package)[0] if importer not in seen)
+        seen.update(pending)
+    return None

@@ -101,3 +101,8 @@ def is_done_for_others(module: "Module", node: cst.CSTNode, name: str) -> bool:
     if stem == "manual_seed" and module.outline.masked.find("torch.manual_seed(", *span) >= 0:
         return True
     return any(each.startswith(stem) for each in done)
+
+
+def is_handled(module: "Module", node: cst.CSTNode) -> bool:
+    """Whether the program may carry on when `node` fails for want of a device."""
+    return guards.handler_for(module, node, NO_DEVICE_ERRORS) is not None

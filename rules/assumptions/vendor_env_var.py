@@ -47,7 +47,7 @@ def vendor_env_var(node: cst.SimpleString | cst.Arg, module: Module) -> Iterator
         is_used = string(node) == _VARIABLE and any(_is_key(module, use) for use in flow.forward(module, node).uses)
     others = table("vocabulary")["lists"]["visibility-variables"]
     if is_used and not any(next(module.outline.word_offsets(name), None) for name in others):
-        message = f"Only NVIDIA and AMD GPUs follow `{_VARIABLE}`; use each backend's own variable, such as `ZE_AFFINITY_MASK`"
+        message = f"Only NVIDIA and AMD GPUs follow `{_VARIABLE}`; use each backend's own, such as `ZE_AFFINITY_MASK`"
         yield Hazard(node, message, reach.broken_on(module, node))
 
 

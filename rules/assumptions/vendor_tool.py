@@ -60,7 +60,7 @@ def vendor_tool(node: cst.BaseExpression, module: Module) -> Iterator[Hazard]:
         proof = reach.proof_at(module, call) & reach.proof_at(module, node)
         is_looked_for = any(tool in each for each in proof.present)
         if not (is_looked_for or proof.fallback or _is_handled(module, call, errors)):
-            message = f"`{tool}` exists only with NVIDIA's software, and its absence is not handled; test for it or catch the error"
+            message = f"`{tool}` comes only with NVIDIA's software; test for it, or catch the error"
             yield Hazard(node, message, proof.machines & EVERY_TARGET)
 
 

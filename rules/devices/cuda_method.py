@@ -3,6 +3,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.backends import NOT_CUDA
+from accel_lint.python.apis import recommended
 from accel_lint.python.cuda_api import CUDA_WORD
 from accel_lint.python.devices import is_cuda_move
 from accel_lint.python.module import Module
@@ -49,4 +50,9 @@ def cuda_method(call: cst.Call, module: Module) -> Iterator[Hazard]:
     """
     if type(call.func) is cst.Attribute and is_cuda_move(module, call):
         problem = consequence(module, call, "raises without an NVIDIA or AMD GPU")
-        yield Hazard(call.func.attr, f"`.cuda()` {problem}; use `.to(device)`", hazard_targets(module, call), call)
+        yield Hazard(
+            call.func.attr,
+            f"`.cuda()` {problem}; use `.to()` with {recommended(module, 'device', 'a device')}",
+            hazard_targets(module, call),
+            call,
+        )

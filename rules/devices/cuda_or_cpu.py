@@ -4,6 +4,7 @@ import libcst as cst
 
 from accel_lint.backends import NOT_CUDA
 from accel_lint.python import ladders, reach
+from accel_lint.python.apis import recommended
 from accel_lint.python.module import Module
 from accel_lint.rule import Example, Hazard, rule
 
@@ -42,5 +43,6 @@ def cuda_or_cpu(node: cst.If | cst.IfExp, module: Module) -> Iterator[Hazard]:
         and ladders.is_cuda_or_cpu(module, node)
     ):
         head = ladders.reported_at(module, node)
-        message = "Without CUDA this picks the CPU, even where there is another accelerator; ask `torch.accelerator`"
+        advice = recommended(module, "device", "`torch.accelerator.current_accelerator`")
+        message = f"Without CUDA this picks the CPU, even where there is another accelerator; use {advice}"
         yield Hazard(head.test if type(head) is cst.If else head, message, reach.broken_on(module, node), node)

@@ -4,6 +4,7 @@ import libcst as cst
 
 from accel_lint.backends import NOT_CUDA
 from accel_lint.python import flow, reach
+from accel_lint.python.apis import recommended
 from accel_lint.python.cuda_api import CUDA_WORD
 from accel_lint.python.devices import (
     DeviceLiteral,
@@ -61,7 +62,7 @@ def hardcoded_device(node: cst.BaseString, module: Module) -> Iterator[Hazard]:
         effect = (
             "has no effect on other devices" if places == {Place.AMP} else "is a device on NVIDIA and AMD GPUs only"
         )
-        advice = "use the current accelerator, or the device of the data"
+        advice = f"use {recommended(module, 'device', 'the current accelerator')}, or the device of the data"
         yield Hazard(node, f"`{module.tree.code(node)}` {effect}; {advice}", targets, detail=literal)
 
 

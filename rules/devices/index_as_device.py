@@ -4,6 +4,7 @@ import libcst as cst
 
 from accel_lint.backends import NOT_CUDA
 from accel_lint.python import indexes, reach
+from accel_lint.python.apis import recommended
 from accel_lint.python.module import Module
 from accel_lint.python.proof import ACCELERATORS, CUDA
 from accel_lint.rule import Example, Hazard, rule
@@ -59,6 +60,6 @@ def index_as_device(node: cst.Call | cst.Integer, module: Module) -> Iterator[Ha
         if targets := reach.broken_on(module, use) & reach.broken_on(module, node):
             message = (
                 f"An index from {origin} is used as a device. It cannot name the CPU or XLA, and before torch 2.5 "
-                "(2.6 for HPU) it meant CUDA; pass a device"
+                f"(2.6 for HPU) it meant CUDA; pass {recommended(module, 'current-device', 'a device')}"
             )
             yield Hazard(use, message, targets, detail=node)

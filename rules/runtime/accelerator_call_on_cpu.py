@@ -21,7 +21,13 @@ from accel_lint.rule import Example, Hazard, rule
     examples=[
         Example(
             "import torch\n\ndef release():\n    torch.accelerator.empty_cache()",
-            "import torch\n\ndef release():\n    if torch.accelerator.is_available():\n        torch.accelerator.empty_cache()",
+            """
+            import torch
+
+            def release():
+                if torch.accelerator.is_available():
+                    torch.accelerator.empty_cache()
+            """,
             fixed=True,
         )
     ],

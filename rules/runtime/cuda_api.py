@@ -4,6 +4,7 @@ import libcst as cst
 
 from accel_lint.backends import NOT_CUDA
 from accel_lint.python import flow, indexes, reach
+from accel_lint.python.apis import recommended
 from accel_lint.python.cuda_api import CUDA_WORD, ApiUse, api_use, has_portable_form
 from accel_lint.python.module import Module
 from accel_lint.python.sites import Tie
@@ -68,7 +69,8 @@ def cuda_api(node: cst.BaseExpression, module: Module) -> Iterator[Hazard]:
                 module, node, f"{'raises' if use.entry.raises else 'does nothing'} without an NVIDIA or AMD GPU"
             )
         if targets := _targets(module, use):
-            yield Hazard(node, f"`{use.spelt}` {problem}; use `{use.entry.portable}`", targets, use)
+            advice = recommended(module, use.name, f"`{use.entry.portable}`", is_call=True)
+            yield Hazard(node, f"`{use.spelt}` {problem}; use {advice}", targets, use)
 
 
 def _targets(module: Module, use: ApiUse) -> frozenset[str]:

@@ -3,6 +3,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.backends import NOT_CUDA
+from accel_lint.python.apis import recommended
 from accel_lint.python.module import Module
 from accel_lint.python.sites import is_group_backend, is_nccl
 from accel_lint.python.verdicts import hazard_targets
@@ -38,5 +39,6 @@ def hardcoded_backend(node: cst.BaseExpression, module: Module) -> Iterator[Haza
     It works on NVIDIA and AMD GPUs. XPU needs xccl, Ascend and Gaudi need hccl, and MPS and the CPU need gloo.
     """
     if is_nccl(module, node) and is_group_backend(module, node):
-        message = "The nccl backend needs an NVIDIA or AMD GPU; use `torch.distributed.get_default_backend_for_device`"
+        advice = recommended(module, "backend", "`torch.distributed.get_default_backend_for_device`")
+        message = f"The nccl backend needs an NVIDIA or AMD GPU; use {advice}"
         yield Hazard(node, message, hazard_targets(module, node))

@@ -68,7 +68,7 @@ def _misuse(module: Module, use: AcceleratorUse) -> str | None:
     if use.name == "get_device_capability" and any(
         _is_read_as_tuple(module, each) for each in flow.forward(module, use.call).uses
     ):
-        return "`torch.accelerator.get_device_capability` gives a dictionary, not (major, minor); use `torch.cuda`'s under a guard"
+        return "This `get_device_capability` gives a dictionary, not (major, minor); use `torch.cuda`'s under a guard"
     given = argument(use.call, 0)
     if (
         use.name == "device_index"

@@ -1,0 +1,242 @@
+"""Make names available to new code: reuse an import, add one, or add a small function. No user's name is captured."""
+
+import ast
+import re
+import sys
+from functools import cache
+from importlib.resources import files
+from itertools import count
+from typing import Any, NamedTuple
+
+import libcst as cst
+import tomli
+
+from accel_lint.backends import Release, release
+from accel_lint.finding import Edit
+from accel_lint.python import scopes
+from accel_lint.python.memo import memoized
+from accel_lint.python.module import Module
+from accel_lint.python.names import imported_name
+from accel_lint.rule import NoFixError
+
+from .layout import in_file_style
+
+_IMPORT = re.compile(r"(?:from (\S+) )?import (\S+)(?: as (\w+))?")
+_DEFINITION = ("def ", "class ", "@", "async def ")
+_MAY_NEED_FUNCTION = re.compile(r"cuda|nccl|device|\.to\(|accelerator|RANK|[xnh]pu\b|mps\b", re.I)
+_IMPORT_RANK, _FUNCTION_RANK, _SPACING_RANK = 1, 3, 4
+
+
+class Name(NamedTuple):
+    text: str
+    edits: tuple[Edit, ...] = ()
+    """What has to be added to the file if `text` is used."""
+    since: Release | None = None
+
+
+@cache
+def functions() -> dict[str, Any]:
+    return tomli.loads((files(__package__) / "data" / "functions.toml").read_text(encoding="utf-8"))
+
+
+def bound_by(statement: str) -> str:
+    match = _IMPORT.fullmatch(statement)
+    assert match, statement
+    return match[3] or match[2].partition(".")[0]
+
+
+def _is_taken(module: Module, word: str) -> bool:
+    """Whether a new global of this name could clash with, or be hidden by, one of the file's own."""
+    return any(scopes.is_variable(module, name) for name in module.tree.names(word, module.tree.root))
+
+
+def _unused_name(module: Module, wanted: str) -> str:
+    candidates = (wanted if number == 1 else f"{wanted}_{number}" for number in count(1))
+    return next(each for each in candidates if not _is_taken(module, each))
+
+
+def _is_usable(module: Module, binding: scopes.Binding, at: cst.CSTNode) -> bool:
+    """Whether an import has run by the time `at` does."""
+    condition = module.tree.enclosing(binding.node, cst.If)
+    if condition and not module.tree.contains(condition, at):
+        return False
+    runs_later = scopes.function_of(module, at) is not scopes.function_of(module, binding.node)
+    return runs_later or module.tree.span(binding.node) < module.tree.span(at)
+
+
+def visible_alias(module: Module, qualified: str, at: cst.CSTNode) -> str | None:
+    """A name that means `qualified` at `at`."""
+    last = qualified.rpartition(".")[2]
+    for word in dict.fromkeys([last, *re.findall(rf"{last} as (\w+)", module.outline.masked)]):
+        found = scopes.visible(module, word, at)
+        aliases = [each for each in found if type(each.node) is cst.ImportAlias]
+        is_only_imported = all(each in aliases or module.tree.code(each.value or each.node) == "None" for each in found)
+        if aliases and is_only_imported and any(_is_usable(module, each, at) for each in aliases):
+            if all(_is_same(imported_name(module, each.node), qualified) for each in aliases):  # type: ignore[arg-type]
+                return word
+    return None
+
+
+def _is_same(imported: str, wanted: str) -> bool:
+    is_relative = imported.startswith(".") or wanted.startswith(".")
+    return imported == wanted or (is_relative and wanted.lstrip(".").endswith(imported.lstrip(".")))
+
+
+def imported(module: Module, statement: str, at: cst.CSTNode) -> Name:
+    """The name under which what `statement` imports can be used at `at`."""
+    match = _IMPORT.fullmatch(statement)
+    assert match, statement
+    path = f"{match[1]}{'' if match[1].endswith('.') else '.'}{match[2]}" if match[1] else match[2]
+    qualified = match[2] if match[2] == "get_accelerator" else path if match[1] or match[3] else bound_by(statement)
+    if word := visible_alias(module, qualified, at):
+        return Name(word)
+    if qualified == "torch" and _torch_is_optional(module):
+        raise NoFixError("this file imports torch only where it needs it, and not here")
+    word = bound_by(statement)
+    if _is_taken(module, word):
+        word = _unused_name(module, f"_{word}")
+        statement = f"{statement.partition(' as ')[0]} as {word}"
+    return Name(word, (_import_edit(module, statement),))
+
+
+@memoized()
+def _top_imports(module: Module) -> list[tuple[int, int, str]]:
+    """The start, end and text of the imports that stand before the file's first definition or device code."""
+    masked, found = module.outline.masked, []
+    for start, end in module.tree.statement_spans(module.tree.root):
+        code = masked[start:end]
+        if code.startswith(("import ", "from ")) and ";" not in code:
+            found.append((start, end, code))
+        elif code.startswith(_DEFINITION) or (
+            _MAY_NEED_FUNCTION.search(module.source.text, start, end) and _does_work(code)
+        ):
+            break
+    return found
+
+
+def _does_work(code: str) -> bool:
+    is_docstring = not code.strip("$ rRuU")
+    return not is_docstring and not re.match(r"os\.environ|__all__|if (?:\w+\.)?TYPE_CHECKING:", code)
+
+
+def _torch_is_optional(module: Module) -> bool:
+    imports_torch = re.compile(r"(?:import|from) torch\b")
+    is_at_top = re.search(rf"^{imports_torch.pattern}", module.outline.masked, re.M)
+    return not is_at_top and bool(imports_torch.search(module.outline.masked))
+
+
+def _import_edit(module: Module, statement: str) -> Edit:
+    imports, source = _top_imports(module), module.source
+    package = statement.split()[1].partition(".")[0]
+    same = [each for each in imports if package and each[2].split()[1].partition(".")[0] == package]
+    standard = [each for each in imports if each[2].split()[1].partition(".")[0] in sys.stdlib_module_names]
+    own = [each for each in imports if each[2].startswith("from .")]
+    if package == "torch" and same:
+        start = source.line_at(same[0][0]).start
+        return Edit(start, start, statement + "\n", shared_rank=_IMPORT_RANK)
+    outside = [each for each in imports if each not in own] if package else imports
+    if anchors := same or (standard if package in sys.stdlib_module_names else []) or outside:
+        end = source.line_at(anchors[-1][1]).end
+        gap = "\n" * (anchors[-1] in standard and package not in sys.stdlib_module_names)
+        return Edit(end, end, f"\n{gap}{statement}", shared_rank=_IMPORT_RANK + bool(gap))
+    return _before_first_code(module, statement, _IMPORT_RANK)
+
+
+def _before_first_code(module: Module, code: str, rank: int) -> Edit:
+    spans = module.tree.statement_spans(module.tree.root)
+    first = next(span for span in spans if module.outline.masked[span.start : span.end].strip("$ rRuU"))
+    start = module.source.line_at(first.start).start
+    lines = module.source.text[:start].split("\n")[:-1]
+    # A comment directly above a statement belongs to it, unless it heads the file.
+    attached = next((number for number, line in enumerate(reversed(lines)) if not line.startswith("#")), 0)
+    start -= sum(len(line) + 1 for line in lines[len(lines) - attached :])
+    is_definition = rank == _FUNCTION_RANK or module.outline.masked.startswith(_DEFINITION, first.start)
+    return Edit(start, start, code + "\n\n" + "\n" * is_definition, shared_rank=rank)
+
+
+@memoized()
+def _function_place(module: Module) -> int | None:
+    """The end of the line after which functions go: before the first definition, or after the imports if need be."""
+    masked, previous = module.outline.masked, None
+    imports = _top_imports(module)
+    for start, end in module.tree.statement_spans(module.tree.root):
+        if masked.startswith(_DEFINITION, start):
+            return previous if imports else None
+        code = masked[start:end]
+        is_import = code.startswith(("import ", "from ")) and ";" not in code
+        if not is_import and _MAY_NEED_FUNCTION.search(module.source.text, start, end) and _does_work(code):
+            break
+        previous = module.source.line_at(end).end
+    return module.source.line_at(imports[-1][1]).end if imports else None
+
+
+def _is_defined(module: Module, word: str, template: str) -> bool:
+    """Whether an earlier fix has added this function, however it has been formatted since."""
+    found = scopes.bindings_in(module, module.tree.root, word)
+    if len(found) != 1 or type(found[0].node) is not cst.FunctionDef:
+        return False
+    try:
+        ours, theirs = (ast.parse(code).body[0] for code in (template, module.tree.code(found[0].node)))
+    except SyntaxError:
+        return False
+    assert isinstance(ours, ast.FunctionDef) and isinstance(theirs, ast.FunctionDef)
+    work = [ast.unparse(each) for each in theirs.body if not isinstance(each, ast.Import)][1:]
+    return [re.sub(r"\w*torch\b|\bth\b", "torch", each) for each in work] == list(map(ast.unparse, ours.body[1:]))
+
+
+def has_function(module: Module, name: str) -> bool:
+    return name in module.source.text and _is_defined(module, name, functions()[name]["code"])
+
+
+def function(module: Module, name: str, at: cst.CSTNode) -> Name:
+    """The name of one of data/functions.toml in this file."""
+    found = _function(module, name)
+    definitions = scopes.visible(module, found.text, at)
+    is_early = (
+        definitions
+        and not scopes.function_of(module, at)
+        and module.tree.span(at) < module.tree.span(definitions[0].node)
+    )
+    if is_early or (
+        definitions and scopes.owner(module, scopes.scope_of(module, at), found.text) is not module.tree.root
+    ):
+        raise NoFixError(f"`{found.text}` is not defined yet here, or is hidden")
+    return found
+
+
+@memoized()
+def _function(module: Module, name: str) -> Name:
+    code, since = functions()[name]["code"].strip(), release(functions()[name]["since"])
+    for word in (name, f"{name}_2"):
+        if word in module.source.text and _is_defined(module, word, code):
+            return Name(word, (), since)
+    word, place = _unused_name(module, name), _function_place(module)
+    code = code.replace(name, word, 1)
+    torch = _torch_for_function(module, place)
+    if torch is None:
+        head, docstring, body = code.split("\n", 2)
+        code = "\n".join([head.replace(" -> torch.device", ""), docstring, "    import torch", "", body])
+    else:
+        code = re.sub(r"(?<!Return )\btorch\.(?!xpu)", f"{torch.text}.", code)
+    code = in_file_style(module, code)
+    if place is None:
+        edits = [_before_first_code(module, code, _FUNCTION_RANK)]
+    else:
+        following = module.source.text[place:]
+        missing = 3 - (len(following) - len(following.lstrip("\n"))) if following.strip() else 0
+        edits = [Edit(place, place, f"\n\n\n{code}", shared_rank=_FUNCTION_RANK)]
+        edits += [Edit(place, place, "\n" * missing, shared_rank=_SPACING_RANK)] if missing > 0 else []
+    return Name(word, (*(torch.edits if torch else ()), *edits), since)
+
+
+def _torch_for_function(module: Module, place: int | None) -> Name | None:
+    """How a new function reaches torch; None if it has to import it itself."""
+    for start, _, code in _top_imports(module):
+        if match := re.match(r"import (?:[\w.]+, *)*torch(?: as (\w+)|(?![\w.])|\.[\w.]+(?![\w.]| as))", code):
+            word = match[1] or "torch"
+            found = scopes.bindings_in(module, module.tree.root, word)
+            if place is not None and start < place and all(type(each.node) is cst.ImportAlias for each in found):
+                return Name(word)
+    if _torch_is_optional(module) or scopes.bindings_in(module, module.tree.root, "torch"):
+        return None
+    return Name("torch", (_import_edit(module, "import torch"),))
