@@ -11,7 +11,7 @@ from accel_lint.python.module import Module
 from accel_lint.python.syntax import is_constant, keyword, last_name, small_statements
 from accel_lint.rule import NoFixError
 
-from . import layout
+from . import importer, layout
 from .rewrite import Rewrite
 
 Spelling = Callable[[cst.CSTNode], str]
@@ -32,7 +32,8 @@ def replace_lazily(rewrite: Rewrite, value: cst.BaseExpression, spell: Spelling)
         start = module.tree.span(argument).start
         rewrite.edit(start, module.tree.span(value).end, f"default_factory={_factory(spell(value))}")
     elif type(parent) is cst.AnnAssign and _is_dataclass_field(module, parent):
-        name = rewrite.imported("from dataclasses import field", value)
+        package = importer.visible_alias(module, "dataclasses", value)
+        name = f"{package}.field" if package else rewrite.imported("from dataclasses import field", value)
         rewrite.replace(value, f"{name}(default_factory={_factory(spell(value))})")
     else:
         return False
@@ -95,6 +96,8 @@ def _make_optional(rewrite: Rewrite, annotation: cst.BaseExpression) -> None:
     masked, code = rewrite.module.outline.masked, rewrite.code(annotation)
     if type(annotation) is cst.SimpleString:
         rewrite.replace(annotation, f"{code[:-1]} | None{code[-1]}")
+    elif type(annotation) is cst.Subscript and last_name(annotation.value) == "Union" and "\n" not in code:
+        rewrite.replace(annotation, f"{code[:-1]}, None]")
     elif "Optional" not in masked and ("| None" in masked or "import annotations" in masked or "|" in code):
         rewrite.replace(annotation, f"{code} | None")
     else:
@@ -103,7 +106,7 @@ def _make_optional(rewrite: Rewrite, annotation: cst.BaseExpression) -> None:
 
 def choices_of(option: cst.Call) -> cst.BaseExpression | None:
     """The list of an argparse `choices=` or a `click.Choice`."""
-    given = keyword(option, "choices", "type")
+    given = keyword(option, "choices") or keyword(option, "type")
     if given and type(given.value) is cst.Call and last_name(given.value) == "Choice" and given.value.args:
         return given.value.args[0].value
     return given.value if given and last_name(given.keyword) == "choices" else None

@@ -17,6 +17,7 @@ from . import importer, layout
 from .rewrite import Rewrite
 
 PROBED = "torch.accelerator.current_accelerator(check_available=True)"
+_LONGEST_LINE = 110
 _NEEDS_DEVICE = re.compile(r"""\.cuda\(|["']cuda[:"']|["']nccl|current_device\(|cuda\.\w+Tensor""")
 _HOLDS_DEVICE = re.compile(
     r"""^[ \t]*(\w+)(?:: *[\w.]+)? *= *.*(?:["']cuda["']|_default_device\(\)|check_available|accel\.device)""", re.M
@@ -28,10 +29,18 @@ _GENERIC = re.compile(
 
 
 @memoized()
+def _needs(module: Module) -> int:
+    """Roughly how many places in the file will need the device."""
+    return len(list(module.outline.live_matches(_NEEDS_DEVICE)))
+
+
 def _is_needed_once(module: Module) -> bool:
-    return len(list(module.outline.live_matches(_NEEDS_DEVICE))) <= 1 and not importer.has_function(
-        module, "_default_device"
-    )
+    return _needs(module) <= 1 and not importer.has_function(module, "_default_device")
+
+
+def _has_room(module: Module, at: cst.CSTNode) -> bool:
+    start, end = module.source.line_at(module.tree.span(at).end)
+    return end - start + len(PROBED) <= _LONGEST_LINE
 
 
 @memoized()
@@ -73,7 +82,7 @@ def device_argument(rewrite: Rewrite, at: cst.CSTNode) -> str:
     """For an argument that torch takes as a device at once."""
     if variable := variable_in_scope(rewrite.module, at):
         return variable
-    if rewrite.api == "torch" and _is_needed_once(rewrite.module):
+    if rewrite.api == "torch" and _is_needed_once(rewrite.module) and _has_room(rewrite.module, at):
         return rewrite.written(f'{PROBED} or "cpu"', at)
     return rewrite.spell("device", at)
 
@@ -84,7 +93,10 @@ def device_object(
     """A `torch.device`. `replaces` is the node whose place it takes, if it may be spelt out there."""
     module, operation = rewrite.module, "device" if index is None else "device-at"
     if rewrite.api == "torch" and index is None and replaces and not importer.has_function(module, "_default_device"):
-        if _is_needed_once(module) or isinstance(module.tree.parent(replaces), cst.Assign | cst.AnnAssign | cst.Return):
+        is_whole = isinstance(module.tree.parent(replaces), cst.Assign | cst.AnnAssign | cst.Return)
+        if (_is_needed_once(module) and _has_room(module, at)) or (
+            is_whole and not module.tree.enclosing(at, cst.Param)
+        ):
             return layout.fitted(module, replaces, rewrite.written(f'{PROBED} or torch.device("cpu")', at))
     code = rewrite.spell(operation, at, index or "")
     is_object = rewrite.gives_device_objects(operation) or re.match(r"\w+\.device\(", code)

@@ -6,6 +6,7 @@ from accel_lint.python import flow, indexes, reach
 from accel_lint.python.devices import DeviceLiteral, option_call, places_reached, through_torch_device
 from accel_lint.python.module import Module
 from accel_lint.python.positions import Place, place_of
+from accel_lint.python.proof import device_types
 from accel_lint.python.syntax import elements, last_name, string
 from accel_lint.rule import NoFixError
 
@@ -63,7 +64,7 @@ def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
     if Place.AMP in places and (rewrite.api == "deepspeed" or (rewrite.has("amp-type") and rewrite.api != "shim")):
         rewrite.unsafe()  # their device type may be "cpu", where autocast then takes effect
     if option := option_call(module, whole):
-        _rewrite_choices(rewrite, option, "cuda", rewrite.spell("amp-type", option))
+        _rewrite_choices(rewrite, option)
     index, is_fixed = index_code(rewrite, literal), literal.ordinal != ""
     # Autocast for "cpu" would change results where "cuda" was ignored, and so would a value that is only compared.
     keeps_cuda = (
@@ -123,15 +124,18 @@ def _lacks_cpu(option: cst.Call) -> bool:
     return choices is not None and "cpu" not in map(string, elements(choices))
 
 
-def _rewrite_choices(rewrite: Rewrite, option: cst.Call, old: str, new: str) -> None:
+def _rewrite_choices(rewrite: Rewrite, option: cst.Call) -> None:
     choices = defaults.choices_of(option)
     if choices is None:
         return
-    if not elements(choices) or (must_not_probe(rewrite.module, option) and last_name(option) != "add_argument"):
+    listed = {string(each): each for each in elements(choices)}
+    if not listed or (last_name(option) != "add_argument" and must_not_probe(rewrite.module, option)):
         raise NoFixError("the option's choices would have to change too")
-    for each in elements(choices):
-        if string(each) == old:
-            rewrite.replace(each, new)
+    if "cuda" not in listed or listed.keys().isdisjoint(device_types().keys() - {"cuda"}):
+        for each in filter(None, [listed.get("cuda")]):
+            rewrite.replace(each, rewrite.spell("amp-type", option))
+    elif last_name(option) != "add_argument":  # argparse does not hold a default against the choices, but click does
+        rewrite.transform(elements(choices)[-1], lambda text: f"{text}, {rewrite.spell('amp-type', option)}")
 
 
 def rewrite_backend(rewrite: Rewrite, node: cst.BaseExpression) -> None:

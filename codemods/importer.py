@@ -14,6 +14,7 @@ import tomli
 from accel_lint.backends import Release, release
 from accel_lint.finding import Edit
 from accel_lint.python import scopes
+from accel_lint.python.definitions import locate
 from accel_lint.python.memo import memoized
 from accel_lint.python.module import Module
 from accel_lint.python.names import imported_name
@@ -24,7 +25,7 @@ from .layout import in_file_style
 _IMPORT = re.compile(r"(?:from (\S+) )?import (\S+)(?: as (\w+))?")
 _DEFINITION = ("def ", "class ", "@", "async def ")
 _MAY_NEED_FUNCTION = re.compile(r"cuda|nccl|device|\.to\(|accelerator|RANK|[xnh]pu\b|mps\b", re.I)
-_IMPORT_RANK, _FUNCTION_RANK, _SPACING_RANK = 1, 3, 4
+_NAME_RANK, _IMPORT_RANK, _FUNCTION_RANK, _SPACING_RANK = 1, 2, 4, 5
 
 
 class Name(NamedTuple):
@@ -127,19 +128,43 @@ def _torch_is_optional(module: Module) -> bool:
 
 def _import_edit(module: Module, statement: str) -> Edit:
     imports, source = _top_imports(module), module.source
-    package = statement.split()[1].partition(".")[0]
-    same = [each for each in imports if package and each[2].split()[1].partition(".")[0] == package]
-    standard = [each for each in imports if each[2].split()[1].partition(".")[0] in sys.stdlib_module_names]
-    own = [each for each in imports if each[2].startswith("from .")]
+    if edit := _extension_of_import(module, statement):
+        return edit
+    package = _package_of(statement)
+    group = _group_of(module, package)
+    same = [each for each in imports if package and _package_of(each[2]) == package]
     if package == "torch" and same:
         start = source.line_at(same[0][0]).start
         return Edit(start, start, statement + "\n", shared_rank=_IMPORT_RANK)
-    outside = [each for each in imports if each not in own] if package else imports
-    if anchors := same or (standard if package in sys.stdlib_module_names else []) or outside:
+    if anchors := same or [each for each in imports if _group_of(module, _package_of(each[2])) <= group]:
         end = source.line_at(anchors[-1][1]).end
-        gap = "\n" * (anchors[-1] in standard and package not in sys.stdlib_module_names)
-        return Edit(end, end, f"\n{gap}{statement}", shared_rank=_IMPORT_RANK + bool(gap))
+        starts_group = _group_of(module, _package_of(anchors[-1][2])) < group
+        return Edit(end, end, "\n" * (1 + starts_group) + statement, shared_rank=_IMPORT_RANK + starts_group)
     return _before_first_code(module, statement, _IMPORT_RANK)
+
+
+def _package_of(statement: str) -> str:
+    return statement.split()[1].partition(".")[0].rstrip(",")
+
+
+def _group_of(module: Module, package: str) -> int:
+    """As isort orders them: the standard library, other packages, the project's own."""
+    if package in sys.stdlib_module_names:
+        return 0
+    is_own = not package or package == "accel" or locate(module.project, module.source.path, package)
+    return 2 if is_own else 1
+
+
+def _extension_of_import(module: Module, statement: str) -> Edit | None:
+    """Add the name to a one-line `from` import of the same module, in order."""
+    prefix, _, name = statement.partition(" import ")
+    for start, end, code in _top_imports(module) if name else ():
+        if code.startswith(f"{prefix} import ") and not set(code) & set("(*\n") and len(code) + len(name) < 86:
+            names = list(re.finditer(r"\w[^,]*", code[len(prefix) + len(" import ") :]))
+            later = next((each for each in names if each[0] > name and not each[0].isupper()), None)
+            at = start + len(prefix) + len(" import ") + later.start() if later else end
+            return Edit(at, at, f"{name}, " if later else f", {name}", shared_rank=_NAME_RANK)
+    return None
 
 
 def _before_first_code(module: Module, code: str, rank: int) -> Edit:

@@ -27,7 +27,8 @@ def indent_unit(module: Module) -> str:
 @memoized()
 def quote(module: Module) -> str:
     text = module.source.text
-    return "'" if text.count("'cuda") > text.count('"cuda') else '"'
+    singles, doubles = (len(re.findall(rf"[=(\[ ]{mark}\w", text)) for mark in "'\"")
+    return "'" if singles > doubles else '"'
 
 
 def in_file_style(module: Module, code: str) -> str:

@@ -49,7 +49,7 @@ def _places_data(module: Module, holder: Holder) -> bool:
     if truth is None:
         return False
     if type(holder) is cst.If and (check := device_checks.needless_check(module, holder)):
-        return not check.rejects and moves_data(module, region_of(module, holder, truth))
+        return check.effect is device_checks.Effect.SKIPS and moves_data(module, region_of(module, holder, truth))
     proof, region = outcomes(module, holder.test).when(truth), region_of(module, holder, truth)
     if not proof.probed or proof.chosen or type(holder) is cst.Assert or _only_refuses(module, holder):
         return False
@@ -187,9 +187,14 @@ def cuda_or_cpu(hazard: Hazard, module: Module) -> Fix:
 @codemod("cuda-device-check")
 def cuda_device_check(hazard: Hazard, module: Module) -> Fix:
     check: device_checks.Check = hazard.detail
+    if check.effect is device_checks.Effect.OMITS:
+        raise NoFixError("the list may be of the backends that were tested")
     if check.holder in _placement_tests(module):
         return placement_fix(module, check.holder)
     widening = Widening(Rewrite(module))
+    if not isinstance(check.holder, cst.If | cst.Assert):
+        widening.widen_check(check.atom)
+        return widening.rewrite.finish("Accept any accelerator")
     region = region_of(module, check.holder, check.truth)
     if any(site.tie not in PORTABLE for site in sites_in(module, region)):
         # Only Triton launches can be here, which other backends have their own Triton for.

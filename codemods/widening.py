@@ -97,7 +97,7 @@ class Widening:
         """Widen one test. True if it then proves that the machine has an accelerator."""
         module, rewrite = self._module, self.rewrite
         if device_checks.is_device_check(module, atom):
-            return self._is_new(atom) and self._widen_check(atom)
+            return self._is_new(atom) and self.widen_check(atom)
         probes = self._probes_behind(atom)
         found = outcomes(module, atom)
         if probes and not any(self._is_shared(probe) for probe in probes):
@@ -122,7 +122,7 @@ class Widening:
         code = self.rewrite.spell("available", at)
         return layout.fitted(self._module, at, code, "comparison") if " " in code else code
 
-    def _widen_check(self, check: cst.BaseExpression) -> bool:
+    def widen_check(self, check: cst.BaseExpression) -> bool:
         rewrite, value = self.rewrite, device_checks.compared_with_cuda(self._module, check)
         rewrite.unsafe()
         others = rewrite.written('("cpu", "meta")', check)
@@ -131,13 +131,15 @@ class Widening:
             target, operator = (parent, "in") if parent and is_not(parent) else (check, "not in")
             rewrite.replace(target, layout.fitted(self._module, target, f"{code} {operator} {others}", "comparison"))
             return True
-        assert type(check) is cst.Comparison and value is not None
-        if last_name(value) == "type":
-            operator = "not in" if type(check.comparisons[0].operator) is cst.Equal else "in"
+        assert value is not None
+        comparison = check.comparisons[0] if type(check) is cst.Comparison else None
+        if comparison and last_name(value) == "type":
+            operator = "not in" if isinstance(comparison.operator, cst.Equal | cst.In) else "in"
             rewrite.replace(check, f"{rewrite.code(value)} {operator} {others}")
             return True
         # A string may carry an index, so it has to be compared as exactly as before.
-        literal = check.comparisons[0].comparator if value is check.left else check.left
+        strings = self._module.tree.descendants(check, cst.SimpleString, cst.FormattedString)
+        literal = next(each for each in strings if device_literal(self._module, each))
         suffix = rewrite.code(literal).replace("cuda", "", 1)
         kind = rewrite.spell("amp-type", check)
         rewrite.replace(literal, kind if len(suffix) == 2 else f"{kind} + {suffix}")

@@ -61,6 +61,11 @@ def of_definition(module: "Module", node: cst.FunctionDef | cst.ClassDef) -> Pro
     if not (named := backend_words(name)):
         return NOTHING
     sibling = re.sub("|".join(named), f"(?:{_COUNTERPARTS}|cuda)", re.escape(name), flags=re.I)
-    has_sibling = any(match[1] != name for match in re.finditer(rf"def ({sibling})\b", module.outline.masked))
+    # `forward_cuda` beside `forward_native` is one of a set of implementations; `has_cuda_capability` is a question.
+    parts = words(name)
+    is_variant = not named.keys().isdisjoint((parts[0], parts[-1])) and parts[0] not in ("is", "has", "to")
+    has_sibling = is_variant and any(
+        match[1] != name for match in re.finditer(rf"def ({sibling})\b", module.outline.masked)
+    )
     # `npu_rms_norm` is for that vendor; only CUDA is named in passing.
     return _own(_machines(name, accept_plain=has_sibling or "cuda" not in named))

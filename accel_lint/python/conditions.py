@@ -178,6 +178,8 @@ def backend_of_value(module: "Module", node: cst.BaseExpression) -> frozenset[st
 def _of_membership(module: "Module", values: list[cst.BaseExpression]) -> Outcomes:
     found = [backend_of_value(module, value) for value in values]
     machines = frozenset().union(*found)
+    if "cpu" in machines and len(machines) > 1 and all(found):
+        return Outcomes(Proof(machines), Proof(MACHINES - (machines - {"other"})))
     if not machines or "cpu" in machines:
         # Data on the CPU says nothing about the machine.
         return Outcomes(NOTHING, Proof(MACHINES - (machines - {"other"}))) if machines else UNKNOWN

@@ -1,5 +1,6 @@
 """Tests of whether data is on a CUDA device, and what they are used for."""
 
+from enum import Enum
 from typing import TYPE_CHECKING, NamedTuple
 
 import libcst as cst
@@ -11,107 +12,146 @@ from accel_lint.python.devices import device_literal, is_device_variable
 from accel_lint.python.memo import memoized
 from accel_lint.python.proof import CUDA
 from accel_lint.python.sites import PORTABLE, region_of, sites_in
-from accel_lint.python.syntax import argument, atoms, dotted, is_not, last_name, receiver, small_statements
+from accel_lint.python.syntax import argument, atoms, dotted, elements, last_name, receiver, small_statements, string
 
 if TYPE_CHECKING:
     from accel_lint.python.module import Module
 
-TRIGGERS = (r"is_cuda\b(?!\()", r"""cuda["':]""")
+TRIGGERS = (r"is_cuda\b(?!\()(?<=\.is_cuda)", r"""cuda["':]""", r"""gpu["']""")
 _DEVICE_WORK = {"cpu", "cuda", "to", "pin_memory", "record_stream"}
 _HARMLESS_CALLS = {"collect", "print", "info", "debug", "detach", "numpy", "item", "clone", "contiguous", "time"}
 _HARMLESS_CALLS |= {"perf_counter", "append", "float", "int", "len", "round", "max", "device", "record", "wait_stream"}
+_SETTINGS_FOR_ANY_ACCELERATOR = ("pin_memory", "non_blocking")
+
+
+class Effect(Enum):
+    REJECTS = "rejects every other accelerator"
+    OMITS = "rejects the accelerators that it does not list"
+    SKIPS = "makes other accelerators skip portable work"
+    FILTERS = "leaves out data on other accelerators"
+    DISABLES = "turns off what other accelerators can do too"
 
 
 class Check(NamedTuple):
-    holder: cst.If | cst.Assert
+    holder: cst.CSTNode
+    """The `if` or `assert`, or the test itself where it is a value."""
     truth: bool
     """How the test comes out on CUDA."""
-    rejects: bool
-    atoms: list[cst.BaseExpression]
+    effect: Effect
+    atom: cst.BaseExpression
 
 
 def compared_with_cuda(module: "Module", node: cst.CSTNode) -> cst.BaseExpression | None:
-    """The `x` of `x == "cuda"` or `x != "cuda"`."""
-    if type(node) is not cst.Comparison or len(node.comparisons) != 1:
-        return None
-    other = node.comparisons[0]
-    if isinstance(other.operator, cst.Equal | cst.NotEqual):
-        for literal, value in ((other.comparator, node.left), (node.left, other.comparator)):
-            if (found := device_literal(module, literal)) and found.kind == "cuda":
-                return value
-    return None
+    """The `x` of `x == "cuda"`, `x != "cuda"`, `"cuda" in x` or `x.startswith("cuda")`."""
+    pairs: list[tuple[cst.BaseExpression | None, cst.BaseExpression | None]] = []
+    if type(node) is cst.Call and last_name(node) == "startswith":
+        pairs = [(argument(node, 0), receiver(node))]
+    elif type(node) is cst.Comparison and len(node.comparisons) == 1:
+        other = node.comparisons[0]
+        pairs = [(node.left, other.comparator)] if not isinstance(other.operator, cst.Is | cst.IsNot) else []
+        pairs += [(other.comparator, node.left)] if isinstance(other.operator, cst.Equal | cst.NotEqual) else []
+    literals = ((text and device_literal(module, text), value) for text, value in pairs)
+    return next((value for literal, value in literals if literal and literal.kind == "cuda"), None)
 
 
-def is_device_check(module: "Module", node: cst.CSTNode) -> bool:
-    if type(node) is cst.Attribute:
-        return node.attr.value == "is_cuda" and dotted(node.value) != "self" and not flow.call_of(module, node)
-    value = compared_with_cuda(module, node)
+def _is_a_device(value: cst.BaseExpression | None) -> bool:
     if type(value) is cst.Call and last_name(value) == "str":
         value = argument(value, 0)
     return (type(value) is cst.Attribute and value.attr.value == "type") or is_device_variable(value)
 
 
-def test_holding(module: "Module", node: cst.CSTNode) -> cst.If | cst.IfExp | cst.While | cst.Assert | None:
-    """The statement or conditional in whose test `node` stands, combined only by `and`, `or`, `not` and `all`."""
-    for child, parent in module.tree.lineage(node):
-        if isinstance(parent, cst.If | cst.IfExp | cst.While | cst.Assert):
-            return parent if child is parent.test else None
-        if not (type(parent) is cst.BooleanOperation or is_not(parent)):
-            break
-    return None
+def is_device_check(module: "Module", node: cst.CSTNode) -> bool:
+    if type(node) is cst.Attribute:
+        return node.attr.value == "is_cuda" and dotted(node.value) != "self" and not flow.call_of(module, node)
+    return _is_a_device(compared_with_cuda(module, node))
+
+
+def _is_allow_list(node: cst.BaseExpression) -> bool:
+    if type(node) is not cst.Comparison or not _is_a_device(node.left):
+        return False
+    listed = set(map(string, elements(node.comparisons[0].comparator)))
+    return bool(listed & {"cuda", "gpu"}) and len(listed - {"cpu", "meta"}) > 1
+
+
+def decides_a_generic_setting(module: "Module", test: cst.BaseExpression) -> bool:
+    while type(parent := module.tree.parent(test)) is cst.BooleanOperation:
+        test = parent
+    passed = flow.passed_to(module, test)
+    names = [last_name(passed[1].keyword)] if passed else map(last_name, flow.forward(module, test).holders[:1])
+    return any(name in _SETTINGS_FOR_ANY_ACCELERATOR for name in names)
+
+
+def needless_value(module: "Module", node: cst.BaseExpression) -> Check | None:
+    """A check that is no statement's test, but a filter or a setting."""
+    if not is_device_check(module, node) or not outcomes(module, node).if_true.within(CUDA):
+        return None
+    holder = next(parent for _, parent in module.tree.lineage(node) if type(parent) is not cst.BooleanOperation)
+    passed = flow.passed_to(module, holder) if type(holder) is cst.Lambda else None
+    if type(holder) is cst.CompIf or (passed and last_name(passed[0]) == "filter"):
+        return None if _needs_cuda(module, node, triton_too=True) else Check(node, True, Effect.FILTERS, node)
+    return Check(node, True, Effect.DISABLES, node) if decides_a_generic_setting(module, node) else None
 
 
 @memoized()
 def needless_check(module: "Module", holder: cst.If | cst.Assert) -> Check | None:
     """A check that turns other devices away, or keeps them from work that they could do."""
-    found = [atom for atom, _ in atoms(holder.test) if is_device_check(module, atom)]
+    tests = [atom for atom, _ in atoms(holder.test)]
+    atom = next((each for each in tests if is_device_check(module, each) or _is_allow_list(each)), None)
+    # In a handler it is the way for old releases, or a last resort.
+    if atom is None or module.tree.enclosing(holder, cst.ExceptHandler):
+        return None
+    if _is_allow_list(atom):
+        assert type(atom) is cst.Comparison
+        truth = type(atom.comparisons[0].operator) is cst.In
+        is_refusal = _rejects(module, holder, truth)
+        return Check(holder, truth, Effect.OMITS, atom) if is_refusal and not _needs_cuda(module, holder) else None
     proofs = outcomes(module, holder.test)
     truth = proofs.if_true.within(CUDA)
-    if not found or not proofs.when(truth).within(CUDA) or not reach.broken_on(module, holder):
+    if not proofs.when(truth).within(CUDA):
         return None
-    if type(holder) is cst.Assert:
-        rejects = truth
+    if _rejects(module, holder, truth):
+        effect = None if _needs_cuda(module, holder) else Effect.REJECTS
     else:
-        assert type(holder) is cst.If
-        other = holder.orelse if truth else holder.body
-        other = other.body if type(other) is cst.Else else other
-        rejects = isinstance(other, cst.BaseSuite) and _raises(module, other)
-        if not rejects and not _keeps_portable_work(module, holder, truth):
-            return None
-    if rejects and _needs_cuda(module, holder):
-        return None
-    return Check(holder, truth, rejects, found) if rejects or type(holder) is cst.If else None
+        effect = Effect.SKIPS if type(holder) is cst.If and _keeps_portable_work(module, holder, truth) else None
+    return Check(holder, truth, effect, atom) if effect and reach.broken_on(module, holder) else None
 
 
-def _raises(module: "Module", block: cst.BaseSuite) -> bool:
-    last = small_statements(module.tree.body(block)[-1])[-1]
-    return guards.exit_of(module, block) == "refuses" and type(last) is not cst.Expr
+def _rejects(module: "Module", holder: cst.If | cst.Assert, truth: bool) -> bool:
+    if isinstance(holder, cst.Assert):
+        return truth
+    other = holder.orelse if truth else holder.body
+    other = other.body if type(other) is cst.Else else other
+    if not isinstance(other, cst.BaseSuite) or guards.exit_of(module, other) != "refuses":
+        return False
+    return type(small_statements(module.tree.body(other)[-1])[-1]) is not cst.Expr  # a skipped test is no error
 
 
-def _needs_cuda(module: "Module", holder: cst.CSTNode) -> bool:
-    """Whether the function with the check goes on to do what only CUDA can, so that the check is right."""
-    function = scopes.function_of(module, holder)
+def _needs_cuda(module: "Module", node: cst.CSTNode, triton_too: bool = False) -> bool:
+    """Whether the function with the check also does what only CUDA can, so that the check is right."""
+    function = scopes.function_of(module, node)
     for site in sites_in(module, [function.body] if function else []):
-        is_triton = type(site.node) is cst.Call and type(site.node.func) is cst.Subscript
-        if site.tie not in PORTABLE and not is_triton and "triton" not in (module.qualified_name(site.node) or ""):
+        is_launch = type(site.node) is cst.Call and type(site.node.func) is cst.Subscript
+        is_triton = is_launch or "triton" in (module.qualified_name(site.node) or "")
+        if site.tie not in PORTABLE and (triton_too or not is_triton):
             return True
     return False
 
 
 def _keeps_portable_work(module: "Module", holder: cst.If, truth: bool) -> bool:
-    parent = module.tree.parent(holder)
-    is_plain = holder.orelse is None and type(parent) is not cst.If
-    if not is_plain or (
-        not truth and (guards.exit_of(module, holder.body) is None or len(module.tree.body(holder.body)) > 1)
-    ):
+    other = holder.orelse if truth else holder.body
+    # An `else` that only fills in a stand-in value is no branch for other backends.
+    has_branch = other is not None and (type(other) is cst.If or bool(module.tree.descendants(other, cst.Call)))
+    if has_branch or type(module.tree.parent(holder)) is cst.If:
         return False
-    region, has_work = region_of(module, holder, truth), False
+    region = region_of(module, holder, truth)
+    has_work = False
     for call in (call for root in region for call in module.tree.descendants(root, cst.Call)):
         use = api_use(module, call.func)
         if use and reach.is_done_for_others(module, holder, use.name):
             return False
-        is_work = use.entry.role == "work" if use else bool(receiver(call)) and last_name(call) in _DEVICE_WORK
-        if not (is_work or (use and use.entry.role == "query") or last_name(call) in _HARMLESS_CALLS):
+        if not use and last_name(call) not in _HARMLESS_CALLS | _DEVICE_WORK:
             return False
-        has_work = has_work or is_work
-    return has_work and all(site.tie in PORTABLE for site in sites_in(module, region))
+        has_work = has_work or (bool(receiver(call)) and last_name(call) in _DEVICE_WORK)
+    sites = sites_in(module, region)
+    roles = {use.entry.role if (use := api_use(module, site.node)) else "work" for site in sites}
+    return (has_work or bool(roles - {"query"})) and all(site.tie in PORTABLE for site in sites)

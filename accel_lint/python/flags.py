@@ -39,6 +39,7 @@ _NEGATING = {"no", "not", "non", "disable", "disabled", "skip", "without", "unsu
 _SWITCH_WORDS = {"cuda", "use", "with", "has", "have", "is", "torch", "available", "enable", "enabled"}
 _OPTION_WORDS = {"use", "enable", "enabled", "with"}
 _PLATFORM_WORDS = {"rocm", "hip", "amd", "xpu", "npu", "ascend", "hpu", "gaudi", "mps"}
+_ANYWHERE = ("triton", "pynvml")  # having these says nothing about the GPU
 _WORD = re.compile(r"\w+")
 _GENERIC_PROBE = re.compile(r"accelerator (?:is_available|device_count|current_accelerator)")
 
@@ -132,9 +133,11 @@ def by_name(module: "Module", test: cst.BaseExpression, is_parameter: bool = Fal
         if name.strip("_").lower() == "is_cuda":
             return choice(NVIDIA if type(test) is cst.Call else CUDA)
         return PROBE if "available" in parts else Outcomes((choice(CUDA) if is_parameter else PROBE).if_true)
+    if "nvtx" in parts and not parts & _NEGATING:
+        return Outcomes(choice(CUDA).if_true)
     spelt, known_packages = f"_{'_'.join(words(name))}_", vendor_packages(module.settings)
     packages = [package for package in known_packages if f"_{package}_" in spelt]
-    machines = frozenset().union(*named.values(), *(known_packages[each] for each in packages if each != "triton"))
+    machines = frozenset().union(*named.values(), *(known_packages[each] for each in packages if each not in _ANYWHERE))
     result = having(*packages) if packages else UNKNOWN
     if machines:
         # An option that is off, or an NVIDIA feature that is missing, says nothing about the machine.

@@ -11,7 +11,7 @@ from accel_lint.python.definitions import functions
 from accel_lint.python.memo import memoized
 from accel_lint.python.names import ACCELERATOR, callee, qualified
 from accel_lint.python.positions import Place, place_of
-from accel_lint.python.syntax import argument, last_name, receiver, root_name, string
+from accel_lint.python.syntax import argument, is_constant, last_name, receiver, root_name, string
 
 if TYPE_CHECKING:
     from accel_lint.python.module import Module
@@ -59,11 +59,22 @@ def _may_be_tensor(module: "Module", node: cst.BaseExpression) -> bool:
     return not re.search(r"platform|config|context|manager|accelerator|args|ctx", last_name(node), re.I)
 
 
+def _is_handed_local_rank(module: "Module", node: cst.CSTNode) -> bool:
+    """A parameter or option that launchers fill from `LOCAL_RANK`."""
+    if last_name(node) != "local_rank" or "local_rank" not in helper_names(module):
+        return False
+    if not isinstance(node, cst.Name | cst.Attribute) or scopes.binding_at(module, node):
+        return False
+    if type(node) is cst.Name and not scopes.is_variable(module, node):
+        return False
+    return all(type(each) is cst.Param or each is node for each in flow.sources(module, node))
+
+
 @memoized()
 def index_origin(module: "Module", node: cst.CSTNode) -> str | None:
     """How to call the origin of a device index that `node` itself produces, if it does."""
     if type(node) is not cst.Call:
-        return None
+        return "`local_rank`" if _is_handed_local_rank(module, node) else None
     name, holder = last_name(node), receiver(node)
     if name == "int" and (text := argument(node, 0)):
         return "`LOCAL_RANK`" if any(_reads_local_rank(module, each) for each in flow.sources(module, text)) else None
@@ -126,6 +137,7 @@ def _feeding_device_positions(module: "Module") -> tuple[list[int], set[str]]:
                 re.sub(r"(?<=\()[^()]*|(?<=\[)[^\]]*", lambda each: " " * len(each[0]), value)
             ):
                 numbers.append(assignment + found.start()) if found[1] else calls.add(found[2])
+    calls |= seen & {"local_rank"}
     return numbers, calls - {"device", "int", "str", "getattr", "get", "pop", "next", "to", "get_accelerator"}
 
 
@@ -200,6 +212,8 @@ def is_integer(module: "Module", node: cst.BaseExpression, depth: int = 0) -> bo
 
 def _is_integer_source(module: "Module", source: cst.CSTNode, depth: int) -> bool:
     if type(source) is cst.Param:
+        if source.name.value == "local_rank" and not is_constant(source.default, "None"):
+            return True
         if source.annotation:
             return module.tree.code(source.annotation.annotation) == "int"
         function = scopes.scope_of(module, source.name)
@@ -218,12 +232,7 @@ def _is_integer_source(module: "Module", source: cst.CSTNode, depth: int) -> boo
 
 
 def is_only_a_device(module: "Module", call: cst.Call) -> bool:
-    """Whether a `current_device()` call is reported where its index is used as a device, and so not by itself."""
+    """Whether a `current_device()` call stands in a device position, and is reported for that."""
     uses = device_uses(module, call) if index_origin(module, call) else []
-    is_all = len(uses) == len(flow.forward(module, call, through_int).uses)
-    return (
-        bool(uses)
-        and is_all
-        and any(reach.broken_on(module, use) for use in uses)
-        and bool(reach.broken_on(module, call))
-    )
+    is_direct = not flow.forward(module, call, through_int).holders
+    return bool(uses) and is_direct and bool(reach.broken_on(module, call))

@@ -11,12 +11,13 @@ from accel_lint.python.cuda_api import ApiUse, api_use
 from accel_lint.python.devices import DeviceLiteral, is_device_variable, literal_in
 from accel_lint.python.memo import memoized
 from accel_lint.python.proof import CUDA, MACHINES, device_types
-from accel_lint.python.syntax import dotted, small_statements
+from accel_lint.python.syntax import dotted, last_name, small_statements, string
 
 if TYPE_CHECKING:
     from accel_lint.python.module import Module
 
 Branching = cst.If | cst.IfExp
+_COLLECTIVES = {"nccl", "xccl", "ccl", "hccl", "cncl", "mccl", "gloo"}
 _NEARBY = 600
 _CPU = re.compile(r"""["']cpu["']""")
 _OTHER_VENDOR = re.compile(r"\b(?:[xnh]pu|mps|mlu|musa|sdaa|mtia|supa)\b")
@@ -120,6 +121,9 @@ def _results(arm: Arm) -> dict[str, cst.BaseExpression]:
     for node in arm.body:
         if isinstance(node, cst.BaseExpression):
             found["return"] = node
+        elif type(node) is cst.If and type(node.orelse) is cst.Else and len(arm.body) == 1:
+            inner = small_statements(node.orelse.body.body[-1])  # which of the backend's devices is a detail
+            found.update(_results(Arm(None, list(inner), arm.machines)))
         elif type(node) is cst.Return and node.value:
             found["return"] = node.value
         elif isinstance(node, cst.Assign | cst.AnnAssign) and node.value:
@@ -193,7 +197,22 @@ def repeated_calls(module: "Module", first: Branching) -> dict[str, list[tuple[A
 
 def is_device_ladder(module: "Module", first: Branching) -> bool:
     found = [each for each in picks(module, first) if each.literal and each.literal.kind != "cpu"]
-    return len(kinds_picked(found)) > 1 or bool(repeated_calls(module, first))
+    return len(kinds_picked(found)) > 1 or bool(repeated_calls(module, first)) or _only_places(module, first)
+
+
+def _only_places(module: "Module", first: Branching) -> bool:
+    """Whether each vendor's arm just moves data to its own device, or just names its collective backend."""
+    arms = arms_of(module, first)
+    named = {string(value) for arm in arms for value in _results(arm).values()}
+    if named <= _COLLECTIVES and len(named - {"gloo"}) > 1:
+        return True
+    arms = [arm for arm in arms if arm.machines]
+    calls = [[call for node in arm.body for call in module.tree.descendants(node, cst.Call)] for arm in arms]
+    names = [set(map(last_name, each)) for each in calls]
+    moves = all(
+        each & {"to", *device_types()} and each <= {"to", "device", "set_device", *device_types()} for each in names
+    )
+    return moves and len({arm.machines for arm in arms}) > 1
 
 
 def chain_around(module: "Module", node: cst.CSTNode) -> Branching | None:
@@ -212,6 +231,8 @@ def is_part_of_chain(module: "Module", node: cst.BaseExpression) -> bool:
     first = chain_around(module, node)
     if first is None or not (is_cuda_or_cpu(module, first) or is_device_ladder(module, first)):
         return False
+    if _only_places(module, first) and not api_use(module, node):
+        return True
     if any(each.literal and each.literal.node is node for each in picks(module, first)):
         return True
     return any(use.node is node for uses in repeated_calls(module, first).values() for _, use in uses)
@@ -219,4 +240,7 @@ def is_part_of_chain(module: "Module", node: cst.BaseExpression) -> bool:
 
 def reported_at(module: "Module", first: Branching) -> Branching:
     """The first arm that tests for a backend."""
-    return next((arm.head for arm in arms_of(module, first) if arm.head and arm.machines), first)
+    heads = (arm.head for arm in arms_of(module, first) if arm.head)
+    return next(
+        (head for head in heads if any(side.machines != MACHINES for side in outcomes(module, head.test))), first
+    )

@@ -39,7 +39,8 @@ def _of_scope(module: "Module", scope: cst.CSTNode) -> Proof:
 
 def _of_callers(module: "Module", definition: cst.FunctionDef | cst.ClassDef) -> Proof:
     """A helper that this file uses only under guards is guarded."""
-    if len(list(module.outline.word_offsets(definition.name.value))) > _MOST_CALLERS:
+    mentions = len(list(module.outline.word_offsets(definition.name.value)))
+    if not 1 < mentions <= _MOST_CALLERS or definition.name.value.startswith("test"):
         return NOTHING
     uses = [each for each in flow.references(module, definition) if not module.tree.contains(definition, each)]
     proof = either(proof_at(module, each) for each in uses)

@@ -6,6 +6,7 @@ import libcst as cst
 
 from accel_lint.backends import NOT_CUDA
 from accel_lint.python import ladders, reach
+from accel_lint.python.cuda_api import api_use
 from accel_lint.python.proof import CUDA
 from accel_lint.python.sites import Tie, tests_around, ties_beside
 
@@ -19,10 +20,11 @@ _NEEDS_CUDA = frozenset({Tie.CUDA_ONLY, Tie.KERNEL})
 def hazard_targets(module: "Module", node: cst.BaseExpression, serves: frozenset[Tie] = _NEEDS_CUDA) -> frozenset[str]:
     """The targets that fail at `node`, or that silently miss it behind a bare availability test.
 
-    Behind such a test it is deliberate if other backends have a branch, or if it stands beside the ties in `serves`.
+    Behind such a test it is deliberate if it stands beside the ties in `serves`, or if other backends have a branch.
+    For a runtime call that branch has to make the same call, which `reach.is_done_for_others` tells.
     """
-    targets = reach.broken_on(module, node)
-    if not targets and reach.is_only_probed(module, node) and not _others_have_a_branch(module, node):
+    targets, is_call = reach.broken_on(module, node), api_use(module, node) is not None
+    if not targets and reach.is_only_probed(module, node) and (is_call or not _others_have_a_branch(module, node)):
         targets = frozenset() if serves and serves & ties_beside(module, node) else MISSED_BY
     return frozenset() if targets and ladders.is_part_of_chain(module, node) else targets
 

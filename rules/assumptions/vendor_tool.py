@@ -13,6 +13,7 @@ from accel_lint.rule import Example, Hazard, rule
 _COMMAND = re.compile(r"(?:\S*/)?(nvidia-smi|nvcc)(?:\s|$)")
 _LIBRARY = re.compile(r"(?:\S*/)?(lib(?:cuda|cudart|nvidia-ml)\.so)")
 _FOLDER = re.compile(r"(/usr/local/cuda)\b")
+_NO_AMD_GPU = EVERY_TARGET - {"rocm"}  # ruling out ROCm alone does not prove NVIDIA
 _MISSING = frozenset({"OSError", "FileNotFoundError", "IOError", "EnvironmentError"})
 _FAILED = frozenset({"CalledProcessError", "SubprocessError"})
 _NVML_ERRORS = frozenset({"NVMLError", "NVMLError_LibraryNotFound"})
@@ -25,7 +26,7 @@ _RUNNERS = re.compile(
     "ACC304",
     "vendor-tool",
     nodes=[cst.Call, *STRINGS],
-    triggers=[r"nv(?:idia-smi|cc\b|mlInit|idia-ml\.so)", r"libcuda", r"/usr/local/cuda"],
+    triggers=[r"nv(?:idia-smi|cc\b|mlInit|idia-ml\.so)", r"libcuda", r"/usr/local/cuda", r"CUDA_HOME\b"],
     examples=[
         Example(
             """
@@ -54,14 +55,23 @@ def vendor_tool(node: cst.BaseExpression, module: Module) -> Iterator[Hazard]:
     """
     if type(node) is cst.Call:
         needs = [("NVML", node, _NVML_ERRORS)] if last_name(node) in ("nvmlInit", "nvmlInitWithFlags") else []
+        needs += _joins_cuda_home(module, node)
     else:
         needs = list(_uses_of_text(module, node))
     for tool, call, errors in needs:
         proof = reach.proof_at(module, call) & reach.proof_at(module, node)
         is_looked_for = any(tool in each for each in proof.present)
-        if not (is_looked_for or proof.fallback or _is_handled(module, call, errors)):
+        is_last_resort = proof.fallback and not proof.machines >= _NO_AMD_GPU
+        if not (is_looked_for or is_last_resort or _is_handled(module, call, errors)):
             message = f"`{tool}` comes only with NVIDIA's software; test for it, or catch the error"
             yield Hazard(node, message, proof.machines & EVERY_TARGET)
+
+
+def _joins_cuda_home(module: Module, call: cst.Call) -> Iterator[tuple[str, cst.Call, frozenset[str]]]:
+    """`CUDA_HOME` is None on ROCm."""
+    if callee(module, call) == "os.path.join" and call.args:
+        if module.qualified_name(call.args[0].value) == "torch.utils.cpp_extension.CUDA_HOME":
+            yield "CUDA_HOME", call, frozenset({"TypeError"})
 
 
 def _is_handled(module: Module, node: cst.CSTNode, errors: frozenset[str]) -> bool:

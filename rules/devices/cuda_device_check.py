@@ -4,6 +4,8 @@ import libcst as cst
 
 from accel_lint.backends import NOT_CUDA
 from accel_lint.python import device_checks, ladders, reach
+from accel_lint.python.conditions import outcomes
+from accel_lint.python.device_checks import Effect
 from accel_lint.python.module import Module
 from accel_lint.rule import Example, Hazard, rule
 
@@ -11,7 +13,7 @@ from accel_lint.rule import Example, Hazard, rule
 @rule(
     "ACC104",
     "cuda-device-check",
-    nodes=[cst.If, cst.Assert],
+    nodes=[cst.If, cst.Assert, cst.Attribute, cst.Comparison],
     triggers=device_checks.TRIGGERS,
     targets=NOT_CUDA,
     examples=[
@@ -30,14 +32,22 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def cuda_device_check(node: cst.If | cst.Assert, module: Module) -> Iterator[Hazard]:
+def cuda_device_check(node: cst.If | cst.Assert | cst.BaseExpression, module: Module) -> Iterator[Hazard]:
     """A test for a CUDA device that turns other accelerators away, or keeps them from portable work.
 
-    `.is_cuda` and `.type == "cuda"` often stand for "not on the CPU". The check is left alone if the function goes on
+    `.is_cuda` and `.type == "cuda"` often stand for "not on the CPU", in an assertion, a branch, a filter or a
+    `non_blocking` flag. A list of accepted device types is reported for the targets that it leaves out. The check is left alone if the function goes on
     to call an extension or a CUDA-only API, or if it only chooses a fast path.
     """
-    check = device_checks.needless_check(module, node)
-    if check and not (type(node) is cst.If and ladders.is_device_ladder(module, ladders.first_of_chain(module, node))):
-        effect = "rejects every other accelerator" if check.rejects else "makes other accelerators skip portable work"
-        message = f'This test for a CUDA device {effect}; test that the device type is not "cpu"'
-        yield Hazard(check.atoms[0], message, reach.broken_on(module, node), check)
+    if not isinstance(node, cst.If | cst.Assert):
+        check = device_checks.needless_value(module, node)
+    elif (check := device_checks.needless_check(module, node)) and type(node) is cst.If:
+        check = None if ladders.is_device_ladder(module, ladders.first_of_chain(module, node)) else check
+    if check:
+        targets = reach.broken_on(module, node)
+        if check.effect is Effect.OMITS:
+            targets -= outcomes(module, check.atom).when(check.truth).machines | {"cpu"}
+        elif check.effect is not Effect.REJECTS:
+            targets -= {"cpu"}
+        message = f'This test of the device {check.effect.value}; test that its type is not "cpu"'
+        yield Hazard(check.atom, message, targets, check)

@@ -7,7 +7,7 @@ from accel_lint.backends import NOT_CUDA
 from accel_lint.python import flow
 from accel_lint.python.cuda_api import CUDA_WORD, api_use
 from accel_lint.python.module import Module
-from accel_lint.python.syntax import last_name, string
+from accel_lint.python.syntax import elements, last_name, string
 from accel_lint.python.verdicts import consequence, hazard_targets
 from accel_lint.rule import Example, Hazard, rule
 
@@ -44,12 +44,8 @@ def cuda_tensor_type(node: cst.BaseExpression, module: Module) -> Iterator[Hazar
     a single argument could be either a size or data.
     """
     if type(node) is cst.SimpleString:
-        name, passed = string(node) or "", flow.passed_to(module, node)
-        if (
-            not _TYPE_NAME.fullmatch(name)
-            or not passed
-            or last_name(passed[0]) not in ("type", "set_default_tensor_type")
-        ):
+        name = string(node) or ""
+        if not _TYPE_NAME.fullmatch(name) or not _is_used_as_type(module, node):
             return
     elif (use := api_use(module, node)) and use.vendor == "cuda" and use.entry.role == "tensor-type":
         name = use.spelt
@@ -59,3 +55,16 @@ def cuda_tensor_type(node: cst.BaseExpression, module: Module) -> Iterator[Hazar
         return
     problem = consequence(module, node, "is a tensor on NVIDIA and AMD GPUs only")
     yield Hazard(node, f"`{name}` {problem}; give a `dtype` and a `device`", hazard_targets(module, node))
+
+
+def _is_used_as_type(module: Module, name: cst.SimpleString) -> bool:
+    """Given to `.type()`, or listed first among what `.type()` is compared with, where the CPU's types are not."""
+    if passed := flow.passed_to(module, name):
+        return last_name(passed[0]) in ("type", "set_default_tensor_type")
+    parent = module.tree.parent(name)
+    listed = module.tree.parent(parent) if type(parent) is cst.Element else name
+    names = [string(each) or "" for each in elements(listed) or [name]]
+    if names[0] != string(name) or any(re.fullmatch(r"torch\.\w+Tensor", each) for each in names):
+        return False
+    tests = (module.tree.enclosing(use, cst.Comparison) for use in flow.forward(module, listed).uses)  # type: ignore[arg-type]
+    return any(test and last_name(test.left) == "type" for test in tests)

@@ -57,6 +57,6 @@ def device_ladder(node: cst.If | cst.IfExp, module: Module) -> Iterator[Hazard]:
             problem = f"Each branch calls `{next(iter(calls))}` on its own vendor's module"
             advice = "call it once on `torch.get_device_module(device)`"
         else:
-            problem, advice = "These branches only pick the device", "ask `torch.accelerator`"
+            problem, advice = "These branches only pick the device or its backend", "ask `torch.accelerator`"
         message = f"{problem}, so a backend with no branch is left out; {advice}"
         yield Hazard(ladders.reported_at(module, node).test, message, reach.broken_on(module, node), node)

@@ -14,7 +14,7 @@ from accel_lint.python.devices import (
     through_torch_device,
 )
 from accel_lint.python.module import Module
-from accel_lint.python.positions import Place, place_of
+from accel_lint.python.positions import Place
 from accel_lint.python.syntax import STRINGS, last_name
 from accel_lint.python.verdicts import hazard_targets
 from accel_lint.rule import Example, Hazard, rule
@@ -76,20 +76,16 @@ def _is_passed_with_index(module: Module, literal: DeviceLiteral) -> bool:
 
 
 def _is_only_tested(module: Module, literal: DeviceLiteral) -> bool:
-    """Whether the value is only compared, or used only under guards or by `torch.cuda` calls that have a finding."""
+    """Whether the value is only compared, used only under guards, or given straight to a call that has a finding."""
+    passed = flow.passed_to(module, literal.whole)
+    if passed and (module.qualified_name(passed[0]) or "").startswith("torch.cuda."):
+        return True
     found = flow.forward(module, literal.whole, through_torch_device)
     if found.escapes or not found.uses or any(type(module.tree.parent(each)) is cst.Param for each in found.holders):
         return False
 
     def is_inert(use: cst.BaseExpression) -> bool:
-        passed = flow.passed_to(module, use)
         if type(module.tree.parent(use)) in (cst.Comparison, cst.ComparisonTarget):
-            return True
-        if (
-            passed
-            and place_of(module, use) is Place.SELECTOR
-            and (module.qualified_name(passed[0]) or "").startswith("torch.cuda")
-        ):
             return True
         return bool(found.holders) and reach.proof_at(module, use).chosen and not reach.broken_on(module, use)
 

@@ -15,7 +15,7 @@ _INDEX_FOLLOWS_ACCELERATOR = (2, 6)
 @rule(
     "ACC101",
     "index-as-device",
-    nodes=[cst.Call, cst.Integer],
+    nodes=[cst.Call, cst.Integer, cst.Name, cst.Attribute],
     triggers=indexes.SOURCE_WORDS,
     extra_triggers=indexes.possible_origins,
     targets=NOT_CUDA,
@@ -37,7 +37,7 @@ _INDEX_FOLLOWS_ACCELERATOR = (2, 6)
         )
     ],
 )
-def index_as_device(node: cst.Call | cst.Integer, module: Module) -> Iterator[Hazard]:
+def index_as_device(node: cst.BaseExpression, module: Module) -> Iterator[Hazard]:
     """An integer used as a tensor's device.
 
     A bare index cannot name the CPU or XLA, and before torch 2.5 (2.6 for HPU) it meant CUDA unless a backend plugin

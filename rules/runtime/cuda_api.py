@@ -3,17 +3,17 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.backends import NOT_CUDA
-from accel_lint.python import flow, indexes, reach
+from accel_lint.python import indexes, reach
 from accel_lint.python.apis import recommended
 from accel_lint.python.cuda_api import CUDA_WORD, ApiUse, api_use, has_portable_form
+from accel_lint.python.device_checks import decides_a_generic_setting
 from accel_lint.python.module import Module
 from accel_lint.python.sites import Tie
-from accel_lint.python.syntax import integer, last_name
+from accel_lint.python.syntax import integer
 from accel_lint.python.verdicts import MISSED_BY, consequence, hazard_targets
 from accel_lint.rule import Example, Hazard, rule
 
 _ANY_CUDA_ONLY = frozenset({Tie.CUDA_ONLY, Tie.KERNEL, Tie.INFORMATION})
-_SETTINGS_FOR_ANY_ACCELERATOR = ("pin_memory", "non_blocking")
 
 
 @rule(
@@ -56,7 +56,7 @@ def cuda_api(node: cst.BaseExpression, module: Module) -> Iterator[Hazard]:
     use = api_use(module, node)
     if not use or use.vendor != "cuda":
         return
-    if use.name == "is_available" and use.call and _decides_a_generic_setting(module, use.call):
+    if use.name == "is_available" and use.call and decides_a_generic_setting(module, use.call):
         message = (
             "`torch.cuda.is_available()` turns this off on other accelerators; use `torch.accelerator.is_available()`"
         )
@@ -96,12 +96,3 @@ def _is_a_guard(module: Module, use: ApiUse) -> bool:
     if isinstance(parent, cst.IfExp):
         return True  # its test, or a count that has a fallback
     return isinstance(parent, cst.If | cst.Assert | cst.BooleanOperation | cst.UnaryOperation)
-
-
-def _decides_a_generic_setting(module: Module, probe: cst.Call) -> bool:
-    node: cst.BaseExpression = probe
-    while type(parent := module.tree.parent(node)) is cst.BooleanOperation:
-        node = parent
-    passed = flow.passed_to(module, node)
-    names = [last_name(passed[1].keyword)] if passed else map(last_name, flow.forward(module, node).holders[:1])
-    return any(name in _SETTINGS_FOR_ANY_ACCELERATOR for name in names)
