@@ -155,9 +155,9 @@ def test_pre_commit_hook(repository, tmp_path, offline, clone):
     configure("--baseline=known.json", "--fix")
     hook(status=0)
     commit()
-    repository.write({"a.py": HAZARD + "torch.cuda.device_count()\n"})
+    repository.write({"a.py": HAZARD + "torch.cuda.synchronize(0)\n"})
     assert "files were modified by this hook" in hook(status=1)
-    assert repository.read("a.py") == HAZARD + "torch.accelerator.device_count()\n"
+    assert repository.read("a.py") == HAZARD + "torch.accelerator.synchronize(0)\n"
 
 
 def test_github_action(repository, tmp_path, offline, clone):

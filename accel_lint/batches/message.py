@@ -51,8 +51,9 @@ def _reasons(applied: Sequence[Finding]) -> Iterator[str]:
 
 def _why_left(finding: Finding) -> str:
     if finding.fix:
-        return "has a fix, with `--unsafe-fixes`" if not finding.fix.safe else "has a fix, not in this batch"
-    return printable(finding.no_fix_reason or finding.message)
+        why = "It has a fix, which is not in this batch" if finding.fix.safe else "`--unsafe-fixes` has a fix"
+        return printable(f"{finding.message}. {why}.")
+    return printable(". ".join(filter(None, [finding.message, finding.help])) + ".")
 
 
 def commit_message(batch: Batch, by: str, fixed: Fixed, name_of: Callable[[str], str]) -> str:

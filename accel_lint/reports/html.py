@@ -49,7 +49,7 @@ def _hunks(source: Source, edits: list[Edit]) -> Iterator[str]:
     groups: list[tuple[Span, list[Edit]]] = []
     for edit in edits:
         lines = Span(source.line_at(edit.start).start, source.line_at(edit.end).end)
-        if groups and lines.start <= groups[-1][0].end:
+        if groups and source.text.count("\n", groups[-1][0].end, lines.start) <= _CONTEXT_LINES:
             groups[-1] = Span(groups[-1][0].start, lines.end), [*groups[-1][1], edit]
         else:
             groups.append((lines, [edit]))
