@@ -8,6 +8,7 @@ import libcst as cst
 from accel_lint import globs
 from accel_lint.backends import EVERY_TARGET
 from accel_lint.declared import required_everywhere
+from accel_lint.project import Project
 from accel_lint.python import guards, importers, reach, scopes
 from accel_lint.python.cuda_api import is_annotation
 from accel_lint.python.definitions import definitions, locate
@@ -49,13 +50,18 @@ def imports_of_package(module: "Module", package: str) -> list[ImportStatement]:
     return [statement for statement in found if package in packages_of(module, statement)]
 
 
-def _exposure(module: "Module", node: cst.CSTNode, package: str) -> Exposure | None:
+def is_required(project: Project, package: str) -> bool:
+    return not project.memo(required_everywhere).isdisjoint(distributions(package))
+
+
+def _exposure(module: "Module", node: cst.CSTNode, package: str, if_optional: bool) -> Exposure | None:
+    """`if_optional` asks what would hold if the project did not require the package."""
     proof = reach.proof_at(module, node)
     if package in proof.present or proof.is_deliberate:
         return None
     targets = (proof.machines - vendor_packages(module.settings)[package]) & EVERY_TARGET
     is_own = locate(module.project, module.source.path, package) is not None and not _is_namesake(module, package)
-    if not targets or is_own or not module.project.memo(required_everywhere).isdisjoint(distributions(package)):
+    if not targets or is_own or (not if_optional and is_required(module.project, package)):
         return None
     if (chain := importers.load_chain(module, package)) is None:
         return None
@@ -69,10 +75,12 @@ def _is_namesake(module: "Module", package: str) -> bool:
     return located is not None and located[0] == module.source.path
 
 
-def unguarded_import(module: "Module", statement: ImportStatement, package: str) -> Exposure | None:
+def unguarded_import(
+    module: "Module", statement: ImportStatement, package: str, if_optional: bool = False
+) -> Exposure | None:
     """Only a module's first such import counts: the others are never reached where it fails."""
     eager = (each for each in imports_of_package(module, package) if importers.runs_on_load(module, each))
-    return _exposure(module, statement, package) if next(eager, None) is statement else None
+    return _exposure(module, statement, package, if_optional) if next(eager, None) is statement else None
 
 
 def is_evaluated_on_load(module: "Module", node: cst.CSTNode) -> bool:
@@ -97,7 +105,9 @@ def load_time_uses(module: "Module", statement: ImportStatement, package: str) -
                         yield read
 
 
-def first_unguarded_use(module: "Module", statement: ImportStatement, package: str) -> Exposure | None:
+def first_unguarded_use(
+    module: "Module", statement: ImportStatement, package: str, if_optional: bool = False
+) -> Exposure | None:
     """The first use at load of a package whose import is guarded. It is told for the module's first import only."""
     statements = [each for each in imports_of_package(module, package) if not scopes.function_of(module, each)]
     if statements[:1] != [statement] or any(importers.runs_on_load(module, each) for each in statements):
@@ -112,6 +122,6 @@ def first_unguarded_use(module: "Module", statement: ImportStatement, package: s
             and importers.runs_on_load(module, use)
             and not guards.handler_for(module, use, frozenset({"NameError", "AttributeError"}))
         ):
-            if found := _exposure(module, use, package):
+            if found := _exposure(module, use, package, if_optional):
                 return found
     return None

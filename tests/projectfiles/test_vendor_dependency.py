@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 import tomli
 from packaging.requirements import Requirement
@@ -177,3 +180,46 @@ def test_setup_py(project):
     )
     project.fix()
     assert """BASE = ["torch", 'triton>=3; sys_platform == "linux"']""" in project.read("setup.py")
+
+
+KERNELS = """
+    import triton
+    import triton.language as tl
+
+
+    @triton.jit
+    def double(x, BLOCK: tl.constexpr):
+        return x * 2
+    """
+NEEDS_TRITON = {
+    "pyproject.toml": '[project]\nname = "ops"\ndependencies = ["triton"]\n',
+    "ops/__init__.py": "from .launch import double\n",
+    "ops/launch.py": "import triton\n\nfrom .kernels import double\n\n\ndef grid(n):\n    return triton.cdiv(n, 8)\n",
+    "ops/kernels.py": KERNELS,
+}
+
+
+@pytest.mark.parametrize(
+    "others", [{}, {"requirements.txt": "triton\n", "setup.py": 'setup(install_requires=["triton"])'}]
+)
+def test_marker_comes_with_the_guards_that_it_makes_necessary(project, others):
+    project.write({**NEEDS_TRITON, **others})
+    assert {code for _, _, code in project.found()} == {"ACC602"}
+    assert project.fix(select=["ACC602"]) == []
+    assert project.found() == []
+    without_triton = "import sys; sys.modules['triton'] = None; import ops"
+    subprocess.run([sys.executable, "-B", "-c", without_triton], check=True)
+
+
+def test_module_that_is_loaded_lazily_needs_no_guard(project):
+    project.write({**NEEDS_TRITON, "ops/__init__.py": "def fast():\n    from .launch import double\n"})
+    before = project.read("ops/kernels.py")
+    assert project.fix() == []
+    assert project.read("ops/kernels.py") == before
+
+
+def test_no_marker_where_a_module_cannot_be_guarded(project):
+    before = project.write({**NEEDS_TRITON, "ops/sizes.py": "import triton\nBLOCK = triton.cdiv(9, 2)\n"}).snapshot()
+    (finding,) = project.fix()
+    assert "ops/sizes.py would have to load without `triton`" in finding.no_fix_reason
+    assert project.snapshot() == before
