@@ -1,16 +1,18 @@
 """Text search over a project's Python files. It parses nothing: a project has far too many files for that."""
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 from accel_lint.workspace import Workspace
 
 _IMPORTED = re.compile(rb"import(?:[ \t]*\([^)]*|[ \t][^\n\\]*(?:\\\r?\n[^\n\\]*)*)")
-_BEFORE_IMPORT = re.compile(rb"(?:(?:\xef\xbb\xbf)?[ \t]*|[^#\"']*[:;][ \t]*)(?:from[ \t]+[\w.]+[ \t]+)?")
+_STATEMENT = re.compile(rb"(?:(?:\xef\xbb\xbf)?[ \t]*|[^#\"'\n]*[:;][ \t]*)(?:from[ \t]+[\w.]+[ \t]+)?import\b")
 _DOTTED_STRINGS = [re.compile(rb"%s(\w*\.[\w.:]+)%s" % (quote, quote)) for quote in (b'"', b"'")]
-_WORD = re.compile(rb"\w+")
 
 
 class Mention(NamedTuple):
@@ -20,13 +22,22 @@ class Mention(NamedTuple):
     paths: list[str]
 
 
-def _by_word(mentions: dict[bytes, list[str]]) -> dict[bytes, list[Mention]]:
-    index = defaultdict(list)
-    for text, paths in mentions.items():
-        mention = Mention(text, paths)
-        for word in set(_WORD.findall(text)):
-            index[word].append(mention)
-    return index
+class _Mentions:
+    """Finds texts by a word in them. One search of all texts joined is cheaper than splitting each into words."""
+
+    def __init__(self, paths_by_text: dict[bytes, list[str]]) -> None:
+        self._mentions = [Mention(*pair) for pair in paths_by_text.items()]
+        self._joined = b"\0".join(paths_by_text)
+        self._ends = list(accumulate(len(text) + 1 for text in paths_by_text))
+        self._found: dict[str, list[Mention]] = {}
+
+    def having(self, word: str) -> list[Mention]:
+        if word not in self._found:
+            needle = re.escape(word.encode())
+            matches = re.finditer(rb"%s\b(?<!\w%s)" % (needle, needle), self._joined)
+            indexes = dict.fromkeys(bisect_right(self._ends, match.start()) for match in matches)
+            self._found[word] = [self._mentions[index] for index in indexes]
+        return self._found[word]
 
 
 class WordIndex:
@@ -38,26 +49,31 @@ class WordIndex:
     def containing(self, text: str) -> list[str]:
         if text not in self._found:
             needle = text.encode()
-            self._found[text] = [path for path in self._paths if needle in (self._workspace.read_or_none(path) or b"")]
+            self._found[text] = [path for path, data in self._contents() if needle in data]
         return self._found[text]
 
     def imports(self, word: str) -> list[Mention]:
         """Each from the start of its line."""
-        return self._indexes[0].get(word.encode(), [])
+        return self._imports.having(word)
 
     def dotted_strings(self, word: str) -> list[Mention]:
-        return self._indexes[1].get(word.encode(), [])
+        return self._dotted_strings.having(word)
+
+    def _contents(self) -> Iterator[tuple[str, bytes]]:
+        return ((path, self._workspace.read_or_none(path) or b"") for path in self._paths)
 
     @cached_property
-    def _indexes(self) -> tuple[dict[bytes, list[Mention]], dict[bytes, list[Mention]]]:
-        imports, strings = defaultdict(list), defaultdict(list)
-        for path in self._paths:
-            data = self._workspace.read_or_none(path) or b""
+    def _imports(self) -> _Mentions:
+        found = defaultdict(list)
+        for path, data in self._contents():
             for match in _IMPORTED.finditer(data):
-                start = data.rfind(b"\n", 0, match.start()) + 1
-                if _BEFORE_IMPORT.fullmatch(data, start, match.start()):
-                    imports[data[start : match.end()]].append(path)
-            for pattern in _DOTTED_STRINGS:
-                for text in pattern.findall(data):
-                    strings[text].append(path)
-        return _by_word(imports), _by_word(strings)
+                found[data[data.rfind(b"\n", 0, match.start()) + 1 : match.end()]].append(path)
+        return _Mentions({text: paths for text, paths in found.items() if _STATEMENT.match(text)})
+
+    @cached_property
+    def _dotted_strings(self) -> _Mentions:
+        found = defaultdict(list)
+        for path, data in self._contents():
+            for text in (text for pattern in _DOTTED_STRINGS for text in pattern.findall(data)):
+                found[text].append(path)
+        return _Mentions(found)

@@ -28,6 +28,8 @@ def device_ladder(hazard: Hazard, module: Module) -> Fix:
     repeated = ladders.repeated_calls(module, first)
     if len(ladders.kinds_picked(ladders.picks(module, first)) - {"cpu"}) > 1 and not repeated:
         return placement_fix(module, first)
+    if not repeated:
+        raise NoFixError("each branch does more than pick the device")
     if type(first) is not cst.If:
         raise NoFixError("the conditional expression would have to be restructured")
     rewrite, arms, calls = Rewrite(module), ladders.arms_of(module, first), next(iter(repeated.values()))

@@ -151,7 +151,8 @@ class Rewrite:
 
     def finish(self, message: str) -> Fix:
         # Of two changes to one span, the later is the outer.
-        edits = self._merged(sorted(self._changes[::-1], key=_outermost_first))
+        latest_first = self._changes[::-1]
+        edits = self._merged(sorted(latest_first, key=_outermost_first))
         self._check(edits)
         written = set(re.findall(r"\w+", " ".join(edit.content for edit in edits)))
         for name in self._names.values():

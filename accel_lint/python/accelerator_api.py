@@ -8,7 +8,7 @@ import libcst as cst
 from accel_lint.backends import Release, release, table
 from accel_lint.python import flow, scopes
 from accel_lint.python.cuda_api import is_annotation
-from accel_lint.python.names import qualified
+from accel_lint.python.names import device_member
 
 if TYPE_CHECKING:
     from accel_lint.python.module import Module
@@ -35,7 +35,7 @@ class AcceleratorUse(NamedTuple):
 
 
 def accelerator_use(module: "Module", node: cst.BaseExpression) -> AcceleratorUse | None:
-    match = _MEMBER.fullmatch(qualified(module, node) or "")
+    match = _MEMBER.fullmatch(device_member(module, node))
     if not match or match[1] in _MODULES or match[1].startswith("_") or scopes.binding_at(module, node):
         return None
     if type(node) is cst.Name and not scopes.is_variable(module, node):

@@ -57,7 +57,7 @@ def of_definition(module: "Module", node: cst.FunctionDef | cst.ClassDef) -> Pro
     name = node.name.value
     if type(node) is cst.ClassDef:
         names = [name, *(last_name(base.value) for base in node.bases)]
-        return _own(frozenset().union(*(_machines(each, accept_plain=False) for each in names)))
+        return _own(frozenset().union(*(_machines(each, "cuda" not in words(each)) for each in names)))
     if not (named := backend_words(name)):
         return NOTHING
     sibling = re.sub("|".join(named), f"(?:{_COUNTERPARTS}|cuda)", re.escape(name), flags=re.I)

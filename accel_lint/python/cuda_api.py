@@ -10,14 +10,15 @@ import libcst as cst
 from accel_lint.backends import table
 from accel_lint.python import flow, scopes
 from accel_lint.python.memo import memoized
-from accel_lint.python.names import qualified
+from accel_lint.python.names import device_member
 from accel_lint.python.proof import device_types
 from accel_lint.python.syntax import last_name
 
 if TYPE_CHECKING:
     from accel_lint.python.module import Module
 
-CUDA_WORD = r"cuda\b"
+CUDA_WORD = r"cuda\b(?<!\wcuda)"
+OTHER_VENDOR_WORDS = (r"pu\b(?<=\W[xnh]pu)", r"mps\b(?<!\wmps)", r"torch\.(?:mlu|musa|sdaa|supa|mtia)\b")
 _MEMBER = re.compile(
     r"torch(?:_npu)?\.(\w+)\.(?:(?:memory|random|streams|graphs)\.)?(?:(amp)\.(?:autocast_mode\.|grad_scaler\.)?)?([\w.]+)"
 )
@@ -80,10 +81,15 @@ def is_annotation(module: "Module", node: cst.CSTNode) -> bool:
     return module.tree.enclosing(node, cst.Annotation) is not None
 
 
-@memoized()
 def api_use(module: "Module", node: cst.BaseExpression) -> ApiUse | None:
     """The member of a vendor's module that a name or attribute reads. Types and mock targets are not uses."""
-    match = _MEMBER.fullmatch(qualified(module, node) or "")
+    name = device_member(module, node)
+    return _api_use(module, node, name) if name.startswith("torch") else None
+
+
+@memoized()
+def _api_use(module: "Module", node: cst.BaseExpression, qualified: str) -> ApiUse | None:
+    match = _MEMBER.fullmatch(qualified)
     if not match or match[1] not in device_types() or match[3].rpartition(".")[2] in _SUBMODULES:
         return None
     head, _, rest = match[3].partition(".")
@@ -111,6 +117,8 @@ def _is_only_named(module: "Module", node: cst.BaseExpression, entry: Entry) -> 
     if is_annotation(module, node) or module.tree.enclosing(node, cst.SubscriptElement):
         return True
     parent = module.tree.parent(node)
+    if type(parent) is cst.Attribute and last_name(node)[:1].isupper():
+        return True  # a method of a class, as for patching it
     passed = flow.passed_to(module, (module.tree.parent(parent) if type(parent) is cst.Element else None) or node)
     return bool(passed and last_name(passed[0]) in _TYPE_CHECKS and entry.role != "tensor-type")
 

@@ -1,5 +1,6 @@
 """Tests of whether data is on a CUDA device, and what they are used for."""
 
+import re
 from enum import Enum
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,7 +11,7 @@ from accel_lint.python.conditions import outcomes
 from accel_lint.python.cuda_api import api_use
 from accel_lint.python.devices import device_literal, is_device_variable
 from accel_lint.python.memo import memoized
-from accel_lint.python.proof import CUDA
+from accel_lint.python.proof import CUDA, backend_words
 from accel_lint.python.sites import PORTABLE, region_of, sites_in
 from accel_lint.python.syntax import argument, atoms, dotted, elements, last_name, receiver, small_statements, string
 
@@ -21,6 +22,7 @@ TRIGGERS = (r"is_cuda\b(?!\()(?<=\.is_cuda)", r"""cuda["':]""", r"""gpu["']""")
 _DEVICE_WORK = {"cpu", "cuda", "to", "pin_memory", "record_stream"}
 _HARMLESS_CALLS = {"collect", "print", "info", "debug", "detach", "numpy", "item", "clone", "contiguous", "time"}
 _HARMLESS_CALLS |= {"perf_counter", "append", "float", "int", "len", "round", "max", "device", "record", "wait_stream"}
+_VALIDATOR = re.compile(r"check|validate|assert|ensure|require")
 _SETTINGS_FOR_ANY_ACCELERATOR = ("pin_memory", "non_blocking")
 
 
@@ -76,9 +78,8 @@ def _is_allow_list(node: cst.BaseExpression) -> bool:
 def decides_a_generic_setting(module: "Module", test: cst.BaseExpression) -> bool:
     while type(parent := module.tree.parent(test)) is cst.BooleanOperation:
         test = parent
-    passed = flow.passed_to(module, test)
-    names = [last_name(passed[1].keyword)] if passed else map(last_name, flow.forward(module, test).holders[:1])
-    return any(name in _SETTINGS_FOR_ANY_ACCELERATOR for name in names)
+    named = parent.targets[0].target if type(parent) is cst.Assign else getattr(parent, "keyword", None)
+    return last_name(named) in _SETTINGS_FOR_ANY_ACCELERATOR
 
 
 def needless_value(module: "Module", node: cst.BaseExpression) -> Check | None:
@@ -107,13 +108,21 @@ def needless_check(module: "Module", holder: cst.If | cst.Assert) -> Check | Non
         return Check(holder, truth, Effect.OMITS, atom) if is_refusal and not _needs_cuda(module, holder) else None
     proofs = outcomes(module, holder.test)
     truth = proofs.if_true.within(CUDA)
-    if not proofs.when(truth).within(CUDA):
+    # A check that goes on to ask for NVIDIA, or for a CUDA library, means what it says.
+    is_specific = any(
+        each is not atom and not is_device_check(module, each) and _names_backend(module, each) for each in tests
+    )
+    if not proofs.when(truth).within(CUDA) or is_specific:
         return None
     if _rejects(module, holder, truth):
         effect = None if _needs_cuda(module, holder) else Effect.REJECTS
     else:
         effect = Effect.SKIPS if type(holder) is cst.If and _keeps_portable_work(module, holder, truth) else None
     return Check(holder, truth, effect, atom) if effect and reach.broken_on(module, holder) else None
+
+
+def _names_backend(module: "Module", test: cst.BaseExpression) -> bool:
+    return any(side.chosen for side in outcomes(module, test)) or bool(backend_words(last_name(test)))
 
 
 def _rejects(module: "Module", holder: cst.If | cst.Assert, truth: bool) -> bool:
@@ -129,7 +138,10 @@ def _rejects(module: "Module", holder: cst.If | cst.Assert, truth: bool) -> bool
 def _needs_cuda(module: "Module", node: cst.CSTNode, triton_too: bool = False) -> bool:
     """Whether the function with the check also does what only CUDA can, so that the check is right."""
     function = scopes.function_of(module, node)
-    for site in sites_in(module, [function.body] if function else []):
+    bodies = [function.body] if function else []
+    if type(function) is cst.FunctionDef and _VALIDATOR.search(function.name.value):
+        bodies += (user.body for call in flow.calls_to(module, function) if (user := scopes.function_of(module, call)))
+    for site in sites_in(module, bodies):
         is_launch = type(site.node) is cst.Call and type(site.node.func) is cst.Subscript
         is_triton = is_launch or "triton" in (module.qualified_name(site.node) or "")
         if site.tie not in PORTABLE and (triton_too or not is_triton):

@@ -90,6 +90,8 @@ def through_field(module: "Module", node: cst.BaseExpression) -> cst.BaseExpress
 @memoized(frozenset())
 def places_reached(module: "Module", value: cst.BaseExpression) -> frozenset[Place]:
     """The device positions that a string gets to. One that leaves the file under a device's name counts too."""
+    if _is_enum_member(module, value):
+        return frozenset()
     found = flow.forward(module, value, through_field)
     places = {place_of(module, use) for use in found.uses}
     for use in found.uses:
@@ -98,12 +100,12 @@ def places_reached(module: "Module", value: cst.BaseExpression) -> frozenset[Pla
             places.update(map(place_named, names))
             reads = (each for name in names for each in scopes.attributes_named(module, name, module.tree.root))
             places.update(place_of(module, each) for read in reads for each in flow.forward(module, read).uses)
-    is_handed_on = found.escapes or any(
-        flow.passed_to(module, use) and not _is_printed(module, use) for use in found.uses
-    )
     for holder in found.holders:
-        if is_handed_on or type(module.tree.parent(holder)) is cst.Param:
-            places.add(place_named(last_name(holder)) if not _is_class_label(module, holder) else None)
+        place = None if _is_class_label(module, holder) else place_named(last_name(holder))
+        if place and place not in places:
+            is_handed_on = any(flow.passed_to(module, use) and not _is_printed(module, use) for use in found.uses)
+            if is_handed_on or type(module.tree.parent(holder)) is cst.Param or found.escapes:
+                places.add(place)
     return frozenset(filter(None, places))
 
 
@@ -116,6 +118,11 @@ def _is_class_label(module: "Module", holder: cst.BaseExpression) -> bool:
     """`device_type = "cuda"` in a class body says which backend the class is for; a field has an annotation."""
     is_plain = type(module.tree.parent(holder)) is cst.AssignTarget and last_name(holder) != "device"
     return is_plain and type(holder) is cst.Name and type(scopes.scope_of(module, holder)) is cst.ClassDef
+
+
+def _is_enum_member(module: "Module", value: cst.BaseExpression) -> bool:
+    holder = scopes.scope_of(module, value)
+    return type(holder) is cst.ClassDef and any(last_name(base.value).endswith("Enum") for base in holder.bases)
 
 
 def is_last_fallback(module: "Module", literal: DeviceLiteral) -> bool:

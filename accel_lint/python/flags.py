@@ -28,7 +28,7 @@ from accel_lint.python.proof import (
     having,
     machines_named_in,
 )
-from accel_lint.python.syntax import dotted, last_name, words
+from accel_lint.python.syntax import dotted, is_constant, last_name, words
 from accel_lint.python.vendors import proof_of_import, vendor_packages
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ _SWITCH_WORDS = {"cuda", "use", "with", "has", "have", "is", "torch", "available
 _OPTION_WORDS = {"use", "enable", "enabled", "with"}
 _PLATFORM_WORDS = {"rocm", "hip", "amd", "xpu", "npu", "ascend", "hpu", "gaudi", "mps"}
 _ANYWHERE = ("triton", "pynvml")  # having these says nothing about the GPU
+_MAY_DEPEND_ON_CUDA = re.compile(r"stream|event|graph|gpu|cuda")
 _WORD = re.compile(r"\w+")
 _GENERIC_PROBE = re.compile(r"accelerator (?:is_available|device_count|current_accelerator)")
 
@@ -84,6 +85,8 @@ def _of_definition(definition: Definition, is_call: bool) -> Outcomes:
         return _at(module, node, Outcomes(proof_of_import(imported_path(module, node)), NEVER))
     if type(node) is cst.FunctionDef and (is_call or flow.is_property(node)):
         return _of_function(module, node)
+    if type(node) is cst.Param and not is_call:
+        return _of_parameter(module, node)
     if value is None:
         return UNKNOWN
     if not is_call:
@@ -94,6 +97,17 @@ def _of_definition(definition: Definition, is_call: bool) -> Outcomes:
         return PROBE
     aliased = (each for each in definitions(module, value) if type(each.binding.node) is cst.FunctionDef)
     return next((_of_definition(each, True) for each in aliased), UNKNOWN)
+
+
+@memoized(UNKNOWN)
+def _of_parameter(module: "Module", parameter: cst.Param) -> Outcomes:
+    """An optional parameter that the file's own calls fill only on CUDA, such as a side stream, is a flag."""
+    is_optional = is_constant(parameter.default, "None", "False") or "stream" in parameter.name.value
+    if not is_optional or not _MAY_DEPEND_ON_CUDA.search(parameter.name.value):
+        return UNKNOWN
+    passed = [_at(module, each, conditions.outcomes(module, each)) for each in flow.arguments_for(module, parameter)]
+    if_true = either(each.if_true for each in passed)
+    return Outcomes(if_true) if if_true.machines and if_true.chosen else UNKNOWN
 
 
 @memoized(UNKNOWN)

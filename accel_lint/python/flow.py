@@ -26,8 +26,15 @@ class Flow:
     """The expressions that hold the value where something is done with it."""
     holders: list[Expression] = field(default_factory=list)
     """The variables, attributes, parameters and function names that it passes through."""
-    escapes: bool = False
-    """Whether code in other files may see it too."""
+    exits: list[Callable[[], bool]] = field(default_factory=list)
+
+    @property
+    def escapes(self) -> bool:
+        """Whether code in other files may see it too. Worked out on demand, as it may take a search."""
+        return any(is_open() for is_open in self.exits)
+
+    def leaves_if(self, is_open: bool) -> None:
+        self.exits[:0] = [lambda: True] * is_open
 
 
 def returns(module: "Module", function: cst.FunctionDef) -> list[cst.Return]:
@@ -133,7 +140,7 @@ def _targets(module: "Module", node: Expression) -> list[Expression]:
 
 def _reads_of(module: "Module", target: Expression, flow: Flow) -> list[Expression]:
     if type(target) is cst.Name:
-        flow.escapes = flow.escapes or not _is_private(module, target)
+        flow.exits.append(lambda: not _is_private(module, target))
         holder = scopes.scope_of(module, target)
         members = scopes.member_reads(module, holder, target.value) if type(holder) is cst.ClassDef else []
         return [*scopes.reads(module, target), *members]
@@ -147,7 +154,7 @@ def _reads_of(module: "Module", target: Expression, flow: Flow) -> list[Expressi
         *(scopes.member_reads(module, definition, word) if definition else ()),
         *(each for each in same_name if not definition and dotted(each) == dotted(target)),
     ]
-    flow.escapes = flow.escapes or not module.is_script or len(found) < len(same_name)
+    flow.leaves_if(not module.is_script or len(found) < len(same_name))
     return found
 
 
@@ -163,12 +170,12 @@ def _next(module: "Module", node: Expression, flow: Flow, into_calls: bool) -> I
         yield parent
     elif type(parent) is cst.Return and type(function := scopes.scope_of(module, node)) is cst.FunctionDef:
         flow.holders.append(function.name)
-        flow.escapes = flow.escapes or not _is_private(module, function.name)
+        flow.exits.append(lambda: not _is_private(module, function.name))
         for reference in references(module, function):
             if result := reference if is_property(function) else call_of(module, reference):
                 yield result
             else:
-                flow.escapes = True
+                flow.leaves_if(True)
     elif passed and _lookup_default(passed[0]) is node:
         yield passed[0]
     elif passed and into_calls and (function_run := local_function(module, passed[0].func)):
@@ -207,7 +214,7 @@ def forward(module: "Module", start: Expression, carrier: Carrier | None = None,
             if following not in seen:
                 seen.add(following)
                 pending.append(following)
-    flow.escapes = flow.escapes or bool(pending)
+    flow.leaves_if(bool(pending))
     flow.uses.sort(key=module.tree.span)
     return flow
 

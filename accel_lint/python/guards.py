@@ -12,7 +12,7 @@ from accel_lint.python.definitions import functions
 from accel_lint.python.flow import returns
 from accel_lint.python.memo import memoized
 from accel_lint.python.names import callee, imported_path
-from accel_lint.python.proof import CPU, NEVER, NOTHING, Proof, choice, either
+from accel_lint.python.proof import CPU, NEVER, NOTHING, Proof, choice, device_types, either
 from accel_lint.python.syntax import argument, called, elements, last_name, small_statements, string
 from accel_lint.python.vendors import proof_of_import
 
@@ -36,6 +36,7 @@ _BRANCHING = {
     cst.Assert,
     cst.Try,
     cst.Match,
+    cst.DictElement,
     *_COMPREHENSIONS,
 }
 _SUITES = (cst.IndentedBlock, cst.Module)
@@ -60,6 +61,9 @@ def _on_entering(module: "Module", parent: cst.CSTNode, child: cst.CSTNode) -> P
         return conditions.outcomes(module, parent.test).when(child is parent.body)
     if type(parent) is cst.BooleanOperation and child is parent.right:
         return conditions.outcomes(module, parent.left).when(type(parent.operator) is cst.And)
+    if type(parent) is cst.DictElement and child is parent.value:  # a table with an entry for each backend
+        machines = conditions.backend_of_value(module, parent.key) if string(parent.key) in device_types() else None
+        return choice(machines).if_true if machines else NOTHING
     if type(parent) is cst.Assert and child is parent.msg:
         return conditions.outcomes(module, parent.test).if_false
     if type(parent) is cst.Try and child is parent.orelse:

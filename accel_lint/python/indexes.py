@@ -9,7 +9,7 @@ import libcst as cst
 from accel_lint.python import flow, reach, scopes
 from accel_lint.python.definitions import functions
 from accel_lint.python.memo import memoized
-from accel_lint.python.names import ACCELERATOR, callee, qualified
+from accel_lint.python.names import ACCELERATOR, callee, device_member, qualified
 from accel_lint.python.positions import Place, place_of
 from accel_lint.python.syntax import argument, is_constant, last_name, receiver, root_name, string
 
@@ -78,7 +78,7 @@ def index_origin(module: "Module", node: cst.CSTNode) -> str | None:
     name, holder = last_name(node), receiver(node)
     if name == "int" and (text := argument(node, 0)):
         return "`LOCAL_RANK`" if any(_reads_local_rank(module, each) for each in flow.sources(module, text)) else None
-    function = callee(module, node)
+    function = callee(module, node) if name.endswith("rank") else device_member(module, node.func)
     if re.fullmatch(r"torch\.\w+\.current_device(?:_index|_idx)?", function) and not function.startswith("torch.cpu"):
         return f"`{function.rpartition('.')[2]}()`"
     if name == "current_device" and holder and not node.args and _is_device_module(module, holder):

@@ -115,6 +115,11 @@ class Module(Document):
         line = self.source.line_at(offset)
         if alias := _ALIAS.fullmatch(self.outline.masked, *line):
             yield alias[1]
+        if (
+            self.outline.masked[offset] == "$"
+            or self.outline.masked.rfind("import", max(offset - 3000, 0), line.end) < 0
+        ):
+            return
         for node in self.tree.nodes_at([offset], (cst.Import, cst.ImportFrom)):
             assert isinstance(node, cst.Import | cst.ImportFrom)
             if isinstance(node.names, cst.ImportStar):

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 ACCELERATOR = "get_accelerator()"
 """DeepSpeed's accelerator, wherever it is imported from."""
+_DEVICE_WORD = re.compile(r"\b(?:cuda|[xnh]pu|mps|mlu|musa|mtia|sdaa|supa|accelerator)\b")
+_FROM_TORCH = re.compile(r"torch[\w.]*[ \t]+(?:import[ \t]*(\([^)]*|.*)|as[ \t]+(\w+))")
+_ALIASED = re.compile(r"= *((?:getattr\(torch|\w+\.)[\w.]*)(?=\s*\n|, *\$)")
 _STAR = re.compile(r"import\s*\*")
 
 
@@ -96,3 +99,27 @@ def qualified(module: "Module", node: cst.CSTNode) -> str | None:
 
 def callee(module: "Module", call: cst.Call) -> str:
     return qualified(module, call.func) or ""
+
+
+@memoized()
+def _torch_aliases(module: "Module") -> set[str]:
+    """Read from the text: more than the names that may stand for something below `torch`."""
+    masked = module.outline.masked
+    found = {word for match in _FROM_TORCH.finditer(masked) for word in re.findall(r"\w+|\*", match[1] or match[2])}
+    assignments = [
+        (masked[masked.rfind("\n", 0, each.start()) + 1 : each.start()], each[1]) for each in _ALIASED.finditer(masked)
+    ]
+    for target, value in assignments:
+        if _DEVICE_WORD.search(value) or value.partition(".")[0] in found:
+            found.update(re.findall(r"\w+", target))
+    return found
+
+
+def device_member(module: "Module", node: cst.CSTNode) -> str:
+    """`qualified`, for a name or attribute that may be in a device's module; empty for most others, and quickly so."""
+    spelling = dotted(node)
+    if spelling is not None and not _DEVICE_WORD.search(spelling):
+        aliases = _torch_aliases(module)
+        if spelling.partition(".")[0] not in aliases and "*" not in aliases:
+            return ""
+    return qualified(module, node) or ""

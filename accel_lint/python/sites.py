@@ -92,7 +92,9 @@ def _is_kernel(module: "Module", call: cst.Call) -> bool:
     if function.startswith("torch.") and not function.startswith("torch.ops."):
         return False
     parts = words(last_name(call))
-    is_named = bool(backend_words(last_name(call))) or not {"triton", "fused", "flash", "kernel"}.isdisjoint(parts)
+    is_named = bool(backend_words(last_name(call))) or not {"triton", "fused", "flash", "kernel", "jit"}.isdisjoint(
+        parts
+    )
     return bool(_NATIVE_CODE.search(function)) or (is_named and parts[0] not in ("is", "has", "to", "move", "cuda"))
 
 

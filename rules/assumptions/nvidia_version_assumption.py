@@ -6,10 +6,12 @@ from accel_lint.backends import EVERY_TARGET, ROCM
 from accel_lint.python import flow, guards, reach, scopes
 from accel_lint.python.conditions import outcomes
 from accel_lint.python.module import Module
-from accel_lint.python.syntax import elements, is_constant, is_not, last_name
+from accel_lint.python.names import device_member
+from accel_lint.python.syntax import elements, integer, is_constant, is_not, last_name
 from accel_lint.rule import Example, Hazard, rule
 
 _PARSERS = {"parse", "Version", "LooseVersion", "float", "int", "len", "match", "search"}
+_FIRST_AMD_MAJOR = 9
 _NONE_ERRORS = frozenset({"AttributeError", "TypeError"})
 
 
@@ -44,7 +46,7 @@ def nvidia_version_assumption(node: cst.BaseExpression, module: Module) -> Itera
     """
     if type(node) is cst.Call:
         yield from _capability_tests(module, node)
-    elif module.qualified_name(node) == "torch.version.cuda" and not module.tree.enclosing(node, cst.ImportFrom):
+    elif device_member(module, node) == "torch.version.cuda" and not module.tree.enclosing(node, cst.ImportFrom):
         if type(node) is cst.Name and (
             not scopes.is_read(module, node) or any(each.value for each in scopes.reaching(module, node))
         ):
@@ -78,7 +80,7 @@ def _is_parsed(module: Module, use: cst.BaseExpression) -> bool:
 
 
 def _capability_tests(module: Module, call: cst.Call) -> Iterator[Hazard]:
-    name = module.qualified_name(call.func)
+    name = device_member(module, call.func)
     if name == "torch.cuda.get_device_capability":
         starts: list[cst.BaseExpression] = [call]
     elif name == "torch.cuda.get_device_properties":
@@ -90,7 +92,7 @@ def _capability_tests(module: Module, call: cst.Call) -> Iterator[Hazard]:
     for test in tests[:1] if "rocm" in reach.proof_at(module, call).machines else ():
         if "rocm" in reach.proof_at(module, test).machines and not _is_paired_with_vendor_test(module, test):
             message = (
-                "On ROCm the compute capability is the gfx number, so AMD GPUs pass this too; test `torch.version.hip`"
+                "On ROCm the compute capability is the gfx number, so this misjudges AMD GPUs; test `torch.version.hip`"
             )
             yield Hazard(test, message, ROCM)
 
@@ -107,12 +109,21 @@ def _comparisons(module: Module, start: cst.BaseExpression, depth: int = 0) -> I
     for use in flow.forward(module, start, _through_arithmetic).uses:
         parent = module.tree.parent(use)
         test = module.tree.parent(parent) if type(parent) is cst.ComparisonTarget else parent
-        if type(test) is cst.Comparison and not is_constant(test.comparisons[0].comparator):
-            yield test
+        if type(test) is cst.Comparison:
+            yield from [test] if _can_misjudge_amd(test.comparisons[0]) else []
         elif depth < 3 and (binding := _unpacked_major(module, use)):
             yield from (
                 each for read in scopes.reads(module, binding) for each in _comparisons(module, read, depth + 1)
             )
+
+
+def _can_misjudge_amd(comparison: cst.ComparisonTarget) -> bool:
+    """AMD's major numbers start at 9, so no AMD GPU is taken for one older NVIDIA generation."""
+    number = integer(next(iter(elements(comparison.comparator)), comparison.comparator))
+    is_old = number is not None and (number < _FIRST_AMD_MAJOR or 20 < number < 10 * _FIRST_AMD_MAJOR)
+    return not is_constant(comparison.comparator) and not (
+        is_old and isinstance(comparison.operator, cst.Equal | cst.NotEqual)
+    )
 
 
 def _unpacked_major(module: Module, use: cst.BaseExpression) -> cst.Name | None:

@@ -69,7 +69,7 @@ def vendor_tool(node: cst.BaseExpression, module: Module) -> Iterator[Hazard]:
 
 def _joins_cuda_home(module: Module, call: cst.Call) -> Iterator[tuple[str, cst.Call, frozenset[str]]]:
     """`CUDA_HOME` is None on ROCm."""
-    if callee(module, call) == "os.path.join" and call.args:
+    if last_name(call) == "join" and call.args:
         if module.qualified_name(call.args[0].value) == "torch.utils.cpp_extension.CUDA_HOME":
             yield "CUDA_HOME", call, frozenset({"TypeError"})
 

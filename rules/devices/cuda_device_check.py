@@ -35,9 +35,9 @@ from accel_lint.rule import Example, Hazard, rule
 def cuda_device_check(node: cst.If | cst.Assert | cst.BaseExpression, module: Module) -> Iterator[Hazard]:
     """A test for a CUDA device that turns other accelerators away, or keeps them from portable work.
 
-    `.is_cuda` and `.type == "cuda"` often stand for "not on the CPU", in an assertion, a branch, a filter or a
-    `non_blocking` flag. A list of accepted device types is reported for the targets that it leaves out. The check is left alone if the function goes on
-    to call an extension or a CUDA-only API, or if it only chooses a fast path.
+    `.is_cuda` and `.type == "cuda"` often stand for "not on the CPU": in an assertion, a branch, a filter or a
+    `non_blocking` flag. A list of accepted device types is reported for the targets that it leaves out. The check is
+    left alone if the function goes on to call an extension or a CUDA-only API, or if it only chooses a fast path.
     """
     if not isinstance(node, cst.If | cst.Assert):
         check = device_checks.needless_value(module, node)

@@ -5,6 +5,7 @@ import libcst as cst
 from accel_lint.backends import NOT_CUDA
 from accel_lint.python import ladders, reach
 from accel_lint.python.apis import recommended
+from accel_lint.python.cuda_api import CUDA_WORD
 from accel_lint.python.module import Module
 from accel_lint.rule import Example, Hazard, rule
 
@@ -13,7 +14,7 @@ from accel_lint.rule import Example, Hazard, rule
     "ACC106",
     "cuda-or-cpu",
     nodes=[cst.If, cst.IfExp],
-    triggers=[r"cuda\b", r"""cpu["']\)?\s+if\b""", r"""else\s+(?:torch\.device\()?["']cpu"""],
+    triggers=[CUDA_WORD, r"""cpu["']\)?\s+if\b""", r"""else\s+(?:torch\.device\()?["']cpu"""],
     targets=NOT_CUDA,
     examples=[
         Example(

@@ -4,6 +4,7 @@ import libcst as cst
 
 from accel_lint.backends import NOT_CUDA
 from accel_lint.python import ladders, reach
+from accel_lint.python.cuda_api import CUDA_WORD, OTHER_VENDOR_WORDS
 from accel_lint.python.module import Module
 from accel_lint.rule import Example, Hazard, rule
 
@@ -12,7 +13,7 @@ from accel_lint.rule import Example, Hazard, rule
     "ACC107",
     "device-ladder",
     nodes=[cst.If, cst.IfExp],
-    triggers=[r"cuda\b", r"pu\b(?<=[xnh]pu)", r"mps\b"],
+    triggers=[CUDA_WORD, *OTHER_VENDOR_WORDS, r"""ccl["']"""],
     targets=NOT_CUDA,
     examples=[
         Example(

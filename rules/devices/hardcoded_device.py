@@ -81,7 +81,7 @@ def _is_only_tested(module: Module, literal: DeviceLiteral) -> bool:
     if passed and (module.qualified_name(passed[0]) or "").startswith("torch.cuda."):
         return True
     found = flow.forward(module, literal.whole, through_torch_device)
-    if found.escapes or not found.uses or any(type(module.tree.parent(each)) is cst.Param for each in found.holders):
+    if not found.uses or any(type(module.tree.parent(each)) is cst.Param for each in found.holders):
         return False
 
     def is_inert(use: cst.BaseExpression) -> bool:
@@ -89,4 +89,4 @@ def _is_only_tested(module: Module, literal: DeviceLiteral) -> bool:
             return True
         return bool(found.holders) and reach.proof_at(module, use).chosen and not reach.broken_on(module, use)
 
-    return all(map(is_inert, found.uses))
+    return all(map(is_inert, found.uses)) and not found.escapes

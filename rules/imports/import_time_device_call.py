@@ -4,7 +4,7 @@ import libcst as cst
 
 from accel_lint.backends import NOT_CUDA
 from accel_lint.python import accelerator_api, flow, reach, scopes
-from accel_lint.python.cuda_api import CUDA_WORD, api_use
+from accel_lint.python.cuda_api import CUDA_WORD, OTHER_VENDOR_WORDS, api_use
 from accel_lint.python.devices import is_cuda_move, literal_in
 from accel_lint.python.module import Module
 from accel_lint.python.positions import Place, place_of
@@ -16,7 +16,7 @@ from accel_lint.rule import Example, Hazard, rule
     "ACC404",
     "import-time-device-call",
     nodes=[cst.Call],
-    triggers=[CUDA_WORD, accelerator_api.TRIGGER, r"pu\b(?<=[xnh]pu)", r"mps\b"],
+    triggers=[CUDA_WORD, accelerator_api.TRIGGER, *OTHER_VENDOR_WORDS],
     targets=NOT_CUDA,
     examples=[
         Example(

@@ -42,7 +42,7 @@ def cuda_profiler_activity(node: cst.Attribute, module: Module) -> Iterator[Haza
 
     On other accelerators the trace then has no device events.
     """
-    if not (module.qualified_name(node) or "").endswith(".ProfilerActivity.CUDA"):
+    if node.attr.value != "CUDA" or not (module.qualified_name(node) or "").endswith(".ProfilerActivity.CUDA"):
         return
     if isinstance(module.tree.parent(node), cst.Comparison | cst.ComparisonTarget | cst.DictElement):
         return

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.python import ladders, reach
-from accel_lint.python.cuda_api import api_use
+from accel_lint.python.cuda_api import OTHER_VENDOR_WORDS, api_use
 from accel_lint.python.module import Module
 from accel_lint.python.proof import device_types
 from accel_lint.rule import Example, Hazard, rule
@@ -13,7 +13,7 @@ from accel_lint.rule import Example, Hazard, rule
     "ACC208",
     "other-vendor-api",
     nodes=[cst.Attribute, cst.Name],
-    triggers=[r"pu\b(?<=[xnh]pu)", r"mps\b", r"torch\.(?:mlu|musa|sdaa|supa|mtia)\b"],
+    triggers=OTHER_VENDOR_WORDS,
     examples=[
         Example(
             "import torch\n\ndef wait():\n    torch.npu.synchronize()",
