@@ -44,6 +44,9 @@ class Document(ABC):
         """The lines on which a comment suppresses a finding at `offset`."""
         return self.source.line_at(offset)
 
+    def close(self) -> None:  # noqa: B027
+        """Let go of what was parsed, so that it is freed at once and not by the garbage collector."""
+
     def cleanup(self, released: Iterable[str]) -> list[Edit]:
         """Edits that drop the imports of `released` names which have no use left."""
         return []

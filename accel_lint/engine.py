@@ -53,6 +53,7 @@ class Checker:
                 document = open_document(source, project)
                 document.validate()
                 result.findings = sorted(_findings(document, rules), key=lambda finding: finding.sort_key)
+                document.close()
         except UnreadableError as error:
             result.findings = [_unreadable(rule, path, source, error) for rule in rules if rule.name == UNREADABLE]
         except AccelLintError as error:

@@ -57,6 +57,7 @@ class Rule:
     targets: frozenset[str]
     opt_in: bool
     examples: tuple[Example, ...]
+    lazy_blocks: bool
 
     @property
     def documentation(self) -> str:
@@ -78,15 +79,28 @@ def rule(
     targets: frozenset[str] = EVERY_TARGET,
     opt_in: bool = False,
     examples: Sequence[Example] = (),
+    lazy_blocks: bool = False,
 ) -> Callable[[Check], Rule]:
     """Make a rule of a generator `check(node, document)`. Its docstring is the rule's documentation.
 
     `triggers` are regular expressions, fastest if they begin with plain text. One of them must match in every
     statement that can hold a reported node, or in the import of a name that it uses: the rest is never parsed.
     `extra_triggers(document)` gives further offsets to look at. With neither, the rule sees whole files.
+    A rule for compound statements has its files parsed whole, unless `lazy_blocks` promises that it reads their blocks
+    only through `document.tree`.
     """
     return lambda check: Rule(
-        code, name, check, tuple(kinds), tuple(nodes), tuple(triggers), extra_triggers, targets, opt_in, tuple(examples)
+        code,
+        name,
+        check,
+        tuple(kinds),
+        tuple(nodes),
+        tuple(triggers),
+        extra_triggers,
+        targets,
+        opt_in,
+        tuple(examples),
+        lazy_blocks,
     )
 
 

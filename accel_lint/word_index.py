@@ -23,7 +23,7 @@ class Mention(NamedTuple):
 
 
 class _Mentions:
-    """Finds texts by a word in them. One search of all texts joined is cheaper than splitting each into words."""
+    """Finds texts by a part of them. One search of all texts joined is cheaper than splitting each into words."""
 
     def __init__(self, paths_by_text: dict[bytes, list[str]]) -> None:
         self._mentions = [Mention(*pair) for pair in paths_by_text.items()]
@@ -33,10 +33,11 @@ class _Mentions:
 
     def having(self, word: str) -> list[Mention]:
         if word not in self._found:
-            needle = re.escape(word.encode())
-            matches = re.finditer(rb"%s\b(?<!\w%s)" % (needle, needle), self._joined)
-            indexes = dict.fromkeys(bisect_right(self._ends, match.start()) for match in matches)
-            self._found[word] = [self._mentions[index] for index in indexes]
+            found, needle, at = self._found.setdefault(word, []), word.encode(), 0
+            while (at := self._joined.find(needle, at)) >= 0:
+                index = bisect_right(self._ends, at)
+                found.append(self._mentions[index])
+                at = self._ends[index]
         return self._found[word]
 
 

@@ -27,7 +27,7 @@ def indent_unit(module: Module) -> str:
 @memoized()
 def quote(module: Module) -> str:
     text = module.source.text
-    singles, doubles = (len(re.findall(rf"[=(\[ ]{mark}\w", text)) for mark in "'\"")
+    singles, doubles = (len(re.findall(rf"[=(\[ ]{mark}\w", text[:20_000])) for mark in "'\"")
     return "'" if singles > doubles else '"'
 
 

@@ -4,6 +4,8 @@ import os
 import re
 from collections import deque
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 import libcst as cst
@@ -21,7 +23,6 @@ if TYPE_CHECKING:
 
 IMPORT_ERRORS = frozenset({"ImportError", "ModuleNotFoundError"})
 _IMPORT = re.compile(r"(?:from[ \t]+(\.*[\w.]*)[ \t]+)?import\b[ \t(]*(.*)", re.DOTALL)
-_TOP_LEVEL_LINE = re.compile(r"\n(?=\w)")
 _TEST_PATH = re.compile(r"(?:^|/)(?:tests?|testing|benchmarks?|examples?)/|(?:^|/)(?:test_|bench|conftest)|_test\.py$")
 _LEAVES_EARLY = re.compile(r"\n[ \t]*(?:raise|assert|pytest\.|sys\.exit|\w+ = pytest\.)")
 
@@ -51,15 +52,32 @@ def _leads_to(project: Project, dotted: str, stem: str, importers: list[str]) ->
     return [path for path, folder in folders if not starts.isdisjoint(project.memo(search_folders, folder))]
 
 
-def _imports_of(project: Project, path: str) -> Iterator[Import]:
-    stem = _stem(path)
-    for text, importers in project.imports_with(os.path.basename(stem)):
-        statement = text.decode("utf-8-sig", "replace")
-        if match := _IMPORT.search(re.sub(r"#.*|\\", "", statement)):
-            names = tuple(each.split()[0] for each in match[2].partition(";")[0].split(",") if each.strip())
-            dotted = [name if match[1] is None else join(match[1], name) for name in names]
-            found = {each for name in dotted for each in _leads_to(project, name, stem, importers)} - {path}
-            yield from (Import(importer, statement.splitlines()[0], names) for importer in sorted(found))
+@lru_cache(maxsize=50_000)
+def _parsed(text: bytes) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
+    """An import's first line, the names that it lists, and their whole dotted paths."""
+    statement = text.decode("utf-8-sig", "replace")
+    match = _IMPORT.search(re.sub(r"#.*|\\", "", statement))
+    names = tuple(each.split()[0] for each in match[2].partition(";")[0].split(",") if each.strip()) if match else ()
+    package = match and match[1]
+    return statement.splitlines()[0], names, tuple(join(package, name) if package else name for name in names)
+
+
+def _find_imports(project: Project, path: str) -> list[Import]:
+    stem, found = _stem(path), list[Import]()
+    word, above = os.path.basename(stem), os.path.basename(os.path.dirname(stem))
+    # Words such as `utils` are in thousands of imports. Most of them have the wrong package before the word.
+    needle, package = word.encode(), above.encode()
+    for text, importers in project.imports_with(word):
+        before = text[: text.find(needle)]
+        if package in text or not (before.endswith(b".") and before[-2:-1].isalnum()) or text.count(needle) > 1:
+            line, names, paths = _parsed(text)
+            loading = {each for name in paths if word in name for each in _leads_to(project, name, stem, importers)}
+            found += (Import(importer, line, names) for importer in sorted(loading - {path}))
+    return found
+
+
+def _imports_of(project: Project, path: str) -> list[Import]:
+    return project.memo(_find_imports, path)
 
 
 def is_taken_from(module: "Module", word: str) -> bool:
@@ -83,22 +101,39 @@ def runs_on_load(module: "Module", node: cst.CSTNode) -> bool:
     return not guards.handler_for(module, node, IMPORT_ERRORS)
 
 
+def _places(text: str, line: str) -> Iterator[int]:
+    """The offsets of the line ends after which `line` stands."""
+    at = -1
+    while (at := text.find(f"\n{line}", at + 1)) >= 0:
+        following = text[at + len(line) + 1 : at + len(line) + 2]
+        if not (following.isalnum() or following in ("_", ".")):
+            yield at
+
+
+def _headers_above(text: str, at: int, line: str) -> Iterator[str]:
+    """The lines that open the blocks around a line, innermost first, judged by indentation."""
+    depth = len(line) - len(line.lstrip())
+    while depth and at > 0:
+        line, at = text[(start := text.rfind("\n", 0, at)) + 1 : at], start
+        code = line.lstrip()
+        if code and not code.startswith(("#", ")")) and len(line) - len(code) < depth:
+            depth = len(line) - len(code)
+            yield code
+
+
 def _is_eager(project: Project, found: Import, package: str) -> bool | None:
     """Whether an import runs as its module loads. None if it is no import, but an example in a docstring."""
     source = project.source(found.importer)
     text = "\n" + (source.text if source else "")
     verdict = None
-    for match in re.finditer(re.escape(f"\n{found.line}") + r"(?![\w.])", text):
-        at = match.start()
+    for at in _places(text, found.line):
         if text.count('"""', 0, at) % 2:
             continue
         if not found.line[0].isspace() and ":" not in found.line.partition("import")[0]:
             is_eager = not _LEAVES_EARLY.search(text, 0, at) or _runs_unchecked(project, found, at, package)
         else:
-            block = max((line.end() for line in _TOP_LEVEL_LINE.finditer(text, 0, at + 2)), default=0)
-            is_eager = text.startswith(("try", "with", "except"), block) and _runs_unchecked(
-                project, found, at, package
-            )
+            outermost = [found.line, *_headers_above(text, at, found.line)][-1]
+            is_eager = outermost.startswith(("try", "with", "except")) and _runs_unchecked(project, found, at, package)
         if is_eager:
             return True
         verdict = False
@@ -187,20 +222,18 @@ def is_loaded_with_package(module: "Module") -> bool:
 
 
 def _is_attempted(project: Project, found: Import) -> bool:
-    """Whether an import stands in a `try`, judged by indentation."""
+    """Whether an import stands in a `try`."""
+    if not found.line[0].isspace():
+        return found.line.startswith("try")
     source = project.source(found.importer)
     text = "\n" + (source.text if source else "")
-    for match in re.finditer(re.escape(f"\n{found.line}"), text) if found.line[0].isspace() else ():
-        depth = len(found.line) - len(found.line.lstrip())
-        for line in reversed(text[: match.start()].split("\n")):
-            code = line.lstrip()
-            if code and not code.startswith(("#", ")")) and len(line) - len(code) < depth:
-                if code.startswith("try") or "suppress(" in code:
-                    return True
-                depth = 0 if code.startswith(("def ", "async def ")) else len(line) - len(code)
-            if not depth:
-                break
-    return found.line.startswith("try")
+    for at in _places(text, found.line):
+        headers = takewhile(
+            lambda code: not code.startswith(("def ", "async def ")), _headers_above(text, at, found.line)
+        )
+        if any(code.startswith("try") or "suppress(" in code for code in headers):
+            return True
+    return False
 
 
 def _attempting_importer(project: Project, path: str) -> str | None:

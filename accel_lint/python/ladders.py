@@ -115,15 +115,17 @@ def arms_of(module: "Module", first: Branching) -> list[Arm]:
     return arms
 
 
-def _results(arm: Arm) -> dict[str, cst.BaseExpression]:
+def _results(module: "Module", arm: Arm) -> dict[str, cst.BaseExpression]:
     """What an arm assigns, by target; "return" for what it returns or evaluates to."""
     found = {}
     for node in arm.body:
         if isinstance(node, cst.BaseExpression):
             found["return"] = node
         elif type(node) is cst.If and type(node.orelse) is cst.Else and len(arm.body) == 1:
-            inner = small_statements(node.orelse.body.body[-1])  # which of the backend's devices is a detail
-            found.update(_results(Arm(None, list(inner), arm.machines)))
+            inner = small_statements(
+                module.tree.body(node.orelse.body)[-1]
+            )  # which of the backend's devices is a detail
+            found.update(_results(module, Arm(None, list(inner), arm.machines)))
         elif type(node) is cst.Return and node.value:
             found["return"] = node.value
         elif isinstance(node, cst.Assign | cst.AnnAssign) and node.value:
@@ -135,8 +137,12 @@ def _results(arm: Arm) -> dict[str, cst.BaseExpression]:
 def picks(module: "Module", first: Branching) -> list[Picked]:
     """The devices among which a chain chooses, if it chooses CUDA or a vendor's device by a test for it."""
     arms = arms_of(module, first)
-    for target in dict.fromkeys(target for arm in arms for target in _results(arm) if target):
-        found = [Picked(arm, value, literal_in(module, value)) for arm in arms if (value := _results(arm).get(target))]
+    for target in dict.fromkeys(target for arm in arms for target in _results(module, arm) if target):
+        found = [
+            Picked(arm, value, literal_in(module, value))
+            for arm in arms
+            if (value := _results(module, arm).get(target))
+        ]
         if arms[-1].head and type(first) is cst.If and (initial := _initial_value(module, first, target)):
             found.append(Picked(Arm(None, [], frozenset()), initial, literal_in(module, initial)))
         if len(found) > 1 and any(_is_tested_for(module, each, arms) for each in found):
@@ -154,7 +160,7 @@ def _initial_value(module: "Module", first: cst.If, target: str) -> cst.BaseExpr
     if earlier and scopes.dominates(module, earlier[-1], first):
         return earlier[-1].value
     previous = neighbour(module, first, -1)
-    return _results(Arm(None, list(small_statements(previous)), frozenset())).get(target) if previous else None
+    return _results(module, Arm(None, list(small_statements(previous)), frozenset())).get(target) if previous else None
 
 
 def _is_tested_for(module: "Module", picked: Picked, arms: list[Arm]) -> bool:
@@ -203,7 +209,7 @@ def is_device_ladder(module: "Module", first: Branching) -> bool:
 def _only_places(module: "Module", first: Branching) -> bool:
     """Whether each vendor's arm just moves data to its own device, or just names its collective backend."""
     arms = arms_of(module, first)
-    named = {string(value) for arm in arms for value in _results(arm).values()}
+    named = {string(value) for arm in arms for value in _results(module, arm).values()}
     if named <= _COLLECTIVES and len(named - {"gloo"}) > 1:
         return True
     arms = [arm for arm in arms if arm.machines]

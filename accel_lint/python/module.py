@@ -21,7 +21,10 @@ from accel_lint.python.tree import Tree
 from accel_lint.rule import Rule, compiled
 from accel_lint.source import Source
 
-_HOLLOW = frozenset({cst.Module, cst.FunctionDef, cst.ClassDef, cst.IndentedBlock})
+_HOLLOW = frozenset(
+    {cst.Module, cst.FunctionDef, cst.ClassDef, cst.IndentedBlock, cst.If, cst.Else, cst.For, cst.While, cst.With}
+    | {cst.Try, cst.TryStar, cst.ExceptHandler, cst.Finally}
+)
 _MAIN_TEST = re.compile(r"""__name__\s*(?:[!=]=|in\b)\s*[(\[]?["']__main__|__main__["']\s*[!=]=\s*__name__""")
 _WORK = re.compile(r"(?:for|while|with)\b|(?!warnings\.|logging\.|sys\.path|__all__|\w+\.register)[\w.]+\([^=]*(?:$|=)")
 _IMPORTED = re.compile(r"import[ \t]+([\w., \t]+)"), re.compile(r"from[ \t]+(\w[\w.]*)[ \t]+(?=import|\\)")
@@ -62,8 +65,8 @@ class Module(Document):
                 raise UnreadableError(f"syntax error: {error.msg}", offset) from None
 
     def expect(self, rules: Iterable[Rule]) -> None:
-        # A rule that is handed definitions may read their bodies directly, so they must not be hollow.
-        if any(not _HOLLOW.isdisjoint(rule.nodes) and self._is_triggered(rule) for rule in rules):
+        # A rule that is handed compound statements may read their blocks directly, so those must not be hollow.
+        if any(not (rule.lazy_blocks or _HOLLOW.isdisjoint(rule.nodes)) and self._is_triggered(rule) for rule in rules):
             self.tree = Tree(self.outline, lazy=False)
 
     def _is_triggered(self, rule: Rule) -> bool:
@@ -144,6 +147,9 @@ class Module(Document):
         starts = self.outline.logical_line_starts
         start = starts[bisect_right(starts, offset) - 1]
         return Span(start, self.outline.logical_line_end(start))
+
+    def close(self) -> None:
+        self.memo.clear()
 
     def cleanup(self, released: Iterable[str]) -> list[Edit]:
         return orphans.removals(self, released)

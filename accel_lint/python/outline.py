@@ -63,7 +63,7 @@ class Outline:
     def deepest_nesting(self) -> int:
         return max(accumulate(1 if each in "([{" else -1 for each in _BRACKET.findall(self.masked)), default=0)
 
-    def statements(self, start: int, end: int) -> list[Span]:
+    def statements(self, start: int, end: int, split_clauses: bool = False) -> list[Span]:
         """The statements of the block that fills a range, each from its first character to its last."""
         first = _CODE.search(self.masked, start, end)
         if not first:
@@ -75,7 +75,7 @@ class Outline:
             depth += self._depth_change(checked, at)
             checked = at
             if depth == 0:
-                if self.masked[latest] != "@" and not _CONTINUES.match(self.masked, at):
+                if self.masked[latest] != "@" and (split_clauses or not _CONTINUES.match(self.masked, at)):
                     starts.append(at)
                 latest = at
         ends = [*starts[1:], end]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -120,6 +120,7 @@ def _machines_by_word() -> dict[str, frozenset[str]]:
     return device_types() | {word: machines_called(backend) for backend, each in listed for word in each}
 
 
+@lru_cache(maxsize=20_000)
 def backend_words(name: str) -> dict[str, frozenset[str]]:
     """The words in a name that speak of a backend, with their machines. `cuda_graph` counts as `cudagraph`."""
     known, parts = _machines_by_word(), words(name)

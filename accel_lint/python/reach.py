@@ -70,9 +70,19 @@ def is_probing(module: "Module", node: cst.CSTNode, errors: frozenset[str] = NO_
     return len(module.tree.descendants(handler.body, cst.SimpleStatementLine)) <= _LONGEST_PROBE
 
 
+def _is_settled(module: "Module", node: cst.CSTNode, works_on: frozenset[str] = CUDA) -> bool:
+    """Whether any tie to a backend is deliberate here. The cheapest tests come first."""
+    if _of_scope(module, module.tree.root).chosen:
+        return True
+    lexical = guards.lexical_proof(module, node)
+    if lexical.fallback or (lexical.chosen and lexical.within(works_on)):
+        return True
+    return _of_scope(module, scopes.scope_of(module, node)).chosen
+
+
 def broken_on(module: "Module", node: cst.CSTNode, works_on: frozenset[str] = CUDA) -> frozenset[str]:
     """The targets that can reach code which works only on `works_on`. Empty if the tie is deliberate."""
-    if _of_scope(module, scopes.scope_of(module, node)).chosen:
+    if _is_settled(module, node, works_on):
         return frozenset()
     proof = proof_at(module, node)
     if proof.fallback or (proof.chosen and not _serves_several(proof, works_on)):
@@ -87,7 +97,7 @@ def _serves_several(proof: Proof, works_on: frozenset[str]) -> bool:
 
 def is_only_probed(module: "Module", node: cst.CSTNode) -> bool:
     """Whether a bare availability test is all that keeps other backends from `node`."""
-    if _of_scope(module, scopes.scope_of(module, node)).chosen:
+    if _is_settled(module, node):
         return False
     proof = proof_at(module, node)
     return proof.probed and bool(proof.machines) and proof.within(CUDA) and not proof.is_deliberate

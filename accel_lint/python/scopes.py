@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 _COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 _BINDS_ITS_NAME = (cst.Param, cst.FunctionDef, cst.ClassDef, cst.MatchAs, cst.MatchStar)
-_DECLARATIONS = re.compile(r"global\b"), re.compile(r"nonlocal\b")
+_ASSIGNED = re.compile(r"\s*(?::[^=\n]+|[-+*/|&]|,[\w., ]*)?=[^=]")
+_DECLARATIONS = re.compile(r"global[ \t]([\w, \t]+)"), re.compile(r"nonlocal[ \t]([\w, \t]+)")
 
 
 class Binding(NamedTuple):
@@ -93,15 +94,22 @@ def is_read(module: "Module", name: cst.Name) -> bool:
 
 
 @memoized()
-def _declarations(module: "Module") -> dict[str, dict[cst.CSTNode, bool]]:
-    """For each name, the scopes that declare it `global` (True) or `nonlocal` (False)."""
-    offsets = [match.start() for each in _DECLARATIONS for match in each.finditer(module.outline.masked)]
-    found: dict[str, dict[cst.CSTNode, bool]] = {}
-    for statement in module.tree.nodes_near(offsets, (cst.Global, cst.Nonlocal)):
+def _declaring_offsets(module: "Module") -> dict[str, list[int]]:
+    found: dict[str, list[int]] = {}
+    for match in (match for each in _DECLARATIONS for match in each.finditer(module.outline.masked)):
+        for word in match[1].replace(",", " ").split():
+            found.setdefault(word, []).append(match.start())
+    return found
+
+
+def _declarations(module: "Module", word: str) -> dict[cst.CSTNode, bool]:
+    """The scopes that declare a name `global` (True) or `nonlocal` (False)."""
+    found = {}
+    for statement in module.tree.nodes_near(_declaring_offsets(module).get(word, ()), (cst.Global, cst.Nonlocal)):
         assert isinstance(statement, cst.Global | cst.Nonlocal)
-        if (scope := scope_of(module, statement)) is not module.tree.root:
-            for item in statement.names:
-                found.setdefault(item.name.value, {})[scope] = type(statement) is cst.Global
+        scope = scope_of(module, statement)
+        if scope is not module.tree.root and any(item.name.value == word for item in statement.names):
+            found[scope] = type(statement) is cst.Global
     return found
 
 
@@ -115,7 +123,7 @@ def _written_in(module: "Module", scope: cst.CSTNode, word: str) -> list[Binding
 @memoized()
 def owner(module: "Module", scope: cst.CSTNode, word: str) -> cst.CSTNode:
     """The scope to which a name used in `scope` belongs."""
-    declared, start = _declarations(module).get(word, {}), scope
+    declared, start = _declarations(module, word), scope
     while scope is not module.tree.root and not declared.get(scope):
         is_visible = scope is start or type(scope) is not cst.ClassDef
         if is_visible and scope not in declared and _written_in(module, scope, word):
@@ -127,7 +135,7 @@ def owner(module: "Module", scope: cst.CSTNode, word: str) -> cst.CSTNode:
 @memoized()
 def bindings_in(module: "Module", scope: cst.CSTNode, word: str) -> list[Binding]:
     """Every binding of a scope's own name, in order."""
-    others = (other for other in _declarations(module).get(word, {}) if owner(module, other, word) is scope)
+    others = (other for other in _declarations(module, word) if owner(module, other, word) is scope)
     found = [binding for each in (scope, *others) for binding in _written_in(module, each, word)]
     return sorted(found, key=lambda binding: module.tree.span(binding.target)) if len(found) > 1 else found
 
@@ -228,8 +236,8 @@ def attributes_named(module: "Module", word: str, scope: cst.CSTNode) -> list[cs
 
 @memoized()
 def _assigned_attributes(module: "Module", word: str, scope: cst.CSTNode) -> list[Binding]:
-    assigned = re.compile(rf"\.{word}\b(?=\s*(?::[^=\n]+|[-+*/|&]|,[\w., ]*)?=[^=])")
-    offsets = (match.start() + 1 for match in assigned.finditer(module.outline.masked, *module.tree.span(scope)))
+    masked, mentions = module.outline.masked, module.outline.word_offsets(word, *module.tree.span(scope))
+    offsets = (at for at in mentions if masked[at - 1] == "." and _ASSIGNED.match(masked, at + len(word)))
     candidates = [node for node in module.tree.nodes_at(offsets, (cst.Attribute,)) if node.attr.value == word]
     return [binding for node in candidates if (binding := binding_at(module, node))]
 

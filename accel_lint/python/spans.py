@@ -15,9 +15,10 @@ _RECURSION_LIMIT = 12_000  # printing takes a few frames for each operand of a l
 
 
 class Spans(CodegenState):
-    def __init__(self, root: cst.CSTNode, text: str, shift: int) -> None:
+    def __init__(self, root: cst.CSTNode, text: str, shifts: list[tuple[int, int]]) -> None:
+        """`shifts` has each offset in `text` from which on another number must be added to reach the file's."""
         super().__init__(default_indent="", default_newline="\n")
-        self._text, self._shift, self._cursor = text, shift, 0
+        self._text, self._shifts, self._cursor = text, shifts, 0
         self._starts: list[int] = []
         self._ends: list[int] = []
         self._open: list[int] = []
@@ -34,10 +35,14 @@ class Spans(CodegenState):
     def of(self, node: cst.CSTNode, with_parentheses: bool) -> Span:
         inner = not with_parentheses and getattr(node, "lpar", None) and self._inner.get(id(node))
         first, last = inner or self._outer[id(node)]
-        if first == last:
-            end = self._ends[first - 1] + self._shift if first else self._shift
-            return Span(end, end)
-        return Span(self._starts[first] + self._shift, self._ends[last - 1] + self._shift)
+        end = self._in_file(self._ends[last - 1] if last else 0)
+        return Span(self._in_file(self._starts[first]) if first < last else end, end)
+
+    def _in_file(self, offset: int) -> int:
+        for start, shift in reversed(self._shifts):
+            if offset >= start:
+                return offset + shift
+        return offset
 
     def add_token(self, value: str) -> None:
         if token := value.strip(" \t\f\n\\"):

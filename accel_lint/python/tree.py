@@ -1,7 +1,6 @@
 """A LibCST tree whose statements are parsed when they are first asked for.
 
-The bodies of the module, of classes and of functions are hollow: read them with `Tree.body`, never from the node.
-Every other statement is parsed whole.
+Blocks are hollow until then: read them with `Tree.body` or `Tree.descendants`, never from the node.
 """
 
 import re
@@ -15,23 +14,28 @@ import libcst as cst
 
 from accel_lint.errors import UnreadableError
 from accel_lint.finding import Span
+from accel_lint.python.layout import Body, Slot
 from accel_lint.python.outline import Outline
 from accel_lint.python.spans import Spans
 from accel_lint.python.walk import edges
 
 N = TypeVar("N", bound=cst.CSTNode)
 MAX_NESTING = 100
-_DEFINITION = re.compile(r"(?:async\s+)?(?:def|class)\s+(\w+)")
+_DEFINITION = re.compile(r"@|(?:async\s+)?(?:def|class)\s")
+_BINDS_OTHERWISE = re.compile(r"\b(?:import|def|class|for|as|case|del)\b|[;:]")
 _DECLARES = re.compile(r"\b(?:import|def|class)\b")
-_CODE = re.compile(r"\S")
+_CALL = re.compile(r"\w\(")
+_IS_ASSIGNED = re.compile(r"[\s\w,()*]*?:?=(?!=)")
+_BRANCHES = frozenset({cst.If, cst.Try, cst.For, cst.While, cst.With})
+_PLACEHOLDER = "pass"
 
 
 class _Piece:
-    """One parse: a statement, the header of a hollow definition, or a whole module."""
+    """One parse: a statement without its hollow blocks, or a whole module."""
 
-    def __init__(self, node: cst.CSTNode, parsed: cst.Module, text: str, shift: int) -> None:
+    def __init__(self, node: cst.CSTNode, parsed: cst.Module, text: str, shifts: list[tuple[int, int]]) -> None:
         self.node = node
-        self._parsed = parsed, text, shift
+        self._parsed = parsed, text, shifts
         self.by_type: dict[type, list[cst.CSTNode]] = defaultdict(list)
 
     @cached_property
@@ -51,43 +55,6 @@ def _by_value(nodes: Iterable[cst.CSTNode]) -> dict[str, list[cst.Name]]:
     return index
 
 
-class _Slot:
-    """A statement in a hollow body."""
-
-    def __init__(self, outline: Outline, span: Span, body: "_Body") -> None:
-        self.span, self.owner = span, body
-        self.piece: _Piece | None = None
-        self.name: str | None = None
-        self.inner: _Body | None = None
-        at, masked = span.start, outline.masked
-        while masked[at] == "@" and (following := _CODE.search(masked, outline.logical_line_end(at), span.end)):
-            at = following.start()
-        if definition := _DEFINITION.match(masked, at):
-            header_end = outline.logical_line_end(at)
-            if header_end < span.end:
-                self.name = definition[1]
-                self.header_end = at + len(masked[at:header_end].rstrip())
-                self.inner = _Body(outline, Span(header_end, span.end), self)
-
-
-class _Body:
-    def __init__(self, outline: Outline, span: Span, definition: _Slot | None) -> None:
-        self._outline, self.span, self.definition = outline, span, definition
-        self._slots: dict[int, _Slot] = {}
-
-    @cached_property
-    def spans(self) -> list[Span]:
-        return self._outline.statements(*self.span)
-
-    def slot(self, index: int) -> _Slot:
-        if index not in self._slots:
-            self._slots[index] = _Slot(self._outline, self.spans[index], self)
-        return self._slots[index]
-
-    def slot_at(self, offset: int) -> _Slot:
-        return self.slot(max(bisect_right(self.spans, (offset + 1, 0)) - 1, 0))
-
-
 class Tree:
     def __init__(self, outline: Outline, lazy: bool, forgiving: bool = False) -> None:
         """A `forgiving` tree is that of a file which is only consulted: it passes over statements that are broken."""
@@ -95,17 +62,19 @@ class Tree:
         self._forgiving = forgiving
         self._parents: dict[int, cst.CSTNode] = {}
         self._pieces: dict[int, _Piece] = {}
-        self._slots: dict[int, _Slot] = {}
-        self._bodies: dict[int, _Body] = {}
+        self._slots: dict[int, Slot] = {}
+        self._loaded: dict[Slot, _Piece] = {}
+        self._blocks: dict[Body, cst.CSTNode] = {}
+        self._bodies: dict[int, Body] = {}
         self._names: dict[int, dict[str, list[cst.Name]]] = {}
         self._statement_spans: dict[int, list[Span]] = {}
         self.is_lazy = lazy and outline.is_regular
         if self.is_lazy:
             self.root = cst.Module([])
-            self._bodies[id(self.root)] = _Body(outline, Span(0, len(outline.text)), None)
+            self._attach(Body(outline, Span(0, len(outline.text)), None), self.root)
         else:
             self.root = _parse(outline.text, 0)
-            self._index(_Piece(self.root, self.root, outline.text, 0))
+            self._index(_Piece(self.root, self.root, outline.text, [(0, 0)]))
 
     def _index(self, piece: _Piece) -> _Piece:
         parents, by_type = self._parents, piece.by_type
@@ -116,39 +85,56 @@ class Tree:
         self._pieces[id(piece.node)] = piece
         return piece
 
-    def _load(self, slot: _Slot) -> _Piece:
-        if slot.piece is None:
-            start, indent = slot.span.start, self.outline.indent_at(slot.span.start)
-            code = self.outline.text[start : slot.header_end if slot.inner else slot.span.end]
-            prefix = f"if 1:\n{indent}" if indent else ""
-            text = f"{prefix}{code}\n{indent} pass\n" if slot.inner else f"{prefix}{code}\n"
-            try:
-                parsed = _parse(text, start)
-            except UnreadableError:
-                if not self._forgiving:
-                    raise
-                text = prefix + (f"def {slot.name}():\n{indent} pass\n" if slot.inner else "pass\n")
-                parsed = _parse(text, start)
-            node: cst.CSTNode = cst.ensure_type(parsed.body[0], cst.If).body.body[0] if indent else parsed.body[0]
-            slot.piece = self._index(_Piece(node, parsed, text, start - len(prefix)))
-            self._slots[id(node)] = slot
-            definition = slot.owner.definition
-            self._parents[id(node)] = _block(self._load(definition).node) if definition else self.root
-            if slot.inner:
-                self._bodies[id(_block(node))] = slot.inner
-        return slot.piece
+    def _attach(self, body: Body, block: cst.CSTNode) -> None:
+        self._bodies[id(block)], self._blocks[body] = body, block
 
-    def _piece_at(self, offset: int) -> _Piece:
+    def _load(self, slot: Slot) -> _Piece:
+        if slot in self._loaded:
+            return self._loaded[slot]
+        if slot.body.owner:
+            self._load(slot.body.owner)
+        indent = self.outline.indent_at(slot.span.start)
+        prefix = f"if 1:\n{indent}" if indent else ""
+        text, done, shifts = prefix, slot.span.start, [(0, slot.span.start - len(prefix))]
+        for body in slot.hollow:
+            text += f"{self.outline.text[done : body.span.start]}\n{indent} {_PLACEHOLDER}"
+            done = body.span.end
+            shifts.append((len(text), done - len(text)))
+        text += self.outline.text[done : slot.span.end] + "\n"
+        try:
+            parsed = _parse(text, slot.span.start)
+        except UnreadableError:
+            if not self._forgiving:
+                raise
+            text, slot.hollow = f"{prefix}{_PLACEHOLDER}\n", []
+            parsed = _parse(text, slot.span.start)
+        node: cst.CSTNode = cst.ensure_type(parsed.body[0], cst.If).body.body[0] if indent else parsed.body[0]
+        piece = self._loaded[slot] = self._index(_Piece(node, parsed, text, shifts))
+        self._slots[id(node)], self._parents[id(node)] = slot, self._blocks[slot.body]
+        if slot.hollow:
+            blocks = _blocks_of(node)
+            for body in slot.hollow:
+                self._attach(body, blocks[body.clause])
+        return piece
+
+    def _slots_down_to(self, offset: int) -> Iterator[Slot]:
+        body: Body | None = self._bodies[id(self.root)]
+        while body and body.spans:
+            yield (slot := body.slot_at(offset))
+            body = slot.body_at(offset)
+
+    def _pieces_at(self, offsets: Iterable[int], with_branches: bool = False) -> Iterable[_Piece]:
         if not self.is_lazy:
-            return self._pieces[id(self.root)]
-        slot = self._bodies[id(self.root)].slot_at(offset)
-        while slot.inner and offset >= slot.inner.span.start:
-            slot = slot.inner.slot_at(offset)
-        return self._load(slot)
+            return [self._pieces[id(self.root)]] if any(True for _ in offsets) else []
+        slots: dict[Slot, None] = {}
+        for offset in offsets:
+            *around, innermost = self._slots_down_to(offset)
+            slots.update(dict.fromkeys([*(each for each in around if with_branches and not each.name), innermost]))
+        return map(self._load, slots)
 
     def nodes_near(self, offsets: Iterable[int], types: Sequence[type[N]]) -> list[N]:
-        """The nodes of these types in the statements at `offsets`, and perhaps more."""
-        pieces = dict.fromkeys(map(self._piece_at, offsets))
+        """The nodes of these types in the statements at `offsets` and in the branches around them, and perhaps more."""
+        pieces = self._pieces_at(offsets, with_branches=not _BRANCHES.isdisjoint(types))
         return [node for piece in pieces for kind in types for node in piece.by_type.get(kind, ())]  # type: ignore[misc]
 
     def nodes_at(self, offsets: Iterable[int], types: Sequence[type[N]]) -> list[N]:
@@ -220,9 +206,7 @@ class Tree:
         return [
             self.statement_at(block, index)
             for index, span in enumerate(self.statement_spans(block))
-            if masked[span.start] != "@"
-            and not _DEFINITION.match(masked, span.start)
-            and next(self.outline.live_matches(matching, span), None)
+            if not _DEFINITION.match(masked, span.start) and next(self.outline.live_matches(matching, span), None)
         ]
 
     def descendants(self, root: cst.CSTNode, *types: type[N]) -> list[N]:
@@ -233,37 +217,60 @@ class Tree:
             for node in (top, *(child for _, child in edges(top))):
                 if id(node) in self._bodies:
                     pending += self.body(node)
-                if type(node) in types and not (type(node) is cst.Pass and self._is_placeholder(node)):
+                if type(node) in types and not self._is_placeholder(node):
                     found.append(node)
-        return sorted(found, key=self.span)  # type: ignore[arg-type]
+        return sorted(found, key=self.span) if len(found) > 1 else found  # type: ignore[arg-type, return-value]
 
     def _is_placeholder(self, node: cst.CSTNode) -> bool:
-        line = self._parents[id(node)]
-        return id(self._parents[id(line)]) in self._bodies and id(line) not in self._slots
+        line = self._parents[id(node)] if type(node) is cst.Pass else node
+        return (
+            type(line) is cst.SimpleStatementLine
+            and id(self._parents[id(line)]) in self._bodies
+            and id(line) not in self._slots
+        )
 
     def names(self, word: str, scope: cst.CSTNode) -> list[cst.Name]:
         """Every `Name` spelt `word` in a module, definition or expression."""
         if not self._hollow_body(scope):
             return self._names_in(scope).get(word, [])
-        pieces = dict.fromkeys(map(self._piece_at, self.outline.word_offsets(word, *self.span(scope))))
-        return [name for piece in pieces for name in piece.names.get(word, ())]
+        offsets = self.outline.word_offsets(word, *self.span(scope))
+        return [name for piece in self._pieces_at(offsets) for name in piece.names.get(word, ())]
 
     def names_that_may_bind(self, word: str, scope: cst.CSTNode) -> list[cst.Name]:
         """A part of `names` that has all those which bind `word` in the scope itself."""
         body = self._hollow_body(scope)
         if not body:
             return self.names(word, scope)
-        pieces = {self._pieces[id(scope)]: None} if body.definition else {}
-        at, masked = body.span.start, self.outline.masked
+        slots = {body.owner: None} if body.owner else {}
+        at = body.span.start
         while (at := self.outline.find_word(word, at, body.span.end)) >= 0:
-            slot, after = body.slot_at(at), at + len(word)
-            is_read = masked[at] == "$" or masked[at - 1 : at] == "." or masked[after : after + 1] in (".", "(", "[")
-            if slot.name == word if slot.inner else not is_read or _DECLARES.search(masked, slot.span.start, at):
-                pieces[self._load(slot)] = None
-            at = slot.span.end if slot.inner or slot.piece in pieces else after
-        return [name for piece in pieces for name in piece.names.get(word, ())]
+            slot = body.slot_at(at)
+            while not slot.name and (inner := slot.body_at(at)):
+                slot = inner.slot_at(at)
+            if (
+                slot.name == word
+                if slot.name
+                else slot not in slots and self._may_bind(slot.span.start, at, at + len(word))
+            ):
+                slots[slot] = None
+            at = max(slot.span.end, at + 1) if slot.name else at + len(word)
+        return [name for piece in map(self._load, slots) for name in piece.names.get(word, ())]
 
-    def _hollow_body(self, scope: cst.CSTNode) -> _Body | None:
+    def _may_bind(self, statement: int, start: int, end: int) -> bool:
+        """A look at the text around a word, which may say yes wrongly but never no."""
+        masked = self.outline.masked
+        if masked[start] == "$":
+            return ":=" in self.outline.text[end : end + 4]
+        if masked[start - 1 : start] == "." or masked[end : end + 1] in (".", "(", "["):
+            return bool(_DECLARES.search(masked, statement, start))
+        head = masked[statement:start]
+        if _BINDS_OTHERWISE.search(head) or ("=" not in head and not _CALL.search(head)):
+            return True
+        return bool(_IS_ASSIGNED.match(masked, end)) and (
+            ":=" in masked[end : end + 4] or head.count("(") == head.count(")") or not _CALL.search(head)
+        )
+
+    def _hollow_body(self, scope: cst.CSTNode) -> Body | None:
         return self._bodies.get(id(scope)) or self._bodies.get(id(getattr(scope, "body", None)))
 
     def _names_in(self, scope: cst.CSTNode) -> dict[str, list[cst.Name]]:
@@ -272,9 +279,14 @@ class Tree:
         return self._names[id(scope)]
 
 
-def _block(definition: cst.CSTNode) -> cst.CSTNode:
-    assert isinstance(definition, cst.FunctionDef | cst.ClassDef)
-    return definition.body
+def _blocks_of(statement: cst.CSTNode) -> list[cst.CSTNode]:
+    """The suite of each clause of a compound statement, in order."""
+    later = (
+        *getattr(statement, "handlers", ()),
+        getattr(statement, "orelse", None),
+        getattr(statement, "finalbody", None),
+    )
+    return [statement.body, *(block for clause in later if clause for block in _blocks_of(clause))]  # type: ignore[attr-defined]
 
 
 def _statements(block: cst.CSTNode) -> Sequence[cst.CSTNode]:

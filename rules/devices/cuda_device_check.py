@@ -15,6 +15,7 @@ from accel_lint.rule import Example, Hazard, rule
     "cuda-device-check",
     nodes=[cst.If, cst.Assert, cst.Attribute, cst.Comparison],
     triggers=device_checks.TRIGGERS,
+    lazy_blocks=True,
     targets=NOT_CUDA,
     examples=[
         Example(

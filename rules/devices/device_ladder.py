@@ -14,6 +14,7 @@ from accel_lint.rule import Example, Hazard, rule
     "device-ladder",
     nodes=[cst.If, cst.IfExp],
     triggers=[CUDA_WORD, *OTHER_VENDOR_WORDS, r"""ccl["']"""],
+    lazy_blocks=True,
     targets=NOT_CUDA,
     examples=[
         Example(
