@@ -20,7 +20,7 @@ _ROOT_MARKS = ("pyproject.toml", "setup.py", ".git")
 _BUILD_MARKS = ("CMakeLists.txt", "Makefile", "Dockerfile", "accel-lint.toml")
 _FOLDERS_AT_ROOT = ("csrc", "ci", ".ci", ".github", "docker")
 _LEVELS_OF_BUILD_TREE = 4
-_PARSED_FILES_KEPT = 400
+_PARSED_FILES_KEPT = 1200
 
 
 def _build_root(start: str) -> str:

@@ -105,8 +105,19 @@ def rule(
 
 
 @cache
-def compiled(trigger: str) -> re.Pattern[str]:
-    return re.compile(trigger)
+def _compiled(trigger: str) -> tuple[str, re.Pattern[str]]:
+    """The plain text that every match begins with, which is much quicker to look for, and the pattern."""
+    has_alternatives = "|" in re.sub(
+        r"\\.|\[[^]]*\]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)", "", trigger.replace("\\)", "").replace("\\(", "")
+    )
+    plain = re.match(r"(?:(?:[\w /=-]|\\\.)(?![?*{]))*", "" if has_alternatives else trigger)
+    return (plain[0].replace("\\", "") if plain else ""), re.compile(trigger)
+
+
+def trigger_offsets(trigger: str, text: str) -> list[int]:
+    plain, pattern = _compiled(trigger)
+    first = text.find(plain)
+    return [match.start() for match in pattern.finditer(text, first)] if first >= 0 else []
 
 
 class NoFixError(Exception):

@@ -31,7 +31,11 @@ class Suppressions:
         self._whole_file: list[Directive] = []
         self._by_statement: dict[int, list[Directive]] = {}
         text = document.source.text
-        if "accel-lint:" in text or "ignore-cuda" in text or _NOQA.search(text):
+        if (
+            "accel-lint:" in text
+            or "ignore-cuda" in text
+            or any(_NOQA.search(text) for word in ("noqa:", "NOQA:", "NoQA:") if word in text)
+        ):
             comments = list(document.comments())
             ends = dict(comments)
             for comment in comments:

@@ -37,9 +37,11 @@ class Flow:
         self.exits[:0] = [lambda: True] * is_open
 
 
+@memoized()
 def returns(module: "Module", function: cst.FunctionDef) -> list[cst.Return]:
     offsets = (match.start() for match in _RETURN.finditer(module.outline.masked, *module.tree.span(function)))
-    return [each for each in module.tree.nodes_at(offsets, (cst.Return,)) if scopes.scope_of(module, each) is function]
+    near = module.tree.nodes_near(offsets, (cst.Return,))
+    return module.tree.in_order(each for each in near if scopes.scope_of(module, each) is function)
 
 
 def is_property(function: cst.FunctionDef) -> bool:
@@ -215,7 +217,7 @@ def forward(module: "Module", start: Expression, carrier: Carrier | None = None,
                 seen.add(following)
                 pending.append(following)
     flow.leaves_if(bool(pending))
-    flow.uses.sort(key=module.tree.span)
+    flow.uses = module.tree.in_order(flow.uses)
     return flow
 
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections import deque
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -101,6 +101,11 @@ def runs_on_load(module: "Module", node: cst.CSTNode) -> bool:
     return not guards.handler_for(module, node, IMPORT_ERRORS)
 
 
+def _text_of(project: Project, path: str) -> str:
+    source = project.source(path)
+    return "\n" + (source.text if source else "")
+
+
 def _places(text: str, line: str) -> Iterator[int]:
     """The offsets of the line ends after which `line` stands."""
     at = -1
@@ -113,18 +118,19 @@ def _places(text: str, line: str) -> Iterator[int]:
 def _headers_above(text: str, at: int, line: str) -> Iterator[str]:
     """The lines that open the blocks around a line, innermost first, judged by indentation."""
     depth = len(line) - len(line.lstrip())
-    while depth and at > 0:
-        line, at = text[(start := text.rfind("\n", 0, at)) + 1 : at], start
-        code = line.lstrip()
-        if code and not code.startswith(("#", ")")) and len(line) - len(code) < depth:
-            depth = len(line) - len(code)
-            yield code
+    while depth and (header := _last_line_indented_less(depth).match(text, 0, at)):
+        at, depth = header.start(1) - 1, len(header[1])
+        yield text[header.end(1) : text.find("\n", header.end(1))]
+
+
+@cache
+def _last_line_indented_less(depth: int) -> re.Pattern[str]:
+    return re.compile(rf"(?s:.*)\n([ \t]{{0,{depth - 1}}})[^\s#)]")
 
 
 def _is_eager(project: Project, found: Import, package: str) -> bool | None:
     """Whether an import runs as its module loads. None if it is no import, but an example in a docstring."""
-    source = project.source(found.importer)
-    text = "\n" + (source.text if source else "")
+    text = project.memo(_text_of, found.importer, bulky=True)
     verdict = None
     for at in _places(text, found.line):
         if text.count('"""', 0, at) % 2:
@@ -132,7 +138,9 @@ def _is_eager(project: Project, found: Import, package: str) -> bool | None:
         if not found.line[0].isspace() and ":" not in found.line.partition("import")[0]:
             is_eager = not _LEAVES_EARLY.search(text, 0, at) or _runs_unchecked(project, found, at, package)
         else:
-            outermost = [found.line, *_headers_above(text, at, found.line)][-1]
+            outermost = (
+                next(_headers_above(text, at, " " + found.line.lstrip()), "") if found.line[0].isspace() else found.line
+            )
             is_eager = outermost.startswith(("try", "with", "except")) and _runs_unchecked(project, found, at, package)
         if is_eager:
             return True
@@ -225,8 +233,7 @@ def _is_attempted(project: Project, found: Import) -> bool:
     """Whether an import stands in a `try`."""
     if not found.line[0].isspace():
         return found.line.startswith("try")
-    source = project.source(found.importer)
-    text = "\n" + (source.text if source else "")
+    text = project.memo(_text_of, found.importer, bulky=True)
     for at in _places(text, found.line):
         headers = takewhile(
             lambda code: not code.startswith(("def ", "async def ")), _headers_above(text, at, found.line)

@@ -22,6 +22,33 @@ _DEVICE_MODULE = re.compile(rf"torch(?:_npu)?\.(?:\w+|get_device_module\(\))|{re
 _MODULE_NAME = re.compile(r"device_(?:module|mod|handle|api)|torch_device|accelerator|device_namespace|backend$")
 _POSITIONS = [re.compile(rf"{start}\s*([\w.]+)") for start in (r"device\s*[=(]", r"\.to\(", r"map_location\s*=")]
 _NUMBER_OR_CALL = re.compile(r"(?<![\w.\[])(\d+)(?![\w.])|(\w+)\(")
+_NEVER_INDEXES = {
+    "device",
+    "int",
+    "str",
+    "getattr",
+    "hasattr",
+    "isinstance",
+    "get",
+    "pop",
+    "next",
+    "to",
+    "get_accelerator",
+}
+_NEVER_INDEXES |= {
+    "tensor",
+    "zeros",
+    "ones",
+    "empty",
+    "arange",
+    "cat",
+    "stack",
+    "view",
+    "reshape",
+    "float",
+    "len",
+    "list",
+}
 _HELPER_DEPTH = 4
 
 
@@ -121,12 +148,12 @@ def _feeding_device_positions(module: "Module") -> tuple[list[int], set[str]]:
         name = match[1].rpartition(".")[2]
         if match[1].isdigit():
             numbers.append(match.start(1))
-        elif text.startswith("(", match.end()):
+        elif text.startswith("(", match.end()) and "dtype" not in name:
             calls.add(name)
         elif name and not (name in ("device", "dtype") and "." in match[1] and not match[1].startswith("self.")):
             pending.append(name)
     while pending:
-        if (name := pending.pop()) in seen or not name.isidentifier():
+        if (name := pending.pop()) in seen or not name.isidentifier() or name.endswith("dtype"):
             continue
         seen.add(name)
         for assignment in _assignments(text, name):
@@ -138,7 +165,7 @@ def _feeding_device_positions(module: "Module") -> tuple[list[int], set[str]]:
             ):
                 numbers.append(assignment + found.start()) if found[1] else calls.add(found[2])
     calls |= seen & {"local_rank"}
-    return numbers, calls - {"device", "int", "str", "getattr", "get", "pop", "next", "to", "get_accelerator"}
+    return numbers, calls - _NEVER_INDEXES
 
 
 _ASSIGNS = re.compile(r"(?:\s*:[^=\n,()]+)?\s=\s+|=(?=\d)")
@@ -163,7 +190,7 @@ def possible_origins(module: "Module") -> Iterator[int]:
     text = module.source.text
     yield from (at for at in numbers if module.outline.is_live(at))
     for name in calls:
-        if f"def {name}(" not in text or name.endswith("rank"):
+        if name.endswith("rank") or f"def {name}(" not in text:
             yield from module.outline.word_offsets(name)
 
 

@@ -18,7 +18,7 @@ from accel_lint.project import Project
 from accel_lint.python import definitions, importers, names, orphans
 from accel_lint.python.outline import Outline
 from accel_lint.python.tree import Tree
-from accel_lint.rule import Rule, compiled
+from accel_lint.rule import Rule, trigger_offsets
 from accel_lint.source import Source
 
 _HOLLOW = frozenset(
@@ -71,7 +71,7 @@ class Module(Document):
 
     def _is_triggered(self, rule: Rule) -> bool:
         is_open = rule.extra_triggers is not None or not rule.triggers
-        return is_open or any(compiled(trigger).search(self.source.text) for trigger in rule.triggers)
+        return is_open or any(trigger_offsets(trigger, self.source.text) for trigger in rule.triggers)
 
     def nodes_for(self, rule: Rule) -> Iterable[Any]:
         if self.is_lazy and (rule.triggers or rule.extra_triggers):
@@ -83,7 +83,8 @@ class Module(Document):
     def offsets_of(self, trigger: str) -> list[int]:
         """Where a pattern matches outside comments and docstrings, and where names imported there are used."""
         if trigger not in self._offsets:
-            found = [match.start() for match in compiled(trigger).finditer(self.source.text)]
+            if not (found := trigger_offsets(trigger, self.source.text)):
+                return self._offsets.setdefault(trigger, found)
             found = self._offsets[trigger] = [
                 at for at in found if not self.outline.is_regular or self.outline.is_live(at)
             ]
@@ -118,10 +119,7 @@ class Module(Document):
         line = self.source.line_at(offset)
         if alias := _ALIAS.fullmatch(self.outline.masked, *line):
             yield alias[1]
-        if (
-            self.outline.masked[offset] == "$"
-            or self.outline.masked.rfind("import", max(offset - 3000, 0), line.end) < 0
-        ):
+        if self.outline.masked[offset] == "$" or not self.tree.may_be_in_import(offset):
             return
         for node in self.tree.nodes_at([offset], (cst.Import, cst.ImportFrom)):
             assert isinstance(node, cst.Import | cst.ImportFrom)

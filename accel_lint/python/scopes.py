@@ -137,7 +137,8 @@ def bindings_in(module: "Module", scope: cst.CSTNode, word: str) -> list[Binding
     """Every binding of a scope's own name, in order."""
     others = (other for other in _declarations(module, word) if owner(module, other, word) is scope)
     found = [binding for each in (scope, *others) for binding in _written_in(module, each, word)]
-    return sorted(found, key=lambda binding: module.tree.span(binding.target)) if len(found) > 1 else found
+    by_target = {binding.target: binding for binding in found}
+    return [by_target[target] for target in module.tree.in_order(by_target)]
 
 
 def visible(module: "Module", word: str, at: cst.CSTNode) -> list[Binding]:
@@ -230,16 +231,16 @@ def ancestry(module: "Module", definition: cst.ClassDef) -> tuple[cst.ClassDef, 
 @memoized()
 def attributes_named(module: "Module", word: str, scope: cst.CSTNode) -> list[cst.Attribute]:
     parents = ((name, module.tree.parent(name)) for name in module.tree.names(word, scope))
-    found = [parent for name, parent in parents if type(parent) is cst.Attribute and parent.attr is name]
-    return sorted(found, key=module.tree.span) if len(found) > 1 else found
+    return module.tree.in_order(each for name, each in parents if type(each) is cst.Attribute and each.attr is name)
 
 
 @memoized()
 def _assigned_attributes(module: "Module", word: str, scope: cst.CSTNode) -> list[Binding]:
     masked, mentions = module.outline.masked, module.outline.word_offsets(word, *module.tree.span(scope))
     offsets = (at for at in mentions if masked[at - 1] == "." and _ASSIGNED.match(masked, at + len(word)))
-    candidates = [node for node in module.tree.nodes_at(offsets, (cst.Attribute,)) if node.attr.value == word]
-    return [binding for node in candidates if (binding := binding_at(module, node))]
+    near = module.tree.nodes_near(offsets, (cst.Attribute,))
+    found = {node: binding for node in near if node.attr.value == word and (binding := binding_at(module, node))}
+    return [found[node] for node in module.tree.in_order(found) if module.tree.contains(scope, node)]
 
 
 @memoized()

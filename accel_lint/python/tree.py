@@ -5,7 +5,7 @@ Blocks are hollow until then: read them with `Tree.body` or `Tree.descendants`, 
 
 import re
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TypeVar
@@ -148,6 +148,30 @@ class Tree:
         ]
         return [node for _, node in sorted(covering, key=lambda pair: pair[0])]
 
+    def may_be_in_import(self, offset: int) -> bool:
+        *_, slot = self._slots_down_to(offset)
+        line_end = self.outline.masked.find("\n", offset)
+        return self.outline.masked.find("import", slot.span.start, slot.span.end if line_end < 0 else line_end) >= 0
+
+    def in_order(self, nodes: Iterable[N]) -> list[N]:
+        """Sorted by position. Where the statements alone decide that, no finer positions are worked out."""
+        found = list(nodes)
+        if len(found) < 2:
+            return found
+        tops = [self._top(node) for node in found]
+        slots = [self._slots.get(id(top)) for top in tops]
+        shared = Counter(map(id, tops))
+        keys = [
+            slot.span if slot and shared[id(top)] == 1 and (slot.name or not slot.hollow) else self.span(node)
+            for node, top, slot in zip(found, tops, slots, strict=True)
+        ]
+        return [found[index] for index in sorted(range(len(found)), key=keys.__getitem__)]
+
+    def _top(self, node: cst.CSTNode) -> cst.CSTNode:
+        while id(node) not in self._pieces:
+            node = self._parents[id(node)]
+        return node
+
     def parent(self, node: cst.CSTNode) -> cst.CSTNode | None:
         return self._parents.get(id(node))
 
@@ -174,9 +198,10 @@ class Tree:
             return self._slots[id(node)].span
         if body := self._bodies.get(id(node)):
             return Span(body.spans[0].start, body.span.end)
-        top = node
-        while id(top) not in self._pieces:
-            top = self._parents[id(top)]
+        top = self._top(node)
+        if type(top) is cst.SimpleStatementLine and top.body[0] is node and id(top) in self._slots:
+            if len(top.body) == 1 and type(top.body[0].semicolon) is not cst.Semicolon:
+                return self._slots[id(top)].span
         return self._pieces[id(top)].spans.of(node, with_parentheses)
 
     def code(self, node: cst.CSTNode, with_parentheses: bool = False) -> str:
@@ -219,7 +244,7 @@ class Tree:
                     pending += self.body(node)
                 if type(node) in types and not self._is_placeholder(node):
                     found.append(node)
-        return sorted(found, key=self.span) if len(found) > 1 else found  # type: ignore[arg-type, return-value]
+        return self.in_order(found)  # type: ignore[arg-type]
 
     def _is_placeholder(self, node: cst.CSTNode) -> bool:
         line = self._parents[id(node)] if type(node) is cst.Pass else node

@@ -9,7 +9,7 @@ from accel_lint.python.module import Module
 from accel_lint.python.syntax import STRINGS, last_name, receiver, string_start
 from accel_lint.rule import Example, Hazard, rule
 
-_PARAMETER = re.compile(r"_?(?:device|gpu|card|accelerator)_(?:name|model)")
+_PARAMETER = re.compile(r"\w*(?:device_name|gpu_name|gpu_model)")
 _STRING_METHODS = {"lower", "upper", "strip", "casefold", "replace", "split", "decode"}
 _MATCHING_METHODS = {"startswith", "endswith", "find", "count", "search", "match", "fullmatch", "get"}
 
@@ -21,7 +21,8 @@ _MATCHING_METHODS = {"startswith", "endswith", "find", "count", "search", "match
     triggers=[
         r"get_device_(?:name|properties)\b",
         r"GetName\b",
-        r"_(?:name|model)\b(?:(?<=device_name)|(?<=gpu_name)|(?<=card_name)|(?<=gpu_model)|(?<=device_model)|(?<=accelerator_name))(?=\s*[:,)=])",
+        r"device_name(?=\s*[:,)=])",
+        r"gpu_(?:name|model)(?=\s*[:,)=])",
     ],
     examples=[
         Example(

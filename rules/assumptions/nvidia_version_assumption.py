@@ -19,7 +19,13 @@ _NONE_ERRORS = frozenset({"AttributeError", "TypeError"})
     "ACC302",
     "nvidia-version-assumption",
     nodes=[cst.Attribute, cst.Call, cst.Name],
-    triggers=[r"version(?:\.| import )cuda\b", r"get_device_(?:capability|properties)\b", r"version as \w"],
+    triggers=[
+        r"version\.cuda\b",
+        "torch.version import",
+        r"get_device_(?:capability|properties)\b",
+        r"torch import version",
+        "torch.version as",
+    ],
     examples=[
         Example(
             """

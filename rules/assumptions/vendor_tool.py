@@ -26,7 +26,7 @@ _RUNNERS = re.compile(
     "ACC304",
     "vendor-tool",
     nodes=[cst.Call, *STRINGS],
-    triggers=[r"nv(?:idia-smi|cc\b|mlInit|idia-ml\.so)", r"libcuda", r"/usr/local/cuda", r"CUDA_HOME\b"],
+    triggers=[r"nvidia-(?:smi|ml)", r"nvcc\b", "nvmlInit", r"libcuda", r"/usr/local/cuda", r"CUDA_HOME\b"],
     examples=[
         Example(
             """

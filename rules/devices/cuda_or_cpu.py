@@ -14,7 +14,7 @@ from accel_lint.rule import Example, Hazard, rule
     "ACC106",
     "cuda-or-cpu",
     nodes=[cst.If, cst.IfExp],
-    triggers=[CUDA_WORD, r"""cpu["']\)?\s+if\b""", r"""else\s+(?:torch\.device\()?["']cpu"""],
+    triggers=[CUDA_WORD, r"""cpu["'](?:\)?\s+if\b|(?<=else .cpu.)|(?<=else torch.device..cpu.))"""],
     lazy_blocks=True,
     targets=NOT_CUDA,
     examples=[
