@@ -91,10 +91,7 @@ def _findings(document: Document, rules: list[Rule]) -> Iterator[Finding]:
     for rule in rules:
         if kind in rule.kinds and rule.nodes:
             with _blaming(f"rule {rule.code} ({rule.name})", path):
-                for node in document.nodes_for(rule):
-                    for hazard in rule.check(node, document):
-                        span = hazard.node if isinstance(hazard.node, Span) else document.span(hazard.node)
-                        hazards.setdefault((rule, span), hazard)
+                hazards.update(((rule, span), hazard) for span, hazard in _hazards(document, rule).items())
     hidden = [key for key in hazards if suppressions.hides(*key)]
     for key in hidden:
         del hazards[key]
@@ -110,6 +107,18 @@ def _findings(document: Document, rules: list[Rule]) -> Iterator[Finding]:
         targets = tuple(target for target in document.settings.target if target in breaks_on)
         if targets or not rule.targets:
             yield _finding(document, rule, span, hazard, targets)
+
+
+def _hazards(document: Document, rule: Rule) -> dict[Span, Hazard]:
+    """One for each place. Where several nodes lead to it the first in the file counts, whatever order they come in."""
+    found: dict[Span, tuple[object, Hazard]] = {}
+    for node in document.nodes_for(rule):
+        for hazard in rule.check(node, document):
+            span = hazard.node if isinstance(hazard.node, Span) else document.span(hazard.node)
+            earlier = found[span][0] if span in found else None
+            if earlier is None or (earlier is not node and document.span(node) < document.span(earlier)):
+                found[span] = node, hazard
+    return {span: hazard for span, (_, hazard) in found.items()}
 
 
 def _finding(document: Document, rule: Rule, span: Span, hazard: Hazard, targets: tuple[str, ...]) -> Finding:

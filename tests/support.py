@@ -1,10 +1,12 @@
 """Write a small project, and run the product on it."""
 
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 from textwrap import dedent
+from unittest import mock
 
 import accel_lint
 
@@ -51,6 +53,11 @@ class Sandbox:
             for code in match[1].split()
         ]
         assert sorted(self.write(files).found(**settings)) == sorted(expected)
+        # Neither skipping code nor naming one file alone may change a result.
+        findings = self.lint(**settings)
+        assert [each for name in sorted(files) for each in self.lint(name, **settings)] == findings
+        with mock.patch.dict(os.environ, ACCEL_LINT_PARSE_ALL="1"):
+            assert self.lint(**settings) == findings
 
     def fix(self, unsafe_fixes=True, **settings):
         """Fix everything, assert that a second run changes nothing, and return the findings that are left."""

@@ -12,7 +12,7 @@ from accel_lint.python.cuda_api import api_use
 from accel_lint.python.devices import device_literal, is_device_variable
 from accel_lint.python.memo import memoized
 from accel_lint.python.proof import CUDA, backend_words
-from accel_lint.python.sites import PORTABLE, region_of, sites_in
+from accel_lint.python.sites import PORTABLE, Site, region_of, sites_in
 from accel_lint.python.syntax import argument, atoms, dotted, elements, last_name, receiver, small_statements, string
 
 if TYPE_CHECKING:
@@ -89,7 +89,8 @@ def needless_value(module: "Module", node: cst.BaseExpression) -> Check | None:
     holder = next(parent for _, parent in module.tree.lineage(node) if type(parent) is not cst.BooleanOperation)
     passed = flow.passed_to(module, holder) if type(holder) is cst.Lambda else None
     if type(holder) is cst.CompIf or (passed and last_name(passed[0]) == "filter"):
-        return None if _needs_cuda(module, node, triton_too=True) else Check(node, True, Effect.FILTERS, node)
+        is_portable = all(site.tie in PORTABLE for site in _sites_around(module, node))
+        return Check(node, True, Effect.FILTERS, node) if is_portable else None
     return Check(node, True, Effect.DISABLES, node) if decides_a_generic_setting(module, node) else None
 
 
@@ -105,7 +106,7 @@ def needless_check(module: "Module", holder: cst.If | cst.Assert) -> Check | Non
         assert type(atom) is cst.Comparison
         truth = type(atom.comparisons[0].operator) is cst.In
         is_refusal = _rejects(module, holder, truth)
-        return Check(holder, truth, Effect.OMITS, atom) if is_refusal and not _needs_cuda(module, holder) else None
+        return Check(holder, truth, Effect.OMITS, atom) if is_refusal else None
     proofs = outcomes(module, holder.test)
     truth = proofs.if_true.within(CUDA)
     # A check that goes on to ask for NVIDIA, or for a CUDA library, means what it says.
@@ -135,18 +136,26 @@ def _rejects(module: "Module", holder: cst.If | cst.Assert, truth: bool) -> bool
     return type(small_statements(module.tree.body(other)[-1])[-1]) is not cst.Expr  # a skipped test is no error
 
 
-def _needs_cuda(module: "Module", node: cst.CSTNode, triton_too: bool = False) -> bool:
-    """Whether the function with the check also does what only CUDA can, so that the check is right."""
+def _sites_around(module: "Module", node: cst.CSTNode) -> list[Site]:
+    """Those of the function with a check, and of its callers if checking is all that it does."""
     function = scopes.function_of(module, node)
+    while type(function) is cst.Lambda:
+        function = scopes.function_of(module, function)
     bodies = [function.body] if function else []
     if type(function) is cst.FunctionDef and _VALIDATOR.search(function.name.value):
         bodies += (user.body for call in flow.calls_to(module, function) if (user := scopes.function_of(module, call)))
-    for site in sites_in(module, bodies):
-        is_launch = type(site.node) is cst.Call and type(site.node.func) is cst.Subscript
-        is_triton = is_launch or "triton" in (module.qualified_name(site.node) or "")
-        if site.tie not in PORTABLE and (triton_too or not is_triton):
-            return True
-    return False
+    return sites_in(module, bodies)
+
+
+def _needs_cuda(module: "Module", node: cst.CSTNode) -> bool:
+    """Whether the code goes on to do what only CUDA can, so that the check is right. Triton has other backends."""
+    others = (site.node for site in _sites_around(module, node) if site.tie not in PORTABLE)
+    return not all(_is_triton(module, each) for each in others)
+
+
+def _is_triton(module: "Module", node: cst.BaseExpression) -> bool:
+    is_launch = type(node) is cst.Call and type(node.func) is cst.Subscript
+    return is_launch or "triton" in (module.qualified_name(node) or "")
 
 
 def _keeps_portable_work(module: "Module", holder: cst.If, truth: bool) -> bool:

@@ -26,7 +26,9 @@ _HOLLOW = frozenset(
     | {cst.Try, cst.TryStar, cst.ExceptHandler, cst.Finally}
 )
 _MAIN_TEST = re.compile(r"""__name__\s*(?:[!=]=|in\b)\s*[(\[]?["']__main__|__main__["']\s*[!=]=\s*__name__""")
-_WORK = re.compile(r"(?:for|while|with)\b|(?!warnings\.|logging\.|sys\.path|__all__|\w+\.register)[\w.]+\([^=]*(?:$|=)")
+_WORK = re.compile(
+    r"^[ \t]*(?:(?:for|while|with)\b|(?!warnings\.|logg\w+\.|sys\.path|__all__|[\w.]*register)[\w.]+\()", re.M
+)
 _IMPORTED = re.compile(r"import[ \t]+([\w., \t]+)"), re.compile(r"from[ \t]+(\w[\w.]*)[ \t]+(?=import|\\)")
 _ALIAS = re.compile(r"\s*(\w+)\s*=\s*\w+\.[\w.]+\s*")
 _NESTING_ERRORS = ("too many nested", "too many levels", "too complex")
@@ -168,13 +170,19 @@ class Module(Document):
         if next(self.outline.live_matches(_MAIN_TEST), None):
             return True
         spans = () if self.is_in_package else self.tree.statement_spans(self.tree.root)
-        return any(_WORK.match(self.outline.masked, *span) for span in spans)
+        return any(_does_work(self.outline.masked[start:end]) for start, end in spans)
 
     def is_named_by_importers(self, word: str) -> bool:
         """Whether another module may use a global name of this one. A package's public names always may be."""
         if self.is_in_package and not word.startswith("_"):
             return True
         return importers.is_taken_from(self, word)
+
+
+def _does_work(statement: str) -> bool:
+    """Whether a top-level statement is more than a definition, an import or an assignment."""
+    is_branch = statement.startswith(("if ", "try")) and "def " not in statement and "import " not in statement
+    return bool(_WORK.search(statement) if is_branch else _WORK.match(statement))
 
 
 def open_module(project: Project, path: str) -> Module | None:

@@ -1,0 +1,3 @@
+__device__ float from_left(float mine) {
+  return __shfl_up_sync(0xffffffff, mine, 1);
+}
