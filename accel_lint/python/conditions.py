@@ -17,6 +17,7 @@ from accel_lint.python.proof import (
     CUDA,
     MACHINES,
     NEVER,
+    NEW_ENOUGH,
     NOTHING,
     NVIDIA,
     PROBE,
@@ -46,7 +47,6 @@ from accel_lint.python.vendors import proof_of_import
 if TYPE_CHECKING:
     from accel_lint.python.module import Module
 
-VERSION_CHECKED = "a version check"
 _PROBE_NAME = re.compile(r"torch\.(?:backends\.)?(\w+)\.(?:is_available|is_built|is_initialized|device_count)\(\)")
 _LOOKS_FOR = re.compile(r"avail|find_spec|find_loader|which|exist|isfile|isdir|import|installed|has_|find_", re.I)
 _GENERIC = {"torch.accelerator.is_available()", "torch.accelerator.device_count()", "torch._C._get_accelerator()"}
@@ -209,7 +209,9 @@ def _of_comparison(module: "Module", test: cst.Comparison) -> Outcomes:
                 found = choice(NVIDIA)  # such a value says "rocm" or "hip" on AMD
         return found if operator in (cst.Equal, cst.Is) else found.negated()
     if re.search(r"version|torch_m", module.tree.code(test), re.I) and "cuda" not in module.tree.code(test).lower():
-        return Outcomes(*[having(VERSION_CHECKED).if_true] * 2)
+        is_of_torch = "torch" in module.tree.code(test).lower()
+        found = NEW_ENOUGH if is_of_torch else Outcomes(NEW_ENOUGH.if_true, NEW_ENOUGH.if_true)
+        return found if operator in (cst.GreaterThan, cst.GreaterThanEqual) else found.negated()
     counted = of_count(module, left)
     is_exact = integer(right) == (0 if operator in (cst.GreaterThan, cst.LessThanEqual) else 1)
     found = counted if is_exact else Outcomes(counted.if_true)
@@ -221,5 +223,11 @@ def _is_none_when_false(module: "Module", node: cst.BaseExpression) -> bool:
 
 
 def of_count(module: "Module", node: cst.BaseExpression) -> Outcomes:
+    if (
+        type(node) is cst.Call
+        and node.args
+        and qualified(module, node.args[0].value) == "torch.cuda.default_generators"
+    ):
+        return choice(CUDA)
     is_count = any(last_name(source) == "device_count" for source in flow.sources(module, node))
     return outcomes(module, node) if is_count else UNKNOWN

@@ -13,7 +13,7 @@ from accel_lint.python.devices import device_literal, is_device_variable
 from accel_lint.python.memo import memoized
 from accel_lint.python.proof import CUDA, backend_words
 from accel_lint.python.sites import PORTABLE, Site, region_of, sites_in
-from accel_lint.python.syntax import argument, atoms, dotted, elements, last_name, receiver, small_statements, string
+from accel_lint.python.syntax import argument, atoms, elements, last_name, receiver, small_statements, string
 
 if TYPE_CHECKING:
     from accel_lint.python.module import Module
@@ -22,6 +22,7 @@ TRIGGERS = (r"is_cuda\b(?!\()(?<=\.is_cuda)", r"""cuda["':]""", r"""gpu["']""")
 _DEVICE_WORK = {"cpu", "cuda", "to", "pin_memory", "record_stream"}
 _HARMLESS_CALLS = {"collect", "print", "info", "debug", "detach", "numpy", "item", "clone", "contiguous", "time"}
 _HARMLESS_CALLS |= {"perf_counter", "append", "float", "int", "len", "round", "max", "device", "record", "wait_stream"}
+_NOT_DATA = re.compile(r"^self$|platform|config|args|ctx$")
 _VALIDATOR = re.compile(r"check|validate|assert|ensure|require")
 _SETTINGS_FOR_ANY_ACCELERATOR = ("pin_memory", "non_blocking")
 
@@ -64,7 +65,11 @@ def _is_a_device(value: cst.BaseExpression | None) -> bool:
 
 def is_device_check(module: "Module", node: cst.CSTNode) -> bool:
     if type(node) is cst.Attribute:
-        return node.attr.value == "is_cuda" and dotted(node.value) != "self" and not flow.call_of(module, node)
+        return (
+            node.attr.value == "is_cuda"
+            and not _NOT_DATA.search(last_name(node.value))
+            and not flow.call_of(module, node)
+        )
     return _is_a_device(compared_with_cuda(module, node))
 
 

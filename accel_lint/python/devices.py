@@ -147,6 +147,10 @@ def is_cuda_move(module: "Module", call: cst.Call) -> bool:
     moved = receiver(call)
     if moved is None or last_name(call) != "cuda" or len(positional(call)) > 3:
         return False
+    if any(
+        each.keyword and each.keyword.value not in ("device", "non_blocking", "memory_format") for each in call.args
+    ):
+        return False
     if any(string(each.value) not in (None, "cuda") and ":" not in (string(each.value) or "") for each in call.args):
         return False
     if type(moved) is cst.Call and last_name(moved) == "super":
@@ -155,7 +159,7 @@ def is_cuda_move(module: "Module", call: cst.Call) -> bool:
     if own or any(_defines_cuda(module, source) for source in flow.sources(module, moved)):
         return False
     function = scopes.function_of(module, call)
-    if type(function) is cst.FunctionDef and function.name.value == "cuda":
+    if type(function) is cst.FunctionDef and function.name.value in ("cuda", "to"):  # it implements the move
         return False
     # Not a function of an imported module, like `tvm.cuda(0)`.
     bindings = scopes.reaching(module, moved) if type(moved) is cst.Name else []

@@ -15,6 +15,7 @@ from accel_lint.python.proof import (
     CUDA,
     MACHINES,
     NEVER,
+    NEW_ENOUGH,
     NOTHING,
     NVIDIA,
     PROBE,
@@ -58,12 +59,35 @@ def of_flag_or_predicate(module: "Module", test: cst.BaseExpression) -> Outcomes
     defined = _joined([_of_definition(definition, type(test) is cst.Call) for definition in found])
     # A constant such as `DEBUG = False` is there to be changed.
     defined = Outcomes(*(side if side.machines else NOTHING for side in defined))
+    if defined.if_true == NOTHING and _is_supplied_stream(module, test):
+        return Outcomes(choice(CUDA).if_true)
     named = by_name(module, test, is_parameter=any(type(each.binding.node) is cst.Param for each in found))
     if named == UNKNOWN or (found and not any(_bears_out(definition, name) for definition in found)):
         return defined
     if defined.if_true.machines == MACHINES or "cuda" not in words(name):
         return Outcomes(defined.if_true & named.if_true, defined.if_false & named.if_false)
     return defined
+
+
+def _is_supplied_stream(module: "Module", test: cst.BaseExpression, depth: int = 0) -> bool:
+    """An optional stream or event that another module makes. That module has chosen the backend, or has the finding."""
+    if depth == 0 and (type(test) is cst.Call or not {"stream", "event"}.intersection(words(last_name(test))[-1:])):
+        return False
+    sources = flow.sources(module, test)
+    passed = (
+        each for one in sources if type(one) is cst.Param and depth < 3 for each in flow.arguments_for(module, one)
+    )
+    is_made_here = any(
+        last_name(each).lower().endswith(("stream", "event"))
+        and type(each) is cst.Call
+        and "torch" in module.tree.code(each)
+        for each in sources
+    )
+    return (
+        module.is_in_package
+        and not is_made_here
+        and all(_is_supplied_stream(module, each, depth + 1) for each in passed)
+    )
 
 
 def _joined(results: list[Outcomes]) -> Outcomes:
@@ -141,6 +165,8 @@ def by_name(module: "Module", test: cst.BaseExpression, is_parameter: bool = Fal
     if known := table("vocabulary")["known-guards"].get(name):
         return conditions.named_guard(known)
     parts, named = set(words(name)), backend_words(name)
+    if "torch" in parts and not parts.isdisjoint({"greater", "ge", "gte", "least", "newer"}):
+        return NEW_ENOUGH
     if named.keys() == {"cuda"} and parts - _NEGATING <= _SWITCH_WORDS:
         if parts & _NEGATING:
             return UNKNOWN  # not having switched CUDA off does not prove that it is there

@@ -202,14 +202,17 @@ def is_literal_index(module: "Module", node: cst.Integer) -> bool:
 
 
 def through_int(module: "Module", node: cst.BaseExpression) -> cst.BaseExpression | None:
+    """A carrier: `int(i)` is still `i`. Code that asks for the value's type deals with an index, so it ends there."""
     passed = flow.passed_to(module, node)
-    return passed[0] if passed and callee(module, passed[0]) == "int" else None
+    if passed and last_name(passed[0]) == "int":
+        return passed[0]
+    return node if _is_type_checked(module, node) else None
 
 
 def wants_device(module: "Module", use: cst.BaseExpression, is_current_device: bool) -> bool:
     """Whether an index is taken as a tensor's device here."""
     place, passed = place_of(module, use), flow.passed_to(module, use)
-    if not passed or _is_type_checked(module, use):
+    if not passed:
         return False
     if place is Place.ARGUMENT and last_name(passed[1].keyword) == "device":
         # Code that cannot be seen may well ask for an index.
@@ -218,12 +221,11 @@ def wants_device(module: "Module", use: cst.BaseExpression, is_current_device: b
 
 
 def _is_type_checked(module: "Module", use: cst.BaseExpression) -> bool:
-    """As in `if isinstance(device, int): device = ...` before the use, which deals with an index."""
-    function = scopes.function_of(module, use)
+    function = scopes.function_of(module, use) if type(use) is cst.Name else None
     if type(use) is not cst.Name or function is None:
         return False
-    before = module.outline.masked[module.tree.span(function).start : module.tree.span(use).start]
-    return bool(re.search(rf"isinstance\({use.value}, \(?int\b", before))
+    at = module.outline.masked.find(f"isinstance({use.value},", *module.tree.span(function))
+    return at >= 0 and module.outline.masked.find(")", at) < module.tree.span(use).start
 
 
 def device_uses(module: "Module", origin: cst.BaseExpression) -> list[cst.BaseExpression]:

@@ -210,7 +210,7 @@ def _only_places(module: "Module", first: Branching) -> bool:
     """Whether each vendor's arm just moves data to its own device, or just names its collective backend."""
     arms = arms_of(module, first)
     named = {string(value) for arm in arms for value in _results(module, arm).values()}
-    if named <= _COLLECTIVES and len(named - {"gloo"}) > 1:
+    if type(first) is cst.IfExp and named <= _COLLECTIVES and len(named - {"gloo"}) > 1:
         return True
     arms = [arm for arm in arms if arm.machines]
     calls = [[call for node in arm.body for call in module.tree.descendants(node, cst.Call)] for arm in arms]

@@ -80,7 +80,8 @@ class Module(Document):
             offsets = [offset for trigger in rule.triggers for offset in self.offsets_of(trigger)]
             offsets += rule.extra_triggers(self) if rule.extra_triggers else ()
             return self.tree.nodes_near(offsets, rule.nodes) if offsets else ()
-        return self.tree.descendants(self.tree.root, *rule.nodes)
+        tree = self.tree
+        return tree.descendants(tree.root, *rule.nodes) if tree.is_lazy else tree.nodes_near([0], rule.nodes)
 
     def offsets_of(self, trigger: str) -> list[int]:
         """Where a pattern matches outside comments and docstrings, and where names imported there are used."""
@@ -195,7 +196,7 @@ def _open(project: Project, path: str) -> Module | None:
         return None
     module = Module(source, project)
     try:
-        module.tree = Tree(module.outline, module.is_lazy, forgiving=True)
+        module.tree = Tree(module.outline, lazy=True, forgiving=True)
     except UnreadableError:
         return None
     return module

@@ -93,6 +93,7 @@ def place_of(module: "Module", node: cst.BaseExpression) -> Place | None:
 def _as_argument(module: "Module", call: cst.Call, given: cst.Arg) -> Place | None:
     function, method, name = callee(module, call), last_name(call), last_name(given.keyword)
     index = None if given.keyword else positional(call).index(given)
+    is_of_device_module = _DEVICE_MODULE.fullmatch(function.rpartition(".")[0].removesuffix(".memory") + ".")
     is_first = index == 0 or name in ("device", "device_type")
     if function == "functools.partial" and name == "device_type" and last_name(call.args[0].value) in _AMP:
         return Place.AMP
@@ -100,8 +101,8 @@ def _as_argument(module: "Module", call: cst.Call, given: cst.Arg) -> Place | No
         return Place.KIND if len(call.args) > 1 else Place.DEVICE
     if is_first and method in _AMP | {"ShardedGradScaler"} and not function.startswith("torch.cuda."):
         return Place.AMP
-    if is_first and (_DEVICE_MODULE.match(function) or (receiver(call) and _SELECTORS.search(method))):
-        return Place.SELECTOR if name or _DEVICE_MODULE.match(function) or method == "set_device" else None
+    if is_first and (is_of_device_module or (receiver(call) and _SELECTORS.search(method))):
+        return Place.SELECTOR if name or is_of_device_module or method == "set_device" else None
     if is_first and method in ("init_device_mesh", "DeviceMesh", "get_device_module", "get_default_backend_for_device"):
         return Place.KIND
     if name == "map_location" or (function == "torch.load" and index == 1):

@@ -87,6 +87,13 @@ PROBE = Outcomes(Proof(CUDA, probed=True), Proof(MACHINES - CUDA))
 ANY_ACCELERATOR = Outcomes(Proof(ACCELERATORS), Proof(CPU, fallback=True))
 
 
+VERSION_CHECKED = "a version check"
+# What is written for releases that lack the generic API is a last resort.
+NEW_ENOUGH = Outcomes(
+    Proof(present=frozenset({VERSION_CHECKED})), Proof(fallback=True, present=frozenset({VERSION_CHECKED}))
+)
+
+
 def either(proofs: Iterable[Proof]) -> Proof:
     return reduce(Proof.__or__, proofs, NEVER)
 

@@ -17,9 +17,7 @@ if TYPE_CHECKING:
 NO_DEVICE_ERRORS = frozenset({"AssertionError", "RuntimeError", "AttributeError"})
 _LONGEST_PROBE = 6
 _MOST_CALLERS = 12
-_OTHER_BACKEND = re.compile(
-    r"torch(?:_npu)?\.(?:backends\.)?(?:xpu|npu|hpu|mps|mlu|musa|sdaa|mtia)\.(\w+)|(?:accelerator|module\(.*\))\.(\w+)"
-)
+_OTHER_BACKEND = re.compile(r"torch(?:_npu)?\.(?:backends\.)?(?:xpu|npu|hpu|mps|mlu|musa|sdaa|mtia)\.(\w+)")
 
 
 @memoized(NOTHING)
@@ -50,10 +48,17 @@ def _of_callers(module: "Module", definition: cst.FunctionDef | cst.ClassDef) ->
     return replace(proof, fallback=False) if not definition.name.value.startswith("_") else proof
 
 
+def _scope_for(module: "Module", node: cst.CSTNode) -> cst.CSTNode:
+    """A plain default value matters only when its function runs."""
+    parameter = module.tree.parent(node)
+    is_plain_default = type(parameter) is cst.Param and type(node) is cst.SimpleString
+    return scopes.scope_of(module, parameter.name if type(parameter) is cst.Param and is_plain_default else node)
+
+
 @memoized(NOTHING)
 def proof_at(module: "Module", node: cst.CSTNode) -> Proof:
     """All that holds when `node` runs."""
-    of_scope = _of_scope(module, scopes.scope_of(module, node))
+    of_scope = _of_scope(module, _scope_for(module, node))
     lexical = guards.lexical_proof(module, node)
     # A branch for another backend, in a backend's own file, is still reached.
     return of_scope & lexical if of_scope.machines & lexical.machines else lexical
@@ -77,7 +82,7 @@ def _is_settled(module: "Module", node: cst.CSTNode, works_on: frozenset[str] = 
     lexical = guards.lexical_proof(module, node)
     if lexical.fallback or (lexical.chosen and lexical.within(works_on)):
         return True
-    return _of_scope(module, scopes.scope_of(module, node)).chosen
+    return _of_scope(module, _scope_for(module, node)).chosen
 
 
 def broken_on(module: "Module", node: cst.CSTNode, works_on: frozenset[str] = CUDA) -> frozenset[str]:
@@ -106,12 +111,12 @@ def is_only_probed(module: "Module", node: cst.CSTNode) -> bool:
 def is_done_for_others(module: "Module", node: cst.CSTNode, name: str) -> bool:
     """Whether the function around `node` also does the work called `name` on another backend."""
     function = scopes.function_of(module, node) or module.tree.root
-    stem = name.removesuffix("_all")
-    span = module.tree.span(function)
-    done = {match[1] or match[2] for match in _OTHER_BACKEND.finditer(module.outline.masked, *span)}
-    if stem == "manual_seed" and module.outline.masked.find("torch.manual_seed(", *span) >= 0:
-        return True
-    return any(each.startswith(stem) for each in done)
+    return any(each.startswith(name.removesuffix("_all")) for each in _done_for_others(module, function))
+
+
+@memoized()
+def _done_for_others(module: "Module", function: cst.CSTNode) -> set[str]:
+    return set(_OTHER_BACKEND.findall(module.outline.masked, *module.tree.span(function)))
 
 
 def is_handled(module: "Module", node: cst.CSTNode) -> bool:

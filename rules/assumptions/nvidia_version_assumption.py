@@ -108,7 +108,8 @@ def _through_arithmetic(module: Module, node: cst.BaseExpression) -> cst.BaseExp
     if type(parent) is cst.BinaryOperation or (type(parent) is cst.Subscript and parent.value is node):
         return parent
     whole = module.tree.parent(parent) if type(parent) is cst.Element else None
-    return whole if type(whole) is cst.Tuple and type(module.tree.parent(whole)) is not cst.Assign else None
+    is_version_pair = type(whole) is cst.Tuple and len(whole.elements) == 2 and whole.elements[0] is parent
+    return whole if type(whole) is cst.Tuple and is_version_pair else None
 
 
 def _comparisons(module: Module, start: cst.BaseExpression, depth: int = 0) -> Iterator[cst.Comparison]:

@@ -1,3 +1,4 @@
+import os
 from collections.abc import Iterator
 
 import libcst as cst
@@ -14,7 +15,7 @@ from accel_lint.python.devices import (
     through_torch_device,
 )
 from accel_lint.python.module import Module
-from accel_lint.python.positions import Place
+from accel_lint.python.positions import Place, place_of
 from accel_lint.python.syntax import STRINGS, last_name
 from accel_lint.python.verdicts import hazard_targets
 from accel_lint.rule import Example, Hazard, rule
@@ -84,9 +85,20 @@ def _is_only_tested(module: Module, literal: DeviceLiteral) -> bool:
     if not found.uses or any(type(module.tree.parent(each)) is cst.Param for each in found.holders):
         return False
 
+    if _is_test_data(module, literal, found):
+        return True
+
     def is_inert(use: cst.BaseExpression) -> bool:
         if type(module.tree.parent(use)) in (cst.Comparison, cst.ComparisonTarget):
             return True
         return bool(found.holders) and reach.proof_at(module, use).chosen and not reach.broken_on(module, use)
 
     return all(map(is_inert, found.uses)) and not found.escapes
+
+
+def _is_test_data(module: Module, literal: DeviceLiteral, found: flow.Flow) -> bool:
+    """A `torch.device` in a test with mocks, on which no tensor is put."""
+    if not through_torch_device(module, literal.whole) or not os.path.basename(module.source.path).startswith("test_"):
+        return False
+    has_mocks = any(word in module.source.text for word in ("mock", "Mock", "monkeypatch", "SimpleNamespace"))
+    return has_mocks and not any(place_of(module, use) in (Place.TENSOR, Place.LOAD) for use in found.uses)

@@ -3,8 +3,6 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.backends import NOT_CUDA
-from accel_lint.python import reach
-from accel_lint.python.conditions import VERSION_CHECKED
 from accel_lint.python.cuda_api import CUDA_WORD, api_use
 from accel_lint.python.module import Module
 from accel_lint.python.verdicts import hazard_targets
@@ -54,8 +52,7 @@ def cuda_amp(node: cst.BaseExpression, module: Module) -> Iterator[Hazard]:
     use = api_use(module, node)
     if not use or use.vendor != "cuda" or use.entry.role != "amp":
         return
-    proof = reach.proof_at(module, node)
-    is_for_old_torch = VERSION_CHECKED in proof.present or module.tree.enclosing(node, cst.ExceptHandler)
-    if not is_for_old_torch or "torch.amp" not in module.source.text:
+    is_for_old_torch = module.tree.enclosing(node, cst.ExceptHandler) and "torch.amp" in module.source.text
+    if not is_for_old_torch:
         message = f"`{use.spelt}` has no effect on other devices; use `{use.entry.portable}` with the device type"
         yield Hazard(node, message, hazard_targets(module, node), use)

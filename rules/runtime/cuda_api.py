@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.backends import NOT_CUDA
-from accel_lint.python import indexes, reach
+from accel_lint.python import indexes, reach, scopes
 from accel_lint.python.apis import recommended
 from accel_lint.python.cuda_api import CUDA_WORD, ApiUse, api_use, has_portable_form
 from accel_lint.python.device_checks import decides_a_generic_setting
@@ -76,14 +76,32 @@ def cuda_api(node: cst.BaseExpression, module: Module) -> Iterator[Hazard]:
 def _targets(module: Module, use: ApiUse) -> frozenset[str]:
     if use.call and (_is_a_guard(module, use) or indexes.is_only_a_device(module, use.call)):
         return frozenset()
+    if _serves_graph_capture(module, use) or (use.entry.idle and reach.is_done_for_others(module, use.node, use.name)):
+        return frozenset()
     if reach.is_only_probed(module, use.node):
-        if use.entry.role in ("feature", "alias") or reach.is_done_for_others(module, use.node, use.name):
+        is_seeded = use.name.startswith("manual_seed") and _seeds_every_device(module, use)
+        if is_seeded or use.entry.role in ("feature", "alias") or reach.is_done_for_others(module, use.node, use.name):
             return frozenset()
         is_housekeeping = use.entry.role == "work" and (
             use.entry.idle or use.entry.allocator or use.name == "synchronize"
         )
         return hazard_targets(module, use.node, frozenset() if is_housekeeping else _ANY_CUDA_ONLY)
     return hazard_targets(module, use.node)
+
+
+def _function_code(module: Module, use: ApiUse) -> str:
+    function = scopes.function_of(module, use.node) or module.tree.root
+    return module.outline.masked[slice(*module.tree.span(function))]
+
+
+def _seeds_every_device(module: Module, use: ApiUse) -> bool:
+    return "torch.manual_seed(" in _function_code(module, use)
+
+
+def _serves_graph_capture(module: Module, use: ApiUse) -> bool:
+    """The streams and waits around a CUDA graph's capture are part of it, and the capture has the finding."""
+    is_part = use.name == "synchronize" or use.name.lower().endswith("stream")
+    return is_part and scopes.function_of(module, use.node) is not None and "cuda.graph(" in _function_code(module, use)
 
 
 def _is_a_guard(module: Module, use: ApiUse) -> bool:

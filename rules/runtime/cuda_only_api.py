@@ -3,9 +3,10 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.backends import NOT_CUDA
-from accel_lint.python import ladders, reach
+from accel_lint.python import flow, ladders, reach
 from accel_lint.python.cuda_api import CUDA_WORD, api_use, exposes_raw_handle
 from accel_lint.python.module import Module
+from accel_lint.python.syntax import last_name
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -41,6 +42,8 @@ def cuda_only_api(node: cst.BaseExpression, module: Module) -> Iterator[Hazard]:
     use = api_use(module, node)
     if not use or use.vendor != "cuda" or not (use.entry.role == "cuda-only" or exposes_raw_handle(module, use)):
         return
+    if (passed := flow.passed_to(module, node)) and last_name(passed[0]) == "len":
+        return  # `len(torch.cuda.default_generators)` is a probe
     if (targets := reach.broken_on(module, node)) and not ladders.is_part_of_chain(module, node):
         if use.entry.portable:
             message = f"The raw handle of `{use.spelt}` exists on NVIDIA and AMD GPUs only; guard this code"

@@ -1,0 +1,52 @@
+"""Correct code from real projects' idioms, which looks like a hazard."""
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return torch.Stream() if is_torch_greater_or_equal_than_2_7 else torch.cuda.Stream()",
+        'if torch.__version__ < "2.4":\n        return torch.cuda.amp.custom_fwd',
+        "x.quantizer.cuda(x, meta=1, device=x.device)",
+        'return torch.get_device_module().__name__.endswith("cuda")',
+        "if len(torch.cuda.default_generators) > 0:\n        torch.cuda.current_device()",
+        "assert get_platform().is_cuda",
+        "device = 0\n    if isinstance(device, int):\n        return\n    x.to(device)",
+        "if x.side_stream is not None:\n        torch.cuda.current_stream().wait_stream(x.side_stream)",
+        "if torch.cuda.is_available():\n        return torch.cuda.get_device_capability()[0] == 8",
+        "torch.cuda.manual_seed_all(x)\n    if is_npu():\n        torch.npu.manual_seed_all(x)",
+        "assert x.is_cuda and torch.version.hip is None",
+        "return torch.cuda.Event.record",
+    ],
+)
+def test_silent(project, body):
+    project.check({"pkg/__init__.py": "", "pkg/a.py": f"import torch\n\ndef run(x):\n    {body}\n"})
+
+
+def test_a_graph_capture_is_reported_but_not_its_waits(project):
+    project.check("""
+        import torch
+
+        def capture(graph):
+            torch.cuda.synchronize()
+            with torch.cuda.graph(graph):  # ACC201
+                pass
+    """)
+
+
+def test_a_device_as_test_data(project):
+    project.check(
+        {
+            "test_plan.py": """
+                from unittest import mock
+                import torch
+
+                def test_plan():
+                    assert plan(device=torch.device("cuda:3")).index == 3
+
+                def test_run():
+                    torch.ones(1, device=torch.device("cuda:3"))  # ACC102
+            """
+        }
+    )
