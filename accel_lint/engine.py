@@ -11,6 +11,7 @@ from accel_lint.errors import AccelLintError, UnreadableError
 from accel_lint.finding import Finding, Fix, Position, Span
 from accel_lint.kinds import open_document
 from accel_lint.project import Looks, Project, ProjectStore, Roots
+from accel_lint.recursion import room_to_recurse
 from accel_lint.registry import registry
 from accel_lint.rule import Hazard, NoFixError, Rule
 from accel_lint.settings import Settings
@@ -52,7 +53,8 @@ class Checker:
             with _blaming("the parser", path):
                 document = open_document(source, project)
                 document.validate()
-                result.findings = sorted(_findings(document, rules), key=lambda finding: finding.sort_key)
+                with room_to_recurse():  # not before: Python's parser takes its nesting limit from this
+                    result.findings = sorted(_findings(document, rules), key=lambda finding: finding.sort_key)
                 document.close()
         except UnreadableError as error:
             result.findings = [_unreadable(rule, path, source, error) for rule in rules if rule.name == UNREADABLE]

@@ -9,7 +9,7 @@ import libcst as cst
 from accel_lint.python import flow, guards, reach, scopes
 from accel_lint.python.conditions import outcomes
 from accel_lint.python.cuda_api import api_use
-from accel_lint.python.devices import device_literal, is_device_variable
+from accel_lint.python.devices import is_device_variable, literal_in
 from accel_lint.python.memo import memoized
 from accel_lint.python.proof import CUDA, backend_words
 from accel_lint.python.sites import PORTABLE, Site, region_of, sites_in
@@ -53,7 +53,9 @@ def compared_with_cuda(module: "Module", node: cst.CSTNode) -> cst.BaseExpressio
         other = node.comparisons[0]
         pairs = [(node.left, other.comparator)] if not isinstance(other.operator, cst.Is | cst.IsNot) else []
         pairs += [(other.comparator, node.left)] if isinstance(other.operator, cst.Equal | cst.NotEqual) else []
-    literals = ((text and device_literal(module, text), value) for text, value in pairs)
+        if len(listed := elements(other.comparator)) == 1:
+            pairs = [(listed[0], node.left)]
+    literals = ((literal_in(module, text), value) for text, value in pairs)
     return next((value for literal, value in literals if literal and literal.kind == "cuda"), None)
 
 

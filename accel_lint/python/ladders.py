@@ -250,3 +250,14 @@ def reported_at(module: "Module", first: Branching) -> Branching:
     return next(
         (head for head in heads if any(side.machines != MACHINES for side in outcomes(module, head.test))), first
     )
+
+
+def repeated_in_cases(module: "Module", statement: cst.Match) -> str | None:
+    """The function that two or more cases of a `match` each call on their own vendor's module."""
+    vendors: dict[str, set[str]] = {}
+    for case in statement.cases:
+        kind = string(case.pattern.value) if type(case.pattern) is cst.MatchValue else None
+        for call in module.tree.descendants(case.body, cst.Call):
+            if (use := api_use(module, call.func)) and use.vendor == kind and use.entry.role != "probe":
+                vendors.setdefault(use.name, set()).add(use.vendor)
+    return next((name for name, found in vendors.items() if len(found) > 1), None)

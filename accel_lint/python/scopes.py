@@ -1,6 +1,7 @@
 """Which binding a name refers to, and which references a binding reaches."""
 
 import re
+from bisect import bisect_right
 from typing import TYPE_CHECKING, NamedTuple
 
 import libcst as cst
@@ -152,18 +153,28 @@ def reaching(module: "Module", name: cst.Name) -> list[Binding]:
     found = visible(module, name.value, name)
     if len(found) < 2:
         return found
-    function = function_of(module, name)
-    local = [binding for binding in found if function_of(module, binding.target) is function]
-    here = module.tree.span(name).start
-    before = [binding for binding in local if _takes_effect_at(module, binding) <= here]
-    killer = next((index for index in reversed(range(len(before))) if dominates(module, before[index], name)), None)
-    seen = [binding for binding in before[killer or 0 :] if not _on_other_branch(module, binding.target, name)]
+    local, starts, elsewhere = _timeline(module, owner(module, scope_of(module, name), name.value), name.value, function_of(module, name))
+    count = bisect_right(starts, module.tree.span(name).start)
+    killer = next((index for index in reversed(range(count)) if dominates(module, local[index], name)), None)
+    seen = [binding for binding in local[killer or 0 : count] if not _on_other_branch(module, binding.target, name)]
     loops = [parent for _, parent in module.tree.lineage(name) if isinstance(parent, cst.For | cst.While)]
     for loop in loops:
-        if killer is None or not module.tree.contains(loop, before[killer].target):
-            seen += [each for each in local if module.tree.contains(loop, each.target) and each not in seen]
-    elsewhere = [binding for binding in found if function_of(module, binding.target) is not function]
-    return seen + elsewhere or found
+        if killer is None or not module.tree.contains(loop, local[killer].target):
+            later = local[count : bisect_right(starts, module.tree.span(loop).end)]
+            seen += [each for each in (*local[killer or 0 : count], *later) if module.tree.contains(loop, each.target)]
+    return list(dict.fromkeys(seen)) + elsewhere or found
+
+
+@memoized()
+def _timeline(
+    module: "Module", scope: cst.CSTNode, word: str, function: cst.CSTNode | None
+) -> tuple[list[Binding], list[int], list[Binding]]:
+    """A name's bindings in one function, the offsets at which they take effect, and its bindings in others."""
+    found = bindings_in(module, scope, word)
+    local = [each for each in found if function_of(module, each.target) is function]
+    local.sort(key=lambda each: _takes_effect_at(module, each))
+    elsewhere = [each for each in found if function_of(module, each.target) is not function]
+    return local, [_takes_effect_at(module, each) for each in local], elsewhere
 
 
 def _takes_effect_at(module: "Module", binding: Binding) -> int:

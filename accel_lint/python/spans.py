@@ -10,8 +10,7 @@ import libcst as cst
 from libcst._nodes.internal import CodegenState
 
 from accel_lint.finding import Span
-
-_RECURSION_LIMIT = 12_000  # printing takes a few frames for each operand of a long chain
+from accel_lint.recursion import room_to_recurse
 
 
 class Spans(CodegenState):
@@ -25,12 +24,8 @@ class Spans(CodegenState):
         self._syntactic: list[tuple[cst.CSTNode, int]] = []
         self._outer: dict[int, tuple[int, int]] = {}
         self._inner: dict[int, tuple[int, int]] = {}
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-        try:
+        with room_to_recurse():
             root._codegen(self)
-        finally:
-            sys.setrecursionlimit(limit)
 
     def of(self, node: cst.CSTNode, with_parentheses: bool) -> Span:
         inner = not with_parentheses and getattr(node, "lpar", None) and self._inner.get(id(node))

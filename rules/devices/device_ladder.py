@@ -12,7 +12,7 @@ from accel_lint.rule import Example, Hazard, rule
 @rule(
     "ACC107",
     "device-ladder",
-    nodes=[cst.If, cst.IfExp],
+    nodes=[cst.If, cst.IfExp, cst.Match],
     triggers=[CUDA_WORD, *OTHER_VENDOR_WORDS, r"""ccl["']"""],
     lazy_blocks=True,
     targets=NOT_CUDA,
@@ -46,19 +46,24 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def device_ladder(node: cst.If | cst.IfExp, module: Module) -> Iterator[Hazard]:
+def device_ladder(node: cst.If | cst.IfExp | cst.Match, module: Module) -> Iterator[Hazard]:
     """Branches over device types that each make the same call, or that only pick the device.
 
     Every new backend needs one more branch, and until it has one it fails or is passed over. The fix makes the call
     once, on `torch.get_device_module(device)`; what differs stays in its branch.
     """
-    if not ladders.may_be_ladder(module, node) or ladders.first_of_chain(module, node) is not node:
-        return
-    if ladders.is_device_ladder(module, node):
-        if calls := ladders.repeated_calls(module, node):
-            problem = f"Each branch calls `{next(iter(calls))}` on its own vendor's module"
-            advice = "call it once on `torch.get_device_module(device)`"
-        else:
-            problem, advice = "These branches only pick the device or its backend", "ask `torch.accelerator`"
-        message = f"{problem}, so a backend with no branch is left out; {advice}"
-        yield Hazard(ladders.reported_at(module, node).test, message, reach.broken_on(module, node), node)
+    if isinstance(node, cst.Match):
+        if name := ladders.repeated_in_cases(module, node):
+            yield Hazard(node.subject, _message(name), reach.broken_on(module, node), node)
+    elif ladders.may_be_ladder(module, node) and ladders.first_of_chain(module, node) is node:
+        if ladders.is_device_ladder(module, node):
+            message = _message(next(iter(ladders.repeated_calls(module, node)), None))
+            yield Hazard(ladders.reported_at(module, node).test, message, reach.broken_on(module, node), node)
+
+
+def _message(call: str | None) -> str:
+    problem, advice = "These branches only pick the device or its backend", "ask `torch.accelerator`"
+    if call:
+        problem = f"Each branch calls `{call}` on its own vendor's module"
+        advice = "call it once on `torch.get_device_module(device)`"
+    return f"{problem}, so a backend with no branch is left out; {advice}"

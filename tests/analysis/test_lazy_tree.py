@@ -85,3 +85,7 @@ def test_skipping_changes_no_finding_and_no_fix(tmp_path_factory, blocks):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ACCEL_LINT_PARSE_ALL", "1")
         assert lint_source(source, path) == skipping
+
+
+def test_a_long_chain_is_analysed(project):
+    project.check(f"def run(x):\n    return x.cuda() if {' or '.join(f'a{n}' for n in range(800))} else 0  # ACC103\n")

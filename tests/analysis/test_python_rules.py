@@ -115,6 +115,12 @@ def test_cuda_device_check(project):
             if x.is_cuda:  # ACC104
                 torch.cuda.synchronize()
 
+        def compares(device):
+            if device == torch.device("cuda"):  # ACC104
+                torch.cuda.empty_cache()
+            if device.type in ("cuda",):  # ACC104
+                torch.cuda.empty_cache()
+
         def filters(xs):
             return [x for x in xs if x.is_cuda]  # ACC104
 
@@ -168,6 +174,13 @@ def test_picks_and_ladders_give_one_finding(project):
                 torch.cuda.empty_cache()
             if torch.xpu.is_available():
                 torch.xpu.empty_cache()
+
+        def matched(kind):
+            match kind:  # ACC107
+                case "cuda":
+                    torch.cuda.synchronize()
+                case "xpu":
+                    torch.xpu.synchronize()
 
         def collectives(kind):
             return "xccl" if kind == "xpu" else "nccl"  # ACC107
