@@ -24,6 +24,8 @@ Calls = list[tuple[Arm, ApiUse]]
 
 @codemod("device-ladder")
 def device_ladder(hazard: Hazard, module: Module) -> Fix:
+    if type(hazard.detail) is cst.Match:
+        raise NoFixError("the `match` would have to be restructured")
     first: ladders.Branching = hazard.detail
     repeated = ladders.repeated_calls(module, first)
     if len(ladders.kinds_picked(ladders.picks(module, first)) - {"cpu"}) > 1 and not repeated:

@@ -153,7 +153,9 @@ def reaching(module: "Module", name: cst.Name) -> list[Binding]:
     found = visible(module, name.value, name)
     if len(found) < 2:
         return found
-    local, starts, elsewhere = _timeline(module, owner(module, scope_of(module, name), name.value), name.value, function_of(module, name))
+    local, starts, elsewhere = _timeline(
+        module, owner(module, scope_of(module, name), name.value), name.value, function_of(module, name)
+    )
     count = bisect_right(starts, module.tree.span(name).start)
     killer = next((index for index in reversed(range(count)) if dominates(module, local[index], name)), None)
     seen = [binding for binding in local[killer or 0 : count] if not _on_other_branch(module, binding.target, name)]

@@ -3,7 +3,6 @@
 This is several times faster than `PositionProvider`, and right even where LibCST does not keep whitespace.
 """
 
-import sys
 from typing import Any
 
 import libcst as cst
