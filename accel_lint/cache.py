@@ -125,20 +125,21 @@ class _Shelf:
         return [path for path in self._store.files if path.endswith(".py")]
 
     def _still_true(self, state: dict[str, Any]) -> dict[str, tuple[Looks, list[Any], list[Any]]]:
-        changed = Looks()
-        changed.read = {path for path, digest in state["read"].items() if self._digest_of(path) != digest}
-        changed.probed = {path for path, existed in state["probed"].items() if os.path.isfile(path) != existed}
-        if state["listed"]:
-            added_or_gone = set(state["files"]).symmetric_difference(self._store.files)
-            changed.listed = {end for end in state["listed"] if any(path.endswith(end) for path in added_or_gone)}
+        read = {path for path, digest in state["read"].items() if self._digest_of(path) != digest}
+        probed = {path for path, existed in state["probed"].items() if os.path.isfile(path) != existed}
+        added_or_gone = set(state["files"]).symmetric_difference(self._store.files) if state["listed"] else ()
+        listed = {end for end in state["listed"] if any(path.endswith(end) for path in added_or_gone)}
+        searched: set[str] = set()
         for path in self._python_files if state["searched"] else ():
-            if path in changed.read or path not in state["read"]:
+            if path in read or path not in state["read"]:
                 data = self._store.workspace.read_or_none(path) or b""
-                changed.searched.update(text for text in state["searched"] if text.encode() in data)
+                searched.update([text for text in set(state["searched"]) - searched if text.encode() in data])
         names = state["names"]
-        stale = [{index for index, name in enumerate(names) if name in part} for part in vars(changed).values()]
+        stale = [
+            {index for index, name in enumerate(names) if name in part} for part in (read, probed, searched, listed)
+        ]
         return {
-            path: (Looks(*({names[index] for index in part} for part in parts)), rows, fixes)
+            path: (Looks(*(tuple(map(names.__getitem__, part)) for part in parts)), rows, fixes)
             for path, (parts, rows, fixes) in state["entries"].items()
             if all(map(set.isdisjoint, stale, parts))
         }
@@ -155,24 +156,23 @@ class _Shelf:
         self._entries[path] = result.looks, rows, list(fixes)
 
     def save(self) -> None:
-        total = Looks()
-        for looks, _, _ in self._entries.values():
-            total.update(looks)
-        total.read.update(self._python_files if total.searched else ())
-        read = {path: self._digest_of(path) for path in total.read}
-        if any(map(self._changed_during_run, total.read | total.probed)):
+        every = [looks for looks, _, _ in self._entries.values()]
+        read, probed, searched, listed = (set[str]().union(*parts) for parts in zip(*every, strict=True))
+        read.update(self._python_files if searched else ())
+        digests = {path: self._digest_of(path) for path in read}
+        if any(map(self._changed_during_run, read | probed)):
             return
         numbers: dict[str, int] = defaultdict(lambda: len(numbers))
         entries = {
-            path: ([[numbers[name] for name in part] for part in vars(looks).values()], rows, fixes)
+            path: ([[numbers[name] for name in part] for part in looks], rows, fixes)
             for path, (looks, rows, fixes) in self._entries.items()
         }
         state = {
-            "read": read,
-            "probed": {path: os.path.isfile(path) for path in total.probed},
-            "searched": sorted(total.searched),
-            "listed": sorted(total.listed),
-            "files": self._store.files if total.listed else [],
+            "read": digests,
+            "probed": {path: os.path.isfile(path) for path in probed},
+            "searched": sorted(searched),
+            "listed": sorted(listed),
+            "files": self._store.files if listed else [],
             "names": list(numbers),
             "entries": entries,
         }

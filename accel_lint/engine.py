@@ -22,10 +22,14 @@ from accel_lint.workspace import Workspace
 UNREADABLE, UNUSED_SUPPRESSION = "unreadable-file", "unused-suppression"
 
 
+_NO_LOOKS = Looks()
+
+
 @dataclass
 class FileResult:
     findings: list[Finding] = field(default_factory=list)
-    looks: Looks = field(default_factory=Looks)
+    looks: Looks = _NO_LOOKS
+    """Recorded only for the cache and for fixing."""
     error: str | None = None
     """Why the file could not be checked, where that is no fault of the file."""
 
@@ -33,8 +37,9 @@ class FileResult:
 class Checker:
     """Checks files against one state of the workspace, and shares what it learns of their projects."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, with_looks: bool = False) -> None:
         self._workspace = workspace
+        self._with_looks = with_looks
         self._roots = Roots()
         self._stores: dict[str, ProjectStore] = {}
 
@@ -60,8 +65,8 @@ class Checker:
             result.findings = [_unreadable(rule, path, source, error) for rule in rules if rule.name == UNREADABLE]
         except AccelLintError as error:
             result.error = str(error)
-        result.looks = project.looks()
-        result.looks.read.add(path)
+        if self._with_looks:
+            result.looks = project.looks(path)
         return result
 
 

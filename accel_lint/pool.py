@@ -10,18 +10,16 @@ from multiprocessing.connection import Connection, wait
 
 from accel_lint.engine import Checker, FileResult
 from accel_lint.settings import Settings
-from accel_lint.workspace import Workspace
 
 Task = tuple[str, Settings]
 _CHUNK = 8
 
 
-def _serve(tasks: Sequence[Task], workspace: Workspace, connection: Connection, parent_end: Connection) -> None:
+def _serve(tasks: Sequence[Task], checker: Checker, connection: Connection, parent_end: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
     parent_end.close()  # or this worker would outlive a parent that is killed
     gc.freeze()
     gc.set_threshold(200_000, 5, 5)
-    checker = Checker(workspace)
     with suppress(EOFError, ConnectionError):
         while True:
             for index in connection.recv():
@@ -29,9 +27,9 @@ def _serve(tasks: Sequence[Task], workspace: Workspace, connection: Connection, 
 
 
 class _Worker:
-    def __init__(self, tasks: Sequence[Task], workspace: Workspace) -> None:
+    def __init__(self, tasks: Sequence[Task], checker: Checker) -> None:
         self.connection, theirs = multiprocessing.Pipe()
-        arguments = (tasks, workspace, theirs, self.connection)
+        arguments = (tasks, checker, theirs, self.connection)
         self.process = multiprocessing.Process(target=_serve, args=arguments, daemon=True)
         self.process.start()
         theirs.close()
@@ -50,20 +48,22 @@ class _Worker:
         self.connection.close()
 
 
-def check_in_pool(tasks: Sequence[Task], workspace: Workspace, jobs: int) -> Iterator[tuple[str, FileResult]]:
+def check_in_pool(tasks: Sequence[Task], checker: Checker, jobs: int) -> Iterator[tuple[str, FileResult]]:
     waiting = deque(range(len(tasks)))
     workers: list[_Worker] = []
     try:
         while waiting or any(worker.assigned for worker in workers):
             while waiting and len(workers) < jobs:
-                workers.append(_Worker(tasks, workspace))
+                workers.append(_Worker(tasks, checker))
             for worker in workers:
                 worker.top_up(waiting)
             ready = wait([worker.connection for worker in workers if worker.assigned])
             for worker in [worker for worker in workers if worker.connection in ready]:
                 path = tasks[worker.assigned.popleft()][0]
                 try:
-                    yield path, worker.connection.recv()
+                    result: FileResult = worker.connection.recv()
+                    result.looks = result.looks.interned()
+                    yield path, result
                 except (EOFError, ConnectionError):
                     worker.process.join(1)
                     worker.stop()

@@ -1,11 +1,11 @@
 """The other files of a project, read on demand. Every look is recorded, so the cache knows what a result rests on."""
 
 import os
+import sys
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from accel_lint.backends import DEFAULT_TORCH, Release
 from accel_lint.discovery import walk
@@ -63,24 +63,24 @@ class Roots:
         return self._above[folder]
 
 
-@dataclass
-class Looks:
-    """What a result rests on besides the settings."""
+class Looks(NamedTuple):
+    """What a result rests on besides the settings. There is one for every file of a run, so it is kept small."""
 
-    read: set[str] = field(default_factory=set)
+    read: tuple[str, ...] = ()
     """Files whose content, or absence, mattered."""
-    probed: set[str] = field(default_factory=set)
+    probed: tuple[str, ...] = ()
     """Files of which only the existence mattered."""
-    searched: set[str] = field(default_factory=set)
-    """Text looked for in the project's Python files. The files that had it are in `read`."""
-    listed: set[str] = field(default_factory=set)
+    searched: tuple[str, ...] = ()
+    """Text looked for in the project's Python files. The files that had it, and mattered, are in `read`."""
+    listed: tuple[str, ...] = ()
     """Endings of file names that were listed."""
 
-    def update(self, other: "Looks") -> None:
-        self.read |= other.read
-        self.probed |= other.probed
-        self.searched |= other.searched
-        self.listed |= other.listed
+    def interned(self) -> "Looks":
+        """With its strings shared, which a copy from another process has lost."""
+        return Looks(*(tuple(map(sys.intern, part)) for part in self))
+
+
+_READ, _PROBED, _SEARCHED, _LISTED = range(4)
 
 
 class ProjectStore:
@@ -107,30 +107,32 @@ class ProjectStore:
 class Project:
     """One reader's view of a project. All paths are absolute."""
 
+    __slots__ = ("_looks", "_store", "_used", "root", "settings")
+
     def __init__(self, store: ProjectStore, settings: Settings) -> None:
         self._store = store
         self.root = store.root
         self.settings = settings
-        self._looks = Looks()
+        self._looks: set[tuple[int, str]] = set()
         self._used: set[Project] = set()
 
     def source(self, path: str) -> Source | None:
         """None if the file is missing or unreadable."""
-        self._looks.read.add(path)
+        self._looks.add((_READ, path))
         try:
             return self._store.workspace.source(path)
         except UnreadableError:
             return None
 
     def is_file(self, path: str) -> bool:
-        self._looks.probed.add(path)
+        self._looks.add((_PROBED, path))
         if path not in self._store.exists:
             self._store.exists[path] = self._store.workspace.is_file(path)
         return self._store.exists[path]
 
     def files(self, *endings: str) -> list[str]:
         """The project's files whose path has one of the endings, sorted. This walks the project, once."""
-        self._looks.listed.update(endings)
+        self._looks.update((_LISTED, each) for each in endings)
         key = ("files", endings)
         if key not in self._store.results:
             self._store.results[key] = [path for path in self._store.files if path.endswith(endings)], self
@@ -139,18 +141,18 @@ class Project:
 
     def python_files_with(self, text: str) -> list[str]:
         """The Python files that contain `text`. This reads them all, so keep to a few fixed texts."""
-        self._looks.searched.add(text)
-        self._looks.read.update(self._store.words.containing(text))
+        self._looks.add((_SEARCHED, text))
+        self._looks.update((_READ, each) for each in self._store.words.containing(text))
         return self._store.words.containing(text)
 
     def imports_with(self, word: str) -> list[Mention]:
         """The import statements that have `word` in them. Read the files of those that turn out to matter."""
-        self._looks.searched.add(word)
+        self._looks.add((_SEARCHED, word))
         return self._store.words.imports(word)
 
     def dotted_strings_with(self, word: str) -> list[Mention]:
         """As `imports_with`, for strings such as "package.word"."""
-        self._looks.searched.add(word)
+        self._looks.add((_SEARCHED, word))
         return self._store.words.dotted_strings(word)
 
     def memo(self, compute: Callable[..., T], *arguments: Hashable, bulky: bool = False) -> T:
@@ -169,15 +171,15 @@ class Project:
         self._used.add(view)
         return result
 
-    def looks(self) -> Looks:
+    def looks(self, own_path: str) -> Looks:
         """Everything seen through this view, and through the shared results that it used."""
-        total, seen, pending = Looks(), {self}, [self]
+        total, seen, pending = {(_READ, own_path)}, {self}, [self]
         while pending:
             view = pending.pop()
-            total.update(view._looks)
+            total |= view._looks
             pending += view._used - seen
             seen |= view._used
-        return total
+        return Looks(*(tuple(name for kind, name in total if kind == part) for part in range(len(Looks._fields))))
 
     @property
     def min_torch(self) -> Release:

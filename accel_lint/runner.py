@@ -30,7 +30,7 @@ class Runner:
     cache: "Cache | None" = None
     progress: Progress = lambda results, total: results
 
-    def check(self, paths: Sequence[str], workspace: Workspace) -> Results:
+    def check(self, paths: Sequence[str], workspace: Workspace, with_looks: bool = False) -> Results:
         tasks = [(path, self.configuration.for_folder(os.path.dirname(path))) for path in paths]
         cache = None if workspace.overlay else self.cache  # it describes the disk
         results = cache.load(tasks) if cache else {}
@@ -40,12 +40,12 @@ class Runner:
         for task in {settings.fingerprint: (settings, path) for path, settings in tasks}.values():
             registry().selected(*task)  # a bad selector stops the run here, once
         jobs = min(self.jobs, len(tasks) // _FILES_WORTH_A_WORKER)
+        checker = Checker(workspace, with_looks or cache is not None)
         if jobs > 1:
             from accel_lint.pool import check_in_pool
 
-            checked = check_in_pool(tasks, workspace, jobs)
+            checked = check_in_pool(tasks, checker, jobs)
         else:
-            checker = Checker(workspace)
             checked = ((path, checker.check(path, settings)) for path, settings in tasks)
         results.update(self.progress(checked, len(tasks)))
         if cache:
