@@ -25,6 +25,7 @@ from accel_lint.python.proof import (
     Outcomes,
     Proof,
     choice,
+    data_on,
     device_types,
     having,
     machines_called,
@@ -156,7 +157,7 @@ def _of_attribute_test(holder: str, member: str, is_hasattr: bool) -> Outcomes |
     if holder == "torch.cuda":
         return Outcomes(Proof(CUDA, chosen=True))
     if not is_hasattr and member in ("is_cuda", "cuda", "use_cuda"):
-        return choice(CUDA) if member == "is_cuda" else PROBE
+        return data_on(CUDA) if member == "is_cuda" else PROBE
     return having(f"{holder}.{member}") if holder and is_hasattr else None
 
 
@@ -183,7 +184,7 @@ def _of_membership(module: "Module", values: list[cst.BaseExpression]) -> Outcom
     if not machines or "cpu" in machines:
         # Data on the CPU says nothing about the machine.
         return Outcomes(NOTHING, Proof(MACHINES - (machines - {"other"}))) if machines else UNKNOWN
-    return choice(machines) if all(found) else Outcomes(NOTHING, choice(machines).if_false)
+    return data_on(machines) if all(found) else Outcomes(NOTHING, data_on(machines).if_false)
 
 
 def _of_comparison(module: "Module", test: cst.Comparison) -> Outcomes:

@@ -24,6 +24,7 @@ from accel_lint.python.proof import (
     Proof,
     backend_words,
     choice,
+    data_on,
     device_types,
     either,
     having,
@@ -54,7 +55,7 @@ def of_flag_or_predicate(module: "Module", test: cst.BaseExpression) -> Outcomes
         and name[3:] in device_types()
         and dotted(test.value) != "self"
     ):
-        return choice(device_types()[name[3:]])
+        return data_on(device_types()[name[3:]])
     found = definitions(module, test.func if type(test) is cst.Call else test)
     defined = _joined([_of_definition(definition, type(test) is cst.Call) for definition in found])
     # A constant such as `DEBUG = False` is there to be changed.

@@ -107,6 +107,12 @@ def choice(machines: frozenset[str]) -> Outcomes:
     return Outcomes(Proof(machines, chosen=True), Proof(rest, fallback="nvidia" not in machines))
 
 
+def data_on(machines: frozenset[str]) -> Outcomes:
+    """A test of where some data is. That it is not on CUDA does not mean that the machine has no such GPU."""
+    found = choice(machines)
+    return Outcomes(found.if_true) if "nvidia" in machines else found
+
+
 def having(*things: str) -> Outcomes:
     return Outcomes(Proof(present=frozenset(things)))
 

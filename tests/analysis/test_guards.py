@@ -114,6 +114,10 @@ def test_portable_work_behind_a_bare_probe_is_missed_by_other_backends(project):
                 return
             torch.cuda.synchronize()  # ACC201
 
+        def moved(x):
+            if torch.cuda.is_available() and not x.is_cuda:
+                return x.cuda()  # ACC103
+
         def seeded_anyway(seed):
             torch.manual_seed(seed)
             if torch.cuda.is_available():
