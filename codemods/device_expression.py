@@ -18,6 +18,7 @@ from .rewrite import Rewrite
 
 PROBED = "torch.accelerator.current_accelerator(check_available=True)"
 _LONGEST_LINE = 110
+_SETTINGS = re.compile(r"self|cls|\w*(?:args|opts?|options|config|cfg|params)", re.I)
 _NEEDS_DEVICE = re.compile(r"""\.cuda\(|["']cuda[:"']|["']nccl|current_device\(|cuda\.\w+Tensor""")
 _HOLDS_DEVICE = re.compile(
     r"""^[ \t]*(\w+)(?:: *[\w.]+)? *= *.*(?:["']cuda["']|_default_device\(\)|check_available|accel\.device)""", re.M
@@ -87,17 +88,21 @@ def device_argument(rewrite: Rewrite, at: cst.CSTNode) -> str:
     return rewrite.spell("device", at)
 
 
+def _reads_well_in_full(rewrite: Rewrite, replaced: cst.CSTNode) -> bool:
+    module = rewrite.module
+    if rewrite.uses("_default_device") or importer.has_function(module, "_default_device"):
+        return False
+    is_whole_value = isinstance(module.tree.parent(replaced), cst.Assign | cst.AnnAssign | cst.Return)
+    return is_whole_value or (_is_needed_once(module) and _has_room(module, replaced))
+
+
 def device_object(
     rewrite: Rewrite, at: cst.CSTNode, index: str | None = None, replaces: cst.CSTNode | None = None
 ) -> str:
     """A `torch.device`. `replaces` is the node whose place it takes, if it may be spelt out there."""
     module, operation = rewrite.module, "device" if index is None else "device-at"
-    if rewrite.api == "torch" and index is None and replaces and not importer.has_function(module, "_default_device"):
-        is_whole = isinstance(module.tree.parent(replaces), cst.Assign | cst.AnnAssign | cst.Return)
-        if (_is_needed_once(module) and _has_room(module, at)) or (
-            is_whole and not module.tree.enclosing(at, cst.Param)
-        ):
-            return layout.fitted(module, replaces, rewrite.written(f'{PROBED} or torch.device("cpu")', at))
+    if rewrite.api == "torch" and index is None and replaces and _reads_well_in_full(rewrite, replaces):
+        return layout.fitted(module, replaces, rewrite.written(f'{PROBED} or torch.device("cpu")', at))
     code = rewrite.spell(operation, at, index or "")
     is_object = rewrite.gives_device_objects(operation) or re.match(r"\w+\.device\(", code)
     return code if is_object else f"{rewrite.written('torch.device', at)}({code})"
@@ -108,6 +113,14 @@ def device_string(rewrite: Rewrite, at: cst.CSTNode, index: str | None = None) -
         return rewrite.spell("device-type", at)
     code = rewrite.spell("device-at", at, index)
     return code if rewrite.api == "deepspeed" else f"{rewrite.written('str', at)}({code})"
+
+
+def is_device_of_tensor(node: cst.CSTNode | None) -> bool:
+    """As `x.device`. The `device` of a settings object may be anything."""
+    if type(node) is cst.Call:
+        return last_name(node) == "device"
+    is_attribute = type(node) is cst.Attribute and node.attr.value == "device"
+    return is_attribute and not _SETTINGS.fullmatch(last_name(getattr(node, "value", None)))
 
 
 def must_not_probe(module: Module, node: cst.CSTNode) -> bool:

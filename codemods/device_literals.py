@@ -24,8 +24,9 @@ def computed_index(module: Module, literal: DeviceLiteral) -> cst.BaseExpression
         return whole.args[0].value
     if type(whole) is cst.BinaryOperation:
         right = whole.right
-        is_wrapped = type(right) is cst.Call and last_name(right) == "str" and len(right.args) == 1
-        return right.args[0].value if is_wrapped and type(right) is cst.Call else right
+        if type(right) is cst.Call and last_name(right) == "str" and len(right.args) == 1:
+            return right.args[0].value
+        return right
     return None
 
 
@@ -61,20 +62,18 @@ def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
     wrapper = through_torch_device(module, whole)
     value = wrapper if place is Place.DEVICE and wrapper else whole
     _judge_safety(rewrite, wrapper or whole)
-    if Place.AMP in places and (rewrite.api == "deepspeed" or (rewrite.has("amp-type") and rewrite.api != "shim")):
-        rewrite.unsafe()  # their device type may be "cpu", where autocast then takes effect
+    if Place.AMP in places and rewrite.has("amp-type") and rewrite.api != "shim":
+        rewrite.unsafe()  # a layer's device type may be "cpu", where autocast then takes effect
     if option := option_call(module, whole):
         _rewrite_choices(rewrite, option)
     index, is_fixed = index_code(rewrite, literal), literal.ordinal != ""
     # Autocast for "cpu" would change results where "cuda" was ignored, and so would a value that is only compared.
-    keeps_cuda = (
-        Place.AMP in places or (option is not None and _lacks_cpu(option)) or _is_compared(module, wrapper or whole)
-    )
+    keeps_cuda = Place.AMP in places or _lacks_cpu(option) or _is_compared(module, wrapper or whole)
 
     def spell(at: cst.CSTNode) -> str:
         if keeps_cuda:
             kind = rewrite.spell("amp-type", at)
-            text = kind if index is None else f"{kind} + {rewrite.written(chr(34) + ':' + index + chr(34), at)}"
+            text = kind if index is None else f"{kind} + " + rewrite.written(f'":{index}"', at)
             return text if value is whole else f"{rewrite.written('torch.device', at)}({text})"
         return device_string(rewrite, at, index) if value is whole else device_object(rewrite, at, index)
 
@@ -86,12 +85,20 @@ def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
         _with_computed_type(rewrite, literal, places)
     elif value is not whole:
         rewrite.replace(value, device_object(rewrite, whole, index, replaces=value))
-    elif place in (Place.TENSOR, Place.SELECTOR) or (place is Place.LOAD and flow.passed_to(module, whole)):
-        rewrite.replace(
-            whole, device_argument(rewrite, whole) if index is None else rewrite.spell("device-at", whole, index)
-        )
+    elif _is_taken_as_device(module, whole) and index is not None:
+        rewrite.replace(whole, rewrite.spell("device-at", whole, index))
+    elif _is_taken_as_device(module, whole):
+        rewrite.replace(whole, device_argument(rewrite, whole) if place else rewrite.spell("device", whole))
     else:
         rewrite.replace(whole, device_string(rewrite, whole, index))
+
+
+def _is_taken_as_device(module: Module, value: cst.BaseExpression) -> bool:
+    """Whether torch is given the value at once, and takes a `torch.device` as well as a string."""
+    while type(parent := module.tree.parent(value)) is cst.IfExp and parent.test is not value:
+        value = parent
+    place = place_of(module, value)
+    return place in (Place.TENSOR, Place.SELECTOR, Place.DEVICE, Place.LOAD) and bool(flow.passed_to(module, value))
 
 
 def _with_computed_type(rewrite: Rewrite, literal: DeviceLiteral, places: frozenset[Place]) -> None:
@@ -119,8 +126,8 @@ def _judge_safety(rewrite: Rewrite, value: cst.BaseExpression) -> None:
         rewrite.unsafe()
 
 
-def _lacks_cpu(option: cst.Call) -> bool:
-    choices = defaults.choices_of(option)
+def _lacks_cpu(option: cst.Call | None) -> bool:
+    choices = defaults.choices_of(option) if option else None
     return choices is not None and "cpu" not in map(string, elements(choices))
 
 
@@ -131,9 +138,10 @@ def _rewrite_choices(rewrite: Rewrite, option: cst.Call) -> None:
     listed = {string(each): each for each in elements(choices)}
     if not listed or (last_name(option) != "add_argument" and must_not_probe(rewrite.module, option)):
         raise NoFixError("the option's choices would have to change too")
-    if "cuda" not in listed or listed.keys().isdisjoint(device_types().keys() - {"cuda"}):
-        for each in filter(None, [listed.get("cuda")]):
-            rewrite.replace(each, rewrite.spell("amp-type", option))
+    if "cuda" not in listed:
+        return
+    if listed.keys() & device_types().keys() == {"cuda"}:
+        rewrite.replace(listed["cuda"], rewrite.spell("amp-type", option))
     elif last_name(option) != "add_argument":  # argparse does not hold a default against the choices, but click does
         rewrite.transform(elements(choices)[-1], lambda text: f"{text}, {rewrite.spell('amp-type', option)}")
 
@@ -146,7 +154,8 @@ def rewrite_backend(rewrite: Rewrite, node: cst.BaseExpression) -> None:
     if ":" in (string(node) or ""):
         raise NoFixError("it names a backend for each device type")
     passed = flow.passed_to(module, node)
-    if not passed or last_name(passed[0]) not in ("init_process_group", "new_group") or reach.is_handled(module, node):
+    is_for_group = passed and last_name(passed[0]) in ("init_process_group", "new_group")
+    if not is_for_group or reach.is_handled(module, node):
         rewrite.unsafe()
     if (option := option_call(module, node)) and (choices := defaults.choices_of(option)):
         if not elements(choices):
@@ -155,6 +164,8 @@ def rewrite_backend(rewrite: Rewrite, node: cst.BaseExpression) -> None:
         rewrite.transform(elements(choices)[-1], lambda text: f"{text}, {new}")
     if defaults.replace_lazily(rewrite, node, lambda at: rewrite.spell("backend", at)):
         return
+    if not is_for_group and not rewrite.has("backend") and "mps" in module.settings.target:
+        rewrite.needs("2.8")  # it is worked out even if no group is made, and MPS had no default before
     if must_not_probe(module, node) and not passed:
         raise NoFixError("the backend would have to be worked out at import")
     rewrite.replace(node, rewrite.spell("backend", node))

@@ -1,6 +1,7 @@
 """Make names available to new code: reuse an import, add one, or add a small function. No user's name is captured."""
 
 import ast
+import os
 import re
 import sys
 from functools import cache
@@ -25,7 +26,8 @@ from .layout import in_file_style
 _IMPORT = re.compile(r"(?:from (\S+) )?import (\S+)(?: as (\w+))?")
 _DEFINITION = ("def ", "class ", "@", "async def ")
 _MAY_NEED_FUNCTION = re.compile(r"cuda|nccl|device|\.to\(|accelerator|RANK|[xnh]pu\b|mps\b", re.I)
-_NAME_RANK, _IMPORT_RANK, _FUNCTION_RANK, _SPACING_RANK = 1, 2, 4, 5
+# The order of insertions at one place. Imports take one rank for each of isort's groups.
+_NAME_RANK, _IMPORT_RANK, _GAP_RANK, _FUNCTION_RANK, _SPACING_RANK = 1, 2, 5, 6, 7
 
 
 class Name(NamedTuple):
@@ -51,7 +53,7 @@ def _is_taken(module: Module, word: str) -> bool:
     return any(scopes.is_variable(module, name) for name in module.tree.names(word, module.tree.root))
 
 
-def _unused_name(module: Module, wanted: str) -> str:
+def unused_name(module: Module, wanted: str) -> str:
     candidates = (wanted if number == 1 else f"{wanted}_{number}" for number in count(1))
     return next(each for each in candidates if not _is_taken(module, each))
 
@@ -95,9 +97,22 @@ def imported(module: Module, statement: str, at: cst.CSTNode) -> Name:
         raise NoFixError("this file imports torch only where it needs it, and not here")
     word = bound_by(statement)
     if _is_taken(module, word):
-        word = _unused_name(module, f"_{word}")
+        word = unused_name(module, f"_{word}")
         statement = f"{statement.partition(' as ')[0]} as {word}"
-    return Name(word, (_import_edit(module, statement),))
+    return Name(word, _import_edits(module, statement))
+
+
+def would_be_circular(module: Module, statement: str, at: cst.CSTNode) -> bool:
+    """Whether a new import would lead to this very file, to the package that it is in, or to one that imports it."""
+    located = locate(module.project, module.source.path, statement.split()[1])
+    if not located or not imported(module, statement, at).edits:
+        return False
+    path, own = located[0], module.source.path
+    if path == own or (os.path.basename(path) == "__init__.py" and own.startswith(os.path.dirname(path) + os.sep)):
+        return True
+    source = module.project.source(path)
+    names = re.findall(r"^(?:from|import) ([\w.]+)", source.text if source else "", re.M)
+    return any((found := locate(module.project, path, name)) and found[0] == own for name in names)
 
 
 @memoized()
@@ -108,16 +123,17 @@ def _top_imports(module: Module) -> list[tuple[int, int, str]]:
         code = masked[start:end]
         if code.startswith(("import ", "from ")) and ";" not in code:
             found.append((start, end, code))
-        elif code.startswith(_DEFINITION) or (
-            _MAY_NEED_FUNCTION.search(module.source.text, start, end) and _does_work(code)
-        ):
+        elif code.startswith(_DEFINITION) or _may_need_function(module, start, end):
             break
     return found
 
 
-def _does_work(code: str) -> bool:
+def _may_need_function(module: Module, start: int, end: int) -> bool:
+    code = module.outline.masked[start:end]
     is_docstring = not code.strip("$ rRuU")
-    return not is_docstring and not re.match(r"os\.environ|__all__|if (?:\w+\.)?TYPE_CHECKING:", code)
+    if is_docstring or re.match(r"os\.environ|__all__|if (?:\w+\.)?TYPE_CHECKING:", code):
+        return False
+    return bool(_MAY_NEED_FUNCTION.search(module.source.text, start, end))
 
 
 def _torch_is_optional(module: Module) -> bool:
@@ -126,21 +142,21 @@ def _torch_is_optional(module: Module) -> bool:
     return not is_at_top and bool(imports_torch.search(module.outline.masked))
 
 
-def _import_edit(module: Module, statement: str) -> Edit:
+def _import_edits(module: Module, statement: str) -> tuple[Edit, ...]:
     imports, source = _top_imports(module), module.source
     if edit := _extension_of_import(module, statement):
-        return edit
+        return (edit,)
     package = _package_of(statement)
     group = _group_of(module, package)
     same = [each for each in imports if package and _package_of(each[2]) == package]
     if package == "torch" and same:
         start = source.line_at(same[0][0]).start
-        return Edit(start, start, statement + "\n", shared_rank=_IMPORT_RANK)
+        return (Edit(start, start, statement + "\n", shared_rank=_IMPORT_RANK),)
     if anchors := same or [each for each in imports if _group_of(module, _package_of(each[2])) <= group]:
         end = source.line_at(anchors[-1][1]).end
         starts_group = _group_of(module, _package_of(anchors[-1][2])) < group
-        return Edit(end, end, "\n" * (1 + starts_group) + statement, shared_rank=_IMPORT_RANK + starts_group)
-    return _before_first_code(module, statement, _IMPORT_RANK)
+        return (Edit(end, end, "\n" * (1 + starts_group) + statement, shared_rank=_IMPORT_RANK + group),)
+    return tuple(_before_first_code(module, statement, _IMPORT_RANK + group))
 
 
 def _package_of(statement: str) -> str:
@@ -167,7 +183,7 @@ def _extension_of_import(module: Module, statement: str) -> Edit | None:
     return None
 
 
-def _before_first_code(module: Module, code: str, rank: int) -> Edit:
+def _before_first_code(module: Module, code: str, rank: int) -> list[Edit]:
     spans = module.tree.statement_spans(module.tree.root)
     first = next(span for span in spans if module.outline.masked[span.start : span.end].strip("$ rRuU"))
     start = module.source.line_at(first.start).start
@@ -175,8 +191,11 @@ def _before_first_code(module: Module, code: str, rank: int) -> Edit:
     # A comment directly above a statement belongs to it, unless it heads the file.
     attached = next((number for number, line in enumerate(reversed(lines)) if not line.startswith("#")), 0)
     start -= sum(len(line) + 1 for line in lines[len(lines) - attached :])
-    is_definition = rank == _FUNCTION_RANK or module.outline.masked.startswith(_DEFINITION, first.start)
-    return Edit(start, start, code + "\n\n" + "\n" * is_definition, shared_rank=rank)
+    is_function = rank == _FUNCTION_RANK
+    edits = [Edit(start, start, code + "\n\n" + "\n" * is_function, shared_rank=rank)]
+    if not is_function and module.outline.masked.startswith(_DEFINITION, first.start):
+        edits.append(Edit(start, start, "\n", shared_rank=_GAP_RANK))
+    return edits
 
 
 @memoized()
@@ -189,7 +208,7 @@ def _function_place(module: Module) -> int | None:
             return previous if imports else None
         code = masked[start:end]
         is_import = code.startswith(("import ", "from ")) and ";" not in code
-        if not is_import and _MAY_NEED_FUNCTION.search(module.source.text, start, end) and _does_work(code):
+        if not is_import and _may_need_function(module, start, end):
             break
         previous = module.source.line_at(end).end
     return module.source.line_at(imports[-1][1]).end if imports else None
@@ -217,14 +236,10 @@ def function(module: Module, name: str, at: cst.CSTNode) -> Name:
     """The name of one of data/functions.toml in this file."""
     found = _function(module, name)
     definitions = scopes.visible(module, found.text, at)
-    is_early = (
-        definitions
-        and not scopes.function_of(module, at)
-        and module.tree.span(at) < module.tree.span(definitions[0].node)
-    )
-    if is_early or (
-        definitions and scopes.owner(module, scopes.scope_of(module, at), found.text) is not module.tree.root
-    ):
+    if not definitions:
+        return found
+    is_early = not scopes.function_of(module, at) and module.tree.span(at) < module.tree.span(definitions[0].node)
+    if is_early or scopes.owner(module, scopes.scope_of(module, at), found.text) is not module.tree.root:
         raise NoFixError(f"`{found.text}` is not defined yet here, or is hidden")
     return found
 
@@ -235,7 +250,7 @@ def _function(module: Module, name: str) -> Name:
     for word in (name, f"{name}_2"):
         if word in module.source.text and _is_defined(module, word, code):
             return Name(word, (), since)
-    word, place = _unused_name(module, name), _function_place(module)
+    word, place = unused_name(module, name), _function_place(module)
     code = code.replace(name, word, 1)
     torch = _torch_for_function(module, place)
     if torch is None:
@@ -245,7 +260,7 @@ def _function(module: Module, name: str) -> Name:
         code = re.sub(r"(?<!Return )\btorch\.(?!xpu)", f"{torch.text}.", code)
     code = in_file_style(module, code)
     if place is None:
-        edits = [_before_first_code(module, code, _FUNCTION_RANK)]
+        edits = _before_first_code(module, code, _FUNCTION_RANK)
     else:
         following = module.source.text[place:]
         missing = 3 - (len(following) - len(following.lstrip("\n"))) if following.strip() else 0
@@ -264,4 +279,4 @@ def _torch_for_function(module: Module, place: int | None) -> Name | None:
                 return Name(word)
     if _torch_is_optional(module) or scopes.bindings_in(module, module.tree.root, "torch"):
         return None
-    return Name("torch", (_import_edit(module, "import torch"),))
+    return Name("torch", _import_edits(module, "import torch"))

@@ -1,5 +1,7 @@
 """Replace an integer that is used as a device: at its source if every use is as a device, else at the use."""
 
+from collections.abc import Iterator
+
 import libcst as cst
 
 from accel_lint.finding import Fix
@@ -45,19 +47,16 @@ def _is_of_deepspeed(module: Module, origin: cst.BaseExpression) -> bool:
 def _is_of_default_module(module: Module, origin: cst.Call) -> bool:
     """Not of a module that was chosen by an argument, which may be the CPU's on a machine with a GPU."""
     holder, function = receiver(origin), callee(module, origin)
-    has_argument = type(holder) is not cst.Call or bool(holder.args)
-    return ".current_device" in function and function.startswith("torch.") and not ("()" in function and has_argument)
+    if not function.startswith("torch.") or ".current_device" not in function:
+        return False
+    return "()" not in function or (type(holder) is cst.Call and not holder.args)
 
 
 def _is_only_a_device(module: Module, origin: cst.Call) -> bool:
     found = flow.forward(module, origin)
-    if len(indexes.device_uses(module, origin)) != len(found.uses) or found.uses != indexes.device_uses(module, origin):
+    if found.uses != indexes.device_uses(module, origin):
         return False
-    if any(
-        type(parent := module.tree.parent(each)) in (cst.AnnAssign, cst.Param, cst.FunctionDef)
-        and "int" in _annotation(module, parent)
-        for each in found.holders
-    ):
+    if any("int" in _annotation(module, module.tree.parent(holder)) for holder in found.holders):
         return False
     return not found.escapes or all(_is_a_device_elsewhere(module, holder) for holder in found.holders)
 
@@ -100,33 +99,32 @@ def _replace_use(rewrite: Rewrite, use: cst.BaseExpression, origin: cst.BaseExpr
     module = rewrite.module
     if not indexes.is_integer(module, use):
         raise NoFixError("the value is not always an integer here, and is needed as one elsewhere")
-    sources = flow.sources(module, use)
-    if any(
-        last_name(each) == "current_device" and type(each) is cst.Call and not _has_device_form(module, each)
-        for each in sources
-    ):
+    calls = (each for each in flow.sources(module, use) if type(each) is cst.Call)
+    if any(last_name(call) == "current_device" and not _has_device_form(module, call) for call in calls):
         raise NoFixError("the index is of a device module that may not be the accelerator's")
     if _is_of_deepspeed(module, origin):
-        holder = receiver(origin) if type(origin) is cst.Call else None
-        function = scopes.function_of(module, use)
-        is_fresh = (
-            function
-            and sources == (origin,)
-            and module.tree.contains(function, origin)
-            and "set_device" not in module.tree.code(function)
-        )
-        accelerator = rewrite.imported("from deepspeed.accelerator import get_accelerator", use) + "()"
-        if not is_fresh and "mps" in module.settings.target:
-            rewrite.unsafe()  # its MPS accelerator gives a device, not an index
-        assert holder is not None
-        rewrite.replace(
-            use,
-            f"{accelerator}.current_device_name()" if is_fresh else f"{accelerator}.device_name({rewrite.code(use)})",
-        )
+        _replace_deepspeed_use(rewrite, use, origin)
     elif place_of(module, use) is Place.DEVICE and (wrapper := through_torch_device(module, use)):
         rewrite.replace(wrapper, device_object(rewrite, use, rewrite.code(use)))
     else:
         rewrite.replace(use, rewrite.spell("device-at", use, rewrite.code(use)))
+
+
+def _replace_deepspeed_use(rewrite: Rewrite, use: cst.BaseExpression, origin: cst.BaseExpression) -> None:
+    accelerator = rewrite.imported("from deepspeed.accelerator import get_accelerator", use) + "()"
+    if _is_still_current(rewrite.module, use, origin):
+        rewrite.replace(use, f"{accelerator}.current_device_name()")
+        return
+    if "mps" in rewrite.module.settings.target:
+        rewrite.unsafe()  # its MPS accelerator gives a device, not an index
+    rewrite.replace(use, f"{accelerator}.device_name({rewrite.code(use)})")
+
+
+def _is_still_current(module: Module, use: cst.BaseExpression, origin: cst.BaseExpression) -> bool:
+    function = scopes.function_of(module, use)
+    if function is None or flow.sources(module, use) != (origin,):
+        return False
+    return module.tree.contains(function, origin) and "set_device" not in module.tree.code(function)
 
 
 def _check_receiver(rewrite: Rewrite, use: cst.BaseExpression) -> None:
@@ -135,12 +133,18 @@ def _check_receiver(rewrite: Rewrite, use: cst.BaseExpression) -> None:
     if not passed or place_of(module, use) is not Place.ARGUMENT:
         return
     rewrite.unsafe()
-    for other, (_, node, _) in definitions(module, passed[0].func):
-        for owner, (_, function, _) in (
-            class_members(other, node, "__init__") if type(node) is cst.ClassDef else [(other, (None, node, None))]
-        ):
-            parameter = flow.parameter_for(function, *passed) if type(function) is cst.FunctionDef else None
-            reads = scopes.reads(owner, parameter.name) if parameter else []
-            uses = [each for read in reads for each in flow.forward(owner, read).uses]
-            if "int" in _annotation(owner, parameter) or not all(place_of(owner, each) for each in uses):
-                raise NoFixError(f"`{last_name(passed[0])}` may need its `device` to be a number")
+    for owner, function in _functions_run_by(module, passed[0]):
+        parameter = flow.parameter_for(function, *passed)
+        reads = scopes.reads(owner, parameter.name) if parameter else []
+        uses = [each for read in reads for each in flow.forward(owner, read).uses]
+        if "int" in _annotation(owner, parameter) or not all(place_of(owner, each) for each in uses):
+            raise NoFixError(f"`{last_name(passed[0])}` may need its `device` to be a number")
+
+
+def _functions_run_by(module: Module, call: cst.Call) -> Iterator[tuple[Module, cst.FunctionDef]]:
+    for found in definitions(module, call.func):
+        other, (_, node, _) = found
+        run = class_members(other, node, "__init__") if type(node) is cst.ClassDef else [found]
+        for owner, (_, function, _) in run:
+            if type(function) is cst.FunctionDef:
+                yield owner, function

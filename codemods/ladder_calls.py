@@ -1,6 +1,7 @@
 """Make once the call that each branch of a ladder makes on its own vendor's module."""
 
 import re
+import textwrap
 
 import libcst as cst
 
@@ -14,7 +15,7 @@ from accel_lint.python.proof import CUDA
 from accel_lint.python.syntax import called
 from accel_lint.rule import Hazard, NoFixError, codemod
 
-from . import layout, picks
+from . import decisions, layout, picks
 from .placement import placement_fix
 from .rewrite import Rewrite
 from .widening import Widening
@@ -28,20 +29,24 @@ def device_ladder(hazard: Hazard, module: Module) -> Fix:
         raise NoFixError("the `match` would have to be restructured")
     first: ladders.Branching = hazard.detail
     repeated = ladders.repeated_calls(module, first)
-    if len(ladders.kinds_picked(ladders.picks(module, first)) - {"cpu"}) > 1 and not repeated:
+    if first in decisions.ladders_in(module):
         return placement_fix(module, first)
     if not repeated:
-        raise NoFixError("each branch does more than pick the device")
+        raise NoFixError("no branch tests whether CUDA is there, so there is nothing to widen")
     if type(first) is not cst.If:
         raise NoFixError("the conditional expression would have to be restructured")
     rewrite, arms, calls = Rewrite(module), ladders.arms_of(module, first), next(iter(repeated.values()))
     rewrite.unsafe()
     ours = [arm for arm in arms if any(arm is each for each, _ in calls)]
-    if not all(arm.head for arm in ours) or len(ours) != len(calls):
-        raise NoFixError("the call is also made in the last `else`, or more than once in a branch")
+    if len(ours) != len(calls):
+        raise NoFixError("a branch makes the call more than once")
     subjects = {_subject(module, arm) for arm in ours}
     bodies = {tuple(_without_vendor(module, node, use.vendor) for node in arm.body) for arm, use in calls}
-    if len(subjects) == 1 and (subject := subjects.pop()):
+    if ours[-1].head is None:
+        if calls[-1][1].vendor != "cuda":
+            raise NoFixError("the last `else` is for another vendor")
+        _generalise_fallback(rewrite, arms, ours[:-1] if len(bodies) == 1 else [])
+    elif len(subjects) == 1 and (subject := subjects.pop()):
         condition = _condition(rewrite, subject, arms, [use for each in repeated.values() for _, use in each], first)
         holder = f"{rewrite.written('torch.get_device_module', first)}({subject.removesuffix('.type')})"
         if len(bodies) == 1:
@@ -57,6 +62,29 @@ def device_ladder(hazard: Hazard, module: Module) -> Fix:
     else:
         raise NoFixError("the branches differ in more than the vendor")
     return rewrite.finish("Make the call once, for any accelerator")
+
+
+def _generalise_fallback(rewrite: Rewrite, arms: list[Arm], needless: list[Arm]) -> None:
+    """Let the CUDA code in the last `else` serve every accelerator, and drop the arms that did the same."""
+    module, first, last = rewrite.module, arms[0].head, arms[-2].head
+    assert type(first) is cst.If and last is not None
+    Widening(rewrite).port(arms[-1].body, proves_machine=False)
+    is_one_statement = all(arm.head and arm.head.orelse for arm in arms[:-1])
+    # An arm that stays and comes later could catch what a dropped one took.
+    if not is_one_statement or not needless or needless != arms[-1 - len(needless) : -1]:
+        return
+    if needless[0].head is not first:
+        picks.remove_arms(rewrite, arms, needless)
+        return
+    assert type(last.orelse) is cst.Else
+    body = layout.whole_lines(module, arms[-1].body[0], last.orelse.body)
+    is_spread = any(mark in module.source.text[slice(*body)] for mark in ('"""', "'''", "\\\n"))
+    if is_spread or type(last.orelse.body) is not cst.IndentedBlock:
+        return
+    start, indent = layout.whole_lines(module, first).start, module.outline.indent_at(module.tree.span(first).start)
+    rewrite.release(first)
+    rewrite.edit(start, body.start, "")
+    rewrite.change(body, lambda text: textwrap.indent(textwrap.dedent(text), indent))
 
 
 def _subject(module: Module, arm: Arm) -> str | None:
@@ -100,12 +128,10 @@ def _hoist(rewrite: Rewrite, first: cst.If, arms: list[Arm], calls: Calls, condi
     if len({_without_vendor(module, use.call or use.node, use.vendor) for _, use in calls}) != 1:
         raise NoFixError("the branches pass different arguments")
     position = next((at for at in (0, -1) if all(called(arm.body[at]) is use.call for arm, use in calls)), None)
-    if (
-        position is None
-        or arms[0] is not calls[0][0]
-        or (position and ladders.neighbour(module, first, 1) in [arm.head for arm in arms])
-    ):
+    if position is None or arms[0] is not calls[0][0]:
         raise NoFixError("the call is in the middle of a branch, or its result is used")
+    if position and ladders.neighbour(module, first, 1) in [arm.head for arm in arms if arm.head]:
+        raise NoFixError("the branches are separate statements")
     for arm, _ in calls:
         line = layout.own_line(module, arm.body[position])
         if len(arm.body) > 1:

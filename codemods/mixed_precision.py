@@ -21,11 +21,8 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
     rewrite.done.add(use.node)
     rewrite.needs(use.entry.since)
     # A layer's device type may be "cpu", where `torch.amp` would start to work, so only the shim's will do.
-    kind = (
-        rewrite.spell("amp-type", use.node)
-        if rewrite.api == "shim"
-        else rewrite.written("_accelerator_type()", use.node)
-    )
+    spell = rewrite.spell if rewrite.api == "shim" else rewrite.spell_with_torch
+    kind = spell("amp-type", use.node)
     name = rewrite.written(use.entry.portable, use.node)
     if call is None:
         if use.name in _POSITIONAL or type(module.tree.parent(use.node)) is not cst.Decorator:

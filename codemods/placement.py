@@ -7,16 +7,16 @@ import libcst as cst
 from accel_lint.finding import Fix
 from accel_lint.python import device_checks, flow, guards, ladders, reach, scopes
 from accel_lint.python.conditions import outcomes
-from accel_lint.python.cuda_api import CUDA_WORD, ApiUse, api_use
+from accel_lint.python.cuda_api import ApiUse
 from accel_lint.python.devices import DeviceLiteral
 from accel_lint.python.memo import memoized
 from accel_lint.python.module import Module
 from accel_lint.python.proof import CUDA
-from accel_lint.python.sites import PORTABLE, Site, Tie, moves_data, region_of, sites_in, tests_around
-from accel_lint.python.verdicts import hazard_targets
+from accel_lint.python.sites import PORTABLE, Site, Tie, region_of, sites_in, tests_around
+from accel_lint.python.syntax import argument, is_constant, last_name
 from accel_lint.rule import Hazard, NoFixError, codemod
 
-from . import picks
+from . import decisions, picks
 from .rewrite import Rewrite
 from .widening import Holder, Widening, cuda_side, rewrite_site
 
@@ -39,87 +39,59 @@ def _tests_guarding(module: Module, node: cst.CSTNode, depth: int = 0) -> Iterat
             yield from _tests_guarding(module, call, depth + 1)
 
 
-def _places_data(module: Module, holder: Holder) -> bool:
-    """Whether a test decides where data lives, so that it has to agree with every other such test."""
-    if isinstance(holder, cst.If | cst.IfExp) and ladders.may_pick_cpu(module, holder):
-        first = ladders.first_of_chain(module, holder)
-        if ladders.is_cuda_or_cpu(module, first):
-            return True
-    truth = cuda_side(module, holder)
-    if truth is None:
-        return False
-    if type(holder) is cst.If and (check := device_checks.needless_check(module, holder)):
-        return check.effect is device_checks.Effect.SKIPS and moves_data(module, region_of(module, holder, truth))
-    proof, region = outcomes(module, holder.test).when(truth), region_of(module, holder, truth)
-    if not proof.probed or proof.chosen or type(holder) is cst.Assert or _only_refuses(module, holder):
-        return False
-    if isinstance(holder, cst.If | cst.IfExp) and ladders.is_device_ladder(
-        module, ladders.first_of_chain(module, holder)
-    ):
-        return False
-    sites = sites_in(module, region)
-    placing = [site for site in sites if site.tie in (Tie.MOVE, Tie.LITERAL, Tie.BACKEND) or _is_typed(module, site)]
-    return any(hazard_targets(module, site.node) for site in placing) or (not sites and moves_data(module, region))
-
-
-def _only_refuses(module: Module, holder: Holder) -> bool:
-    return type(holder) is cst.If and guards.exit_of(module, holder.body) == "refuses"
-
-
-def _is_typed(module: Module, site: Site) -> bool:
-    use = api_use(module, site.node) if site.tie is Tie.API else None
-    return use is not None and (use.entry.role == "tensor-type" or use.name == "set_device")
-
-
-@memoized()
-def _placement_tests(module: Module) -> list[Holder]:
-    offsets = [at for trigger in (r"(?i:cuda)", r"""cpu["']""", r"\.cpu\(") for at in module.offsets_of(trigger)]
-    holders: list[cst.If | cst.IfExp] = module.tree.nodes_near(offsets, (cst.If, cst.IfExp))
-    found = (
-        each
-        for each in holders
-        if _places_data(module, each) and (reach.broken_on(module, each) or reach.is_only_probed(module, each))
-    )
-    return sorted(found, key=module.tree.span)
-
-
 @memoized()
 def _placement_fix(module: Module) -> Fix | NoFixError:
     """One fix for all of a file's decisions on where data lives: tensors on different devices do not mix."""
-    widening = Widening(Rewrite(module))
+    chains = decisions.ladders_in(module)
+    kept = decisions.kinds_without_streams(module)
+    is_collapsible = not kept and all(_can_collapse(module, first) for first in chains)
+    kept = [] if is_collapsible else sorted({*kept, *decisions.kinds_with_branches(module, chains)})
+    widening = Widening(Rewrite(module), kept)
     try:
-        for holder in _placement_tests(module):
+        for first in chains:
+            (_collapse_ladder if is_collapsible else _widen_cuda_arms)(widening, first)
+        for holder in (*decisions.tests_in(module), *decisions.followers_in(module)):
             widening.open(holder)
-        for first in _picking_ladders(module):
-            _widen_ladder(widening, first)
         widening.rewrite.unsafe()
         return widening.rewrite.finish(_MOVES_PROGRAM)
     except NoFixError as refusal:
         return refusal
 
 
-def _picking_ladders(module: Module) -> list[ladders.Branching]:
-    heads: list[ladders.Branching] = module.tree.nodes_near(module.offsets_of(CUDA_WORD), (cst.If, cst.IfExp))
-    firsts = dict.fromkeys(
-        ladders.first_of_chain(module, head) for head in heads if ladders.may_be_ladder(module, head)
-    )
-    found = (first for first in firsts if len(ladders.kinds_picked(ladders.picks(module, first)) - {"cpu"}) > 1)
-    return sorted((first for first in found if reach.broken_on(module, first)), key=module.tree.span)
+def _split_picks(module: Module, first: ladders.Branching) -> tuple[ladders.Picked | None, list[ladders.Picked]]:
+    """The pick of CUDA, and those of the other vendors."""
+    found = [(each.literal.kind, each) for each in ladders.picks(module, first) if each.literal]
+    cuda = next((each for kind, each in found if kind == "cuda" and each.arm.head), None)
+    return cuda, [each for kind, each in found if kind not in ("cuda", "cpu")]
 
 
-def _widen_ladder(widening: Widening, first: ladders.Branching) -> None:
+def _can_collapse(module: Module, first: ladders.Branching) -> bool:
+    """Whether the widened CUDA arm makes those of the other vendors needless."""
+    cuda, others = _split_picks(module, first)
+    if cuda is None or not others or not picks.is_pure_probe(module, cuda.arm):
+        return False
+    return all(picks.is_droppable(module, each, cuda) for each in others)
+
+
+def _collapse_ladder(widening: Widening, first: ladders.Branching) -> None:
     module = widening.rewrite.module
-    found = ladders.picks(module, first)
-    cuda = next((each for each in found if each.literal and each.literal.kind == "cuda" and each.arm.head), None)
-    if cuda is None or cuda.arm.head is None:
-        raise NoFixError("a ladder of devices in this file has no test for CUDA to widen")
-    if picks.rewrite_whole(widening.rewrite, first):
-        return
-    others = [each for each in found if each.literal and each.literal.kind not in ("cuda", "cpu")]
-    if not picks.is_pure_probe(module, cuda.arm) or not all(picks.is_droppable(module, each, cuda) for each in others):
-        raise NoFixError("the branches of a ladder of devices in this file differ in more than the device")
-    picks.remove_arms(widening.rewrite, ladders.arms_of(module, first), [each.arm for each in others])
-    widening.open(cuda.arm.head)
+    cuda, others = _split_picks(module, first)
+    assert cuda is not None and cuda.arm.head is not None
+    if not picks.rewrite_whole(widening.rewrite, first):
+        picks.remove_arms(widening.rewrite, ladders.arms_of(module, first), [each.arm for each in others])
+        widening.open(cuda.arm.head)
+
+
+def _widen_cuda_arms(widening: Widening, first: ladders.Branching) -> None:
+    """The vendors with a branch keep it, and CUDA's serves all the rest."""
+    module = widening.rewrite.module
+    arms = ladders.arms_of(module, first)
+    for arm in arms:
+        if arm.head and cuda_side(module, arm.head):
+            widening.open(arm.head)
+        elif arm.head:
+            widening.open_test(arm.head.test)
+    widening.port([node for arm in arms if not arm.machines for node in arm.body], proves_machine=False)
 
 
 def placement_fix(module: Module, covering: cst.CSTNode) -> Fix:
@@ -138,16 +110,36 @@ def _fix_site(module: Module, site: Site, message: str, alone: Callable[[Rewrite
         tests = list(_tests_guarding(module, site.node))
         if not tests:
             raise NoFixError("its guard cannot be widened to other accelerators")
-        if any(test in _placement_tests(module) for test in tests):
+        if any(decisions.is_decision(module, test) for test in tests):
             return placement_fix(module, site.node)
-        widening = Widening(rewrite)
+        widening = Widening(rewrite, decisions.kinds_without_streams(module))
         for test in tests:
             widening.open(test)
+        if any(map(widening.has_reached, decisions.tests_in(module))):
+            return placement_fix(module, site.node)
         if site.node not in rewrite.done:
             raise NoFixError("its guard cannot be widened to other accelerators")
         return rewrite.finish(f"{message}, and widen its guard")
     (alone or (lambda _: rewrite_site(rewrite, site)))(rewrite)
-    return rewrite.finish(message)
+    return _with_switch_widened(module, site, message) or rewrite.finish(message)
+
+
+def _with_switch_widened(module: Module, site: Site, message: str) -> Fix | None:
+    """`enabled=device.type == "cuda"` would keep mixed precision off on the accelerators that it now serves."""
+    passed = flow.passed_to(module, site.node)
+    call = passed[0] if passed else flow.call_of(module, site.node)
+    enabled = argument(call, None, "enabled") if call and last_name(call) in ("autocast", "GradScaler") else None
+    if enabled is None or is_constant(enabled) or not outcomes(module, enabled).if_true.within(CUDA):
+        return None
+    widening = Widening(Rewrite(module))
+    try:
+        rewrite_site(widening.rewrite, site)
+        widening.open_test(enabled)
+        widening.rewrite.unsafe()
+        moves_program = any(map(widening.has_reached, decisions.tests_in(module)))
+        return None if moves_program else widening.rewrite.finish(message)
+    except NoFixError:
+        return None
 
 
 @codemod("hardcoded-device")
@@ -169,11 +161,11 @@ def hardcoded_backend(hazard: Hazard, module: Module) -> Fix:
 @codemod("cuda-tensor-type", "cuda-amp", "cuda-api", "other-vendor-api")
 def portable_name(hazard: Hazard, module: Module) -> Fix:
     use: ApiUse | None = hazard.detail
-    if use and use.call and use.vendor == "cuda" and use.name in ("is_available", "device_count"):
+    if use and (probe := use.call) and use.vendor == "cuda" and use.name in ("is_available", "device_count"):
 
         def widen(rewrite: Rewrite) -> None:
             rewrite.unsafe()
-            Widening(rewrite).widen_probe(use)
+            Widening(rewrite).widen_origin(probe)
 
         return _fix_site(module, Site(Tie.API, hazard.node), "Count any accelerator", widen)
     return _fix_site(module, Site(Tie.API, hazard.node), "Use the portable form")
@@ -189,18 +181,14 @@ def cuda_device_check(hazard: Hazard, module: Module) -> Fix:
     check: device_checks.Check = hazard.detail
     if check.effect is device_checks.Effect.OMITS:
         raise NoFixError("the list may be of the backends that were tested")
-    if check.holder in _placement_tests(module):
+    if check.holder in decisions.tests_in(module):
         return placement_fix(module, check.holder)
     widening = Widening(Rewrite(module))
-    if not isinstance(check.holder, cst.If | cst.Assert):
-        widening.widen_check(check.atom)
-        return widening.rewrite.finish("Accept any accelerator")
-    region = region_of(module, check.holder, check.truth)
-    if any(site.tie not in PORTABLE for site in sites_in(module, region)):
-        # Only Triton launches can be here, which other backends have their own Triton for.
-        widening.open(
-            check.holder, [each for each in region if all(site.tie in PORTABLE for site in sites_in(module, [each]))]
-        )
+    if isinstance(check.holder, Holder):
+        # What is not portable here can only be a Triton launch, and other backends have a Triton of their own.
+        region = region_of(module, check.holder, check.truth)
+        portable = [each for each in region if all(site.tie in PORTABLE for site in sites_in(module, [each]))]
+        widening.open(check.holder, portable)
     else:
-        widening.open(check.holder)
+        widening.widen_check(check.atom)
     return widening.rewrite.finish("Accept any accelerator")

@@ -115,6 +115,14 @@ class Rewrite:
             template = spellings.get(operation) or apis.built_in("torch").spellings[operation]
         return self.written(template, at).replace("{index}", index)
 
+    def spell_with_torch(self, operation: str, at: cst.CSTNode) -> str:
+        return self.written(apis.built_in("torch").spellings[operation], at)
+
+    @property
+    def falls_back_on_cpu(self) -> bool:
+        """A user's table needs a test of its own for availability only if its device type can be an absent one."""
+        return self.api not in self.module.settings.apis or "available" not in self.layer.spellings
+
     def gives_device_objects(self, operation: str) -> bool:
         return self.api in ("torch", "shim") or not self.has(operation)
 
@@ -139,10 +147,17 @@ class Rewrite:
             return self._use(importer.function(self.module, word, at))
         if word in ("str", "int", "list") and scopes.visible(self.module, word, at):
             raise NoFixError(f"`{word}` is not the builtin here")
-        return self.imported(statements[word], at) if word in statements else word
+        if word not in statements:
+            return word
+        if statements[word] in self.layer.imports and importer.would_be_circular(self.module, statements[word], at):
+            raise NoFixError(f"this file is part of the {self.api} API, or is imported by it")
+        return self.imported(statements[word], at)
 
     def imported(self, statement: str, at: cst.CSTNode) -> str:
         return self._use(importer.imported(self.module, statement, at))
+
+    def uses(self, name: str) -> bool:
+        return name in self._names
 
     def _use(self, name: importer.Name) -> str:
         if name.edits or name.text not in self._names:

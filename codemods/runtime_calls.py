@@ -22,7 +22,7 @@ from accel_lint.rule import NoFixError
 
 from . import layout
 from .compiled_code import is_under_dynamo
-from .device_expression import must_not_probe
+from .device_expression import is_device_of_tensor, must_not_probe
 from .device_literals import index_code, rewrite_literal
 from .rewrite import Rewrite
 
@@ -71,12 +71,9 @@ def _remove_if_redundant(rewrite: Rewrite, call: cst.Call) -> bool:
     """`torch.manual_seed(s)` has just seeded every device with the same number."""
     module, statement = rewrite.module, rewrite.module.tree.parent(call)
     line = layout.line_of(module, statement) if type(statement) is cst.Expr else None
-    if (
-        not line
-        or len(call.args) != 1
-        or line.trailing_whitespace.comment
-        or module.tree.descendants(call.args[0], cst.Call)
-    ):
+    if not line or line.trailing_whitespace.comment:
+        return False
+    if len(call.args) != 1 or module.tree.descendants(call.args[0], cst.Call):
         return False
     start = layout.whole_lines(module, line).start
     if module.source.text[module.source.line_at(max(start - 1, 0)).start : start].lstrip().startswith("#"):
@@ -108,14 +105,10 @@ def _rewrite_device_argument(rewrite: Rewrite, use: ApiUse, call: cst.Call) -> N
         return
     for source in flow.sources(module, given):
         found = literal_in(module, source)
-        if (
-            found
-            and found.kind == "cuda"
-            and not ladders.is_part_of_chain(module, found.node)
-            and not reach.is_only_probed(module, found.node)
-        ):
-            if reach.broken_on(module, found.node):
-                rewrite_literal(rewrite, found)
+        if not found or found.kind != "cuda" or ladders.is_part_of_chain(module, found.node):
+            continue
+        if reach.broken_on(module, found.node) and not reach.is_only_probed(module, found.node):
+            rewrite_literal(rewrite, found)
 
 
 def _drop_keyword(rewrite: Rewrite, call: cst.Call) -> None:
@@ -141,13 +134,10 @@ def _rewrite_device_guard(rewrite: Rewrite, use: ApiUse, call: cst.Call) -> None
     is_index = all(
         integer(each) is not None or type(each) is cst.For or last_name(each) == "current_device" for each in sources
     )
-    is_of_tensor = (
-        type(given) is cst.Attribute and given.attr.value == "device" and last_name(given.value) not in ("self", "args")
-    )
     if given and module.project.min_torch >= (2, 8) and is_index and indexes.is_integer(module, given):
         _drop_keyword(rewrite, call)
         rewrite.replace(use.node, rewrite.written(use.entry.portable, call))
-    elif is_of_tensor:
+    elif is_device_of_tensor(given):
         rewrite.replace(use.node, rewrite.written("torch.get_device_module().device", call))
     else:
         rewrite.replace(use.node, rewrite.written("_device_module().device", call))
@@ -207,12 +197,8 @@ def _rewrite_annotations(rewrite: Rewrite, name: str) -> None:
         return
     for node in module.tree.nodes_at(module.outline.word_offsets(name), (cst.Attribute,)):
         is_ours = is_annotation(module, node) and qualified(module, node) == f"torch.cuda.{name}"
-        if (
-            is_ours
-            and node not in rewrite.done
-            and reach.broken_on(module, node)
-            and module.tree.code(node).count(".") == 2
-        ):
+        is_spelt_out = module.tree.code(node).count(".") == 2
+        if is_ours and is_spelt_out and node not in rewrite.done and reach.broken_on(module, node):
             rewrite.done.add(node)
             rewrite.needs("2.4")
             rewrite.replace(node, module.tree.code(node).replace(".cuda", ""))

@@ -3,27 +3,34 @@
 A guard and its body are one fix: widening only the guard would turn a working CPU fallback into a crash.
 """
 
+from collections.abc import Collection, Iterator
+
 import libcst as cst
 
-from accel_lint.python import device_checks, flow, importers, indexes, scopes
+from accel_lint.python import device_checks, flow, indexes
 from accel_lint.python.conditions import outcomes
 from accel_lint.python.cuda_api import ApiUse, api_use
 from accel_lint.python.devices import device_literal
 from accel_lint.python.module import Module
-from accel_lint.python.proof import CUDA, NOTHING, PROBE
-from accel_lint.python.sites import PORTABLE, Site, Tie, moves_data, region_of, sites_in
-from accel_lint.python.syntax import argument, atoms, is_not, last_name
+from accel_lint.python.proof import CUDA, PROBE
+from accel_lint.python.sites import PORTABLE, Site, Tie, moves_data, region_of, sites_in, tests_around
+from accel_lint.python.syntax import STRINGS, atoms, is_not, last_name
 from accel_lint.rule import NoFixError
 
 from . import layout, picks
 from .device_literals import rewrite_backend, rewrite_literal
 from .index_to_device import replace_source
 from .mixed_precision import rewrite_amp
+from .origins import is_check, is_probe, is_shared, is_switch, origins_behind, tests_of_switch, through_logic
 from .rewrite import Rewrite
 from .runtime_calls import rewrite_call
-from .tensor_moves import rewrite_move, rewrite_tensor_type
+from .tensor_moves import rewrite_move
+from .tensor_types import rewrite_tensor_type
 
 Holder = cst.If | cst.IfExp | cst.While | cst.Assert
+_TAKE_A_NAME = ("startswith", "hasattr", "getattr", "get", "replace", "split", "find")
+_WITHOUT_CUDA = {"get_device_name": None, "is_bf16_supported": "False"}
+"""What stands in for a query on other accelerators. None is the device's type."""
 
 
 def rewrite_site(rewrite: Rewrite, site: Site, has_accelerator: bool = False) -> None:
@@ -49,16 +56,6 @@ def _is_always_a_device(module: Module, call: cst.Call) -> bool:
     return bool(found.uses) and found.uses == indexes.device_uses(module, call) and not found.escapes
 
 
-def _through_logic(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None:
-    """A carrier: what is computed from a test is a test too."""
-    parent, passed = module.tree.parent(node), flow.passed_to(module, node)
-    if isinstance(parent, cst.BooleanOperation | cst.Comparison) or (
-        is_not(parent) and type(parent) is cst.UnaryOperation
-    ):
-        return parent
-    return passed[0] if passed and last_name(passed[0]) in ("bool", "range") else None
-
-
 def cuda_side(module: Module, holder: Holder) -> bool | None:
     """How a test comes out where that proves CUDA."""
     found = outcomes(module, holder.test)
@@ -68,9 +65,11 @@ def cuda_side(module: Module, holder: Holder) -> bool | None:
 
 
 class Widening:
-    def __init__(self, rewrite: Rewrite) -> None:
+    def __init__(self, rewrite: Rewrite, own_branches: Collection[str] = ()) -> None:
+        """`own_branches` are device types that the file treats separately, and that widened tests leave out."""
         self.rewrite = rewrite
         self._module = rewrite.module
+        self._own_branches = own_branches
         self._opened: set[cst.CSTNode] = set()
 
     def _is_new(self, node: cst.CSTNode) -> bool:
@@ -78,182 +77,215 @@ class Widening:
         self._opened.add(node)
         return is_new
 
+    def has_reached(self, holder: cst.CSTNode) -> bool:
+        return holder in self._opened
+
     def open(self, holder: Holder, region: list[cst.CSTNode] | None = None) -> None:
         """Let the code behind a test for CUDA run on any accelerator."""
         module, truth = self._module, cuda_side(self._module, holder)
         if truth is None or not self._is_new(holder):
             return
-        if isinstance(holder, cst.If | cst.IfExp) and picks.rewrite_whole(self.rewrite, holder):
-            for atom, _ in atoms(holder.test):
-                self._opened.add(atom)
+        if any(atom in self.rewrite.done for atom, _ in atoms(holder.test)):
+            return  # its chain has been replaced as a whole
+        if isinstance(holder, cst.If | cst.IfExp) and picks.rewrite_whole(self.rewrite, holder, self._own_branches):
             return
-        proves_machine = False
-        for atom, _ in atoms(holder.test):
-            if any(side.machines and side.within(CUDA) for side in outcomes(module, atom)):
-                proves_machine |= self._open_atom(atom)
-        self._port(region_of(module, holder, truth) if region is None else region, proves_machine)
+        self.port(region_of(module, holder, truth) if region is None else region, self.open_test(holder.test))
+
+    def open_test(self, test: cst.BaseExpression) -> bool:
+        """True if the widened test proves that the machine has an accelerator."""
+        proofs = [self._open_atom(atom) for atom, _ in atoms(test) if _tests_for_cuda(self._module, atom)]
+        return any(proofs)
 
     def _open_atom(self, atom: cst.BaseExpression) -> bool:
-        """Widen one test. True if it then proves that the machine has an accelerator."""
         module, rewrite = self._module, self.rewrite
-        if device_checks.is_device_check(module, atom):
+        if is_check(module, atom):
             return self._is_new(atom) and self.widen_check(atom)
-        probes = self._probes_behind(atom)
-        found = outcomes(module, atom)
-        if probes and not any(self._is_shared(probe) for probe in probes):
-            for probe in probes:
-                self.widen_probe(probe)
-            return all(probe.name == "is_available" for probe in probes)
-        if found == PROBE:
+        origins = origins_behind(module, atom)
+        if origins and not any(is_shared(module, origin) for origin in origins):
+            for origin in origins:
+                self.widen_origin(origin)
+            return all(last_name(origin) == "is_available" for origin in origins)
+        if outcomes(module, atom) == PROBE:
             if self._is_new(atom):
-                rewrite.replace(atom, self._available(atom))
+                self._ask_for_any_accelerator(atom)
             return True
-        if (
-            found.if_false == NOTHING
-            and found.if_true.machines == CUDA
-            and not probes
-            and "cuda" in rewrite.code(atom).lower()
-        ):
-            rewrite.unsafe()  # a switch such as `args.cuda`, which now means "use the accelerator"
-            return False
-        raise NoFixError(f"`{rewrite.code(atom)}` cannot be widened to other accelerators from this file")
-
-    def _available(self, at: cst.BaseExpression) -> str:
-        code = self.rewrite.spell("available", at)
-        return layout.fitted(self._module, at, code, "comparison") if " " in code else code
-
-    def widen_check(self, check: cst.BaseExpression) -> bool:
-        rewrite, value = self.rewrite, device_checks.compared_with_cuda(self._module, check)
-        rewrite.unsafe()
-        others = rewrite.written('("cpu", "meta")', check)
-        if type(check) is cst.Attribute:
-            code, parent = f"{rewrite.code(check.value)}.device.type", self._module.tree.parent(check)
-            target, operator = (parent, "in") if parent and is_not(parent) else (check, "not in")
-            rewrite.replace(target, layout.fitted(self._module, target, f"{code} {operator} {others}", "comparison"))
-            return True
-        assert value is not None
-        comparison = check.comparisons[0] if type(check) is cst.Comparison else None
-        if comparison and last_name(value) == "type":
-            operator = "not in" if isinstance(comparison.operator, cst.Equal | cst.In) else "in"
-            rewrite.replace(check, f"{rewrite.code(value)} {operator} {others}")
-            return True
-        # A string may carry an index, so it has to be compared as exactly as before.
-        strings = self._module.tree.descendants(check, cst.SimpleString, cst.FormattedString)
-        literal = next(each for each in strings if device_literal(self._module, each))
-        suffix = rewrite.code(literal).replace("cuda", "", 1)
-        kind = rewrite.spell("amp-type", check)
-        rewrite.replace(literal, kind if len(suffix) == 2 else f"{kind} + {suffix}")
+        if origins or not is_switch(module, atom):
+            raise NoFixError(f"`{rewrite.code(atom)}` cannot be widened to other accelerators from this file")
+        rewrite.unsafe()  # a switch such as `args.cuda` now means "use the accelerator"
+        self._open_switch(atom)
         return False
 
-    def _probes_behind(self, test: cst.BaseExpression, depth: int = 0) -> list[ApiUse]:
-        """The calls of `is_available` and `device_count` in this file that a test is computed from."""
-        found: list[ApiUse] = []
-        for source in flow.sources(self._module, test) if depth < 6 else ():
-            if type(source) is cst.Call and (use := api_use(self._module, source.func)):
-                found += [use] if use.vendor == "cuda" and use.name in ("is_available", "device_count") else []
-            elif type(source) is cst.Param:
-                found += (
-                    use
-                    for each in flow.arguments_for(self._module, source)
-                    for use in self._probes_behind(each, depth + 1)
-                )
-            elif inner := _operand_of(source):
-                found += self._probes_behind(inner, depth + 1)
-        return found
+    def _open_switch(self, switch: cst.BaseExpression) -> None:
+        """`if args.cuda and not torch.cuda.is_available(): raise` would turn away what the switch now lets in."""
+        probes = (
+            atom
+            for holder in tests_of_switch(self._module, switch)
+            for atom, negated in atoms(holder.test)
+            if negated and is_probe(self._module, atom) and last_name(atom) == "is_available"
+        )
+        for probe in filter(self._is_new, probes):
+            self._ask_for_any_accelerator(probe)
 
-    def _is_shared(self, probe: ApiUse) -> bool:
-        """Whether other files test the flag too, which this fix would not reach."""
-        module = self._module
-        holders = flow.forward(module, probe.call or probe.node, _through_logic).holders
-        own = (each for each in holders if type(each) is cst.Name and scopes.scope_of(module, each) is module.tree.root)
-        return any(importers.is_taken_from(module, last_name(each)) for each in own)
-
-    def widen_probe(self, probe: ApiUse) -> None:
-        module, rewrite = self._module, self.rewrite
-        assert probe.call is not None
-        if not self._is_new(probe.call):
+    def _ask_for_any_accelerator(self, probe: cst.BaseExpression) -> None:
+        rewrite = self.rewrite
+        if self._own_branches:
+            spell = rewrite.spell if rewrite.falls_back_on_cpu else rewrite.spell_with_torch
+            self._test_type(probe, spell("device-type", probe), ("cpu", *self._own_branches))
             return
-        found = flow.forward(module, probe.call, _through_logic)
-        if probe.name == "is_available":
-            rewrite.replace(probe.call, self._available(probe.call))
+        code = rewrite.spell("available", probe)
+        rewrite.replace(probe, layout.fitted(self._module, probe, code, "comparison") if " " in code else code)
+
+    def _test_type(self, test: cst.BaseExpression, kind: str, excluded: tuple[str, ...]) -> None:
+        """Replace a test, and a `not` before it, by whether the device type `kind` is none of `excluded`."""
+        parent = self._module.tree.parent(test)
+        target, operator = (parent, "in") if parent and is_not(parent) else (test, "not in")
+        code = f"{kind} {operator} {self._listed(excluded, test)}"
+        self.rewrite.replace(target, layout.fitted(self._module, target, code, "comparison"))
+
+    def _listed(self, kinds: tuple[str, ...], at: cst.CSTNode) -> str:
+        return self.rewrite.written('("' + '", "'.join(kinds) + '")', at)
+
+    def widen_check(self, check: cst.BaseExpression) -> bool:
+        """True if the widened check proves that the machine has an accelerator."""
+        module, rewrite = self._module, self.rewrite
+        rewrite.unsafe()
+        excluded, value = ("cpu", "meta", *self._own_branches), device_checks.compared_with_cuda(module, check)
+        if type(check) is cst.Attribute:
+            self._test_type(check, f"{rewrite.code(check.value)}.device.type", excluded)
+            return True
+        if type(check) is cst.Comparison and value and last_name(value) == "type":
+            operator = "not in" if isinstance(check.comparisons[0].operator, cst.Equal | cst.In) else "in"
+            rewrite.replace(check, f"{rewrite.code(value)} {operator} {self._listed(excluded, check)}")
+            return True
+        # A string may carry an index, so it has to be compared as exactly as before.
+        strings = module.tree.descendants(check, cst.SimpleString, cst.FormattedString)
+        literal = next(each for each in strings if device_literal(module, each))
+        suffix, kind = rewrite.code(literal).replace("cuda", "", 1), rewrite.spell("amp-type", check)
+        rewrite.done.add(literal)
+        rewrite.replace(literal, kind if suffix in ("''", '""') else f"{kind} + {suffix}")
+        return False
+
+    def widen_origin(self, origin: cst.BaseExpression) -> None:
+        """Widen a probe or a check of a device, and then each test that is computed from it."""
+        module, rewrite = self._module, self.rewrite
+        if not self._is_new(origin) or origin in rewrite.done:
+            return
+        use = api_use(module, origin.func) if type(origin) is cst.Call else None
+        if use is None:
+            self.widen_check(origin)
+        elif use.name == "is_available":
+            self._ask_for_any_accelerator(origin)
         else:
             rewrite.unsafe()
-            rewrite_call(rewrite, probe)
+            rewrite_call(rewrite, use)
+        found = flow.forward(module, origin, through_logic)
         if found.holders:
             rewrite.unsafe()
-        for use in found.uses:
-            holder = module.tree.parent(use)
-            if isinstance(holder, cst.If | cst.IfExp | cst.While | cst.Assert) and holder.test is use:
+        for each in found.uses:
+            holder = module.tree.parent(each)
+            if isinstance(holder, Holder) and holder.test is each:
                 self._follow(holder)
             elif type(holder) is cst.For:
-                self._port([holder.body], proves_machine=True)
+                self.port([holder.body], proves_machine=True)
             elif type(holder) is cst.CompFor and (comprehension := module.tree.parent(holder)):
-                self._port([comprehension], proves_machine=True)
+                self.port([comprehension], proves_machine=True)
 
     def _follow(self, holder: Holder) -> None:
-        """Deal with a test whose flag has been widened."""
+        """A test whose flag has been widened is opened too, or else kept to CUDA."""
         module, truth = self._module, cuda_side(self._module, holder)
         if truth is None or holder in self._opened:
             return
-        region = region_of(module, holder, truth)
-        ties = {site.tie for site in sites_in(module, region)}
-        if not ties or (ties & PORTABLE and (ties <= PORTABLE or moves_data(module, region) or Tie.MOVE in ties)):
-            if not any(device_checks.is_device_check(module, atom) for atom, _ in atoms(holder.test)):
-                self.open(holder)
-                return
+        tests = [atom for atom, _ in atoms(holder.test) if _tests_for_cuda(module, atom)]
+        has_own_check = any(is_check(module, each) and each not in self._opened for each in tests)
+        if has_own_check:
+            return
+        if _has_to_follow(module, region_of(module, holder, truth)):
+            self.open(holder)
+            return
         self._opened.add(holder)
-        atom = next(each for each, _ in atoms(holder.test) if any(side.within(CUDA) for side in outcomes(module, each)))
-        if any(use.call in self._opened for use in self._probes_behind(atom)):
-            if not outcomes(module, atom).if_true.within(CUDA):
-                raise NoFixError(f"`{self.rewrite.code(atom)}` also guards code that only CUDA can run")
-            still_cuda = self.rewrite.written("torch.cuda.is_available()", atom)
-            self.rewrite.transform(atom, lambda text: layout.fitted(module, atom, f"{text} and {still_cuda}", "and"))
+        for atom in tests:
+            if not self._opened.isdisjoint(origins_behind(module, atom)):
+                self._keep_test_on_cuda(atom)
 
-    def _port(self, region: list[cst.CSTNode], proves_machine: bool) -> None:
+    def _keep_test_on_cuda(self, atom: cst.BaseExpression) -> None:
         module, rewrite = self._module, self.rewrite
-        for site in sites_in(module, region):
-            if self._has_own_guard(site, region):
+        if not outcomes(module, atom).if_true.within(CUDA):
+            raise NoFixError(f"`{rewrite.code(atom)}` also guards code that only CUDA can run")
+        still_cuda = rewrite.written("torch.cuda.is_available()", atom)
+        rewrite.transform(atom, lambda text: layout.fitted(module, atom, f"{text} and {still_cuda}", "and"))
+
+    def port(self, region: list[cst.CSTNode], proves_machine: bool) -> None:
+        """Rewrite the CUDA code in a region that other accelerators now reach."""
+        module, rewrite = self._module, self.rewrite
+        for site in (*sites_in(module, region), *_loose_literals(module, region)):
+            if guard := self._own_guard(site, region):
+                if site.tie in (Tie.MOVE, Tie.LITERAL) and _only_probes(module, guard):
+                    self.open(guard)  # its data has to go where the rest now does
                 continue
-            is_inside = any(module.tree.contains(root, site.node) for root in region)
-            if site.tie in PORTABLE:
-                use = api_use(module, site.node)
-                if use and use.name == "device_count" and use.call:
-                    self.widen_probe(use)
-                else:
-                    rewrite_site(rewrite, site, proves_machine and is_inside)
+            use = api_use(module, site.node)
+            if site.tie not in PORTABLE:
+                self._keep_on_cuda(site, use)
+            elif use and use.name == "device_count" and use.call:
+                self.widen_origin(use.call)
             else:
-                self._keep_on_cuda(site)
+                is_inside = any(module.tree.contains(root, site.node) for root in region)
+                rewrite_site(rewrite, site, proves_machine and is_inside)
         if not all(_is_housekeeping(module, root) for root in region):
             rewrite.unsafe()
 
-    def _has_own_guard(self, site: Site, region: list[cst.CSTNode]) -> bool:
-        """Whether a further test, which stays as it is, keeps a site on CUDA."""
-        module = self._module
-        for child, parent in module.tree.lineage(site.node):
-            if any(child is root for root in region):
-                break
-            if isinstance(parent, cst.If | cst.IfExp) and child is not parent.test and parent not in self._opened:
-                if cuda_side(module, parent) is (child is parent.body):
-                    return True
-        return False
+    def _own_guard(self, site: Site, region: list[cst.CSTNode]) -> Holder | None:
+        """A further test within the region that keeps a site on CUDA."""
+        for holder, truth in tests_around(self._module, site.node):
+            is_inside = any(self._module.tree.contains(root, holder) for root in region)
+            if is_inside and holder not in self._opened and cuda_side(self._module, holder) is truth:
+                return holder
+        return None
 
-    def _keep_on_cuda(self, site: Site) -> None:
+    def _keep_on_cuda(self, site: Site, use: ApiUse | None) -> None:
         """A statement that gives nothing to the code after it can have a guard of its own."""
-        module = self._module
-        line = module.tree.statement(site.node)
+        module, rewrite = self._module, self.rewrite
+        line, still_cuda = module.tree.statement(site.node), rewrite.written("torch.cuda.is_available()", site.node)
         is_standalone = type(line) is cst.SimpleStatementLine and all(type(each) is cst.Expr for each in line.body)
-        if not is_standalone or site.tie is Tie.KERNEL or moves_data(module, [line]):
+        if is_standalone and site.tie is not Tie.KERNEL and not moves_data(module, [line]):
+            if self._is_new(line):
+                rewrite.guard(line, still_cuda)
+        elif use and (call := use.call) and use.name in _WITHOUT_CUDA:
+            otherwise = _WITHOUT_CUDA[use.name] or rewrite.spell("device-type", call)
+            tail = f"if {still_cuda} else {otherwise}"
+            if self._is_new(call):
+                rewrite.transform(call, lambda text: layout.fitted(module, call, f"{text} {tail}"))
+        else:
             raise NoFixError(f"`{module.tree.code(site.node).partition('(')[0]}` behind the same test is for CUDA only")
-        if self._is_new(line):
-            self.rewrite.guard(line, self.rewrite.written("torch.cuda.is_available()", line))
 
 
-def _operand_of(node: cst.CSTNode) -> cst.BaseExpression | None:
-    if type(node) is cst.UnaryOperation:
-        return node.expression
-    if type(node) is cst.Comparison:
-        return node.left
-    return argument(node, 0) if type(node) is cst.Call and last_name(node) == "bool" else None
+def _tests_for_cuda(module: Module, atom: cst.BaseExpression) -> bool:
+    return any(side.machines and side.within(CUDA) for side in outcomes(module, atom))
+
+
+def _loose_literals(module: Module, region: list[cst.CSTNode]) -> Iterator[Site]:
+    """Behind a test for CUDA, a "cuda" that is kept or handed on is a device, even if its use cannot be seen."""
+    for node in (each for root in region for each in module.tree.descendants(root, *STRINGS)):
+        literal = device_literal(module, node)
+        if not literal or literal.kind != "cuda":
+            continue
+        parent, passed = module.tree.parent(literal.whole), flow.passed_to(module, literal.whole)
+        if type(parent) is cst.Element:
+            parent = module.tree.parent(module.tree.parent(parent) or parent)
+        is_kept = isinstance(parent, cst.Assign | cst.AnnAssign | cst.Return | cst.IfExp)
+        if is_kept or (passed and last_name(passed[0]) not in _TAKE_A_NAME):
+            yield Site(Tie.LITERAL, literal.node)
+
+
+def _only_probes(module: Module, holder: Holder) -> bool:
+    return any(side.probed and not side.chosen for side in outcomes(module, holder.test))
+
+
+def _has_to_follow(module: Module, region: list[cst.CSTNode]) -> bool:
+    """Whether code can run on any accelerator, or else deals with data that is now there."""
+    ties = {site.tie for site in sites_in(module, region)}
+    if ties <= PORTABLE:
+        return True
+    return bool(ties & PORTABLE) and (Tie.MOVE in ties or Tie.LITERAL in ties or moves_data(module, region))
 
 
 def _is_housekeeping(module: Module, root: cst.CSTNode) -> bool:

@@ -23,6 +23,8 @@ _DEVICE_WORK = {"cpu", "cuda", "to", "pin_memory", "record_stream"}
 _HARMLESS_CALLS = {"collect", "print", "info", "debug", "detach", "numpy", "item", "clone", "contiguous", "time"}
 _HARMLESS_CALLS |= {"perf_counter", "append", "float", "int", "len", "round", "max", "device", "record", "wait_stream"}
 _NOT_DATA = re.compile(r"^self$|platform|config|args|ctx$")
+_HARMLESS_CALLS |= {"get_device"}
+_CUDA_MOVE = re.compile(r"\.cuda(?:\((?:[^()]|\(\))*\)|(?=\.\w+Tensor))")
 _VALIDATOR = re.compile(r"check|validate|assert|ensure|require")
 _SETTINGS_FOR_ANY_ACCELERATOR = ("pin_memory", "non_blocking")
 
@@ -94,6 +96,8 @@ def needless_value(module: "Module", node: cst.BaseExpression) -> Check | None:
     if not is_device_check(module, node) or not outcomes(module, node).if_true.within(CUDA):
         return None
     holder = next(parent for _, parent in module.tree.lineage(node) if type(parent) is not cst.BooleanOperation)
+    if type(holder) is cst.IfExp and holder.test is node and _differ_by_a_move(module, holder.body, holder.orelse):
+        return Check(holder, True, Effect.SKIPS, node)
     passed = flow.passed_to(module, holder) if type(holder) is cst.Lambda else None
     if type(holder) is cst.CompIf or (passed and last_name(passed[0]) == "filter"):
         is_portable = all(site.tie in PORTABLE for site in _sites_around(module, node))
@@ -165,8 +169,16 @@ def _is_triton(module: "Module", node: cst.BaseExpression) -> bool:
     return is_launch or "triton" in (module.qualified_name(node) or "")
 
 
+def _differ_by_a_move(module: "Module", on_cuda: cst.CSTNode, elsewhere: cst.CSTNode) -> bool:
+    """As in `mask.cuda() if x.is_cuda else mask`, which leaves the mask behind on other accelerators."""
+    moved, plain = (" ".join(module.tree.code(each).split()) for each in (on_cuda, elsewhere))
+    return moved != plain and _CUDA_MOVE.sub("", moved) == plain
+
+
 def _keeps_portable_work(module: "Module", holder: cst.If, truth: bool) -> bool:
     other = holder.orelse if truth else holder.body
+    if truth and type(other) is cst.Else and _differ_by_a_move(module, holder.body, other.body):
+        return type(module.tree.parent(holder)) is not cst.If
     # An `else` that only fills in a stand-in value is no branch for other backends.
     has_branch = other is not None and (type(other) is cst.If or bool(module.tree.descendants(other, cst.Call)))
     if has_branch or type(module.tree.parent(holder)) is cst.If:

@@ -34,6 +34,7 @@ _PROCESS_GROUP = {"init_process_group": 0, "new_group": 2, "init_distributed": 0
 _BACKEND_NAME = re.compile(
     r"(?:^|_)(?:(?:dist|distributed|ddp|pg|comm|communication|group|default)_)?backend(?:_name)?$", re.I
 )
+_TENSOR_TYPE = re.compile(r"torch\.cuda\.\w+Tensor")
 MENTIONS_CUDA = re.compile(r"cuda|nccl")
 
 
@@ -106,6 +107,8 @@ def _tie(module: "Module", node: cst.BaseExpression) -> Tie | None:
     if is_nccl(module, node):
         return Tie.BACKEND if is_group_backend(module, node) else None
     if isinstance(node, STRINGS):
+        if _TENSOR_TYPE.fullmatch(string(node) or "") and flow.passed_to(module, node):
+            return Tie.API
         literal = device_literal(module, node)
         return Tie.LITERAL if literal and literal.kind == "cuda" and places_reached(module, literal.whole) else None
     use = api_use(module, node)
