@@ -6,6 +6,8 @@ from support import FIXTURES, Sandbox
 
 from accel_lint.registry import plugins, registry
 
+pytest.register_assert_rewrite("rewrites")
+
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):

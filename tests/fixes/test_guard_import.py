@@ -1,0 +1,94 @@
+"""Modules that come to load without Triton or a vendor's package."""
+
+import runpy
+from importlib.util import find_spec
+
+import pytest
+from rewrites import assert_refuses, fixed
+from support import clean
+
+pytestmark = pytest.mark.usefixtures("project")
+KERNEL = """
+
+@triton.autotune([triton.Config({"N": 1})], key=[])
+@triton.jit
+def kernel(x, N: tl.constexpr):
+    tl.store(x, 0)
+
+
+def launch(x):
+    kernel[(1,)](x)
+"""
+without_triton = pytest.mark.skipif(find_spec("triton") is not None, reason="Triton is installed")
+
+
+@without_triton
+@pytest.mark.parametrize(
+    "imports",
+    [
+        "import triton\nimport triton.language as tl\n",
+        "import triton\nimport os\nfrom triton import language as tl  # the DSL\n",
+        "try:\n    import triton\n    import triton.language as tl\nexcept ImportError:\n    pass\n",
+        "try:\n    import triton\n    import triton.language as tl\nexcept ImportError:\n    triton = None\n",
+    ],
+)
+def test_module_loads_and_its_kernel_says_what_is_missing(project, imports):
+    assert project.write(imports + KERNEL).fix(unsafe_fixes=False) == []
+    loaded = runpy.run_path(project.root / "example.py")
+    with pytest.raises(ImportError, match="needs Triton"):
+        loaded["launch"](None)
+
+
+def test_vendor_package_gets_a_stand_in():
+    before = "import os\nfrom flash_attn import flash_attn_func\n\n\ndef f(q):\n    return flash_attn_func(q, os)\n"
+    after = clean(
+        '''
+        import os
+
+        try:
+            from flash_attn import flash_attn_func
+        except ImportError:
+
+            class _MissingFlashAttn:
+                """Lets this module load without flash_attn. Using it raises ImportError."""
+
+                def __getattr__(self, name):
+                    if name.startswith("__"):
+                        raise AttributeError(name)
+                    return self
+
+                def __call__(self, *args, **kwargs):
+                    raise ImportError("This code needs flash_attn, which is not installed")
+
+                __getitem__ = __call__
+
+            flash_attn_func = _MissingFlashAttn()
+
+
+        def f(q):
+            return flash_attn_func(q, os)
+        '''
+    )
+    assert fixed(before) == (after, "unsafe")
+
+
+def test_probe_is_skipped_on_rocm(project):
+    probe = "try:\n    import triton\n    HAS_TRITON = True\nexcept ImportError:\n    HAS_TRITON = False\n"
+    project.write({"lab/__init__.py": f"import torch\n\n{probe}"}).fix()
+    indented = "".join(f"    {line}\n" for line in probe.splitlines())
+    expected = f"import torch\n\nif torch.version.hip is None:\n{indented}else:\n    HAS_TRITON = False\n"
+    assert project.read("lab/__init__.py") == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "reason"),
+    [
+        ("from triton import *\n", "`*` import"),
+        ("import os, triton\n", "another package"),
+        ("import triton\n\nBLOCK = triton.next_power_of_2(100)\n", "needed as the module loads"),
+        ("import triton\n\nNEW = triton.__version__ > '3'\n", "needed as the module loads"),
+        ("import triton\n\n\nclass Tuner(triton.Autotuner): ...\n", "needed as the module loads"),
+    ],
+)
+def test_refusals(source, reason):
+    assert_refuses(source, reason)

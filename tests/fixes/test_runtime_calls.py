@@ -1,0 +1,89 @@
+"""Calls to `torch.cuda`, mixed precision, and repairs of `torch.accelerator` calls."""
+
+import pytest
+from rewrites import assert_refuses, assert_rewrites, fixed, in_function
+
+import accel_lint
+
+pytestmark = pytest.mark.usefixtures("project")
+AVAILABLE = "torch.accelerator.is_available()"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "safety"),
+    [
+        ("torch.cuda.synchronize(device=n)", "torch.accelerator.synchronize(n)", "safe"),
+        ('torch.cuda.set_device(f"cuda:{n}")', "torch.accelerator.set_device_index(n)", "safe"),
+        ("torch.cuda.empty_cache()", f"if {AVAILABLE}:\n    torch.accelerator.empty_cache()", "safe"),
+        (
+            "return torch.cuda.memory_allocated() / 2",
+            f"return (torch.accelerator.memory_allocated() if {AVAILABLE} else 0) / 2",
+            "safe",
+        ),
+        ("torch.cuda.Event(True)", "torch.get_device_module().Event(enable_timing=True)", "safe"),
+        ("with torch.cuda.device(0): pass", "with torch.accelerator.device_index(0): pass", "safe"),
+        ("with torch.cuda.device(x.device): pass", "with torch.get_device_module().device(x.device): pass", "safe"),
+        ("torch.cuda.manual_seed(n)", "_device_module().manual_seed(n)", "safe"),
+        ("torch.cuda.manual_seed_all(n)", "_seed_all_devices(n)", "safe"),
+        ("torch.manual_seed(n)\ntorch.cuda.manual_seed_all(n)", "torch.manual_seed(n)", "safe"),
+        ("return torch.cuda.device_count()", "return torch.accelerator.device_count()", "unsafe"),
+        ("torch.xpu.synchronize()", "torch.accelerator.synchronize()", "safe"),
+        ("torch.cuda.amp.autocast(False)", "torch.amp.autocast(_accelerator_type(), enabled=False)", "safe"),
+        ("torch.cuda.amp.autocast()", "torch.amp.autocast(_accelerator_type(), dtype=torch.float16)", "unsafe"),
+        ("torch.cuda.amp.GradScaler(8.0)", "torch.amp.GradScaler(_accelerator_type(), init_scale=8.0)", "unsafe"),
+        (
+            "torch.cuda.amp.GradScaler(enabled=torch.cuda.is_available())",
+            f"torch.amp.GradScaler(_accelerator_type(), enabled={AVAILABLE})",
+            "unsafe",
+        ),
+        ("torch.accelerator.set_device(n)", "torch.accelerator.set_device_index(n)", "safe"),
+        ("torch.accelerator.synchronize(device=n)", "torch.accelerator.synchronize(n)", "safe"),
+        ("torch.accelerator.empty_cache()", f"if {AVAILABLE}:\n    torch.accelerator.empty_cache()", "safe"),
+        (
+            "return [torch.profiler.ProfilerActivity.CPU, torch.profiler.ProfilerActivity.CUDA]",
+            "return list(torch.profiler.supported_activities())",
+            "unsafe",
+        ),
+    ],
+)
+def test_rewrites(before, after, safety):
+    assert_rewrites(before, after, safety)
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("register(torch.cuda.synchronize)", "cannot be seen"),
+        ("torch.cuda.amp.autocast(**x)", "whether a dtype is given"),
+        ("torch.cuda.CUDAGraph()", "takes the pool"),
+        ("torch.cuda.seed_all()", "`torch.mps` has no"),
+        ("@torch.compile\ndef g():\n    torch.cuda.empty_cache()", "compiled graph"),
+    ],
+)
+def test_refusals(body, reason):
+    assert_refuses(in_function(body), reason)
+
+
+def test_no_new_device_call_as_a_library_loads():
+    assert_refuses("import torch\n\nUSED = torch.cuda.memory_allocated()\n", "at import")
+
+
+@pytest.mark.parametrize(
+    ("body", "target", "floor", "older"),
+    [
+        ("torch.cuda.synchronize()", ["xpu"], (2, 6), "2.5"),
+        ("x.cuda()", ["xpu"], (2, 7), "2.6"),
+        ("torch.cuda.empty_cache()", ["xpu"], (2, 9), "2.8"),
+        ("torch.cuda.empty_cache()", ["mps"], (2, 13), "2.12"),
+        ('x.add_argument("--dist-backend", default="nccl")', ["mps"], (2, 8), "2.7"),
+    ],
+)
+def test_nothing_newer_than_min_torch_is_written(body, target, floor, older):
+    [fixable] = accel_lint.lint_source(in_function(body), target=target)
+    [too_old] = accel_lint.lint_source(in_function(body), target=target, min_torch=older)
+    assert (fixable.fix.torch, too_old.fix, too_old.needs_torch) == (floor, None, floor)
+
+
+def test_an_import_goes_with_its_last_use():
+    before = "import torch\nfrom torch.cuda import synchronize as wait\n\n\ndef f():\n    wait()\n"
+    assert fixed(before) == ("import torch\n\n\ndef f():\n    torch.accelerator.synchronize()\n", "safe")

@@ -1,0 +1,165 @@
+"""Picks, ladders and guards, which change together with what depends on them."""
+
+import pytest
+from rewrites import assert_refuses, assert_rewrites, in_function
+from support import clean
+
+import accel_lint
+
+pytestmark = pytest.mark.usefixtures("project")
+AVAILABLE = "torch.accelerator.is_available()"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ('return "cuda" if torch.cuda.is_available() else "cpu"', "return _default_device().type"),
+        ('return torch.device("cuda:1" if torch.cuda.is_available() else "cpu")', "return _device_at(1)"),
+        ('return "cuda" if x.is_cuda else "cpu"', "return x.device.type"),
+        ('return "cpu" if x.type != "cuda" else "cuda"', "return x.type"),
+        (
+            'x.to(device)\nreturn "cuda" if "cuda" in device else "cpu"',
+            "x.to(device)\nreturn torch.device(device).type",
+        ),
+        (
+            'return "cuda" if "cuda" in x.device_name else "cpu"',
+            'return _default_device().type if _accelerator_type() in x.device_name else "cpu"',
+        ),
+        ("assert x.is_cuda", 'assert x.device.type not in ("cpu", "meta")'),
+        (
+            "return n.cuda(0) if x.is_cuda else n",
+            'return n.to(_device_at(0)) if x.device.type not in ("cpu", "meta") else n',
+        ),
+        (
+            'if n:\n    d = x\nelif torch.cuda.is_available():\n    d = "cuda"\nelse:\n    d = "cpu"\nx.to(d)',
+            f'if n:\n    d = x\nelif {AVAILABLE}:\n    d = _default_device().type\nelse:\n    d = "cpu"\nx.to(d)',
+        ),
+    ],
+)
+def test_picks_and_checks(before, after):
+    assert_rewrites(before, after, "unsafe")
+
+
+def test_a_guard_of_housekeeping_is_widened_safely():
+    assert_rewrites(
+        "if torch.cuda.is_available():\n    torch.cuda.empty_cache()",
+        f"if {AVAILABLE}:\n    torch.accelerator.empty_cache()",
+        "safe",
+    )
+
+
+def test_what_only_cuda_can_do_keeps_a_guard():
+    assert_rewrites(
+        """
+        gpu = torch.cuda.is_available()
+        if gpu:
+            x = x.cuda(0)
+            print(torch.cuda.get_device_capability())
+        if gpu:
+            n = torch.cuda.utilization()
+        """,
+        f"""
+        gpu = {AVAILABLE}
+        if gpu:
+            x = x.to(_device_at(0))
+            if torch.cuda.is_available():
+                print(torch.cuda.get_device_capability())
+        if gpu and torch.cuda.is_available():
+            n = torch.cuda.utilization()
+        """,
+        "unsafe",
+    )
+
+
+def test_a_check_that_moves_data_follows_the_pick():
+    assert_rewrites(
+        """
+        device = torch.device("cuda:0" if torch.cuda.is_available() else "cpu")
+        if device == torch.device("cuda:0"):
+            x = prepare(x).cuda(0)
+        """,
+        """
+        device = _device_at(0)
+        if device == torch.device(_accelerator_type() + ":0"):
+            x = prepare(x).to(_device_at(0))
+        """,
+        "unsafe",
+    )
+
+
+def test_a_vendor_with_a_switch_of_its_own_keeps_its_branch():
+    ladder = """
+        if not x.no_cuda and {}:
+            return {}
+        elif not x.no_mps and torch.backends.mps.is_available():
+            return "mps"
+        return "cpu"
+        """
+    assert_rewrites(
+        ladder.format("torch.cuda.is_available()", '"cuda"'),
+        ladder.format('_default_device().type not in ("cpu", "mps")', "_default_device().type"),
+        "unsafe",
+    )
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            'if x.type == "cuda":\n    torch.cuda.synchronize()\nelif x.type == "xpu":\n    torch.xpu.synchronize()',
+            'if x.type not in ("cpu", "meta"):\n    torch.get_device_module(x).synchronize()',
+        ),
+        (
+            'if x.type == "xpu":\n    torch.xpu.synchronize()\nelse:\n    torch.cuda.synchronize()  # wait',
+            "torch.accelerator.synchronize()  # wait",
+        ),
+        (
+            'if x.type == "xpu":\n    torch.xpu.empty_cache()\nelse:\n    torch.cuda.empty_cache()',
+            f"if {AVAILABLE}:\n    torch.accelerator.empty_cache()",
+        ),
+        (
+            'if x.type == "cpu":\n    pass\nelif x.type == "xpu":\n    torch.xpu.synchronize()\n'
+            "else:\n    torch.cuda.synchronize()",
+            'if x.type == "cpu":\n    pass\nelse:\n    torch.accelerator.synchronize()',
+        ),
+    ],
+)
+def test_ladders(before, after):
+    assert_rewrites(before, after, "unsafe")
+
+
+def test_a_guard_is_not_widened_without_its_body():
+    body = """
+        if torch.cuda.is_available():
+            device, memory = "cuda", torch.cuda.get_device_properties(0).total_memory
+            x = x.cuda()
+        x.to("cuda" if torch.cuda.is_available() else "cpu")
+        """
+    assert_refuses(in_function(body), "for CUDA only")
+
+
+@pytest.mark.parametrize(
+    ("min_torch", "test", "device"),
+    [
+        ("2.13", '_default_device().type not in ("cpu", "mps")', '_default_device() if {} else "cpu"'),
+        ("2.15", AVAILABLE, "_default_device().type"),
+    ],
+)
+def test_mps_is_not_led_to_streams_that_it_lacks(min_torch, test, device):
+    assert_rewrites(
+        "x.side = torch.cuda.Stream() if torch.cuda.is_available() else None\n"
+        'x.to("cuda" if torch.cuda.is_available() else "cpu")',
+        f"x.side = torch.get_device_module().Stream() if {test} else None\nx.to({device.format(test)})",
+        "unsafe",
+        min_torch=min_torch,
+    )
+
+
+def test_ladder_of_different_calls_is_left():
+    body = 'if x == "cuda":\n    torch.cuda.set_device(0)\nelif x == "xpu":\n    torch.xpu.set_device(n)'
+    assert_refuses(in_function(body), "different arguments")
+
+
+def test_code_after_a_demand_for_cuda_is_left():
+    source = in_function(clean("assert torch.cuda.is_available()\nx.cuda()"))
+    assert accel_lint.fix_source(source, unsafe_fixes=True).source == source
