@@ -22,6 +22,7 @@ _ROLES = {
     *("forward", "impl", "ipc", "kernel", "kernels", "module", "op", "ops", "platform", "runner", "test", "utils"),
     *("worker", "wrapper", "driver", "runtime", "vmm"),
 }
+_COMPILES_CUDA = ("cuda_sources=", "cuda_files=", "extra_cuda_cflags=")
 _COUNTERPARTS = "native|cpu|hip|rocm|xpu|npu|hpu|mps|tpu"
 
 
@@ -49,7 +50,10 @@ def machines_of_path(project: Project, path: str) -> frozenset[str]:
 
 
 def of_file(module: "Module") -> Proof:
-    return _own(machines_of_path(module.project, module.source.path))
+    if machines := machines_of_path(module.project, module.source.path):
+        return _own(machines)
+    wraps_kernels = any(word in module.source.text and word in module.outline.masked for word in _COMPILES_CUDA)
+    return Proof(CUDA, chosen=True) if wraps_kernels and module.is_in_package else NOTHING
 
 
 @memoized(NOTHING)

@@ -134,6 +134,8 @@ def _of_call(module: "Module", call: cst.Call) -> Outcomes | None:
     function, first, method = callee(module, call), argument(call, 0), last_name(call)
     if function in ("bool", "int") and first:
         return outcomes(module, first)
+    if function == "isinstance" and (machines := machines_named_in(last_name(argument(call, 1)))):
+        return Outcomes(choice(machines).if_true)
     if function in ("all", "any") and isinstance(first, cst.GeneratorExp | cst.ListComp):
         each = outcomes(module, first.elt)
         return Outcomes(each.if_true) if function == "all" else Outcomes(NOTHING, each.if_false)

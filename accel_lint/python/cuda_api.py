@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 CUDA_WORD = r"cuda\b(?<!\wcuda)"
 OTHER_VENDOR_WORDS = (r"pu\b(?<=\W[xnh]pu)", r"mps\b(?<!\wmps)", r"torch\.(?:mlu|musa|sdaa|supa|mtia)\b")
 _MEMBER = re.compile(
-    r"torch(?:_npu)?\.(\w+)\.(?:(?:memory|random|streams|graphs)\.)?(?:(amp)\.(?:autocast_mode\.|grad_scaler\.)?)?([\w.]+)"
+    r"torch\.(\w+)\.(?:(?:memory|random|streams|graphs)\.)?(?:(amp)\.(?:autocast_mode\.|grad_scaler\.)?)?([\w.]+)"
 )
 _SUBMODULES = {
     "amp",

@@ -64,6 +64,8 @@ def compared_with_cuda(module: "Module", node: cst.CSTNode) -> cst.BaseExpressio
 def _is_a_device(value: cst.BaseExpression | None) -> bool:
     if type(value) is cst.Call and last_name(value) == "str":
         value = argument(value, 0)
+    if type(value) is cst.Attribute and "platform" in last_name(value.value):
+        return False
     return (type(value) is cst.Attribute and value.attr.value == "type") or is_device_variable(value)
 
 
@@ -124,7 +126,12 @@ def needless_check(module: "Module", holder: cst.If | cst.Assert) -> Check | Non
     is_specific = any(
         each is not atom and not is_device_check(module, each) and _names_backend(module, each) for each in tests
     )
-    if not proofs.when(truth).within(CUDA) or is_specific:
+    is_negated = dict(atoms(holder.test))[atom]
+    if (
+        not outcomes(module, atom).when(truth != is_negated).within(CUDA)
+        or not proofs.when(truth).within(CUDA)
+        or is_specific
+    ):
         return None
     if _rejects(module, holder, truth):
         effect = None if _needs_cuda(module, holder) else Effect.REJECTS

@@ -72,7 +72,9 @@ def of_flag_or_predicate(module: "Module", test: cst.BaseExpression) -> Outcomes
 
 def _is_supplied_stream(module: "Module", test: cst.BaseExpression, depth: int = 0) -> bool:
     """An optional stream or event that another module makes. That module has chosen the backend, or has the finding."""
-    if depth == 0 and (type(test) is cst.Call or not {"stream", "event"}.intersection(words(last_name(test))[-1:])):
+    if depth == 0 and (
+        type(test) is cst.Call or not {"stream", "streams", "event", "events"}.intersection(words(last_name(test))[-1:])
+    ):
         return False
     sources = flow.sources(module, test)
     passed = (

@@ -7,6 +7,7 @@ from accel_lint.python import flow, guards, reach, scopes
 from accel_lint.python.conditions import outcomes
 from accel_lint.python.module import Module
 from accel_lint.python.names import device_member
+from accel_lint.python.proof import CUDA
 from accel_lint.python.syntax import elements, integer, is_constant, is_not, last_name
 from accel_lint.rule import Example, Hazard, rule
 
@@ -96,7 +97,7 @@ def _capability_tests(module: Module, call: cst.Call) -> Iterator[Hazard]:
         return
     tests = sorted({test for start in starts for test in _comparisons(module, start)}, key=module.tree.span)
     for test in tests[:1] if "rocm" in reach.proof_at(module, call).machines else ():
-        if "rocm" in reach.proof_at(module, test).machines and not _is_paired_with_vendor_test(module, test):
+        if reach.proof_at(module, test).machines >= CUDA and not _is_paired_with_vendor_test(module, test):
             message = (
                 "On ROCm the compute capability is the gfx number, so this misjudges AMD GPUs; test `torch.version.hip`"
             )

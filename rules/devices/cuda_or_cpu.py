@@ -14,7 +14,7 @@ from accel_lint.rule import Example, Hazard, rule
     "ACC106",
     "cuda-or-cpu",
     nodes=[cst.If, cst.IfExp],
-    triggers=[CUDA_WORD, r"""cpu["'](?:\)?\s+if\b|(?<=else .cpu.)|(?<=else torch.device..cpu.))"""],
+    triggers=[CUDA_WORD, r"""cpu["'](?:\)?(?:\s+if\b|[ \t]*[\n#])|(?<=else .cpu.)|(?<=else torch.device..cpu.))"""],
     lazy_blocks=True,
     targets=NOT_CUDA,
     examples=[
@@ -39,12 +39,10 @@ def cuda_or_cpu(node: cst.If | cst.IfExp, module: Module) -> Iterator[Hazard]:
     On any other accelerator the program silently runs on the CPU. The fix is unsafe because it moves the program to
     that accelerator. It also changes the flags, checks and guarded code in the file that depend on the choice.
     """
-    if (
-        ladders.may_pick_cpu(module, node)
-        and ladders.first_of_chain(module, node) is node
-        and ladders.is_cuda_or_cpu(module, node)
+    if ladders.may_pick_cpu(module, node) and ladders.is_cuda_or_cpu(
+        module, first := ladders.first_of_chain(module, node)
     ):
-        head = ladders.reported_at(module, node)
+        head = ladders.reported_at(module, first)
         advice = recommended(module, "device", "`torch.accelerator.current_accelerator`")
         message = f"Without CUDA this picks the CPU, even where there is another accelerator; use {advice}"
-        yield Hazard(head.test if type(head) is cst.If else head, message, reach.broken_on(module, node), node)
+        yield Hazard(head.test if type(head) is cst.If else head, message, reach.broken_on(module, first), first)

@@ -55,10 +55,12 @@ def device_ladder(node: cst.If | cst.IfExp | cst.Match, module: Module) -> Itera
     if isinstance(node, cst.Match):
         if name := ladders.repeated_in_cases(module, node):
             yield Hazard(node.subject, _message(name), reach.broken_on(module, node), node)
-    elif ladders.may_be_ladder(module, node) and ladders.first_of_chain(module, node) is node:
-        if ladders.is_device_ladder(module, node):
-            message = _message(next(iter(ladders.repeated_calls(module, node)), None))
-            yield Hazard(ladders.reported_at(module, node).test, message, reach.broken_on(module, node), node)
+    # Any arm leads to its chain, as the first may have no trigger in it.
+    elif ladders.may_be_ladder(module, node) and ladders.is_device_ladder(
+        module, first := ladders.first_of_chain(module, node)
+    ):
+        message = _message(next(iter(ladders.repeated_calls(module, first)), None))
+        yield Hazard(ladders.reported_at(module, first).test, message, reach.broken_on(module, first), first)
 
 
 def _message(call: str | None) -> str:

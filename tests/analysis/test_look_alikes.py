@@ -18,6 +18,10 @@ import pytest
         "torch.cuda.manual_seed_all(x)\n    if is_npu():\n        torch.npu.manual_seed_all(x)",
         "assert x.is_cuda and torch.version.hip is None",
         "return torch.cuda.Event.record",
+        "return not is_hip() or torch.cuda.get_device_capability() < (9, 4)",
+        "if isinstance(x, CudaIpcProxy):\n        return torch.cuda.current_device()",
+        'assert current_platform.device_type == "cuda"',
+        "load_inline(cuda_sources=x)\n    torch.cuda.synchronize()",
     ],
 )
 def test_silent(project, body):

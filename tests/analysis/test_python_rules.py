@@ -169,6 +169,20 @@ def test_picks_and_ladders_give_one_finding(project):
                 return torch.device("mps")
             return torch.device("cpu")
 
+        def first_arm_names_no_vendor():
+            if is_cpu():  # ACC107
+                return "cpu"
+            if torch.cuda.is_available():
+                return "cuda"
+            if torch.xpu.is_available():
+                return "xpu"
+
+        def cuda_comes_last():
+            found = torch.cuda.is_available()
+            if not found:  # ACC106
+                return torch.device("cpu")
+            return torch.device("cuda")
+
         def separate_ifs():
             if torch.cuda.is_available():  # ACC107
                 torch.cuda.empty_cache()
