@@ -20,6 +20,10 @@ PROBED = "torch.accelerator.current_accelerator(check_available=True)"
 _LONGEST_LINE = 110
 _SETTINGS = re.compile(r"self|cls|\w*(?:args|opts?|options|config|cfg|params)", re.I)
 _NEEDS_DEVICE = re.compile(r"""\.cuda\(|["']cuda[:"']|["']nccl|current_device\(|cuda\.\w+Tensor""")
+_NEEDS_FRESH_DRIVER = re.compile(
+    r"""environ\[["']\w+_VISIBLE_DEVICES["']\] *=(?!=)|(?:setdefault|putenv)\(["']\w+_VISIBLE_DEVICES"""
+    r"|\b(?:os\.fork|Process|Pool)\("
+)
 _HOLDS_DEVICE = re.compile(
     r"""^[ \t]*(\w+)(?:: *[\w.]+)? *= *.*(?:["']cuda["']|_default_device\(\)|check_available|accel\.device)""", re.M
 )
@@ -126,3 +130,13 @@ def is_device_of_tensor(node: cst.CSTNode | None) -> bool:
 def must_not_probe(module: Module, node: cst.CSTNode) -> bool:
     """Whether `node` runs as a library is imported, where a new device call would be a side effect."""
     return scopes.function_of(module, node) is None and not module.is_script
+
+
+def is_too_early_to_probe(module: Module, node: cst.CSTNode) -> bool:
+    """Asking the driver for a device fixes which ones are visible, and keeps a forked child from using them."""
+    text, start = module.source.text, module.tree.span(node).start
+    for match in module.outline.live_matches(_NEEDS_FRESH_DRIVER):
+        is_at_top_level = not text[module.source.line_at(match.start()).start].isspace()
+        if match.start() > start or not is_at_top_level:
+            return True
+    return False

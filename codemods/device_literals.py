@@ -11,7 +11,7 @@ from accel_lint.python.syntax import elements, last_name, string
 from accel_lint.rule import NoFixError
 
 from . import defaults
-from .device_expression import device_argument, device_object, device_string, must_not_probe
+from .device_expression import device_argument, device_object, device_string, is_too_early_to_probe, must_not_probe
 from .rewrite import Rewrite
 
 
@@ -69,6 +69,8 @@ def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
     index, is_fixed = index_code(rewrite, literal), literal.ordinal != ""
     # Autocast for "cpu" would change results where "cuda" was ignored, and so would a value that is only compared.
     keeps_cuda = Place.AMP in places or _lacks_cpu(option) or _is_compared(module, wrapper or whole)
+    if place not in (Place.TENSOR, Place.SELECTOR) and is_too_early_to_probe(module, whole):
+        keeps_cuda = True
 
     def spell(at: cst.CSTNode) -> str:
         if keeps_cuda:
@@ -157,15 +159,22 @@ def rewrite_backend(rewrite: Rewrite, node: cst.BaseExpression) -> None:
     is_for_group = passed and last_name(passed[0]) in ("init_process_group", "new_group")
     if not is_for_group or reach.is_handled(module, node):
         rewrite.unsafe()
+
+    def spell(at: cst.CSTNode) -> str:
+        if is_for_group or rewrite.api not in ("torch", "shim") or not is_too_early_to_probe(module, node):
+            return rewrite.spell("backend", at)
+        function = rewrite.written("torch.distributed.get_default_backend_for_device", at)
+        return f"{function}({rewrite.spell('amp-type', at)})"
+
     if (option := option_call(module, node)) and (choices := defaults.choices_of(option)):
         if not elements(choices):
             raise NoFixError("the option's choices would have to change too")
-        new = rewrite.spell("backend", option)
+        new = spell(option)
         rewrite.transform(elements(choices)[-1], lambda text: f"{text}, {new}")
-    if defaults.replace_lazily(rewrite, node, lambda at: rewrite.spell("backend", at)):
+    if defaults.replace_lazily(rewrite, node, spell):
         return
     if not is_for_group and not rewrite.has("backend") and "mps" in module.settings.target:
         rewrite.needs("2.8")  # it is worked out even if no group is made, and MPS had no default before
     if must_not_probe(module, node) and not passed:
         raise NoFixError("the backend would have to be worked out at import")
-    rewrite.replace(node, rewrite.spell("backend", node))
+    rewrite.replace(node, spell(node))

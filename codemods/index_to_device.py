@@ -133,7 +133,7 @@ def _check_receiver(rewrite: Rewrite, use: cst.BaseExpression) -> None:
     if not passed or place_of(module, use) is not Place.ARGUMENT:
         return
     rewrite.unsafe()
-    for owner, function in _functions_run_by(module, passed[0]):
+    for owner, function in functions_run_by(module, passed[0]):
         parameter = flow.parameter_for(function, *passed)
         reads = scopes.reads(owner, parameter.name) if parameter else []
         uses = [each for read in reads for each in flow.forward(owner, read).uses]
@@ -141,7 +141,7 @@ def _check_receiver(rewrite: Rewrite, use: cst.BaseExpression) -> None:
             raise NoFixError(f"`{last_name(passed[0])}` may need its `device` to be a number")
 
 
-def _functions_run_by(module: Module, call: cst.Call) -> Iterator[tuple[Module, cst.FunctionDef]]:
+def functions_run_by(module: Module, call: cst.Call) -> Iterator[tuple[Module, cst.FunctionDef]]:
     for found in definitions(module, call.func):
         other, (_, node, _) = found
         run = class_members(other, node, "__init__") if type(node) is cst.ClassDef else [found]

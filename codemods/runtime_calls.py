@@ -22,7 +22,7 @@ from accel_lint.rule import NoFixError
 
 from . import layout
 from .compiled_code import is_under_dynamo
-from .device_expression import is_device_of_tensor, must_not_probe
+from .device_expression import is_device_of_tensor, is_too_early_to_probe, must_not_probe
 from .device_literals import index_code, rewrite_literal
 from .rewrite import Rewrite
 
@@ -150,6 +150,9 @@ def _rewrite_to_accelerator(rewrite: Rewrite, use: ApiUse, call: cst.Call, has_a
     if use.name == "empty_cache" and is_under_dynamo(module, call):
         raise NoFixError("`torch.accelerator.empty_cache()` breaks a compiled graph")
     _drop_keyword(rewrite, call)
+    if entry.idle and not has_accelerator and is_too_early_to_probe(module, call):
+        _rewrite_to_module(rewrite, use, call)  # it needs no guard
+        return
     rewrite.replace(use.node, rewrite.written(entry.portable, call))
     # A test of a device's type does not prove that the machine has such a device.
     proof = reach.proof_at(module, call)

@@ -3,6 +3,7 @@
 A guard and its body are one fix: widening only the guard would turn a working CPU fallback into a crash.
 """
 
+import re
 from collections.abc import Collection, Iterator
 
 import libcst as cst
@@ -19,7 +20,7 @@ from accel_lint.rule import NoFixError
 
 from . import layout, picks
 from .device_literals import rewrite_backend, rewrite_literal
-from .index_to_device import replace_source
+from .index_to_device import functions_run_by, replace_source
 from .mixed_precision import rewrite_amp
 from .origins import is_check, is_probe, is_shared, is_switch, origins_behind, tests_of_switch, through_logic
 from .rewrite import Rewrite
@@ -28,6 +29,7 @@ from .tensor_moves import rewrite_move
 from .tensor_types import rewrite_tensor_type
 
 Holder = cst.If | cst.IfExp | cst.While | cst.Assert
+_PLACES_ON_CUDA = re.compile(r"""\.cuda\(|torch\.cuda\.|["']cuda[:"']""")
 _TAKE_A_NAME = ("startswith", "hasattr", "getattr", "get", "replace", "split", "find")
 _WITHOUT_CUDA = {"get_device_name": None, "is_bf16_supported": "False"}
 """What stands in for a query on other accelerators. None is the device's type."""
@@ -189,6 +191,21 @@ class Widening:
                 self.port([holder.body], proves_machine=True)
             elif type(holder) is cst.CompFor and (comprehension := module.tree.parent(holder)):
                 self.port([comprehension], proves_machine=True)
+            elif passed := flow.passed_to(module, each):
+                self._hand_over(*passed)
+
+    def _hand_over(self, call: cst.Call, given: cst.Arg) -> None:
+        """Code in other files that is told `use_cuda=True` goes on to use CUDA."""
+        module, rewrite = self._module, self.rewrite
+        functions = list(functions_run_by(module, call))
+        for owner, function in functions:
+            parameter = flow.parameter_for(function, call, given)
+            if parameter and "cuda" in parameter.name.value and _PLACES_ON_CUDA.search(owner.source.text):
+                raise NoFixError(f"`{last_name(call)}` in another file would use CUDA when given the wider flag")
+        if not functions and "cuda" in last_name(given.keyword) and self._is_new(given):
+            still_cuda = rewrite.written("torch.cuda.is_available()", call)
+            form = "({}) and {}" if isinstance(given.value, cst.BooleanOperation | cst.IfExp) else "{} and {}"
+            rewrite.transform(given.value, lambda text: form.format(text, still_cuda))
 
     def _follow(self, holder: Holder) -> None:
         """A test whose flag has been widened is opened too, or else kept to CUDA."""

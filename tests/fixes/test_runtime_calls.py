@@ -64,6 +64,25 @@ def test_refusals(body, reason):
     assert_refuses(in_function(body), reason)
 
 
+@pytest.mark.parametrize(
+    "later", ['os.environ["CUDA_VISIBLE_DEVICES"] = "1"', "multiprocessing.Process(target=x).start()"]
+)
+@pytest.mark.parametrize(
+    ("before", "after", "safety"),
+    [
+        ('x.add_option("--device", default="cuda")', 'x.add_option("--device", default=_accelerator_type())', "unsafe"),
+        (
+            'x.dist_backend = "nccl"',
+            "x.dist_backend = torch.distributed.get_default_backend_for_device(_accelerator_type())",
+            "unsafe",
+        ),
+        ("torch.cuda.empty_cache()", "_device_module().empty_cache()", "safe"),
+    ],
+)
+def test_the_driver_is_not_asked_too_early(before, after, safety, later):
+    assert_rewrites(f"{before}\n{later}", f"{after}\n{later}", safety, ignore=["vendor-env-var"])
+
+
 def test_no_new_device_call_as_a_library_loads():
     assert_refuses("import torch\n\nUSED = torch.cuda.memory_allocated()\n", "at import")
 

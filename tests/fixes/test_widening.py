@@ -155,6 +155,21 @@ def test_mps_is_not_led_to_streams_that_it_lacks(min_torch, test, device):
     )
 
 
+def test_a_library_is_not_told_to_use_cuda_on_other_accelerators():
+    body = "gpu = {}\nif gpu:\n    x.{}\nlibrary.Model(use_cuda=gpu{}, pin_memory=gpu)"
+    after = body.format(AVAILABLE, "to(_device_at(0))", " and torch.cuda.is_available()")
+    assert_rewrites(body.format("torch.cuda.is_available()", "cuda(0)", ""), after, "unsafe")
+
+
+def test_a_flag_for_cuda_code_in_another_file_is_not_widened(project):
+    main = "from net import place\n" + in_function(
+        "gpu = torch.cuda.is_available()\nplace(x.cuda() if gpu else x, gpu)"
+    )
+    project.write({"net.py": "def place(x, use_cuda):\n    return x.cuda() if use_cuda else x\n", "main.py": main})
+    assert "in another file" in project.fix()[0].no_fix_reason
+    assert project.read("main.py") == main
+
+
 def test_ladder_of_different_calls_is_left():
     body = 'if x == "cuda":\n    torch.cuda.set_device(0)\nelif x == "xpu":\n    torch.xpu.set_device(n)'
     assert_refuses(in_function(body), "different arguments")
