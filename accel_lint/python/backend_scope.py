@@ -10,7 +10,7 @@ from accel_lint import globs
 from accel_lint.project import Project
 from accel_lint.python.definitions import is_in_package
 from accel_lint.python.memo import memoized
-from accel_lint.python.proof import CUDA, NOTHING, NVIDIA, Proof, backend_words, device_types, machines_called
+from accel_lint.python.proof import CUDA, NOTHING, NVIDIA, Proof, backend_words, device_types, is_negated, machines_called
 from accel_lint.python.syntax import last_name, words
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def _own(machines: frozenset[str]) -> Proof:
 def _machines(name: str, accept_plain: bool) -> frozenset[str]:
     named, parts = backend_words(name), set(words(name))
     is_plain = named.keys() <= device_types().keys() and len(parts) > 1 and parts.isdisjoint(_ROLES)
-    if (is_plain and not accept_plain) or not parts.isdisjoint({"no", "non", "without", "or"}):
+    if (is_plain and not accept_plain) or is_negated(name) or "or" in parts:
         return frozenset()
     return frozenset().union(*named.values())
 

@@ -14,7 +14,9 @@ from accel_lint.python.names import imported_path, qualified
 from accel_lint.python.proof import (
     CUDA,
     MACHINES,
+    NEGATING,
     NEVER,
+    is_negated,
     NEW_ENOUGH,
     NOTHING,
     NVIDIA,
@@ -37,7 +39,6 @@ if TYPE_CHECKING:
     from accel_lint.python.module import Module
 
 _LONGEST_PREDICATE = 80
-_NEGATING = {"no", "not", "non", "disable", "disabled", "skip", "without", "unsupported"}
 _SWITCH_WORDS = {"cuda", "use", "with", "has", "have", "is", "torch", "available", "enable", "enabled"}
 _OPTION_WORDS = {"use", "enable", "enabled", "with"}
 _PLATFORM_WORDS = {"rocm", "hip", "amd", "xpu", "npu", "ascend", "hpu", "gaudi", "mps"}
@@ -71,9 +72,9 @@ def of_flag_or_predicate(module: "Module", test: cst.BaseExpression) -> Outcomes
 
 
 def _is_supplied_stream(module: "Module", test: cst.BaseExpression, depth: int = 0) -> bool:
-    """An optional stream or event that another module makes. That module has chosen the backend, or has the finding."""
+    """An optional stream, event or memory pool that another module makes. That module has chosen the backend, or has the finding."""
     if depth == 0 and (
-        type(test) is cst.Call or not {"stream", "streams", "event", "events"}.intersection(words(last_name(test))[-1:])
+        type(test) is cst.Call or not {"stream", "streams", "event", "events", "pool"}.intersection(words(last_name(test))[-1:])
     ):
         return False
     sources = flow.sources(module, test)
@@ -170,13 +171,13 @@ def by_name(module: "Module", test: cst.BaseExpression, is_parameter: bool = Fal
     parts, named = set(words(name)), backend_words(name)
     if "torch" in parts and not parts.isdisjoint({"greater", "ge", "gte", "least", "newer"}):
         return NEW_ENOUGH
-    if named.keys() == {"cuda"} and parts - _NEGATING <= _SWITCH_WORDS:
-        if parts & _NEGATING:
+    if named.keys() == {"cuda"} and parts - NEGATING <= _SWITCH_WORDS:
+        if is_negated(name):
             return UNKNOWN  # not having switched CUDA off does not prove that it is there
         if name.strip("_").lower() == "is_cuda":
             return choice(NVIDIA if type(test) is cst.Call else CUDA)
         return PROBE if "available" in parts else Outcomes((choice(CUDA) if is_parameter else PROBE).if_true)
-    if "nvtx" in parts and not parts & _NEGATING:
+    if "nvtx" in parts and not is_negated(name):
         return Outcomes(choice(CUDA).if_true)
     spelt, known_packages = f"_{'_'.join(words(name))}_", vendor_packages(module.settings)
     packages = [package for package in known_packages if f"_{package}_" in spelt]
@@ -187,4 +188,4 @@ def by_name(module: "Module", test: cst.BaseExpression, is_parameter: bool = Fal
         is_platform = parts.isdisjoint(_OPTION_WORDS) and "nvidia" not in machines and named.keys() & _PLATFORM_WORDS
         if_false = choice(machines).if_false if is_platform else Proof(fallback="nvidia" not in machines)
         result = Outcomes(choice(machines).if_true & result.if_true, if_false)
-    return result.negated() if parts & _NEGATING else result
+    return result.negated() if is_negated(name) else result

@@ -167,7 +167,8 @@ def _is_named_in_string(project: Project, path: str) -> bool:
     stem = _stem(path)
     for text, paths in project.dotted_strings_with(os.path.basename(stem)):
         dotted = text.decode().partition(":")[0]
-        naming = _leads_to(project, dotted, stem, paths) if not dotted.endswith(".py") else []
+        spellings = () if dotted.endswith(".py") else (dotted, f".{dotted}")  # the second is relative to the registry
+        naming = (each for spelling in spellings for each in _leads_to(project, spelling, stem, paths))
         if any(each != path and not _is_test(project, each) and project.source(each) for each in naming):
             return True
     return False

@@ -14,6 +14,7 @@ CUDA = frozenset({"nvidia", "rocm"})
 CPU = frozenset({"cpu"})
 ACCELERATORS = CUDA | {"xpu", "npu", "hpu", "mps", "other"}
 MACHINES = ACCELERATORS | CPU
+NEGATING = frozenset({"no", "not", "non", "disable", "disabled", "skip", "without", "unsupported"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,3 +144,10 @@ def backend_words(name: str) -> dict[str, frozenset[str]]:
 
 def machines_named_in(name: str) -> frozenset[str]:
     return frozenset().union(*backend_words(name).values())
+
+
+def is_negated(name: str) -> bool:
+    """As `no_cuda` or `cuda_disabled`, but not `mps_non_layer_weights`, which negates something else."""
+    parts = words(name)
+    first_backend = next((index for index, word in enumerate(parts) if word in _machines_by_word()), len(parts))
+    return not NEGATING.isdisjoint(parts[:first_backend]) or parts[-1:] in (("disabled",), ("unsupported",))

@@ -118,20 +118,22 @@ def _comparisons(module: Module, start: cst.BaseExpression, depth: int = 0) -> I
         parent = module.tree.parent(use)
         test = module.tree.parent(parent) if type(parent) is cst.ComparisonTarget else parent
         if type(test) is cst.Comparison:
-            yield from [test] if _can_misjudge_amd(test.comparisons[0]) else []
+            yield from [test] if _can_misjudge_amd(module, test) else []
         elif depth < 3 and (binding := _unpacked_major(module, use)):
             yield from (
                 each for read in scopes.reads(module, binding) for each in _comparisons(module, read, depth + 1)
             )
 
 
-def _can_misjudge_amd(comparison: cst.ComparisonTarget) -> bool:
-    """AMD's major numbers start at 9, so no AMD GPU is taken for one older NVIDIA generation."""
-    number = integer(next(iter(elements(comparison.comparator)), comparison.comparator))
-    is_old = number is not None and (number < _FIRST_AMD_MAJOR or 20 < number < 10 * _FIRST_AMD_MAJOR)
-    return not is_constant(comparison.comparator) and not (
-        is_old and isinstance(comparison.operator, cst.Equal | cst.NotEqual)
-    )
+def _can_misjudge_amd(module: Module, test: cst.Comparison) -> bool:
+    """AMD's major numbers start at 9, so no AMD GPU is taken for an older NVIDIA generation, or refused as one."""
+    operator, other = test.comparisons[0].operator, test.comparisons[0].comparator
+    number = integer(next(iter(elements(other)), other))
+    if number is None or not (number < _FIRST_AMD_MAJOR or 20 < number < 10 * _FIRST_AMD_MAJOR):
+        return not is_constant(other)
+    holder = module.tree.parent(test)
+    is_floor = type(operator) is cst.LessThan and type(holder) is cst.If and guards.exit_of(module, holder.body) == "refuses"
+    return not is_floor and not isinstance(operator, cst.Equal | cst.NotEqual)
 
 
 def _unpacked_major(module: Module, use: cst.BaseExpression) -> cst.Name | None:

@@ -137,6 +137,10 @@ def test_a_kernel_module_that_is_imported_only_lazily_is_silent(project, importe
     project.check(files)
 
 
+def test_a_registry_of_relative_names_is_lazy(project):
+    project.check({"pkg/__init__.py": 'LAZY = {"kernel": "ops.fused:kernel"}\n', "pkg/ops/fused.py": KERNEL})
+
+
 def test_laziness_further_up_the_chain_counts(project):
     project.check(
         {
