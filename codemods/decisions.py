@@ -80,14 +80,17 @@ def _follows(module: Module, holder: Branching) -> bool:
         return False
     if kinds_with_branches(module, [ladders.first_of_chain(module, holder)]):
         return False
-    sites, proof = sites_in(module, region_of(module, holder, truth)), outcomes(module, holder.test).when(truth)
+    region = region_of(module, holder, truth)
+    sites, proof = sites_in(module, region), outcomes(module, holder.test).when(truth)
     if proof.probed and not proof.chosen:
         return any(site.tie is Tie.MOVE for site in sites) and all(site.tie is not Tie.KERNEL for site in sites)
     tests = [atom for atom, _ in atoms(holder.test) if any(side.chosen for side in outcomes(module, atom))]
     origins = [origins_behind(module, atom) for atom in tests]
     if not tests or not all(origins):
         return False
-    return all(site.tie in PORTABLE for site in sites) and any(_is_placing(module, site) for site in sites)
+    comes_back = any(".cpu()" in module.tree.code(each) for each in region)
+    is_placing = comes_back or any(_is_placing(module, site) for site in sites)
+    return is_placing and all(site.tie in PORTABLE for site in sites)
 
 
 @memoized()

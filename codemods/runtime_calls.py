@@ -42,6 +42,10 @@ def rewrite_call(rewrite: Rewrite, use: ApiUse, has_accelerator: bool = False) -
         rewrite.needs(entry.since)
         rewrite.replace(use.node, rewrite.written(entry.portable, use.node))
         return
+    if call is None and use.name == "synchronize" and _is_only_called_bare(module, use.node):
+        spelling = apis.call_spelling(rewrite.layer, use.name) if rewrite.api != "torch" else None
+        rewrite.replace(use.node, rewrite.written(spelling or entry.portable, use.node))
+        return
     if call is None or has_stars(call):
         raise NoFixError("the portable form takes other arguments, and these cannot be seen")
     if reach.is_handled(module, call):
@@ -65,6 +69,12 @@ def rewrite_call(rewrite: Rewrite, use: ApiUse, has_accelerator: bool = False) -
         _rewrite_to_module(rewrite, use, call)
     if use.name in ("Stream", "Event") and rewrite.api != "deepspeed" and module.project.min_torch >= (2, 4):
         _rewrite_annotations(rewrite, use.name)
+
+
+def _is_only_called_bare(module: Module, function: cst.BaseExpression) -> bool:
+    found = flow.forward(module, function)
+    calls = [flow.call_of(module, use) for use in found.uses]
+    return all(call and not call.args for call in calls) and not found.escapes
 
 
 def _remove_if_redundant(rewrite: Rewrite, call: cst.Call) -> bool:

@@ -32,7 +32,7 @@ def rewrite_tensor_type(rewrite: Rewrite, node: cst.BaseExpression) -> None:
     if reach.is_handled(module, node):
         rewrite.unsafe()
     if found.holders:
-        _rewrite_variable(rewrite, node, name)
+        _rewrite_variables(rewrite, found, name)
     elif found.uses == [node]:
         _rewrite_use(rewrite, node, name, device_argument(rewrite, node))
     else:  # as in `x.type(torch.cuda.FloatTensor if cuda else torch.FloatTensor)`
@@ -41,24 +41,34 @@ def rewrite_tensor_type(rewrite: Rewrite, node: cst.BaseExpression) -> None:
             _rewrite_use(rewrite, use, name, device=None)
 
 
-def _rewrite_variable(rewrite: Rewrite, node: cst.BaseExpression, name: str) -> None:
-    """The variable comes to hold the device, under a name that says so, and its uses state the dtype."""
-    module, found = rewrite.module, flow.forward(rewrite.module, node)
-    variable = found.holders[0]
-    if len(found.holders) > 1 or type(variable) is not cst.Name or found.escapes:
+def _rewrite_variables(rewrite: Rewrite, found: flow.Flow, name: str) -> None:
+    """Each variable comes to hold the device, under a name that says so, and its uses state the dtype."""
+    module = rewrite.module
+    bindings = [each for holder in found.holders for each in scopes.visible(module, last_name(holder), holder)]
+    targets = [*found.holders, *(each.target for each in bindings)]
+    if found.escapes or not all(_is_plain_variable(module, each) for each in targets):
         raise NoFixError(_PASSED_ON)
-    targets = [each.target for each in scopes.visible(module, variable.value, variable)]
-    is_plain = all(type(module.tree.parent(each)) is cst.AssignTarget for each in targets)
-    if not is_plain or type(scopes.scope_of(module, variable)) is cst.ClassDef:
-        raise NoFixError(_PASSED_ON)
-    stem = "_".join(word for word in words(variable.value) if word not in ("type", "dtype")) or "tensor"
-    device = importer.unused_name(module, f"{stem}_device")
-    values = [each.value for each in scopes.visible(module, variable.value, variable) if each.value]
-    _rewrite_choices(rewrite, values, name)
-    for target in targets:
+    devices = {each.target: _device_variable(module, last_name(each.target)) for each in bindings}
+    reads = {read: devices[each] for each in devices if type(each) is cst.Name for read in scopes.reads(module, each)}
+    values = dict.fromkeys(each.value for each in bindings if each.value)
+    _rewrite_choices(rewrite, [value for value in values if value not in reads], name)
+    for target, device in devices.items():
         rewrite.replace(target, device)
-    for use in dict.fromkeys(read for each in targets if type(each) is cst.Name for read in scopes.reads(module, each)):
-        _rewrite_use(rewrite, use, name, device)
+    for read, device in reads.items():
+        if read in values:
+            rewrite.replace(read, device)
+        else:
+            _rewrite_use(rewrite, read, name, device)
+
+
+def _is_plain_variable(module: Module, target: cst.BaseExpression) -> bool:
+    is_assigned = type(target) is cst.Name and type(module.tree.parent(target)) is cst.AssignTarget
+    return is_assigned and type(scopes.scope_of(module, target)) is not cst.ClassDef
+
+
+def _device_variable(module: Module, variable: str) -> str:
+    is_only_one = variable == "dtype" and not re.search(r"(?<![\w.])[Tt]ensor *=", module.outline.masked)
+    return importer.unused_name(module, "_".join(["tensor"] if is_only_one else words(variable)) + "_device")
 
 
 def _rewrite_choices(rewrite: Rewrite, values: list[cst.BaseExpression], name: str) -> None:

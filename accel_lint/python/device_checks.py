@@ -24,7 +24,7 @@ _HARMLESS_CALLS = {"collect", "print", "info", "debug", "detach", "numpy", "item
 _HARMLESS_CALLS |= {"perf_counter", "append", "float", "int", "len", "round", "max", "device", "record", "wait_stream"}
 _NOT_DATA = re.compile(r"^self$|platform|config|args|ctx$")
 _HARMLESS_CALLS |= {"get_device"}
-_CUDA_MOVE = re.compile(r"\.cuda(?:\((?:[^()]|\(\))*\)|(?=\.\w+Tensor))")
+_CUDA_MOVE = re.compile(r"\.cpu\(\)|\.cuda(?:\((?:[^()]|\(\))*\)|(?=\.\w+Tensor))")
 _VALIDATOR = re.compile(r"check|validate|assert|ensure|require")
 _SETTINGS_FOR_ANY_ACCELERATOR = ("pin_memory", "non_blocking")
 
