@@ -10,7 +10,16 @@ from accel_lint import globs
 from accel_lint.project import Project
 from accel_lint.python.definitions import is_in_package
 from accel_lint.python.memo import memoized
-from accel_lint.python.proof import CUDA, NOTHING, NVIDIA, Proof, backend_words, device_types, is_negated, machines_called
+from accel_lint.python.proof import (
+    CUDA,
+    NOTHING,
+    NVIDIA,
+    Proof,
+    backend_words,
+    device_types,
+    is_negated,
+    machines_called,
+)
 from accel_lint.python.syntax import last_name, words
 
 if TYPE_CHECKING:

@@ -16,7 +16,6 @@ from accel_lint.python.proof import (
     MACHINES,
     NEGATING,
     NEVER,
-    is_negated,
     NEW_ENOUGH,
     NOTHING,
     NVIDIA,
@@ -30,6 +29,7 @@ from accel_lint.python.proof import (
     device_types,
     either,
     having,
+    is_negated,
     machines_named_in,
 )
 from accel_lint.python.syntax import dotted, is_constant, last_name, words
@@ -74,7 +74,8 @@ def of_flag_or_predicate(module: "Module", test: cst.BaseExpression) -> Outcomes
 def _is_supplied_stream(module: "Module", test: cst.BaseExpression, depth: int = 0) -> bool:
     """An optional stream, event or memory pool that another module makes. That module has chosen the backend, or has the finding."""
     if depth == 0 and (
-        type(test) is cst.Call or not {"stream", "streams", "event", "events", "pool"}.intersection(words(last_name(test))[-1:])
+        type(test) is cst.Call
+        or not {"stream", "streams", "event", "events", "pool"}.intersection(words(last_name(test))[-1:])
     ):
         return False
     sources = flow.sources(module, test)

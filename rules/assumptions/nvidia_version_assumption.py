@@ -132,7 +132,9 @@ def _can_misjudge_amd(module: Module, test: cst.Comparison) -> bool:
     if number is None or not (number < _FIRST_AMD_MAJOR or 20 < number < 10 * _FIRST_AMD_MAJOR):
         return not is_constant(other)
     holder = module.tree.parent(test)
-    is_floor = type(operator) is cst.LessThan and type(holder) is cst.If and guards.exit_of(module, holder.body) == "refuses"
+    is_floor = (
+        type(operator) is cst.LessThan and type(holder) is cst.If and guards.exit_of(module, holder.body) == "refuses"
+    )
     return not is_floor and not isinstance(operator, cst.Equal | cst.NotEqual)
 
 
