@@ -16,7 +16,7 @@ def _decorators(module: Module, node: cst.FunctionDef | cst.ClassDef) -> set[str
 
 
 def is_under_torchscript(module: Module, node: cst.CSTNode) -> bool:
-    if "jit" not in module.source.text:
+    if not module.mentions("jit"):
         return False
     definition = module.tree.enclosing(node, cst.FunctionDef)
     return definition is not None and _is_scripted(module, definition)
@@ -59,7 +59,7 @@ def _through_methods(module: Module, node: cst.BaseExpression) -> cst.BaseExpres
 def is_under_dynamo(module: Module, node: cst.CSTNode) -> bool:
     """Whether `node` is in a function that this file gives to `torch.compile`."""
     function = module.tree.enclosing(node, cst.FunctionDef)
-    if function is None or "compile" not in module.source.text:
+    if function is None or not module.mentions("compile"):
         return False
     passed = (flow.passed_to(module, each) for each in flow.references(module, function))
     is_passed = any(each and qualified(module, each[0].func) == "torch.compile" for each in passed)

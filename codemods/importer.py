@@ -229,7 +229,7 @@ def _is_defined(module: Module, word: str, template: str) -> bool:
 
 
 def has_function(module: Module, name: str) -> bool:
-    return name in module.source.text and _is_defined(module, name, functions()[name]["code"])
+    return module.mentions(name) and _is_defined(module, name, functions()[name]["code"])
 
 
 def function(module: Module, name: str, at: cst.CSTNode) -> Name:
@@ -248,7 +248,7 @@ def function(module: Module, name: str, at: cst.CSTNode) -> Name:
 def _function(module: Module, name: str) -> Name:
     code, since = functions()[name]["code"].strip(), release(functions()[name]["since"])
     for word in (name, f"{name}_2"):
-        if word in module.source.text and _is_defined(module, word, code):
+        if module.mentions(word) and _is_defined(module, word, code):
             return Name(word, (), since)
     word, place = unused_name(module, name), _function_place(module)
     code = code.replace(name, word, 1)

@@ -206,7 +206,7 @@ def _may_be_none(module: Module, call: cst.Call) -> bool:
 
 def _rewrite_annotations(rewrite: Rewrite, name: str) -> None:
     module = rewrite.module
-    if f"cuda_{name.lower()}" in module.source.text:
+    if module.mentions(f"cuda_{name.lower()}"):
         return
     for node in module.tree.nodes_at(module.outline.word_offsets(name), (cst.Attribute,)):
         is_ours = is_annotation(module, node) and qualified(module, node) == f"torch.cuda.{name}"

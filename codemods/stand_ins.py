@@ -6,7 +6,7 @@ from accel_lint.python import flow, scopes
 from accel_lint.python.module import Module
 from accel_lint.python.names import imported_name, qualified
 from accel_lint.python.syntax import last_name, words
-from accel_lint.python.vendor_imports import is_evaluated_on_load
+from accel_lint.python.vendor_imports import is_evaluated_on_load, reads_outside_kernels
 from accel_lint.rule import NoFixError
 
 from . import layout
@@ -63,7 +63,8 @@ class StandIn:
 
 
 def reads_of(module: Module, bindings: list[scopes.Binding]) -> list[cst.Name]:
-    return [read for each in bindings if type(each.target) is cst.Name for read in scopes.reads(module, each.target)]
+    targets = (each.target for each in bindings if type(each.target) is cst.Name)
+    return [read for target in targets for read in reads_outside_kernels(module, target)]
 
 
 def _is_triton(module: Module, node: cst.CSTNode) -> bool:

@@ -127,7 +127,7 @@ def exposes_raw_handle(module: "Module", use: ApiUse) -> bool:
     """Whether a stream or event is there to hand its CUDA handle to native code."""
     if not use.call or use.name not in ("current_stream", "Stream", "Event"):
         return False
-    if not any(handle in module.source.text for handle in _RAW_HANDLES):
+    if not any(map(module.mentions, _RAW_HANDLES)):
         return False
     parents = map(module.tree.parent, flow.forward(module, use.call).uses)
     return any(type(parent) is cst.Attribute and parent.attr.value in _RAW_HANDLES for parent in parents)

@@ -72,7 +72,7 @@ def of_flag_or_predicate(module: "Module", test: cst.BaseExpression) -> Outcomes
 
 
 def _is_supplied_stream(module: "Module", test: cst.BaseExpression, depth: int = 0) -> bool:
-    """An optional stream, event or memory pool that another module makes. That module has chosen the backend, or has the finding."""
+    """An optional stream, event or pool from another module, which has chosen the backend or has the finding."""
     if depth == 0 and (
         type(test) is cst.Call
         or not {"stream", "streams", "event", "events", "pool"}.intersection(words(last_name(test))[-1:])

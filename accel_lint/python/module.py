@@ -39,6 +39,7 @@ class Module(Document):
         super().__init__(source, project)
         self.memo: dict[Hashable, Any] = {}
         self.is_lazy = not os.environ.get("ACCEL_LINT_PARSE_ALL")
+        self._mentioned: dict[str, bool] = {}
         self._offsets: dict[str, list[int]] = {}
 
     @cached_property
@@ -100,6 +101,12 @@ class Module(Document):
 
     def _every_line(self) -> Iterator[int]:
         return (match.start() for match in re.finditer(r"\S.*", self.outline.masked))
+
+    def mentions(self, text: str) -> bool:
+        """Whether the file has `text` anywhere. Remembered, as fixes ask for each finding."""
+        if text not in self._mentioned:
+            self._mentioned[text] = text in self.source.text
+        return self._mentioned[text]
 
     def import_offsets(self, packages: Iterable[str]) -> list[int]:
         """Where any of these top-level packages may be imported."""

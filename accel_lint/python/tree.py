@@ -153,6 +153,14 @@ class Tree:
         line_end = self.outline.masked.find("\n", offset)
         return self.outline.masked.find("import", slot.span.start, slot.span.end if line_end < 0 else line_end) >= 0
 
+    def decorated_bodies(self, decorator: str) -> list[Span]:
+        """Some of the bodies of top-level definitions that have this text in their decorators. Parses nothing."""
+        top = self._bodies.get(id(self.root))
+        spans, masked = top.spans if top else [], self.outline.masked
+        slots = (top.slot(index) for index, span in enumerate(spans) if top and masked[span.start] == "@")
+        bodies = ((slot.span.start, body.span) for slot in slots for body in slot.hollow)
+        return [body for start, body in bodies if decorator in masked[start : body.start].rpartition("def ")[0]]
+
     def in_order(self, nodes: Iterable[N]) -> list[N]:
         """Sorted by position. Where the statements alone decide that, no finer positions are worked out."""
         found = list(nodes)

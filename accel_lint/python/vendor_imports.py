@@ -86,7 +86,7 @@ def unguarded_import(
 def is_evaluated_on_load(module: "Module", node: cst.CSTNode) -> bool:
     if scopes.function_of(module, node):
         return False
-    return not (is_annotation(module, node) and "from __future__ import annotations" in module.outline.masked)
+    return not (is_annotation(module, node) and module.mentions("from __future__ import annotations"))
 
 
 def _has_stand_in(module: "Module", name: cst.Name) -> bool:
@@ -95,12 +95,32 @@ def _has_stand_in(module: "Module", name: cst.Name) -> bool:
     return any(type(node) is not cst.ImportAlias and not is_constant(value, "None") for _, (_, node, value) in found)
 
 
+@memoized()
+def reads_outside_kernels(module: "Module", target: cst.Name) -> list[cst.Name]:
+    """As `scopes.reads`, without those in Triton kernels: Python never runs them, and they are most of such a file."""
+    kernels = module.tree.decorated_bodies("triton.jit")
+    mentions = module.outline.word_offsets(target.value)
+    offsets = [at for at in mentions if not any(start <= at < end for start, end in kernels)]
+    names = (name for name in module.tree.nodes_near(offsets, (cst.Name,)) if name.value == target.value)
+    reads = (name for name in names if scopes.is_read(module, name) and not _is_in_kernel(module, name))
+    return module.tree.in_order(
+        name for name in reads if any(each.target is target for each in scopes.reaching(module, name))
+    )
+
+
+def _is_in_kernel(module: "Module", node: cst.CSTNode) -> bool:
+    function = scopes.function_of(module, node)
+    return type(function) is cst.FunctionDef and any(
+        "triton.jit" in module.tree.code(each) for each in function.decorators
+    )
+
+
 def load_time_uses(module: "Module", statement: ImportStatement, package: str) -> Iterator[cst.Name]:
     """The uses of what an import binds that run as the module loads, and that nothing guards."""
     for alias in () if isinstance(statement.names, cst.ImportStar) else statement.names:
         for target in module.tree.descendants(alias, cst.Name):
             if scopes.is_variable(module, target) and scopes.binding_at(module, target):
-                for read in scopes.reads(module, target):
+                for read in reads_outside_kernels(module, target):
                     if is_evaluated_on_load(module, read) and not _has_stand_in(module, read):
                         yield read
 
