@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Branching = cst.If | cst.IfExp
 _COLLECTIVES = {"nccl", "xccl", "ccl", "hccl", "cncl", "mccl", "gloo"}
+_DETECTS = re.compile(r"infer|detect|device_(?:name|type)|platform|backend")
 _NEARBY = 600
 _CPU = re.compile(r"""["']cpu["']""")
 _OTHER_VENDOR = re.compile(r"\b(?:[xnh]pu|mps|mlu|musa|sdaa|mtia|supa)\b")
@@ -219,6 +220,15 @@ def _only_places(module: "Module", first: Branching) -> bool:
         each & {"to", *device_types()} and each <= {"to", "device", "set_device", *device_types()} for each in names
     )
     return moves and len({arm.machines for arm in arms}) > 1
+
+
+def is_detection_helper(module: "Module", first: Branching) -> bool:
+    """Whether a chain is where a package finds out the name of its backend, which the rest of it then asks."""
+    function = scopes.function_of(module, first)
+    if type(function) is not cst.FunctionDef or not _DETECTS.search(function.name.value) or not module.is_in_package:
+        return False
+    names = [string(each.value) for each in picks(module, first)]
+    return bool(names) and all(name and name.isalpha() for name in names) and not repeated_calls(module, first)
 
 
 def chain_around(module: "Module", node: cst.CSTNode) -> Branching | None:

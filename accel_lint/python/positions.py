@@ -86,6 +86,8 @@ def place_of(module: "Module", node: cst.BaseExpression) -> Place | None:
     if type(parent) is cst.Assign and type(target := parent.targets[0].target) is cst.Subscript:
         key = target.slice[0].slice
         return place_named(string(key.value) or "") if type(key) is cst.Index else None
+    if type(parent) is cst.Element and _is_test_parameter(module, parent):
+        return Place.ARGUMENT
     passed = flow.passed_to(module, node)
     return _as_argument(module, *passed) if passed and not passed[1].star else None
 
@@ -116,3 +118,13 @@ def _as_argument(module: "Module", call: cst.Call, given: cst.Arg) -> Place | No
     if name == "accelerator":
         return Place.KIND
     return place_named(name)
+
+
+def _is_test_parameter(module: "Module", element: cst.Element) -> bool:
+    """As in `parametrize("device", ["cuda"])`, on a test that does not skip itself."""
+    listed = module.tree.parent(element)
+    passed = flow.passed_to(module, listed) if listed else None
+    if not passed or last_name(passed[0]) != "parametrize" or not is_device_name(string(passed[0].args[0].value) or ""):
+        return False
+    test = module.tree.enclosing(element, cst.FunctionDef)
+    return test is not None and not re.search(r"[sS]kip|mock|[pP]atch|Error", module.tree.code(test))

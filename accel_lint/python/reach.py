@@ -49,7 +49,11 @@ def _of_callers(module: "Module", definition: cst.FunctionDef | cst.ClassDef) ->
 
 
 def _scope_for(module: "Module", node: cst.CSTNode) -> cst.CSTNode:
-    """A plain default value matters only when its function runs."""
+    """A plain default value, or a test's parameter, matters only when its function runs."""
+    if type(node) is cst.SimpleString and type(module.tree.parent(node)) is cst.Element:
+        decorator = module.tree.enclosing(node, cst.Decorator)
+        if decorated := decorator and module.tree.parent(decorator):
+            return decorated
     parameter = module.tree.parent(node)
     is_plain_default = type(parameter) is cst.Param and type(node) is cst.SimpleString
     return scopes.scope_of(module, parameter.name if type(parameter) is cst.Param and is_plain_default else node)

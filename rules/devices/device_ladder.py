@@ -50,17 +50,17 @@ def device_ladder(node: cst.If | cst.IfExp | cst.Match, module: Module) -> Itera
     """Branches over device types that each make the same call, or that only pick the device.
 
     Every new backend needs one more branch, and until it has one it fails or is passed over. The fix makes the call
-    once, on `torch.get_device_module(device)`; what differs stays in its branch.
+    once, on `torch.get_device_module(device)`; what differs stays in its branch. A package's own detection helper,
+    such as `infer_device()`, which only names the backend, is not reported.
     """
     if isinstance(node, cst.Match):
         if name := ladders.repeated_in_cases(module, node):
             yield Hazard(node.subject, _message(name), reach.broken_on(module, node), node)
-    # Any arm leads to its chain, as the first may have no trigger in it.
-    elif ladders.may_be_ladder(module, node) and ladders.is_device_ladder(
-        module, first := ladders.first_of_chain(module, node)
-    ):
-        message = _message(next(iter(ladders.repeated_calls(module, first)), None))
-        yield Hazard(ladders.reported_at(module, first).test, message, reach.broken_on(module, first), first)
+    elif ladders.may_be_ladder(module, node):
+        first = ladders.first_of_chain(module, node)  # from any arm, as the first may have no trigger in it
+        if ladders.is_device_ladder(module, first) and not ladders.is_detection_helper(module, first):
+            message = _message(next(iter(ladders.repeated_calls(module, first)), None))
+            yield Hazard(ladders.reported_at(module, first).test, message, reach.broken_on(module, first), first)
 
 
 def _message(call: str | None) -> str:

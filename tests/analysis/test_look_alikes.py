@@ -57,3 +57,38 @@ def test_a_device_as_test_data(project):
             """
         }
     )
+
+
+def test_a_parametrized_device(project):
+    project.check("""
+        import pytest
+
+        @pytest.mark.parametrize("device", ["cpu", "cuda"])  # ACC102
+        def test_everywhere(device):
+            pass
+
+        @require_cuda
+        @pytest.mark.parametrize("device", ["cuda"])
+        def test_marked(device):
+            pass
+
+        @pytest.mark.parametrize("device", ["cpu", "cuda"])
+        def test_skipping(device):
+            if not usable(device):
+                pytest.skip()
+    """)
+
+
+def test_a_packages_detection_helper(project):
+    helper = """
+        import torch
+
+        def {}():
+            if torch.cuda.is_available():{}
+                return "cuda"
+            elif torch.xpu.is_available():
+                return "xpu"
+            return "cpu"
+    """
+    named, picked = helper.format("infer_device", ""), helper.format("best_device", "  # ACC107")
+    project.check({"pkg/__init__.py": named, "pkg/train.py": picked})
