@@ -20,7 +20,7 @@ _ROOT_MARKS = ("pyproject.toml", "setup.py", ".git")
 _BUILD_MARKS = ("CMakeLists.txt", "Makefile", "Dockerfile", "accel-lint.toml")
 _FOLDERS_AT_ROOT = ("csrc", "ci", ".ci", ".github", "docker")
 _LEVELS_OF_BUILD_TREE = 4
-_PARSED_FILES_KEPT = 1200
+_BULKY_RESULTS_KEPT, _SMALL_RESULTS_KEPT = 500, 10_000
 
 
 def _build_root(start: str) -> str:
@@ -89,7 +89,7 @@ class ProjectStore:
     def __init__(self, root: str, workspace: Workspace) -> None:
         self.root = root
         self.workspace = workspace
-        self.results: dict[Hashable, tuple[Any, Project]] = {}
+        self.results: OrderedDict[Hashable, tuple[Any, Project]] = OrderedDict()
         self.parsed: OrderedDict[Hashable, tuple[Any, Project]] = OrderedDict()
         self.exists: dict[str, bool] = {}
 
@@ -156,7 +156,7 @@ class Project:
         return self._store.words.dotted_strings(word)
 
     def memo(self, compute: Callable[..., T], *arguments: Hashable, bulky: bool = False) -> T:
-        """`compute(project, *arguments)`, once for all files. Only the latest `bulky` results are kept."""
+        """`compute(project, *arguments)`, once for all files. Only the latest are kept, fewer if `bulky`."""
         key = (compute, self.settings.fingerprint, arguments)
         kept = self._store.parsed if bulky else self._store.results
         if key not in kept:
@@ -164,10 +164,9 @@ class Project:
             kept[key] = compute(view, *arguments), view
         result: T
         result, view = kept[key]
-        if bulky:
-            self._store.parsed.move_to_end(key)
-            if len(kept) > _PARSED_FILES_KEPT:
-                self._store.parsed.popitem(last=False)
+        kept.move_to_end(key)
+        if len(kept) > (_BULKY_RESULTS_KEPT if bulky else _SMALL_RESULTS_KEPT):
+            kept.popitem(last=False)
         self._used.add(view)
         return result
 

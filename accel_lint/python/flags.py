@@ -78,6 +78,8 @@ def _is_supplied_stream(module: "Module", test: cst.BaseExpression, depth: int =
         or not {"stream", "streams", "event", "events", "pool"}.intersection(words(last_name(test))[-1:])
     ):
         return False
+    if "event" in last_name(test) and module.mentions("cuda.Event("):
+        return False  # events travel in queues and tuples, where they cannot be followed
     sources = flow.sources(module, test)
     passed = (
         each for one in sources if type(one) is cst.Param and depth < 3 for each in flow.arguments_for(module, one)
