@@ -19,6 +19,7 @@ from accel_lint.python.definitions import locate
 from accel_lint.python.memo import memoized
 from accel_lint.python.module import Module
 from accel_lint.python.names import imported_name
+from accel_lint.python.syntax import last_name
 from accel_lint.rule import NoFixError
 
 from .layout import in_file_style
@@ -62,7 +63,10 @@ def _is_usable(module: Module, binding: scopes.Binding, at: cst.CSTNode) -> bool
     """Whether an import has run by the time `at` does."""
     condition = module.tree.enclosing(binding.node, cst.If)
     if condition and not module.tree.contains(condition, at):
-        return False
+        # As under `if is_torch_available():`. A statement that uses the name already needs the import.
+        statement = module.tree.statement(at)
+        names = module.tree.descendants(statement, cst.Name) if type(statement) is cst.SimpleStatementLine else []
+        return any(each.value == last_name(binding.target) and scopes.is_variable(module, each) for each in names)
     runs_later = scopes.function_of(module, at) is not scopes.function_of(module, binding.node)
     return runs_later or module.tree.span(binding.node) < module.tree.span(at)
 

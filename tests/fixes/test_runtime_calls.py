@@ -103,6 +103,11 @@ def test_nothing_newer_than_min_torch_is_written(body, target, floor, older):
     assert (fixable.fix.torch, too_old.fix, too_old.needs_torch) == (floor, None, floor)
 
 
+def test_torch_that_is_imported_under_a_condition_is_used_where_it_already_was():
+    source = "if has_torch():\n    import torch\n\n\ndef f():\n    torch.{}.synchronize()\n"
+    assert fixed(source.format("cuda")) == (source.format("accelerator"), "safe")
+
+
 def test_an_import_goes_with_its_last_use():
     before = "import torch\nfrom torch.cuda import synchronize as wait\n\n\ndef f():\n    wait()\n"
     assert fixed(before) == ("import torch\n\n\ndef f():\n    torch.accelerator.synchronize()\n", "safe")
