@@ -103,6 +103,8 @@ def ladders_in(module: Module) -> list[Branching]:
 
 
 def _is_placing_ladder(module: Module, first: Branching) -> bool:
+    if ladders.is_detection_helper(module, first):
+        return False
     if ladders.is_device_ladder(module, first) and not ladders.repeated_calls(module, first):
         return True
     sites = sites_in(module, [node for arm in ladders.arms_of(module, first) for node in arm.body])
