@@ -58,6 +58,7 @@ class Rule:
     opt_in: bool
     examples: tuple[Example, ...]
     lazy_blocks: bool
+    unless: Callable[[Any], bool] | None
 
     @property
     def documentation(self) -> str:
@@ -80,6 +81,7 @@ def rule(
     opt_in: bool = False,
     examples: Sequence[Example] = (),
     lazy_blocks: bool = False,
+    unless: Callable[[Any], bool] | None = None,
 ) -> Callable[[Check], Rule]:
     """Make a rule of a generator `check(node, document)`. Its docstring is the rule's documentation.
 
@@ -87,7 +89,7 @@ def rule(
     statement that can hold a reported node, or in the import of a name that it uses: the rest is never parsed.
     `extra_triggers(document)` gives further offsets to look at. With neither, the rule sees whole files.
     A rule for compound statements has its files parsed whole, unless `lazy_blocks` promises that it reads their blocks
-    only through `document.tree`.
+    only through `document.tree`. `unless(document)` tells that a file can have no finding, before any of it is parsed.
     """
     return lambda check: Rule(
         code,
@@ -101,6 +103,7 @@ def rule(
         opt_in,
         tuple(examples),
         lazy_blocks,
+        unless,
     )
 
 

@@ -54,10 +54,13 @@ def machines_of_path(project: Project, path: str) -> frozenset[str]:
         if project.settings.matches(patterns, path):
             return machines_called(backend)
     parts = os.path.splitext(globs.relative(path, project.root))[0].split("/")
-    in_package = any(map(backend_words, parts)) and is_in_package(project, path)
+    if not any(map(backend_words, parts)):
+        return frozenset()
+    in_package = is_in_package(project, path)
     return frozenset().union(*(_machines(part, in_package) for part in parts))
 
 
+@memoized(NOTHING)
 def of_file(module: "Module") -> Proof:
     if machines := machines_of_path(module.project, module.source.path):
         return _own(machines)

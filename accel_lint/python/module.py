@@ -77,6 +77,8 @@ class Module(Document):
         return is_open or any(trigger_offsets(trigger, self.source.text) for trigger in rule.triggers)
 
     def nodes_for(self, rule: Rule) -> Iterable[Any]:
+        if self.is_lazy and rule.unless and rule.unless(self):
+            return ()
         if self.is_lazy and (rule.triggers or rule.extra_triggers):
             offsets = [offset for trigger in rule.triggers for offset in self.offsets_of(trigger)]
             offsets += rule.extra_triggers(self) if rule.extra_triggers else ()

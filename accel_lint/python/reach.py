@@ -79,9 +79,13 @@ def is_probing(module: "Module", node: cst.CSTNode, errors: frozenset[str] = NO_
     return len(module.tree.descendants(handler.body, cst.SimpleStatementLine)) <= _LONGEST_PROBE
 
 
+def is_backend_file(module: "Module") -> bool:
+    return backend_scope.of_file(module).chosen
+
+
 def _is_settled(module: "Module", node: cst.CSTNode, works_on: frozenset[str] = CUDA) -> bool:
     """Whether any tie to a backend is deliberate here. The cheapest tests come first."""
-    if _of_scope(module, module.tree.root).chosen:
+    if is_backend_file(module):
         return True
     lexical = guards.lexical_proof(module, node)
     if lexical.fallback or (lexical.chosen and lexical.within(works_on)):

@@ -3,7 +3,6 @@
 import dataclasses
 import re
 from collections.abc import Iterator
-from functools import cache
 
 import libcst as cst
 
@@ -12,13 +11,18 @@ _LAYOUT = re.compile(
 )
 
 
-@cache
-def _child_fields(kind: type) -> tuple[str, ...] | None:
-    """None for what is not a node."""
-    if not issubclass(kind, cst.CSTNode):
-        return None
-    fields = dataclasses.fields(kind)
-    return tuple(field.name for field in fields if field.type not in (str, "str") and not _LAYOUT.search(field.name))
+class _ChildFields(dict[type, tuple[str, ...] | None]):
+    """The fields of each node type that can hold children; None for what is not a node."""
+
+    def __missing__(self, kind: type) -> tuple[str, ...] | None:
+        self[kind] = None
+        if issubclass(kind, cst.CSTNode):
+            names = (field.name for field in dataclasses.fields(kind) if field.type not in (str, "str"))
+            self[kind] = tuple(name for name in names if not _LAYOUT.search(name))
+        return self[kind]
+
+
+_CHILD_FIELDS = _ChildFields()
 
 
 def edges(root: cst.CSTNode) -> Iterator[tuple[cst.CSTNode, cst.CSTNode]]:
@@ -26,10 +30,10 @@ def edges(root: cst.CSTNode) -> Iterator[tuple[cst.CSTNode, cst.CSTNode]]:
     pending = [root]
     while pending:
         node = pending.pop()
-        for name in _child_fields(type(node)) or ():
+        for name in _CHILD_FIELDS[type(node)] or ():
             value = getattr(node, name)
             for child in value if type(value) is tuple or type(value) is list else (value,):
-                fields = _child_fields(child.__class__)
+                fields = _CHILD_FIELDS[type(child)]
                 if fields is not None:
                     yield node, child
                     if fields:

@@ -7,6 +7,7 @@ from accel_lint.python import device_checks, ladders, reach
 from accel_lint.python.conditions import outcomes
 from accel_lint.python.device_checks import Effect
 from accel_lint.python.module import Module
+from accel_lint.python.reach import is_backend_file
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -17,6 +18,7 @@ from accel_lint.rule import Example, Hazard, rule
     triggers=device_checks.TRIGGERS,
     lazy_blocks=True,
     targets=NOT_CUDA,
+    unless=is_backend_file,
     examples=[
         Example(
             """

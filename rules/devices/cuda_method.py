@@ -7,6 +7,7 @@ from accel_lint.python.apis import recommended
 from accel_lint.python.cuda_api import CUDA_WORD
 from accel_lint.python.devices import is_cuda_move
 from accel_lint.python.module import Module
+from accel_lint.python.reach import is_backend_file
 from accel_lint.python.verdicts import consequence, hazard_targets
 from accel_lint.rule import Example, Hazard, rule
 
@@ -17,6 +18,7 @@ from accel_lint.rule import Example, Hazard, rule
     nodes=[cst.Call],
     triggers=[CUDA_WORD],
     targets=NOT_CUDA,
+    unless=is_backend_file,
     examples=[
         Example(
             """

@@ -7,6 +7,7 @@ from accel_lint.python import ladders, reach
 from accel_lint.python.apis import recommended
 from accel_lint.python.cuda_api import CUDA_WORD
 from accel_lint.python.module import Module
+from accel_lint.python.reach import is_backend_file
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -17,6 +18,7 @@ from accel_lint.rule import Example, Hazard, rule
     triggers=[CUDA_WORD, r"""cpu["'](?:\)?(?:\s+if\b|[ \t]*[\n#])|(?<=else .cpu.)|(?<=else torch.device..cpu.))"""],
     lazy_blocks=True,
     targets=NOT_CUDA,
+    unless=is_backend_file,
     examples=[
         Example(
             """

@@ -7,6 +7,7 @@ from accel_lint.backends import NOT_CUDA
 from accel_lint.python import flow
 from accel_lint.python.cuda_api import CUDA_WORD, api_use
 from accel_lint.python.module import Module
+from accel_lint.python.reach import is_backend_file
 from accel_lint.python.syntax import elements, last_name, string
 from accel_lint.python.verdicts import consequence, hazard_targets
 from accel_lint.rule import Example, Hazard, rule
@@ -20,6 +21,7 @@ _TYPE_NAME = re.compile(r"torch\.cuda\.\w+Tensor")
     nodes=[cst.Attribute, cst.Name, cst.SimpleString],
     triggers=[CUDA_WORD],
     targets=NOT_CUDA,
+    unless=is_backend_file,
     examples=[
         Example(
             """

@@ -6,6 +6,7 @@ from accel_lint.backends import NOT_CUDA
 from accel_lint.python import ladders, reach
 from accel_lint.python.cuda_api import CUDA_WORD, OTHER_VENDOR_WORDS
 from accel_lint.python.module import Module
+from accel_lint.python.reach import is_backend_file
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -16,6 +17,7 @@ from accel_lint.rule import Example, Hazard, rule
     triggers=[CUDA_WORD, *OTHER_VENDOR_WORDS, r"""ccl["']"""],
     lazy_blocks=True,
     targets=NOT_CUDA,
+    unless=is_backend_file,
     examples=[
         Example(
             """

@@ -16,6 +16,7 @@ from accel_lint.python.devices import (
 )
 from accel_lint.python.module import Module
 from accel_lint.python.positions import Place, place_of
+from accel_lint.python.reach import is_backend_file
 from accel_lint.python.syntax import STRINGS, last_name
 from accel_lint.python.verdicts import hazard_targets
 from accel_lint.rule import Example, Hazard, rule
@@ -27,6 +28,7 @@ from accel_lint.rule import Example, Hazard, rule
     nodes=STRINGS,
     triggers=[CUDA_WORD],
     targets=NOT_CUDA,
+    unless=is_backend_file,
     examples=[
         Example(
             """

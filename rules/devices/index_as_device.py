@@ -7,6 +7,7 @@ from accel_lint.python import indexes, reach
 from accel_lint.python.apis import recommended
 from accel_lint.python.module import Module
 from accel_lint.python.proof import ACCELERATORS, CUDA
+from accel_lint.python.reach import is_backend_file
 from accel_lint.rule import Example, Hazard, rule
 
 _INDEX_FOLLOWS_ACCELERATOR = (2, 6)
@@ -19,6 +20,7 @@ _INDEX_FOLLOWS_ACCELERATOR = (2, 6)
     triggers=indexes.SOURCE_WORDS,
     extra_triggers=indexes.possible_origins,
     targets=NOT_CUDA,
+    unless=is_backend_file,
     examples=[
         Example(
             """

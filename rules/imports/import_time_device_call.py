@@ -9,6 +9,7 @@ from accel_lint.python.devices import is_cuda_move, literal_in
 from accel_lint.python.module import Module
 from accel_lint.python.positions import Place, place_of
 from accel_lint.python.proof import ACCELERATORS, CUDA, device_types
+from accel_lint.python.reach import is_backend_file
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -18,6 +19,7 @@ from accel_lint.rule import Example, Hazard, rule
     nodes=[cst.Call],
     triggers=[CUDA_WORD, accelerator_api.TRIGGER, *OTHER_VENDOR_WORDS],
     targets=NOT_CUDA,
+    unless=is_backend_file,
     examples=[
         Example(
             "import torch\n\nCOPY_STREAM = torch.cuda.Stream()",

@@ -5,6 +5,7 @@ import libcst as cst
 from accel_lint.backends import NOT_CUDA
 from accel_lint.python.cuda_api import CUDA_WORD, api_use
 from accel_lint.python.module import Module
+from accel_lint.python.reach import is_backend_file
 from accel_lint.python.verdicts import hazard_targets
 from accel_lint.rule import Example, Hazard, rule
 
@@ -15,6 +16,7 @@ from accel_lint.rule import Example, Hazard, rule
     nodes=[cst.Attribute, cst.Name],
     triggers=[CUDA_WORD],
     targets=NOT_CUDA,
+    unless=is_backend_file,
     examples=[
         Example(
             """

@@ -8,6 +8,7 @@ from accel_lint.python.apis import recommended
 from accel_lint.python.cuda_api import CUDA_WORD, ApiUse, api_use, has_portable_form
 from accel_lint.python.device_checks import decides_a_generic_setting
 from accel_lint.python.module import Module
+from accel_lint.python.reach import is_backend_file
 from accel_lint.python.sites import Tie
 from accel_lint.python.syntax import integer
 from accel_lint.python.verdicts import MISSED_BY, consequence, hazard_targets
@@ -22,6 +23,7 @@ _ANY_CUDA_ONLY = frozenset({Tie.CUDA_ONLY, Tie.KERNEL, Tie.INFORMATION})
     nodes=[cst.Attribute, cst.Name],
     triggers=[CUDA_WORD],
     targets=NOT_CUDA,
+    unless=is_backend_file,
     examples=[
         Example(
             """

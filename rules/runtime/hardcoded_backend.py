@@ -5,6 +5,7 @@ import libcst as cst
 from accel_lint.backends import NOT_CUDA
 from accel_lint.python.apis import recommended
 from accel_lint.python.module import Module
+from accel_lint.python.reach import is_backend_file
 from accel_lint.python.sites import is_group_backend, is_nccl
 from accel_lint.python.verdicts import hazard_targets
 from accel_lint.rule import Example, Hazard, rule
@@ -16,6 +17,7 @@ from accel_lint.rule import Example, Hazard, rule
     nodes=[cst.SimpleString, cst.Attribute],
     triggers=[r"""nccl["',]""", r"NCCL\b"],
     targets=NOT_CUDA,
+    unless=is_backend_file,
     examples=[
         Example(
             """

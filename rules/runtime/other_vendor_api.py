@@ -6,6 +6,7 @@ from accel_lint.python import ladders, reach
 from accel_lint.python.cuda_api import OTHER_VENDOR_WORDS, api_use
 from accel_lint.python.module import Module
 from accel_lint.python.proof import device_types
+from accel_lint.python.reach import is_backend_file
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -14,6 +15,7 @@ from accel_lint.rule import Example, Hazard, rule
     "other-vendor-api",
     nodes=[cst.Attribute, cst.Name],
     triggers=OTHER_VENDOR_WORDS,
+    unless=is_backend_file,
     examples=[
         Example(
             "import torch\n\ndef wait():\n    torch.npu.synchronize()",
