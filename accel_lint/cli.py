@@ -91,6 +91,7 @@ def main(paths: tuple[str, ...], **options: Any) -> None:
     except OSError as error:
         click.echo(f"error: {error}", err=True)
         status = 2
+    gc.freeze()  # spares the interpreter a last walk through every object as it exits
     sys.exit(status)
 
 
