@@ -32,7 +32,8 @@ def is_check(module: Module, node: cst.CSTNode) -> bool:
 def is_switch(module: Module, atom: cst.BaseExpression) -> bool:
     """As `args.cuda`, which says nothing about the machine when it is off."""
     found = outcomes(module, atom)
-    return found.if_false == NOTHING and found.if_true.machines == CUDA and "cuda" in module.tree.code(atom).lower()
+    is_named = bool(last_name(atom)) and "cuda" in module.tree.code(atom).lower()
+    return is_named and found.if_false == NOTHING and found.if_true.machines == CUDA
 
 
 def tests_of_switch(module: Module, switch: cst.BaseExpression) -> list[cst.If]:

@@ -111,7 +111,7 @@ class Outline:
     def find_word(self, word: str, start: int, end: int) -> int:
         """The next live occurrence of a whole word, or -1."""
         text = self.text
-        while (start := text.find(word, start, end)) >= 0:
+        while word and (start := text.find(word, start, end)) >= 0:
             after = start + len(word)
             inside_a_word = _is_word_character(text[start - 1 : start]) or _is_word_character(text[after : after + 1])
             if not inside_a_word and self.is_live(start):

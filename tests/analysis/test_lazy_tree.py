@@ -89,3 +89,7 @@ def test_skipping_changes_no_finding_and_no_fix(tmp_path_factory, blocks):
 
 def test_a_long_chain_is_analysed(project):
     project.check(f"def run(x):\n    return x.cuda() if {' or '.join(f'a{n}' for n in range(800))} else 0  # ACC103\n")
+
+
+def test_the_empty_word_occurs_nowhere():
+    assert list(Outline("a = b\n").word_offsets("")) == []

@@ -1,7 +1,7 @@
 """Picks, ladders and guards, which change together with what depends on them."""
 
 import pytest
-from rewrites import assert_refuses, assert_rewrites, in_function
+from rewrites import assert_refuses, assert_rewrites, fixed, in_function
 from support import clean
 
 import accel_lint
@@ -178,3 +178,16 @@ def test_ladder_of_different_calls_is_left():
 def test_code_after_a_demand_for_cuda_is_left():
     source = in_function(clean("assert torch.cuda.is_available()\nx.cuda()"))
     assert accel_lint.fix_source(source, unsafe_fixes=True).source == source
+
+
+def test_a_compared_name_is_no_switch():
+    ladder = """
+        if backend_name() == "cuda":
+            torch.cuda.set_device(n)
+            x.device = torch.device(f"cuda:{n}")
+        elif backend_name() == "npu":
+            torch.npu.set_device(n)
+            x.device = torch.device(f"npu:{n}")
+        """
+    source, _ = fixed(in_function(ladder))
+    assert "torch.get_device_module(backend_name()).set_device(n)" in source
