@@ -1,4 +1,4 @@
-"""Find where code takes a warp to be 32 lanes wide."""
+"""Find where code takes a warp to have a fixed width."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,8 @@ _LITERAL = re.compile(r"[~-]?\s*(\d[\w']*)")
 _NAME = re.compile(r"(?:\w*::)*([A-Za-z_]\w*)")
 _TYPE_BEFORE = re.compile(r"((?:(?:unsigned|long)\s+)*\w+)\s+(?:const\s+)?\Z")
 _INITIALISER = re.compile(r"\s*(?:[={]\s*([^;,{}]*)|[;,)])")
-_SET_TO_32 = re.compile(r"(?:\s*[={]\s*|[ \t]+)\(?\s*32[uU]?\s*\)?[ \t]*(?:[;,}]|$)", re.MULTILINE)
+_SET_TO_WIDTH = re.compile(r"(?:\s*[={]\s*|[ \t]+)\(?\s*(32|64)[uU]?\s*\)?[ \t]*(?:[;,}]|$)", re.MULTILINE)
+_ASKS_FOR_ARCHITECTURE = re.compile(r"__gfx|__GFX|__AMDGCN_WAVEFRONT_SIZE|\bgfx\d|[RC]DNA")
 _NARROW_RESULT = re.compile(rf"(?<![\w:])(?<!long ){_INT32}\s+(?:const\s+)?\w+\s*=\s*\Z")
 _LANE_ARITHMETIC = re.compile(
     r"\b(?:\w*(?i:lane|warp)\w*|wid)\s*=\s*\(?\s*(?:threadIdx\.x|\w*(?i:tid|thread)\w*|tx)\s*"
@@ -27,6 +28,7 @@ _LANE_ARITHMETIC = re.compile(
 )
 _WHOLE_WARP = re.compile(r"\b(?:warpSize|C10_WARP_SIZE|__(?:ballot|any|all|shfl)(?:_sync)?)\b")
 _SHUFFLE = re.compile(r"__shfl(?:_up|_down|_xor)?(_sync)?")
+_ASK_FOR_THE_WIDTH = "use `C10_WARP_SIZE` in device code and `at::cuda::warp_size()` on the host"
 
 
 class Assumption(NamedTuple):
@@ -170,10 +172,12 @@ def _sizes(document: "NativeDocument", file: NativeFile) -> Iterator[Assumption]
         if "warp" not in lower or not is_size(lower.replace("_", "")):
             continue
         for span in file.occurrences(name):
-            value = _SET_TO_32.match(file.code, span.end)
+            value = _SET_TO_WIDTH.match(file.code, span.end)
             if not value or _is_parameter(file, span):
                 continue
-            if document.is_rocm_branch(span.start) or _has_other_value(file, name):
+            if value[1] == "64":
+                yield from _wide_size(document, span, name)
+            if value[1] == "64" or document.is_rocm_branch(span.start) or _has_other_value(file, name):
                 continue
             compiles = list(document.compiling(span.start))
             if (
@@ -183,9 +187,18 @@ def _sizes(document: "NativeDocument", file: NativeFile) -> Iterator[Assumption]
             ):
                 yield Assumption(
                     span,
-                    f"`{name}` fixes the warp at 32 lanes, but AMD Instinct GPUs run 64; use `C10_WARP_SIZE` in device "
-                    "code and `at::cuda::warp_size()` on the host",
+                    f"`{name}` fixes the warp at 32 lanes, but AMD Instinct GPUs run 64; {_ASK_FOR_THE_WIDTH}",
                 )
+
+
+def _wide_size(document: "NativeDocument", span: Span, name: str) -> Iterator[Assumption]:
+    """A file that serves both vendors and gives 64 lanes to every AMD GPU. One for ROCm alone has chosen its GPUs."""
+    file = document.file
+    widths = {value[1] for each in file.occurrences(name) if (value := _SET_TO_WIDTH.match(file.code, each.end))}
+    is_for_all_of_rocm = document.is_rocm_branch(span.start) and not _ASKS_FOR_ARCHITECTURE.search(file.text)
+    if "32" in widths and is_for_all_of_rocm and any(document.compiling(span.start)):
+        problem = f"`{name}` fixes the warp at 64 lanes on ROCm, but Radeon GPUs run 32"
+        yield Assumption(span, f"{problem}; {_ASK_FOR_THE_WIDTH}")
 
 
 def _is_parameter(file: NativeFile, name: Span) -> bool:

@@ -40,7 +40,8 @@ def hardcoded_warp_size(node: NativeFile | cst.Integer, document: NativeDocument
 
     A wavefront has 64 lanes on AMD Instinct GPUs. HIP's `*_sync` functions reject a 32-bit mask at compile time, on
     32-lane GPUs too, and hipify does not widen it. A constant of 32 that is passed as the width of shuffles or tiles
-    makes groups of 32 lanes, which work on any wavefront, and is not reported.
+    makes groups of 32 lanes, which work on any wavefront, and is not reported. Radeon GPUs have 32 lanes, so a
+    branch that gives all of ROCm 64 is reported too.
 
     In Python, a Triton launch with `num_warps=32` is reported: on 64 lanes that is 2,048 threads, and a block may have
     1,024. A configuration for the autotuner is not, as the tuner drops what does not fit.

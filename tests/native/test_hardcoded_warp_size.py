@@ -110,3 +110,9 @@ def test_lane_arithmetic_matters_beside_whole_warp_operations(project):
                 """
         }
     )
+
+
+def test_64_lanes_for_every_amd_gpu(project):
+    both = "#ifdef USE_ROCM\n#define WARP_SIZE 64{}\n#else\n#define WARP_SIZE 32\n#endif\nint lanes = WARP_SIZE;\n"
+    project.check({"both.cu": both.format("  // ACC504"), "instinct.hip": "constexpr int kWarpSize = 64;"})
+    assert "Radeon" in project.lint()[0].message
