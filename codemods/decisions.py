@@ -47,7 +47,8 @@ def _places_data(module: Module, holder: Branching) -> bool:
         return False
     proof, region = outcomes(module, holder.test).when(truth), region_of(module, holder, truth)
     if type(holder) is cst.If and (check := device_checks.needless_check(module, holder)):
-        return check.effect is device_checks.Effect.SKIPS and moves_data(module, region)
+        is_reached = bool(reach.broken_on(module, holder))
+        return is_reached and check.effect is device_checks.Effect.SKIPS and moves_data(module, region)
     if not proof.probed or proof.chosen or _only_refuses(module, holder):
         return False
     if _is_in_ladder(module, holder) and ladders.first_of_chain(module, holder) not in ladders_in(module):

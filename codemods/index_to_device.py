@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.finding import Fix
 from accel_lint.python import flow, indexes, reach, scopes
 from accel_lint.python.definitions import class_members, definitions
 from accel_lint.python.devices import through_torch_device
@@ -12,18 +11,16 @@ from accel_lint.python.module import Module
 from accel_lint.python.names import ACCELERATOR, callee
 from accel_lint.python.positions import Place, is_device_name, place_of
 from accel_lint.python.syntax import last_name, receiver
-from accel_lint.rule import Hazard, NoFixError, codemod
+from accel_lint.rule import NoFixError
 
 from .device_expression import device_argument, device_object
 from .rewrite import Rewrite
 
 
-@codemod("index-as-device")
-def index_to_device(hazard: Hazard, module: Module) -> Fix:
-    rewrite, use, origin = Rewrite(module), hazard.node, hazard.detail
-    uses = indexes.device_uses(module, origin)
+def rewrite_index(rewrite: Rewrite, use: cst.BaseExpression, origin: cst.BaseExpression) -> None:
+    module = rewrite.module
     if type(origin) is cst.Call and _has_device_form(module, origin) and _is_only_a_device(module, origin):
-        for each in uses:
+        for each in indexes.device_uses(module, origin):
             _check_receiver(rewrite, each)
         replace_source(rewrite, origin)
     else:
@@ -31,7 +28,6 @@ def index_to_device(hazard: Hazard, module: Module) -> Fix:
         _replace_use(rewrite, use, origin)
     if reach.is_handled(module, use):
         rewrite.unsafe()
-    return rewrite.finish("Pass a device")
 
 
 def _has_device_form(module: Module, origin: cst.Call) -> bool:

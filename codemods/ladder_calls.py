@@ -25,8 +25,8 @@ Calls = list[tuple[Arm, ApiUse]]
 
 @codemod("device-ladder")
 def device_ladder(hazard: Hazard, module: Module) -> Fix:
-    if type(hazard.detail) is cst.Match:
-        raise NoFixError("the `match` would have to be restructured")
+    if not isinstance(hazard.detail, ladders.Branching):
+        raise NoFixError(f"the `{'match' if type(hazard.detail) is cst.Match else 'or'}` would have to be restructured")
     first: ladders.Branching = hazard.detail
     repeated = ladders.repeated_calls(module, first)
     if first in decisions.ladders_in(module):

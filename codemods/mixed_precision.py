@@ -1,10 +1,15 @@
-"""Rewrite `torch.cuda.amp` to `torch.amp`, whose positional arguments are others."""
+"""Rewrite `torch.cuda.amp` to `torch.amp`, whose positional arguments are others, and give it a device type."""
 
 import libcst as cst
 
+from accel_lint.finding import Fix
+from accel_lint.python import reach
 from accel_lint.python.cuda_api import ApiUse
-from accel_lint.python.syntax import argument, has_stars, is_constant, positional
-from accel_lint.rule import NoFixError
+from accel_lint.python.implicit_devices import ImplicitDevice
+from accel_lint.python.module import Module
+from accel_lint.python.names import callee
+from accel_lint.python.syntax import argument, has_stars, is_constant, positional, string
+from accel_lint.rule import Hazard, NoFixError, codemod
 
 from .rewrite import Rewrite
 
@@ -12,6 +17,7 @@ _POSITIONAL = {
     "amp.autocast": ("enabled", "dtype", "cache_enabled"),
     "amp.GradScaler": ("init_scale", "growth_factor", "backoff_factor", "growth_interval", "enabled"),
 }
+_AUTOCAST_QUERIES = ("torch.is_autocast_enabled", "torch.get_autocast_dtype", "torch.get_autocast_gpu_dtype")
 
 
 def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
@@ -20,9 +26,7 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
         return
     rewrite.done.add(use.node)
     rewrite.needs(use.entry.since)
-    # A layer's device type may be "cpu", where `torch.amp` would start to work, so only the shim's will do.
-    spell = rewrite.spell if rewrite.api == "shim" else rewrite.spell_with_torch
-    kind = spell("amp-type", use.node)
+    kind = _device_type(rewrite, use.node)
     name = rewrite.written(use.entry.portable, use.node)
     if call is None:
         if use.name in _POSITIONAL or type(module.tree.parent(use.node)) is not cst.Decorator:
@@ -47,6 +51,42 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
             raise NoFixError("it cannot be seen whether a dtype is given")
         dtype = f"dtype={rewrite.written('torch.float16', call)}"  # the generic default depends on the device
     _add_arguments(rewrite, call, first=kind, last=dtype)
+
+
+@codemod("implicit-cuda-device")
+def implicit_cuda_device(hazard: Hazard, module: Module) -> Fix:
+    found: ImplicitDevice = hazard.detail
+    if found.position:
+        raise NoFixError("the type has to be that of the devices that the caller means")
+    rewrite = Rewrite(module)
+    rewrite.unsafe()  # mixed precision starts to count on other accelerators
+    if found.name == "torch.is_autocast_enabled":
+        _rewrite_autocast_queries(rewrite)
+    else:
+        _add_arguments(rewrite, found.call, first=_device_type(rewrite, found.call))
+    return rewrite.finish("Pass the accelerator's type")
+
+
+def _rewrite_autocast_queries(rewrite: Rewrite) -> None:
+    """All of a file's at once: whether autocast is on, and in which dtype, must be asked of the same device."""
+    module = rewrite.module
+    for call in module.tree.in_order(module.tree.nodes_near(module.offsets_of("_autocast_"), (cst.Call,))):
+        name, given = callee(module, call), argument(call, 0, "device_type")
+        if name not in _AUTOCAST_QUERIES or module.tree.enclosing(call, cst.ExceptHandler):
+            continue
+        if has_stars(call) or not reach.broken_on(module, call) or (given and string(given) != "cuda"):
+            continue
+        if name == "torch.get_autocast_gpu_dtype":
+            rewrite.replace(call.func, rewrite.written("torch.get_autocast_dtype", call))
+        if given:
+            rewrite.replace(given, _device_type(rewrite, call))
+        else:
+            _add_arguments(rewrite, call, first=_device_type(rewrite, call))
+
+
+def _device_type(rewrite: Rewrite, at: cst.CSTNode) -> str:
+    """A layer's device type may be "cpu", where `torch.amp` would start to work, so only the shim's will do."""
+    return (rewrite.spell if rewrite.api == "shim" else rewrite.spell_with_torch)("amp-type", at)
 
 
 def _add_arguments(rewrite: Rewrite, call: cst.Call, first: str = "", last: str = "") -> None:

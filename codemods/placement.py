@@ -12,15 +12,17 @@ from accel_lint.python.devices import DeviceLiteral
 from accel_lint.python.memo import memoized
 from accel_lint.python.module import Module
 from accel_lint.python.proof import CUDA
-from accel_lint.python.sites import PORTABLE, Site, Tie, region_of, sites_in, tests_around
-from accel_lint.python.syntax import argument, is_constant, last_name
+from accel_lint.python.sites import PORTABLE, Site, Tie, is_nccl, region_of, sites_in, tests_around
+from accel_lint.python.syntax import argument, is_constant, last_name, small_statements
 from accel_lint.rule import Hazard, NoFixError, codemod
 
 from . import decisions, picks
+from .index_to_device import rewrite_index
 from .rewrite import Rewrite
 from .widening import Holder, Widening, cuda_side, rewrite_site
 
 _MOVES_PROGRAM = "Use any accelerator, here and in the code that depends on this"
+_NOT_WIDENED = "its guard cannot be widened to other accelerators"
 
 
 def _tests_guarding(module: Module, node: cst.CSTNode, depth: int = 0) -> Iterator[Holder]:
@@ -29,9 +31,11 @@ def _tests_guarding(module: Module, node: cst.CSTNode, depth: int = 0) -> Iterat
     for child, parent in module.tree.lineage(node):
         if isinstance(parent, cst.IndentedBlock | cst.Module):
             for index in range(module.tree.index_of(parent, child)):
-                if module.outline.masked.startswith("if", module.tree.statement_spans(parent)[index].start):
+                if module.outline.masked.startswith(("if", "assert"), module.tree.statement_spans(parent)[index].start):
                     earlier = module.tree.statement_at(parent, index)
-                    found += [earlier] if type(earlier) is cst.If and guards.after(module, earlier).within(CUDA) else []
+                    holder = small_statements(earlier)[0]
+                    if isinstance(holder, cst.If | cst.Assert) and guards.after(module, earlier).within(CUDA):
+                        found.append(holder)
     yield from found
     function = scopes.function_of(module, node)
     if not found and type(function) is cst.FunctionDef and depth < 3:
@@ -109,7 +113,7 @@ def _fix_site(module: Module, site: Site, message: str, alone: Callable[[Rewrite
     if reach.is_only_probed(module, site.node):
         tests = list(_tests_guarding(module, site.node))
         if not tests:
-            raise NoFixError("its guard cannot be widened to other accelerators")
+            raise NoFixError(_NOT_WIDENED)
         if any(decisions.is_decision(module, test) for test in tests):
             return placement_fix(module, site.node)
         widening = Widening(rewrite, decisions.kinds_without_streams(module))
@@ -118,7 +122,7 @@ def _fix_site(module: Module, site: Site, message: str, alone: Callable[[Rewrite
         if any(map(widening.has_reached, decisions.tests_in(module))):
             return placement_fix(module, site.node)
         if site.node not in rewrite.done:
-            raise NoFixError("its guard cannot be widened to other accelerators")
+            raise NoFixError(_NOT_WIDENED)
         return rewrite.finish(f"{message}, and widen its guard")
     (alone or (lambda _: rewrite_site(rewrite, site)))(rewrite)
     return _with_switch_widened(module, site, message) or rewrite.finish(message)
@@ -142,6 +146,20 @@ def _with_switch_widened(module: Module, site: Site, message: str) -> Fix | None
         return None
 
 
+@codemod("index-as-device")
+def index_as_device(hazard: Hazard, module: Module) -> Fix:
+    use, origin = hazard.node, hazard.detail
+    if reach.is_only_probed(module, use) or reach.is_only_probed(module, origin):
+        # An index means the current accelerator, so it is only the test that keeps the others away.
+        test = next((each for each in _tests_guarding(module, use) if decisions.is_decision(module, each)), None)
+        if test is None:
+            raise NoFixError(_NOT_WIDENED)
+        return placement_fix(module, test)
+    rewrite = Rewrite(module)
+    rewrite_index(rewrite, use, origin)
+    return rewrite.finish("Pass a device")
+
+
 @codemod("hardcoded-device")
 def hardcoded_device(hazard: Hazard, module: Module) -> Fix:
     literal: DeviceLiteral = hazard.detail
@@ -155,6 +173,8 @@ def cuda_method(hazard: Hazard, module: Module) -> Fix:
 
 @codemod("hardcoded-backend")
 def hardcoded_backend(hazard: Hazard, module: Module) -> Fix:
+    if not is_nccl(module, hazard.node):
+        raise NoFixError("the default backend would replace gloo on NVIDIA too")
     return _fix_site(module, Site(Tie.BACKEND, hazard.node), "Use the device's default backend")
 
 
@@ -181,6 +201,8 @@ def cuda_device_check(hazard: Hazard, module: Module) -> Fix:
     check: device_checks.Check = hazard.detail
     if check.effect is device_checks.Effect.OMITS:
         raise NoFixError("the list may be of the backends that were tested")
+    if reach.proof_at(module, check.holder).demanded:
+        raise NoFixError(_NOT_WIDENED)
     if check.holder in decisions.tests_in(module):
         return placement_fix(module, check.holder)
     widening = Widening(Rewrite(module))
@@ -189,6 +211,12 @@ def cuda_device_check(hazard: Hazard, module: Module) -> Fix:
         region = region_of(module, check.holder, check.truth)
         portable = [each for each in region if all(site.tie in PORTABLE for site in sites_in(module, [each]))]
         widening.open(check.holder, portable)
+        if check.effect is device_checks.Effect.MISTAKES and type(check.holder) is cst.If:
+            widening.port([check.holder.body], proves_machine=False)
+    elif check.effect is device_checks.Effect.SKIPS:
+        if type(module.tree.parent(check.atom)) is cst.IfExp:
+            raise NoFixError("the value that it picks may be for CUDA alone")
+        widening.widen_origin(check.atom)
     else:
         widening.widen_check(check.atom)
     return widening.rewrite.finish("Accept any accelerator")

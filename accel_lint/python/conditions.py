@@ -155,7 +155,7 @@ def _of_attribute_test(holder: str, member: str, is_hasattr: bool) -> Outcomes |
     if holder == "torch.version" and member == "hip":
         return Outcomes(NOTHING, _FIXED["torch.version.hip"].if_false)
     if holder == "torch" and member == "accelerator":
-        return Outcomes(having("torch.accelerator").if_true, Proof(fallback=True))
+        return Outcomes(having("torch.accelerator").if_true, NEW_ENOUGH.if_false)
     if holder == "torch.cuda":
         return Outcomes(Proof(CUDA, chosen=True))
     if not is_hasattr and member in ("is_cuda", "cuda", "use_cuda"):

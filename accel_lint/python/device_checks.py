@@ -12,13 +12,22 @@ from accel_lint.python.cuda_api import api_use
 from accel_lint.python.devices import is_device_variable, literal_in
 from accel_lint.python.memo import memoized
 from accel_lint.python.proof import CUDA, backend_words
-from accel_lint.python.sites import PORTABLE, Site, region_of, sites_in
-from accel_lint.python.syntax import argument, atoms, elements, last_name, receiver, small_statements, string
+from accel_lint.python.sites import PORTABLE, Site, Tie, region_of, sites_in
+from accel_lint.python.syntax import (
+    argument,
+    atoms,
+    elements,
+    is_constant,
+    last_name,
+    receiver,
+    small_statements,
+    string,
+)
 
 if TYPE_CHECKING:
     from accel_lint.python.module import Module
 
-TRIGGERS = (r"is_cuda\b(?!\()(?<=\.is_cuda)", r"""cuda["':]""", r"""gpu["']""")
+TRIGGERS = (r"is_cuda\b(?!\()(?<=\.is_cuda)", r"""cuda["':]""", r"""pu["'](?<=[gxnh]pu.)""", r"""mps["']""")
 _DEVICE_WORK = {"cpu", "cuda", "to", "pin_memory", "record_stream"}
 _HARMLESS_CALLS = {"collect", "print", "info", "debug", "detach", "numpy", "item", "clone", "contiguous", "time"}
 _HARMLESS_CALLS |= {"perf_counter", "append", "float", "int", "len", "round", "max", "device", "record", "wait_stream"}
@@ -34,6 +43,7 @@ class Effect(Enum):
     OMITS = "rejects the accelerators that it does not list"
     SKIPS = "makes other accelerators skip portable work"
     FILTERS = "leaves out data on other accelerators"
+    MISTAKES = "takes data on other accelerators to be on the CPU"
     DISABLES = "turns off what other accelerators can do too"
 
 
@@ -94,12 +104,14 @@ def decides_a_generic_setting(module: "Module", test: cst.BaseExpression) -> boo
 
 
 def needless_value(module: "Module", node: cst.BaseExpression) -> Check | None:
-    """A check that is no statement's test, but a filter or a setting."""
+    """A check that is no statement's test, but a filter, a flag or a setting."""
     if not is_device_check(module, node) or not outcomes(module, node).if_true.within(CUDA):
         return None
     holder = next(parent for _, parent in module.tree.lineage(node) if type(parent) is not cst.BooleanOperation)
     if type(holder) is cst.IfExp and holder.test is node and _differ_by_a_move(module, holder.body, holder.orelse):
         return Check(holder, True, Effect.SKIPS, node)
+    if _is_flag_for_portable_work(module, node):
+        return Check(node, True, Effect.SKIPS, node)
     passed = flow.passed_to(module, holder) if type(holder) is cst.Lambda else None
     if type(holder) is cst.CompIf or (passed and last_name(passed[0]) == "filter"):
         is_portable = all(site.tie in PORTABLE for site in _sites_around(module, node))
@@ -107,11 +119,31 @@ def needless_value(module: "Module", node: cst.BaseExpression) -> Check | None:
     return Check(node, True, Effect.DISABLES, node) if decides_a_generic_setting(module, node) else None
 
 
+def _is_flag_for_portable_work(module: "Module", check: cst.BaseExpression) -> bool:
+    """Whether a check is kept in a variable, as itself or as a value that is otherwise None, for such tests alone."""
+    parent = module.tree.parent(check)
+    is_optional = type(parent) is cst.IfExp and parent.test is check and is_constant(parent.orelse, "None")
+    found = flow.forward(module, parent if type(parent) is cst.IfExp and is_optional else check)
+    if not found.holders or found.escapes:
+        return False
+    holders = {module.tree.enclosing(use, cst.If) for use in found.uses}
+    tests = [each for each in holders if each and any(module.tree.contains(each.test, use) for use in found.uses)]
+    is_contained = all(any(module.tree.contains(test, use) for test in tests) for use in found.uses)
+    return (
+        bool(tests)
+        and is_contained
+        and all(outcomes(module, each.test).if_true.within(CUDA) for each in tests)
+        and all(_keeps_portable_work(module, each, True) for each in tests)
+    )
+
+
 @memoized()
 def needless_check(module: "Module", holder: cst.If | cst.Assert) -> Check | None:
     """A check that turns other devices away, or keeps them from work that they could do."""
     tests = [atom for atom, _ in atoms(holder.test)]
     atom = next((each for each in tests if is_device_check(module, each) or _is_allow_list(each)), None)
+    if atom is None and type(holder) is cst.Assert and _closes_the_list(module, holder):
+        return Check(holder, True, Effect.OMITS, holder.test)
     # In a handler it is the way for old releases, or a last resort.
     if atom is None or module.tree.enclosing(holder, cst.ExceptHandler):
         return None
@@ -135,9 +167,29 @@ def needless_check(module: "Module", holder: cst.If | cst.Assert) -> Check | Non
         return None
     if _rejects(module, holder, truth):
         effect = None if _needs_cuda(module, holder) else Effect.REJECTS
+    elif type(holder) is cst.If and not truth and _only_moves_to_cuda(module, holder):
+        effect = Effect.MISTAKES
     else:
         effect = Effect.SKIPS if type(holder) is cst.If and _keeps_portable_work(module, holder, truth) else None
-    return Check(holder, truth, effect, atom) if effect and reach.broken_on(module, holder) else None
+    return Check(holder, truth, effect, atom) if effect else None
+
+
+def _closes_the_list(module: "Module", assertion: cst.Assert) -> bool:
+    """As `else: assert kind == "xpu"` after the branch for CUDA, with no work that needs that backend."""
+    asserted, clause = outcomes(module, assertion.test).if_true, module.tree.enclosing(assertion, cst.Else)
+    branch = clause and module.tree.parent(clause)
+    if not clause or type(branch) is not cst.If or not asserted.chosen or not asserted.machines.isdisjoint(CUDA):
+        return False
+    calls = module.tree.descendants(clause, cst.Call)
+    is_idle = all(module.tree.contains(assertion, call) for call in calls)
+    return is_idle and type(assertion.test) is cst.Comparison and outcomes(module, branch.test).if_true.machines == CUDA
+
+
+def _only_moves_to_cuda(module: "Module", holder: cst.If) -> bool:
+    """As `if not x.is_cuda: x = x.cuda()`."""
+    calls = module.tree.descendants(holder.body, cst.Call)
+    is_plain = not holder.orelse and all(last_name(call) in ("cuda", "to", "device") for call in calls)
+    return is_plain and any(site.tie in (Tie.MOVE, Tie.LITERAL) for site in sites_in(module, [holder.body]))
 
 
 def _names_backend(module: "Module", test: cst.BaseExpression) -> bool:

@@ -78,6 +78,8 @@ def _is_supplied_stream(module: "Module", test: cst.BaseExpression, depth: int =
         or not {"stream", "streams", "event", "events", "pool"}.intersection(words(last_name(test))[-1:])
     ):
         return False
+    if last_name(test).lstrip("_").startswith("use_"):
+        return False  # `use_streams` is a wish, and no stream
     if "event" in last_name(test) and module.mentions("cuda.Event("):
         return False  # events travel in queues and tuples, where they cannot be followed
     sources = flow.sources(module, test)
@@ -103,6 +105,7 @@ def _joined(results: list[Outcomes]) -> Outcomes:
 
 def _at(module: "Module", node: cst.CSTNode, found: Outcomes) -> Outcomes:
     here = guards.lexical_proof(module, node)
+    here = NOTHING if here.demanded else here  # it holds for every flag in sight, and so is the meaning of none
     # Being defined on the way to a backend does not make an unrelated flag a test for that backend.
     here = here if NEVER in found or here.machines <= CUDA else replace(here, fallback=False)
     return Outcomes(found.if_true & here, found.if_false & here)

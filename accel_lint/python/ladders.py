@@ -11,7 +11,7 @@ from accel_lint.python.cuda_api import ApiUse, api_use
 from accel_lint.python.devices import DeviceLiteral, is_device_variable, literal_in
 from accel_lint.python.memo import memoized
 from accel_lint.python.proof import CUDA, MACHINES, device_types
-from accel_lint.python.syntax import dotted, last_name, small_statements, string
+from accel_lint.python.syntax import dotted, is_not, last_name, operands, small_statements, string
 
 if TYPE_CHECKING:
     from accel_lint.python.module import Module
@@ -187,17 +187,23 @@ def is_cuda_or_cpu(module: "Module", first: Branching) -> bool:
     return "cpu" in kinds_picked(found) and kinds_picked(found) <= {"cuda", "cpu"} and not others and not is_generic
 
 
+def _is_for_the_rest(module: "Module", arm: Arm) -> bool:
+    """As `if not is_xpu():`, which is a last `else` written first."""
+    return arm.head is not None and is_not(arm.head.test) and outcomes(module, arm.head.test).if_false.chosen
+
+
 @memoized({})
 def repeated_calls(module: "Module", first: Branching) -> dict[str, list[tuple[Arm, ApiUse]]]:
     """The functions that two or more arms each call on their own vendor's module."""
     arms = arms_of(module, first)
     found: dict[str, list[tuple[Arm, ApiUse]]] = {}
-    for arm in arms if any(each.machines for each in arms) else ():
+    for arm in arms if any(each.machines or _is_for_the_rest(module, each) for each in arms) else ():
         # A call under a further condition is not what the arm as a whole does.
         plain = (node for node in arm.body if not isinstance(node, cst.If | cst.Try | cst.FunctionDef | cst.ClassDef))
         for call in (call for node in plain for call in module.tree.descendants(node, cst.Call)):
             use = api_use(module, call.func)
-            if use and use.entry.role != "probe" and (arm.machines & device_types()[use.vendor] or not arm.head):
+            is_open = not arm.head or _is_for_the_rest(module, arm)
+            if use and use.entry.role != "probe" and (is_open or arm.machines & device_types()[use.vendor]):
                 found.setdefault(use.name, []).append((arm, use))
     return {name: uses for name, uses in found.items() if len({use.vendor for _, use in uses}) > 1}
 
@@ -255,7 +261,16 @@ def is_part_of_chain(module: "Module", node: cst.BaseExpression) -> bool:
 
 
 def reported_at(module: "Module", first: Branching) -> Branching:
-    """The first arm that tests for a backend."""
+    """The first arm that tests for a backend. An `else` that holds nothing but the chain is an `elif` spelt out."""
+    block = module.tree.parent(first)
+    clause = (
+        module.tree.parent(block)
+        if type(block) is cst.IndentedBlock and len(module.tree.statement_spans(block)) == 1
+        else None
+    )
+    if type(clause) is cst.Else and type(outer := module.tree.parent(clause)) is cst.If:
+        if any(side.chosen or side.probed for side in outcomes(module, outer.test)):
+            return reported_at(module, first_of_chain(module, outer))
     heads = (arm.head for arm in arms_of(module, first) if arm.head)
     return next(
         (head for head in heads if any(side.machines != MACHINES for side in outcomes(module, head.test))), first
@@ -271,3 +286,15 @@ def repeated_in_cases(module: "Module", statement: cst.Match) -> str | None:
             if (use := api_use(module, call.func)) and use.vendor == kind and use.entry.role != "probe":
                 vendors.setdefault(use.name, set()).add(use.vendor)
     return next((name for name, found in vendors.items() if len(found) > 1), None)
+
+
+def repeated_in_alternatives(module: "Module", chain: cst.BooleanOperation) -> ApiUse | None:
+    """The call, CUDA's if it has one, that `is_xpu() and torch.xpu.f() or torch.cuda.f()` makes for each vendor."""
+    parent = module.tree.parent(chain)
+    if type(chain.operator) is not cst.Or or (type(parent) is cst.BooleanOperation and type(parent.operator) is cst.Or):
+        return None
+    found: dict[str, dict[str, ApiUse]] = {}
+    for call in (call for each in operands(chain, cst.Or) for call in module.tree.descendants(each, cst.Call)):
+        if (use := api_use(module, call.func)) and use.entry.role != "probe" and use.entry.portable:
+            found.setdefault(use.name, {})[use.vendor] = use
+    return next((uses.get("cuda") or next(iter(uses.values())) for uses in found.values() if len(uses) > 1), None)

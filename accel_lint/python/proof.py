@@ -28,17 +28,20 @@ class Proof:
     """Another vendor, or a generic probe, was tried first."""
     present: frozenset[str] = frozenset()
     """Packages, programs and attributes that exist."""
+    demanded: bool = False
+    """CUDA is chosen only in that a bare availability test raises or skips without it."""
 
     def __and__(self, other: "Proof") -> "Proof":
         if other is NOTHING or self is NOTHING:
             return other if self is NOTHING else self
-        return Proof(
-            self.machines & other.machines,
-            self.chosen or other.chosen,
-            self.probed or other.probed,
-            self.fallback or other.fallback,
-            self.present | other.present,
-        )
+        machines, probed = self.machines & other.machines, self.probed or other.probed
+        present = self.present | other.present
+        demanded = machines == CUDA and (self.demanded or other.demanded)
+        if machines == CUDA and not (self._names_cuda or other._names_cuda) and (probed or demanded):
+            # A bare test stays one, whichever other vendors were asked for beside it or before it.
+            is_for_old_torch = VERSION_CHECKED in present and (self.fallback or other.fallback)
+            return Proof(CUDA, demanded, not demanded, is_for_old_torch, present, demanded)
+        return Proof(machines, self.chosen or other.chosen, probed, self.fallback or other.fallback, present)
 
     def __or__(self, other: "Proof") -> "Proof":
         if not self.machines or not other.machines:
@@ -51,19 +54,27 @@ class Proof:
             named and (self.probed or other.probed),
             (self.fallback or other.fallback) and self.is_deliberate and other.is_deliberate,
             self.present & other.present,
+            self.demanded and other.demanded,
         )
 
     @property
     def is_deliberate(self) -> bool:
         return self.chosen or self.fallback
 
+    @property
+    def _names_cuda(self) -> bool:
+        is_listed_by_probe = self.probed and not self.within(CUDA)
+        return self.chosen and not (self.demanded or is_listed_by_probe)
+
     def within(self, machines: frozenset[str]) -> bool:
         return self.machines <= machines
 
     def enforced(self) -> "Proof":
-        """After a raise or skip: other backends do not silently miss what follows, and none was served instead."""
-        is_narrow = self.machines <= CUDA or self.chosen
-        return replace(self, chosen=is_narrow, probed=False, fallback=False) if self != NOTHING else self
+        """After a raise or skip: no other backend was served instead."""
+        if self == NOTHING:
+            return self
+        demanded = self.demanded or (self.probed and not self.chosen and self.machines == CUDA)
+        return replace(self, chosen=self.within(CUDA) or self.chosen, probed=False, fallback=False, demanded=demanded)
 
 
 NOTHING = Proof()

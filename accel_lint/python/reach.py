@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import libcst as cst
 
 from accel_lint.backends import EVERY_TARGET
-from accel_lint.python import backend_scope, flow, guards, marks, scopes
+from accel_lint.python import backend_scope, demands, flow, guards, marks, scopes
 from accel_lint.python.memo import memoized
 from accel_lint.python.proof import CUDA, MACHINES, NOTHING, Proof, either
+from accel_lint.python.vendors import vendor_packages
 
 if TYPE_CHECKING:
     from accel_lint.python.module import Module
@@ -45,7 +46,7 @@ def _of_callers(module: "Module", definition: cst.FunctionDef | cst.ClassDef) ->
     is_public = not definition.name.value.startswith("_") and not scopes.function_of(module, definition)
     if not uses or not proof.machines or (is_public and module.is_in_package and not proof.within(CUDA)):
         return NOTHING
-    return replace(proof, fallback=False) if not definition.name.value.startswith("_") else proof
+    return replace(proof, demanded=False, fallback=proof.fallback and definition.name.value.startswith("_"))
 
 
 def _scope_for(module: "Module", node: cst.CSTNode) -> cst.CSTNode:
@@ -110,10 +111,29 @@ def _serves_several(proof: Proof, works_on: frozenset[str]) -> bool:
 
 def is_only_probed(module: "Module", node: cst.CSTNode) -> bool:
     """Whether a bare availability test is all that keeps other backends from `node`."""
-    if _is_settled(module, node):
+    if is_backend_file(module):
+        return False
+    lexical = guards.lexical_proof(module, node)
+    if lexical.chosen and lexical.within(CUDA) and not lexical.demanded:
         return False
     proof = proof_at(module, node)
+    if proof.demanded:
+        needs_package = not proof.present.isdisjoint(vendor_packages(module.settings))
+        return not needs_package and not demands.is_written_for_cuda(module, _behind_demand(module, node))
     return proof.probed and bool(proof.machines) and proof.within(CUDA) and not proof.is_deliberate
+
+
+def _behind_demand(module: "Module", node: cst.CSTNode) -> cst.CSTNode:
+    """The outermost function, class or file around `node` that demands CUDA."""
+    scope = _scope_for(module, node)
+    while scope is not module.tree.root:
+        outer = scopes.scope_of(module, scope)
+        is_marked = marks.of_definition(module, outer).demanded or _of_scope(module, outer).demanded
+        is_definition = isinstance(scope, cst.FunctionDef | cst.ClassDef)
+        if is_definition and not is_marked and not guards.lexical_proof(module, scope).demanded:
+            break
+        scope = outer
+    return scope
 
 
 def is_done_for_others(module: "Module", node: cst.CSTNode, name: str) -> bool:

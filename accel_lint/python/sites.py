@@ -178,9 +178,18 @@ def ties_beside(module: "Module", node: cst.CSTNode) -> set[Tie]:
     """What else is in the code behind the availability test that guards `node`."""
     for holder, truth in tests_around(module, node):
         if outcomes(module, holder.test).when(truth).within(CUDA):
-            return {site.tie for site in sites_in(module, region_of(module, holder, truth))}
+            sites = sites_in(module, region_of(module, holder, truth))
+            other = holder.orelse.body if truth and type(holder.orelse) is cst.Else else None
+            refuses = other is not None and guards.exit_of(module, other) == "refuses"
+            return {site.tie for site in sites if not (refuses and is_only_a_label(site))}
     function = scopes.function_of(module, node)
-    return {site.tie for site in sites_in(module, [function.body if function else module.tree.statement(node)])}
+    sites = sites_in(module, [function.body if function else module.tree.statement(node)])
+    return {site.tie for site in sites if not (guards.lexical_proof(module, node).demanded and is_only_a_label(site))}
+
+
+def is_only_a_label(site: Site) -> bool:
+    """The product's name excuses a test for CUDA that skips it, but not one that turns other accelerators away."""
+    return site.tie is Tie.INFORMATION and last_name(site.node) == "get_device_name"
 
 
 def moves_data(module: "Module", region: Iterable[cst.CSTNode]) -> bool:

@@ -17,16 +17,21 @@ MISSED_BY = NOT_CUDA - {"cpu"}
 _NEEDS_CUDA = frozenset({Tie.CUDA_ONLY, Tie.KERNEL})
 
 
-def hazard_targets(module: "Module", node: cst.BaseExpression, serves: frozenset[Tie] = _NEEDS_CUDA) -> frozenset[str]:
+def hazard_targets(module: "Module", node: cst.CSTNode, serves: frozenset[Tie] = _NEEDS_CUDA) -> frozenset[str]:
     """The targets that fail at `node`, or that silently miss it behind a bare availability test.
 
     Behind such a test it is deliberate if it stands beside the ties in `serves`, or if other backends have a branch.
     For a runtime call that branch has to make the same call, which `reach.is_done_for_others` tells.
     """
-    targets, is_call = reach.broken_on(module, node), api_use(module, node) is not None
+    targets = reach.broken_on(module, node)
+    is_call = isinstance(node, cst.BaseExpression) and api_use(module, node) is not None
     if not targets and reach.is_only_probed(module, node) and (is_call or not _others_have_a_branch(module, node)):
         targets = frozenset() if serves and serves & ties_beside(module, node) else MISSED_BY
-    return frozenset() if targets and ladders.is_part_of_chain(module, node) else targets
+    return (
+        frozenset()
+        if targets and isinstance(node, cst.BaseExpression) and ladders.is_part_of_chain(module, node)
+        else targets
+    )
 
 
 def _others_have_a_branch(module: "Module", node: cst.CSTNode) -> bool:

@@ -3,9 +3,10 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.backends import NOT_CUDA, table
-from accel_lint.python import flow, reach
+from accel_lint.python import flow
 from accel_lint.python.module import Module
 from accel_lint.python.syntax import argument, last_name, string
+from accel_lint.python.verdicts import hazard_targets
 from accel_lint.rule import Example, Hazard, rule
 
 _VARIABLE = "CUDA_VISIBLE_DEVICES"
@@ -48,7 +49,7 @@ def vendor_env_var(node: cst.SimpleString | cst.Arg, module: Module) -> Iterator
     others = table("vocabulary")["lists"]["visibility-variables"]
     if is_used and not any(next(module.outline.word_offsets(name), None) for name in others):
         message = f"Only NVIDIA and AMD GPUs follow `{_VARIABLE}`; use each backend's own, such as `ZE_AFFINITY_MASK`"
-        yield Hazard(node, message, reach.broken_on(module, node))
+        yield Hazard(node, message, hazard_targets(module, node))
 
 
 def _is_key(module: Module, use: cst.BaseExpression) -> bool:

@@ -5,9 +5,10 @@ import libcst as cst
 from accel_lint.backends import NOT_CUDA
 from accel_lint.python import device_checks, ladders, reach
 from accel_lint.python.conditions import outcomes
-from accel_lint.python.device_checks import Effect
+from accel_lint.python.device_checks import Check, Effect
 from accel_lint.python.module import Module
 from accel_lint.python.reach import is_backend_file
+from accel_lint.python.verdicts import MISSED_BY
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -46,11 +47,18 @@ def cuda_device_check(node: cst.If | cst.Assert | cst.BaseExpression, module: Mo
         check = device_checks.needless_value(module, node)
     elif (check := device_checks.needless_check(module, node)) and type(node) is cst.If:
         check = None if ladders.is_device_ladder(module, ladders.first_of_chain(module, node)) else check
-    if check:
-        targets = reach.broken_on(module, node)
-        if check.effect is Effect.OMITS:
-            targets -= outcomes(module, check.atom).when(check.truth).machines | {"cpu"}
-        elif check.effect is not Effect.REJECTS:
-            targets -= {"cpu"}
+    if check and (targets := _targets(module, check)):
         message = f'This test of the device {check.effect.value}; test that its type is not "cpu"'
         yield Hazard(check.atom, message, targets, check)
+
+
+def _targets(module: Module, check: Check) -> frozenset[str]:
+    proof = reach.proof_at(module, check.holder)
+    targets = reach.broken_on(module, check.holder)
+    if check.effect is Effect.FILTERS and proof.fallback and not proof.chosen:
+        targets = proof.machines & NOT_CUDA  # the last `else` does not fail there, but finds nothing
+    elif check.effect is Effect.REJECTS and proof.demanded and reach.is_only_probed(module, check.holder):
+        targets = MISSED_BY
+    if check.effect is Effect.OMITS:
+        targets -= outcomes(module, check.atom).when(check.truth).machines
+    return targets if check.effect is Effect.REJECTS else targets - {"cpu"}

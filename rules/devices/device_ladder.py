@@ -13,7 +13,7 @@ from accel_lint.rule import Example, Hazard, rule
 @rule(
     "ACC107",
     "device-ladder",
-    nodes=[cst.If, cst.IfExp, cst.Match],
+    nodes=[cst.If, cst.IfExp, cst.Match, cst.BooleanOperation],
     triggers=[CUDA_WORD, *OTHER_VENDOR_WORDS, r"""ccl["']"""],
     lazy_blocks=True,
     targets=NOT_CUDA,
@@ -48,7 +48,7 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def device_ladder(node: cst.If | cst.IfExp | cst.Match, module: Module) -> Iterator[Hazard]:
+def device_ladder(node: cst.If | cst.IfExp | cst.Match | cst.BooleanOperation, module: Module) -> Iterator[Hazard]:
     """Branches over device types that each make the same call, or that only pick the device.
 
     Every new backend needs one more branch, and until it has one it fails or is passed over. The fix makes the call
@@ -58,6 +58,9 @@ def device_ladder(node: cst.If | cst.IfExp | cst.Match, module: Module) -> Itera
     if isinstance(node, cst.Match):
         if name := ladders.repeated_in_cases(module, node):
             yield Hazard(node.subject, _message(name), reach.broken_on(module, node), node)
+    elif isinstance(node, cst.BooleanOperation):
+        if use := ladders.repeated_in_alternatives(module, node):
+            yield Hazard(use.node, _message(use.name), reach.broken_on(module, node), node)
     elif ladders.may_be_ladder(module, node):
         first = ladders.first_of_chain(module, node)  # from any arm, as the first may have no trigger in it
         if ladders.is_device_ladder(module, first) and not ladders.is_detection_helper(module, first):

@@ -5,9 +5,11 @@ import libcst as cst
 from accel_lint.backends import NOT_CUDA
 from accel_lint.python import indexes, reach
 from accel_lint.python.apis import recommended
+from accel_lint.python.cuda_api import api_use
 from accel_lint.python.module import Module
 from accel_lint.python.proof import ACCELERATORS, CUDA
 from accel_lint.python.reach import is_backend_file
+from accel_lint.python.verdicts import hazard_targets
 from accel_lint.rule import Example, Hazard, rule
 
 _INDEX_FOLLOWS_ACCELERATOR = (2, 6)
@@ -59,9 +61,11 @@ def index_as_device(node: cst.BaseExpression, module: Module) -> Iterator[Hazard
             and module.project.min_torch >= _INDEX_FOLLOWS_ACCELERATOR
         ):
             continue
+        advice = f"pass {recommended(module, 'current-device', 'a device')}"
         if targets := reach.broken_on(module, use) & reach.broken_on(module, node):
-            message = (
-                f"An index from {origin} is used as a device. It cannot name the CPU or XLA, and before torch 2.5 "
-                f"(2.6 for HPU) it meant CUDA; pass {recommended(module, 'current-device', 'a device')}"
-            )
-            yield Hazard(use, message, targets, detail=node)
+            problem = "It cannot name the CPU or XLA, and before torch 2.5 (2.6 for HPU) it meant CUDA"
+            yield Hazard(use, f"An index from {origin} is used as a device. {problem}; {advice}", targets, node)
+        elif not (type(node) is cst.Call and api_use(module, node.func)):  # such a call has a finding of its own
+            problem = "behind a test for CUDA, so other accelerators are passed over; test for any accelerator"
+            targets = hazard_targets(module, use) & hazard_targets(module, node)
+            yield Hazard(use, f"An index from {origin} is used as a device {problem}, and {advice}", targets, node)

@@ -129,7 +129,7 @@ def test_portable_work_behind_a_bare_probe_is_missed_by_other_backends(project):
 
         def required():
             assert torch.cuda.is_available()
-            torch.cuda.synchronize()
+            torch.cuda.synchronize()  # ACC201
     """)
 
 
@@ -213,3 +213,46 @@ def test_targets(project, target, codes):
     body = "x.cuda()\nif torch.cuda.is_available():\n    torch.cuda.synchronize()\ntorch.accelerator.empty_cache()\n"
     findings = project.write(function(body + ONLY_ON_NVIDIA)).lint(target=[target])
     assert [(each.code, each.targets) for each in findings] == [(code, (target,)) for code in codes]
+
+
+def test_a_bare_probe_stays_bare_beside_other_vendors(project):
+    project.check("""
+        import torch
+
+        def after_another(x):
+            if torch.backends.mps.is_available():
+                print("mps")
+            elif torch.cuda.is_available():
+                torch.cuda.synchronize()  # ACC201
+
+        def in_a_list(x):
+            if torch.cuda.is_available() or is_xpu_available():
+                if not is_xpu_available():
+                    return torch.cuda.mem_get_info()  # ACC201
+
+        def for_old_torch():
+            if hasattr(torch, "accelerator"):
+                torch.accelerator.synchronize()
+            elif torch.cuda.is_available():
+                torch.cuda.synchronize()
+
+        def named(x):
+            if x.is_cuda or x.is_xpu:
+                if torch.cuda.is_available():
+                    torch.cuda.ipc_collect()
+    """)
+
+
+def test_a_wish_for_streams_is_no_supplied_stream(project):
+    source = """
+        import torch
+
+        class Offloader:
+            def __init__(self, use_streams, side_stream):
+                self.use_streams = use_streams
+                if self.use_streams:
+                    self.copier = torch.cuda.Stream()  # ACC201
+                if side_stream is not None:
+                    side_stream.wait_stream(torch.cuda.current_stream())
+    """
+    project.check({"house/__init__.py": "", "house/offload.py": source})

@@ -1,3 +1,6 @@
+import pytest
+
+
 def test_index_as_device(project):
     project.check("""
         import os
@@ -311,3 +314,166 @@ def test_triton_on_rocm_concerns_only_what_the_package_loads(project):
             "pkg/elsewhere.py": probe.format(""),
         }
     )
+
+
+def test_a_check_is_followed_through_a_variable(project):
+    project.check("""
+        import torch
+
+        def waits(x):
+            on_gpu = x.is_cuda  # ACC104
+            if on_gpu:
+                torch.cuda.synchronize()
+
+        def moves(layer, device):
+            index = device.index if device.type == "cuda" else None  # ACC104
+            if index is not None:
+                layer.cuda(index)
+
+        def picks_a_kernel(x):
+            on_gpu = x.is_cuda
+            if on_gpu:
+                torch.cuda.synchronize()
+            return fast(x) if on_gpu else slow(x)
+    """)
+
+
+def test_checks_that_overlook_other_accelerators(project):
+    project.check("""
+        import torch
+
+        def upload(x):
+            if not x.is_cuda:  # ACC104
+                x = x.cuda()  # ACC103
+
+        def count(devices):
+            if is_xpu_available():
+                return torch.xpu.device_count()
+            return len([each for each in devices if each.type == "cuda"])  # ACC104
+
+        def check_arch(kind):
+            if kind == "cuda":
+                torch.cuda.ipc_collect()
+            else:
+                assert kind == "xpu"  # ACC104
+
+        def dispatch(kind):
+            if kind == "cuda":
+                first()
+            else:
+                assert kind == "xpu"
+                second()
+    """)
+    assert [each.targets for each in project.lint()][-2:] == [("npu", "hpu", "mps")] * 2
+
+
+def test_ladders_that_are_not_spelt_with_elif(project):
+    project.check("""
+        import torch
+
+        def fallback_first():
+            if not is_xpu_available():  # ACC107
+                torch.cuda.synchronize()
+            else:
+                torch.xpu.synchronize()
+
+        def nested():
+            if not (torch.cuda.is_available() or is_xpu_available()):  # ACC107
+                return 0
+            else:
+                if is_xpu_available():
+                    return torch.xpu.device_count()
+                else:
+                    return torch.cuda.device_count()
+
+        def has_several():
+            return (
+                (is_npu_available() and torch.npu.device_count() > 1)
+                or torch.cuda.device_count() > 1  # ACC107
+            )
+
+        def has_any():
+            return torch.cuda.is_available() or torch.xpu.is_available()
+    """)
+
+
+@pytest.mark.parametrize(
+    ("call", "min_torch", "targets"),
+    [
+        ("torch.amp.GradScaler(enabled=x)", "2.15", "xpu npu hpu mps"),
+        ("torch.amp.GradScaler()", "2.16", ""),
+        ("torch.amp.GradScaler(x.device.type)", "2.13", ""),
+        ("torch.amp.GradScaler(**x)", "2.13", ""),
+        ("torch.is_autocast_enabled()", "2.16", "xpu npu hpu mps"),
+        ("x.is_cuda and torch.is_autocast_enabled()", "2.13", ""),
+        ("torch.random.fork_rng()", "2.12", "xpu npu hpu mps"),
+        ("torch.random.fork_rng()", "2.13", ""),
+        ("torch.random.fork_rng(devices=[])", "2.12", ""),
+        ("torch.random.fork_rng(devices=[x])", "2.13", "cpu"),
+        ("torch.random.fork_rng([x], device_type=x.type)", "2.12", ""),
+    ],
+)
+def test_device_types_that_default_to_cuda(project, call, min_torch, targets):
+    found = project.write(f"import torch\ndef run(x):\n    return {call}\n").lint(min_torch=min_torch)
+    assert [(each.code, " ".join(each.targets)) for each in found] == [("ACC109", targets)] * bool(targets)
+
+
+def test_pinned_memory(project):
+    project.check("""
+        import torch
+        from torch.utils.data import DataLoader
+
+        class Batch:
+            def pin_memory(self):
+                self.x = self.x.pin_memory()
+
+        def stage(x, pin, data):
+            x.pin_memory()  # ACC209
+            torch.empty(3, pin_memory=True)  # ACC209
+            torch.empty(3, pin_memory=pin)
+            DataLoader(data, pin_memory=True)
+            Batch().pin_memory()
+            if pin:
+                x.pin_memory()
+            if x.device.type != "cpu" or torch.accelerator.is_available():
+                x.pin_memory()
+    """)
+
+
+def test_out_of_memory_by_its_wording(project):
+    project.check("""
+        import torch
+
+        def retries(error):
+            return "CUDA out of memory" in str(error)  # ACC306
+
+        def retries_some(error):
+            signs = [
+                "CUDA out of memory.",  # ACC306
+                "XPU out of memory.",
+            ]
+            return any(sign in error.args[0] for sign in signs)
+
+        def retries_all(error):
+            return "CUDA out of memory" in str(error) or "out of memory" in str(error).lower()
+
+        def by_class(error):
+            return isinstance(error, torch.OutOfMemoryError) or "CUDA out of memory" in str(error)
+
+        def pretends():
+            raise RuntimeError("CUDA out of memory")
+    """)
+    assert [each.targets for each in project.lint()] == [("xpu", "npu", "hpu", "mps"), ("npu", "hpu", "mps")]
+
+
+@pytest.mark.parametrize(("arguments", "label"), [(", device_ids=[rank]", "  # ACC204"), ("", "")])
+def test_gloo_is_reported_only_for_training_on_a_device(project, arguments, label):
+    project.check(f"""
+        import torch.distributed as dist
+        from torch.nn.parallel import DistributedDataParallel as DDP
+
+        def train(model, rank):
+            dist.init_process_group("gloo"){label}
+            dist.new_group(backend="gloo")
+            return DDP(model{arguments})
+    """)

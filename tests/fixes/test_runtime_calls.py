@@ -111,3 +111,40 @@ def test_torch_that_is_imported_under_a_condition_is_used_where_it_already_was()
 def test_an_import_goes_with_its_last_use():
     before = "import torch\nfrom torch.cuda import synchronize as wait\n\n\ndef f():\n    wait()\n"
     assert fixed(before) == ("import torch\n\n\ndef f():\n    torch.accelerator.synchronize()\n", "safe")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("return (x + 1).pin_memory().to(n.device)", "return _pinned((x + 1)).to(n.device)"),
+        ("return torch.ones(n, pin_memory=True)", "return torch.ones(n, pin_memory=torch.accelerator.is_available())"),
+    ],
+)
+def test_memory_is_pinned_only_on_an_accelerator(before, after):
+    assert_rewrites(before, after, "safe")
+
+
+def test_autocast_is_asked_about_one_device_throughout():
+    assert_rewrites(
+        """
+        if torch.is_autocast_enabled():
+            return torch.get_autocast_gpu_dtype(), torch.get_autocast_dtype("cuda"), torch.get_autocast_dtype("cpu")
+        """,
+        """
+        if torch.is_autocast_enabled(KIND):
+            return torch.get_autocast_dtype(KIND), torch.get_autocast_dtype(KIND), torch.get_autocast_dtype("cpu")
+        """.replace("KIND", "_accelerator_type()"),
+        "unsafe",
+    )
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        ("torch.random.fork_rng([x])", "that the caller means"),
+        ("return torch.xpu.device_count() > 1 or torch.cuda.device_count() > 1", "`or` would have to be restructured"),
+        ('i = x.index if x.type == "cuda" else None\nif i is not None:\n    x.cuda(i)', "for CUDA alone"),
+    ],
+)
+def test_refusals_that_leave_a_choice_to_a_person(code, reason):
+    assert_refuses(in_function(code), reason)

@@ -1,0 +1,52 @@
+"""Code that raises or is skipped unless `torch.cuda.is_available()`: is it written for CUDA, or only kept to it?"""
+
+from typing import TYPE_CHECKING
+
+import libcst as cst
+
+from accel_lint.python import flow, ladders, scopes
+from accel_lint.python.devices import device_literal, literal_in
+from accel_lint.python.memo import memoized
+from accel_lint.python.positions import is_device_name
+from accel_lint.python.sites import Tie, is_only_a_label, sites_in
+from accel_lint.python.syntax import STRINGS, last_name, words
+
+if TYPE_CHECKING:
+    from accel_lint.python.module import Module
+
+
+@memoized(True)
+def is_written_for_cuda(module: "Module", scope: cst.CSTNode) -> bool:
+    """Whether the function, class or file behind the demand has a use for it.
+
+    A test or a library that goes on to name CUDA as its device means it. A script does that anyway.
+    """
+    sites = sites_in(module, [scope])
+    if module.is_script and not module.is_in_package and not module.mentions("def test"):
+        return any(site.tie in (Tie.CUDA_ONLY, Tie.KERNEL) for site in sites)
+    if type(scope) is cst.FunctionDef and "cuda" in words(scope.name.value):
+        return True
+    has_other_ties = any(site.tie not in (Tie.API, Tie.LITERAL) and not is_only_a_label(site) for site in sites)
+    return has_other_ties or _spells_cuda(module, scope) or _takes_cuda_from_outside(module, scope)
+
+
+def _spells_cuda(module: "Module", scope: cst.CSTNode) -> bool:
+    """Other than to compare a device with it, or to fall back on the CPU without it."""
+    literals = filter(None, (device_literal(module, each) for each in module.tree.descendants(scope, *STRINGS)))
+    return any(
+        literal.kind == "cuda"
+        and type(module.tree.parent(literal.whole)) is not cst.ComparisonTarget
+        and not ladders.is_part_of_chain(module, literal.node)
+        for literal in literals
+    )
+
+
+def _takes_cuda_from_outside(module: "Module", scope: cst.CSTNode) -> bool:
+    """As with a global `DEVICE = "cuda"`, or a `self.device` from `setUp`."""
+    for node in module.tree.descendants(scope, cst.Name, cst.Attribute):
+        assert isinstance(node, cst.Name | cst.Attribute)
+        if is_device_name(last_name(node)) and (isinstance(node, cst.Attribute) or scopes.is_variable(module, node)):
+            literals = filter(None, (literal_in(module, source) for source in flow.sources(module, node)))
+            if {each.kind for each in literals} == {"cuda"}:
+                return True
+    return False

@@ -1,0 +1,55 @@
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.backends import NOT_CUDA
+from accel_lint.python import implicit_devices, reach
+from accel_lint.python.module import Module
+from accel_lint.python.reach import is_backend_file
+from accel_lint.rule import Example, Hazard, rule
+
+
+@rule(
+    "ACC109",
+    "implicit-cuda-device",
+    nodes=[cst.Call],
+    triggers=implicit_devices.TRIGGERS,
+    targets=NOT_CUDA,
+    unless=is_backend_file,
+    examples=[
+        Example(
+            """
+            import torch
+
+
+            def is_reduced():
+                return torch.is_autocast_enabled()
+            """,
+            '''
+            import torch
+
+
+            def _accelerator_type() -> str:
+                """Return the device type that torch was built for, without initialising a device."""
+                accelerator = torch.accelerator.current_accelerator()
+                return accelerator.type if accelerator else "cuda"
+
+
+            def is_reduced():
+                return torch.is_autocast_enabled(_accelerator_type())
+            ''',
+            fixed=True,
+        )
+    ],
+)
+def implicit_cuda_device(call: cst.Call, module: Module) -> Iterator[Hazard]:
+    """A function with a generic name that means CUDA unless it is given a device type.
+
+    `torch.amp.GradScaler()` switches itself off on other accelerators, and `torch.is_autocast_enabled()` is false
+    there. `torch.random.fork_rng()` forks CUDA's generators before torch 2.13, and from then on wherever there is no
+    accelerator. A call in an `except` clause is taken to be the way for old releases.
+    """
+    found = implicit_devices.implicit_device(module, call)
+    if found and not module.tree.enclosing(call, cst.ExceptHandler):
+        message = f"Without `{found.keyword}`, `{found.name}` means CUDA; pass the device type"
+        yield Hazard(call.func, message, reach.broken_on(module, call) & found.targets, found)
