@@ -11,6 +11,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 Question = Callable[Concatenate["Module", P], T]
 _NO_CYCLE = 1 << 30
+_LARGEST_CYCLE_TO_REDO = 200
 
 
 class _Pending:
@@ -19,8 +20,19 @@ class _Pending:
 
     def __init__(self) -> None:
         self.depths: dict[Hashable, int] = {}
-        self.provisional: dict[Hashable, Any] = {}
+        self.provisional: dict[tuple[str, Hashable], tuple[Module, Any]] = {}
         self.cycle_depth = _NO_CYCLE
+        """The outermost question that a cycle has come back to."""
+        self.is_in_cycle = False
+        """Whether the innermost question has made use of one that is not settled."""
+
+    def close_cycle(self) -> None:
+        # Going round a huge cycle again from each of its members would take quadratic time, so the first answers stand.
+        if len(self.provisional) > _LARGEST_CYCLE_TO_REDO:
+            for (_, key), (module, result) in self.provisional.items():
+                module.memo[key] = result
+        self.provisional.clear()
+        self.cycle_depth, self.is_in_cycle = _NO_CYCLE, False
 
 
 _pending = _Pending()
@@ -38,23 +50,26 @@ def memoized(on_cycle: Any = None) -> Callable[[Question[P, T]], Question[P, T]]
             running = (module.source.path, key)
             if running in _pending.depths:
                 _pending.cycle_depth = min(_pending.cycle_depth, _pending.depths[running])
+                _pending.is_in_cycle = True
                 return on_cycle  # type: ignore[no-any-return]
             if running in _pending.provisional:
-                result = _pending.provisional[running]
+                _pending.is_in_cycle = True
+                result = _pending.provisional[running][1]
                 return result
             depth = _pending.depths[running] = len(_pending.depths)
+            asker_is_in_cycle, _pending.is_in_cycle = _pending.is_in_cycle, False
             try:
                 result = answer(module, *arguments, **_)
-                if _pending.cycle_depth <= depth:
-                    _pending.provisional[running] = result
+                if _pending.is_in_cycle:
+                    _pending.provisional[running] = module, result
                 else:
                     module.memo[key] = result
                 return result
             finally:
                 del _pending.depths[running]
-                if _pending.cycle_depth >= depth:
-                    _pending.cycle_depth = _NO_CYCLE
-                    _pending.provisional.clear()
+                if _pending.cycle_depth == depth:
+                    _pending.close_cycle()
+                _pending.is_in_cycle |= asker_is_in_cycle
 
         return ask
 
