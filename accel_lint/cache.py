@@ -13,7 +13,7 @@ from time import time_ns
 from typing import Any
 
 from accel_lint.discovery import CACHE_FOLDER
-from accel_lint.engine import FileResult
+from accel_lint.engine import FileResult, Task
 from accel_lint.errors import AccelLintError
 from accel_lint.finding import Edit, Finding, Fix, Position, Span
 from accel_lint.project import Looks, ProjectStore, Roots
@@ -22,7 +22,6 @@ from accel_lint.settings import Settings
 from accel_lint.workspace import Workspace, write_together
 
 _FILES_KEPT = 8
-Task = tuple[str, Settings]
 
 
 def _digest(data: bytes) -> str:

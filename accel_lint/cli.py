@@ -12,6 +12,7 @@ import click
 
 from accel_lint.command import Command
 from accel_lint.config import OUTPUT_FORMATS, Configuration
+from accel_lint.engine import collect_garbage_rarely
 from accel_lint.errors import AccelLintError, unknown
 from accel_lint.version import VERSION
 
@@ -74,7 +75,7 @@ def main(paths: tuple[str, ...], **options: Any) -> None:
     PATHS are files and folders (default: the current folder), or - for standard input.
     Exit status: 0 if nothing is left to report, 1 if there are findings, 2 if the run failed.
     """
-    gc.set_threshold(200_000, 5, 5)  # syntax trees are many small objects, which the default would scan over and over
+    collect_garbage_rarely()
     given = {key.replace("_", "-"): value for key, value in options.items() if value is not None and value != ()}
     try:
         status = _run(paths, given)

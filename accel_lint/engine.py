@@ -1,5 +1,6 @@
 """Check one file: run the rules, drop what is suppressed, and ask the codemods for fixes."""
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,13 @@ UNREADABLE, UNUSED_SUPPRESSION = "unreadable-file", "unused-suppression"
 
 
 _NO_LOOKS = Looks()
+Task = tuple[str, Settings]
+"""A file to check, and how."""
+
+
+def collect_garbage_rarely() -> None:
+    """Syntax trees are many small objects, which Python's default would scan over and over."""
+    gc.set_threshold(200_000, 5, 5)
 
 
 @dataclass

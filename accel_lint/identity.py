@@ -15,7 +15,7 @@ from itertools import groupby
 
 from accel_lint.errors import UnreadableError
 from accel_lint.finding import Finding, Span
-from accel_lint.lexing import C_COMMENT_OR_STRING, PYTHON_COMMENT_OR_STRING
+from accel_lint.lexing import C_COMMENT_OR_STRING, PYTHON_COMMENT_OR_STRING, PYTHON_DEFINITION
 from accel_lint.source import Source
 from accel_lint.workspace import Workspace
 
@@ -23,7 +23,6 @@ from accel_lint.workspace import Workspace
 _WORD = re.compile(r"""(?!(?<!["'\w])[bfru]{1,2}["']|(?<=[^\W\d])\w)[^\W\d]\w*|[1-9]\d*""", re.IGNORECASE)
 _BRACKETS = re.compile(r"[(\[{]|[)\]}]")
 _COMPOUND = re.compile(r"\s*(?:async|class|def|elif|else|except|finally|for|if|try|while|with)\b")
-_DEFINITION = re.compile(r"(?:async\s+)?(?:def|class)\s+(\w+)")
 _C_BOUNDARY = re.compile(r"[;{}]|^[ \t]*#(?:\\\n|.)*", re.MULTILINE)
 _WORDS_AROUND = 20
 
@@ -97,7 +96,7 @@ class _Statements:
             line = self._code[self._starts[index] : self._starts[index + 1]]
             if (code := line.lstrip()) and len(line) - len(code) < indent:
                 indent = len(line) - len(code)
-                if definition := _DEFINITION.match(code):
+                if definition := PYTHON_DEFINITION.match(code):
                     names.insert(0, definition[1])
                 if indent == 0:
                     break

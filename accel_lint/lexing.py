@@ -1,4 +1,6 @@
-"""Patterns for telling code from comments and strings where a parser is too slow, or the code may not parse."""
+"""Patterns for reading code where a parser is too slow, or the code may not parse."""
+
+import re
 
 PYTHON_COMMENT_OR_STRING = (
     r"#[^\n]*"
@@ -8,3 +10,5 @@ PYTHON_COMMENT_OR_STRING = (
     r"|'[^'\\\n]*(?:\\[\s\S][^'\\\n]*)*'"
 )
 C_COMMENT_OR_STRING = r"""//[^\n]*|/\*[\s\S]*?\*/|"[^"\\\n]*(?:\\[\s\S][^"\\\n]*)*"|'(?:\\.|[^'\\\n])'"""
+PYTHON_DEFINITION = re.compile(r"(?:async\s+)?(?:def|class)\s+(\w+)")
+PYTHON_DEFINITION_STARTS = ("def ", "class ", "@", "async def ")

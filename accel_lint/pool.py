@@ -8,10 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 
-from accel_lint.engine import Checker, FileResult
-from accel_lint.settings import Settings
+from accel_lint.engine import Checker, FileResult, Task, collect_garbage_rarely
 
-Task = tuple[str, Settings]
 _CHUNK = 8
 
 
@@ -19,7 +17,7 @@ def _serve(tasks: Sequence[Task], checker: Checker, connection: Connection, pare
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
     parent_end.close()  # or this worker would outlive a parent that is killed
     gc.freeze()
-    gc.set_threshold(200_000, 5, 5)
+    collect_garbage_rarely()
     with suppress(EOFError, ConnectionError):
         while True:
             for index in connection.recv():

@@ -14,6 +14,7 @@ import tomli
 
 from accel_lint.backends import Release, release
 from accel_lint.finding import Edit
+from accel_lint.lexing import PYTHON_DEFINITION_STARTS
 from accel_lint.python import scopes
 from accel_lint.python.definitions import locate
 from accel_lint.python.memo import memoized
@@ -25,7 +26,6 @@ from accel_lint.rule import NoFixError
 from .layout import in_file_style
 
 _IMPORT = re.compile(r"(?:from (\S+) )?import (\S+)(?: as (\w+))?")
-_DEFINITION = ("def ", "class ", "@", "async def ")
 _MAY_NEED_FUNCTION = re.compile(r"cuda|nccl|device|\.to\(|accelerator|RANK|[xnh]pu\b|mps\b", re.I)
 # The order of insertions at one place. Imports take one rank for each of isort's groups.
 _NAME_RANK, _IMPORT_RANK, _GAP_RANK, _FUNCTION_RANK, _SPACING_RANK = 1, 2, 5, 6, 7
@@ -127,7 +127,7 @@ def _top_imports(module: Module) -> list[tuple[int, int, str]]:
         code = masked[start:end]
         if code.startswith(("import ", "from ")) and ";" not in code:
             found.append((start, end, code))
-        elif code.startswith(_DEFINITION) or _may_need_function(module, start, end):
+        elif code.startswith(PYTHON_DEFINITION_STARTS) or _may_need_function(module, start, end):
             break
     return found
 
@@ -197,7 +197,7 @@ def _before_first_code(module: Module, code: str, rank: int) -> list[Edit]:
     start -= sum(len(line) + 1 for line in lines[len(lines) - attached :])
     is_function = rank == _FUNCTION_RANK
     edits = [Edit(start, start, code + "\n\n" + "\n" * is_function, shared_rank=rank)]
-    if not is_function and module.outline.masked.startswith(_DEFINITION, first.start):
+    if not is_function and module.outline.masked.startswith(PYTHON_DEFINITION_STARTS, first.start):
         edits.append(Edit(start, start, "\n", shared_rank=_GAP_RANK))
     return edits
 
@@ -208,7 +208,7 @@ def _function_place(module: Module) -> int | None:
     masked, previous = module.outline.masked, None
     imports = _top_imports(module)
     for start, end in module.tree.statement_spans(module.tree.root):
-        if masked.startswith(_DEFINITION, start):
+        if masked.startswith(PYTHON_DEFINITION_STARTS, start):
             return previous if imports else None
         code = masked[start:end]
         is_import = code.startswith(("import ", "from ")) and ";" not in code

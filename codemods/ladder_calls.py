@@ -18,6 +18,7 @@ from accel_lint.rule import Hazard, NoFixError, codemod
 from . import decisions, layout, picks
 from .placement import placement_fix
 from .rewrite import Rewrite
+from .runtime_calls import kinds_without_runtime
 from .widening import Widening
 
 Calls = list[tuple[Arm, ApiUse]]
@@ -107,7 +108,8 @@ def _condition(rewrite: Rewrite, subject: str, arms: list[Arm], uses: list[ApiUs
     lacking = [each for each in targets if each not in vendors and any(each not in use.entry.on for use in uses)]
     tested = (re.findall(r"""["'](\w+)["']""", rewrite.code(arm.head.test)) for arm in arms if arm.head)
     others = [kind for kinds in tested for kind in kinds if kind not in vendors]
-    listed = ", ".join(f'"{kind}"' for kind in dict.fromkeys(["cpu", "meta", *lacking, *others]))
+    idle = [kind for kind in kinds_without_runtime(rewrite.module) if kind not in vendors]
+    listed = ", ".join(f'"{kind}"' for kind in dict.fromkeys([*idle, *lacking, *others]))
     return f"{subject} not in {rewrite.written(f'({listed})', at)}"
 
 

@@ -30,6 +30,11 @@ _MPS_ALLOCATOR = "2.13"
 _SEEDS = ("manual_seed", "manual_seed_all")
 
 
+def kinds_without_runtime(module: Module) -> tuple[str, ...]:
+    """The device types to keep from the generic runtime calls. XLA is no accelerator to torch."""
+    return ("cpu", "meta", "xla") if module.project.imports_with("torch_xla") else ("cpu", "meta")
+
+
 def rewrite_call(rewrite: Rewrite, use: ApiUse, has_accelerator: bool = False) -> None:
     """`has_accelerator` says that the call's guard is being widened, and will prove that there is one."""
     module, entry, call = rewrite.module, use.entry, use.call

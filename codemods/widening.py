@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 
 import libcst as cst
 
-from accel_lint.python import device_checks, flow, indexes
+from accel_lint.python import device_checks, flow, indexes, scopes
 from accel_lint.python.conditions import outcomes
 from accel_lint.python.cuda_api import ApiUse, api_use
 from accel_lint.python.devices import device_literal
@@ -24,7 +24,7 @@ from .index_to_device import functions_run_by, replace_source
 from .mixed_precision import rewrite_amp
 from .origins import is_check, is_probe, is_shared, is_switch, origins_behind, tests_of_switch, through_logic
 from .rewrite import Rewrite
-from .runtime_calls import rewrite_call
+from .runtime_calls import kinds_without_runtime, rewrite_call
 from .tensor_moves import rewrite_move
 from .tensor_types import rewrite_tensor_type
 
@@ -151,7 +151,13 @@ class Widening:
         """True if the widened check proves that the machine has an accelerator."""
         module, rewrite = self._module, self.rewrite
         rewrite.unsafe()
-        excluded, value = ("cpu", "meta", *self._own_branches), device_checks.compared_with_cuda(module, check)
+        scope = scopes.function_of(module, check) or module.tree.statement(check)
+        calls_runtime = any(site.tie is Tie.API for site in sites_in(module, [scope]))
+        idle = kinds_without_runtime(module) if calls_runtime else ("cpu", "meta")
+        excluded, value = (
+            tuple(dict.fromkeys((*idle, *self._own_branches))),
+            device_checks.compared_with_cuda(module, check),
+        )
         if type(check) is cst.Attribute:
             self._test_type(check, f"{rewrite.code(check.value)}.device.type", excluded)
             return True

@@ -138,7 +138,7 @@ def _of_call(module: "Module", call: cst.Call) -> Outcomes | None:
         return Outcomes(choice(machines).if_true)
     if function in ("all", "any") and isinstance(first, cst.GeneratorExp | cst.ListComp):
         each = outcomes(module, first.elt)
-        return Outcomes(each.if_true) if function == "all" else Outcomes(NOTHING, each.if_false)
+        return Outcomes(each.if_true) if function == "all" else each
     if function in ("hasattr", "getattr") and first and (member := string(argument(call, 1))):
         return _of_attribute_test(qualified(module, first) or "", member, function == "hasattr")
     if method == "startswith" and first and receiver(call):

@@ -166,7 +166,7 @@ def needless_check(module: "Module", holder: cst.If | cst.Assert) -> Check | Non
     ):
         return None
     if _rejects(module, holder, truth):
-        effect = None if _needs_cuda(module, holder) else Effect.REJECTS
+        effect = None if _needs_cuda(module, holder) or _says_why(module, holder) else Effect.REJECTS
     elif type(holder) is cst.If and not truth and _only_moves_to_cuda(module, holder):
         effect = Effect.MISTAKES
     else:
@@ -221,6 +221,16 @@ def _needs_cuda(module: "Module", node: cst.CSTNode) -> bool:
     """Whether the code goes on to do what only CUDA can, so that the check is right. Triton has other backends."""
     others = (site.node for site in _sites_around(module, node) if site.tie not in PORTABLE)
     return not all(_is_triton(module, each) for each in others)
+
+
+def _says_why(module: "Module", holder: cst.If | cst.Assert) -> bool:
+    """Whether the error or the branch names something of CUDA's, as "needs NCCL" and "CUDAExecutionProvider" do."""
+    for text in module.tree.descendants(holder, cst.SimpleString, cst.FormattedStringText):
+        spelt = module.tree.code(text).strip("'\"")
+        named = {word for word, machines in backend_words(spelt).items() if machines <= CUDA}
+        if named - {"cuda"} or (named and spelt.isalpha() and spelt.lower() != "cuda"):
+            return True
+    return False
 
 
 def _is_triton(module: "Module", node: cst.BaseExpression) -> bool:

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Literal
 
 import libcst as cst
 
+from accel_lint.lexing import PYTHON_DEFINITION_STARTS
 from accel_lint.python import conditions
 from accel_lint.python.definitions import functions
 from accel_lint.python.flow import returns
 from accel_lint.python.memo import memoized
 from accel_lint.python.names import callee, imported_path
 from accel_lint.python.proof import CPU, NEVER, NOTHING, Proof, choice, device_types, either
-from accel_lint.python.syntax import argument, called, elements, last_name, small_statements, string
+from accel_lint.python.syntax import COMPREHENSIONS, argument, called, elements, last_name, small_statements, string
 from accel_lint.python.vendors import proof_of_import
 
 if TYPE_CHECKING:
@@ -26,7 +27,6 @@ _MAY_PROVE = re.compile(
 )
 _REFUSING_CALL = re.compile(r"(?:sys\.|os\._)?(?:exit|quit)|pytest\.(?:skip|xfail|fail|exit)")
 _CHECKING_FUNCTION = re.compile(r"skip|require|check|ensure|assert")
-_COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 _BRANCHING = {
     cst.If,
     cst.IfExp,
@@ -37,7 +37,7 @@ _BRANCHING = {
     cst.Try,
     cst.Match,
     cst.DictElement,
-    *_COMPREHENSIONS,
+    *COMPREHENSIONS,
 }
 _SUITES = (cst.IndentedBlock, cst.Module)
 CATCHES_ALL = frozenset({"Exception", "BaseException"})
@@ -70,7 +70,7 @@ def _on_entering(module: "Module", parent: cst.CSTNode, child: cst.CSTNode) -> P
         return at_end(module, parent.body)
     if type(parent) is cst.Match and type(child) is cst.MatchCase:
         return _in_case(module, parent, child)
-    if isinstance(parent, _COMPREHENSIONS) and type(child) is not cst.CompFor:
+    if isinstance(parent, COMPREHENSIONS) and type(child) is not cst.CompFor:
         proof = NOTHING
         clause: cst.CompFor | None = parent.for_in
         while clause:
@@ -106,7 +106,7 @@ def _may_prove(module: "Module", block: cst.CSTNode) -> list[int]:
     return [
         index
         for index, span in enumerate(module.tree.statement_spans(block))
-        if not masked.startswith(("def ", "class ", "@", "async def "), span.start) and _MAY_PROVE.search(masked, *span)
+        if not masked.startswith(PYTHON_DEFINITION_STARTS, span.start) and _MAY_PROVE.search(masked, *span)
     ]
 
 

@@ -219,15 +219,18 @@ def load_chain(module: "Module", package: str) -> list[str] | None:
     return [start] if unreached else None  # modules that import only each other are entry points too
 
 
+def _loading(module: "Module", package: str) -> Iterator[str]:
+    """The module's path, and then those of the modules that load it as they load, nearest first."""
+    seen, pending = {module.source.path}, deque([module.source.path])
+    while pending:
+        yield (path := pending.popleft())
+        pending += (each for each in module.project.memo(_eager_importers, path, package)[0] if each not in seen)
+        seen.update(pending)
+
+
 def is_loaded_with_package(module: "Module") -> bool:
     """Whether importing the project's top-level package runs this module."""
-    project, seen, pending = module.project, {module.source.path}, [module.source.path]
-    while pending:
-        if is_top_package(project, path := pending.pop()):
-            return True
-        pending += (importer for importer in project.memo(_eager_importers, path, "triton")[0] if importer not in seen)
-        seen.update(pending)
-    return False
+    return any(is_top_package(module.project, path) for path in _loading(module, "triton"))
 
 
 def _is_attempted(project: Project, found: Import) -> bool:
@@ -251,11 +254,6 @@ def _attempting_importer(project: Project, path: str) -> str | None:
 
 def relying_on_failure(module: "Module", package: str) -> str | None:
     """A module that imports this one, perhaps through others, in a `try`, and so may count on the import to fail."""
-    project, seen, pending = module.project, {module.source.path}, deque([module.source.path])
-    while pending:
-        path = pending.popleft()
-        if found := project.memo(_attempting_importer, path):
-            return found
-        pending += (importer for importer in project.memo(_eager_importers, path, package)[0] if importer not in seen)
-        seen.update(pending)
-    return None
+    return next(
+        filter(None, (module.project.memo(_attempting_importer, path) for path in _loading(module, package))), None
+    )

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 Branching = cst.If | cst.IfExp
 _COLLECTIVES = {"nccl", "xccl", "ccl", "hccl", "cncl", "mccl", "gloo"}
-_DETECTS = re.compile(r"infer|detect|device_(?:name|type)|platform|backend")
+_DETECTS = re.compile(r"infer|detect|device_(?:name|type)|platform|backend|accelerator")
 _NEARBY = 600
 _CPU = re.compile(r"""["']cpu["']""")
 _OTHER_VENDOR = re.compile(r"\b(?:[xnh]pu|mps|mlu|musa|sdaa|mtia|supa)\b")
@@ -137,6 +137,8 @@ def _results(module: "Module", arm: Arm) -> dict[str, cst.BaseExpression]:
 @memoized([])
 def picks(module: "Module", first: Branching) -> list[Picked]:
     """The devices among which a chain chooses, if it chooses CUDA or a vendor's device by a test for it."""
+    if _is_part_of_a_word(module, first):
+        return []
     arms = arms_of(module, first)
     for target in dict.fromkeys(target for arm in arms for target in _results(module, arm) if target):
         found = [
@@ -149,6 +151,15 @@ def picks(module: "Module", first: Branching) -> list[Picked]:
         if len(found) > 1 and any(_is_tested_for(module, each, arms) for each in found):
             return found
     return []
+
+
+def _is_part_of_a_word(module: "Module", first: Branching) -> bool:
+    """As in `f"{'cuda' if on_gpu else 'cpu'}_time_total"`."""
+    field = module.tree.parent(first)
+    text = module.tree.parent(field) if type(field) is cst.FormattedStringExpression else None
+    if type(text) is not cst.FormattedString:
+        return False
+    return text.parts[0] is not field or not all(module.tree.code(each)[0] == ":" for each in text.parts[1:2])
 
 
 def _initial_value(module: "Module", first: cst.If, target: str) -> cst.BaseExpression | None:

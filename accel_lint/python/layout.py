@@ -5,9 +5,9 @@ from bisect import bisect_right
 from functools import cached_property
 
 from accel_lint.finding import Span
+from accel_lint.lexing import PYTHON_DEFINITION
 from accel_lint.python.outline import Outline
 
-_DEFINITION = re.compile(r"(?:async\s+)?(?:def|class)\s+(\w+)")
 _COMPOUND = re.compile(r"(?:async\s+)?(?:if|for|while|try|with)\b")
 _CODE = re.compile(r"\S")
 _SMALLEST_HOLLOW_BLOCK = 120  # below this a parse of its own costs more than it can save
@@ -44,7 +44,7 @@ class Slot:
         at, masked = span.start, outline.masked
         while masked[at] == "@" and (following := _CODE.search(masked, outline.logical_line_end(at), span.end)):
             at = following.start()
-        if definition := _DEFINITION.match(masked, at):
+        if definition := PYTHON_DEFINITION.match(masked, at):
             self.name = definition[1]
             self._leave_out(outline, Span(at, span.end), 0, 0)
         elif span.end - span.start > _SMALLEST_HOLLOW_BLOCK and _COMPOUND.match(masked, at):

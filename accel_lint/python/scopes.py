@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import libcst as cst
 
 from accel_lint.python.memo import memoized
-from accel_lint.python.syntax import SEQUENCES, dotted, elements
+from accel_lint.python.syntax import COMPREHENSIONS, SEQUENCES, dotted, elements
 
 if TYPE_CHECKING:
     from accel_lint.python.module import Module
 
-_COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 _BINDS_ITS_NAME = (cst.Param, cst.FunctionDef, cst.ClassDef, cst.MatchAs, cst.MatchStar)
 _ASSIGNED = re.compile(r"\s*(?::[^=\n]+|[-+*/|&]|,[\w., ]*)?=[^=]")
 _DECLARATIONS = re.compile(r"global[ \t]([\w, \t]+)"), re.compile(r"nonlocal[ \t]([\w, \t]+)")
@@ -38,7 +37,7 @@ def scope_of(module: "Module", node: cst.CSTNode) -> cst.CSTNode:
         elif type(parent) is cst.ClassDef:
             if child is parent.body:
                 return parent
-        elif type(parent) in _COMPREHENSIONS and not (type(holder) is cst.NamedExpr and holder.target is node):
+        elif type(parent) in COMPREHENSIONS and not (type(holder) is cst.NamedExpr and holder.target is node):
             if not module.tree.contains(parent.for_in.iter, node):  # type: ignore[attr-defined]
                 return parent
     return module.tree.root

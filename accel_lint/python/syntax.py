@@ -8,6 +8,7 @@ import libcst as cst
 
 STRINGS = (cst.SimpleString, cst.FormattedString)
 SEQUENCES = (cst.List, cst.Tuple, cst.Set)
+COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 _WORD = re.compile(r"[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*")
 
 

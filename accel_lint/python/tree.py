@@ -14,6 +14,7 @@ import libcst as cst
 
 from accel_lint.errors import UnreadableError
 from accel_lint.finding import Span
+from accel_lint.lexing import PYTHON_DEFINITION_STARTS
 from accel_lint.python.layout import Body, Slot
 from accel_lint.python.outline import Outline
 from accel_lint.python.spans import Spans
@@ -21,7 +22,6 @@ from accel_lint.python.walk import edges
 
 N = TypeVar("N", bound=cst.CSTNode)
 MAX_NESTING = 100
-_DEFINITION = re.compile(r"@|(?:async\s+)?(?:def|class)\s")
 _BINDS_OTHERWISE = re.compile(r"\b(?:import|def|class|for|as|case|del)\b|[;:]")
 _DECLARES = re.compile(r"\b(?:import|def|class)\b")
 _CALL = re.compile(r"\w\(")
@@ -239,7 +239,8 @@ class Tree:
         return [
             self.statement_at(block, index)
             for index, span in enumerate(self.statement_spans(block))
-            if not _DEFINITION.match(masked, span.start) and next(self.outline.live_matches(matching, span), None)
+            if not masked.startswith(PYTHON_DEFINITION_STARTS, span.start)
+            and next(self.outline.live_matches(matching, span), None)
         ]
 
     def descendants(self, root: cst.CSTNode, *types: type[N]) -> list[N]:

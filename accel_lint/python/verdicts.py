@@ -41,4 +41,8 @@ def _others_have_a_branch(module: "Module", node: cst.CSTNode) -> bool:
 
 
 def consequence(module: "Module", node: cst.CSTNode, failure: str) -> str:
-    return "is skipped on other accelerators" if reach.is_only_probed(module, node) else failure
+    if not reach.is_only_probed(module, node):
+        return failure
+    if reach.proof_at(module, node).demanded:
+        return "stands behind a demand for CUDA that nothing here needs, and that turns other accelerators away"
+    return "is skipped on other accelerators"

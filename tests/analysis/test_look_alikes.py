@@ -92,3 +92,40 @@ def test_a_packages_detection_helper(project):
     """
     named, picked = helper.format("infer_device", ""), helper.format("best_device", "  # ACC107")
     project.check({"pkg/__init__.py": named, "pkg/train.py": picked})
+
+
+def test_a_refusal_that_says_why_and_names_that_are_no_devices(project):
+    source = """
+        import torch
+
+        def connect(device):
+            if device.type != "cuda":
+                raise NotImplementedError(f"The transfer runs on NCCL, got {device}")
+
+        def providers(device):
+            if device.type == "cuda":
+                return ["CUDAExecutionProvider"]
+            else:
+                raise ValueError(device)
+
+        def plain(x):
+            assert x.is_cuda, "x must be a CUDA tensor"  # ACC104
+
+        def sort_key(on_gpu):
+            return f"{'cuda' if torch.cuda.is_available() else 'cpu'}_time_total"
+
+        def first_device():
+            return f"{'cuda' if torch.cuda.is_available() else 'cpu'}:0"  # ACC106
+
+        def snapshot(tensors):
+            if any(each.device.type == "mps" for each in tensors):
+                return torch.mps.get_rng_state()
+
+        def choose_accelerator():
+            if torch.backends.mps.is_available():
+                return "mps"
+            if torch.cuda.is_available():
+                return "cuda"
+            return "cpu"
+    """
+    project.check({"house/__init__.py": "", "house/devices.py": source})

@@ -191,3 +191,20 @@ def test_a_compared_name_is_no_switch():
         """
     source, _ = fixed(in_function(ladder))
     assert "torch.get_device_module(backend_name()).set_device(n)" in source
+
+
+def test_xla_is_kept_from_runtime_calls_in_a_project_that_uses_it(project):
+    timer = """
+        import torch
+
+        def wait(device):
+            if device.type == "cuda":
+                torch.cuda.synchronize()
+
+        def fetch(x):
+            if x.is_cuda:
+                x = x.cpu()
+    """
+    project.write({"pyproject.toml": "", "timer.py": timer, "tpu.py": "def load():\n    import torch_xla\n"}).fix()
+    assert 'if device.type not in ("cpu", "meta", "xla"):' in project.read("timer.py")
+    assert 'if x.device.type not in ("cpu", "meta"):' in project.read("timer.py")
