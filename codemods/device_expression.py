@@ -6,6 +6,7 @@ import libcst as cst
 
 from accel_lint.python import ladders, scopes
 from accel_lint.python.conditions import outcomes
+from accel_lint.python.device_checks import SETTINGS_OBJECT
 from accel_lint.python.devices import literal_in
 from accel_lint.python.memo import memoized
 from accel_lint.python.module import Module
@@ -18,7 +19,6 @@ from .rewrite import Rewrite
 
 PROBED = "torch.accelerator.current_accelerator(check_available=True)"
 _LONGEST_LINE = 110
-_SETTINGS = re.compile(r"self|cls|\w*(?:args|opts?|options|config|cfg|params)", re.I)
 _NEEDS_DEVICE = re.compile(r"""\.cuda\(|["']cuda[:"']|["']nccl|current_device\(|cuda\.\w+Tensor""")
 _NEEDS_FRESH_DRIVER = re.compile(
     r"""environ\[["']\w+_VISIBLE_DEVICES["']\] *=(?!=)|(?:setdefault|putenv)\(["']\w+_VISIBLE_DEVICES"""
@@ -123,8 +123,8 @@ def is_device_of_tensor(node: cst.CSTNode | None) -> bool:
     """As `x.device`. The `device` of a settings object may be anything."""
     if type(node) is cst.Call:
         return last_name(node) == "device"
-    is_attribute = type(node) is cst.Attribute and node.attr.value == "device"
-    return is_attribute and not _SETTINGS.fullmatch(last_name(getattr(node, "value", None)))
+    holder = last_name(node.value) if type(node) is cst.Attribute and node.attr.value == "device" else None
+    return holder is not None and holder not in ("self", "cls") and not SETTINGS_OBJECT.fullmatch(holder)
 
 
 def must_not_probe(module: Module, node: cst.CSTNode) -> bool:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from accel_lint.python.module import Module
 
 TRIGGERS = (r"is_cuda\b(?!\()(?<=\.is_cuda)", r"""cuda["':]""", r"""pu["'](?<=[gxnh]pu.)""", r"""mps["']""")
+SETTINGS_OBJECT = re.compile(r"\w*(?:args|opts?|options|config|cfg|params)", re.I)
 _DEVICE_WORK = {"cpu", "cuda", "to", "pin_memory", "record_stream"}
 _HARMLESS_CALLS = {"collect", "print", "info", "debug", "detach", "numpy", "item", "clone", "contiguous", "time"}
 _HARMLESS_CALLS |= {"perf_counter", "append", "float", "int", "len", "round", "max", "device", "record", "wait_stream"}
@@ -147,6 +148,8 @@ def needless_check(module: "Module", holder: cst.If | cst.Assert) -> Check | Non
     # In a handler it is the way for old releases, or a last resort.
     if atom is None or module.tree.enclosing(holder, cst.ExceptHandler):
         return None
+    if _is_of_an_option(atom) and (_rejects(module, holder, True) or _rejects(module, holder, False)):
+        return None
     if _is_allow_list(atom):
         assert type(atom) is cst.Comparison
         truth = type(atom.comparisons[0].operator) is cst.In
@@ -172,6 +175,12 @@ def needless_check(module: "Module", holder: cst.If | cst.Assert) -> Check | Non
     else:
         effect = Effect.SKIPS if type(holder) is cst.If and _keeps_portable_work(module, holder, truth) else None
     return Check(holder, truth, effect, atom) if effect else None
+
+
+def _is_of_an_option(check: cst.BaseExpression) -> bool:
+    """As `cfg.device != "cuda"`: refusing a setting says what is supported, where refusing data may be an oversight."""
+    option = check.left if type(check) is cst.Comparison else None
+    return type(option) is cst.Attribute and bool(SETTINGS_OBJECT.fullmatch(last_name(option.value)))
 
 
 def _closes_the_list(module: "Module", assertion: cst.Assert) -> bool:
@@ -227,7 +236,7 @@ def _says_why(module: "Module", holder: cst.If | cst.Assert) -> bool:
     """Whether the error or the branch names something of CUDA's, as "needs NCCL" and "CUDAExecutionProvider" do."""
     for text in module.tree.descendants(holder, cst.SimpleString, cst.FormattedStringText):
         spelt = module.tree.code(text).strip("'\"")
-        named = {word for word, machines in backend_words(spelt).items() if machines <= CUDA}
+        named = {word for word, machines in backend_words(spelt).items() if "nvidia" in machines}
         if named - {"cuda"} or (named and spelt.isalpha() and spelt.lower() != "cuda"):
             return True
     return False

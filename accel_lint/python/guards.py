@@ -71,17 +71,27 @@ def _on_entering(module: "Module", parent: cst.CSTNode, child: cst.CSTNode) -> P
     if type(parent) is cst.Match and type(child) is cst.MatchCase:
         return _in_case(module, parent, child)
     if isinstance(parent, COMPREHENSIONS) and type(child) is not cst.CompFor:
-        proof = NOTHING
-        clause: cst.CompFor | None = parent.for_in
-        while clause:
-            for condition in clause.ifs:
-                proof &= conditions.outcomes(module, condition.test).if_true
-            clause = clause.inner_for_in
-        return proof
-    if type(parent) is cst.For and child is parent.body and type(parent.iter) is cst.Call:
-        count = argument(parent.iter, 0) if last_name(parent.iter) == "range" else None
-        return conditions.of_count(module, count).if_true if count else NOTHING
+        return _for_each_item(module, parent.for_in)
+    if type(parent) is cst.For and child is parent.body:
+        return _if_not_empty(module, parent.iter)
     return NOTHING
+
+
+def _for_each_item(module: "Module", clause: cst.CompFor | None) -> Proof:
+    proof = NOTHING
+    while clause:
+        proof &= _if_not_empty(module, clause.iter) if isinstance(clause.iter, COMPREHENSIONS) else NOTHING
+        for condition in clause.ifs:
+            proof &= conditions.outcomes(module, condition.test).if_true
+        clause = clause.inner_for_in
+    return proof
+
+
+def _if_not_empty(module: "Module", items: cst.BaseExpression) -> Proof:
+    if isinstance(items, COMPREHENSIONS):
+        return _for_each_item(module, items.for_in)
+    count = argument(items, 0) if type(items) is cst.Call and last_name(items) == "range" else None
+    return conditions.of_count(module, count).if_true if count else NOTHING
 
 
 def _in_case(module: "Module", statement: cst.Match, case: cst.MatchCase) -> Proof:

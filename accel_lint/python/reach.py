@@ -10,6 +10,7 @@ from accel_lint.backends import EVERY_TARGET
 from accel_lint.python import backend_scope, demands, flow, guards, marks, scopes
 from accel_lint.python.memo import memoized
 from accel_lint.python.proof import CUDA, MACHINES, NOTHING, Proof, either
+from accel_lint.python.sites import tests_around
 from accel_lint.python.vendors import vendor_packages
 
 if TYPE_CHECKING:
@@ -42,11 +43,23 @@ def _of_callers(module: "Module", definition: cst.FunctionDef | cst.ClassDef) ->
     if not 1 < mentions <= _MOST_CALLERS or definition.name.value.startswith("test"):
         return NOTHING
     uses = [each for each in flow.references(module, definition) if not module.tree.contains(definition, each)]
-    proof = either(proof_at(module, each) for each in uses)
+    proof = either(proof_at(module, each) & _of_relaunch(module, each) for each in uses)
     is_public = not definition.name.value.startswith("_") and not scopes.function_of(module, definition)
     if not uses or not proof.machines or (is_public and module.is_in_package and not proof.within(CUDA)):
         return NOTHING
     return replace(proof, demanded=False, fallback=proof.fallback and definition.name.value.startswith("_"))
+
+
+def _of_relaunch(module: "Module", use: cst.CSTNode) -> Proof:
+    """A test file that starts itself as a worker, as under torchrun, gets to its main block only from those tests."""
+    if scopes.function_of(module, use) or not (module.mentions("__file__") and module.mentions("def test")):
+        return NOTHING
+    if not any("__main__" in module.tree.code(holder.test) for holder, _ in tests_around(module, use)):
+        return NOTHING
+    paths = module.tree.nodes_at(module.outline.word_offsets("__file__"), (cst.Name,))
+    commands = (each for each in paths if type(module.tree.parent(each)) is cst.Element)
+    proof = either(proof_at(module, each) for each in commands if scopes.function_of(module, each))
+    return proof if proof.machines else NOTHING
 
 
 def _scope_for(module: "Module", node: cst.CSTNode) -> cst.CSTNode:

@@ -256,3 +256,36 @@ def test_a_wish_for_streams_is_no_supplied_stream(project):
                     side_stream.wait_stream(torch.cuda.current_stream())
     """
     project.check({"house/__init__.py": "", "house/offload.py": source})
+
+
+def test_a_filter_guards_the_loop_over_its_items(project):
+    project.check("""
+        import torch
+
+        def streams(tensors):
+            for device in [each.device for each in tensors if each.is_cuda and launch[1](each)]:
+                torch.cuda.ipc_collect()
+            return [torch.cuda.default_stream(one) for one in {each.device for each in tensors if each.is_cuda}]
+
+        def unfiltered(tensors):
+            return [torch.cuda.default_stream(one) for one in {each.device for each in tensors}]  # ACC202
+    """)
+
+
+@pytest.mark.parametrize(("skip", "label"), [("not is_cuda()", ""), ("sys.version_info < (3, 12)", "  # ACC103")])
+def test_a_worker_runs_only_where_the_test_that_launches_it_does(project, skip, label):
+    source = f"""
+        import subprocess, sys, pytest, torch
+
+        def _worker():
+            torch.ones(1).cuda(){label}
+
+        def test_two_ranks():
+            if {skip}:
+                pytest.skip()
+            subprocess.run(["torchrun", __file__, "--worker"])
+
+        if __name__ == "__main__":
+            _worker() if "--worker" in sys.argv else pytest.main([__file__])
+    """
+    project.check({"test_ranks.py": source})

@@ -109,7 +109,11 @@ def test_a_refusal_that_says_why_and_names_that_are_no_devices(project):
                 raise ValueError(device)
 
         def plain(x):
-            assert x.is_cuda, "x must be a CUDA tensor"  # ACC104
+            assert x.is_cuda, "x must be a CUDA or HIP tensor"  # ACC104
+
+        def validate(args):
+            if args.device != "cuda":
+                raise ValueError("--watermark needs --device cuda")
 
         def sort_key(on_gpu):
             return f"{'cuda' if torch.cuda.is_available() else 'cpu'}_time_total"
