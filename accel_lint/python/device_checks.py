@@ -27,7 +27,7 @@ from accel_lint.python.syntax import (
 if TYPE_CHECKING:
     from accel_lint.python.module import Module
 
-TRIGGERS = (r"is_cuda\b(?!\()(?<=\.is_cuda)", r"""cuda["':]""", r"""pu["'](?<=[gxnh]pu.)""", r"""mps["']""")
+TRIGGERS = (r"is_cuda\b(?!\()(?<=\.is_cuda)", r"""cuda["':]""", r"""gpu["']""", r"""assert .*(?:[xnh]pu|mps)["']""")
 SETTINGS_OBJECT = re.compile(r"\w*(?:args|opts?|options|config|cfg|params)", re.I)
 _DEVICE_WORK = {"cpu", "cuda", "to", "pin_memory", "record_stream"}
 _HARMLESS_CALLS = {"collect", "print", "info", "debug", "detach", "numpy", "item", "clone", "contiguous", "time"}
@@ -148,7 +148,7 @@ def needless_check(module: "Module", holder: cst.If | cst.Assert) -> Check | Non
     # In a handler it is the way for old releases, or a last resort.
     if atom is None or module.tree.enclosing(holder, cst.ExceptHandler):
         return None
-    if _is_of_an_option(atom) and (_rejects(module, holder, True) or _rejects(module, holder, False)):
+    if _is_of_an_option(module, atom) and (_rejects(module, holder, True) or _rejects(module, holder, False)):
         return None
     if _is_allow_list(atom):
         assert type(atom) is cst.Comparison
@@ -169,7 +169,9 @@ def needless_check(module: "Module", holder: cst.If | cst.Assert) -> Check | Non
     ):
         return None
     if _rejects(module, holder, truth):
-        effect = None if _needs_cuda(module, holder) or _says_why(module, holder) else Effect.REJECTS
+        follows_refusal_of_rocm = "rocm" not in guards.lexical_proof(module, holder).machines
+        is_meant = follows_refusal_of_rocm or _needs_cuda(module, holder) or _says_why(module, holder)
+        effect = None if is_meant else Effect.REJECTS
     elif type(holder) is cst.If and not truth and _only_moves_to_cuda(module, holder):
         effect = Effect.MISTAKES
     else:
@@ -177,9 +179,9 @@ def needless_check(module: "Module", holder: cst.If | cst.Assert) -> Check | Non
     return Check(holder, truth, effect, atom) if effect else None
 
 
-def _is_of_an_option(check: cst.BaseExpression) -> bool:
+def _is_of_an_option(module: "Module", check: cst.BaseExpression) -> bool:
     """As `cfg.device != "cuda"`: refusing a setting says what is supported, where refusing data may be an oversight."""
-    option = check.left if type(check) is cst.Comparison else None
+    option = compared_with_cuda(module, check) or getattr(check, "left", None)
     return type(option) is cst.Attribute and bool(SETTINGS_OBJECT.fullmatch(last_name(option.value)))
 
 

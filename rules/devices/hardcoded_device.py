@@ -80,26 +80,43 @@ def _is_passed_with_index(module: Module, literal: DeviceLiteral) -> bool:
 
 def _is_only_tested(module: Module, literal: DeviceLiteral) -> bool:
     """Whether the value is only compared, used only under guards, or given straight to a call that has a finding."""
-    passed = flow.passed_to(module, literal.whole)
-    if passed and (module.qualified_name(passed[0]) or "").startswith("torch.cuda."):
+    if _is_given_to_cuda(module, literal.whole):
         return True
     found = flow.forward(module, literal.whole, through_torch_device)
-    if not found.uses or any(type(module.tree.parent(each)) is cst.Param for each in found.holders):
+    if not found.uses or _is_a_default(module, literal, found):
         return False
-
     if _is_test_data(module, literal, found):
         return True
 
     def is_inert(use: cst.BaseExpression) -> bool:
-        if type(module.tree.parent(use)) in (cst.Comparison, cst.ComparisonTarget):
+        parent = module.tree.parent(use)
+        reader = module.tree.parent(parent) if type(parent) is cst.Attribute and parent.attr.value == "type" else parent
+        if isinstance(reader, cst.Comparison | cst.ComparisonTarget):
+            return True
+        if _is_given_to_cuda(module, use) and reach.is_only_probed(module, use):
             return True
         return bool(found.holders) and reach.proof_at(module, use).chosen and not reach.broken_on(module, use)
 
     return all(map(is_inert, found.uses)) and not found.escapes
 
 
+def _is_given_to_cuda(module: Module, value: cst.BaseExpression) -> bool:
+    passed = flow.passed_to(module, value)
+    return bool(passed and (module.qualified_name(passed[0]) or "").startswith("torch.cuda."))
+
+
+def _is_a_default(module: Module, literal: DeviceLiteral, found: flow.Flow) -> bool:
+    """Of a parameter, or handed on to one where no test for CUDA has come first."""
+    reaches_parameter = any(type(module.tree.parent(each)) is cst.Param for each in found.holders)
+    return reaches_parameter and not reach.is_only_probed(module, literal.node)
+
+
 def _is_test_data(module: Module, literal: DeviceLiteral, found: flow.Flow) -> bool:
-    """A `torch.device` in a test with mocks, on which no tensor is put."""
+    """A field among a test's parameters, or a `torch.device` in a test with mocks on which no tensor is put."""
+    if type(module.tree.parent(literal.whole)) is cst.DictElement and module.tree.enclosing(
+        literal.whole, cst.Decorator
+    ):
+        return last_name(module.tree.enclosing(literal.whole, cst.Call)) == "parametrize"
     if not through_torch_device(module, literal.whole) or not os.path.basename(module.source.path).startswith("test_"):
         return False
     has_mocks = any(word in module.source.text for word in ("mock", "Mock", "monkeypatch", "SimpleNamespace"))

@@ -133,3 +133,33 @@ def test_a_refusal_that_says_why_and_names_that_are_no_devices(project):
             return "cpu"
     """
     project.check({"house/__init__.py": "", "house/devices.py": source})
+
+
+def test_cuda_that_is_only_asked_about_or_is_test_data(project):
+    project.check("""
+        import pytest, torch
+
+        def capability():
+            if torch.cuda.is_available():
+                device = torch.device("cuda")
+                return torch.cuda.get_device_capability(device)
+
+        def kernel_name(device=None):
+            if device is None and torch.cuda.is_available():
+                device = torch.device("cuda")
+            return "fast" if device is not None and device.type == "cuda" else "plain"
+
+        def for_nvidia(rows, cfg):
+            if not cfg.device.startswith("cuda"):
+                raise ValueError("unsupported")
+
+        def after_rocm(rows):
+            if torch.version.hip is not None:
+                raise RuntimeError("not yet")
+            if rows.device.type != "cuda":
+                raise RuntimeError("unsupported")
+
+        @pytest.mark.parametrize("fields", [{}, {"generator_device": "cuda"}])
+        def test_request(fields):
+            assert parse(fields)
+    """)
