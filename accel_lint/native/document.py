@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from accel_lint.document import Document
 from accel_lint.finding import Span
-from accel_lint.native import build, device_code, lexing
+from accel_lint.native import build, device_code, lexing, loaders
 from accel_lint.native.device_code import DeviceCode
 from accel_lint.native.file import HOST_SOURCES, NativeFile, native_file
 from accel_lint.native.includes import roots_of
@@ -70,6 +70,12 @@ class NativeDocument(Document):
             return []
         compiles = (self.project.memo(rocm_compile, root) for root in self.roots)
         return [each for each in compiles if each and self.file in each.skipped]
+
+    @cached_property
+    def is_only_loaded_off_rocm(self) -> bool:
+        """Asked last, when there is a finding, as it takes the analysis of Python modules."""
+        roots = [each.root.path for each in self.rocm_compiles]
+        return all(self.project.memo(loaders.is_only_loaded_off_rocm, root) for root in roots)
 
     def compiling(self, offset: int, lacking: str = "") -> Iterator[Translation]:
         """The ROCm compiles that get the token at `offset`, and in which the project does not define `lacking`."""

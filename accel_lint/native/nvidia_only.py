@@ -53,7 +53,7 @@ class Survey:
         headers = list(self._headers())
         included = [self._file.text[each.span.start + 1 : each.span.end - 1] for each in headers]
         found = [*headers, *self._ptx, *self._names(included), *self._namespaces(), *self._emptied_kernels()]
-        return sorted(found, key=lambda each: each.span)
+        return [] if found and self._document.is_only_loaded_off_rocm else sorted(found, key=lambda each: each.span)
 
     def _headers(self) -> Iterator[Obstacle]:
         for include in self._file.includes:
@@ -176,4 +176,5 @@ class Survey:
 
     @cached_property
     def warp_assumptions(self) -> list[warps.Assumption]:
-        return warps.assumptions(self._document)
+        found = warps.assumptions(self._document)
+        return [] if found and self._document.is_only_loaded_off_rocm else found

@@ -94,6 +94,17 @@ def is_taken_from(module: "Module", word: str) -> bool:
     return False
 
 
+def files_using(module: "Module", name: str) -> list[str]:
+    """The files, tests aside, that import a global name from any module, or that import this module and mention it."""
+    project, path = module.project, module.source.path
+    found = {each for text, paths in project.imports_with(name) if name in _parsed(text)[1] for each in paths}
+    stem = os.path.basename(_stem(path))
+    for each in _imports_of(project, path):
+        if each.names == ("*",) or stem in ".".join(each.names).split("."):
+            found.update([each.importer] if name in project.memo(_text_of, each.importer, bulky=True) else [])
+    return sorted(each for each in found - {path} if _is_test(project, path) or not _is_test(project, each))
+
+
 def runs_on_load(module: "Module", node: cst.CSTNode) -> bool:
     """Whether a statement runs whenever its module loads, with nothing to catch a failed import."""
     if scopes.function_of(module, node) or module.tree.enclosing(node, cst.If, cst.Match):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import libcst as cst
 
 from accel_lint.backends import EVERY_TARGET
-from accel_lint.python import backend_scope, demands, flow, guards, marks, scopes
+from accel_lint.python import backend_scope, callers, demands, flow, guards, marks, scopes
 from accel_lint.python.memo import memoized
 from accel_lint.python.proof import CUDA, MACHINES, NOTHING, Proof, either
 from accel_lint.python.sites import tests_around
@@ -114,7 +114,24 @@ def broken_on(module: "Module", node: cst.CSTNode, works_on: frozenset[str] = CU
     proof = proof_at(module, node)
     if proof.fallback or (proof.chosen and not _serves_several(proof, works_on)):
         return frozenset()
-    return frozenset() if is_probing(module, node) else (proof.machines - works_on) & EVERY_TARGET
+    targets = (proof.machines - works_on) & EVERY_TARGET
+    if not targets or is_probing(module, node):
+        return frozenset()
+    return frozenset() if works_on >= CUDA and callers.are_all_guarded(module, node, _has_chosen_cuda) else targets
+
+
+def _has_chosen_cuda(module: "Module", use: cst.CSTNode) -> bool:
+    proof = proof_at(module, use)
+    return proof.chosen and proof.within(CUDA) and (not proof.demanded or module.mentions("def test"))
+
+
+def is_kept_from_rocm(module: "Module", node: cst.CSTNode) -> bool:
+    """Whether a test rules out AMD GPUs, here or at every use. A name such as `forward_cuda` does not."""
+    return _rules_out_rocm(module, node) or callers.are_all_guarded(module, node, _rules_out_rocm)
+
+
+def _rules_out_rocm(module: "Module", use: cst.CSTNode) -> bool:
+    return "rocm" not in guards.lexical_proof(module, use).machines
 
 
 def _serves_several(proof: Proof, works_on: frozenset[str]) -> bool:

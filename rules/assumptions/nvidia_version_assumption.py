@@ -61,6 +61,7 @@ def nvidia_version_assumption(node: cst.BaseExpression, module: Module) -> Itera
         for use in flow.forward(module, node, _stop_at_fallback).uses:
             if _is_parsed(module, use) and not guards.handler_for(module, use, _NONE_ERRORS):
                 targets = _reached(module, use) & _reached(module, node)
+                targets -= ROCM if targets and reach.is_kept_from_rocm(module, use) else frozenset()
                 yield Hazard(use, "`torch.version.cuda` is None on every build but NVIDIA's; test it first", targets)
 
 
@@ -97,7 +98,8 @@ def _capability_tests(module: Module, call: cst.Call) -> Iterator[Hazard]:
         return
     tests = sorted({test for start in starts for test in _comparisons(module, start)}, key=module.tree.span)
     for test in tests[:1] if "rocm" in reach.proof_at(module, call).machines else ():
-        if reach.proof_at(module, test).machines >= CUDA and not _is_paired_with_vendor_test(module, test):
+        is_reached = reach.proof_at(module, test).machines >= CUDA and not _is_paired_with_vendor_test(module, test)
+        if is_reached and not reach.is_kept_from_rocm(module, test):
             message = (
                 "On ROCm the compute capability is the gfx number, so this misjudges AMD GPUs; test `torch.version.hip`"
             )

@@ -51,7 +51,7 @@ def kernel_pointer_cast(file: NativeFile, document: NativeDocument) -> Iterator[
         if _is_untyped_pointer(file, named[1], name.start):
             continue
         is_wrapped = all(map(_has_own_version, document.compiling(name.start)))
-        if not is_wrapped and not document.nvidia_only.is_beyond_small_repairs:
+        if not (is_wrapped or document.nvidia_only.is_beyond_small_repairs or document.is_only_loaded_off_rocm):
             yield Hazard(kernel, "HIP's `hipFuncSetAttribute` does not take a kernel; cast it to `const void*`")
 
 
