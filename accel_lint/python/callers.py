@@ -1,12 +1,12 @@
 """Code that is guarded where it is used: every use of its function or class, in any file, stands behind a guard."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import libcst as cst
 
-from accel_lint.python import flow, importers, scopes
+from accel_lint.python import definitions, flow, importers, scopes
 from accel_lint.python.memo import memoized
 
 if TYPE_CHECKING:
@@ -44,10 +44,16 @@ def _is_guarded(module: "Module", definition: Definition, guarded: Guarded, dept
         return False
     is_used = bool(own)
     for other in map(module.open, paths):
-        for use in _uses_in(other, name) if other else ():
-            if not other or not holds(other, use):
-                return False
-            is_used = True
+        if other is None:
+            return False
+        aliases, uses = _mentions_in(other, definition, module)
+        # A name that is imported only behind a guard can be used only there.
+        is_imported_guarded = bool(aliases) and all(guarded(other, each) for each in aliases)
+        if not is_imported_guarded and (
+            any(each.asname for each in aliases) or not all(holds(other, each) for each in uses)
+        ):
+            return False
+        is_used = is_used or is_imported_guarded or bool(uses)
     return is_used
 
 
@@ -55,8 +61,8 @@ def _may_guard_each_call(module: "Module", path: str, name: str) -> bool:
     """A look at the text, which spares parsing a file whose calls plainly have no guard."""
     source = module.project.source(path)
     text = source.text if source else ""
-    if f"{name} as " in text:
-        return False
+    if re.search(rf"(?m)^ +from \S+ import (?:\([^)]*|.*)\b{name}\b", text):
+        return True
     at = -1
     while (at := text.find(f"{name}(", at + 1)) >= 0:
         if not (text[at - 1].isalnum() or text[at - 1] == "_"):
@@ -66,13 +72,20 @@ def _may_guard_each_call(module: "Module", path: str, name: str) -> bool:
     return True
 
 
-def _uses_in(module: "Module", name: str) -> Iterator[cst.BaseExpression]:
+def _mentions_in(
+    module: "Module", definition: Definition, home: "Module"
+) -> tuple[list[cst.ImportAlias], list[cst.Name]]:
+    """A file's imports of a definition from `home`, and its uses of the name."""
+    name, aliases, uses = definition.name.value, [], []
     for node in module.tree.nodes_at(module.outline.word_offsets(name), (cst.Name,)):
         assert isinstance(node, cst.Name)
         parent = module.tree.parent(node)
-        is_member = type(parent) is cst.Attribute and parent.attr is node
-        if node.value == name and (is_member or scopes.is_read(module, node)) and _runs_it(module, node):
-            yield node
+        if type(parent) is cst.ImportAlias and parent.name is node:
+            found = definitions.imported_by(module, parent)
+            aliases += [parent] if any(each.module.source.path == home.source.path for each in found) else []
+        elif (type(parent) is cst.Attribute and parent.attr is node) or scopes.is_read(module, node):
+            uses += [node] if _runs_it(module, node) else []
+    return aliases, uses
 
 
 def _runs_it(module: "Module", mention: cst.CSTNode) -> bool:

@@ -50,6 +50,7 @@ if TYPE_CHECKING:
 
 _PROBE_NAME = re.compile(r"torch\.(?:backends\.)?(\w+)\.(?:is_available|is_built|is_initialized|device_count)\(\)")
 _LOOKS_FOR = re.compile(r"avail|find_spec|find_loader|which|exist|isfile|isdir|import|installed|has_|find_", re.I)
+_ARCHITECTURE = re.compile(r"capability|(?:^|_)(?:sm|cap)$")
 _GENERIC = {"torch.accelerator.is_available()", "torch.accelerator.device_count()", "torch._C._get_accelerator()"}
 _FIXED = {
     "torch.version.cuda": choice(NVIDIA),
@@ -191,6 +192,9 @@ def _of_membership(module: "Module", values: list[cst.BaseExpression]) -> Outcom
 
 def _of_comparison(module: "Module", test: cst.Comparison) -> Outcomes:
     left, operator, right = test.left, type(test.comparisons[0].operator), test.comparisons[0].comparator
+    if _is_architecture(module, left) and any(map(integer, module.tree.descendants(right, cst.Integer))):
+        is_met = Outcomes(Proof(CUDA, chosen=True))
+        return is_met if operator in (cst.Equal, cst.In, cst.GreaterThan, cst.GreaterThanEqual) else is_met.negated()
     if operator in (cst.In, cst.NotIn):
         listed = flow.sources(module, right) if type(right) is cst.Name and string(left) is None else (right,)
         found = _of_membership(module, (elements(listed[0]) if len(listed) == 1 else []) or [left])
@@ -211,7 +215,10 @@ def _of_comparison(module: "Module", test: cst.Comparison) -> Outcomes:
             if found.if_true.machines == CUDA and re.search(r"platform|vendor|^DEVICE_TYPE$", last_name(left)):
                 found = choice(NVIDIA)  # such a value says "rocm" or "hip" on AMD
         return found if operator in (cst.Equal, cst.Is) else found.negated()
-    if re.search(r"version|torch_m", module.tree.code(test), re.I) and "cuda" not in module.tree.code(test).lower():
+    if (
+        re.search(r"version|torch_m|torch_release", module.tree.code(test), re.I)
+        and "cuda" not in module.tree.code(test).lower()
+    ):
         is_of_torch = "torch" in module.tree.code(test).lower()
         found = NEW_ENOUGH if is_of_torch else Outcomes(NEW_ENOUGH.if_true, NEW_ENOUGH.if_true)
         return found if operator in (cst.GreaterThan, cst.GreaterThanEqual) else found.negated()
@@ -219,6 +226,18 @@ def _of_comparison(module: "Module", test: cst.Comparison) -> Outcomes:
     is_exact = integer(right) == (0 if operator in (cst.GreaterThan, cst.LessThanEqual) else 1)
     found = counted if is_exact else Outcomes(counted.if_true)
     return found if operator in (cst.GreaterThan, cst.GreaterThanEqual) else found.negated()
+
+
+def _is_architecture(module: "Module", node: cst.BaseExpression) -> bool:
+    """A compute capability. Asking for a certain one, or for at least one, is a choice of CUDA."""
+    value = node.value if type(node) is cst.Subscript else node
+    if not _ARCHITECTURE.search(last_name(value)):
+        return False
+    calls = [source.value if type(source) is cst.Subscript else source for source in flow.sources(module, value)]
+    return all(
+        last_name(each).endswith("_sm") or qualified(module, each) == "torch.cuda.get_device_capability()"
+        for each in calls
+    )
 
 
 def _is_none_when_false(module: "Module", node: cst.BaseExpression) -> bool:

@@ -36,7 +36,18 @@ _SUBMODULES = {
     "sparse",
 }
 _SUBMODULES |= {"autocast_mode", "grad_scaler", "gds", "comm"}
-_TYPE_CHECKS = {"isinstance", "issubclass", "hasattr", "cast", "patch", "object", "setattr", "getattr"}
+_TYPE_CHECKS = {
+    "isinstance",
+    "issubclass",
+    "hasattr",
+    "cast",
+    "patch",
+    "object",
+    "setattr",
+    "getattr",
+    "Mock",
+    "MagicMock",
+}
 _RAW_HANDLES = {"cuda_stream", "cuda_event", "_as_parameter_"}
 
 

@@ -1,6 +1,7 @@
 """Follow a name to its definition, in this module or another of the project."""
 
 import os
+import re
 from typing import TYPE_CHECKING, NamedTuple
 
 import libcst as cst
@@ -84,11 +85,23 @@ def exported(module: "Module", word: str) -> tuple[Definition, ...]:
     """The definitions of a module's global name."""
     if bindings := bindings_in(module, module.tree.root, word):
         return _followed(module, bindings)
-    return _from_star_imports(module, word)
+    return _from_star_imports(module, word) or _from_lazy_table(module, word)
+
+
+def _from_lazy_table(module: "Module", word: str) -> tuple[Definition, ...]:
+    """As `{"name": "submodule"}` in a package whose `__getattr__` imports on first use."""
+    text = module.source.text
+    entry = re.search(rf"""["']{word}["']: *["']([\w.]+)["']""", text) if "\ndef __getattr__(" in text else None
+    spellings = (entry[1], f".{entry[1]}") if entry else ()
+    return next(filter(None, (_lookup(module, join(each, word)) for each in spellings)), ())
 
 
 def _from_star_imports(module: "Module", word: str) -> tuple[Definition, ...]:
     return next(filter(None, (_lookup(module, join(star, word)) for star in reversed(star_imports(module)))), ())
+
+
+def imported_by(module: "Module", alias: cst.ImportAlias) -> tuple[Definition, ...]:
+    return _lookup(module, imported_path(module, alias)) or ()
 
 
 def _followed(module: "Module", bindings: list[Binding]) -> tuple[Definition, ...]:
@@ -96,7 +109,7 @@ def _followed(module: "Module", bindings: list[Binding]) -> tuple[Definition, ..
     found: list[Definition] = []
     for binding in bindings:
         alias = binding.node
-        further = _lookup(module, imported_path(module, alias)) if type(alias) is cst.ImportAlias else None
+        further = imported_by(module, alias) if type(alias) is cst.ImportAlias else None
         found += further or [Definition(module, binding)]
     return tuple(found)
 

@@ -112,12 +112,13 @@ def _is_a_default(module: Module, literal: DeviceLiteral, found: flow.Flow) -> b
 
 
 def _is_test_data(module: Module, literal: DeviceLiteral, found: flow.Flow) -> bool:
-    """A field among a test's parameters, or a `torch.device` in a test with mocks on which no tensor is put."""
+    """A field among a test's parameters, or a device or its type in a test with mocks on which no tensor is put."""
     if type(module.tree.parent(literal.whole)) is cst.DictElement and module.tree.enclosing(
         literal.whole, cst.Decorator
     ):
         return last_name(module.tree.enclosing(literal.whole, cst.Call)) == "parametrize"
-    if not through_torch_device(module, literal.whole) or not os.path.basename(module.source.path).startswith("test_"):
+    is_a_label = through_torch_device(module, literal.whole) or place_of(module, literal.whole) is Place.KIND
+    if not is_a_label or not os.path.basename(module.source.path).startswith("test_"):
         return False
     has_mocks = any(word in module.source.text for word in ("mock", "Mock", "monkeypatch", "SimpleNamespace"))
     return has_mocks and not any(place_of(module, use) in (Place.TENSOR, Place.LOAD) for use in found.uses)
