@@ -33,9 +33,11 @@ class _Worker:
         theirs.close()
         self.assigned: deque[int] = deque()
 
-    def top_up(self, waiting: deque[int]) -> None:
+    def top_up(self, waiting: deque[int], from_end: bool) -> None:
         if waiting and len(self.assigned) <= 1:
-            chunk = [waiting.popleft() for _ in range(min(_CHUNK, 1 + len(waiting) // _CHUNK))]
+            chunk = [
+                (waiting.pop if from_end else waiting.popleft)() for _ in range(min(_CHUNK, 1 + len(waiting) // _CHUNK))
+            ]
             self.assigned += chunk
             with suppress(ConnectionError):  # a death shows when its answer is read
                 self.connection.send(chunk)
@@ -53,8 +55,9 @@ def check_in_pool(tasks: Sequence[Task], checker: Checker, jobs: int) -> Iterato
         while waiting or any(worker.assigned for worker in workers):
             while waiting and len(workers) < jobs:
                 workers.append(_Worker(tasks, checker))
-            for worker in workers:
-                worker.top_up(waiting)
+            # Files that lie together consult the same modules, so workers start from opposite ends.
+            for index, worker in enumerate(workers):
+                worker.top_up(waiting, from_end=index % 2 == 1)
             ready = wait([worker.connection for worker in workers if worker.assigned])
             for worker in [worker for worker in workers if worker.connection in ready]:
                 path = tasks[worker.assigned.popleft()][0]

@@ -151,7 +151,7 @@ class Project:
         return self._store.words.imports(word)
 
     def dotted_strings_with(self, word: str) -> list[Mention]:
-        """As `imports_with`, for strings such as "package.word"."""
+        """As `imports_with`, for strings such as "package.word" and "folder/word.cu"."""
         self._looks.add((_SEARCHED, word))
         return self._store.words.dotted_strings(word)
 

@@ -1,44 +1,50 @@
 """Text search over a project's Python files. It parses nothing: a project has far too many files for that."""
 
 import re
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import accumulate
 from typing import NamedTuple
 
 from accel_lint.workspace import Workspace
 
 _IMPORTED = re.compile(rb"import(?:[ \t]*\([^)]*|[ \t][^\n\\]*(?:\\\r?\n[^\n\\]*)*)")
 _STATEMENT = re.compile(rb"(?:(?:\xef\xbb\xbf)?[ \t]*|[^#\"'\n]*[:;][ \t]*)(?:from[ \t]+[\w.]+[ \t]+)?import\b")
-_DOTTED_STRINGS = [re.compile(rb"%s(\w*\.[\w.:]+)%s" % (quote, quote)) for quote in (b'"', b"'")]
+_WORD = re.compile(rb"[\w\x80-\xff]+")
+_SEARCHES_BEFORE_INDEX = 20
+_DOTTED_STRINGS = [re.compile(rb"%s([\w/-]*\.[\w.:]+)%s" % (quote, quote)) for quote in (b'"', b"'")]
 
 
 class Mention(NamedTuple):
-    """An import statement, or a string that is a dotted name, and the files that have exactly this text."""
+    """An import statement, or a string that is a dotted name or a path, and the files that have exactly this text."""
 
     text: bytes
     paths: list[str]
 
 
 class _Mentions:
-    """Finds texts by a part of them. One search of all texts joined is cheaper than splitting each into words."""
+    """Finds texts by a word of theirs. For a few words, a search is cheaper than an index."""
 
     def __init__(self, paths_by_text: dict[bytes, list[str]]) -> None:
         self._mentions = [Mention(*pair) for pair in paths_by_text.items()]
-        self._joined = b"\0".join(paths_by_text)
-        self._ends = list(accumulate(len(text) + 1 for text in paths_by_text))
         self._found: dict[str, list[Mention]] = {}
 
     def having(self, word: str) -> list[Mention]:
+        needle = word.encode()
+        if len(self._found) >= _SEARCHES_BEFORE_INDEX:
+            return self._by_word.get(needle, [])
         if word not in self._found:
-            found, needle, at = self._found.setdefault(word, []), word.encode(), 0
-            while (at := self._joined.find(needle, at)) >= 0:
-                index = bisect_right(self._ends, at)
-                found.append(self._mentions[index])
-                at = self._ends[index]
+            candidates = (each for each in self._mentions if needle in each.text)
+            self._found[word] = [each for each in candidates if needle in _WORD.findall(each.text)]
         return self._found[word]
+
+    @cached_property
+    def _by_word(self) -> dict[bytes, list[Mention]]:
+        found = defaultdict(list)
+        for mention in self._mentions:
+            for word in set(_WORD.findall(mention.text)):
+                found[word].append(mention)
+        return found
 
 
 class WordIndex:

@@ -80,3 +80,12 @@ def test_runs_can_share_a_cache(project):
 def test_the_library_leaves_no_cache(project):
     assert project.write("x.cuda()\n").lint()
     assert not shelves(project)
+
+
+def test_a_new_unguarded_caller_brings_the_finding_back(project):
+    caller = "from .kernel import launch\n\ndef run(x):\n    {}launch(x)\n"
+    kernel = "import torch\n\ndef launch(x):\n    torch.cuda.ipc_collect()\n"
+    files = {"pyproject.toml": "", "house/__init__.py": "", "house/kernel.py": kernel}
+    assert project.write({**files, "house/first.py": caller.format("x.is_cuda and ")}).run().returncode == 0
+    assert "ACC202" in project.write({"house/second.py": caller.format("")}).run().stdout
+    assert project.write({"house/second.py": caller.format("x.is_cuda and ")}).run().returncode == 0

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import libcst as cst
@@ -17,8 +18,10 @@ Definition = cst.FunctionDef | cst.ClassDef
 
 _MOST_CALLS_DEEP = 4
 _MOST_FILES = 8
-_MAY_GUARD = re.compile(r"(?i:cuda|hip|rocm|nvidia|aiter|blackwell|hopper|sm_?\d\d)|can_use|support")
-_FUNCTION_START = re.compile(r"(?s:.*)\n(?: {4})?(?:async )?def ")
+_MAY_GUARD = re.compile(
+    r"cuda(?:(?<!\.cuda)|(?![.(]))|hip|rocm|nvidia|aiter|blackwell|hopper|sm_?\d\d|can_use|support|capability"
+)
+_FUNCTION_STARTS = ("\ndef ", "\n    def ")
 
 
 def are_all_guarded(module: "Module", node: cst.CSTNode, guarded: Guarded, depth: int = 0) -> bool:
@@ -35,12 +38,16 @@ def _is_guarded(module: "Module", definition: Definition, guarded: Guarded, dept
     name = definition.name.value
     if name.lower().startswith("test") or not module.is_in_package:
         return False
+    paths = importers.files_using(module, name)
+    # A private helper is more often guarded through its callers' callers, which the text does not show.
+    searched = paths if name.startswith("_") else [module.source.path, *paths]
+    if len(paths) > _MOST_FILES or not all(_may_guard_each_call(module, path, name) for path in searched):
+        return False
+    if not paths and sum(1 for _ in islice(module.outline.word_offsets(name), 2)) < 2:
+        return False
     own = [each for each in flow.references(module, definition) if not module.tree.contains(definition, each)]
     own = [each for each in own if _runs_it(module, each)]
     if not all(holds(module, each) for each in own):
-        return False
-    paths = importers.files_using(module, name)
-    if len(paths) > _MOST_FILES or not all(_may_guard_each_call(module, path, name) for path in paths):
         return False
     is_used = bool(own)
     for other in map(module.open, paths):
@@ -61,13 +68,14 @@ def _may_guard_each_call(module: "Module", path: str, name: str) -> bool:
     """A look at the text, which spares parsing a file whose calls plainly have no guard."""
     source = module.project.source(path)
     text = source.text if source else ""
-    if re.search(rf"(?m)^ +from \S+ import (?:\([^)]*|.*)\b{name}\b", text):
-        return True
-    at = -1
+    first_import = text.rfind("from ", 0, max(text.find(name), 0))
+    if path != module.source.path and text[first_import - 1 : first_import] == " ":
+        return True  # the import itself may be guarded
+    at, no_calls = -1, ("_", "def ", "class ", *["."] * (path == module.source.path))
     while (at := text.find(f"{name}(", at + 1)) >= 0:
-        if not (text[at - 1].isalnum() or text[at - 1] == "_"):
-            function = _FUNCTION_START.match(text, max(at - 20_000, 0), at)
-            if not _MAY_GUARD.search(text, function.end() if function else 0, at):
+        if not (text[at - 1].isalnum() or text.endswith(no_calls, 0, at)):
+            start = max(0, *(text.rfind(each, 0, at) for each in _FUNCTION_STARTS))
+            if not _MAY_GUARD.search(text[start:at].lower()):
                 return False
     return True
 

@@ -51,6 +51,7 @@ if TYPE_CHECKING:
 _PROBE_NAME = re.compile(r"torch\.(?:backends\.)?(\w+)\.(?:is_available|is_built|is_initialized|device_count)\(\)")
 _LOOKS_FOR = re.compile(r"avail|find_spec|find_loader|which|exist|isfile|isdir|import|installed|has_|find_", re.I)
 _ARCHITECTURE = re.compile(r"capability|(?:^|_)(?:sm|cap)$")
+_TENSOR_FACTS = {"data_ptr", "dim", "is_contiguous", "ndim", "numel", "requires_grad", "size", "stride"}
 _GENERIC = {"torch.accelerator.is_available()", "torch.accelerator.device_count()", "torch._C._get_accelerator()"}
 _FIXED = {
     "torch.version.cuda": choice(NVIDIA),
@@ -87,9 +88,14 @@ def outcomes(module: "Module", test: cst.BaseExpression) -> Outcomes:
         return _of_comparison(module, test) if len(test.comparisons) == 1 else UNKNOWN
     if is_constant(test) or type(test) is cst.Integer:
         return Outcomes(NOTHING, NEVER) if is_constant(test, "True") or integer(test) else Outcomes(NEVER, NOTHING)
-    if isinstance(test, cst.Name | cst.Attribute | cst.Call):
+    if isinstance(test, cst.Name | cst.Attribute | cst.Call) and not _is_about_a_tensor(test):
         return configured(module, test) or _built_in(module, test) or flags.of_flag_or_predicate(module, test)
     return UNKNOWN
+
+
+def _is_about_a_tensor(test: cst.BaseExpression) -> bool:
+    """Such tests are the most frequent of all, and looking for their definitions would parse much for nothing."""
+    return type(test.func if type(test) is cst.Call else test) is cst.Attribute and last_name(test) in _TENSOR_FACTS
 
 
 def named_guard(proves: str) -> Outcomes:
@@ -251,5 +257,6 @@ def of_count(module: "Module", node: cst.BaseExpression) -> Outcomes:
         and qualified(module, node.args[0].value) == "torch.cuda.default_generators"
     ):
         return choice(CUDA)
-    is_count = any(last_name(source) == "device_count" for source in flow.sources(module, node))
+    sources = flow.sources(module, node) if module.mentions("device_count") else ()
+    is_count = any(last_name(source) == "device_count" for source in sources)
     return outcomes(module, node) if is_count else UNKNOWN

@@ -1,5 +1,6 @@
 """Code that raises or is skipped unless `torch.cuda.is_available()`: is it written for CUDA, or only kept to it?"""
 
+import re
 from typing import TYPE_CHECKING
 
 import libcst as cst
@@ -14,6 +15,9 @@ from accel_lint.python.syntax import STRINGS, last_name, words
 if TYPE_CHECKING:
     from accel_lint.python.module import Module
 
+# Found in the text, which spares parsing most tests.
+_PLAINLY_ON_CUDA = re.compile(r"""\.cuda\(\)|device ?= ?["']cuda["'](?! if)""")
+
 
 @memoized(True)
 def is_written_for_cuda(module: "Module", scope: cst.CSTNode) -> bool:
@@ -21,11 +25,12 @@ def is_written_for_cuda(module: "Module", scope: cst.CSTNode) -> bool:
 
     A test or a library that goes on to name CUDA as its device means it. A script does that anyway.
     """
-    sites = sites_in(module, [scope])
-    if module.is_script and not module.is_in_package and not module.mentions("def test"):
-        return any(site.tie in (Tie.CUDA_ONLY, Tie.KERNEL) for site in sites)
-    if type(scope) is cst.FunctionDef and "cuda" in words(scope.name.value):
+    if not module.is_in_package and not module.mentions("def test") and module.is_script:
+        return any(site.tie in (Tie.CUDA_ONLY, Tie.KERNEL) for site in sites_in(module, [scope]))
+    is_named_so = type(scope) is cst.FunctionDef and "cuda" in words(scope.name.value)
+    if is_named_so or next(module.outline.live_matches(_PLAINLY_ON_CUDA, module.tree.span(scope)), None):
         return True
+    sites = sites_in(module, [scope])
     has_other_ties = any(site.tie not in (Tie.API, Tie.LITERAL) and not is_only_a_label(site) for site in sites)
     return has_other_ties or _spells_cuda(module, scope) or _takes_cuda_from_outside(module, scope)
 

@@ -57,8 +57,11 @@ class Outline:
         return self._depth_change(0, len(masked)) == 0 and not re.search(r"\n[ \t]*\\\n", self.text)
 
     def _depth_change(self, start: int, end: int) -> int:
-        part = self.masked[start:end]
-        return part.count("(") + part.count("[") + part.count("{") - part.count(")") - part.count("]") - part.count("}")
+        return self._brackets.count("(", start, end) - self._brackets.count(")", start, end)
+
+    @cached_property
+    def _brackets(self) -> str:
+        return self.masked.replace("[", "(").replace("{", "(").replace("]", ")").replace("}", ")")
 
     def deepest_nesting(self) -> int:
         return max(accumulate(1 if each in "([{" else -1 for each in _BRACKET.findall(self.masked)), default=0)

@@ -9,7 +9,7 @@ import libcst as cst
 from accel_lint.backends import EVERY_TARGET
 from accel_lint.python import backend_scope, callers, demands, flow, guards, marks, scopes
 from accel_lint.python.memo import memoized
-from accel_lint.python.proof import CUDA, MACHINES, NOTHING, Proof, either
+from accel_lint.python.proof import CUDA, MACHINES, NEVER, NOTHING, Proof, either
 from accel_lint.python.sites import tests_around
 from accel_lint.python.vendors import vendor_packages
 
@@ -43,7 +43,11 @@ def _of_callers(module: "Module", definition: cst.FunctionDef | cst.ClassDef) ->
     if not 1 < mentions <= _MOST_CALLERS or definition.name.value.startswith("test"):
         return NOTHING
     uses = [each for each in flow.references(module, definition) if not module.tree.contains(definition, each)]
-    proof = either(proof_at(module, each) & _of_relaunch(module, each) for each in uses)
+    proof, present_anyway = NEVER, guards.lexical_proof(module, definition).present
+    for each in uses:
+        proof |= proof_at(module, each) & _of_relaunch(module, each)
+        if proof.machines == MACHINES and not proof.is_deliberate and proof.present <= present_anyway:
+            return NOTHING
     is_public = not definition.name.value.startswith("_") and not scopes.function_of(module, definition)
     if not uses or not proof.machines or (is_public and module.is_in_package and not proof.within(CUDA)):
         return NOTHING
@@ -144,7 +148,7 @@ def is_only_probed(module: "Module", node: cst.CSTNode) -> bool:
     if is_backend_file(module):
         return False
     lexical = guards.lexical_proof(module, node)
-    if lexical.chosen and lexical.within(CUDA) and not lexical.demanded:
+    if (lexical.fallback or (lexical.chosen and lexical.within(CUDA))) and not lexical.demanded:
         return False
     proof = proof_at(module, node)
     if proof.demanded:
