@@ -42,6 +42,7 @@ class Example:
             object.__setattr__(self, name, dedent(getattr(self, name)).strip("\n") + "\n")
 
 
+_SHARED_PARTS = ("cuda", "CUDA", "version", "ccl", "_device", "nv", "gpu")
 Check = Callable[[Any, Any], Iterable[Hazard]]
 
 
@@ -115,6 +116,12 @@ def _compiled(trigger: str) -> tuple[str, re.Pattern[str]]:
     )
     plain = re.match(r"(?:(?:[\w /=-]|\\\.)(?![?*{]))*", "" if has_alternatives else trigger)
     return (plain[0].replace("\\", "") if plain else ""), re.compile(trigger)
+
+
+@cache
+def shared_part(trigger: str) -> str:
+    """Text that every match has in common with other triggers' matches: one search for it rules them all out."""
+    return next((part for part in _SHARED_PARTS if part in _compiled(trigger)[0]), "")
 
 
 def trigger_offsets(trigger: str, text: str) -> list[int]:

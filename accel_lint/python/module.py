@@ -18,7 +18,7 @@ from accel_lint.project import Project
 from accel_lint.python import definitions, importers, names, orphans
 from accel_lint.python.outline import Outline
 from accel_lint.python.tree import Tree
-from accel_lint.rule import Rule, trigger_offsets
+from accel_lint.rule import Rule, shared_part, trigger_offsets
 from accel_lint.source import Source
 
 _HOLLOW = frozenset(
@@ -89,7 +89,8 @@ class Module(Document):
     def offsets_of(self, trigger: str) -> list[int]:
         """Where a pattern matches outside comments and docstrings, and where names imported there are used."""
         if trigger not in self._offsets:
-            if not (found := trigger_offsets(trigger, self.source.text)):
+            found = trigger_offsets(trigger, self.source.text) if self.mentions(shared_part(trigger)) else []
+            if not found:
                 return self._offsets.setdefault(trigger, found)
             found = self._offsets[trigger] = [
                 at for at in found if not self.outline.is_regular or self.outline.is_live(at)
