@@ -11,12 +11,10 @@ def _loaders(project: Project, path: str) -> Iterator[tuple[str, int]]:
     """Each Python file that names the source, and where."""
     for text, paths in project.dotted_strings_with(re.split(r"\W", os.path.basename(path))[0]):
         written = text.decode()
-        for source in filter(
-            None, map(project.source, paths if path.endswith(os.sep + os.path.normpath(written)) else ())
-        ):
-            yield from (
-                (source.path, match.end() - 1) for match in re.finditer(f"[\"']{re.escape(written)}", source.text)
-            )
+        if path.endswith(os.sep + os.path.normpath(written)):
+            quoted = re.compile(f"[\"']{re.escape(written)}")
+            for source in filter(None, map(project.source, paths)):
+                yield from ((source.path, match.end() - 1) for match in quoted.finditer(source.text))
 
 
 def is_only_loaded_off_rocm(project: Project, path: str) -> bool:

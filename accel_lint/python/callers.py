@@ -54,13 +54,11 @@ def _is_guarded(module: "Module", definition: Definition, guarded: Guarded, dept
         if other is None:
             return False
         aliases, uses = _mentions_in(other, definition, module)
-        # A name that is imported only behind a guard can be used only there.
-        is_imported_guarded = bool(aliases) and all(guarded(other, each) for each in aliases)
-        if not is_imported_guarded and (
-            any(each.asname for each in aliases) or not all(holds(other, each) for each in uses)
-        ):
+        if aliases and all(guarded(other, each) for each in aliases):
+            is_used = True  # a name that is imported only behind a guard can be used only there
+        elif any(each.asname for each in aliases) or not all(holds(other, each) for each in uses):
             return False
-        is_used = is_used or is_imported_guarded or bool(uses)
+        is_used = is_used or bool(uses)
     return is_used
 
 
