@@ -20,7 +20,7 @@ _ROOT_MARKS = ("pyproject.toml", "setup.py", ".git")
 _BUILD_MARKS = ("CMakeLists.txt", "Makefile", "Dockerfile", "accel-lint.toml")
 _FOLDERS_AT_ROOT = ("csrc", "ci", ".ci", ".github", "docker")
 _LEVELS_OF_BUILD_TREE = 4
-_BULKY_RESULTS_KEPT, _SMALL_RESULTS_KEPT = 250, 10_000
+_BULKY_RESULTS_KEPT, _SMALL_RESULTS_KEPT = 120, 10_000
 
 
 def _build_root(start: str) -> str:
