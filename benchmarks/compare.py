@@ -12,6 +12,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from releases import STORE, release
+
 BASELINE = """import ast, pathlib
 for path in pathlib.Path().rglob("*.py"):
     try:
@@ -59,15 +61,6 @@ def table(title: str, runs: dict[str, Callable[[], Cost]], repeats: int) -> None
     for index, name in enumerate(runs):
         ratio = statistics.median(costs[index].seconds / costs[0].seconds for costs in rounds)
         print(f"  {name:32}{ratio:8.2f}x {max(costs[index].megabytes for costs in rounds):6.0f} MB", flush=True)
-
-
-def release(pin: str, scratch: Path) -> Path:
-    folder = scratch / pin.replace("==", "-")
-    if not folder.exists():
-        download = scratch / f"download-{folder.name}"
-        subprocess.run([sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", download, pin], check=True)
-        shutil.unpack_archive(next(download.glob("*.whl")), folder, "zip")
-    return folder
 
 
 def fixing(folder: Path) -> Cost:
@@ -138,19 +131,20 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     chosen = options.only or parts
-    with tempfile.TemporaryDirectory() as name:
+    STORE.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=STORE) as name:
         scratch = Path(name)
         if "tools" in chosen:
             for pin in ("transformers==5.23.0", "sglang==0.5.23"):
-                compare_tools(release(pin, scratch), options.repeats)
+                compare_tools(Path(shutil.copytree(release(pin), scratch / pin)), options.repeats)
         if "one-file" in chosen:
-            compare_one_file(release("sglang==0.5.23", scratch), "sglang/srt/layers/sampler.py", options.repeats)
+            compare_one_file(release("sglang==0.5.23"), "sglang/srt/layers/sampler.py", options.repeats)
         if "torchfix" in chosen:
-            compare_torchfix(release("sglang==0.3.6", scratch), scratch, options.repeats)
+            compare_torchfix(release("sglang==0.3.6"), scratch, options.repeats)
         if "large-file" in chosen:
             compare_file_sizes(scratch, options.repeats)
         if "large-project" in chosen:
-            compare_project_sizes(release("sglang==0.5.23", scratch), scratch)
+            compare_project_sizes(release("sglang==0.5.23"), scratch)
 
 
 if __name__ == "__main__":
