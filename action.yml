@@ -56,7 +56,7 @@ runs:
         [ -d "$RUNNER_TEMP/accel-lint/bin" ] && scripts=bin || scripts=Scripts
         "$RUNNER_TEMP/accel-lint/$scripts/python" -I -c '
         import os, shlex, sys
-        from accel_lint.cli import main
+        from accel_lint.frontends.cli import main
         main([*sys.argv[1:], *shlex.split(os.environ["ARGS"])], prog_name="accel-lint")
         ' --no-cache \
           ${OUTPUT_FORMAT:+"--output-format=$OUTPUT_FORMAT"} \

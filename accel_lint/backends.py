@@ -1,32 +1,5 @@
-"""The backends, torch releases and the data tables that describe them."""
+"""The sets of targets that the rules of plugins name."""
 
-import os
-from functools import cache
-from typing import Any
+from accel_lint.core.targets import EVERY_TARGET, NOT_CUDA, ROCM, TARGETS
 
-import tomli
-
-TARGETS = ("rocm", "xpu", "npu", "hpu", "mps", "cpu")
-EVERY_TARGET = frozenset(TARGETS)
-ROCM = frozenset({"rocm"})
-NOT_CUDA = EVERY_TARGET - ROCM  # ROCm builds of PyTorch answer to "cuda"
-
-Release = tuple[int, int]
-DEFAULT_TORCH: Release = (2, 13)
-
-
-def release(text: str) -> Release:
-    """The major and minor number of "2.6" or "2.6.1". Raises ValueError for anything else."""
-    major, minor, *_ = (int(part) for part in text.split("."))
-    return major, minor
-
-
-def release_text(number: Release) -> str:
-    return f"{number[0]}.{number[1]}"
-
-
-@cache
-def table(name: str) -> dict[str, Any]:
-    """The facts in `data/<name>.toml`."""
-    with open(os.path.join(os.path.dirname(__file__), "data", f"{name}.toml"), "rb") as file:
-        return tomli.load(file)
+__all__ = ["EVERY_TARGET", "NOT_CUDA", "ROCM", "TARGETS"]

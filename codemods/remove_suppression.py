@@ -2,9 +2,9 @@
 
 import re
 
-from accel_lint.document import Document
-from accel_lint.finding import Edit, Fix
-from accel_lint.registry import registry
+from accel_lint.core.finding import Edit, Fix
+from accel_lint.engine.registry import registry
+from accel_lint.project.document import Document
 from accel_lint.rule import Hazard, codemod
 
 

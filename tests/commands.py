@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pytest
 from click.testing import CliRunner
 
-from accel_lint.cli import main
+from accel_lint.frontends.cli import main
 
 HAZARD = "import torch\n\ntorch.cuda.synchronize()\n"
 

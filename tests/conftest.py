@@ -4,7 +4,7 @@ import pytest
 from commands import git
 from support import FIXTURES, Sandbox
 
-from accel_lint.registry import plugins, registry
+from accel_lint.engine.registry import plugins, registry
 
 pytest.register_assert_rewrite("rewrites")
 

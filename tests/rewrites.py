@@ -2,7 +2,7 @@
 
 import re
 
-from accel_lint.codemods.importer import functions
+from accel_lint.codemods.toolkit.importer import functions
 from support import clean
 
 import accel_lint

@@ -8,7 +8,7 @@ import sys
 import pytest
 from commands import cli, reported
 
-from accel_lint.source import MAX_BYTES
+from accel_lint.core.source import MAX_BYTES
 
 pytestmark = pytest.mark.usefixtures("toy_rules")
 CALL = "torch.cuda.synchronize()"

@@ -4,7 +4,7 @@ import shlex
 import pytest
 from commands import HAZARD, cli, commit, git, refusal
 
-from accel_lint.batches.codeowners import CodeOwners
+from accel_lint.frontends.batches.codeowners import CodeOwners
 
 pytestmark = pytest.mark.usefixtures("toy_rules")
 

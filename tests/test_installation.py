@@ -17,7 +17,7 @@ from commands import HAZARD, commit, git, unavailable
 from packaging.requirements import Requirement
 from support import REPOSITORY
 
-from accel_lint.registry import registry
+from accel_lint.engine.registry import registry
 
 PACKAGES = {"accel_lint": "accel_lint", "rules": "accel_lint/rules", "codemods": "accel_lint/codemods"}
 LEFT_OUT = shutil.ignore_patterns("__pycache__", "*.egg-info", "build", ".*_cache")

@@ -6,7 +6,7 @@ from commands import cli, commit, reported
 
 import accel_lint
 from accel_lint import Edit
-from accel_lint.kinds import open_source
+from accel_lint.engine.documents import open_source
 
 OUTPUT = {"output_type": "stream", "name": "stdout", "text": ["torch.cuda.synchronize() é\n"]}
 

@@ -1,8 +1,8 @@
 import pytest
 from support import REPOSITORY
 
-from accel_lint.registry import registry
-from accel_lint.reports.rule_docs import reference
+from accel_lint.engine.registry import registry
+from accel_lint.frontends.reports.rule_docs import reference
 
 RULES = registry().rules
 EXAMPLES = [

@@ -4,7 +4,7 @@ import pytest
 from commands import cli, refusal, reported
 from support import REPOSITORY
 
-from accel_lint.config import KEYS
+from accel_lint.project.config import KEYS
 
 pytestmark = pytest.mark.usefixtures("toy_rules")
 CODE = "old_a\nrisky_b\nmanual_c\n"

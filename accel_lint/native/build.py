@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Iterator
 
-from accel_lint.backends import table
+from accel_lint.core.source import Source
+from accel_lint.facts.tables import table
 from accel_lint.native import cmake, facts
 from accel_lint.native.file import GPU_SOURCES, HOST_SOURCES, NativeFile
-from accel_lint.project import Project
-from accel_lint.source import Source
+from accel_lint.project.view import Project
 
 CMAKE_FILES = (f"{os.sep}CMakeLists.txt", ".cmake")
 OTHER_BUILD_FILES = ("akefile", ".mk", f"{os.sep}BUILD", ".bazel", ".bzl", f"{os.sep}meson.build", ".sh")

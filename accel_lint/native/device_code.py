@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from accel_lint.finding import Span
+from accel_lint.core.finding import Span
 from accel_lint.native import facts
 from accel_lint.native.file import Define, NativeFile
 from accel_lint.native.translation import Translation

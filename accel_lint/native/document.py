@@ -5,19 +5,20 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from accel_lint.document import Document
-from accel_lint.finding import Span
-from accel_lint.native import build, device_code, lexing, loaders
+from accel_lint.core.finding import Span
+from accel_lint.native import build, device_code, lexing
 from accel_lint.native.device_code import DeviceCode
 from accel_lint.native.file import HOST_SOURCES, NativeFile, native_file
 from accel_lint.native.includes import roots_of
 from accel_lint.native.macros import Compiler
 from accel_lint.native.translation import Translation, translate
-from accel_lint.project import Project
+from accel_lint.project.document import Document
+from accel_lint.project.view import Project
+from accel_lint.python.builds import loaders
 
 if TYPE_CHECKING:
+    from accel_lint.core.rule import Rule
     from accel_lint.native.nvidia_only import Survey
-    from accel_lint.rule import Rule
 
 _STATEMENT_END = re.compile(r"[;{}]")
 

@@ -1,10 +1,10 @@
-"""Look-ups in `data/native.toml`."""
+"""Look-ups in `facts/native.toml`."""
 
 import re
 from functools import cache
 from typing import Any
 
-from accel_lint.backends import table
+from accel_lint.facts.tables import table
 
 Entry = dict[str, Any]
 

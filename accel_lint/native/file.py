@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from accel_lint.finding import Span
+from accel_lint.core.finding import Span
 from accel_lint.native import lexing
-from accel_lint.project import Project
+from accel_lint.project.view import Project
 
 HOST_SOURCES = (".cpp", ".cc", ".cxx", ".c")
 GPU_SOURCES = (".cu", ".hip")

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from accel_lint.native import facts
 from accel_lint.native.file import GPU_SOURCES, HEADERS, HOST_SOURCES, Include, NativeFile, native_file
-from accel_lint.project import Project
+from accel_lint.project.view import Project
 
 _INCLUDED_NAME = re.compile(r"""include[ \t]*["<](?:[^">\n]*[/\\])?([^">\n]+)""")
 _PUBLIC_FOLDERS = ("include", "includes", "inc")

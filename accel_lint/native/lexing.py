@@ -7,7 +7,7 @@ phases, which this mirrors, accept any text.
 import re
 from collections.abc import Iterator
 
-from accel_lint.finding import Span
+from accel_lint.core.finding import Span
 
 _OPAQUE = re.compile(
     r"""//[^\n\\]*(?:\\\n?[^\n\\]*)*

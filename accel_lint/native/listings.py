@@ -7,11 +7,11 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from accel_lint.finding import Span
+from accel_lint.core.finding import Span
+from accel_lint.core.source import Source
 from accel_lint.native import build, cmake
 from accel_lint.native.file import GPU_SOURCES, HOST_SOURCES
-from accel_lint.project import Project
-from accel_lint.source import Source
+from accel_lint.project.view import Project
 
 _PACKAGING_FILES = (f"{os.sep}MANIFEST.in", f"{os.sep}pyproject.toml", f"{os.sep}setup.cfg")
 _GLOB = re.compile(r"[\w./*${}-]*\*[\w./*${}\[\]-]*")

@@ -8,7 +8,7 @@ from accel_lint.native.file import Define, NativeFile
 
 
 class Compiler(Enum):
-    """The values index `macros.values` in `data/native.toml`."""
+    """The values index `macros.values` in `facts/native.toml`."""
 
     HIPCC = 0
     ROCM_HOST = 1

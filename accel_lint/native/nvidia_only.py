@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
-from accel_lint.finding import Span
+from accel_lint.core.finding import Span
 from accel_lint.native import facts, lexing, warps
 from accel_lint.native.file import NativeFile
 from accel_lint.native.macros import knows_rocm

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from accel_lint.finding import Span
+from accel_lint.core.finding import Span
 from accel_lint.native import conditions, lexing
 from accel_lint.native.file import Define, Directive, Include, NativeFile
 from accel_lint.native.includes import included_file
 from accel_lint.native.macros import Compiler, Layer, MacroTable, is_rocm_switch
-from accel_lint.project import Project
+from accel_lint.project.view import Project
 
 _OPENERS = ("if", "ifdef", "ifndef")
 _ALTERNATIVES = ("elif", "elifdef", "elifndef", "else")

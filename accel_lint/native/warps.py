@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from accel_lint.finding import Span
+from accel_lint.core.finding import Span
 from accel_lint.native import conditions, facts
 from accel_lint.native.file import GPU_SOURCES, Define, NativeFile
 from accel_lint.native.macros import knows_rocm

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from accel_lint.errors import UnreadableError
-from accel_lint.finding import Span
+from accel_lint.core.errors import UnreadableError
+from accel_lint.core.finding import Span
 
 _DECODER = json.JSONDecoder()
 _BETWEEN_VALUES = re.compile(r"[\s,:]*")

@@ -5,8 +5,8 @@ import re
 import warnings
 from dataclasses import dataclass
 
-from accel_lint.finding import Span
-from accel_lint.lexing import PYTHON_COMMENT_OR_STRING
+from accel_lint.core.finding import Span
+from accel_lint.core.lexing import PYTHON_COMMENT_OR_STRING
 
 _CELL_MAGIC = re.compile(r"(?:[ \t]*(?:#.*)?\n)*[ \t]*%%(\w*).*\n?")
 _SHARED_NAMES = frozenset({"capture", "debug", "memit", "prun", "time"})

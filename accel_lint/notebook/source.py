@@ -5,12 +5,11 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 
-from accel_lint.edits import in_order
-from accel_lint.errors import UnreadableError
-from accel_lint.finding import Edit, Position
+from accel_lint.core.errors import UnreadableError
+from accel_lint.core.finding import Edit, Position, in_order
+from accel_lint.core.source import MAX_BYTES, Source, check_plain_text
 from accel_lint.notebook.layout import StoredCell, code_cells
 from accel_lint.notebook.magics import neutralised, parses, python_start
-from accel_lint.source import MAX_BYTES, Source, check_plain_text
 
 _INDENTED = re.compile(r"(?:[ \t]*(?:#.*)?\n)*[ \t]+[^\s#]")
 # The empty line keeps the end of a cell apart from the start of the next, so an insertion belongs to one of them.

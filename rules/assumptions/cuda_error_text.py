@@ -3,12 +3,13 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import NOT_CUDA
-from accel_lint.python import flow, reach, scopes
-from accel_lint.python.module import Module
-from accel_lint.python.proof import machines_named_in
-from accel_lint.python.reach import is_backend_file
-from accel_lint.python.syntax import last_name, string
+from accel_lint.core.targets import NOT_CUDA
+from accel_lint.python.guards import reach
+from accel_lint.python.guards.proof import machines_named_in
+from accel_lint.python.guards.reach import is_backend_file
+from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import last_name, string
 from accel_lint.rule import Example, Hazard, rule
 
 _OF_CUDA = "CUDA out of memory"

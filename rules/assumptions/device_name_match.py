@@ -3,10 +3,13 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import EVERY_TARGET, table
-from accel_lint.python import flow, ladders, reach, scopes
-from accel_lint.python.module import Module
-from accel_lint.python.syntax import STRINGS, last_name, receiver, string_start
+from accel_lint.core.targets import EVERY_TARGET
+from accel_lint.facts.tables import table
+from accel_lint.python.devices import ladders
+from accel_lint.python.guards import reach
+from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import STRINGS, last_name, receiver, string_start
 from accel_lint.rule import Example, Hazard, rule
 
 _PARAMETER = re.compile(r"\w*(?:device_name|gpu_name|gpu_model)")

@@ -2,13 +2,14 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import EVERY_TARGET, ROCM
-from accel_lint.python import flow, guards, reach, scopes
-from accel_lint.python.conditions import outcomes
-from accel_lint.python.module import Module
-from accel_lint.python.names import device_member
-from accel_lint.python.proof import CUDA
-from accel_lint.python.syntax import elements, integer, is_constant, is_not, last_name
+from accel_lint.core.targets import EVERY_TARGET, ROCM
+from accel_lint.python.guards import guards, reach
+from accel_lint.python.guards.conditions import outcomes
+from accel_lint.python.guards.proof import CUDA
+from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic.names import device_member
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import elements, integer, is_constant, is_not, last_name
 from accel_lint.rule import Example, Hazard, rule
 
 _PARSERS = {"parse", "Version", "LooseVersion", "float", "int", "len", "match", "search"}

@@ -2,11 +2,12 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import ROCM
-from accel_lint.python import flow, reach, scopes
-from accel_lint.python.devices import is_device_variable, literal_in
-from accel_lint.python.module import Module
-from accel_lint.python.syntax import argument, keyword, last_name, receiver, words
+from accel_lint.core.targets import ROCM
+from accel_lint.python.devices.literals import is_device_variable, literal_in
+from accel_lint.python.guards import reach
+from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import argument, keyword, last_name, receiver, words
 from accel_lint.rule import Example, Hazard, rule
 
 _MPS = frozenset({"mps"})

@@ -2,11 +2,12 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import NOT_CUDA, table
-from accel_lint.python import flow
-from accel_lint.python.module import Module
-from accel_lint.python.syntax import argument, last_name, string
-from accel_lint.python.verdicts import hazard_targets
+from accel_lint.core.targets import NOT_CUDA
+from accel_lint.facts.tables import table
+from accel_lint.python.devices.verdicts import hazard_targets
+from accel_lint.python.semantic import flow
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import argument, last_name, string
 from accel_lint.rule import Example, Hazard, rule
 
 _VARIABLE = "CUDA_VISIBLE_DEVICES"

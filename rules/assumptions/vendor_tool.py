@@ -3,11 +3,12 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import EVERY_TARGET
-from accel_lint.python import flow, guards, reach
-from accel_lint.python.module import Module
-from accel_lint.python.names import callee
-from accel_lint.python.syntax import STRINGS, is_constant, keyword, last_name, string_start
+from accel_lint.core.targets import EVERY_TARGET
+from accel_lint.python.guards import guards, reach
+from accel_lint.python.semantic import flow
+from accel_lint.python.semantic.names import callee
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import STRINGS, is_constant, keyword, last_name, string_start
 from accel_lint.rule import Example, Hazard, rule
 
 _COMMAND = re.compile(r"(?:\S*/)?(nvidia-smi|nvcc)(?:\s|$)")

@@ -1,6 +1,6 @@
 from collections.abc import Iterable
 
-from accel_lint.document import Document
+from accel_lint.project.document import Document
 from accel_lint.rule import Example, Hazard, rule
 
 

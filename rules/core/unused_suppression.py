@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
-from accel_lint.errors import unknown
-from accel_lint.registry import registry
+from accel_lint.core.errors import unknown
+from accel_lint.engine.registry import registry
+from accel_lint.engine.suppression import Directive
 from accel_lint.rule import Example, Hazard, Rule, rule
-from accel_lint.suppression import Directive
 
 
 @rule(

@@ -2,13 +2,14 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import NOT_CUDA
-from accel_lint.python import device_checks, ladders, reach
-from accel_lint.python.conditions import outcomes
-from accel_lint.python.device_checks import Check, Effect
-from accel_lint.python.module import Module
-from accel_lint.python.reach import is_backend_file
-from accel_lint.python.verdicts import MISSED_BY
+from accel_lint.core.targets import NOT_CUDA
+from accel_lint.python.devices import device_checks, ladders
+from accel_lint.python.devices.device_checks import Check, Effect
+from accel_lint.python.devices.verdicts import MISSED_BY
+from accel_lint.python.guards import reach
+from accel_lint.python.guards.conditions import outcomes
+from accel_lint.python.guards.reach import is_backend_file
+from accel_lint.python.syntax.module import Module
 from accel_lint.rule import Example, Hazard, rule
 
 

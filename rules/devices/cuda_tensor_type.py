@@ -3,13 +3,13 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import NOT_CUDA
-from accel_lint.python import flow
-from accel_lint.python.cuda_api import CUDA_WORD, api_use
-from accel_lint.python.module import Module
-from accel_lint.python.reach import is_backend_file
-from accel_lint.python.syntax import elements, last_name, string
-from accel_lint.python.verdicts import consequence, hazard_targets
+from accel_lint.core.targets import NOT_CUDA
+from accel_lint.python.devices.cuda_api import CUDA_WORD, api_use
+from accel_lint.python.devices.verdicts import consequence, hazard_targets
+from accel_lint.python.guards.reach import is_backend_file
+from accel_lint.python.semantic import flow
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import elements, last_name, string
 from accel_lint.rule import Example, Hazard, rule
 
 _TYPE_NAME = re.compile(r"torch\.cuda\.\w+Tensor")

@@ -3,22 +3,23 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import NOT_CUDA
-from accel_lint.python import flow, reach
-from accel_lint.python.apis import recommended
-from accel_lint.python.cuda_api import CUDA_WORD
-from accel_lint.python.devices import (
+from accel_lint.core.targets import NOT_CUDA
+from accel_lint.python.devices.apis import recommended
+from accel_lint.python.devices.cuda_api import CUDA_WORD
+from accel_lint.python.devices.literals import (
     DeviceLiteral,
     device_literal,
     is_last_fallback,
     places_reached,
     through_torch_device,
 )
-from accel_lint.python.module import Module
-from accel_lint.python.positions import Place, place_of
-from accel_lint.python.reach import is_backend_file
-from accel_lint.python.syntax import STRINGS, last_name
-from accel_lint.python.verdicts import hazard_targets
+from accel_lint.python.devices.positions import Place, place_of
+from accel_lint.python.devices.verdicts import hazard_targets
+from accel_lint.python.guards import reach
+from accel_lint.python.guards.reach import is_backend_file
+from accel_lint.python.semantic import flow
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import STRINGS, last_name
 from accel_lint.rule import Example, Hazard, rule
 
 

@@ -2,14 +2,15 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import NOT_CUDA
-from accel_lint.python import indexes, reach
-from accel_lint.python.apis import recommended
-from accel_lint.python.cuda_api import api_use
-from accel_lint.python.module import Module
-from accel_lint.python.proof import ACCELERATORS, CUDA
-from accel_lint.python.reach import is_backend_file
-from accel_lint.python.verdicts import hazard_targets
+from accel_lint.core.targets import NOT_CUDA
+from accel_lint.python.devices import indexes
+from accel_lint.python.devices.apis import recommended
+from accel_lint.python.devices.cuda_api import api_use
+from accel_lint.python.devices.verdicts import hazard_targets
+from accel_lint.python.guards import reach
+from accel_lint.python.guards.proof import ACCELERATORS, CUDA
+from accel_lint.python.guards.reach import is_backend_file
+from accel_lint.python.syntax.module import Module
 from accel_lint.rule import Example, Hazard, rule
 
 _INDEX_FOLLOWS_ACCELERATOR = (2, 6)

@@ -2,10 +2,10 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import NOT_CUDA
-from accel_lint.python import reach
-from accel_lint.python.module import Module
-from accel_lint.python.syntax import argument, has_stars
+from accel_lint.core.targets import NOT_CUDA
+from accel_lint.python.guards import reach
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import argument, has_stars
 from accel_lint.rule import Example, Hazard, rule
 
 

@@ -2,14 +2,16 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import NOT_CUDA
-from accel_lint.python import accelerator_api, flow, reach, scopes
-from accel_lint.python.cuda_api import CUDA_WORD, OTHER_VENDOR_WORDS, api_use
-from accel_lint.python.devices import is_cuda_move, literal_in
-from accel_lint.python.module import Module
-from accel_lint.python.positions import Place, place_of
-from accel_lint.python.proof import ACCELERATORS, CUDA, device_types
-from accel_lint.python.reach import is_backend_file
+from accel_lint.core.targets import NOT_CUDA
+from accel_lint.python.devices import accelerator_api
+from accel_lint.python.devices.cuda_api import CUDA_WORD, OTHER_VENDOR_WORDS, api_use
+from accel_lint.python.devices.literals import is_cuda_move, literal_in
+from accel_lint.python.devices.positions import Place, place_of
+from accel_lint.python.guards import reach
+from accel_lint.python.guards.proof import ACCELERATORS, CUDA, device_types
+from accel_lint.python.guards.reach import is_backend_file
+from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.syntax.module import Module
 from accel_lint.rule import Example, Hazard, rule
 
 

@@ -2,11 +2,13 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import ROCM
-from accel_lint.python import guards, importers, reach, scopes
-from accel_lint.python.module import Module
-from accel_lint.python.syntax import is_constant, small_statements
-from accel_lint.python.vendor_imports import packages_of
+from accel_lint.core.targets import ROCM
+from accel_lint.python.devices import importers
+from accel_lint.python.devices.vendor_imports import packages_of
+from accel_lint.python.guards import guards, reach
+from accel_lint.python.semantic import scopes
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import is_constant, small_statements
 from accel_lint.rule import Example, Hazard, rule
 
 

@@ -2,9 +2,9 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import NOT_CUDA
-from accel_lint.python.module import Module
-from accel_lint.python.vendor_imports import ImportStatement, first_unguarded_use, packages_of, unguarded_import
+from accel_lint.core.targets import NOT_CUDA
+from accel_lint.python.devices.vendor_imports import ImportStatement, first_unguarded_use, packages_of, unguarded_import
+from accel_lint.python.syntax.module import Module
 from accel_lint.rule import Example, Hazard, rule
 
 

@@ -3,12 +3,13 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import ROCM
-from accel_lint.projectfiles.list_flow import journey
-from accel_lint.projectfiles.rocm_reach import ROCM_WORDS, chain_of, exits_before, speaks_of
-from accel_lint.python import conditions, flow, guards, scopes
-from accel_lint.python.module import Module
-from accel_lint.python.syntax import argument, is_constant, is_not, last_name
+from accel_lint.core.targets import ROCM
+from accel_lint.python.builds.list_flow import journey
+from accel_lint.python.builds.rocm_reach import ROCM_WORDS, chain_of, exits_before, speaks_of
+from accel_lint.python.guards import conditions, guards
+from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import argument, is_constant, is_not, last_name
 from accel_lint.rule import Example, Hazard, rule
 
 _EXTENSION = "torch.utils.cpp_extension.CUDAExtension"

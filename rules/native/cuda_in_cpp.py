@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from accel_lint.backends import EVERY_TARGET, ROCM
+from accel_lint.core.targets import EVERY_TARGET, ROCM
 from accel_lint.native.document import NativeDocument
 from accel_lint.native.file import NativeFile
 from accel_lint.native.macros import Compiler

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from accel_lint.backends import ROCM
+from accel_lint.core.targets import ROCM
 from accel_lint.native import facts
 from accel_lint.native.document import NativeDocument
 from accel_lint.native.file import HOST_SOURCES, NativeFile

@@ -2,13 +2,14 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import ROCM
+from accel_lint.core.targets import ROCM
 from accel_lint.native.document import NativeDocument
 from accel_lint.native.file import NativeFile
-from accel_lint.python import flow, reach
-from accel_lint.python.module import Module
-from accel_lint.python.proof import machines_named_in
-from accel_lint.python.syntax import last_name
+from accel_lint.python.guards import reach
+from accel_lint.python.guards.proof import machines_named_in
+from accel_lint.python.semantic import flow
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import last_name
 from accel_lint.rule import Example, Hazard, rule
 
 

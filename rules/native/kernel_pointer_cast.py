@@ -1,8 +1,8 @@
 import re
 from collections.abc import Iterator
 
-from accel_lint.backends import ROCM
-from accel_lint.finding import Span
+from accel_lint.core.finding import Span
+from accel_lint.core.targets import ROCM
 from accel_lint.native.document import NativeDocument
 from accel_lint.native.file import NativeFile
 from accel_lint.native.translation import Translation

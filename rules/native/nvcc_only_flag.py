@@ -3,13 +3,14 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import ROCM
+from accel_lint.core.targets import ROCM
 from accel_lint.native import facts
-from accel_lint.projectfiles.list_flow import journey, key_of
-from accel_lint.projectfiles.rocm_reach import rocm_gets_to
-from accel_lint.python import backend_scope, flow, guards, scopes
-from accel_lint.python.module import Module
-from accel_lint.python.syntax import last_name, string_start
+from accel_lint.python.builds.list_flow import journey, key_of
+from accel_lint.python.builds.rocm_reach import rocm_gets_to
+from accel_lint.python.guards import backend_scope, guards
+from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import last_name, string_start
 from accel_lint.rule import Example, Hazard, rule
 
 _BUILDS = re.compile(r"CUDAExtension|extra_cuda_cflags|def nvcc_args")

@@ -2,11 +2,11 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import ROCM
+from accel_lint.core.targets import ROCM
 from accel_lint.native.document import NativeDocument
 from accel_lint.native.file import NativeFile
-from accel_lint.native.triton_ptx import ptx_instruction
-from accel_lint.python.module import Module
+from accel_lint.python.builds.triton_ptx import ptx_instruction
+from accel_lint.python.syntax.module import Module
 from accel_lint.rule import Example, Hazard, rule
 
 

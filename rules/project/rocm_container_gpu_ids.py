@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
-from accel_lint.backends import ROCM
-from accel_lint.document import Document
-from accel_lint.projectfiles.containers import Container, image_has_ids
+from accel_lint.core.targets import ROCM
+from accel_lint.project.document import Document
 from accel_lint.rule import Example, Hazard, rule
+from accel_lint.scripts.containers import Container, image_has_ids
 
 
 @rule(

@@ -2,12 +2,12 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.document import Document
-from accel_lint.projectfiles import setup_script
-from accel_lint.projectfiles.dependencies import Dependency
-from accel_lint.projectfiles.vendor_dependencies import is_one_vendors_project, is_optional_list, vendor_package
-from accel_lint.python.module import Module
+from accel_lint.project.document import Document
+from accel_lint.python.builds import setup_script
+from accel_lint.python.syntax.module import Module
 from accel_lint.rule import Example, Hazard, rule
+from accel_lint.scripts.dependencies import Dependency
+from accel_lint.scripts.vendor_dependencies import is_one_vendors_project, is_optional_list, vendor_package
 
 
 @rule(

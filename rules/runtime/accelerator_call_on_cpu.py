@@ -2,13 +2,14 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.python import flow, reach
-from accel_lint.python.accelerator_api import TRIGGER, accelerator_use
-from accel_lint.python.devices import literal_in
-from accel_lint.python.module import Module
-from accel_lint.python.names import callee
-from accel_lint.python.proof import CPU
-from accel_lint.python.syntax import argument, is_constant
+from accel_lint.python.devices.accelerator_api import TRIGGER, accelerator_use
+from accel_lint.python.devices.literals import literal_in
+from accel_lint.python.guards import reach
+from accel_lint.python.guards.proof import CPU
+from accel_lint.python.semantic import flow
+from accel_lint.python.semantic.names import callee
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import argument, is_constant
 from accel_lint.rule import Example, Hazard, rule
 
 

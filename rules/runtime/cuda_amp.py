@@ -2,11 +2,11 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import NOT_CUDA
-from accel_lint.python.cuda_api import CUDA_WORD, api_use
-from accel_lint.python.module import Module
-from accel_lint.python.reach import is_backend_file
-from accel_lint.python.verdicts import hazard_targets
+from accel_lint.core.targets import NOT_CUDA
+from accel_lint.python.devices.cuda_api import CUDA_WORD, api_use
+from accel_lint.python.devices.verdicts import hazard_targets
+from accel_lint.python.guards.reach import is_backend_file
+from accel_lint.python.syntax.module import Module
 from accel_lint.rule import Example, Hazard, rule
 
 

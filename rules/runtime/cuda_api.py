@@ -2,16 +2,18 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import NOT_CUDA
-from accel_lint.python import indexes, reach, scopes
-from accel_lint.python.apis import recommended
-from accel_lint.python.cuda_api import CUDA_WORD, ApiUse, api_use, has_portable_form
-from accel_lint.python.device_checks import decides_a_generic_setting
-from accel_lint.python.module import Module
-from accel_lint.python.reach import is_backend_file
-from accel_lint.python.sites import Tie
-from accel_lint.python.syntax import integer
-from accel_lint.python.verdicts import MISSED_BY, consequence, hazard_targets
+from accel_lint.core.targets import NOT_CUDA
+from accel_lint.python.devices import indexes
+from accel_lint.python.devices.apis import recommended
+from accel_lint.python.devices.cuda_api import CUDA_WORD, ApiUse, api_use, has_portable_form
+from accel_lint.python.devices.device_checks import decides_a_generic_setting
+from accel_lint.python.devices.sites import Tie
+from accel_lint.python.devices.verdicts import MISSED_BY, consequence, hazard_targets
+from accel_lint.python.guards import reach
+from accel_lint.python.guards.reach import is_backend_file
+from accel_lint.python.semantic import scopes
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import integer
 from accel_lint.rule import Example, Hazard, rule
 
 _ANY_CUDA_ONLY = frozenset({Tie.CUDA_ONLY, Tie.KERNEL, Tie.INFORMATION})

@@ -2,12 +2,14 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import NOT_CUDA
-from accel_lint.python import flow, ladders, reach
-from accel_lint.python.cuda_api import CUDA_WORD, api_use, exposes_raw_handle
-from accel_lint.python.module import Module
-from accel_lint.python.reach import is_backend_file
-from accel_lint.python.syntax import last_name
+from accel_lint.core.targets import NOT_CUDA
+from accel_lint.python.devices import ladders
+from accel_lint.python.devices.cuda_api import CUDA_WORD, api_use, exposes_raw_handle
+from accel_lint.python.guards import reach
+from accel_lint.python.guards.reach import is_backend_file
+from accel_lint.python.semantic import flow
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import last_name
 from accel_lint.rule import Example, Hazard, rule
 
 

@@ -3,10 +3,10 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import NOT_CUDA
-from accel_lint.python import scopes
-from accel_lint.python.module import Module
-from accel_lint.python.verdicts import hazard_targets
+from accel_lint.core.targets import NOT_CUDA
+from accel_lint.python.devices.verdicts import hazard_targets
+from accel_lint.python.semantic import scopes
+from accel_lint.python.syntax.module import Module
 from accel_lint.rule import Example, Hazard, rule
 
 _OTHER_ACTIVITY = re.compile(r"ProfilerActivity\.(?!CUDA|CPU)|getattr\([\w.]*ProfilerActivity|supported_activities")

@@ -2,15 +2,16 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import NOT_CUDA
-from accel_lint.python import flow, reach
-from accel_lint.python.apis import recommended
-from accel_lint.python.module import Module
-from accel_lint.python.names import callee
-from accel_lint.python.reach import is_backend_file
-from accel_lint.python.sites import is_group_backend, is_nccl
-from accel_lint.python.syntax import argument, last_name, string
-from accel_lint.python.verdicts import hazard_targets
+from accel_lint.core.targets import NOT_CUDA
+from accel_lint.python.devices.apis import recommended
+from accel_lint.python.devices.sites import is_group_backend, is_nccl
+from accel_lint.python.devices.verdicts import hazard_targets
+from accel_lint.python.guards import reach
+from accel_lint.python.guards.reach import is_backend_file
+from accel_lint.python.semantic import flow
+from accel_lint.python.semantic.names import callee
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import argument, last_name, string
 from accel_lint.rule import Example, Hazard, rule
 
 _OWN_COLLECTIVES = frozenset({"xpu", "npu", "hpu"})

@@ -2,13 +2,14 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.backends import release_text
-from accel_lint.python import flow, guards, reach
-from accel_lint.python.accelerator_api import TRIGGER, AcceleratorUse, accelerator_use
-from accel_lint.python.cuda_api import entry_for
-from accel_lint.python.module import Module
-from accel_lint.python.proof import VERSION_CHECKED
-from accel_lint.python.syntax import argument, keyword, last_name, string
+from accel_lint.core.targets import release_text
+from accel_lint.python.devices.accelerator_api import TRIGGER, AcceleratorUse, accelerator_use
+from accel_lint.python.devices.cuda_api import entry_for
+from accel_lint.python.guards import guards, reach
+from accel_lint.python.guards.proof import VERSION_CHECKED
+from accel_lint.python.semantic import flow
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import argument, keyword, last_name, string
 from accel_lint.rule import Example, Hazard, rule
 
 _CHECK_AVAILABLE = (2, 7)

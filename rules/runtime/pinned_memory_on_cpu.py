@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.python import reach
-from accel_lint.python.definitions import functions
-from accel_lint.python.module import Module
-from accel_lint.python.names import callee
-from accel_lint.python.proof import ACCELERATORS, CPU
-from accel_lint.python.reach import is_backend_file
-from accel_lint.python.sites import tests_around
-from accel_lint.python.syntax import is_constant, keyword, last_name, words
+from accel_lint.python.devices.sites import tests_around
+from accel_lint.python.guards import reach
+from accel_lint.python.guards.proof import ACCELERATORS, CPU
+from accel_lint.python.guards.reach import is_backend_file
+from accel_lint.python.semantic.definitions import functions
+from accel_lint.python.semantic.names import callee
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import is_constant, keyword, last_name, words
 from accel_lint.rule import Example, Hazard, rule
 
 _FACTORY = re.compile(r"torch\.[a-z_]+")

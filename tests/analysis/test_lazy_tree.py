@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from support import REPOSITORY
 
 from accel_lint import lint_source
-from accel_lint.python.outline import Outline
-from accel_lint.python.tree import Tree
+from accel_lint.python.syntax.outline import Outline
+from accel_lint.python.syntax.tree import Tree
 
 KINDS = (cst.Name, cst.Call, cst.If, cst.Else, cst.Try, cst.ExceptHandler, cst.FunctionDef, cst.Return, cst.Pass)
 AWKWARD = [
@@ -28,7 +28,7 @@ AWKWARD = [
     + "    d()\n" * 30,
     "if a:\n" + "    b()\n" * 30 + "elif c: d()\nelif e:\n" + "    f()\n" * 30 + "else:\n" + "    pass\n" * 30,
 ]
-OWN_SOURCES = [path.read_text(encoding="utf-8") for path in sorted((REPOSITORY / "accel_lint").glob("*.py"))]
+OWN_SOURCES = [path.read_text(encoding="utf-8") for path in sorted((REPOSITORY / "accel_lint" / "engine").glob("*.py"))]
 
 
 def placed(text, lazy):

@@ -1,7 +1,7 @@
 from collections import Counter
 from types import SimpleNamespace
 
-from accel_lint.python.memo import memoized
+from accel_lint.python.syntax.memo import memoized
 
 
 def ring(size):

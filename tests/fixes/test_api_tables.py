@@ -3,10 +3,11 @@
 import json
 
 import pytest
-from accel_lint.codemods import shim
+from accel_lint.codemods.toolkit import shim
 from machines import on_cpu, on_simulator
 
-from accel_lint.backends import release, table
+from accel_lint.core.targets import release
+from accel_lint.facts.tables import table
 
 CUDA = table("cuda_api")
 EVALUATE = """

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from accel_lint.codemods import shim
+from accel_lint.codemods.toolkit import shim
 from machines import on_cpu, on_simulator
 from rewrites import assert_refuses, fixed, in_function
 from support import REPOSITORY

@@ -1,0 +1,1 @@
+"""What every layer shares: source text, positions, findings, edits, rules and errors."""

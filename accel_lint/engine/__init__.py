@@ -1,0 +1,1 @@
+"""Running rules and applying fixes, with the cache, the workers and the baseline."""

@@ -1,0 +1,163 @@
+"""Check one file: run the rules, drop what is suppressed, and ask the codemods for fixes."""
+
+import gc
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from accel_lint.core.errors import AccelLintError, UnreadableError
+from accel_lint.core.finding import Finding, Fix, Position, Span
+from accel_lint.core.recursion import room_to_recurse
+from accel_lint.core.rule import Hazard, NoFixError, Rule
+from accel_lint.core.source import Source
+from accel_lint.core.targets import release_text
+from accel_lint.engine.documents import open_document
+from accel_lint.engine.registry import registry
+from accel_lint.engine.suppression import Suppressions
+from accel_lint.engine.workspace import Workspace
+from accel_lint.project.document import Document
+from accel_lint.project.roots import Roots
+from accel_lint.project.settings import Settings
+from accel_lint.project.view import Looks, Project, ProjectStore
+
+UNREADABLE, UNUSED_SUPPRESSION = "unreadable-file", "unused-suppression"
+
+
+_NO_LOOKS = Looks()
+Task = tuple[str, Settings]
+"""A file to check, and how."""
+
+
+def collect_garbage_rarely() -> None:
+    """Syntax trees are many small objects, which Python's default would scan over and over."""
+    gc.set_threshold(200_000, 5, 5)
+
+
+@dataclass
+class FileResult:
+    findings: list[Finding] = field(default_factory=list)
+    looks: Looks = _NO_LOOKS
+    """Recorded only for the cache and for fixing."""
+    error: str | None = None
+    """Why the file could not be checked, where that is no fault of the file."""
+
+
+class Checker:
+    """Checks files against one state of the workspace, and shares what it learns of their projects."""
+
+    def __init__(self, workspace: Workspace, with_looks: bool = False) -> None:
+        self._workspace = workspace
+        self._with_looks = with_looks
+        self._roots = Roots()
+        self._stores: dict[str, ProjectStore] = {}
+
+    def project_of(self, path: str, settings: Settings) -> Project:
+        root = self._roots.of(path)
+        if root not in self._stores:
+            self._stores[root] = ProjectStore(root, self._workspace)
+        return Project(self._stores[root], settings)
+
+    def check(self, path: str, settings: Settings) -> FileResult:
+        rules = registry().selected(settings, path)
+        project = self.project_of(path, settings)
+        source, result = None, FileResult()
+        try:
+            source = self._workspace.source(path)
+            with _blaming("the parser", path):
+                document = open_document(source, project)
+                document.validate()
+                with room_to_recurse():  # not before: Python's parser takes its nesting limit from this
+                    result.findings = sorted(_findings(document, rules), key=lambda finding: finding.sort_key)
+                document.close()
+        except UnreadableError as error:
+            result.findings = [_unreadable(rule, path, source, error) for rule in rules if rule.name == UNREADABLE]
+        except AccelLintError as error:
+            result.error = str(error)
+        if self._with_looks:
+            result.looks = project.looks(path)
+        return result
+
+
+@contextmanager
+def _blaming(culprit: str, path: str) -> Iterator[None]:
+    try:
+        yield
+    except (UnreadableError, AccelLintError, NoFixError):
+        raise
+    except RecursionError:
+        raise UnreadableError("the code is nested too deeply to analyse") from None
+    except Exception as error:
+        if os.environ.get("ACCEL_LINT_TRACEBACK"):
+            raise
+        raise AccelLintError(f"{culprit} crashed on {path}: {type(error).__name__}: {error}") from error
+
+
+def _unreadable(rule: Rule, path: str, source: Source | None, error: UnreadableError) -> Finding:
+    position = source.position(error.offset) if source else Position(1, 1)
+    message = str(error)[:1].upper() + str(error)[1:]
+    return Finding(rule.code, rule.name, message, path, Span(error.offset, error.offset), position, position, ())
+
+
+def _findings(document: Document, rules: list[Rule]) -> Iterator[Finding]:
+    kind, path = document.source.kind, document.source.path
+    document.expect(rule for rule in rules if kind in rule.kinds)
+    suppressions = Suppressions(document)
+    hazards: dict[tuple[Rule, Span], Hazard] = {}
+    for rule in rules:
+        if kind in rule.kinds and rule.nodes:
+            with _blaming(f"rule {rule.code} ({rule.name})", path):
+                hazards.update(((rule, span), hazard) for span, hazard in _hazards(document, rule).items())
+    hidden = [key for key in hazards if suppressions.hides(*key)]
+    for key in hidden:
+        del hazards[key]
+    document.suppressed = [document.statement_at(span.start) for _, span in hidden]
+    for rule in rules:
+        if rule.name == UNUSED_SUPPRESSION:
+            for directive in suppressions.directives:
+                for hazard in rule.check(directive, rules):
+                    if not suppressions.hides(rule, directive.span):
+                        hazards[rule, directive.span] = hazard
+    for (rule, span), hazard in hazards.items():
+        breaks_on = rule.targets if hazard.targets is None else hazard.targets
+        targets = tuple(target for target in document.settings.target if target in breaks_on)
+        if targets or not rule.targets:
+            yield _finding(document, rule, span, hazard, targets)
+
+
+def _hazards(document: Document, rule: Rule) -> dict[Span, Hazard]:
+    """One for each place. Where several nodes lead to it the first in the file counts, whatever order they come in."""
+    found: dict[Span, tuple[object, Hazard]] = {}
+    for node in document.nodes_for(rule):
+        for hazard in rule.check(node, document):
+            span = hazard.node if isinstance(hazard.node, Span) else document.span(hazard.node)
+            earlier = found[span][0] if span in found else None
+            if earlier is None or (earlier is not node and document.span(node) < document.span(earlier)):
+                found[span] = node, hazard
+    return {span: hazard for span, (_, hazard) in found.items()}
+
+
+def _finding(document: Document, rule: Rule, span: Span, hazard: Hazard, targets: tuple[str, ...]) -> Finding:
+    source = document.source
+    message = f"{hazard.message} (affects {', '.join(targets)})" if targets else hazard.message
+    fix, reason, needs_torch = None, None, None
+    try:
+        fix = _fix(document, rule, hazard)
+    except NoFixError as refusal:
+        reason, needs_torch = str(refusal), refusal.needs_torch
+    start, end = source.position(span.start), source.position(span.end)
+    return Finding(rule.code, rule.name, message, source.path, span, start, end, targets, fix, reason, needs_torch)
+
+
+def _fix(document: Document, rule: Rule, hazard: Hazard) -> Fix | None:
+    codemod = registry().codemods.get(rule.name)
+    if codemod is None:
+        return None
+    with _blaming(f"the fix of rule {rule.code} ({rule.name})", document.source.path):
+        fix = codemod.build(hazard, document)
+    if obstacle := document.source.obstacle([edit for edit in fix.edits if edit.path is None]):
+        raise NoFixError(obstacle)
+    if fix.torch and fix.torch > document.project.min_torch:
+        wanted, oldest = release_text(fix.torch), release_text(document.project.min_torch)
+        raise NoFixError(f"it needs torch {wanted}, and --min-torch is {oldest}", fix.torch)
+    return fix

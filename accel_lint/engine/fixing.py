@@ -1,0 +1,159 @@
+"""Apply fixes in memory, pass after pass until none is left, and then write them."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from accel_lint.core.errors import AccelLintError, UnreadableError
+from accel_lint.core.finding import Finding, Fix, in_order
+from accel_lint.engine.checker import Checker
+from accel_lint.engine.documents import open_document, open_source
+from accel_lint.engine.plan import EditPlan, files_of
+from accel_lint.engine.runner import Results, Runner, findings_of
+from accel_lint.engine.workspace import Workspace, write_together
+
+_MOST_PASSES = 20
+Choice = Callable[[list[Finding], Workspace], Iterable[Finding]]
+
+
+@dataclass
+class Fixed:
+    workspace: Workspace
+    """Holds the fixed files."""
+    results: Results
+    """What is left to report."""
+    applied: list[Finding] = field(default_factory=list)
+    originals: dict[str, bytes | None] = field(default_factory=dict)
+    """Each touched file as it was; None for a new one."""
+    renamed_from: dict[str, str] = field(default_factory=dict)
+    errors: list[str] = field(default_factory=list)
+
+    def changes(self) -> dict[str, bytes | None]:
+        """The new content of each file that differs; None for one that goes."""
+        overlay = self.workspace.overlay
+        return {path: overlay[path] for path in sorted(self.originals) if overlay[path] != self.originals[path]}
+
+    def groups(self) -> Iterator[dict[str, bytes | None]]:
+        """`changes`, split as finely as fixes that span files allow."""
+        changes = self.changes()
+        group_of = {path: {path} for path in changes}
+        for finding in self.applied:
+            files = files_of(finding.path, finding.fix) & changes.keys() if finding.fix else set()
+            if len({id(group_of[path]) for path in files}) > 1:
+                merged = set().union(*(group_of[path] for path in files))
+                group_of.update(dict.fromkeys(merged, merged))
+        for group in {id(group): group for group in group_of.values()}.values():
+            yield {path: changes[path] for path in sorted(group)}
+
+    def write(self, runner: Runner) -> None:
+        """Write each group whole or not at all. A failure goes to `errors`, and its findings are reported after all."""
+        disk, unwritten = Workspace(), set[str]()
+        for group in list(self.groups()):
+            try:
+                for path in group:
+                    if disk.read_or_none(path) != self.originals[path]:
+                        raise AccelLintError(f"cannot write {path}: it changed during the run")
+                write_together(group, self.renamed_from)
+            except AccelLintError as error:
+                self.errors.append(str(error))
+                unwritten.update(group)
+        if unwritten:
+            checked = self.results.keys() | {finding.path for finding in self.applied}
+            self.applied = [finding for finding in self.applied if finding.path not in unwritten]
+            for path in unwritten:
+                self.results.pop(path, None)
+                del self.workspace.overlay[path], self.originals[path]
+            self.results.update(runner.check(sorted(filter(os.path.isfile, unwritten & checked)), self.workspace))
+
+
+def fix(
+    runner: Runner,
+    paths: Sequence[str],
+    workspace: Workspace,
+    unsafe: bool,
+    choose: Choice = lambda findings, workspace: findings,
+    checked: Results | None = None,
+) -> Fixed:
+    """Fix `paths` in a copy of `workspace`. In each pass, `choose` narrows the findings that may be fixed.
+
+    `checked` has the results for `paths`, if the caller knows them.
+    """
+    fixed = Fixed(Workspace(workspace.overlay), dict(checked or runner.check(paths, workspace, with_looks=True)))
+    stale: set[str] = set()
+    given_up: set[str] = set()
+    for _ in range(_MOST_PASSES):
+        current = findings_of({path: fixed.results[path] for path in fixed.results.keys() - stale - given_up})
+        wanted = [
+            finding
+            for finding in choose(current, fixed.workspace)
+            if finding.fix and (unsafe or finding.fix.safe) and not _overwrites(finding.fix, fixed.workspace)
+        ]
+        changed = _apply(runner, fixed, wanted, given_up)
+        for path, data in changed.items():
+            if data is None:
+                fixed.results.pop(path, None)
+        stale |= {path for path, result in fixed.results.items() if not changed.keys().isdisjoint(result.looks.read)}
+        again = {path for path, data in changed.items() if data is not None}
+        again = {path for path in again if path in fixed.results or path in fixed.renamed_from}
+        # Files that merely read a fixed one wait until the edits have settled.
+        again = again or stale & fixed.results.keys()
+        if not again and not wanted:
+            return fixed
+        fixed.results.update(runner.check(sorted(again), fixed.workspace, with_looks=True))
+        stale -= again
+    raise AccelLintError(f"fixes did not settle in {_MOST_PASSES} passes, so none was written: {', '.join(changed)}")
+
+
+def fix_one(runner: Runner, finding: Finding, workspace: Workspace) -> Fixed:
+    """Make one fix in a copy of `workspace`, and check nothing again."""
+    fixed = Fixed(Workspace(workspace.overlay), {})
+    _apply(runner, fixed, [finding], set())
+    return fixed
+
+
+def only_in_own_file(findings: list[Finding], workspace: Workspace) -> list[Finding]:
+    """The findings whose fix changes no other file, which is all that can be done for text that is not on disk."""
+    return [finding for finding in findings if finding.fix and files_of(finding.path, finding.fix) == {finding.path}]
+
+
+def _overwrites(fix: Fix, workspace: Workspace) -> bool:
+    """Whatever a codemod asks for, a file that is in the way is not lost."""
+    if any(workspace.is_file(new) for _, new in fix.renames):
+        return True
+    return any(workspace.is_file(path) and workspace.read_or_none(path) != text.encode() for path, text in fix.creates)
+
+
+def _apply(runner: Runner, fixed: Fixed, findings: list[Finding], given_up: set[str]) -> dict[str, bytes | None]:
+    """Make one pass of changes in the workspace, and return them."""
+    plan = EditPlan()
+    taken = [finding for finding in findings if finding.fix and plan.add(finding.path, finding.fix)]
+    changed: dict[str, bytes | None] = {path: text.encode() for path, text in plan.creates.items()}
+    checker, broken = Checker(fixed.workspace), set()
+    for path in plan.edits:
+        try:
+            changed[path] = _edited(path, plan, fixed.workspace, checker, runner)
+        except (UnreadableError, UnicodeError) as error:
+            fixed.errors.append(f"a fix would have broken {path}, so it was not made: {error}")
+            broken.add(path)
+    if broken:
+        given_up.update(each.path for each in taken if each.fix and broken & files_of(each.path, each.fix))
+        return _apply(runner, fixed, [finding for finding in findings if finding.path not in given_up], given_up)
+    for old, new in plan.renames.items():
+        changed[new], changed[old] = changed.get(old) or fixed.workspace.read(old), None
+        fixed.renamed_from[new] = old
+    for path in changed:
+        fixed.originals.setdefault(path, fixed.workspace.read_or_none(path))
+    fixed.workspace.overlay.update(changed)
+    fixed.applied += taken
+    return changed
+
+
+def _edited(path: str, plan: EditPlan, workspace: Workspace, checker: Checker, runner: Runner) -> bytes:
+    project = checker.project_of(path, runner.configuration.for_folder(os.path.dirname(path)))
+    data = workspace.source(path).edited(plan.edits[path])
+    document = open_document(open_source(path, data), project)
+    document.validate()
+    if cleanup := document.cleanup(plan.released[path]):
+        data = document.source.edited(in_order(cleanup))
+        open_document(open_source(path, data), project).validate()
+    return data

@@ -1,0 +1,1 @@
+"""The command line, the Python API, the language server, batches and reports."""

@@ -1,0 +1,79 @@
+"""Turn findings into text. Each format is a module with `render(report) -> str`."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib import import_module
+
+from accel_lint.core import globs
+from accel_lint.core.errors import UnreadableError
+from accel_lint.core.finding import Finding, Position
+from accel_lint.core.source import Source
+from accel_lint.engine.workspace import Workspace
+
+
+def _within(path: str, folder: str) -> str | None:
+    return globs.relative(path, folder) if path.startswith(os.path.join(folder, "")) else None
+
+
+def _top(folder: str) -> str | None:
+    if os.path.exists(os.path.join(folder, ".git")):
+        return folder
+    return None if os.path.dirname(folder) == folder else _top(os.path.dirname(folder))
+
+
+@dataclass
+class Report:
+    findings: list[Finding]
+    workspace: Workspace
+    """The files as the findings saw them."""
+    unsafe_fixes: bool = False
+    colour: bool = False
+    first_path: str = "."
+    """What the user named first. It tells which repository the report is about."""
+    files_checked: int = 0
+    targets: frozenset[str] = frozenset()
+    known: int = 0
+    """How many findings a baseline hid."""
+    errors: list[str] = field(default_factory=list)
+    _cwd: str = field(default_factory=os.getcwd)
+    _latest: Source | None = None
+
+    def shown(self, path: str) -> str:
+        """Relative to the working directory, if it is inside."""
+        return _within(path, self._cwd) or path
+
+    @cached_property
+    def repository(self) -> str:
+        """The top of the working directory's repository, unless the checked files are elsewhere."""
+        first = os.path.abspath(self.first_path)
+        here, there = _top(self._cwd), first if os.path.isdir(first) else os.path.dirname(first)
+        if here and _within(os.path.join(there, ""), here) is not None:
+            return here
+        return _top(there) or (there if _within(there, self._cwd) is None else self._cwd)
+
+    def in_repository(self, path: str) -> str:
+        """CI services want paths from the top of the repository, wherever the command ran."""
+        return _within(path, self.repository) or path
+
+    def range_in_file(self, finding: Finding) -> tuple[Position, Position]:
+        if finding.location.cell and (source := self.source(finding.path)):
+            return source.position_in_file(finding.span.start), source.position_in_file(finding.span.end)
+        return finding.location, finding.end_location
+
+    def source(self, path: str) -> Source | None:
+        """None for an unreadable file. Findings come sorted by path, so only the latest is kept."""
+        if self._latest is None or self._latest.path != path:
+            try:
+                self._latest = self.workspace.source(path)
+            except UnreadableError:
+                return None
+        return self._latest
+
+    def is_fixable(self, finding: Finding) -> bool:
+        return finding.fix is not None and (finding.fix.safe or self.unsafe_fixes)
+
+
+def render(output_format: str, report: Report) -> str:
+    text: str = import_module(f"{__name__}.{output_format}").render(report)
+    return text

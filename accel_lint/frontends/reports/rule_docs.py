@@ -1,0 +1,60 @@
+"""Documentation made from the rules: `--explain`, `--list-rules` and docs/rules.md."""
+
+import os
+
+from accel_lint.core.rule import Rule
+from accel_lint.core.targets import TARGETS
+from accel_lint.engine.registry import registry
+
+_LANGUAGES = {".py": "python", ".toml": "toml", ".sh": "sh", ".yml": "yaml", ".cpp": "cpp", ".cu": "cuda"}
+
+
+def _has_fix(rule: Rule) -> bool:
+    return rule.name in registry().codemods
+
+
+def _block(filename: str, code: str) -> str:
+    return f"```{_LANGUAGES.get(os.path.splitext(filename)[1], 'text')}\n{code.strip()}\n```"
+
+
+def explain(rule: Rule, heading: str = "#") -> str:
+    facts = [
+        f"Targets: {', '.join(target for target in TARGETS if target in rule.targets)}." if rule.targets else "",
+        "Off by default." if rule.opt_in else "",
+        "Has a fix." if _has_fix(rule) else "No automatic fix.",
+    ]
+    parts = [f"{heading} {rule.code} {rule.name}", " ".join(filter(None, facts)), rule.documentation]
+    for example in rule.examples:
+        for name, code in example.beside.items():
+            parts += [f"Given `{name}`:", _block(name, code)] if code.strip() else []
+        parts += [f"Reported in `{example.filename}`:", _block(example.filename, example.reported)]
+        parts += ["Fixed:" if example.fixed else "Use instead:", _block(example.filename, example.instead)]
+    return "\n\n".join(parts) + "\n"
+
+
+def listing() -> str:
+    rules = registry().rules
+    width = max(len(rule.name) for rule in rules)
+    return "".join(
+        f"{rule.code}  {rule.name:{width}}  {'fix' if _has_fix(rule) else '   '}  "
+        f"{'(opt-in) ' * rule.opt_in}{rule.summary}\n"
+        for rule in rules
+    )
+
+
+def reference() -> str:
+    rules = [rule for rule in registry().rules if rule.check.__module__.startswith("accel_lint.")]
+    rows = "".join(
+        f"| [{rule.code}](#{rule.code.lower()}-{rule.name}) | {rule.name} | {'Opt-in. ' * rule.opt_in}{rule.summary} "
+        f"| {'yes' * _has_fix(rule)} |\n"
+        for rule in rules
+    )
+    head = (
+        "# Rules\n\nMade from the rules' own documentation by `python -m accel_lint.frontends.reports.rule_docs > docs/rules.md`."
+        "\nEvery example runs as a test.\n\n| Code | Name | Reports | Fix |\n|---|---|---|---|\n"
+    )
+    return "\n".join([head + rows, *(explain(rule, "##") for rule in rules)])
+
+
+if __name__ == "__main__":
+    print(reference(), end="")

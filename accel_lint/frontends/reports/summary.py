@@ -1,0 +1,65 @@
+"""Counts: the lines that end a run, and `--statistics`."""
+
+import json
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from accel_lint.core.finding import Finding
+from accel_lint.core.targets import release_text
+from accel_lint.frontends.reports import Report
+from accel_lint.frontends.reports.concise import printable
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def torch_note(applied: Sequence[Finding]) -> str | None:
+    newest = max((finding.fix.torch for finding in applied if finding.fix and finding.fix.torch), default=None)
+    return f"The fixed code needs torch {release_text(newest)} or newer." if newest else None
+
+
+def summary(report: Report, applied: Sequence[Finding] = (), verb: str = "Fixed") -> Iterator[str]:
+    left = report.findings
+    if applied:
+        files = counted(len({finding.path for finding in applied}), "file")
+        yield f"{verb} {counted(len(applied), 'finding')} in {files}; {len(left)} left."
+        yield from filter(None, [torch_note(applied)])
+    elif left:
+        yield f"Found {counted(len(left), 'new finding' if report.known else 'finding')}."
+    elif not report.errors:
+        yield "All checks passed!"
+    if report.known:
+        yield f"{counted(report.known, 'finding')} in the baseline; --no-baseline includes them."
+    yield from fixability(report)
+
+
+def fixability(report: Report) -> Iterator[str]:
+    left = report.findings
+    fixable = sum(map(report.is_fixable, left))
+    if fixable:
+        yield f"[*] {fixable} fixable with --fix{' --unsafe-fixes' * report.unsafe_fixes}."
+    if unsafe := sum(finding.fix is not None for finding in left) - fixable:
+        yield f"{unsafe} {'more ' * bool(fixable)}fixable with --fix --unsafe-fixes."
+    if releases := [finding.needs_torch for finding in left if finding.needs_torch]:
+        yield f"{len(releases)} fixable with a newer --min-torch (all of them with {release_text(max(releases))})."
+
+
+def stale_note(baseline: str, counts: Mapping[str, int]) -> str:
+    total, names = sum(counts.values()), list(counts)
+    files = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+    entries = "1 stale entry" if total == 1 else f"{total} stale entries"
+    advice = shlex.join(["accel-lint", "--write-baseline", baseline])
+    return printable(f"warning: {baseline} has {entries}, for findings that are gone from {files}; run `{advice}`")
+
+
+def statistics(report: Report, as_json: bool) -> str:
+    counts = Counter((finding.code, finding.name) for finding in report.findings)
+    fixable = Counter(finding.code for finding in report.findings if report.is_fixable(finding))
+    rows = sorted(counts.items(), key=lambda row: (-row[1], row[0]))
+    if as_json:
+        records = [{"code": code, "name": name, "count": n, "fixable_count": fixable[code]} for (code, name), n in rows]
+        return json.dumps(records, indent=2) + "\n"
+    width = len(str(rows[0][1])) if rows else 0
+    return "".join(f"{n:>{width}}  {code}  [{'*' if fixable[code] else ' '}] {name}\n" for (code, name), n in rows)

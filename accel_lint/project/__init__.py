@@ -1,0 +1,1 @@
+"""A project as a whole: its files, settings, declared dependencies and index."""

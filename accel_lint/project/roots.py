@@ -1,0 +1,48 @@
+"""Where a file's project begins."""
+
+import os
+
+_ROOT_MARKS = ("pyproject.toml", "setup.py", ".git")
+_BUILD_MARKS = ("CMakeLists.txt", "Makefile", "Dockerfile", "accel-lint.toml")
+_FOLDERS_AT_ROOT = ("csrc", "ci", ".ci", ".github", "docker")
+_LEVELS_OF_BUILD_TREE = 4
+
+
+def _build_root(start: str) -> str:
+    """The root of a native or CI file that no Python project holds: the top of the build tree close above it."""
+    root = folder = start
+    for _ in range(_LEVELS_OF_BUILD_TREE):
+        folder, name = os.path.split(folder)
+        if folder in (os.path.dirname(folder), os.path.expanduser("~")):
+            break
+        if name in _FOLDERS_AT_ROOT or any(os.path.isfile(os.path.join(folder, mark)) for mark in _BUILD_MARKS):
+            root = folder
+    return root
+
+
+class Roots:
+    """Tells the project root of a file."""
+
+    def __init__(self) -> None:
+        self._above: dict[str, tuple[str | None, str | None]] = {}
+
+    def of(self, path: str) -> str:
+        folder = os.path.dirname(path)
+        marked, top_package = self._search(folder)
+        if not marked and not top_package and not path.endswith((".py", ".ipynb")):
+            return _build_root(folder)
+        return marked or (os.path.dirname(top_package) if top_package else folder)
+
+    def _search(self, folder: str) -> tuple[str | None, str | None]:
+        if folder not in self._above:
+            parent = os.path.dirname(folder)
+            marked, top_package = self._search(parent) if parent != folder else (None, None)
+            is_package = os.path.isfile(os.path.join(folder, "__init__.py"))
+            # Inside a package, setup.py is a module like any other.
+            marks = (mark for mark in _ROOT_MARKS if not (mark == "setup.py" and is_package and top_package))
+            if any(os.path.exists(os.path.join(folder, mark)) for mark in marks):
+                marked, top_package = folder, None
+            elif is_package and not top_package:
+                top_package = folder
+            self._above[folder] = marked, top_package
+        return self._above[folder]

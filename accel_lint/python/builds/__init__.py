@@ -1,0 +1,1 @@
+"""Python that builds or launches native code."""

@@ -1,0 +1,55 @@
+"""Inline PTX in Triton kernels."""
+
+import re
+
+import libcst as cst
+
+from accel_lint.native import facts
+from accel_lint.python.builds.rocm_reach import rocm_gets_to
+from accel_lint.python.guards import reach
+from accel_lint.python.guards.proof import NVIDIA
+from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import argument, dotted, is_constant, last_name, operands, parameters
+
+# Words in the name of a compile-time parameter by which the launcher turns NVIDIA's instructions on.
+_SWITCHES = frozenset({"cuda", "asm", "pdl", "gdc", "hopper", "blackwell", "arch", "capability"})
+
+
+def ptx_instruction(module: Module, call: cst.Call) -> str | None:
+    """The first instruction of an `inline_asm_elementwise`, if it is PTX that an AMD GPU may be asked to run."""
+    assembly = argument(call, 0, "asm") if last_name(call) == "inline_asm_elementwise" else None
+    if assembly is None:
+        return None
+    sources = flow.sources(module, assembly)
+    found = [facts.ptx_instructions(_text(module, source)) for source in sources]
+    if not found or not all(found) or not _runs_on_rocm(module, call, set()):
+        return None
+    return found[0][0] if "rocm" in reach.broken_on(module, call, works_on=NVIDIA) else None
+
+
+def _text(module: Module, node: cst.CSTNode) -> str:
+    strings = module.tree.descendants(node, cst.SimpleString, cst.FormattedString)
+    return re.sub(r"\\[nt]", " ", " ".join(module.tree.code(each).lstrip("rfRF").strip("\"'") for each in strings))
+
+
+def _is_opt_in(module: Module, node: cst.CSTNode, function: cst.FunctionDef) -> bool:
+    """Whether `node` needs a parameter that is off by default. The launcher turns it on where it works."""
+    off = {each.name.value for each in parameters(function) if is_constant(each.default, "False")}
+    return any(
+        type(parent) is cst.If and child is parent.body and not off.isdisjoint(map(dotted, operands(parent.test)))
+        for child, parent in module.tree.lineage(node)
+    )
+
+
+def _runs_on_rocm(module: Module, node: cst.CSTNode, seen: set[cst.CSTNode]) -> bool:
+    """Kernels call one another, and the choice of vendor is often made by the caller."""
+    if not rocm_gets_to(module, node, _SWITCHES):
+        return False
+    function = scopes.function_of(module, node)
+    if type(function) is not cst.FunctionDef or function in seen:
+        return True
+    if _is_opt_in(module, node, function):
+        return False
+    uses = flow.references(module, function)
+    return not uses or any(_runs_on_rocm(module, use, seen | {function}) for use in uses)

@@ -1,0 +1,1 @@
+"""What a piece of device code is, and the verdict on it."""

@@ -1,0 +1,148 @@
+"""References to `torch.cuda` and the other vendors' modules, with what the table says of each name."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
+
+import libcst as cst
+
+from accel_lint.facts.tables import table
+from accel_lint.python.guards.proof import device_types
+from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic.names import device_member
+from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.nodes import last_name
+
+if TYPE_CHECKING:
+    from accel_lint.python.syntax.module import Module
+
+CUDA_WORD = r"cuda\b(?<!\wcuda)"
+OTHER_VENDOR_WORDS = (r"pu\b(?<=\W[xnh]pu)", r"mps\b(?<!\wmps)", r"torch\.(?:mlu|musa|sdaa|supa|mtia)\b")
+_MEMBER = re.compile(
+    r"torch\.(\w+)\.(?:(?:memory|random|streams|graphs)\.)?(?:(amp)\.(?:autocast_mode\.|grad_scaler\.)?)?([\w.]+)"
+)
+_SUBMODULES = {
+    "amp",
+    "memory",
+    "random",
+    "streams",
+    "graphs",
+    "nvtx",
+    "nccl",
+    "profiler",
+    "tunable",
+    "jiterator",
+    "sparse",
+}
+_SUBMODULES |= {"autocast_mode", "grad_scaler", "gds", "comm"}
+_TYPE_CHECKS = {
+    "isinstance",
+    "issubclass",
+    "hasattr",
+    "cast",
+    "patch",
+    "object",
+    "setattr",
+    "getattr",
+    "Mock",
+    "MagicMock",
+}
+_RAW_HANDLES = {"cuda_stream", "cuda_event", "_as_parameter_"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A row of facts/cuda_api.toml, which explains the fields."""
+
+    role: str = "cuda-only"
+    portable: str = ""
+    since: str = "2.3"
+    differs: str = ""
+    takes: str = ""
+    idle: str = ""
+    dtype: str = ""
+    allocator: bool = False
+    raises: bool = False
+    on: tuple[str, ...] = ()
+
+
+@cache
+def entry_for(name: str) -> Entry:
+    return Entry(**table("cuda_api").get(name, {}))
+
+
+class ApiUse(NamedTuple):
+    node: cst.BaseExpression
+    """The name or attribute."""
+    vendor: str
+    name: str
+    call: cst.Call | None
+
+    @property
+    def entry(self) -> Entry:
+        return entry_for(self.name)
+
+    @property
+    def spelt(self) -> str:
+        return f"torch.{self.vendor}.{self.name}"
+
+
+def is_annotation(module: "Module", node: cst.CSTNode) -> bool:
+    return module.tree.enclosing(node, cst.Annotation) is not None
+
+
+def api_use(module: "Module", node: cst.BaseExpression) -> ApiUse | None:
+    """The member of a vendor's module that a name or attribute reads. Types and mock targets are not uses."""
+    name = device_member(module, node)
+    return _api_use(module, node, name) if name.startswith("torch") else None
+
+
+@memoized()
+def _api_use(module: "Module", node: cst.BaseExpression, qualified: str) -> ApiUse | None:
+    match = _MEMBER.fullmatch(qualified)
+    if not match or match[1] not in device_types() or match[3].rpartition(".")[2] in _SUBMODULES:
+        return None
+    head, _, rest = match[3].partition(".")
+    if (rest and (head not in _SUBMODULES or "." in rest) and not head.startswith("_")) or head.startswith("__"):
+        return None  # a member of a member; the inner node is the use
+    parent = module.tree.parent(node)
+    if (head.startswith("_") and type(parent) is cst.Attribute) or scopes.binding_at(module, node):
+        return None
+    if type(node) is cst.Name:
+        # `sync = torch.cuda.synchronize` is the use, and not each later `sync()`.
+        if not scopes.is_variable(module, node) or any(
+            each.value for each in scopes.reaching(module, node) if last_name(each.value) != "None"
+        ):
+            return None
+    elif module.tree.enclosing(node, cst.Import, cst.ImportFrom):
+        return None
+    name = f"amp.{match[3]}" if match[2] else match[3]
+    call = flow.call_of(module, node)
+    if not call and _is_only_named(module, node, entry_for(name)):
+        return None
+    return ApiUse(node, match[1], name, call)
+
+
+def _is_only_named(module: "Module", node: cst.BaseExpression, entry: Entry) -> bool:
+    if is_annotation(module, node) or module.tree.enclosing(node, cst.SubscriptElement):
+        return True
+    parent = module.tree.parent(node)
+    if type(parent) is cst.Attribute and last_name(node)[:1].isupper():
+        return True  # a method of a class, as for patching it
+    passed = flow.passed_to(module, (module.tree.parent(parent) if type(parent) is cst.Element else None) or node)
+    return bool(passed and last_name(passed[0]) in _TYPE_CHECKS and entry.role != "tensor-type")
+
+
+def exposes_raw_handle(module: "Module", use: ApiUse) -> bool:
+    """Whether a stream or event is there to hand its CUDA handle to native code."""
+    if not use.call or use.name not in ("current_stream", "Stream", "Event"):
+        return False
+    if not any(map(module.mentions, _RAW_HANDLES)):
+        return False
+    parents = map(module.tree.parent, flow.forward(module, use.call).uses)
+    return any(type(parent) is cst.Attribute and parent.attr.value in _RAW_HANDLES for parent in parents)
+
+
+def has_portable_form(module: "Module", use: ApiUse) -> bool:
+    return bool(use.entry.portable) and not exposes_raw_handle(module, use)

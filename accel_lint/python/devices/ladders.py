@@ -1,0 +1,312 @@
+"""Chains of branches over device types: CUDA-or-CPU picks, and ladders that repeat themselves for each vendor."""
+
+import re
+from typing import TYPE_CHECKING, NamedTuple
+
+import libcst as cst
+
+from accel_lint.python.devices.cuda_api import ApiUse, api_use
+from accel_lint.python.devices.literals import DeviceLiteral, is_device_variable, literal_in
+from accel_lint.python.guards import guards
+from accel_lint.python.guards.conditions import outcomes
+from accel_lint.python.guards.proof import CUDA, MACHINES, device_types
+from accel_lint.python.semantic import scopes
+from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.nodes import dotted, is_not, last_name, operands, small_statements, string
+
+if TYPE_CHECKING:
+    from accel_lint.python.syntax.module import Module
+
+Branching = cst.If | cst.IfExp
+_COLLECTIVES = {"nccl", "xccl", "ccl", "hccl", "cncl", "mccl", "gloo"}
+_DETECTS = re.compile(r"infer|detect|device_(?:name|type)|platform|backend|accelerator")
+_NEARBY = 600
+_CPU = re.compile(r"""["']cpu["']""")
+_OTHER_VENDOR = re.compile(r"\b(?:[xnh]pu|mps|mlu|musa|sdaa|mtia|supa)\b")
+
+
+class Arm(NamedTuple):
+    head: Branching | None
+    """None for the final `else`, or what stands in for it."""
+    body: list[cst.CSTNode]
+    """Its small statements, or its one expression."""
+    machines: frozenset[str]
+    """What its test selects; empty if that is no backend."""
+
+
+class Picked(NamedTuple):
+    arm: Arm
+    value: cst.BaseExpression
+    literal: DeviceLiteral | None
+
+
+def _lines(module: "Module", block: cst.CSTNode) -> list[cst.CSTNode]:
+    return [small for statement in module.tree.body(block) for small in small_statements(statement)]
+
+
+def neighbour(module: "Module", statement: cst.CSTNode, step: int) -> cst.CSTNode | None:
+    """The statement before (-1) or after (1) one in its block."""
+    block = module.tree.parent(statement)
+    if not isinstance(block, cst.IndentedBlock | cst.Module):
+        return None
+    index = module.tree.index_of(block, statement) + step
+    return module.tree.statement_at(block, index) if 0 <= index < len(module.tree.statement_spans(block)) else None
+
+
+def _selected(module: "Module", head: Branching) -> frozenset[str]:
+    proof = outcomes(module, head.test).if_true
+    return proof.machines if (proof.chosen or proof.probed) and proof.machines != MACHINES else frozenset()
+
+
+def _goes_on(module: "Module", statement: cst.CSTNode | None, following: cst.CSTNode | None) -> bool:
+    """Whether an `if` with no `else`, and the `if` after it, are arms of one chain."""
+    if type(statement) is not cst.If or statement.orelse or type(following) is not cst.If:
+        return False
+    first, second = _selected(module, statement), _selected(module, following)
+    return bool(first and second) and (first.isdisjoint(second) or first == {"other"})
+
+
+def _successor(module: "Module", head: Branching) -> Branching | None:
+    if isinstance(head.orelse, cst.If | cst.IfExp):
+        return head.orelse
+    following = neighbour(module, head, 1) if type(head) is cst.If and not head.orelse else None
+    return following if type(following) is cst.If and _goes_on(module, head, following) else None
+
+
+def _nearby_text(module: "Module", head: Branching) -> str:
+    start, end = module.tree.span(head)
+    return module.source.text[max(start - _NEARBY, 0) : end + _NEARBY]
+
+
+def may_pick_cpu(module: "Module", head: Branching) -> bool:
+    """A quick look at the text, which spares most `if` statements the work of judging their tests."""
+    return bool(_CPU.search(_nearby_text(module, head)))
+
+
+def may_be_ladder(module: "Module", head: Branching) -> bool:
+    return bool(_OTHER_VENDOR.search(_nearby_text(module, head)))
+
+
+def first_of_chain(module: "Module", head: Branching) -> Branching:
+    while True:
+        parent = module.tree.parent(head)
+        earlier = neighbour(module, head, -1) if type(head) is cst.If and _selected(module, head) else None
+        if isinstance(parent, cst.If | cst.IfExp) and parent.orelse is head:
+            head = parent
+        elif type(earlier) is cst.If and _goes_on(module, earlier, head):
+            head = earlier
+        else:
+            return head
+
+
+@memoized([])
+def arms_of(module: "Module", first: Branching) -> list[Arm]:
+    arms: list[Arm] = []
+    head: Branching | None = first
+    while head:
+        body = _lines(module, head.body) if type(head) is cst.If else [head.body]
+        arms.append(Arm(head, list(body), _selected(module, head)))
+        last, head = head, _successor(module, head)
+    if type(last.orelse) is cst.Else:
+        arms.append(Arm(None, _lines(module, last.orelse.body), frozenset()))
+    elif type(last) is cst.IfExp:
+        arms.append(Arm(None, [last.orelse], frozenset()))
+    elif guards.exit_of(module, last.body) == "returns":
+        following = neighbour(module, module.tree.statement(last), 1)
+        arms += [Arm(None, list(small_statements(following)), frozenset())] if following else []
+    return arms
+
+
+def _results(module: "Module", arm: Arm) -> dict[str, cst.BaseExpression]:
+    """What an arm assigns, by target; "return" for what it returns or evaluates to."""
+    found = {}
+    for node in arm.body:
+        if isinstance(node, cst.BaseExpression):
+            found["return"] = node
+        elif type(node) is cst.If and type(node.orelse) is cst.Else and len(arm.body) == 1:
+            inner = small_statements(
+                module.tree.body(node.orelse.body)[-1]
+            )  # which of the backend's devices is a detail
+            found.update(_results(module, Arm(None, list(inner), arm.machines)))
+        elif type(node) is cst.Return and node.value:
+            found["return"] = node.value
+        elif isinstance(node, cst.Assign | cst.AnnAssign) and node.value:
+            found[dotted(node.targets[0].target if isinstance(node, cst.Assign) else node.target) or ""] = node.value
+    return found
+
+
+@memoized([])
+def picks(module: "Module", first: Branching) -> list[Picked]:
+    """The devices among which a chain chooses, if it chooses CUDA or a vendor's device by a test for it."""
+    if _is_part_of_a_word(module, first):
+        return []
+    arms = arms_of(module, first)
+    for target in dict.fromkeys(target for arm in arms for target in _results(module, arm) if target):
+        found = [
+            Picked(arm, value, literal_in(module, value))
+            for arm in arms
+            if (value := _results(module, arm).get(target))
+        ]
+        if arms[-1].head and type(first) is cst.If and (initial := _initial_value(module, first, target)):
+            found.append(Picked(Arm(None, [], frozenset()), initial, literal_in(module, initial)))
+        if len(found) > 1 and any(_is_tested_for(module, each, arms) for each in found):
+            return found
+    return []
+
+
+def _is_part_of_a_word(module: "Module", first: Branching) -> bool:
+    """As in `f"{'cuda' if on_gpu else 'cpu'}_time_total"`."""
+    field = module.tree.parent(first)
+    text = module.tree.parent(field) if type(field) is cst.FormattedStringExpression else None
+    if type(text) is not cst.FormattedString:
+        return False
+    return text.parts[0] is not field or not all(module.tree.code(each)[0] == ":" for each in text.parts[1:2])
+
+
+def _initial_value(module: "Module", first: cst.If, target: str) -> cst.BaseExpression | None:
+    """As in `device = "cpu"` before `if torch.cuda.is_available(): device = "cuda"`."""
+    earlier = [
+        each
+        for each in scopes.visible(module, target, first)
+        if module.tree.span(each.target) < module.tree.span(first)
+    ]
+    if earlier and scopes.dominates(module, earlier[-1], first):
+        return earlier[-1].value
+    previous = neighbour(module, first, -1)
+    return _results(module, Arm(None, list(small_statements(previous)), frozenset())).get(target) if previous else None
+
+
+def _is_tested_for(module: "Module", picked: Picked, arms: list[Arm]) -> bool:
+    machines = picked.arm.machines
+    if not picked.arm.head and len(arms) == 2 and arms[0].head:  # "cpu" if not available else "cuda"
+        machines = outcomes(module, arms[0].head.test).if_false.machines
+    if picked.literal:
+        return bool(machines) and machines <= device_types().get(picked.literal.kind, frozenset())
+    is_probed = any(arm.head and any(side.probed for side in outcomes(module, arm.head.test)) for arm in arms)
+    return machines == CUDA and is_probed and is_device_variable(picked.value)
+
+
+def kinds_picked(found: list[Picked]) -> set[str]:
+    return {each.literal.kind for each in found if each.literal}
+
+
+def is_cuda_or_cpu(module: "Module", first: Branching) -> bool:
+    found = picks(module, first)
+    others = [arm for arm in arms_of(module, first) if arm.machines and arm.machines.isdisjoint(CUDA | {"cpu"})]
+    is_generic = any(
+        each.arm.head and "accelerator" in module.tree.code(each.arm.head.test).replace("get_acc", "") for each in found
+    )
+    return "cpu" in kinds_picked(found) and kinds_picked(found) <= {"cuda", "cpu"} and not others and not is_generic
+
+
+def _is_for_the_rest(module: "Module", arm: Arm) -> bool:
+    """As `if not is_xpu():`, which is a last `else` written first."""
+    return arm.head is not None and is_not(arm.head.test) and outcomes(module, arm.head.test).if_false.chosen
+
+
+@memoized({})
+def repeated_calls(module: "Module", first: Branching) -> dict[str, list[tuple[Arm, ApiUse]]]:
+    """The functions that two or more arms each call on their own vendor's module."""
+    arms = arms_of(module, first)
+    found: dict[str, list[tuple[Arm, ApiUse]]] = {}
+    for arm in arms if any(each.machines or _is_for_the_rest(module, each) for each in arms) else ():
+        # A call under a further condition is not what the arm as a whole does.
+        plain = (node for node in arm.body if not isinstance(node, cst.If | cst.Try | cst.FunctionDef | cst.ClassDef))
+        for call in (call for node in plain for call in module.tree.descendants(node, cst.Call)):
+            use = api_use(module, call.func)
+            is_open = not arm.head or _is_for_the_rest(module, arm)
+            if use and use.entry.role != "probe" and (is_open or arm.machines & device_types()[use.vendor]):
+                found.setdefault(use.name, []).append((arm, use))
+    return {name: uses for name, uses in found.items() if len({use.vendor for _, use in uses}) > 1}
+
+
+def is_device_ladder(module: "Module", first: Branching) -> bool:
+    found = [each for each in picks(module, first) if each.literal and each.literal.kind != "cpu"]
+    return len(kinds_picked(found)) > 1 or bool(repeated_calls(module, first)) or _only_places(module, first)
+
+
+def _only_places(module: "Module", first: Branching) -> bool:
+    """Whether each vendor's arm just moves data to its own device, or just names its collective backend."""
+    arms = arms_of(module, first)
+    named = {string(value) for arm in arms for value in _results(module, arm).values()}
+    if type(first) is cst.IfExp and named <= _COLLECTIVES and len(named - {"gloo"}) > 1:
+        return True
+    arms = [arm for arm in arms if arm.machines]
+    calls = [[call for node in arm.body for call in module.tree.descendants(node, cst.Call)] for arm in arms]
+    names = [set(map(last_name, each)) for each in calls]
+    moves = all(
+        each & {"to", *device_types()} and each <= {"to", "device", "set_device", *device_types()} for each in names
+    )
+    return moves and len({arm.machines for arm in arms}) > 1
+
+
+def is_detection_helper(module: "Module", first: Branching) -> bool:
+    """Whether a chain is where a package finds out the name of its backend, which the rest of it then asks."""
+    function = scopes.function_of(module, first)
+    if type(function) is not cst.FunctionDef or not _DETECTS.search(function.name.value) or not module.is_in_package:
+        return False
+    names = [string(each.value) for each in picks(module, first)]
+    return bool(names) and all(name and name.isalpha() for name in names) and not repeated_calls(module, first)
+
+
+def chain_around(module: "Module", node: cst.CSTNode) -> Branching | None:
+    """The chain of which `node` is directly in an arm."""
+    for child, parent in module.tree.lineage(node):
+        if isinstance(parent, cst.If | cst.IfExp) and child is not parent.test:
+            return first_of_chain(module, parent)
+        if isinstance(parent, cst.FunctionDef | cst.Lambda | cst.ClassDef):
+            break
+    earlier = neighbour(module, module.tree.statement(node), -1) if module.tree.enclosing(node, cst.Return) else None
+    return first_of_chain(module, earlier) if type(earlier) is cst.If else None
+
+
+def is_part_of_chain(module: "Module", node: cst.BaseExpression) -> bool:
+    """Whether a device literal or vendor call is reported as its chain, and so not by itself."""
+    first = chain_around(module, node)
+    if first is None or not (is_cuda_or_cpu(module, first) or is_device_ladder(module, first)):
+        return False
+    if _only_places(module, first) and not api_use(module, node):
+        return True
+    if any(each.literal and each.literal.node is node for each in picks(module, first)):
+        return True
+    return any(use.node is node for uses in repeated_calls(module, first).values() for _, use in uses)
+
+
+def reported_at(module: "Module", first: Branching) -> Branching:
+    """The first arm that tests for a backend. An `else` that holds nothing but the chain is an `elif` spelt out."""
+    block = module.tree.parent(first)
+    clause = (
+        module.tree.parent(block)
+        if type(block) is cst.IndentedBlock and len(module.tree.statement_spans(block)) == 1
+        else None
+    )
+    if type(clause) is cst.Else and type(outer := module.tree.parent(clause)) is cst.If:
+        if any(side.chosen or side.probed for side in outcomes(module, outer.test)):
+            return reported_at(module, first_of_chain(module, outer))
+    heads = (arm.head for arm in arms_of(module, first) if arm.head)
+    return next(
+        (head for head in heads if any(side.machines != MACHINES for side in outcomes(module, head.test))), first
+    )
+
+
+def repeated_in_cases(module: "Module", statement: cst.Match) -> str | None:
+    """The function that two or more cases of a `match` each call on their own vendor's module."""
+    vendors: dict[str, set[str]] = {}
+    for case in statement.cases:
+        kind = string(case.pattern.value) if type(case.pattern) is cst.MatchValue else None
+        for call in module.tree.descendants(case.body, cst.Call):
+            if (use := api_use(module, call.func)) and use.vendor == kind and use.entry.role != "probe":
+                vendors.setdefault(use.name, set()).add(use.vendor)
+    return next((name for name, found in vendors.items() if len(found) > 1), None)
+
+
+def repeated_in_alternatives(module: "Module", chain: cst.BooleanOperation) -> ApiUse | None:
+    """The call, CUDA's if it has one, that `is_xpu() and torch.xpu.f() or torch.cuda.f()` makes for each vendor."""
+    parent = module.tree.parent(chain)
+    if type(chain.operator) is not cst.Or or (type(parent) is cst.BooleanOperation and type(parent.operator) is cst.Or):
+        return None
+    found: dict[str, dict[str, ApiUse]] = {}
+    for call in (call for each in operands(chain, cst.Or) for call in module.tree.descendants(each, cst.Call)):
+        if (use := api_use(module, call.func)) and use.entry.role != "probe" and use.entry.portable:
+            found.setdefault(use.name, {})[use.vendor] = use
+    return next((uses.get("cuda") or next(iter(uses.values())) for uses in found.values() if len(uses) > 1), None)

@@ -1,0 +1,130 @@
+"""The places where a value is taken as a device."""
+
+import re
+from enum import Enum, auto
+from typing import TYPE_CHECKING
+
+import libcst as cst
+
+from accel_lint.python.semantic import flow
+from accel_lint.python.semantic.names import ACCELERATOR, callee
+from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.nodes import last_name, positional, receiver, string, words
+
+if TYPE_CHECKING:
+    from accel_lint.python.syntax.module import Module
+
+
+class Place(Enum):
+    TENSOR = auto()
+    """Torch puts data there at once: `x.to(d)`, `torch.zeros(device=d)`."""
+    DEVICE = auto()
+    """`torch.device(d)`."""
+    KIND = auto()
+    """A device type without an index: `torch.device(d, 0)`, a mesh, `device_type=d`."""
+    LOAD = auto()
+    """`map_location`."""
+    AMP = auto()
+    """The device type of autocast and its kin."""
+    SELECTOR = auto()
+    """The argument of a device module's function, where an index is welcome: `set_device(d)`."""
+    ARGUMENT = auto()
+    """A device by its name, for code that cannot be seen: `Model(device=d)`."""
+
+
+_AMP = {"autocast", "GradScaler", "custom_fwd", "custom_bwd", "is_autocast_enabled", "get_autocast_dtype"}
+_DEVICE_MODULE = re.compile(
+    rf"torch\.(?:cuda|xpu|npu|hpu|mps|accelerator|get_device_module\(\))\.|{re.escape(ACCELERATOR)}\."
+)
+_SELECTORS = re.compile(
+    r"set_device|synchronize|stream$|memory|mem_get|rng_state|get_device_(?:name|prop|capab)|^(?:Stream|device_index)$"
+)
+_TENSOR_METHODS = re.compile(r"to$|to_empty$|new_\w+$")
+_NOT_A_DEVICE = {
+    "id",
+    "ids",
+    "idx",
+    "index",
+    "count",
+    "num",
+    "name",
+    "names",
+    "types",
+    "mesh",
+    "capability",
+    "str",
+    "key",
+}
+
+
+def is_device_name(name: str) -> bool:
+    """Such as `device`, `target_device`, `device_map` or `DEVICE_TYPE`."""
+    parts = words(name)
+    if name == "map_location" or parts in (("device", "name"), ("device", "str"), ("dev",)):
+        return True
+    return "device" in parts and parts[-1] in ("device", "type", "map") and _NOT_A_DEVICE.isdisjoint(parts)
+
+
+def place_named(name: str) -> Place | None:
+    if not is_device_name(name):
+        return None
+    return Place.LOAD if name == "map_location" else Place.KIND if words(name)[-1] == "type" else Place.ARGUMENT
+
+
+@memoized()
+def place_of(module: "Module", node: cst.BaseExpression) -> Place | None:
+    """How the expression around `node` takes it as a device, if it does."""
+    parent = module.tree.parent(node)
+    if isinstance(parent, cst.DictElement | cst.DictComp) and parent.value is node:
+        whole = parent if type(parent) is cst.DictComp else module.tree.parent(parent)
+        assert isinstance(whole, cst.BaseExpression)
+        if place := place_named(string(parent.key) or ""):
+            return place
+        uses = (flow.passed_to(module, use) for use in flow.forward(module, whole).uses)
+        names = {last_name(passed[1].keyword) for passed in uses if passed}
+        return Place.LOAD if "map_location" in names else Place.ARGUMENT if "device_map" in names else None
+    if type(parent) is cst.Assign and type(target := parent.targets[0].target) is cst.Subscript:
+        key = target.slice[0].slice
+        return place_named(string(key.value) or "") if type(key) is cst.Index else None
+    if type(parent) is cst.Element and _is_test_parameter(module, parent):
+        return Place.ARGUMENT
+    passed = flow.passed_to(module, node)
+    return _as_argument(module, *passed) if passed and not passed[1].star else None
+
+
+def _as_argument(module: "Module", call: cst.Call, given: cst.Arg) -> Place | None:
+    function, method, name = callee(module, call), last_name(call), last_name(given.keyword)
+    index = None if given.keyword else positional(call).index(given)
+    is_of_device_module = _DEVICE_MODULE.fullmatch(function.rpartition(".")[0].removesuffix(".memory") + ".")
+    is_first = index == 0 or name in ("device", "device_type")
+    if function == "functools.partial" and name == "device_type" and last_name(call.args[0].value) in _AMP:
+        return Place.AMP
+    if function == "torch.device" and (is_first or name == "type"):
+        return Place.KIND if len(call.args) > 1 else Place.DEVICE
+    if is_first and method in _AMP | {"ShardedGradScaler"} and not function.startswith("torch.cuda."):
+        return Place.AMP
+    if is_first and (is_of_device_module or (receiver(call) and _SELECTORS.search(method))):
+        return Place.SELECTOR if name or is_of_device_module or method == "set_device" else None
+    if is_first and method in ("init_device_mesh", "DeviceMesh", "get_device_module", "get_default_backend_for_device"):
+        return Place.KIND
+    if name == "map_location" or (function == "torch.load" and index == 1):
+        return Place.LOAD
+    if is_first and name != "device_type" and receiver(call) and _TENSOR_METHODS.match(method):
+        return Place.TENSOR if name or method == "to" else None
+    if function.startswith("torch.") and "()" not in function:
+        if name == "device" or (index == 0 and method in ("set_default_device", "Generator")):
+            return Place.SELECTOR if method in ("Stream", "Event") else Place.TENSOR
+        return Place.DEVICE if name == "device_id" else place_named(name)
+    if name == "accelerator":
+        return Place.KIND
+    return place_named(name)
+
+
+def _is_test_parameter(module: "Module", element: cst.Element) -> bool:
+    """As in `parametrize("device", ["cuda"])`, on a test that does not skip itself."""
+    listed = module.tree.parent(element)
+    passed = flow.passed_to(module, listed) if listed else None
+    if not passed or last_name(passed[0]) != "parametrize" or not is_device_name(string(passed[0].args[0].value) or ""):
+        return False
+    test = module.tree.enclosing(element, cst.FunctionDef)
+    return test is not None and not re.search(r"[sS]kip|mock|[pP]atch|Error", module.tree.code(test))

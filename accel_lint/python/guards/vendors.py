@@ -1,0 +1,35 @@
+"""Packages that only some backends have."""
+
+from functools import cache
+
+from accel_lint.facts.tables import table
+from accel_lint.project.settings import Settings
+from accel_lint.python.guards.proof import NOTHING, NVIDIA, Proof, machines_called
+
+
+@cache
+def _built_in() -> dict[str, frozenset[str]]:
+    return {name: frozenset(machines) for name, machines in table("vocabulary")["vendor-packages"].items()}
+
+
+def vendor_packages(settings: Settings) -> dict[str, frozenset[str]]:
+    """The machines on which each package runs, by the name under which it is imported."""
+    if not settings.vendor_packages:
+        return _built_in()
+    added = settings.vendor_packages.items()
+    return _built_in() | {name: frozenset().union(*map(machines_called, backends)) for name, backends in added}
+
+
+def distributions(package: str) -> list[str]:
+    names: list[str] = table("vocabulary")["distributions"].get(package, [package.replace("_", "-").lower()])
+    return names
+
+
+def proof_of_import(path: str) -> Proof:
+    """What it proves that an import succeeded."""
+    package = path.partition(".")[0]
+    if not package:
+        return NOTHING
+    if package in table("vocabulary")["lists"]["backend-packages"]:
+        return Proof(_built_in().get(package, NVIDIA), chosen=True, present=frozenset({package}))
+    return Proof(present=frozenset({package, path}))

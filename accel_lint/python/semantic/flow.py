@@ -1,0 +1,256 @@
+"""Follow a value within a file: forwards to where it is used, and backwards to where it comes from."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import libcst as cst
+
+from accel_lint.python.semantic import scopes
+from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.nodes import argument, dotted, elements, has_stars, last_name, parameters, positional
+
+if TYPE_CHECKING:
+    from accel_lint.python.syntax.module import Module
+
+Expression = cst.BaseExpression
+Carrier = Callable[["Module", Expression], Expression | None]
+_MOST_STEPS = 500
+_RETURN = re.compile(r"return\b")
+
+
+@dataclass
+class Flow:
+    uses: list[Expression] = field(default_factory=list)
+    """The expressions that hold the value where something is done with it."""
+    holders: list[Expression] = field(default_factory=list)
+    """The variables, attributes, parameters and function names that it passes through."""
+    exits: list[Callable[[], bool]] = field(default_factory=list)
+
+    @property
+    def escapes(self) -> bool:
+        """Whether code in other files may see it too. Worked out on demand, as it may take a search."""
+        return any(is_open() for is_open in self.exits)
+
+    def leaves_if(self, is_open: bool) -> None:
+        self.exits[:0] = [lambda: True] * is_open
+
+
+@memoized()
+def returns(module: "Module", function: cst.FunctionDef) -> list[cst.Return]:
+    offsets = (match.start() for match in _RETURN.finditer(module.outline.masked, *module.tree.span(function)))
+    near = module.tree.nodes_near(offsets, (cst.Return,))
+    return module.tree.in_order(each for each in near if scopes.scope_of(module, each) is function)
+
+
+def is_property(function: cst.FunctionDef) -> bool:
+    return any(last_name(each.decorator).endswith("property") for each in function.decorators)
+
+
+def references(module: "Module", definition: cst.FunctionDef | cst.ClassDef) -> list[Expression]:
+    """Where this file mentions a function, method or class."""
+    holder = scopes.scope_of(module, definition)
+    members = scopes.member_reads(module, holder, definition.name.value) if type(holder) is cst.ClassDef else []
+    return [*scopes.reads(module, definition.name), *members]
+
+
+def call_of(module: "Module", node: cst.CSTNode) -> cst.Call | None:
+    """The call whose function `node` is."""
+    parent = module.tree.parent(node)
+    return parent if type(parent) is cst.Call and parent.func is node else None
+
+
+def passed_to(module: "Module", node: cst.CSTNode) -> tuple[cst.Call, cst.Arg] | None:
+    """The call of which `node` is an argument."""
+    parent = module.tree.parent(node)
+    if type(parent) is cst.Arg and parent.value is node and type(call := module.tree.parent(parent)) is cst.Call:
+        return call, parent
+    return None
+
+
+def local_function(module: "Module", func: Expression) -> cst.FunctionDef | None:
+    """The one function of this file that calling `func` runs; for a class, its `__init__`."""
+    found: list[scopes.Binding] = []
+    if type(func) is cst.Name:
+        found = scopes.reaching(module, func)
+    elif type(func) is cst.Attribute and (holder := scopes.class_of(module, func.value)):
+        found = scopes.member_bindings(module, holder, func.attr.value)
+    if len(found) == 1 and type(found[0].node) is cst.ClassDef:
+        found = scopes.member_bindings(module, found[0].node, "__init__")
+    return found[0].node if len(found) == 1 and type(found[0].node) is cst.FunctionDef else None
+
+
+def _parameters_filled(function: cst.FunctionDef) -> list[cst.Param]:
+    listed = parameters(function)
+    return listed[1:] if listed and listed[0].name.value in ("self", "cls") else listed
+
+
+def parameter_for(function: cst.FunctionDef, call: cst.Call, given: cst.Arg) -> cst.Param | None:
+    listed = _parameters_filled(function)
+    if given.keyword:
+        return next((each for each in listed if each.name.value == given.keyword.value), None)
+    if any(each.star == "*" for each in call.args) or given.star:
+        return None
+    index = positional(call).index(given)
+    return listed[index] if index < len(listed) and listed[index] not in function.params.kwonly_params else None
+
+
+def calls_to(module: "Module", function: cst.FunctionDef) -> list[cst.Call]:
+    holder = scopes.scope_of(module, function)
+    named = holder if function.name.value == "__init__" and type(holder) is cst.ClassDef else function
+    return [call for each in references(module, named) if (call := call_of(module, each))]
+
+
+def arguments_for(module: "Module", parameter: cst.Param) -> list[Expression]:
+    """What this file's calls pass for a parameter."""
+    function = scopes.scope_of(module, parameter.name)
+    if type(function) is not cst.FunctionDef:
+        return []
+    calls = calls_to(module, function)
+    return [each.value for call in calls for each in call.args if parameter_for(function, call, each) is parameter]
+
+
+def _is_private(module: "Module", name: cst.Name) -> bool:
+    """Whether no other file can reach a variable or function."""
+    scope = scopes.owner(module, scopes.scope_of(module, name), name.value)
+    if scope is module.tree.root:
+        return module.is_script or not module.is_named_by_importers(name.value)
+    return type(scope) is not cst.ClassDef
+
+
+def _lookup_default(call: cst.Call) -> Expression | None:
+    """The argument that a look-up gives back when it finds nothing."""
+    position = {"get": 1, "pop": 1, "getenv": 1, "setdefault": 1, "getattr": 2}.get(last_name(call))
+    return argument(call, position, "default") if position and not has_stars(call) else None
+
+
+def _targets(module: "Module", node: Expression) -> list[Expression]:
+    """What `node` is assigned to."""
+    parent = module.tree.parent(node)
+    if type(parent) is cst.Assign and parent.value is node:
+        return [each.target for each in parent.targets]
+    if isinstance(parent, cst.AnnAssign | cst.NamedExpr) and parent.value is node:
+        return [parent.target]
+    if type(parent) is cst.Param and parent.default is node:
+        return [parent.name]
+    if type(parent) is cst.Element and type(whole := module.tree.parent(parent)) is cst.Tuple:
+        index, length = elements(whole).index(node), len(whole.elements)
+        return [elements(each)[index] for each in _targets(module, whole) if len(elements(each)) == length]
+    return []
+
+
+def _reads_of(module: "Module", target: Expression, flow: Flow) -> list[Expression]:
+    if type(target) is cst.Name:
+        flow.exits.append(lambda: not _is_private(module, target))
+        holder = scopes.scope_of(module, target)
+        members = scopes.member_reads(module, holder, target.value) if type(holder) is cst.ClassDef else []
+        return [*scopes.reads(module, target), *members]
+    assert type(target) is cst.Attribute
+    word = target.attr.value
+    same_name = [
+        each for each in scopes.attributes_named(module, word, module.tree.root) if not scopes.binding_at(module, each)
+    ]
+    definition = scopes.class_of_self(module, target.value)
+    found: list[Expression] = [
+        *(scopes.member_reads(module, definition, word) if definition else ()),
+        *(each for each in same_name if not definition and dotted(each) == dotted(target)),
+    ]
+    flow.leaves_if(not module.is_script or len(found) < len(same_name))
+    return found
+
+
+def _next(module: "Module", node: Expression, flow: Flow, into_calls: bool) -> Iterator[Expression]:
+    """The expressions that hold the value of `node` next. If there are none, `node` is a use."""
+    parent, passed = module.tree.parent(node), passed_to(module, node)
+    targets = _targets(module, node)
+    if type(parent) is cst.IfExp and parent.test is not node:
+        yield parent
+    elif type(parent) is cst.BooleanOperation and (parent.right is node or type(parent.operator) is cst.Or):
+        if parent.left is node:
+            flow.uses.append(node)  # its truth is tested as well
+        yield parent
+    elif type(parent) is cst.Return and type(function := scopes.scope_of(module, node)) is cst.FunctionDef:
+        flow.holders.append(function.name)
+        flow.exits.append(lambda: not _is_private(module, function.name))
+        for reference in references(module, function):
+            if result := reference if is_property(function) else call_of(module, reference):
+                yield result
+            else:
+                flow.leaves_if(True)
+    elif passed and _lookup_default(passed[0]) is node:
+        yield passed[0]
+    elif passed and into_calls and (function_run := local_function(module, passed[0].func)):
+        parameter = parameter_for(function_run, *passed)
+        targets = [parameter.name] if parameter else []
+        flow.uses += [] if parameter else [node]
+    elif not targets:
+        flow.uses.append(node)
+    if type(parent) is cst.NamedExpr:
+        yield parent
+    for target in targets:
+        if isinstance(target, cst.Name | cst.Attribute):
+            flow.holders.append(target)
+            yield from _reads_of(module, target, flow)
+        else:
+            flow.uses.append(node)
+
+
+def step(module: "Module", node: Expression) -> tuple[list[Expression], Flow]:
+    """One step of `forward`, for callers that judge each way separately: where the value goes next, and how."""
+    flow = Flow()
+    return list(_next(module, node, flow, into_calls=True)), flow
+
+
+@memoized(Flow())
+def forward(module: "Module", start: Expression, carrier: Carrier | None = None, into_calls: bool = True) -> Flow:
+    """Where the value of `start` goes: through variables, attributes, conditionals, returns and calls in the file.
+
+    `carrier` may name an expression around a node that counts as the same value, such as `name.upper()`.
+    """
+    flow, seen, pending = Flow(), {start}, [start]
+    while pending and len(seen) < _MOST_STEPS:
+        node = pending.pop()
+        carried = carrier and carrier(module, node)
+        for following in [carried] if carried else _next(module, node, flow, into_calls):
+            if following not in seen:
+                seen.add(following)
+                pending.append(following)
+    flow.leaves_if(bool(pending))
+    flow.uses = module.tree.in_order(flow.uses)
+    return flow
+
+
+def _previous(module: "Module", node: cst.CSTNode) -> list[cst.CSTNode]:
+    if type(node) is cst.IfExp:
+        return [node.body, node.orelse]
+    if type(node) is cst.BooleanOperation:
+        return [node.left, node.right]
+    if type(node) is cst.NamedExpr:
+        return [node.value]
+    if type(node) is cst.Call:
+        function = local_function(module, node.func)
+        is_plain = function and function.name.value != "__init__"
+        return [each.value or each for each in returns(module, function)] if function and is_plain else []
+    if type(node) is cst.Name:
+        bindings = scopes.reaching(module, node)
+    else:
+        bindings = scopes.attribute_bindings(module, node) if type(node) is cst.Attribute else []
+    if any(type(binding.node) is cst.ImportAlias for binding in bindings):
+        return []
+    return [binding.value or binding.node for binding in bindings]
+
+
+@memoized(())
+def sources(module: "Module", start: Expression) -> tuple[cst.CSTNode, ...]:
+    """The expressions whose value `start` may have. A `Param`, `For` or the like stands for what it binds."""
+    found: list[cst.CSTNode] = []
+    seen: set[cst.CSTNode] = {start}
+    pending: list[cst.CSTNode] = [start]
+    while pending:
+        node = pending.pop()
+        earlier = _previous(module, node) if len(seen) < _MOST_STEPS else []
+        found += [] if earlier else [node]
+        pending += [each for each in earlier if each not in seen]
+        seen.update(earlier)
+    return tuple(found)

@@ -1,0 +1,56 @@
+"""Drop imports whose last use a fix has removed."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import libcst as cst
+
+from accel_lint.core.finding import Edit
+from accel_lint.python.devices.importers import is_taken_from
+from accel_lint.python.semantic import scopes
+
+if TYPE_CHECKING:
+    from accel_lint.python.syntax.module import Module
+
+
+def removals(module: "Module", released: Iterable[str]) -> list[Edit]:
+    tree, unused = module.tree, dict[cst.CSTNode | None, list[cst.ImportAlias]]()
+    for word in () if module.source.path.endswith("__init__.py") else sorted(released):
+        if f'"{word}"' in module.source.text.partition("__all__")[2].replace("'", '"').partition("]")[0]:
+            continue
+        for name in tree.names(word, tree.root):
+            binding = scopes.binding_at(module, name) if scopes.is_variable(module, name) else None
+            if binding and type(binding.node) is cst.ImportAlias and not _is_used(module, name):
+                unused.setdefault(tree.parent(binding.node), []).append(binding.node)
+    statements = (each for each in unused if isinstance(each, cst.Import | cst.ImportFrom))
+    return [edit for statement in statements for edit in _without(module, statement, unused[statement])]
+
+
+def _is_used(module: "Module", name: cst.Name) -> bool:
+    scope = scopes.owner(module, scopes.scope_of(module, name), name.value)
+    if any(scopes.is_read(module, each) for each in module.tree.names(name.value, scope)):
+        return True
+    # A quoted annotation, or another module that imports the name from here.
+    quoted = any(f"{opening}{name.value}" in module.source.text for opening in (': "', '-> "', ": '", "-> '", '["'))
+    return quoted or (scope is module.tree.root and is_taken_from(module, name.value))
+
+
+def _without(module: "Module", statement: cst.Import | cst.ImportFrom, gone: list[cst.ImportAlias]) -> list[Edit]:
+    tree, text = module.tree, module.source.text
+    assert not isinstance(statement.names, cst.ImportStar)
+    start, end = tree.span(statement)
+    line = module.source.line_at(start).start, module.source.line_at(end).end
+    if "#" in text[line[0] : line[1]] and ("noqa" in text[line[0] : line[1]] or "#" in text[start:end]):
+        return []
+    if kept := [tree.code(alias).rstrip(", \n") for alias in statement.names if alias not in gone]:
+        first, last = tree.span(statement.names[0]), tree.span(statement.names[-1])
+        separator = f",\n{module.outline.indent_at(first.start)}" if "\n" in text[start : first.start] else ", "
+        return [Edit(first.start, last.end - (text[last.end - 1] == ","), separator.join(kept))]
+    holder = tree.parent(statement)
+    block = holder and tree.parent(holder)
+    alone = type(holder) is cst.SimpleStatementLine and len(holder.body) == 1
+    if not alone or not block or (block is not tree.root and len(tree.statement_spans(block)) == 1):
+        return [Edit(start, end, "pass")]
+    if comment := text[end : line[1]].strip():
+        return [Edit(start, line[1], comment)]
+    return [Edit(line[0], min(line[1] + 1, len(text)), "")]

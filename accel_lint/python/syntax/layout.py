@@ -1,0 +1,63 @@
+"""The statements of a file as ranges of text, before any of them is parsed."""
+
+import re
+from bisect import bisect_right
+from functools import cached_property
+
+from accel_lint.core.finding import Span
+from accel_lint.core.lexing import PYTHON_DEFINITION
+from accel_lint.python.syntax.outline import Outline
+
+_COMPOUND = re.compile(r"(?:async\s+)?(?:if|for|while|try|with)\b")
+_CODE = re.compile(r"\S")
+_SMALLEST_HOLLOW_BLOCK = 120  # below this a parse of its own costs more than it can save
+
+
+class Body:
+    """A block that is left out when the statement that owns it is parsed."""
+
+    def __init__(self, outline: Outline, span: Span, owner: "Slot | None", clause: int = 0) -> None:
+        self._outline, self.span, self.owner, self.clause = outline, span, owner, clause
+        self._slots: dict[int, Slot] = {}
+
+    @cached_property
+    def spans(self) -> list[Span]:
+        return self._outline.statements(*self.span)
+
+    def slot(self, index: int) -> "Slot":
+        if index not in self._slots:
+            self._slots[index] = Slot(self._outline, self.spans[index], self)
+        return self._slots[index]
+
+    def slot_at(self, offset: int) -> "Slot":
+        return self.slot(max(bisect_right(self.spans, (offset + 1, 0)) - 1, 0))
+
+
+class Slot:
+    """One statement of a body."""
+
+    def __init__(self, outline: Outline, span: Span, body: Body) -> None:
+        self.span, self.body = span, body
+        self.name: str | None = None
+        """Of the function or class that it defines."""
+        self.hollow: list[Body] = []
+        at, masked = span.start, outline.masked
+        while masked[at] == "@" and (following := _CODE.search(masked, outline.logical_line_end(at), span.end)):
+            at = following.start()
+        if definition := PYTHON_DEFINITION.match(masked, at):
+            self.name = definition[1]
+            self._leave_out(outline, Span(at, span.end), 0, 0)
+        elif span.end - span.start > _SMALLEST_HOLLOW_BLOCK and _COMPOUND.match(masked, at):
+            for index, clause in enumerate(outline.statements(*span, split_clauses=True)):
+                self._leave_out(outline, clause, index, _SMALLEST_HOLLOW_BLOCK)
+
+    def _leave_out(self, outline: Outline, clause: Span, index: int, least: int) -> None:
+        header_end = outline.logical_line_end(clause.start)
+        if clause.end - header_end > least:
+            self.hollow.append(Body(outline, Span(header_end, clause.end), self, index))
+
+    def body_at(self, offset: int) -> Body | None:
+        for body in self.hollow:
+            if body.span.start <= offset < body.span.end:
+                return body
+        return None

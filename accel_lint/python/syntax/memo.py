@@ -1,0 +1,76 @@
+"""Remember the analysis' answers for each module, and end definitions that go round in circles."""
+
+from collections.abc import Callable, Hashable
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+
+if TYPE_CHECKING:
+    from accel_lint.python.syntax.module import Module
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Question = Callable[Concatenate["Module", P], T]
+_NO_CYCLE = 1 << 30
+_LARGEST_CYCLE_TO_REDO = 200
+
+
+class _Pending:
+    """The questions being answered now. An answer within a cycle depends on where the cycle was entered, so it is
+    kept only until that question is done: otherwise a file's findings could depend on which files came before."""
+
+    def __init__(self) -> None:
+        self.depths: dict[Hashable, int] = {}
+        self.provisional: dict[tuple[str, Hashable], tuple[Module, Any]] = {}
+        self.cycle_depth = _NO_CYCLE
+        """The outermost question that a cycle has come back to."""
+        self.is_in_cycle = False
+        """Whether the innermost question has made use of one that is not settled."""
+
+    def close_cycle(self) -> None:
+        # Going round a huge cycle again from each of its members would take quadratic time, so the first answers stand.
+        if len(self.provisional) > _LARGEST_CYCLE_TO_REDO:
+            for (_, key), (module, result) in self.provisional.items():
+                module.memo[key] = result
+        self.provisional.clear()
+        self.cycle_depth, self.is_in_cycle = _NO_CYCLE, False
+
+
+_pending = _Pending()
+
+
+def memoized(on_cycle: Any = None) -> Callable[[Question[P, T]], Question[P, T]]:
+    def decorate(answer: Question[P, T]) -> Question[P, T]:
+        @wraps(answer)
+        def ask(module: "Module", /, *arguments: P.args, **_: P.kwargs) -> T:
+            key = (answer, *arguments)
+            result: T
+            if key in module.memo:
+                result = module.memo[key]
+                return result
+            running = (module.source.path, key)
+            if running in _pending.depths:
+                _pending.cycle_depth = min(_pending.cycle_depth, _pending.depths[running])
+                _pending.is_in_cycle = True
+                return on_cycle  # type: ignore[no-any-return]
+            if running in _pending.provisional:
+                _pending.is_in_cycle = True
+                result = _pending.provisional[running][1]
+                return result
+            depth = _pending.depths[running] = len(_pending.depths)
+            asker_is_in_cycle, _pending.is_in_cycle = _pending.is_in_cycle, False
+            try:
+                result = answer(module, *arguments, **_)
+                if _pending.is_in_cycle:
+                    _pending.provisional[running] = module, result
+                else:
+                    module.memo[key] = result
+                return result
+            finally:
+                del _pending.depths[running]
+                if _pending.cycle_depth == depth:
+                    _pending.close_cycle()
+                _pending.is_in_cycle |= asker_is_in_cycle
+
+        return ask
+
+    return decorate

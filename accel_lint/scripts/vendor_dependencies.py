@@ -1,0 +1,93 @@
+"""Which requirements tie an installation to one vendor or platform."""
+
+import os
+import re
+from typing import NamedTuple
+
+from accel_lint.core.source import Source
+from accel_lint.facts.tables import table
+from accel_lint.project.view import Project
+
+_NAME = re.compile(r"\s*([A-Za-z0-9][\w.-]*)")
+_CUDA_BUILD = re.compile(r"==\s*[\w.]+\+(cu\d+)")
+_PROJECT_NAME = re.compile(
+    r"""(?:\bsetup\(\s*"""
+    r"""|^\[(?:project|metadata|tool\.poetry)\]\n(?:(?!\[).*\n)*?)name\s*=\s*["']?([\w.-]+)""",
+    re.M,
+)
+_PACKAGING_FILES = ("setup.py", "pyproject.toml", "setup.cfg")
+
+
+class VendorPackage(NamedTuple):
+    name: str
+    """Canonical."""
+    problem: str
+    targets: frozenset[str]
+    marker: str | None = None
+    imports: tuple[str, ...] = ()
+    alternative: str = "move it to an extra"
+
+    @property
+    def remedy(self) -> str:
+        return f"add the marker `{self.marker}`" if self.marker else self.alternative
+
+
+def vendor_package(requirement: str) -> VendorPackage | None:
+    """What is wrong with requiring this everywhere. None if nothing is, or if it has a marker."""
+    named = _NAME.match(requirement)
+    if not named or ";" in requirement:
+        return None
+    name = re.sub(r"[-_.]+", "-", named[1]).lower()
+    if build := _CUDA_BUILD.search(requirement):
+        problem = f"is pinned to its `{build[1]}` build, which is for NVIDIA GPUs and has no wheel for macOS"
+        alternative = f"drop the `+{build[1]}`, and let the index choose the build"
+        return VendorPackage(name, problem, frozenset({"rocm", "xpu", "mps"}), alternative=alternative)
+    for entry in table("dependencies")["packages"]:
+        if re.fullmatch(entry["pattern"], name) and not _allows(requirement, entry.get("portable-from")):
+            imports = tuple(entry.get("imports", ()))
+            return VendorPackage(name, entry["problem"], frozenset(entry["targets"]), entry.get("marker"), imports)
+    return None
+
+
+def _allows(requirement: str, version: str | None) -> bool:
+    """Whether a requirement admits `version` or a later one."""
+    if version is None:
+        return False
+    from packaging.requirements import InvalidRequirement, Requirement
+    from packaging.version import InvalidVersion, Version
+
+    try:
+        clauses = Requirement(requirement).specifier
+        return clauses.contains(version) or any(
+            each.operator in ("==", ">=", ">", "~=") and Version(each.version) >= Version(version) for each in clauses
+        )
+    except (InvalidRequirement, InvalidVersion):
+        return False
+
+
+def is_one_vendors_project(project: Project) -> bool:
+    """Whether the project's own name says so, as a plugin's does."""
+    scripts = (project.source(os.path.join(project.root, name)) for name in _PACKAGING_FILES)
+    names = [match[1] for script in scripts if script and (match := _PROJECT_NAME.search(script.text))]
+    is_vendor = re.compile(table("dependencies")["vendor-projects"]).fullmatch
+    return any(is_vendor(word) for name in names for word in re.split(r"[-_.]", name.lower()))
+
+
+def is_optional_list(project: Project, source: Source, package: VendorPackage) -> bool:
+    """Whether a requirements file is for one backend or platform, or holds an extra."""
+    from accel_lint.project.declared import required_everywhere
+
+    path = source.path
+    if re.search(r"^#.*--python-platform", source.text, re.MULTILINE):
+        return True
+    relative = os.path.relpath(path, project.root)
+    is_special = re.compile(table("dependencies")["special-files"]).fullmatch
+    if any(map(is_special, re.split(r"[\W_]+", relative.lower()))):
+        return True
+    scripts = (project.source(os.path.join(project.root, name)) for name in _PACKAGING_FILES)
+    written = re.compile(rf"^.*(?<![\w-]){re.escape(os.path.basename(path))}", re.MULTILINE)
+    lines = [line for script in scripts if script for line in written.findall(script.text)]
+    if not lines or os.path.basename(path) == "requirements.txt":
+        return False
+    is_extra = all(re.search(r"""extra|optional|^\s*["'][\w-]+["']:""", line) for line in lines)
+    return is_extra or package.name not in project.memo(required_everywhere)

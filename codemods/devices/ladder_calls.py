@@ -1,0 +1,148 @@
+"""Make once the call that each branch of a ladder makes on its own vendor's module."""
+
+import re
+import textwrap
+
+import libcst as cst
+
+from accel_lint.core.finding import Fix
+from accel_lint.python.devices import ladders
+from accel_lint.python.devices.cuda_api import ApiUse
+from accel_lint.python.devices.ladders import Arm
+from accel_lint.python.devices.literals import device_literal
+from accel_lint.python.guards.proof import CUDA
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import called
+from accel_lint.rule import Hazard, NoFixError, codemod
+
+from ..runtime.runtime_calls import kinds_without_runtime
+from ..toolkit import layout
+from ..toolkit.rewrite import Rewrite
+from . import decisions, picks
+from .placement import placement_fix
+from .widening import Widening
+
+Calls = list[tuple[Arm, ApiUse]]
+
+
+@codemod("device-ladder")
+def device_ladder(hazard: Hazard, module: Module) -> Fix:
+    if not isinstance(hazard.detail, ladders.Branching):
+        raise NoFixError(f"the `{'match' if type(hazard.detail) is cst.Match else 'or'}` would have to be restructured")
+    first: ladders.Branching = hazard.detail
+    repeated = ladders.repeated_calls(module, first)
+    if first in decisions.ladders_in(module):
+        return placement_fix(module, first)
+    if not repeated:
+        raise NoFixError("no branch tests whether CUDA is there, so there is nothing to widen")
+    if type(first) is not cst.If:
+        raise NoFixError("the conditional expression would have to be restructured")
+    rewrite, arms, calls = Rewrite(module), ladders.arms_of(module, first), next(iter(repeated.values()))
+    rewrite.unsafe()
+    ours = [arm for arm in arms if any(arm is each for each, _ in calls)]
+    if len(ours) != len(calls):
+        raise NoFixError("a branch makes the call more than once")
+    subjects = {_subject(module, arm) for arm in ours}
+    bodies = {tuple(_without_vendor(module, node, use.vendor) for node in arm.body) for arm, use in calls}
+    if ours[-1].head is None:
+        if calls[-1][1].vendor != "cuda":
+            raise NoFixError("the last `else` is for another vendor")
+        _generalise_fallback(rewrite, arms, ours[:-1] if len(bodies) == 1 else [])
+    elif len(subjects) == 1 and (subject := subjects.pop()):
+        condition = _condition(rewrite, subject, arms, [use for each in repeated.values() for _, use in each], first)
+        holder = f"{rewrite.written('torch.get_device_module', first)}({subject.removesuffix('.type')})"
+        if len(bodies) == 1:
+            _keep_one_arm(rewrite, arms, ours, repeated, condition, holder)
+        else:
+            _hoist(rewrite, first, arms, calls, condition, holder)
+    elif len(bodies) == 1 and all(picks.is_pure_probe(module, arm) for arm in ours):
+        cuda = next((arm for arm in ours if arm.machines == CUDA), None)
+        if cuda is None or cuda.head is None or any(arm.machines and arm not in ours for arm in arms):
+            raise NoFixError("the ladder has no test for CUDA to widen, or a backend in it does something else")
+        picks.remove_arms(rewrite, arms, [arm for arm in ours if arm is not cuda])
+        Widening(rewrite).open(cuda.head, cuda.body)
+    else:
+        raise NoFixError("the branches differ in more than the vendor")
+    return rewrite.finish("Make the call once, for any accelerator")
+
+
+def _generalise_fallback(rewrite: Rewrite, arms: list[Arm], needless: list[Arm]) -> None:
+    """Let the CUDA code in the last `else` serve every accelerator, and drop the arms that did the same."""
+    module, first, last = rewrite.module, arms[0].head, arms[-2].head
+    assert type(first) is cst.If and last is not None
+    Widening(rewrite).port(arms[-1].body, proves_machine=False)
+    is_one_statement = all(arm.head and arm.head.orelse for arm in arms[:-1])
+    # An arm that stays and comes later could catch what a dropped one took.
+    if not is_one_statement or not needless or needless != arms[-1 - len(needless) : -1]:
+        return
+    if needless[0].head is not first:
+        picks.remove_arms(rewrite, arms, needless)
+        return
+    assert type(last.orelse) is cst.Else
+    body = layout.whole_lines(module, arms[-1].body[0], last.orelse.body)
+    is_spread = any(mark in module.source.text[slice(*body)] for mark in ('"""', "'''", "\\\n"))
+    if is_spread or type(last.orelse.body) is not cst.IndentedBlock:
+        return
+    start, indent = layout.whole_lines(module, first).start, module.outline.indent_at(module.tree.span(first).start)
+    rewrite.release(first)
+    rewrite.edit(start, body.start, "")
+    rewrite.change(body, lambda text: textwrap.indent(textwrap.dedent(text), indent))
+
+
+def _subject(module: Module, arm: Arm) -> str | None:
+    """The `x` of `x == "cuda"`."""
+    test = arm.head.test if arm.head else None
+    if type(test) is cst.Comparison and len(test.comparisons) == 1 and type(test.comparisons[0].operator) is cst.Equal:
+        literal = device_literal(module, test.comparisons[0].comparator)
+        return module.tree.code(test.left) if literal and literal.ordinal is None else None
+    return None
+
+
+def _without_vendor(module: Module, node: cst.CSTNode, vendor: str) -> str:
+    return re.sub(rf"\.{vendor}\.|\s+", "", module.tree.code(node))
+
+
+def _condition(rewrite: Rewrite, subject: str, arms: list[Arm], uses: list[ApiUse], at: cst.CSTNode) -> str:
+    """Every device type but those that lack the call, or have a branch that does something else."""
+    vendors = {use.vendor for use in uses}
+    targets = [target for target in rewrite.module.settings.target if target not in ("rocm", "cpu")]
+    lacking = [each for each in targets if each not in vendors and any(each not in use.entry.on for use in uses)]
+    tested = (re.findall(r"""["'](\w+)["']""", rewrite.code(arm.head.test)) for arm in arms if arm.head)
+    others = [kind for kinds in tested for kind in kinds if kind not in vendors]
+    idle = [kind for kind in kinds_without_runtime(rewrite.module) if kind not in vendors]
+    listed = ", ".join(f'"{kind}"' for kind in dict.fromkeys([*idle, *lacking, *others]))
+    return f"{subject} not in {rewrite.written(f'({listed})', at)}"
+
+
+def _keep_one_arm(
+    rewrite: Rewrite, arms: list[Arm], ours: list[Arm], repeated: dict[str, Calls], condition: str, holder: str
+) -> None:
+    kept = ours[0]
+    assert kept.head is not None
+    rewrite.replace(kept.head.test, condition)
+    for arm, use in (each for calls in repeated.values() for each in calls):
+        if arm is kept:
+            rewrite.replace(use.node, f"{holder}.{use.name}")
+    picks.remove_arms(rewrite, arms, ours[1:])
+
+
+def _hoist(rewrite: Rewrite, first: cst.If, arms: list[Arm], calls: Calls, condition: str, holder: str) -> None:
+    module = rewrite.module
+    if len({_without_vendor(module, use.call or use.node, use.vendor) for _, use in calls}) != 1:
+        raise NoFixError("the branches pass different arguments")
+    position = next((at for at in (0, -1) if all(called(arm.body[at]) is use.call for arm, use in calls)), None)
+    if position is None or arms[0] is not calls[0][0]:
+        raise NoFixError("the call is in the middle of a branch, or its result is used")
+    if position and ladders.neighbour(module, first, 1) in [arm.head for arm in arms if arm.head]:
+        raise NoFixError("the branches are separate statements")
+    for arm, _ in calls:
+        line = layout.own_line(module, arm.body[position])
+        if len(arm.body) > 1:
+            rewrite.remove_lines(line)
+        else:
+            rewrite.replace(arm.body[0], "pass")
+    use, indent = calls[0][1], module.outline.indent_at(module.tree.span(first).start)
+    assert use.call is not None
+    arguments = module.source.text[module.tree.span(use.node).end : module.tree.span(use.call).end]
+    code = f"{indent}if {condition}:\n{indent}{layout.indent_unit(module)}{holder}.{use.name}{arguments}"
+    rewrite.change(layout.whole_lines(module, first), lambda text: f"{text}\n{code}" if position else f"{code}\n{text}")

@@ -1,0 +1,1 @@
+"""Fixes for calls to the device runtime."""

@@ -1,0 +1,104 @@
+"""Rewrite `torch.cuda.amp` to `torch.amp`, whose positional arguments are others, and give it a device type."""
+
+import libcst as cst
+
+from accel_lint.core.finding import Fix
+from accel_lint.python.devices.cuda_api import ApiUse
+from accel_lint.python.devices.implicit_devices import ImplicitDevice
+from accel_lint.python.guards import reach
+from accel_lint.python.semantic.names import callee
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import argument, has_stars, is_constant, positional, string
+from accel_lint.rule import Hazard, NoFixError, codemod
+
+from ..toolkit.rewrite import Rewrite
+
+_POSITIONAL = {
+    "amp.autocast": ("enabled", "dtype", "cache_enabled"),
+    "amp.GradScaler": ("init_scale", "growth_factor", "backoff_factor", "growth_interval", "enabled"),
+}
+_AUTOCAST_QUERIES = ("torch.is_autocast_enabled", "torch.get_autocast_dtype", "torch.get_autocast_gpu_dtype")
+
+
+def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
+    module, call = rewrite.module, use.call
+    if use.node in rewrite.done:
+        return
+    rewrite.done.add(use.node)
+    rewrite.needs(use.entry.since)
+    kind = _device_type(rewrite, use.node)
+    name = rewrite.written(use.entry.portable, use.node)
+    if call is None:
+        if use.name in _POSITIONAL or type(module.tree.parent(use.node)) is not cst.Decorator:
+            raise NoFixError("it is passed on, and the portable form takes other arguments")
+        rewrite.replace(use.node, f"{name}(device_type={kind})")
+        return
+    if any(each.star == "*" for each in call.args):
+        raise NoFixError("the portable form takes other arguments, and these cannot be seen")
+    rewrite.replace(use.node, name)
+    if use.name not in _POSITIONAL:
+        _add_arguments(rewrite, call, last=f"device_type={kind}")
+        return
+    for parameter, given in zip(_POSITIONAL[use.name], positional(call), strict=False):
+        start = module.tree.span(given).start
+        rewrite.edit(start, start, f"{parameter}=")
+    is_off = is_constant(argument(call, _POSITIONAL[use.name].index("enabled"), "enabled"), "False")
+    if not is_off:
+        rewrite.unsafe()  # mixed precision starts to apply on other accelerators
+    dtype = ""
+    if use.name == "amp.autocast" and not is_off and not argument(call, 1, "dtype"):
+        if has_stars(call):
+            raise NoFixError("it cannot be seen whether a dtype is given")
+        dtype = f"dtype={rewrite.written('torch.float16', call)}"  # the generic default depends on the device
+    _add_arguments(rewrite, call, first=kind, last=dtype)
+
+
+@codemod("implicit-cuda-device")
+def implicit_cuda_device(hazard: Hazard, module: Module) -> Fix:
+    found: ImplicitDevice = hazard.detail
+    if found.position:
+        raise NoFixError("the type has to be that of the devices that the caller means")
+    rewrite = Rewrite(module)
+    rewrite.unsafe()  # mixed precision starts to count on other accelerators
+    if found.name == "torch.is_autocast_enabled":
+        _rewrite_autocast_queries(rewrite)
+    else:
+        _add_arguments(rewrite, found.call, first=_device_type(rewrite, found.call))
+    return rewrite.finish("Pass the accelerator's type")
+
+
+def _rewrite_autocast_queries(rewrite: Rewrite) -> None:
+    """All of a file's at once: whether autocast is on, and in which dtype, must be asked of the same device."""
+    module = rewrite.module
+    for call in module.tree.in_order(module.tree.nodes_near(module.offsets_of("_autocast_"), (cst.Call,))):
+        name, given = callee(module, call), argument(call, 0, "device_type")
+        if name not in _AUTOCAST_QUERIES or module.tree.enclosing(call, cst.ExceptHandler):
+            continue
+        if has_stars(call) or not reach.broken_on(module, call) or (given and string(given) != "cuda"):
+            continue
+        if name == "torch.get_autocast_gpu_dtype":
+            rewrite.replace(call.func, rewrite.written("torch.get_autocast_dtype", call))
+        if given:
+            rewrite.replace(given, _device_type(rewrite, call))
+        else:
+            _add_arguments(rewrite, call, first=_device_type(rewrite, call))
+
+
+def _device_type(rewrite: Rewrite, at: cst.CSTNode) -> str:
+    """A layer's device type may be "cpu", where `torch.amp` would start to work, so only the shim's will do."""
+    return (rewrite.spell if rewrite.api == "shim" else rewrite.spell_with_torch)("amp-type", at)
+
+
+def _add_arguments(rewrite: Rewrite, call: cst.Call, first: str = "", last: str = "") -> None:
+    tree = rewrite.module.tree
+    if not call.args:
+        end = tree.span(call).end - 1
+        rewrite.edit(end, end, ", ".join(filter(None, [first, last])))
+        return
+    start, end = tree.span(call.args[0]).start, tree.span(call.args[-1].value, with_parentheses=True).end
+    is_spread = "\n" in rewrite.module.source.text[tree.span(call.func).end : start]
+    gap = f",\n{rewrite.module.outline.indent_at(start)}" if is_spread else ", "
+    if first:
+        rewrite.edit(start, start, first + gap)
+    if last:
+        rewrite.edit(end, end, gap + last)

@@ -1,0 +1,182 @@
+"""Rewrite "cuda" and "nccl". A string stays a string, unless torch takes it as a device at once."""
+
+import libcst as cst
+
+from accel_lint.python.devices import indexes
+from accel_lint.python.devices.literals import DeviceLiteral, option_call, places_reached, through_torch_device
+from accel_lint.python.devices.positions import Place, place_of
+from accel_lint.python.guards import reach
+from accel_lint.python.guards.proof import device_types
+from accel_lint.python.semantic import flow
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import elements, last_name, string
+from accel_lint.rule import NoFixError
+
+from . import defaults
+from .device_expression import device_argument, device_object, device_string, is_too_early_to_probe, must_not_probe
+from .rewrite import Rewrite
+
+
+def computed_index(module: Module, literal: DeviceLiteral) -> cst.BaseExpression | None:
+    """The `i` of `f"cuda:{i}"` and its like."""
+    whole = literal.whole
+    if type(whole) is cst.FormattedString and type(field := whole.parts[-1]) is cst.FormattedStringExpression:
+        return field.expression
+    if type(whole) is cst.Call and len(whole.args) == 1:
+        return whole.args[0].value
+    if type(whole) is cst.BinaryOperation:
+        right = whole.right
+        if type(right) is cst.Call and last_name(right) == "str" and len(right.args) == 1:
+            return right.args[0].value
+        return right
+    return None
+
+
+def index_code(rewrite: Rewrite, literal: DeviceLiteral) -> str | None:
+    """The literal's index as an integer expression, where it is known to be one."""
+    index = computed_index(rewrite.module, literal)
+    if index is not None and indexes.is_integer(rewrite.module, index):
+        return rewrite.code(index)
+    return literal.ordinal or None
+
+
+def _with_type(rewrite: Rewrite, literal: DeviceLiteral, kind: str) -> None:
+    """Put `kind` in place of "cuda", and keep the index as it is."""
+    node, code = literal.node, rewrite.code(literal.node)
+    if literal.ordinal is None:
+        rewrite.replace(node, kind)
+    elif type(node) is cst.FormattedString:
+        rewrite.transform(node, lambda text: text.replace("cuda", f"{{{kind}}}", 1))
+    elif literal.ordinal:
+        rewrite.replace(node, "f" + code.lstrip("rRuU").replace("cuda", f"{{{kind}}}", 1))
+    elif (index := computed_index(rewrite.module, literal)) and not set(rewrite.code(index)) & set("\"'\\\n:!{,"):
+        rewrite.replace(literal.whole, f"f{code[-1]}{{{kind}}}:{{{rewrite.code(index)}}}{code[-1]}")
+    else:
+        rewrite.replace(node, f"({kind} + {code.replace('cuda', '', 1)})")
+
+
+def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
+    module, whole = rewrite.module, literal.whole
+    if literal.node in rewrite.done:
+        return
+    rewrite.done.add(literal.node)
+    place, places = place_of(module, whole), places_reached(module, whole)
+    wrapper = through_torch_device(module, whole)
+    value = wrapper if place is Place.DEVICE and wrapper else whole
+    _judge_safety(rewrite, wrapper or whole)
+    if Place.AMP in places and rewrite.has("amp-type") and rewrite.api != "shim":
+        rewrite.unsafe()  # a layer's device type may be "cpu", where autocast then takes effect
+    if option := option_call(module, whole):
+        _rewrite_choices(rewrite, option)
+    index, is_fixed = index_code(rewrite, literal), literal.ordinal != ""
+    # Autocast for "cpu" would change results where "cuda" was ignored, and so would a value that is only compared.
+    keeps_cuda = Place.AMP in places or _lacks_cpu(option) or _is_compared(module, wrapper or whole)
+    if place not in (Place.TENSOR, Place.SELECTOR) and is_too_early_to_probe(module, whole):
+        keeps_cuda = True
+
+    def spell(at: cst.CSTNode) -> str:
+        if keeps_cuda:
+            kind = rewrite.spell("amp-type", at)
+            text = kind if index is None else f"{kind} + " + rewrite.written(f'":{index}"', at)
+            return text if value is whole else f"{rewrite.written('torch.device', at)}({text})"
+        return device_string(rewrite, at, index) if value is whole else device_object(rewrite, at, index)
+
+    if is_fixed and defaults.replace_lazily(rewrite, value, spell):
+        return
+    if keeps_cuda or (must_not_probe(module, whole) and place is not Place.TENSOR):
+        _with_type(rewrite, literal, rewrite.spell("amp-type", whole))
+    elif literal.ordinal is not None and index is None:
+        _with_computed_type(rewrite, literal, places)
+    elif value is not whole:
+        rewrite.replace(value, device_object(rewrite, whole, index, replaces=value))
+    elif _is_taken_as_device(module, whole) and index is not None:
+        rewrite.replace(whole, rewrite.spell("device-at", whole, index))
+    elif _is_taken_as_device(module, whole):
+        rewrite.replace(whole, device_argument(rewrite, whole) if place else rewrite.spell("device", whole))
+    else:
+        rewrite.replace(whole, device_string(rewrite, whole, index))
+
+
+def _is_taken_as_device(module: Module, value: cst.BaseExpression) -> bool:
+    """Whether torch is given the value at once, and takes a `torch.device` as well as a string."""
+    while type(parent := module.tree.parent(value)) is cst.IfExp and parent.test is not value:
+        value = parent
+    place = place_of(module, value)
+    return place in (Place.TENSOR, Place.SELECTOR, Place.DEVICE, Place.LOAD) and bool(flow.passed_to(module, value))
+
+
+def _with_computed_type(rewrite: Rewrite, literal: DeviceLiteral, places: frozenset[Place]) -> None:
+    index = computed_index(rewrite.module, literal)
+    if Place.LOAD in places and index:  # `torch.load` does not take "cpu:0"
+        number = f"{rewrite.written('int', index)}({rewrite.code(index)})"
+        rewrite.replace(literal.whole, device_string(rewrite, literal.whole, number))
+    else:
+        _with_type(rewrite, literal, rewrite.spell("device-type", literal.whole))
+
+
+def _is_compared(module: Module, value: cst.BaseExpression) -> bool:
+    return isinstance(module.tree.parent(value), cst.Comparison | cst.ComparisonTarget)
+
+
+def _judge_safety(rewrite: Rewrite, value: cst.BaseExpression) -> None:
+    """Safe only where every use failed without CUDA, so that no working program is moved."""
+    module = rewrite.module
+    found = flow.forward(module, value, through_torch_device)
+    is_disabled = (passed := flow.passed_to(module, value)) and "enabled=False" in module.tree.code(passed[0])
+    failing = {Place.TENSOR, Place.LOAD, Place.SELECTOR} | ({Place.AMP} if is_disabled else set())
+    if found.escapes or not all(place_of(module, use) in failing for use in found.uses):
+        rewrite.unsafe()
+    if any(reach.is_handled(module, use) for use in found.uses):
+        rewrite.unsafe()
+
+
+def _lacks_cpu(option: cst.Call | None) -> bool:
+    choices = defaults.choices_of(option) if option else None
+    return choices is not None and "cpu" not in map(string, elements(choices))
+
+
+def _rewrite_choices(rewrite: Rewrite, option: cst.Call) -> None:
+    choices = defaults.choices_of(option)
+    if choices is None:
+        return
+    listed = {string(each): each for each in elements(choices)}
+    if not listed or (last_name(option) != "add_argument" and must_not_probe(rewrite.module, option)):
+        raise NoFixError("the option's choices would have to change too")
+    if "cuda" not in listed:
+        return
+    if listed.keys() & device_types().keys() == {"cuda"}:
+        rewrite.replace(listed["cuda"], rewrite.spell("amp-type", option))
+    elif last_name(option) != "add_argument":  # argparse does not hold a default against the choices, but click does
+        rewrite.transform(elements(choices)[-1], lambda text: f"{text}, {rewrite.spell('amp-type', option)}")
+
+
+def rewrite_backend(rewrite: Rewrite, node: cst.BaseExpression) -> None:
+    module = rewrite.module
+    if node in rewrite.done:
+        return
+    rewrite.done.add(node)
+    if ":" in (string(node) or ""):
+        raise NoFixError("it names a backend for each device type")
+    passed = flow.passed_to(module, node)
+    is_for_group = passed and last_name(passed[0]) in ("init_process_group", "new_group")
+    if not is_for_group or reach.is_handled(module, node):
+        rewrite.unsafe()
+
+    def spell(at: cst.CSTNode) -> str:
+        if is_for_group or rewrite.api not in ("torch", "shim") or not is_too_early_to_probe(module, node):
+            return rewrite.spell("backend", at)
+        function = rewrite.written("torch.distributed.get_default_backend_for_device", at)
+        return f"{function}({rewrite.spell('amp-type', at)})"
+
+    if (option := option_call(module, node)) and (choices := defaults.choices_of(option)):
+        if not elements(choices):
+            raise NoFixError("the option's choices would have to change too")
+        new = spell(option)
+        rewrite.transform(elements(choices)[-1], lambda text: f"{text}, {new}")
+    if defaults.replace_lazily(rewrite, node, spell):
+        return
+    if not is_for_group and not rewrite.has("backend") and "mps" in module.settings.target:
+        rewrite.needs("2.8")  # it is worked out even if no group is made, and MPS had no default before
+    if must_not_probe(module, node) and not passed:
+        raise NoFixError("the backend would have to be worked out at import")
+    rewrite.replace(node, spell(node))

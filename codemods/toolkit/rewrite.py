@@ -1,0 +1,224 @@
+"""Collect the edits of one fix to a Python file, and spell operations in the file's device API."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+import libcst as cst
+
+from accel_lint.core.finding import Edit, Fix, Span
+from accel_lint.core.targets import Release, release
+from accel_lint.facts.tables import table
+from accel_lint.python.devices import apis
+from accel_lint.python.semantic import scopes
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.outline import Outline
+from accel_lint.rule import NoFixError
+
+from . import importer, layout, shim
+from .compiled_code import is_under_torchscript
+
+_NAME = re.compile(r"(?<![\w.\"'{])(?:torch\.distributed(?=\.)|[A-Za-z_]\w*)(?![\w=\"'}])")
+_TORCH_FLOORS = {"check_available": "2.7", "get_device_module": "2.4", "get_default_backend_for_device": "2.6"}
+_DERIVED = {
+    "device": "{device-type}",
+    "device-at": "torch.device({device-type}, {index})",
+    "amp-type": "{device-type}",
+    "available": '{device-type} != "cpu"',
+    "backend": "torch.distributed.get_default_backend_for_device({device-type})",
+}
+
+
+class _Change(NamedTuple):
+    span: Span
+    make: Callable[[str], str]
+    """From the span's text, with the changes inside it made."""
+
+
+class Rewrite:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.api = apis.api_name(module)
+        self.layer = apis.layer_of(module)
+        self.is_safe = True
+        self.done: set[cst.CSTNode] = set()
+        """The nodes that have been rewritten, for fixes that reach one in several ways."""
+        self._changes: list[_Change] = []
+        self._names: dict[str, importer.Name] = {}
+        self._torch: Release | None = None
+        self._released: set[str] = set()
+        self._shim: shim.Shim | None = None
+        self._shim_members: set[str] = set()
+
+    def unsafe(self) -> None:
+        self.is_safe = False
+
+    def needs(self, since: str | Release) -> None:
+        number = release(since) if isinstance(since, str) else since
+        self._torch = max(self._torch or number, number)
+
+    def code(self, node: cst.CSTNode) -> str:
+        return self.module.tree.code(node, with_parentheses=True)
+
+    def replace(self, node: cst.CSTNode, code: str) -> None:
+        self.transform(node, lambda _: code)
+        self.release(node)
+
+    def release(self, node: cst.CSTNode) -> None:
+        """Note that the names in `node` lose a use."""
+        names = self.module.tree.descendants(node, cst.Name)
+        self._released.update(name.value for name in names if scopes.is_variable(self.module, name))
+
+    def transform(self, node: cst.CSTNode, make: Callable[[str], str]) -> None:
+        """Replace a node with what `make` gives for its text, once the changes inside it are made."""
+        if is_under_torchscript(self.module, node):
+            raise NoFixError("TorchScript cannot compile the portable form")
+        field = self.module.tree.enclosing(node, cst.FormattedStringExpression)
+        if field is None:
+            self.change(self.module.tree.span(node), make)
+            return
+        if field.equal:
+            raise NoFixError("the f-string prints this code itself")
+        outer = self.module.tree.enclosing(field, cst.FormattedString)
+        used, other = ("'", '"') if outer and outer.end == "'" else ('"', "'")
+        self.change(self.module.tree.span(node), lambda text: make(text).replace(used, other))
+
+    def change(self, span: Span, make: Callable[[str], str]) -> None:
+        self._changes.append(_Change(span, make))
+
+    def edit(self, start: int, end: int, code: str) -> None:
+        self.change(Span(start, end), lambda _: code)
+
+    def guard(self, line: cst.CSTNode, condition: str, otherwise: str = "") -> None:
+        """Put a statement under `if condition:`."""
+        span = layout.whole_lines(self.module, line)
+        indent, unit = self.module.outline.indent_at(self.module.tree.span(line).start), layout.indent_unit(self.module)
+        tail = f"\n{indent}else:\n{indent}{unit}{otherwise}" if otherwise else ""
+        self.change(span, lambda text: f"{indent}if {condition}:\n{layout.indented(text, unit)}{tail}")
+
+    def remove_lines(self, first: cst.CSTNode, last: cst.CSTNode | None = None) -> None:
+        start, end = layout.whole_lines(self.module, first, last)
+        is_last = end == len(self.module.source.text)
+        self.edit(start - is_last, end + (not is_last), "")
+        self._released.update(re.findall(r"(?<![\w.])[A-Za-z_]\w*", self.module.outline.masked[start:end]))
+
+    def has(self, operation: str) -> bool:
+        """Whether the file's API, if it is not torch, spells an operation itself."""
+        derivable = operation in _DERIVED and "device-type" in self.layer.spellings
+        return self.api != "torch" and (operation in self.layer.spellings or derivable)
+
+    def spell(self, operation: str, at: cst.CSTNode, index: str = "") -> str:
+        """One of the keys of an API table. What a user's table leaves out is derived, or else spelt with torch."""
+        spellings = self.layer.spellings
+        if operation not in spellings and self.has(operation):
+            template = _DERIVED[operation].replace("{device-type}", spellings["device-type"])
+        else:
+            template = spellings.get(operation) or apis.built_in("torch").spellings[operation]
+        return self.written(template, at).replace("{index}", index)
+
+    def spell_with_torch(self, operation: str, at: cst.CSTNode) -> str:
+        return self.written(apis.built_in("torch").spellings[operation], at)
+
+    @property
+    def falls_back_on_cpu(self) -> bool:
+        """A user's table needs a test of its own for availability only if its device type can be an absent one."""
+        return self.api not in self.module.settings.apis or "available" not in self.layer.spellings
+
+    def gives_device_objects(self, operation: str) -> bool:
+        return self.api in ("torch", "shim") or not self.has(operation)
+
+    def written(self, template: str, at: cst.CSTNode) -> str:
+        """A template of ours with its names made to mean the right thing at `at`, in the file's quotes."""
+        for word, since in _TORCH_FLOORS.items():
+            if word in template:
+                self.needs(since)
+        for member in re.findall(r"torch\.accelerator\.(\w+)", template):
+            self.needs(table("accelerator_api")[member]["since"])
+        self._shim_members.update(re.findall(r"\baccel\.(\w+)", template) if self.api == "shim" else ())
+        return _NAME.sub(lambda match: self._resolve(match[0], at), template).replace('"', layout.quote(self.module))
+
+    def _resolve(self, word: str, at: cst.CSTNode) -> str:
+        if word == "torch.distributed":
+            return importer.visible_alias(self.module, word, at) or f"{self._resolve('torch', at)}.distributed"
+        statements = {"torch": "import torch"} | {importer.bound_by(each): each for each in self.layer.imports}
+        if word == "accel" and self.api == "shim":
+            self._shim = shim.shim_for(self.module)
+            statements[word] = self._shim.statement
+        if word in importer.functions():
+            return self._use(importer.function(self.module, word, at))
+        if word in ("str", "int", "list") and scopes.visible(self.module, word, at):
+            raise NoFixError(f"`{word}` is not the builtin here")
+        if word not in statements:
+            return word
+        if statements[word] in self.layer.imports and importer.would_be_circular(self.module, statements[word], at):
+            raise NoFixError(f"this file is part of the {self.api} API, or is imported by it")
+        return self.imported(statements[word], at)
+
+    def imported(self, statement: str, at: cst.CSTNode) -> str:
+        return self._use(importer.imported(self.module, statement, at))
+
+    def uses(self, name: str) -> bool:
+        return name in self._names
+
+    def _use(self, name: importer.Name) -> str:
+        if name.edits or name.text not in self._names:
+            self._names[name.text] = name
+        return name.text
+
+    def finish(self, message: str) -> Fix:
+        # Of two changes to one span, the later is the outer.
+        latest_first = self._changes[::-1]
+        edits = self._merged(sorted(latest_first, key=_outermost_first))
+        self._check(edits)
+        written = set(re.findall(r"\w+", " ".join(edit.content for edit in edits)))
+        for name in self._names.values():
+            if name.text in written:
+                edits += (edit for edit in name.edits if edit not in edits)
+                if name.since:
+                    self.needs(name.since)
+        creates: tuple[tuple[str, str], ...] = ()
+        if self._shim:
+            shim.check_members(self._shim, self._shim_members, self.module.project.root)
+            creates = ((self._shim.path, shim.template()),) if self._shim.existing is None else ()
+        edits.sort(key=lambda edit: (edit.start, edit.end, not edit.shared_rank, edit.shared_rank))
+        return Fix(message, tuple(edits), self.is_safe, self._torch, (), creates, tuple(sorted(self._released)))
+
+    def _merged(self, changes: list[_Change]) -> list[Edit]:
+        """One edit for each outermost change."""
+        edits: list[Edit] = []
+        text, index = self.module.source.text, 0
+        while index < len(changes):
+            (start, end), make = changes[index]
+            stop = index + 1
+            while stop < len(changes) and changes[stop].span.start < end:
+                if changes[stop].span.end > end:
+                    raise NoFixError("its edits overlap")
+                stop += 1
+            pieces: list[str] = []
+            done = start
+            for inner in self._merged(changes[index + 1 : stop]):
+                pieces += text[done : inner.start], inner.content
+                done = inner.end
+            content = make("".join([*pieces, text[done:end]]))
+            if edits and edits[-1].end == start:  # as separate edits, two insertions at one place would have no order
+                start, content = edits[-1].start, edits.pop().content + content
+            edits.append(Edit(start, end, content))
+            index = stop
+        return edits
+
+    def _check(self, edits: list[Edit]) -> None:
+        text = self.module.source.text
+        if any(edit.start < end and start < edit.end for edit in edits for start, end in self.module.suppressed):
+            raise NoFixError("it would change a line on which a finding is suppressed")
+        if _comments([text[edit.start : edit.end] for edit in edits]) - _comments([edit.content for edit in edits]):
+            raise NoFixError("it would lose a comment")
+
+
+def _outermost_first(change: _Change) -> tuple[int, bool, int]:
+    start, end = change.span
+    return start, start != end, -end
+
+
+def _comments(texts: list[str]) -> Counter[str]:
+    return Counter(text[start:end] for text in texts if "#" in text for start, end in Outline(text).comments())
