@@ -206,4 +206,4 @@ def test_a_cached_run_loads_no_heavy_library(project, flags):
     imports = project.run(*flags, env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "accel_lint.engine.cache" in loaded
-    assert not loaded & {"libcst", "rich", "pygls", "accel_lint.git", "multiprocessing"}
+    assert not loaded & {"libcst", "rich", "pygls", "accel_lint.engine.git", "multiprocessing"}

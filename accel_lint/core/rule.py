@@ -58,7 +58,6 @@ class Rule:
     targets: frozenset[str]
     opt_in: bool
     examples: tuple[Example, ...]
-    lazy_blocks: bool
     unless: Callable[[Any], bool] | None
 
     @property
@@ -89,8 +88,7 @@ def rule(
     `triggers` are regular expressions, fastest if they begin with plain text. One of them must match in every
     statement that can hold a reported node, or in the import of a name that it uses: the rest is never parsed.
     `extra_triggers(document)` gives further offsets to look at. With neither, the rule sees whole files.
-    A rule for compound statements has its files parsed whole, unless `lazy_blocks` promises that it reads their blocks
-    only through `document.tree`. `unless(document)` tells that a file can have no finding, before any of it is parsed.
+    `unless(document)` tells that a file can have no finding, before any of it is parsed. `lazy_blocks` has no effect.
     """
     return lambda check: Rule(
         code,
@@ -103,7 +101,6 @@ def rule(
         targets,
         opt_in,
         tuple(examples),
-        lazy_blocks,
         unless,
     )
 

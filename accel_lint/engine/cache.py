@@ -20,7 +20,7 @@ from accel_lint.engine.workspace import Workspace, write_together
 from accel_lint.project.discovery import CACHE_FOLDER
 from accel_lint.project.roots import Roots
 from accel_lint.project.settings import Settings
-from accel_lint.project.view import Looks, ProjectStore
+from accel_lint.project.view import METADATA_FOLDERS, Inputs, ProjectStore
 
 _FILES_KEPT = 8
 
@@ -95,10 +95,10 @@ def _unpack(path: str, rows: list[Any], packed_fixes: list[Any]) -> list[Finding
     ]
 
 
-class _Shelf:
+class _CacheFile:
     """The entries of one project under one set of settings.
 
-    They are all true of one recorded state of the files. Opening the shelf compares that state with the disk, and
+    They are all true of one recorded state of the files. Opening the file compares that state with the disk, and
     drops the entries that looked at something which has changed.
     """
 
@@ -108,7 +108,7 @@ class _Shelf:
         self._path = os.path.join(root, CACHE_FOLDER, f"{key}.json")
         self._opened = time_ns()
         self._digests: dict[str, str | None] = {}
-        self._entries: dict[str, tuple[Looks, list[Any], list[Any]]] = {}
+        self._entries: dict[str, tuple[Inputs, list[Any], list[Any]]] = {}
         with suppress(OSError, ValueError, TypeError, LookupError, RecursionError), open(self._path, "rb") as file:
             checksum, _, body = file.read().partition(b"\n")
             if checksum.decode() == _digest(body):
@@ -124,11 +124,13 @@ class _Shelf:
     def _python_files(self) -> list[str]:
         return [path for path in self._store.files if path.endswith(".py")]
 
-    def _still_true(self, state: dict[str, Any]) -> dict[str, tuple[Looks, list[Any], list[Any]]]:
-        read = {path for path, digest in state["read"].items() if self._digest_of(path) != digest}
+    def _still_true(self, state: dict[str, Any]) -> dict[str, tuple[Inputs, list[Any], list[Any]]]:
+        added_or_gone = set(state["files"]).symmetric_difference(self._store.files) if state["files"] else set()
+        # A file that git has come to ignore is no longer among the project's, although its content is the same.
+        read = added_or_gone | {path for path, digest in state["read"].items() if self._digest_of(path) != digest}
         probed = {path for path, existed in state["probed"].items() if os.path.isfile(path) != existed}
-        added_or_gone = set(state["files"]).symmetric_difference(self._store.files) if state["listed"] else ()
         listed = {end for end in state["listed"] if any(path.endswith(end) for path in added_or_gone)}
+        listed.update([METADATA_FOLDERS] if state["metadata"] != self._store.metadata_folders else [])
         searched: set[str] = set()
         for path in self._python_files if state["searched"] else ():
             if path in read or path not in state["read"]:
@@ -139,7 +141,7 @@ class _Shelf:
             {index for index, name in enumerate(names) if name in part} for part in (read, probed, searched, listed)
         ]
         return {
-            path: (Looks(*(tuple(map(names.__getitem__, part)) for part in parts)), rows, fixes)
+            path: (Inputs(*(tuple(map(names.__getitem__, part)) for part in parts)), rows, fixes)
             for path, (parts, rows, fixes) in state["entries"].items()
             if all(map(set.isdisjoint, stale, parts))
         }
@@ -147,16 +149,16 @@ class _Shelf:
     def get(self, path: str) -> FileResult | None:
         if path not in self._entries:
             return None
-        looks, rows, fixes = self._entries[path]
-        return FileResult(_unpack(path, rows, fixes), looks)
+        inputs, rows, fixes = self._entries[path]
+        return FileResult(_unpack(path, rows, fixes), inputs)
 
     def put(self, path: str, result: FileResult) -> None:
         fixes: dict[Fix | None, int] = {}
         rows = [_pack(finding, fixes) for finding in result.findings]
-        self._entries[path] = result.looks, rows, list(fixes)
+        self._entries[path] = result.inputs, rows, list(fixes)
 
     def save(self) -> None:
-        every = [looks for looks, _, _ in self._entries.values()]
+        every = [inputs for inputs, _, _ in self._entries.values()]
         read, probed, searched, listed = (set[str]().union(*parts) for parts in zip(*every, strict=True))
         read.update(self._python_files if searched else ())
         digests = {path: self._digest_of(path) for path in read}
@@ -164,15 +166,16 @@ class _Shelf:
             return
         numbers: dict[str, int] = defaultdict(lambda: len(numbers))
         entries = {
-            path: ([[numbers[name] for name in part] for part in looks], rows, fixes)
-            for path, (looks, rows, fixes) in self._entries.items()
+            path: ([[numbers[name] for name in part] for part in inputs], rows, fixes)
+            for path, (inputs, rows, fixes) in self._entries.items()
         }
         state = {
             "read": digests,
             "probed": {path: os.path.isfile(path) for path in probed},
             "searched": sorted(searched),
             "listed": sorted(listed),
-            "files": self._store.files if listed else [],
+            "files": self._store.files if searched or listed - {METADATA_FOLDERS} else [],
+            "metadata": self._store.metadata_folders,
             "names": list(numbers),
             "entries": entries,
         }
@@ -182,8 +185,8 @@ class _Shelf:
             write_together(
                 {os.path.join(folder, ".gitignore"): b"*\n", self._path: f"{_digest(body)}\n".encode() + body}
             )
-            shelves = [entry.path for entry in os.scandir(folder) if entry.name.endswith(".json")]
-            for old in sorted(shelves, key=os.path.getmtime)[:-_FILES_KEPT]:
+            kept = [entry.path for entry in os.scandir(folder) if entry.name.endswith(".json")]
+            for old in sorted(kept, key=os.path.getmtime)[:-_FILES_KEPT]:
                 os.unlink(old)
 
     def _changed_during_run(self, path: str) -> bool:
@@ -197,23 +200,23 @@ class _Shelf:
 class Cache:
     def __init__(self) -> None:
         self._roots = Roots()
-        self._shelves: dict[tuple[str, str], _Shelf] = {}
+        self._files: dict[tuple[str, str], _CacheFile] = {}
 
-    def _shelf(self, path: str, settings: Settings) -> _Shelf:
+    def _file_for(self, path: str, settings: Settings) -> _CacheFile:
         key = self._roots.of(path), settings.fingerprint
-        if key not in self._shelves:
-            self._shelves[key] = _Shelf(key[0], settings)
-        return self._shelves[key]
+        if key not in self._files:
+            self._files[key] = _CacheFile(key[0], settings)
+        return self._files[key]
 
     def load(self, tasks: Sequence[Task]) -> dict[str, FileResult]:
-        return {path: result for path, settings in tasks if (result := self._shelf(path, settings).get(path))}
+        return {path: result for path, settings in tasks if (result := self._file_for(path, settings).get(path))}
 
     def store(self, tasks: Sequence[Task], results: Mapping[str, FileResult]) -> None:
         touched = set()
         for path, settings in tasks:
             if not results[path].error:
-                shelf = self._shelf(path, settings)
-                shelf.put(path, results[path])
-                touched.add(shelf)
-        for shelf in touched:
-            shelf.save()
+                file = self._file_for(path, settings)
+                file.put(path, results[path])
+                touched.add(file)
+        for file in touched:
+            file.save()

@@ -19,12 +19,12 @@ from accel_lint.engine.workspace import Workspace
 from accel_lint.project.document import Document
 from accel_lint.project.roots import Roots
 from accel_lint.project.settings import Settings
-from accel_lint.project.view import Looks, Project, ProjectStore
+from accel_lint.project.view import Inputs, Project, ProjectStore
 
 UNREADABLE, UNUSED_SUPPRESSION = "unreadable-file", "unused-suppression"
 
 
-_NO_LOOKS = Looks()
+_NO_INPUTS = Inputs()
 Task = tuple[str, Settings]
 """A file to check, and how."""
 
@@ -37,7 +37,7 @@ def collect_garbage_rarely() -> None:
 @dataclass
 class FileResult:
     findings: list[Finding] = field(default_factory=list)
-    looks: Looks = _NO_LOOKS
+    inputs: Inputs = _NO_INPUTS
     """Recorded only for the cache and for fixing."""
     error: str | None = None
     """Why the file could not be checked, where that is no fault of the file."""
@@ -46,9 +46,9 @@ class FileResult:
 class Checker:
     """Checks files against one state of the workspace, and shares what it learns of their projects."""
 
-    def __init__(self, workspace: Workspace, with_looks: bool = False) -> None:
+    def __init__(self, workspace: Workspace, with_inputs: bool = False) -> None:
         self._workspace = workspace
-        self._with_looks = with_looks
+        self._with_inputs = with_inputs
         self._roots = Roots()
         self._stores: dict[str, ProjectStore] = {}
 
@@ -74,8 +74,8 @@ class Checker:
             result.findings = [_unreadable(rule, path, source, error) for rule in rules if rule.name == UNREADABLE]
         except AccelLintError as error:
             result.error = str(error)
-        if self._with_looks:
-            result.looks = project.looks(path)
+        if self._with_inputs:
+            result.inputs = project.inputs(path)
         return result
 
 
@@ -101,7 +101,6 @@ def _unreadable(rule: Rule, path: str, source: Source | None, error: UnreadableE
 
 def _findings(document: Document, rules: list[Rule]) -> Iterator[Finding]:
     kind, path = document.source.kind, document.source.path
-    document.expect(rule for rule in rules if kind in rule.kinds)
     suppressions = Suppressions(document)
     hazards: dict[tuple[Rule, Span], Hazard] = {}
     for rule in rules:
@@ -157,7 +156,7 @@ def _fix(document: Document, rule: Rule, hazard: Hazard) -> Fix | None:
         fix = codemod.build(hazard, document)
     if obstacle := document.source.obstacle([edit for edit in fix.edits if edit.path is None]):
         raise NoFixError(obstacle)
-    if fix.torch and fix.torch > document.project.min_torch:
-        wanted, oldest = release_text(fix.torch), release_text(document.project.min_torch)
+    if fix.torch and fix.torch > document.min_torch:
+        wanted, oldest = release_text(fix.torch), release_text(document.min_torch)
         raise NoFixError(f"it needs torch {wanted}, and --min-torch is {oldest}", fix.torch)
     return fix

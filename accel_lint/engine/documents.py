@@ -9,7 +9,7 @@ from accel_lint.project.view import Project
 
 # Named, not imported, so that a run loads only the parsers that it needs, and a cached run none.
 _DOCUMENTS = {
-    "python": "accel_lint.python.syntax.module:Module",
+    "python": "accel_lint.python.model:Model",
     "native": "accel_lint.native.document:NativeDocument",
     "shell": "accel_lint.scripts.shell:ShellDocument",
     "yaml": "accel_lint.scripts.workflow:YamlDocument",

@@ -78,7 +78,7 @@ def fix(
 
     `checked` has the results for `paths`, if the caller knows them.
     """
-    fixed = Fixed(Workspace(workspace.overlay), dict(checked or runner.check(paths, workspace, with_looks=True)))
+    fixed = Fixed(Workspace(workspace.overlay), dict(checked or runner.check(paths, workspace, with_inputs=True)))
     stale: set[str] = set()
     given_up: set[str] = set()
     for _ in range(_MOST_PASSES):
@@ -92,14 +92,14 @@ def fix(
         for path, data in changed.items():
             if data is None:
                 fixed.results.pop(path, None)
-        stale |= {path for path, result in fixed.results.items() if not changed.keys().isdisjoint(result.looks.read)}
+        stale |= {path for path, result in fixed.results.items() if not changed.keys().isdisjoint(result.inputs.read)}
         again = {path for path, data in changed.items() if data is not None}
         again = {path for path in again if path in fixed.results or path in fixed.renamed_from}
         # Files that merely read a fixed one wait until the edits have settled.
         again = again or stale & fixed.results.keys()
         if not again and not wanted:
             return fixed
-        fixed.results.update(runner.check(sorted(again), fixed.workspace, with_looks=True))
+        fixed.results.update(runner.check(sorted(again), fixed.workspace, with_inputs=True))
         stale -= again
     raise AccelLintError(f"fixes did not settle in {_MOST_PASSES} passes, so none was written: {', '.join(changed)}")
 

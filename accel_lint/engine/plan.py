@@ -45,7 +45,8 @@ class EditPlan:
             insort(self.edits[file], edit, key=edit_order)
         self.renames.update(fix.renames)
         self.creates.update(fix.creates)
-        self.released[path].update(fix.released)
+        for file in {edit.path or path for edit in fix.edits}:
+            self.released[file].update(fix.released)
         self._fixes.add(identity)
         return True
 

@@ -63,7 +63,7 @@ def check_in_pool(tasks: Sequence[Task], checker: Checker, jobs: int) -> Iterato
                 path = tasks[worker.assigned.popleft()][0]
                 try:
                     result: FileResult = worker.connection.recv()
-                    result.looks = result.looks.interned()
+                    result.inputs = result.inputs.interned()
                     yield path, result
                 except (EOFError, ConnectionError):
                     worker.process.join(1)

@@ -37,6 +37,10 @@ class Registry:
                         raise AccelLintError(f"two rules are called {key}")
             elif isinstance(member, Codemod):
                 self.codemods.update(dict.fromkeys(member.rule_names, member))
+        for name in self.codemods:
+            if name not in self.by_name:
+                raise AccelLintError(f"a codemod is registered for an {unknown('rule', name, self.by_name)}")
+        self.codemods = {self.by_name[name].name: codemod for name, codemod in self.codemods.items()}
         self.rules = sorted(set(self.by_name.values()), key=lambda rule: rule.code)
 
     def matching(self, selector: str) -> list[Rule]:

@@ -30,7 +30,7 @@ class Runner:
     cache: "Cache | None" = None
     progress: Progress = lambda results, total: results
 
-    def check(self, paths: Sequence[str], workspace: Workspace, with_looks: bool = False) -> Results:
+    def check(self, paths: Sequence[str], workspace: Workspace, with_inputs: bool = False) -> Results:
         tasks = [(path, self.configuration.for_folder(os.path.dirname(path))) for path in paths]
         cache = None if workspace.overlay else self.cache  # it describes the disk
         results = cache.load(tasks) if cache else {}
@@ -40,7 +40,7 @@ class Runner:
         for task in {settings.fingerprint: (settings, path) for path, settings in tasks}.values():
             registry().selected(*task)  # a bad selector stops the run here, once
         jobs = min(self.jobs, len(tasks) // _FILES_WORTH_A_WORKER)
-        checker = Checker(workspace, with_looks or cache is not None)
+        checker = Checker(workspace, with_inputs or cache is not None)
         if jobs > 1:
             from accel_lint.engine.pool import check_in_pool
 

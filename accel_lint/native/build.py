@@ -8,6 +8,7 @@ from accel_lint.core.source import Source
 from accel_lint.facts.tables import table
 from accel_lint.native import cmake, facts
 from accel_lint.native.file import GPU_SOURCES, HOST_SOURCES, NativeFile
+from accel_lint.project.setup_script import setup_script_at
 from accel_lint.project.view import Project
 
 CMAKE_FILES = (f"{os.sep}CMakeLists.txt", ".cmake")
@@ -15,8 +16,8 @@ OTHER_BUILD_FILES = ("akefile", ".mk", f"{os.sep}BUILD", ".bazel", ".bzl", f"{os
 _GPU_OPTION = re.compile(r"""-x["',\s=]*(?:cu|cuda|hip)\b|\bhipcc\b|\bcuda_library\b""")
 _WHOLE_BUILD = re.compile(r"-x[\s\"=]*(?:cu|cuda|hip)\b|CXX_COMPILER\b[^\n]*hipcc|\bhip::device\b")
 _HOST_SOURCE = re.compile(r"[\w./-]*\w\.(?:cpp|cc|cxx|c)\b")
-_COPIES_TO_CU = re.compile(r"""(?:\+\s*|with_suffix\(|replace\([^()]*,\s*)["']\.(?:cu|hip)["']""")
 _COMMENT = re.compile(r"(?:^|(?<=\s))#.*", re.MULTILINE)
+_SETUP_SCRIPT = f"{os.sep}setup.py"
 
 
 def sources(project: Project, *endings: str) -> Iterator[Source]:
@@ -42,14 +43,19 @@ def _gpu_patterns(project: Project) -> list[tuple[str, str]]:
         if not patterns and _WHOLE_BUILD.search(without_comments(source)):
             patterns = ["*"]
         found += ((folder if "*" in each else project.root, each) for each in patterns)
-    for source in sources(project, *OTHER_BUILD_FILES, f"{os.sep}setup.py"):
+    for path in project.files(_SETUP_SCRIPT):
+        if any(
+            option != "hipcc" for option in _GPU_OPTION.findall(" ".join(project.memo(setup_script_at, path).strings))
+        ):
+            found.append((os.path.dirname(path), "*"))
+    for source in sources(project, *OTHER_BUILD_FILES):
         if _GPU_OPTION.search(source.text):
             for line in without_comments(source).replace("\\\n", " ").split("\n"):
                 if option := _GPU_OPTION.search(line):
                     named = [re.sub(r"^(\.*/)+", "", name) for name in _HOST_SOURCE.findall(line)]
                     found += ((project.root, name) for name in named)
                     # A script may only be looking for hipcc.
-                    if not named and (option[0] != "hipcc" or not source.path.endswith((".sh", ".py"))):
+                    if not named and (option[0] != "hipcc" or not source.path.endswith(".sh")):
                         found.append((os.path.dirname(source.path), "*"))
     return found
 
@@ -72,8 +78,9 @@ def _is_hip_source(project: Project, file: NativeFile) -> bool:
     """HIP's own convention is `.cpp` for hipcc. It holds unless torch is given the file under that name."""
     if not _includes_hip(file) and not is_in_rocm_folder(project, file):
         return False
-    scripts = sources(project, f"{os.sep}setup.py")
-    return not any(file.name in script.text and not _COPIES_TO_CU.search(script.text) for script in scripts)
+    scripts = (project.memo(setup_script_at, path).strings for path in project.files(_SETUP_SCRIPT))
+    # A script that has a bare GPU suffix copies its sources to it.
+    return not any(file.name in map(os.path.basename, each) and {".cu", ".hip"}.isdisjoint(each) for each in scripts)
 
 
 def _is_for_other_toolchain(project: Project, file: NativeFile) -> bool:

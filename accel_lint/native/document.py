@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from accel_lint.core.finding import Span
+from accel_lint.core.rule import Rule
 from accel_lint.native import build, device_code, lexing
 from accel_lint.native.device_code import DeviceCode
 from accel_lint.native.file import HOST_SOURCES, NativeFile, native_file
@@ -14,11 +14,6 @@ from accel_lint.native.macros import Compiler
 from accel_lint.native.translation import Translation, translate
 from accel_lint.project.document import Document
 from accel_lint.project.view import Project
-from accel_lint.python.builds import loaders
-
-if TYPE_CHECKING:
-    from accel_lint.core.rule import Rule
-    from accel_lint.native.nvidia_only import Survey
 
 _STATEMENT_END = re.compile(r"[;{}]")
 
@@ -40,7 +35,7 @@ class NativeDocument(Document):
     def validate(self) -> None:
         """Any text will do: only a compiler can tell what is well formed."""
 
-    def nodes_for(self, rule: "Rule") -> Iterable[NativeFile]:
+    def nodes_for(self, rule: Rule) -> Iterable[NativeFile]:
         return [self.file] if NativeFile in rule.nodes else []
 
     def span(self, node: Span) -> Span:
@@ -72,12 +67,6 @@ class NativeDocument(Document):
         compiles = (self.project.memo(rocm_compile, root) for root in self.roots)
         return [each for each in compiles if each and self.file in each.skipped]
 
-    @cached_property
-    def is_only_loaded_off_rocm(self) -> bool:
-        """Asked last, when there is a finding, as it takes the analysis of Python modules."""
-        roots = [each.root.path for each in self.rocm_compiles]
-        return all(self.project.memo(loaders.is_only_loaded_off_rocm, root) for root in roots)
-
     def compiling(self, offset: int, lacking: str = "") -> Iterator[Translation]:
         """The ROCm compiles that get the token at `offset`, and in which the project does not define `lacking`."""
         for each in self.rocm_compiles:
@@ -103,9 +92,3 @@ class NativeDocument(Document):
             return {}
         found = device_code.compiled_device_code(translate(self.project, self.file, compiler))
         return found if found and self.is_host_source else {}
-
-    @cached_property
-    def nvidia_only(self) -> "Survey":
-        from accel_lint.native.nvidia_only import Survey
-
-        return Survey(self)

@@ -3,7 +3,6 @@
 import ast
 import os
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -11,6 +10,7 @@ from accel_lint.core.finding import Span
 from accel_lint.core.source import Source
 from accel_lint.native import build, cmake
 from accel_lint.native.file import GPU_SOURCES, HOST_SOURCES
+from accel_lint.project.index import parse_whole
 from accel_lint.project.view import Project
 
 _PACKAGING_FILES = (f"{os.sep}MANIFEST.in", f"{os.sep}pyproject.toml", f"{os.sep}setup.cfg")
@@ -67,12 +67,9 @@ def _rendered(node: ast.AST, values: dict[str, list[ast.expr]], depth: int = 0) 
 
 def _python_listing(source: Source, name: str) -> Listing:
     listing = Listing(source)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            nodes = list(ast.walk(ast.parse(source.text)))
-    except (SyntaxError, ValueError):
+    if (tree := parse_whole(source.text)) is None:
         return Listing(source, _mentions(source.text, name), ["*.*"], "cannot be parsed")
+    nodes = list(ast.walk(tree))
     parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
     values: dict[str, list[ast.expr]] = {}
     for node in nodes:
@@ -137,7 +134,7 @@ def _text_listing(source: Source, name: str) -> Listing:
 def listings(project: Project, name: str) -> Iterator[Listing]:
     """Of every file that may take part in building or shipping a source called `name`."""
     texts = os.path.splitext(name)[1], "Extension("
-    for path in sorted({path for text in texts for path in project.python_files_with(text)}):
+    for path in sorted({path for text in texts for path in project.files_containing(text)}):
         source = project.source(path)
         if source and (name in source.text or _BUILDS_EXTENSION.search(source.text)):
             yield _python_listing(source, name)

@@ -5,16 +5,14 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from accel_lint.core.finding import Span
 from accel_lint.native import facts, lexing, warps
+from accel_lint.native.document import NativeDocument
 from accel_lint.native.file import NativeFile
 from accel_lint.native.macros import knows_rocm
 from accel_lint.native.translation import Translation
-
-if TYPE_CHECKING:
-    from accel_lint.native.document import NativeDocument
 
 _ASM = re.compile(r"asm(?:__)?(?:\s+(?:__)?volatile(?:__)?)?\s*\(")
 _OLD_ARCHITECTURE = re.compile(r"(?:defined[ (]+__CUDA_ARCH__[ )]*&&)?[ (]*__CUDA_ARCH__ *>=? *(?:[1-6]\d0|700)[ )]*")
@@ -44,7 +42,7 @@ def _named_for(file: NativeFile, root: str) -> str | None:
 
 
 class Survey:
-    def __init__(self, document: "NativeDocument") -> None:
+    def __init__(self, document: NativeDocument) -> None:
         self._document = document
         self._file = document.file
 
@@ -53,7 +51,7 @@ class Survey:
         headers = list(self._headers())
         included = [self._file.text[each.span.start + 1 : each.span.end - 1] for each in headers]
         found = [*headers, *self._ptx, *self._names(included), *self._namespaces(), *self._emptied_kernels()]
-        return [] if found and self._document.is_only_loaded_off_rocm else sorted(found, key=lambda each: each.span)
+        return sorted(found, key=lambda each: each.span)
 
     def _headers(self) -> Iterator[Obstacle]:
         for include in self._file.includes:
@@ -176,5 +174,9 @@ class Survey:
 
     @cached_property
     def warp_assumptions(self) -> list[warps.Assumption]:
-        found = warps.assumptions(self._document)
-        return [] if found and self._document.is_only_loaded_off_rocm else found
+        return warps.assumptions(self._document)
+
+
+def survey_of(document: NativeDocument) -> Survey:
+    survey: Survey = document.memo.setdefault(Survey, Survey(document))
+    return survey

@@ -2,16 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from accel_lint.core.finding import Span
 from accel_lint.native import conditions, facts
+from accel_lint.native.document import NativeDocument
 from accel_lint.native.file import GPU_SOURCES, Define, NativeFile
 from accel_lint.native.macros import knows_rocm
 from accel_lint.native.translation import Translation
-
-if TYPE_CHECKING:
-    from accel_lint.native.document import NativeDocument
 
 _INT32 = r"(?:(?:std::)?u?int32_t|unsigned(?:\s+int)?|int|uint|[ui]32)"
 _CAST_TO_32 = re.compile(rf"(?:static_cast\s*<\s*{_INT32}\s*>|\(\s*{_INT32}\s*\)|{_INT32}\s*[({{]).*|UINT(?:32)?_MAX")
@@ -36,7 +34,7 @@ class Assumption(NamedTuple):
     message: str
 
 
-def assumptions(document: "NativeDocument") -> list[Assumption]:
+def assumptions(document: NativeDocument) -> list[Assumption]:
     file = document.file
     masks = list(_masks(document))
     taken = {document.statement_at(each.span.start) for each in masks}
@@ -108,7 +106,7 @@ def _is_unused_template(translation: Translation, file: NativeFile, offset: int)
     return name not in (None, "operator") and len(list(translation.occurrences(name or ""))) == 1
 
 
-def _masks(document: "NativeDocument") -> Iterator[Assumption]:
+def _masks(document: NativeDocument) -> Iterator[Assumption]:
     file, named = document.file, set()
     for span, function, (mask, *_) in _calls(file, facts.pattern("warps", "masked")):
         text = " ".join(file.code[mask.start : mask.end].split())
@@ -129,7 +127,7 @@ def _masks(document: "NativeDocument") -> Iterator[Assumption]:
                 named.add(text)
 
 
-def _narrow_results(document: "NativeDocument") -> Iterator[Assumption]:
+def _narrow_results(document: NativeDocument) -> Iterator[Assumption]:
     file = document.file
     for span, function, _ in _calls(file, facts.pattern("warps", "returns-mask")):
         is_truncated = _NARROW_RESULT.search(file.code, max(span.start - 120, 0), span.start)
@@ -165,7 +163,7 @@ def _is_group_width(translation: Translation, name: str) -> bool:
     return False
 
 
-def _sizes(document: "NativeDocument", file: NativeFile) -> Iterator[Assumption]:
+def _sizes(document: NativeDocument, file: NativeFile) -> Iterator[Assumption]:
     is_size = facts.pattern("warps", "size-names").fullmatch
     for name in file.words:
         lower = name.lower()
@@ -191,7 +189,7 @@ def _sizes(document: "NativeDocument", file: NativeFile) -> Iterator[Assumption]
                 )
 
 
-def _wide_size(document: "NativeDocument", span: Span, name: str) -> Iterator[Assumption]:
+def _wide_size(document: NativeDocument, span: Span, name: str) -> Iterator[Assumption]:
     """A file that serves both vendors and gives 64 lanes to every AMD GPU. One for ROCm alone has chosen its GPUs."""
     file = document.file
     widths = {value[1] for each in file.occurrences(name) if (value := _SET_TO_WIDTH.match(file.code, each.end))}
@@ -230,7 +228,7 @@ def _spans_warp(file: NativeFile, body: Span) -> bool:
     return False
 
 
-def _lane_arithmetic(document: "NativeDocument", file: NativeFile) -> Iterator[Assumption]:
+def _lane_arithmetic(document: NativeDocument, file: NativeFile) -> Iterator[Assumption]:
     if not any(map(_WHOLE_WARP.fullmatch, file.words)):
         return
     for body in file.functions:

@@ -1,10 +1,8 @@
 """The dependencies that a project declares for every installation."""
 
-import ast
 import configparser
 import os
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -14,6 +12,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from accel_lint.core.targets import Release
+from accel_lint.project.setup_script import setup_script_at
 from accel_lint.project.view import Project
 
 _REQUIREMENTS_FILES = ("requirements.txt", "requirements/requirements.txt", "requirements/common.txt")
@@ -58,40 +57,18 @@ def _from_setup_cfg(project: Project) -> Iterator[str]:
 
 
 def _from_setup_py(project: Project) -> Iterator[str]:
-    """Every string that `install_requires` is built from, through variables and functions."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            nodes = list(ast.walk(ast.parse(_text(project, "setup.py"))))
-    except (SyntaxError, RecursionError, MemoryError):
-        return
-    definitions: dict[str, list[ast.AST]] = {}
-    for node in nodes:
-        if isinstance(node, ast.FunctionDef):
-            definitions.setdefault(node.name, []).extend(node.body)
-        elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
-            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                definitions.setdefault(ast.unparse(target), []).append(node.value)
-    pending: list[ast.AST] = [n.value for n in nodes if isinstance(n, ast.keyword) and n.arg == "install_requires"]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            yield from _from_requirements_file(project, node.value) if node.value.endswith(".txt") else [node.value]
-        elif isinstance(node, ast.Name):
-            pending += definitions.pop(node.id, [])
-        elif isinstance(node, ast.Subscript):
-            pending.append(node.slice)  # deps["torch"] picks one entry of a table of all dependencies
-        else:
-            pending += ast.iter_child_nodes(node)
+    for item in project.memo(setup_script_at, os.path.join(project.root, "setup.py")).requirements:
+        lines = _from_requirements_file(project, item.text) if item.text.endswith(".txt") else [item.text]
+        # Which marker would say the same cannot be told, only that there would be one.
+        yield from (line if item.is_certain or ";" in line else f'{line} ; os_name != ""' for line in lines)
 
 
 def _from_built_metadata(project: Project) -> Iterator[str]:
     """An unpacked wheel or sdist has its requirements in metadata."""
-    with suppress(OSError):
-        names = [f"{name}/METADATA" for name in sorted(os.listdir(project.root)) if name.endswith(".dist-info")]
-        # Several of them make an environment, not a project.
-        for name in ["PKG-INFO", *(names if len(names) == 1 else [])]:
-            yield from re.findall(r"^Requires-Dist: (.*)", _text(project, name).partition("\n\n")[0], re.MULTILINE)
+    names = [f"{name}/METADATA" for name in project.metadata_folders()]
+    # Several of them make an environment, not a project.
+    for name in ["PKG-INFO", *(names if len(names) == 1 else [])]:
+        yield from re.findall(r"^Requires-Dist: (.*)", _text(project, name).partition("\n\n")[0], re.MULTILINE)
 
 
 def requirements(project: Project) -> list[Requirement]:

@@ -1,15 +1,14 @@
 """What the engine needs from a parsed file of any kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
 
 from accel_lint.core.finding import Edit, Span
+from accel_lint.core.rule import Rule
 from accel_lint.core.source import Source
+from accel_lint.core.targets import DEFAULT_TORCH, Release
 from accel_lint.project.view import Project
-
-if TYPE_CHECKING:
-    from accel_lint.core.rule import Rule
 
 
 class Document(ABC):
@@ -19,6 +18,8 @@ class Document(ABC):
         self.source = source
         self.project = project
         self.settings = project.settings
+        self.memo: dict[Hashable, Any] = {}
+        """What the analysis has worked out about the file."""
         self.suppressed: Sequence[Span] = ()
         """The statements in which a comment hides a finding. A fix for another finding must leave them alone."""
 
@@ -26,11 +27,8 @@ class Document(ABC):
     def validate(self) -> None:
         """Raise `UnreadableError` if the file is not well formed."""
 
-    def expect(self, rules: Iterable["Rule"]) -> None:  # noqa: B027
-        """Told which rules will run, before the first does."""
-
     @abstractmethod
-    def nodes_for(self, rule: "Rule") -> Iterable[Any]:
+    def nodes_for(self, rule: Rule) -> Iterable[Any]:
         """The nodes of the types that `rule` registered for. Those far from its triggers may be left out."""
 
     @abstractmethod
@@ -44,12 +42,24 @@ class Document(ABC):
         """The lines on which a comment suppresses a finding at `offset`."""
         return self.source.line_at(offset)
 
-    def close(self) -> None:  # noqa: B027
-        """Let go of what was parsed, so that it is freed at once and not by the garbage collector."""
+    def close(self) -> None:
+        """Let go of what was worked out, so that it is freed at once and not by the garbage collector."""
+        self.memo.clear()
 
     def cleanup(self, released: Iterable[str]) -> list[Edit]:
         """Edits that drop the imports of `released` names which have no use left."""
         return []
+
+    @property
+    def declared_torch(self) -> Release | None:
+        """The oldest torch that the settings or the project allow, if either says."""
+        from accel_lint.project.declared import lowest_torch  # `packaging` is slow to import
+
+        return self.settings.min_torch or self.project.memo(lowest_torch)
+
+    @property
+    def min_torch(self) -> Release:
+        return self.declared_torch or DEFAULT_TORCH
 
 
 class PlainText(Document):
@@ -58,7 +68,7 @@ class PlainText(Document):
     def validate(self) -> None:
         """Any text will do."""
 
-    def nodes_for(self, rule: "Rule") -> Iterable[Any]:
+    def nodes_for(self, rule: Rule) -> Iterable[Any]:
         return ()
 
     def span(self, node: Span) -> Span:

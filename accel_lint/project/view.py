@@ -1,25 +1,28 @@
 """The other files of a project, read on demand. Every look is recorded, so the cache knows what a result rests on."""
 
 import os
+import re
 import sys
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from functools import cached_property
+from glob import glob
 from typing import Any, NamedTuple, TypeVar
+from weakref import WeakValueDictionary
 
 from accel_lint.core.errors import UnreadableError
 from accel_lint.core.source import Source
-from accel_lint.core.targets import DEFAULT_TORCH, Release
 from accel_lint.project.discovery import walk
 from accel_lint.project.files import Files
-from accel_lint.project.search import Mention, WordIndex
+from accel_lint.project.search import Search
 from accel_lint.project.settings import Settings
 
 T = TypeVar("T")
+METADATA_FOLDERS = "\0"  # stands for them among the endings that were listed
 _BULKY_RESULTS_KEPT, _SMALL_RESULTS_KEPT = 120, 10_000
 
 
-class Looks(NamedTuple):
+class Inputs(NamedTuple):
     """What a result rests on besides the settings. There is one for every file of a run, so it is kept small."""
 
     read: tuple[str, ...] = ()
@@ -31,9 +34,9 @@ class Looks(NamedTuple):
     listed: tuple[str, ...] = ()
     """Endings of file names that were listed."""
 
-    def interned(self) -> "Looks":
+    def interned(self) -> "Inputs":
         """With its strings shared, which a copy from another process has lost."""
-        return Looks(*(tuple(map(sys.intern, part)) for part in self))
+        return Inputs(*(tuple(map(sys.intern, part)) for part in self))
 
 
 _READ, _PROBED, _SEARCHED, _LISTED = range(4)
@@ -47,6 +50,7 @@ class ProjectStore:
         self.workspace = workspace
         self.results: OrderedDict[Hashable, tuple[Any, Project]] = OrderedDict()
         self.parsed: OrderedDict[Hashable, tuple[Any, Project]] = OrderedDict()
+        self.alive: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
         self.exists: dict[str, bool] = {}
 
     @cached_property
@@ -56,68 +60,79 @@ class ProjectStore:
         return sorted({*walk(self.root), *added} - removed)
 
     @cached_property
-    def words(self) -> WordIndex:
-        return WordIndex([path for path in self.files if path.endswith(".py")], self.workspace)
+    def search(self) -> Search:
+        return Search([path for path in self.files if path.endswith(".py")], self.workspace)
+
+    @cached_property
+    def metadata_folders(self) -> list[str]:
+        return sorted(glob("*.dist-info", root_dir=self.root))
 
 
 class Project:
     """One reader's view of a project. All paths are absolute."""
 
-    __slots__ = ("_looks", "_store", "_used", "root", "settings")
+    __slots__ = ("_inputs", "_store", "_used", "root", "settings")
 
     def __init__(self, store: ProjectStore, settings: Settings) -> None:
         self._store = store
         self.root = store.root
         self.settings = settings
-        self._looks: set[tuple[int, str]] = set()
+        self._inputs: set[tuple[int, str]] = set()
         self._used: set[Project] = set()
 
     def source(self, path: str) -> Source | None:
         """None if the file is missing or unreadable."""
-        self._looks.add((_READ, path))
+        self._inputs.add((_READ, path))
         try:
             return self._store.workspace.source(path)
         except UnreadableError:
             return None
 
     def is_file(self, path: str) -> bool:
-        self._looks.add((_PROBED, path))
+        self._inputs.add((_PROBED, path))
         if path not in self._store.exists:
             self._store.exists[path] = self._store.workspace.is_file(path)
         return self._store.exists[path]
 
     def files(self, *endings: str) -> list[str]:
         """The project's files whose path has one of the endings, sorted. This walks the project, once."""
-        self._looks.update((_LISTED, each) for each in endings)
+        self._inputs.update((_LISTED, each) for each in endings)
         key = ("files", endings)
         if key not in self._store.results:
             self._store.results[key] = [path for path in self._store.files if path.endswith(endings)], self
         found: list[str] = self._store.results[key][0]
         return found
 
-    def python_files_with(self, text: str) -> list[str]:
-        """The Python files that contain `text`. This reads them all, so keep to a few fixed texts."""
-        self._looks.add((_SEARCHED, text))
-        self._looks.update((_READ, each) for each in self._store.words.containing(text))
-        return self._store.words.containing(text)
+    def metadata_folders(self) -> list[str]:
+        """The names of the `.dist-info` folders at the root, also if git ignores them."""
+        self._inputs.add((_LISTED, METADATA_FOLDERS))
+        return self._store.metadata_folders
 
-    def imports_with(self, word: str) -> list[Mention]:
-        """The import statements that have `word` in them. Read the files of those that turn out to matter."""
-        self._looks.add((_SEARCHED, word))
-        return self._store.words.imports(word)
+    def files_with(self, word: str) -> list[str]:
+        """At least the Python files that have `word`. The list proves nothing: read those that are to matter."""
+        self._inputs.add((_SEARCHED, word))
+        return self._store.search.having(word)
 
-    def dotted_strings_with(self, word: str) -> list[Mention]:
-        """As `imports_with`, for strings such as "package.word" and "folder/word.cu"."""
-        self._looks.add((_SEARCHED, word))
-        return self._store.words.dotted_strings(word)
+    def files_containing(self, text: str) -> list[str]:
+        """As `files_with`, for any text. This reads them all, so keep to a few fixed texts."""
+        self._inputs.add((_SEARCHED, text))
+        return self._store.search.containing(text)
+
+    def has_match(self, path: str, pattern: re.Pattern[bytes]) -> bool:
+        """Narrows what `files_with` gave."""
+        return bool(pattern.search(self._store.workspace.read_or_none(path) or b""))
 
     def memo(self, compute: Callable[..., T], *arguments: Hashable, bulky: bool = False) -> T:
-        """`compute(project, *arguments)`, once for all files. Only the latest are kept, fewer if `bulky`."""
+        """`compute(project, *arguments)`, once for all files. Only the latest are kept, fewer of `bulky` documents."""
         key = (compute, self.settings.fingerprint, arguments)
         kept = self._store.parsed if bulky else self._store.results
         if key not in kept:
-            view = Project(self._store, self.settings)
-            kept[key] = compute(view, *arguments), view
+            # A module that another still refers to must not be parsed anew: its nodes are known by their identity.
+            answer = self._store.alive.get(key) if bulky else None
+            view = answer.project if answer else Project(self._store, self.settings)
+            kept[key] = answer or compute(view, *arguments), view
+            if bulky and kept[key][0]:
+                self._store.alive[key] = kept[key][0]
         result: T
         result, view = kept[key]
         kept.move_to_end(key)
@@ -126,22 +141,12 @@ class Project:
         self._used.add(view)
         return result
 
-    def looks(self, own_path: str) -> Looks:
+    def inputs(self, own_path: str) -> Inputs:
         """Everything seen through this view, and through the shared results that it used."""
         total, seen, pending = {(_READ, own_path)}, {self}, [self]
         while pending:
             view = pending.pop()
-            total |= view._looks
+            total |= view._inputs
             pending += view._used - seen
             seen |= view._used
-        return Looks(*(tuple(name for kind, name in total if kind == part) for part in range(len(Looks._fields))))
-
-    @property
-    def min_torch(self) -> Release:
-        return self.settings.min_torch or self.declared_torch or DEFAULT_TORCH
-
-    @property
-    def declared_torch(self) -> Release | None:
-        from accel_lint.project.declared import lowest_torch
-
-        return self.memo(lowest_torch)
+        return Inputs(*(tuple(name for kind, name in total if kind == part) for part in range(len(Inputs._fields))))

@@ -1,5 +1,5 @@
 """For plugins: which targets get to a piece of code."""
 
-from accel_lint.python.guards.reach import broken_on
+from accel_lint.python.devices.verdict import broken_on
 
 __all__ = ["broken_on"]

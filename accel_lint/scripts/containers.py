@@ -4,13 +4,9 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from accel_lint.core.finding import Span
 from accel_lint.project.view import Project
-
-if TYPE_CHECKING:
-    from accel_lint.scripts.shell import Command
 
 GPU_DEVICE = "/dev/kfd"
 GIVES_GPU = re.compile(r"""(?:--device|--volume|(?<![\w-])-v)(?:[=\s"',]|\\\n)+/dev/kfd\b""")
@@ -23,6 +19,12 @@ _EXPANDED = re.compile(r"\$\{*\s*(?:env\.)?(\w+)")
 _COMMENT_LINE = re.compile(r"^\s*#.*", re.MULTILINE)
 
 
+@dataclass
+class Command:
+    span: Span
+    words: list[str]
+
+
 @dataclass(frozen=True)
 class Container:
     """A command, option list or service that passes `/dev/kfd` on."""
@@ -31,11 +33,11 @@ class Container:
     mounts_ids: bool
 
 
-def _is_message(command: "Command") -> bool:
+def _is_message(command: Command) -> bool:
     return command.words[0] in ("echo", "printf") and not any("GITHUB_" in word for word in command.words)
 
 
-def in_commands(commands: Sequence["Command"], elsewhere: str = "") -> Iterator[Container]:
+def in_commands(commands: Sequence[Command], elsewhere: str = "") -> Iterator[Container]:
     """`elsewhere` is the rest of the file, where variables may be set too."""
     texts = [(command, " ".join(command.words)) for command in commands if not _is_message(command)]
     mounting = [text for _, text in texts if BRINGS_IDS.search(text)]

@@ -6,16 +6,14 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import tomli
 
 from accel_lint.core.errors import UnreadableError
 from accel_lint.core.finding import Span
+from accel_lint.core.rule import Rule
 from accel_lint.project.document import Document
-
-if TYPE_CHECKING:
-    from accel_lint.core.rule import Rule
 
 _COMMENT = re.compile(r"(?<!\S)#.*")
 _REQUIREMENT_LINE = re.compile(r"^[ \t]*([A-Za-z0-9](?:[^\n\\]|\\\n?)*)", re.MULTILINE)
@@ -44,7 +42,7 @@ class DependencyList(Document):
     @abstractmethod
     def dependencies(self) -> Iterable[Dependency]: ...
 
-    def nodes_for(self, rule: "Rule") -> Iterable[Dependency]:
+    def nodes_for(self, rule: Rule) -> Iterable[Dependency]:
         return self.dependencies() if Dependency in rule.nodes else ()
 
     def span(self, node: Dependency) -> Span:

@@ -4,15 +4,12 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from accel_lint.core.finding import Span
+from accel_lint.core.rule import Rule
 from accel_lint.core.source import Source
 from accel_lint.project.document import Document
-from accel_lint.scripts.containers import GPU_DEVICE, Container, in_commands
-
-if TYPE_CHECKING:
-    from accel_lint.core.rule import Rule
+from accel_lint.scripts.containers import GPU_DEVICE, Command, Container, in_commands
 
 _TOKEN = re.compile(
     r"""(?P<space>[ \t]+|\\\n)
@@ -23,12 +20,6 @@ _TOKEN = re.compile(
       | (?P<word>(?:\$\{\{.*?\}\}|\$\{[^}\n]*\}|"(?:[^"\\]|\\.)*"|'[^']*'|\\[^\n]|[<>]&|<<<|[^\s;&|()`\\])+|.)""",
     re.VERBOSE | re.DOTALL,
 )
-
-
-@dataclass
-class Command:
-    span: Span
-    words: list[str]
 
 
 @dataclass
@@ -90,7 +81,7 @@ class ShellDocument(Document):
     def validate(self) -> None:
         """A shell finds its errors as it runs."""
 
-    def nodes_for(self, rule: "Rule") -> Iterable[Container]:
+    def nodes_for(self, rule: Rule) -> Iterable[Container]:
         if Container not in rule.nodes or GPU_DEVICE not in self.source.text:
             return ()
         return in_commands(self._script.commands)

@@ -4,18 +4,20 @@ import os
 import re
 from typing import NamedTuple
 
+from accel_lint.core.finding import Span
 from accel_lint.core.source import Source
 from accel_lint.facts.tables import table
+from accel_lint.project.document import Document
+from accel_lint.project.setup_script import SetupScript, setup_script_at
 from accel_lint.project.view import Project
+from accel_lint.scripts.dependencies import Dependency
 
 _NAME = re.compile(r"\s*([A-Za-z0-9][\w.-]*)")
 _CUDA_BUILD = re.compile(r"==\s*[\w.]+\+(cu\d+)")
 _PROJECT_NAME = re.compile(
-    r"""(?:\bsetup\(\s*"""
-    r"""|^\[(?:project|metadata|tool\.poetry)\]\n(?:(?!\[).*\n)*?)name\s*=\s*["']?([\w.-]+)""",
-    re.M,
+    r"""^\[(?:project|metadata|tool\.poetry)\]\n(?:(?!\[).*\n)*?name\s*=\s*["']?([\w.-]+)""", re.M
 )
-_PACKAGING_FILES = ("setup.py", "pyproject.toml", "setup.cfg")
+_PACKAGING_FILES = ("pyproject.toml", "setup.cfg")
 
 
 class VendorPackage(NamedTuple):
@@ -65,12 +67,29 @@ def _allows(requirement: str, version: str | None) -> bool:
         return False
 
 
+def _setup_script(project: Project) -> SetupScript:
+    return project.memo(setup_script_at, os.path.join(project.root, "setup.py"))
+
+
 def is_one_vendors_project(project: Project) -> bool:
     """Whether the project's own name says so, as a plugin's does."""
     scripts = (project.source(os.path.join(project.root, name)) for name in _PACKAGING_FILES)
     names = [match[1] for script in scripts if script and (match := _PROJECT_NAME.search(script.text))]
     is_vendor = re.compile(table("dependencies")["vendor-projects"]).fullmatch
-    return any(is_vendor(word) for name in names for word in re.split(r"[-_.]", name.lower()))
+    return any(
+        is_vendor(word) for name in (*names, _setup_script(project).name) for word in re.split(r"[-_.]", name.lower())
+    )
+
+
+def in_setup_script(document: Document) -> dict[Span, Dependency]:
+    """The vendors' packages that a `setup.py` always requires, by the span of their literal."""
+    path, text = document.source.path, document.source.text
+    items = document.project.memo(setup_script_at, path).requirements if os.path.basename(path) == "setup.py" else []
+    return {
+        span: Dependency(wanted, Span(span.start + 1, span.end - 1), "quoted")
+        for wanted, span, is_certain in items
+        if is_certain and vendor_package(wanted) and text[span.start + 1 : span.end - 1] == wanted
+    }
 
 
 def is_optional_list(project: Project, source: Source, package: VendorPackage) -> bool:
@@ -87,7 +106,9 @@ def is_optional_list(project: Project, source: Source, package: VendorPackage) -
     scripts = (project.source(os.path.join(project.root, name)) for name in _PACKAGING_FILES)
     written = re.compile(rf"^.*(?<![\w-]){re.escape(os.path.basename(path))}", re.MULTILINE)
     lines = [line for script in scripts if script for line in written.findall(script.text)]
-    if not lines or os.path.basename(path) == "requirements.txt":
+    script, name = _setup_script(project), os.path.basename(path)
+    if not (lines or name in map(os.path.basename, script.strings)) or name == "requirements.txt":
         return False
-    is_extra = all(re.search(r"""extra|optional|^\s*["'][\w-]+["']:""", line) for line in lines)
+    is_required = any(os.path.basename(item.text) == name for item in script.requirements)
+    is_extra = not is_required and all(re.search("extra|optional", line) for line in lines)
     return is_extra or package.name not in project.memo(required_everywhere)

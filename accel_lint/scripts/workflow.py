@@ -3,18 +3,15 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import yaml
 
 from accel_lint.core.errors import UnreadableError
 from accel_lint.core.finding import Span
+from accel_lint.core.rule import Rule
 from accel_lint.project.document import Document
 from accel_lint.scripts.containers import BRINGS_IDS, GIVES_GPU, GPU_DEVICE, Container, in_commands
 from accel_lint.scripts.shell import Script
-
-if TYPE_CHECKING:
-    from accel_lint.core.rule import Rule
 
 # Other YAML files may be templates, which need not parse.
 _MUST_PARSE = re.compile(r"(?:\.github[/\\]workflows[/\\][^/\\]*|[/\\](?:docker-)?compose[^/\\]*|\.gitlab-ci)\.ya?ml$")
@@ -82,7 +79,7 @@ class YamlDocument(Document):
         if _MUST_PARSE.search(self.source.path):
             _ = self._roots
 
-    def nodes_for(self, rule: "Rule") -> Iterator[Container]:
+    def nodes_for(self, rule: Rule) -> Iterator[Container]:
         if Container not in rule.nodes or GPU_DEVICE not in self.source.text:
             return
         variables = " ".join(

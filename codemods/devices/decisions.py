@@ -2,145 +2,174 @@
 
 import libcst as cst
 
-from accel_lint.python.devices import device_checks, ladders
-from accel_lint.python.devices.cuda_api import CUDA_WORD, api_use
-from accel_lint.python.devices.ladders import Branching
-from accel_lint.python.devices.sites import PORTABLE, Site, Tie, moves_data, region_of, sites_in
-from accel_lint.python.devices.verdicts import hazard_targets
-from accel_lint.python.guards import guards, reach
-from accel_lint.python.guards.conditions import outcomes
-from accel_lint.python.guards.proof import CUDA, device_types
+from accel_lint.facts.machines import CUDA, device_types
+from accel_lint.python.model import (
+    CUDA_WORD,
+    OTHER_VENDORS,
+    PORTABLE,
+    Branching,
+    Effect,
+    Holder,
+    Model,
+    Site,
+    Tie,
+    kinds_picked,
+)
 from accel_lint.python.syntax.memo import memoized
-from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import atoms
+from accel_lint.python.syntax.nodes import atoms, last_name
 
 from .origins import is_switch, origins_behind
-from .widening import Holder, cuda_side
+from .widening import cuda_side
 
 _MOVING = frozenset({Tie.MOVE, Tie.LITERAL})
 _STREAM_CALLS = ("Stream", "stream", "current_stream", "set_stream")
-_TRIGGERS = (r"(?i:cuda)", r"""cpu["']""", r"\.cpu\(")
+_TRIGGERS = (r"(?i:cuda)", r"""cpu["']""", r"cpu\s*\(")
 
 
 @memoized()
-def _branches(module: Module) -> list[Branching]:
-    offsets = [at for trigger in _TRIGGERS for at in module.offsets_of(trigger)]
-    found: list[Branching] = module.tree.nodes_near(offsets, (cst.If, cst.IfExp))
-    return sorted(found, key=module.tree.span)
+def _branches(model: Model) -> list[Branching]:
+    offsets = [at for trigger in _TRIGGERS for at in model.offsets_of(trigger)]
+    found: list[Branching] = model.tree.nodes_near(offsets, (cst.If, cst.IfExp))
+    return sorted(found, key=model.tree.span)
 
 
-def _is_placing(module: Module, site: Site) -> bool:
+def _is_placing(model: Model, site: Site) -> bool:
     if site.tie is not Tie.API:
         return site.tie in (Tie.MOVE, Tie.LITERAL, Tie.BACKEND)
-    use = api_use(module, site.node)
+    use = model.api_use(site.node)
     return use is None or use.entry.role == "tensor-type" or use.name == "set_device"
 
 
-def _is_in_ladder(module: Module, holder: Branching) -> bool:
-    return ladders.is_device_ladder(module, ladders.first_of_chain(module, holder))
+def _is_in_ladder(model: Model, holder: Branching) -> bool:
+    return model.is_device_ladder(model.first_of_chain(holder))
 
 
-def _places_data(module: Module, holder: Branching) -> bool:
-    if ladders.may_pick_cpu(module, holder) and ladders.is_cuda_or_cpu(module, ladders.first_of_chain(module, holder)):
+def _places_data(model: Model, holder: Branching) -> bool:
+    if model.may_pick_cpu(holder) and model.is_cuda_or_cpu(model.first_of_chain(holder)):
         return True
-    truth = cuda_side(module, holder)
+    truth = cuda_side(model, holder)
     if truth is None:
         return False
-    proof, region = outcomes(module, holder.test).when(truth), region_of(module, holder, truth)
-    if type(holder) is cst.If and (check := device_checks.needless_check(module, holder)):
-        is_reached = bool(reach.broken_on(module, holder))
-        return is_reached and check.effect is device_checks.Effect.SKIPS and moves_data(module, region)
-    if not proof.probed or proof.chosen or _only_refuses(module, holder):
+    reached, region = model.condition(holder.test).when(truth), model.region_of(holder, truth)
+    if type(holder) is cst.If and (check := model.needless_check(holder)):
+        is_reached = bool(model.broken_on(holder))
+        return is_reached and check.effect is Effect.SKIPS and model.moves_data(region)
+    if not reached.is_probed or _only_refuses(model, holder):
         return False
-    if _is_in_ladder(module, holder) and ladders.first_of_chain(module, holder) not in ladders_in(module):
+    if _is_in_ladder(model, holder) and model.first_of_chain(holder) not in ladders_in(model):
         return False
-    sites = sites_in(module, region)
+    sites = model.sites_in(region)
     if not sites:
-        return moves_data(module, region)
-    return any(_is_placing(module, site) and hazard_targets(module, site.node) for site in sites)
+        return model.moves_data(region)
+    return any(_is_placing(model, site) and model.hazard_targets(site.node) for site in sites)
 
 
-def _only_refuses(module: Module, holder: Branching) -> bool:
-    return type(holder) is cst.If and guards.exit_of(module, holder.body) == "refuses"
+def _only_refuses(model: Model, holder: Branching) -> bool:
+    return type(holder) is cst.If and model.exit_of(holder.body) == "refuses"
 
 
 @memoized()
-def tests_in(module: Module) -> list[Branching]:
+def tests_in(model: Model) -> list[Branching]:
     """The tests that keep data on the CPU wherever there is no CUDA."""
-    placing = (each for each in _branches(module) if _places_data(module, each))
-    return [each for each in placing if reach.broken_on(module, each) or reach.is_only_probed(module, each)]
+    placing = (each for each in _branches(model) if _places_data(model, each))
+    return [each for each in placing if model.broken_on(each) or model.is_only_probed(each)]
 
 
-def followers_in(module: Module) -> list[Branching]:
+@memoized()
+def followers_in(model: Model) -> list[Branching]:
     """Tests that move more data. They are no findings, as they were right while the device was CUDA or the CPU."""
-    return [each for each in _branches(module) if _follows(module, each) and reach.broken_on(module, each)]
+    return [each for each in _branches(model) if _follows(model, each) and model.broken_on(each)]
 
 
-def _follows(module: Module, holder: Branching) -> bool:
-    truth = cuda_side(module, holder)
-    if truth is None or _only_refuses(module, holder):
+def _follows(model: Model, holder: Branching) -> bool:
+    truth = cuda_side(model, holder)
+    if truth is None or _only_refuses(model, holder):
         return False
-    if kinds_with_branches(module, [ladders.first_of_chain(module, holder)]):
+    if kinds_with_branches(model, [model.first_of_chain(holder)]):
         return False
-    region = region_of(module, holder, truth)
-    sites, proof = sites_in(module, region), outcomes(module, holder.test).when(truth)
-    if proof.probed and not proof.chosen:
+    region = model.region_of(holder, truth)
+    sites, reached = model.sites_in(region), model.condition(holder.test).when(truth)
+    if reached.is_probed:
         return any(site.tie is Tie.MOVE for site in sites) and all(site.tie is not Tie.KERNEL for site in sites)
-    tests = [atom for atom, _ in atoms(holder.test) if any(side.chosen for side in outcomes(module, atom))]
-    origins = [origins_behind(module, atom) for atom in tests]
+    tests = [atom for atom, _ in atoms(holder.test) if any(side.is_named for side in model.condition(atom))]
+    origins = [origins_behind(model, atom) for atom in tests]
     if not tests or not all(origins):
         return False
-    comes_back = any(".cpu()" in module.tree.code(each) for each in region)
-    is_placing = comes_back or any(_is_placing(module, site) for site in sites)
+    comes_back = any(last_name(call) == "cpu" for each in region for call in model.tree.descendants(each, cst.Call))
+    is_placing = comes_back or any(_is_placing(model, site) for site in sites)
     return is_placing and all(site.tie in PORTABLE for site in sites)
 
 
 @memoized()
-def ladders_in(module: Module) -> list[Branching]:
+def ladders_in(model: Model) -> list[Branching]:
     """The chains over several vendors that pick a device, or move data to it."""
-    heads: list[Branching] = module.tree.nodes_near(module.offsets_of(CUDA_WORD), (cst.If, cst.IfExp))
-    firsts = {ladders.first_of_chain(module, head) for head in heads if ladders.may_be_ladder(module, head)}
-    found = (first for first in firsts if _asks_for_cuda(module, first) and _is_placing_ladder(module, first))
-    return sorted(found, key=module.tree.span)
+    heads: list[Branching] = model.tree.nodes_near(
+        model.offsets_in(model.tree.root, CUDA_WORD, *OTHER_VENDORS), (cst.If, cst.IfExp)
+    )
+    firsts = {model.first_of_chain(head) for head in heads if model.may_be_ladder(head)}
+    found = (first for first in firsts if _asks_for_cuda(model, first) and _is_placing_ladder(model, first))
+    return sorted(found, key=model.tree.span)
 
 
-def _is_placing_ladder(module: Module, first: Branching) -> bool:
-    if ladders.is_detection_helper(module, first):
+def _is_placing_ladder(model: Model, first: Branching) -> bool:
+    if model.is_detection_helper(first):
         return False
-    if ladders.is_device_ladder(module, first) and not ladders.repeated_calls(module, first):
+    if model.is_device_ladder(first) and not model.repeated_calls(first):
         return True
-    sites = sites_in(module, [node for arm in ladders.arms_of(module, first) for node in arm.body])
+    sites = model.sites_in([node for arm in model.arms_of(first) for node in arm.body])
     ties = {site.tie for site in sites}
-    return bool(kinds_with_branches(module, [first]) and ties & _MOVING) and Tie.KERNEL not in ties
+    return bool(kinds_with_branches(model, [first]) and ties & _MOVING) and Tie.KERNEL not in ties
 
 
-def _asks_for_cuda(module: Module, first: Branching) -> bool:
+def _asks_for_cuda(model: Model, first: Branching) -> bool:
     """Whether a chain asks if CUDA is there or is wanted. One that compares a name has a branch for each on purpose."""
-    tests = (atom for arm in ladders.arms_of(module, first) if arm.head for atom, _ in atoms(arm.head.test))
-    is_asked = any(is_switch(module, atom) or outcomes(module, atom).if_true.probed for atom in tests)
-    return is_asked and bool(reach.broken_on(module, first))
+    tests = (atom for arm in model.arms_of(first) if arm.head for atom, _ in atoms(arm.head.test))
+    is_asked = any(is_switch(model, atom) or model.condition(atom).if_true.is_probed for atom in tests)
+    return is_asked and bool(model.broken_on(first))
 
 
-def kinds_with_branches(module: Module, chains: list[Branching]) -> list[str]:
+def kinds_with_branches(model: Model, chains: list[Branching]) -> list[str]:
     """The other vendors' device types that these chains test for."""
-    arms = [arm for first in chains for arm in ladders.arms_of(module, first)]
+    arms = [arm for first in chains for arm in model.arms_of(first)]
     named = frozenset().union(*(arm.machines for arm in arms if arm.machines.isdisjoint(CUDA))) - {"other"}
-    picked = {kind for first in chains for kind in ladders.kinds_picked(ladders.picks(module, first))}
+    picked = {kind for first in chains for kind in kinds_picked(model.picks(first))}
     tested = {kind for kind, machines in device_types().items() if machines <= named}
     return sorted((tested | picked) - {"cuda", "cpu"})
 
 
 @memoized()
-def kinds_without_streams(module: Module) -> list[str]:
+def kinds_without_streams(model: Model) -> list[str]:
     """MPS, if widening would lead it to streams, which it lacks before torch 2.15. It then stays on the CPU."""
-    if "mps" not in module.settings.target or module.project.min_torch >= (2, 15):
+    if "mps" not in model.settings.target or model.min_torch >= (2, 15):
         return []
-    nodes: list[cst.BaseExpression] = module.tree.nodes_near(module.offsets_of("tream"), (cst.Attribute, cst.Name))
-    streams = (use for each in nodes if (use := api_use(module, each)) and use.name in _STREAM_CALLS)
-    return ["mps"] if any(reach.is_only_probed(module, use.node) for use in streams) else []
+    nodes: list[cst.BaseExpression] = model.tree.nodes_near(model.offsets_of("tream"), (cst.Attribute, cst.Name))
+    streams = (use for each in nodes if (use := model.api_use(each)) and use.name in _STREAM_CALLS)
+    return ["mps"] if any(model.is_only_probed(use.node) for use in streams) else []
 
 
-def is_decision(module: Module, holder: Holder) -> bool:
+def is_decision(model: Model, holder: Holder) -> bool:
     if not isinstance(holder, Branching):
         return False
-    return holder in tests_in(module) or ladders.first_of_chain(module, holder) in ladders_in(module)
+    return holder in tests_in(model) or model.first_of_chain(holder) in ladders_in(model)
+
+
+@memoized()
+def files_following(model: Model) -> set[str]:
+    """The other files that move data if a device which this one picks is CUDA."""
+    firsts = {*ladders_in(model), *(model.first_of_chain(each) for each in tests_in(model))}
+    picked = (each for first in firsts for each in model.picks(first) if each.literal and each.literal.kind == "cuda")
+    flows = (each for one in picked for each in model.destinations(one.value, _through_device, through_members=False))
+    uses = ((other, use) for other, found in flows if other.source.path != model.source.path for use in found.uses)
+    compared = (
+        (other, use) for other, use in uses if isinstance(other.tree.parent(use), cst.Comparison | cst.ComparisonTarget)
+    )
+    return {
+        other.source.path
+        for other, use in compared
+        if any(other.tree.contains(each.test, use) for each in (*tests_in(other), *followers_in(other)))
+    }
+
+
+def _through_device(model: Model, node: cst.BaseExpression) -> cst.BaseExpression | None:
+    parent = model.tree.parent(node)
+    return parent if type(parent) is cst.Attribute and parent.attr.value == "type" else model.through_torch_device(node)

@@ -6,13 +6,9 @@ import textwrap
 import libcst as cst
 
 from accel_lint.core.finding import Fix
-from accel_lint.python.devices import ladders
-from accel_lint.python.devices.cuda_api import ApiUse
-from accel_lint.python.devices.ladders import Arm
-from accel_lint.python.devices.literals import device_literal
-from accel_lint.python.guards.proof import CUDA
-from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import called
+from accel_lint.facts.machines import CUDA
+from accel_lint.python.model import ApiUse, Arm, Branching, Model
+from accel_lint.python.syntax.nodes import called, shape
 from accel_lint.rule import Hazard, NoFixError, codemod
 
 from ..runtime.runtime_calls import kinds_without_runtime
@@ -22,28 +18,29 @@ from . import decisions, picks
 from .placement import placement_fix
 from .widening import Widening
 
+_ANY_VENDOR = cst.Name("vendor")
 Calls = list[tuple[Arm, ApiUse]]
 
 
 @codemod("device-ladder")
-def device_ladder(hazard: Hazard, module: Module) -> Fix:
-    if not isinstance(hazard.detail, ladders.Branching):
+def device_ladder(hazard: Hazard, model: Model) -> Fix:
+    if not isinstance(hazard.detail, Branching):
         raise NoFixError(f"the `{'match' if type(hazard.detail) is cst.Match else 'or'}` would have to be restructured")
-    first: ladders.Branching = hazard.detail
-    repeated = ladders.repeated_calls(module, first)
-    if first in decisions.ladders_in(module):
-        return placement_fix(module, first)
+    first: Branching = hazard.detail
+    repeated = model.repeated_calls(first)
+    if first in decisions.ladders_in(model):
+        return placement_fix(model, first)
     if not repeated:
         raise NoFixError("no branch tests whether CUDA is there, so there is nothing to widen")
     if type(first) is not cst.If:
         raise NoFixError("the conditional expression would have to be restructured")
-    rewrite, arms, calls = Rewrite(module), ladders.arms_of(module, first), next(iter(repeated.values()))
+    rewrite, arms, calls = Rewrite(model), model.arms_of(first), next(iter(repeated.values()))
     rewrite.unsafe()
     ours = [arm for arm in arms if any(arm is each for each, _ in calls)]
     if len(ours) != len(calls):
         raise NoFixError("a branch makes the call more than once")
-    subjects = {_subject(module, arm) for arm in ours}
-    bodies = {tuple(_without_vendor(module, node, use.vendor) for node in arm.body) for arm, use in calls}
+    subjects = {_subject(model, arm) for arm in ours}
+    bodies = {tuple(_without_vendor(model, node, use.vendor) for node in arm.body) for arm, use in calls}
     if ours[-1].head is None:
         if calls[-1][1].vendor != "cuda":
             raise NoFixError("the last `else` is for another vendor")
@@ -55,7 +52,7 @@ def device_ladder(hazard: Hazard, module: Module) -> Fix:
             _keep_one_arm(rewrite, arms, ours, repeated, condition, holder)
         else:
             _hoist(rewrite, first, arms, calls, condition, holder)
-    elif len(bodies) == 1 and all(picks.is_pure_probe(module, arm) for arm in ours):
+    elif len(bodies) == 1 and all(picks.is_pure_probe(model, arm) for arm in ours):
         cuda = next((arm for arm in ours if arm.machines == CUDA), None)
         if cuda is None or cuda.head is None or any(arm.machines and arm not in ours for arm in arms):
             raise NoFixError("the ladder has no test for CUDA to widen, or a backend in it does something else")
@@ -68,7 +65,7 @@ def device_ladder(hazard: Hazard, module: Module) -> Fix:
 
 def _generalise_fallback(rewrite: Rewrite, arms: list[Arm], needless: list[Arm]) -> None:
     """Let the CUDA code in the last `else` serve every accelerator, and drop the arms that did the same."""
-    module, first, last = rewrite.module, arms[0].head, arms[-2].head
+    model, first, last = rewrite.model, arms[0].head, arms[-2].head
     assert type(first) is cst.If and last is not None
     Widening(rewrite).port(arms[-1].body, proves_machine=False)
     is_one_statement = all(arm.head and arm.head.orelse for arm in arms[:-1])
@@ -79,37 +76,37 @@ def _generalise_fallback(rewrite: Rewrite, arms: list[Arm], needless: list[Arm])
         picks.remove_arms(rewrite, arms, needless)
         return
     assert type(last.orelse) is cst.Else
-    body = layout.whole_lines(module, arms[-1].body[0], last.orelse.body)
-    is_spread = any(mark in module.source.text[slice(*body)] for mark in ('"""', "'''", "\\\n"))
+    body = layout.whole_lines(model, arms[-1].body[0], last.orelse.body)
+    is_spread = any(mark in model.source.text[slice(*body)] for mark in ('"""', "'''", "\\\n"))
     if is_spread or type(last.orelse.body) is not cst.IndentedBlock:
         return
-    start, indent = layout.whole_lines(module, first).start, module.outline.indent_at(module.tree.span(first).start)
+    start, indent = layout.whole_lines(model, first).start, model.outline.indent_at(model.tree.span(first).start)
     rewrite.release(first)
     rewrite.edit(start, body.start, "")
     rewrite.change(body, lambda text: textwrap.indent(textwrap.dedent(text), indent))
 
 
-def _subject(module: Module, arm: Arm) -> str | None:
+def _subject(model: Model, arm: Arm) -> str | None:
     """The `x` of `x == "cuda"`."""
     test = arm.head.test if arm.head else None
     if type(test) is cst.Comparison and len(test.comparisons) == 1 and type(test.comparisons[0].operator) is cst.Equal:
-        literal = device_literal(module, test.comparisons[0].comparator)
-        return module.tree.code(test.left) if literal and literal.ordinal is None else None
+        literal = model.device_literal(test.comparisons[0].comparator)
+        return model.tree.code(test.left) if literal and literal.ordinal is None else None
     return None
 
 
-def _without_vendor(module: Module, node: cst.CSTNode, vendor: str) -> str:
-    return re.sub(rf"\.{vendor}\.|\s+", "", module.tree.code(node))
+def _without_vendor(model: Model, node: cst.CSTNode, vendor: str) -> object:
+    return shape(node, {each: _ANY_VENDOR for each in model.tree.descendants(node, cst.Name) if each.value == vendor})
 
 
 def _condition(rewrite: Rewrite, subject: str, arms: list[Arm], uses: list[ApiUse], at: cst.CSTNode) -> str:
     """Every device type but those that lack the call, or have a branch that does something else."""
     vendors = {use.vendor for use in uses}
-    targets = [target for target in rewrite.module.settings.target if target not in ("rocm", "cpu")]
+    targets = [target for target in rewrite.model.settings.target if target not in ("rocm", "cpu")]
     lacking = [each for each in targets if each not in vendors and any(each not in use.entry.on for use in uses)]
     tested = (re.findall(r"""["'](\w+)["']""", rewrite.code(arm.head.test)) for arm in arms if arm.head)
     others = [kind for kinds in tested for kind in kinds if kind not in vendors]
-    idle = [kind for kind in kinds_without_runtime(rewrite.module) if kind not in vendors]
+    idle = [kind for kind in kinds_without_runtime(rewrite.model) if kind not in vendors]
     listed = ", ".join(f'"{kind}"' for kind in dict.fromkeys([*idle, *lacking, *others]))
     return f"{subject} not in {rewrite.written(f'({listed})', at)}"
 
@@ -127,22 +124,22 @@ def _keep_one_arm(
 
 
 def _hoist(rewrite: Rewrite, first: cst.If, arms: list[Arm], calls: Calls, condition: str, holder: str) -> None:
-    module = rewrite.module
-    if len({_without_vendor(module, use.call or use.node, use.vendor) for _, use in calls}) != 1:
+    model = rewrite.model
+    if len({_without_vendor(model, use.call or use.node, use.vendor) for _, use in calls}) != 1:
         raise NoFixError("the branches pass different arguments")
     position = next((at for at in (0, -1) if all(called(arm.body[at]) is use.call for arm, use in calls)), None)
     if position is None or arms[0] is not calls[0][0]:
         raise NoFixError("the call is in the middle of a branch, or its result is used")
-    if position and ladders.neighbour(module, first, 1) in [arm.head for arm in arms if arm.head]:
+    if position and model.neighbour(first, 1) in [arm.head for arm in arms if arm.head]:
         raise NoFixError("the branches are separate statements")
     for arm, _ in calls:
-        line = layout.own_line(module, arm.body[position])
+        line = layout.own_line(model, arm.body[position])
         if len(arm.body) > 1:
             rewrite.remove_lines(line)
         else:
             rewrite.replace(arm.body[0], "pass")
-    use, indent = calls[0][1], module.outline.indent_at(module.tree.span(first).start)
+    use, indent = calls[0][1], model.outline.indent_at(model.tree.span(first).start)
     assert use.call is not None
-    arguments = module.source.text[module.tree.span(use.node).end : module.tree.span(use.call).end]
-    code = f"{indent}if {condition}:\n{indent}{layout.indent_unit(module)}{holder}.{use.name}{arguments}"
-    rewrite.change(layout.whole_lines(module, first), lambda text: f"{text}\n{code}" if position else f"{code}\n{text}")
+    arguments = model.source.text[model.tree.span(use.node).end : model.tree.span(use.call).end]
+    code = f"{indent}if {condition}:\n{indent}{layout.indent_unit(model)}{holder}.{use.name}{arguments}"
+    rewrite.change(layout.whole_lines(model, first), lambda text: f"{text}\n{code}" if position else f"{code}\n{text}")

@@ -2,51 +2,45 @@
 
 import libcst as cst
 
-from accel_lint.python.devices import device_checks, importers
-from accel_lint.python.devices.cuda_api import api_use
-from accel_lint.python.devices.literals import literal_in
-from accel_lint.python.guards.conditions import outcomes
-from accel_lint.python.guards.proof import CUDA, NOTHING
-from accel_lint.python.semantic import flow, scopes
-from accel_lint.python.syntax.module import Module
+from accel_lint.core.finding import Span
+from accel_lint.facts.machines import CUDA
+from accel_lint.python.model import ANYWHERE, Model, Value
 from accel_lint.python.syntax.nodes import argument, atoms, is_not, last_name
 
-_MOST_STEPS = 6
 
-
-def is_probe(module: Module, node: cst.CSTNode) -> bool:
-    use = api_use(module, node.func) if type(node) is cst.Call else None
+def is_probe(model: Model, node: cst.CSTNode) -> bool:
+    use = model.api_use(node.func) if type(node) is cst.Call else None
     return use is not None and use.vendor == "cuda" and use.name in ("is_available", "device_count")
 
 
-def is_check(module: Module, node: cst.CSTNode) -> bool:
+def is_check(model: Model, node: cst.CSTNode) -> bool:
     """As `x.is_cuda`, `device.type == "cuda"` or `device == torch.device("cuda")`."""
-    if device_checks.is_device_check(module, node):
+    if model.is_device_check(node):
         return True
     if type(node) is not cst.Comparison or not isinstance(node.comparisons[0].operator, cst.Equal | cst.NotEqual):
         return False
     other = node.comparisons[0].comparator
-    literal = literal_in(module, other) if type(other) is cst.Call else None
+    literal = model.literal_in(other) if type(other) is cst.Call else None
     return literal is not None and literal.kind == "cuda"
 
 
-def is_switch(module: Module, atom: cst.BaseExpression) -> bool:
+def is_switch(model: Model, atom: cst.BaseExpression) -> bool:
     """As `args.cuda`, which says nothing about the machine when it is off."""
-    found = outcomes(module, atom)
-    is_named = bool(last_name(atom)) and "cuda" in module.tree.code(atom).lower()
-    return is_named and found.if_false == NOTHING and found.if_true.machines == CUDA
+    found = model.condition(atom)
+    is_named = bool(last_name(atom)) and "cuda" in " ".join(model.public_names(atom)).lower()
+    return is_named and found.if_false == ANYWHERE and found.if_true.machines == CUDA
 
 
-def tests_of_switch(module: Module, switch: cst.BaseExpression) -> list[cst.If]:
+def tests_of_switch(model: Model, switch: cst.BaseExpression) -> list[cst.If]:
     """The `if` statements that ask whether the switch is on, under any name that ends as its own does."""
     word = last_name(switch)
-    holders: list[cst.If] = module.tree.nodes_near(module.outline.word_offsets(word), (cst.If,))
+    holders: list[cst.If] = model.tree.nodes_near(model.outline.word_offsets(word), (cst.If,))
     return [each for each in holders if any(last_name(atom) == word and not no for atom, no in atoms(each.test))]
 
 
-def through_logic(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None:
+def through_logic(model: Model, node: cst.BaseExpression) -> cst.BaseExpression | None:
     """A carrier: what is computed from a test is a test too."""
-    parent, passed = module.tree.parent(node), flow.passed_to(module, node)
+    parent, passed = model.tree.parent(node), model.passed_to(node)
     if isinstance(parent, cst.BooleanOperation | cst.Comparison):
         return parent
     if type(parent) is cst.UnaryOperation and is_not(parent):
@@ -60,33 +54,40 @@ def _is_truth_of_test(node: cst.IfExp) -> bool:
     return {last_name(node.body), last_name(node.orelse)} == {"True", "False"}
 
 
-def origins_behind(module: Module, test: cst.BaseExpression, depth: int = 0) -> list[cst.BaseExpression]:
-    """The probes and checks in this file that a test is computed from."""
-    found: list[cst.BaseExpression] = []
-    for source in flow.sources(module, test) if depth < _MOST_STEPS else ():
-        if isinstance(source, cst.BaseExpression) and (is_probe(module, source) or is_check(module, source)):
-            found.append(source)
-            continue
-        for operand in _operands_of(module, source):
-            found += origins_behind(module, operand, depth + 1)
-    return list(dict.fromkeys(found))
+def origins_behind(model: Model, test: cst.BaseExpression) -> list[Value]:
+    """The probes and checks that a test is computed from. Another file's predicate is not looked into."""
+    found: list[Value] = []
+    seen = set[tuple[str, Span]]()
+    pending: list[Value] = [(model, test)]
+    for other, value in pending:
+        for source in other.sources(value) if isinstance(value, cst.BaseExpression) else ():
+            if (place := (other.source.path, other.span(source))) not in seen:
+                seen.add(place)
+                if is_probe(other, source) or is_check(other, source):
+                    found.append((other, source))
+                else:
+                    pending += _operands_of(other, source)
+    return found
 
 
-def _operands_of(module: Module, node: cst.CSTNode) -> list[cst.BaseExpression]:
-    if type(node) is cst.Param:
-        return flow.arguments_for(module, node)
-    if type(node) is cst.UnaryOperation:
-        return [node.expression]
-    if type(node) is cst.Comparison:
-        return [node.left]
-    if type(parent := module.tree.parent(node)) is cst.IfExp and _is_truth_of_test(parent):
-        return [parent.test]
-    given = argument(node, 0) if type(node) is cst.Call and last_name(node) == "bool" else None
-    return [given] if given else []
+def _operands_of(model: Model, node: cst.CSTNode) -> list[Value]:
+    if type(parent := model.tree.parent(node)) is cst.IfExp and _is_truth_of_test(parent):
+        return [(model, parent.test)]
+    if isinstance(node, cst.Param | cst.Name | cst.Attribute):
+        flags = model.reads(node.name)[:1] if isinstance(node, cst.Param) else [node]
+        is_flag = any(tests_for_cuda(model, each) for each in flags)
+        return list(filter(None, model.steps_back(node))) if is_flag else []
+    operand = (
+        node.expression if type(node) is cst.UnaryOperation else node.left if type(node) is cst.Comparison else None
+    )
+    operand = argument(node, 0) if type(node) is cst.Call and last_name(node) == "bool" else operand
+    return [(model, operand)] if operand else []
 
 
-def is_shared(module: Module, origin: cst.BaseExpression) -> bool:
-    """Whether other files test a flag that comes from `origin`, which a fix in this one would not reach."""
-    holders = flow.forward(module, origin, through_logic).holders
-    own = (each for each in holders if type(each) is cst.Name and scopes.scope_of(module, each) is module.tree.root)
-    return any(importers.is_taken_from(module, last_name(each)) for each in own)
+def is_shared(model: Model, origin: Value) -> bool:
+    """Whether other files have a flag that comes from `origin`."""
+    return any(other.source.path != model.source.path for other, _ in origin[0].destinations(origin[1], through_logic))
+
+
+def tests_for_cuda(model: Model, atom: cst.BaseExpression) -> bool:
+    return any(side.machines and side.within(CUDA) for side in model.condition(atom))

@@ -4,13 +4,9 @@ from collections.abc import Collection
 
 import libcst as cst
 
-from accel_lint.python.devices import device_checks, ladders
-from accel_lint.python.devices.ladders import Arm, Branching, Picked
-from accel_lint.python.devices.literals import through_torch_device
-from accel_lint.python.guards.conditions import outcomes
-from accel_lint.python.guards.proof import CUDA, PROBE
-from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import atoms, last_name
+from accel_lint.facts.machines import CUDA
+from accel_lint.python.model import PROBE, Arm, Branching, Model, Picked
+from accel_lint.python.syntax.nodes import atoms, last_name, shape
 from accel_lint.rule import NoFixError
 
 from ..toolkit import layout
@@ -20,26 +16,26 @@ from ..toolkit.rewrite import Rewrite
 _OUTSIDE_ACCELERATOR_API = ("xla", "neuron")
 
 
-def is_pure_probe(module: Module, arm: Arm) -> bool:
+def is_pure_probe(model: Model, arm: Arm) -> bool:
     """Whether an arm's test asks only if its backend is there."""
     if arm.head is None:
         return False
     if arm.machines == CUDA:
-        return outcomes(module, arm.head.test) == PROBE
+        return model.condition(arm.head.test) == PROBE
     tests = (atom for atom, negated in atoms(arm.head.test) if not negated)
-    names = [last_name(atom.left if type(atom) is cst.Comparison else atom) for atom in tests]
+    names = [model.public_name(atom.left if type(atom) is cst.Comparison else atom) for atom in tests]
     is_probing = all(name in ("hasattr", "getattr", "is_built") or "available" in name for name in names)
     return bool(arm.machines) and is_probing and len(names) == len(list(atoms(arm.head.test)))
 
 
-def is_droppable(module: Module, picked: Picked, cuda: Picked) -> bool:
+def is_droppable(model: Model, picked: Picked, cuda: Picked) -> bool:
     """Whether the generic form of the CUDA arm does all that another vendor's arm does."""
     literal = picked.literal
     if not literal or literal.kind in _OUTSIDE_ACCELERATOR_API or len(picked.arm.body) != 1:
         return False
-    same_form = module.tree.code(picked.value).replace(literal.kind, "cuda") == module.tree.code(cuda.value)
+    same_form = str(shape(picked.value)).replace(literal.kind, "cuda") == str(shape(cuda.value))
     is_first_device = cuda.literal is not None and {literal.ordinal, cuda.literal.ordinal} <= {None, "0"}
-    return is_pure_probe(module, picked.arm) and (
+    return is_pure_probe(model, picked.arm) and (
         same_form or (is_first_device and type(picked.value) is type(cuda.value))
     )
 
@@ -49,19 +45,19 @@ def rewrite_whole(rewrite: Rewrite, head: Branching, left_out: Collection[str] =
 
     The device types in `left_out` must not come to be picked where they were not.
     """
-    module, first = rewrite.module, ladders.first_of_chain(rewrite.module, head)
-    found, arms = ladders.picks(module, first), ladders.arms_of(module, first)
+    model, first = rewrite.model, rewrite.model.first_of_chain(head)
+    found, arms = model.picks(first), model.arms_of(first)
     by_kind = {each.literal.kind: each for each in found if each.literal}
     if len(found) != len(arms) or len(by_kind) != len(arms) or not all(map(_does_one_thing, arms)):
         return False
     cuda, cpu = by_kind.pop("cuda", None), by_kind.pop("cpu", None)
     if not cuda or not cpu or not cuda.literal or not _have_one_form(cuda, cpu):
         return False
-    if not all(is_droppable(module, each, cuda) for each in by_kind.values()):
+    if not all(is_droppable(model, each, cuda) for each in by_kind.values()):
         return False
     index = cuda.literal.ordinal
     mirrored = _type_of_checked_device(rewrite, first) if len(arms) == 2 and index is None else None
-    is_the_best = rewrite.falls_back_on_cpu and _picks_the_best(module, cuda, cpu, len(arms))
+    is_the_best = rewrite.falls_back_on_cpu and _picks_the_best(model, cuda, cpu, len(arms))
     if not mirrored and not (is_the_best and by_kind.keys() >= set(left_out)):
         return False
 
@@ -72,16 +68,16 @@ def rewrite_whole(rewrite: Rewrite, head: Branching, left_out: Collection[str] =
         return device_object(rewrite, first, index, replaced) if is_object else device_string(rewrite, first, index)
 
     if type(first) is cst.IfExp:
-        wrapper = through_torch_device(module, first)
+        wrapper = model.through_torch_device(first)
         whole = wrapper if type(wrapper) is cst.Call and len(wrapper.args) == 1 else first
         rewrite.replace(whole, spell(whole))
     else:
-        start, end = module.tree.span(first).start, layout.whole_lines(module, arms[-1].body[0]).end
-        if "#" in module.source.text[start:end] or module.source.text.startswith("elif", start):
+        start, end = model.tree.span(first).start, layout.whole_lines(model, arms[-1].body[0]).end
+        if "#" in model.source.text[start:end] or model.source.text.startswith("elif", start):
             return False
-        target = slice(module.tree.span(cuda.arm.body[0]).start, module.tree.span(cuda.value, True).start)
+        target = slice(model.tree.span(cuda.arm.body[0]).start, model.tree.span(cuda.value, True).start)
         rewrite.release(first)
-        rewrite.edit(start, end, module.source.text[target] + spell(cuda.value))
+        rewrite.edit(start, end, model.source.text[target] + spell(cuda.value))
     rewrite.unsafe()
     rewrite.done.update(each.literal.node for each in found if each.literal)
     rewrite.done.update(atom for arm in arms if arm.head for atom, _ in atoms(arm.head.test))
@@ -101,42 +97,43 @@ def _have_one_form(cuda: Picked, cpu: Picked) -> bool:
     return type(cpu.value) is not cst.Call
 
 
-def _picks_the_best(module: Module, cuda: Picked, cpu: Picked, arms: int) -> bool:
+def _picks_the_best(model: Model, cuda: Picked, cpu: Picked, arms: int) -> bool:
     """Whether the CPU is picked only where there is nothing else."""
     if cpu.arm.head is None:
-        return is_pure_probe(module, cuda.arm)
-    return arms == 2 and outcomes(module, cpu.arm.head.test) == PROBE.negated()
+        return is_pure_probe(model, cuda.arm)
+    return arms == 2 and model.condition(cpu.arm.head.test) == ~PROBE
 
 
 def _type_of_checked_device(rewrite: Rewrite, head: Branching) -> str | None:
     """The `x.device.type` that `"cuda" if x.is_cuda else "cpu"` stands for."""
-    module = rewrite.module
+    model = rewrite.model
     check = head.test.expression if type(head.test) is cst.UnaryOperation else head.test
-    if not device_checks.is_device_check(module, check):
+    if not model.is_device_check(check):
         return None
     if type(check) is cst.Attribute:
         return f"{rewrite.code(check.value)}.device.type"
-    checked = device_checks.compared_with_cuda(module, check)
+    checked = model.compared_with_cuda(check)
     assert checked is not None
     if type(checked) is cst.Attribute and checked.attr.value == "type":
         return rewrite.code(checked)
     # A string such as "auto" is no device, and `==` does not match one with an index.
     is_exact = type(check) is cst.Comparison and isinstance(check.comparisons[0].operator, cst.Equal | cst.NotEqual)
-    if is_exact or f".to({rewrite.code(checked)}" not in module.outline.masked:
+    moves = (each for each in model.select(cst.Call, r"to\s*\(") if last_name(each) == "to" and each.args)
+    if is_exact or shape(checked) not in (shape(each.args[0].value) for each in moves):
         return None
     return f"{rewrite.written('torch.device', head)}({rewrite.code(checked)}).type"
 
 
 def remove_arms(rewrite: Rewrite, arms: list[Arm], gone: list[Arm]) -> None:
     """Delete arms of an `if` chain that keeps at least one test."""
-    module, needs_if = rewrite.module, False
+    model, needs_if = rewrite.model, False
     for arm in arms:
         if type(arm.head) is not cst.If:
             if arm in gone:
                 raise NoFixError("the conditional expression would have to be restructured")
             continue
-        start = module.tree.span(arm.head).start
-        is_elif = module.source.text.startswith("elif", start)
+        start = model.tree.span(arm.head).start
+        is_elif = model.source.text.startswith("elif", start)
         if arm in gone:
             rewrite.remove_lines(arm.head, arm.head.body)
         elif needs_if and is_elif:

@@ -8,14 +8,7 @@ from accel_lint.core import globs
 from accel_lint.core.errors import UnreadableError
 from accel_lint.core.finding import Edit, Fix
 from accel_lint.project.document import Document
-from accel_lint.python.devices.vendor_imports import (
-    first_unguarded_use,
-    imports_of_package,
-    is_required,
-    unguarded_import,
-)
-from accel_lint.python.guards.vendors import vendor_packages
-from accel_lint.python.syntax.module import Module
+from accel_lint.python.model import Model, is_required, vendor_packages
 from accel_lint.rule import Hazard, NoFixError, codemod
 from accel_lint.scripts.dependencies import Dependency
 
@@ -47,25 +40,25 @@ def _vouches_for(document: Document, package: str) -> bool:
 def _guards(document: Document, package: str) -> Iterator[Edit]:
     """The edits that let every module load where the package is no longer installed."""
     project, settings = document.project, document.settings
-    for path in project.python_files_with(package):
+    for path in project.files_with(package):
         source = project.source(path)
         if source is None or settings.matches(settings.exclude, path):
             continue
-        module = Module(source, project)
+        model = Model(source, project)
         try:
-            if _needs_guard(module, package):
-                module.validate()
-                yield from (edit._replace(path=edit.path or path) for edit in guard_package(module, package).edits)
+            if _needs_guard(model, package):
+                model.validate()
+                yield from (edit._replace(path=edit.path or path) for edit in guard_package(model, package).edits)
         except (NoFixError, UnreadableError) as refusal:
             name = globs.relative(path, project.root)
             raise NoFixError(f"{name} would have to load without `{package}`, but {refusal}") from None
 
 
-def _needs_guard(module: Module, package: str) -> bool:
+def _needs_guard(model: Model, package: str) -> bool:
     return any(
-        find(module, statement, package, if_optional=True)
-        for statement in imports_of_package(module, package)
-        for find in (unguarded_import, first_unguarded_use)
+        find(statement, package, if_optional=True)
+        for statement in model.imports_of_package(package)
+        for find in (model.unguarded_import, model.first_unguarded_use)
     )
 
 

@@ -5,7 +5,7 @@ import textwrap
 import libcst as cst
 
 from accel_lint.core.finding import Fix
-from accel_lint.python.syntax.module import Module
+from accel_lint.python.model import Model
 from accel_lint.python.syntax.nodes import small_statements
 from accel_lint.rule import Hazard, NoFixError, codemod
 
@@ -14,9 +14,9 @@ from ..toolkit.rewrite import Rewrite
 
 
 @codemod("triton-import-on-rocm")
-def skip_triton_on_rocm(hazard: Hazard, module: Module) -> Fix:
+def skip_triton_on_rocm(hazard: Hazard, model: Model) -> Fix:
     attempt: cst.Try = hazard.detail
-    rewrite, tree = Rewrite(module), module.tree
+    rewrite, tree = Rewrite(model), model.tree
     handled = [small for line in tree.body(attempt.handlers[0].body) for small in small_statements(line)]
     if attempt.finalbody:
         raise NoFixError("the `try` does more than probe for Triton")
@@ -27,7 +27,7 @@ def skip_triton_on_rocm(hazard: Hazard, module: Module) -> Fix:
         tree.code(attempt.handlers[0].name.name) in each.split() for each in assignments
     ):
         raise NoFixError("the handler keeps the error")
-    indent = module.outline.indent_at(tree.span(attempt).start) + layout.indent_unit(module)
+    indent = model.outline.indent_at(tree.span(attempt).start) + layout.indent_unit(model)
     rewrite.unsafe()
     condition = rewrite.written("torch.version.hip is None", attempt)
     rewrite.guard(attempt, condition, otherwise=textwrap.indent("\n".join(assignments), indent).lstrip())

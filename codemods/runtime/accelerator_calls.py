@@ -3,10 +3,7 @@
 import libcst as cst
 
 from accel_lint.core.finding import Fix
-from accel_lint.python.devices.accelerator_api import AcceleratorUse
-from accel_lint.python.devices.cuda_api import ApiUse, entry_for
-from accel_lint.python.semantic import flow
-from accel_lint.python.syntax.module import Module
+from accel_lint.python.model import AcceleratorUse, ApiUse, Model, entry_for
 from accel_lint.python.syntax.nodes import argument, is_constant, keyword
 from accel_lint.rule import Hazard, NoFixError, codemod
 
@@ -19,14 +16,14 @@ _TESTS = (cst.BooleanOperation, cst.IfExp, cst.Comparison)
 
 
 @codemod("missing-accelerator-api")
-def real_name(hazard: Hazard, module: Module) -> Fix:
+def real_name(hazard: Hazard, model: Model) -> Fix:
     use: AcceleratorUse | None = hazard.detail
     if use is None:
         raise NoFixError("whether to raise the project's lower bound is a decision for its maintainers")
-    rewrite, name = Rewrite(module), use.name.removeprefix("random.")
+    rewrite, name = Rewrite(model), use.name.removeprefix("random.")
     named = use.call and keyword(use.call, "device", "device_index")
     if use.since and named:
-        rewrite.edit(module.tree.span(named).start, module.tree.span(named.value, with_parentheses=True).start, "")
+        rewrite.edit(model.tree.span(named).start, model.tree.span(named.value, with_parentheses=True).start, "")
     elif use.since:
         raise NoFixError("the generic function means something else than its CUDA namesake")
     elif entry_for(name).role == "amp":
@@ -37,20 +34,20 @@ def real_name(hazard: Hazard, module: Module) -> Fix:
 
 
 @codemod("accelerator-call-on-cpu")
-def guard_for_cpu(hazard: Hazard, module: Module) -> Fix:
+def guard_for_cpu(hazard: Hazard, model: Model) -> Fix:
     use: AcceleratorUse = hazard.detail
-    rewrite, call = Rewrite(module), use.call
+    rewrite, call = Rewrite(model), use.call
     assert call is not None
     if use.name != "current_accelerator":
         guard_call(rewrite, call, entry_for(use.name).idle or "None")
         return rewrite.finish("Guard the call")
     checked = f"{rewrite.code(call.func)}(check_available=True)"
     rewrite.needs("2.7")
-    if any(isinstance(module.tree.parent(each), _TESTS) for each in flow.forward(module, call).uses):
+    if any(isinstance(model.tree.parent(each), _TESTS) for each in model.forward(call).uses):
         rewrite.replace(call, checked)
         return rewrite.finish("Pass `check_available=True`")
     if not is_constant(argument(call, 0, "check_available"), "True"):
         rewrite.unsafe()  # a CUDA build with no GPU said "cuda"
     cpu = rewrite.written('torch.device("cpu")', call)
-    rewrite.replace(call, layout.fitted(module, call, f"{checked} or {cpu}"))
+    rewrite.replace(call, layout.fitted(model, call, f"{checked} or {cpu}"))
     return rewrite.finish("Fall back on the CPU")

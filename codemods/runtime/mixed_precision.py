@@ -3,11 +3,7 @@
 import libcst as cst
 
 from accel_lint.core.finding import Fix
-from accel_lint.python.devices.cuda_api import ApiUse
-from accel_lint.python.devices.implicit_devices import ImplicitDevice
-from accel_lint.python.guards import reach
-from accel_lint.python.semantic.names import callee
-from accel_lint.python.syntax.module import Module
+from accel_lint.python.model import ApiUse, ImplicitDevice, Model
 from accel_lint.python.syntax.nodes import argument, has_stars, is_constant, positional, string
 from accel_lint.rule import Hazard, NoFixError, codemod
 
@@ -21,7 +17,7 @@ _AUTOCAST_QUERIES = ("torch.is_autocast_enabled", "torch.get_autocast_dtype", "t
 
 
 def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
-    module, call = rewrite.module, use.call
+    model, call = rewrite.model, use.call
     if use.node in rewrite.done:
         return
     rewrite.done.add(use.node)
@@ -29,7 +25,7 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
     kind = _device_type(rewrite, use.node)
     name = rewrite.written(use.entry.portable, use.node)
     if call is None:
-        if use.name in _POSITIONAL or type(module.tree.parent(use.node)) is not cst.Decorator:
+        if use.name in _POSITIONAL or type(model.tree.parent(use.node)) is not cst.Decorator:
             raise NoFixError("it is passed on, and the portable form takes other arguments")
         rewrite.replace(use.node, f"{name}(device_type={kind})")
         return
@@ -40,7 +36,7 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
         _add_arguments(rewrite, call, last=f"device_type={kind}")
         return
     for parameter, given in zip(_POSITIONAL[use.name], positional(call), strict=False):
-        start = module.tree.span(given).start
+        start = model.tree.span(given).start
         rewrite.edit(start, start, f"{parameter}=")
     is_off = is_constant(argument(call, _POSITIONAL[use.name].index("enabled"), "enabled"), "False")
     if not is_off:
@@ -54,11 +50,11 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
 
 
 @codemod("implicit-cuda-device")
-def implicit_cuda_device(hazard: Hazard, module: Module) -> Fix:
+def implicit_cuda_device(hazard: Hazard, model: Model) -> Fix:
     found: ImplicitDevice = hazard.detail
     if found.position:
         raise NoFixError("the type has to be that of the devices that the caller means")
-    rewrite = Rewrite(module)
+    rewrite = Rewrite(model)
     rewrite.unsafe()  # mixed precision starts to count on other accelerators
     if found.name == "torch.is_autocast_enabled":
         _rewrite_autocast_queries(rewrite)
@@ -69,12 +65,12 @@ def implicit_cuda_device(hazard: Hazard, module: Module) -> Fix:
 
 def _rewrite_autocast_queries(rewrite: Rewrite) -> None:
     """All of a file's at once: whether autocast is on, and in which dtype, must be asked of the same device."""
-    module = rewrite.module
-    for call in module.tree.in_order(module.tree.nodes_near(module.offsets_of("_autocast_"), (cst.Call,))):
-        name, given = callee(module, call), argument(call, 0, "device_type")
-        if name not in _AUTOCAST_QUERIES or module.tree.enclosing(call, cst.ExceptHandler):
+    model = rewrite.model
+    for call in model.tree.in_order(model.tree.nodes_near(model.offsets_of("_autocast_"), (cst.Call,))):
+        name, given = model.callee(call), argument(call, 0, "device_type")
+        if name not in _AUTOCAST_QUERIES or model.tree.enclosing(call, cst.ExceptHandler):
             continue
-        if has_stars(call) or not reach.broken_on(module, call) or (given and string(given) != "cuda"):
+        if has_stars(call) or not model.broken_on(call) or (given and string(given) != "cuda"):
             continue
         if name == "torch.get_autocast_gpu_dtype":
             rewrite.replace(call.func, rewrite.written("torch.get_autocast_dtype", call))
@@ -90,14 +86,14 @@ def _device_type(rewrite: Rewrite, at: cst.CSTNode) -> str:
 
 
 def _add_arguments(rewrite: Rewrite, call: cst.Call, first: str = "", last: str = "") -> None:
-    tree = rewrite.module.tree
+    tree = rewrite.model.tree
     if not call.args:
         end = tree.span(call).end - 1
         rewrite.edit(end, end, ", ".join(filter(None, [first, last])))
         return
     start, end = tree.span(call.args[0]).start, tree.span(call.args[-1].value, with_parentheses=True).end
-    is_spread = "\n" in rewrite.module.source.text[tree.span(call.func).end : start]
-    gap = f",\n{rewrite.module.outline.indent_at(start)}" if is_spread else ", "
+    is_spread = "\n" in rewrite.model.source.text[tree.span(call.func).end : start]
+    gap = f",\n{rewrite.model.outline.indent_at(start)}" if is_spread else ", "
     if first:
         rewrite.edit(start, start, first + gap)
     if last:

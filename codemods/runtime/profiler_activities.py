@@ -3,8 +3,7 @@
 import libcst as cst
 
 from accel_lint.core.finding import Fix
-from accel_lint.python.guards import reach
-from accel_lint.python.syntax.module import Module
+from accel_lint.python.model import Model
 from accel_lint.python.syntax.nodes import elements, last_name
 from accel_lint.rule import Hazard, NoFixError, codemod
 
@@ -12,14 +11,10 @@ from ..toolkit.rewrite import Rewrite
 
 
 @codemod("cuda-profiler-activity")
-def profiler_activities(hazard: Hazard, module: Module) -> Fix:
-    rewrite, element = Rewrite(module), module.tree.parent(hazard.node)
-    listed = module.tree.parent(element) if type(element) is cst.Element else None
-    if (
-        listed is None
-        or sorted(map(last_name, elements(listed))) != ["CPU", "CUDA"]
-        or reach.is_only_probed(module, listed)
-    ):
+def profiler_activities(hazard: Hazard, model: Model) -> Fix:
+    rewrite, element = Rewrite(model), model.tree.parent(hazard.node)
+    listed = model.tree.parent(element) if type(element) is cst.Element else None
+    if listed is None or sorted(map(last_name, elements(listed))) != ["CPU", "CUDA"] or model.is_only_probed(listed):
         raise NoFixError("only a list of exactly the CPU and CUDA activities has a generic form")
     rewrite.unsafe()
     rewrite.replace(listed, rewrite.written("list(torch.profiler.supported_activities())", listed))

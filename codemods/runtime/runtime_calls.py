@@ -2,14 +2,8 @@
 
 import libcst as cst
 
-from accel_lint.python.devices import apis, indexes, ladders
-from accel_lint.python.devices.cuda_api import ApiUse, is_annotation
-from accel_lint.python.devices.literals import literal_in
-from accel_lint.python.guards import reach
-from accel_lint.python.guards.proof import ACCELERATORS
-from accel_lint.python.semantic import flow
-from accel_lint.python.semantic.names import qualified
-from accel_lint.python.syntax.module import Module
+from accel_lint.facts.machines import ACCELERATORS
+from accel_lint.python.model import ApiUse, Model, call_spelling
 from accel_lint.python.syntax.nodes import (
     argument,
     called,
@@ -18,6 +12,7 @@ from accel_lint.python.syntax.nodes import (
     is_constant,
     keyword,
     last_name,
+    shape,
     small_statements,
 )
 from accel_lint.rule import NoFixError
@@ -32,14 +27,14 @@ _MPS_ALLOCATOR = "2.13"
 _SEEDS = ("manual_seed", "manual_seed_all")
 
 
-def kinds_without_runtime(module: Module) -> tuple[str, ...]:
+def kinds_without_runtime(model: Model) -> tuple[str, ...]:
     """The device types to keep from the generic runtime calls. XLA is no accelerator to torch."""
-    return ("cpu", "meta", "xla") if module.project.imports_with("torch_xla") else ("cpu", "meta")
+    return ("cpu", "meta", "xla") if model.is_imported("torch_xla") else ("cpu", "meta")
 
 
 def rewrite_call(rewrite: Rewrite, use: ApiUse, has_accelerator: bool = False) -> None:
     """`has_accelerator` says that the call's guard is being widened, and will prove that there is one."""
-    module, entry, call = rewrite.module, use.entry, use.call
+    model, entry, call = rewrite.model, use.entry, use.call
     if use.node in rewrite.done:
         return
     rewrite.done.add(use.node)
@@ -49,18 +44,18 @@ def rewrite_call(rewrite: Rewrite, use: ApiUse, has_accelerator: bool = False) -
         rewrite.needs(entry.since)
         rewrite.replace(use.node, rewrite.written(entry.portable, use.node))
         return
-    if call is None and use.name == "synchronize" and _is_only_called_bare(module, use.node):
-        spelling = apis.call_spelling(rewrite.layer, use.name) if rewrite.api != "torch" else None
+    if call is None and use.name == "synchronize" and _is_only_called_bare(model, use.node):
+        spelling = call_spelling(rewrite.layer, use.name) if rewrite.api != "torch" else None
         rewrite.replace(use.node, rewrite.written(spelling or entry.portable, use.node))
         return
     if call is None or has_stars(call):
         raise NoFixError("the portable form takes other arguments, and these cannot be seen")
-    if reach.is_handled(module, call):
+    if model.is_handled(call):
         rewrite.unsafe()
     if use.name in _SEEDS and _remove_if_redundant(rewrite, call):
         return
     _rewrite_device_argument(rewrite, use, call)
-    spelling = apis.call_spelling(rewrite.layer, use.name) if rewrite.api != "torch" else None
+    spelling = call_spelling(rewrite.layer, use.name) if rewrite.api != "torch" else None
     if spelling:
         _check_layer(rewrite, use, spelling)
         if use.name not in ("Stream", "Event"):
@@ -74,57 +69,57 @@ def rewrite_call(rewrite: Rewrite, use: ApiUse, has_accelerator: bool = False) -
         _rewrite_to_accelerator(rewrite, use, call, has_accelerator)
     else:
         _rewrite_to_module(rewrite, use, call)
-    if use.name in ("Stream", "Event") and rewrite.api != "deepspeed" and module.project.min_torch >= (2, 4):
+    if use.name in ("Stream", "Event") and rewrite.api != "deepspeed" and model.min_torch >= (2, 4):
         _rewrite_annotations(rewrite, use.name)
 
 
-def _is_only_called_bare(module: Module, function: cst.BaseExpression) -> bool:
-    found = flow.forward(module, function)
-    calls = [flow.call_of(module, use) for use in found.uses]
+def _is_only_called_bare(model: Model, function: cst.BaseExpression) -> bool:
+    found = model.forward(function)
+    calls = [model.call_of(use) for use in found.uses]
     return all(call and not call.args for call in calls) and not found.escapes
 
 
 def _remove_if_redundant(rewrite: Rewrite, call: cst.Call) -> bool:
     """`torch.manual_seed(s)` has just seeded every device with the same number."""
-    module, statement = rewrite.module, rewrite.module.tree.parent(call)
-    line = layout.line_of(module, statement) if type(statement) is cst.Expr else None
+    model, statement = rewrite.model, rewrite.model.tree.parent(call)
+    line = layout.line_of(model, statement) if type(statement) is cst.Expr else None
     if not line or line.trailing_whitespace.comment:
         return False
-    if len(call.args) != 1 or module.tree.descendants(call.args[0], cst.Call):
+    if len(call.args) != 1 or model.tree.descendants(call.args[0], cst.Call):
         return False
-    start = layout.whole_lines(module, line).start
-    if module.source.text[module.source.line_at(max(start - 1, 0)).start : start].lstrip().startswith("#"):
+    start = layout.whole_lines(model, line).start
+    if model.source.text[model.source.line_at(max(start - 1, 0)).start : start].lstrip().startswith("#"):
         return False
-    earlier = ladders.neighbour(module, line, -1)
+    earlier = model.neighbour(line, -1)
     while earlier and (previous := called(small_statements(earlier)[-1])) and "seed" in last_name(previous):
-        if not previous.args or rewrite.code(previous.args[0].value) != rewrite.code(call.args[0].value):
+        if not previous.args or shape(previous.args[0].value) != shape(call.args[0].value):
             return False
-        if qualified(module, previous.func) in ("torch.manual_seed", "torch.random.manual_seed"):
+        if model.qualified_name(previous.func) in ("torch.manual_seed", "torch.random.manual_seed"):
             rewrite.remove_lines(line)
             return True
-        earlier = ladders.neighbour(module, earlier, -1)
+        earlier = model.neighbour(earlier, -1)
     return False
 
 
 def _rewrite_device_argument(rewrite: Rewrite, use: ApiUse, call: cst.Call) -> None:
     """A "cuda" that the call is given has to change with it."""
-    module = rewrite.module
+    model = rewrite.model
     takes_device = use.entry.takes or use.name in ("Stream", "current_stream", "get_rng_state", "set_rng_state")
     given = argument(call, int(use.name == "set_rng_state"), "device") if takes_device else None
-    if given is None or is_constant(given, "None") or indexes.is_integer(module, given):
+    if given is None or is_constant(given, "None") or model.is_integer(given):
         return
     if not use.entry.raises:
         rewrite.unsafe()  # a device of another type was ignored, and is now an error
-    literal = literal_in(module, given)
+    literal = model.literal_in(given)
     if literal and literal.kind == "cuda" and literal.whole is given and (index := index_code(rewrite, literal)):
         rewrite.done.add(literal.node)
         rewrite.replace(given, index)
         return
-    for source in flow.sources(module, given):
-        found = literal_in(module, source)
-        if not found or found.kind != "cuda" or ladders.is_part_of_chain(module, found.node):
+    for source in model.sources(given):
+        found = model.literal_in(source)
+        if not found or found.kind != "cuda" or model.is_part_of_chain(found.node):
             continue
-        if reach.broken_on(module, found.node) and not reach.is_only_probed(module, found.node):
+        if model.broken_on(found.node) and not model.is_only_probed(found.node):
             rewrite_literal(rewrite, found)
 
 
@@ -132,93 +127,93 @@ def _drop_keyword(rewrite: Rewrite, call: cst.Call) -> None:
     if named := keyword(call, "device", "seed", "stream", "new_state"):
         if any(each.keyword and each is not named for each in call.args):
             raise NoFixError("the portable form takes its arguments by position")
-        tree = rewrite.module.tree
+        tree = rewrite.model.tree
         rewrite.edit(tree.span(named).start, tree.span(named.value, with_parentheses=True).start, "")
 
 
 def _check_layer(rewrite: Rewrite, use: ApiUse, spelling: str) -> None:
     if rewrite.api == "deepspeed" and use.entry.idle and use.name != "empty_cache":
         rewrite.unsafe()  # its CPU accelerator seeds the CPU and reports the process's memory
-    if use.name not in rewrite.layer.calls and not use.entry.raises and "mps" in rewrite.module.settings.target:
+    if use.name not in rewrite.layer.calls and not use.entry.raises and "mps" in rewrite.model.settings.target:
         if "mps" not in use.entry.on:
             rewrite.unsafe()
 
 
 def _rewrite_device_guard(rewrite: Rewrite, use: ApiUse, call: cst.Call) -> None:
     """`device_index` takes only an index, and raises for the -1 that the original passes over."""
-    module, given = rewrite.module, argument(call, 0, "device")
-    sources = flow.sources(module, given) if given else ()
+    model, given = rewrite.model, argument(call, 0, "device")
+    sources = model.sources(given) if given else ()
     is_index = all(
         integer(each) is not None or type(each) is cst.For or last_name(each) == "current_device" for each in sources
     )
-    if given and module.project.min_torch >= (2, 8) and is_index and indexes.is_integer(module, given):
+    if given and model.min_torch >= (2, 8) and is_index and model.is_integer(given):
         _drop_keyword(rewrite, call)
         rewrite.replace(use.node, rewrite.written(use.entry.portable, call))
-    elif is_device_of_tensor(given):
+    elif is_device_of_tensor(model, given):
         rewrite.replace(use.node, rewrite.written("torch.get_device_module().device", call))
     else:
         rewrite.replace(use.node, rewrite.written("_device_module().device", call))
 
 
 def _rewrite_to_accelerator(rewrite: Rewrite, use: ApiUse, call: cst.Call, has_accelerator: bool) -> None:
-    module, entry = rewrite.module, use.entry
-    if entry.allocator and entry.idle and "mps" in module.settings.target:
+    model, entry = rewrite.model, use.entry
+    if entry.allocator and entry.idle and "mps" in model.settings.target:
         rewrite.needs(_MPS_ALLOCATOR)
-    if use.name == "empty_cache" and is_under_dynamo(module, call):
+    if use.name == "empty_cache" and is_under_dynamo(model, call):
         raise NoFixError("`torch.accelerator.empty_cache()` breaks a compiled graph")
     _drop_keyword(rewrite, call)
-    if entry.idle and not has_accelerator and is_too_early_to_probe(module, call):
+    if entry.idle and not has_accelerator and is_too_early_to_probe(model, call):
         _rewrite_to_module(rewrite, use, call)  # it needs no guard
         return
     rewrite.replace(use.node, rewrite.written(entry.portable, call))
     # A test of a device's type does not prove that the machine has such a device.
-    proof = reach.proof_at(module, call)
-    is_proven = has_accelerator or (proof.within(ACCELERATORS) and not proof.chosen)
+    reached = model.reach_in_file(call)
+    is_proven = has_accelerator or (reached.within(ACCELERATORS) and not reached.is_named)
     if entry.allocator and (entry.idle or use.name.startswith("reset")) and not is_proven:
         guard_call(rewrite, call, entry.idle or "None")
 
 
 def guard_call(rewrite: Rewrite, call: cst.Call, idle: str) -> None:
     """Make a call only where there is an accelerator."""
-    module, statement = rewrite.module, rewrite.module.tree.parent(call)
-    if must_not_probe(module, call):
+    model, statement = rewrite.model, rewrite.model.tree.parent(call)
+    if must_not_probe(model, call):
         raise NoFixError("its guard would be a new device call at import")
     available = rewrite.written("torch.accelerator.is_available()", call)
-    line = layout.line_of(module, statement) if type(statement) is cst.Expr else None
+    line = layout.line_of(model, statement) if type(statement) is cst.Expr else None
     if line:
         rewrite.guard(line, available)
     else:
-        rewrite.transform(call, lambda text: layout.fitted(module, call, f"{text} if {available} else {idle}"))
+        rewrite.transform(call, lambda text: layout.fitted(model, call, f"{text} if {available} else {idle}"))
 
 
 def _rewrite_to_module(rewrite: Rewrite, use: ApiUse, call: cst.Call) -> None:
     """The vendor's own module, so that on NVIDIA streams and events are the very same classes."""
-    lacks_it = use.entry.idle and "mps" in rewrite.module.settings.target and "mps" not in use.entry.on
+    lacks_it = use.entry.idle and "mps" in rewrite.model.settings.target and "mps" not in use.entry.on
     if lacks_it and use.name != "manual_seed_all":
         raise NoFixError(f"`torch.mps` has no `{use.name}`")
     if use.name == "Event" and call.args and not call.args[0].keyword and len(call.args) == 1:
         rewrite.transform(call.args[0].value, lambda text: f"enable_timing={text}")
     holder = "_device_module()" if not use.entry.raises else "torch.get_device_module()"
-    if use.name in ("stream", "StreamContext") and not _may_be_none(rewrite.module, call):
+    if use.name in ("stream", "StreamContext") and not _may_be_none(rewrite.model, call):
         holder = "torch.get_device_module()"
-    elif use.name in ("stream", "StreamContext") and "mps" in rewrite.module.settings.target:
+    elif use.name in ("stream", "StreamContext") and "mps" in rewrite.model.settings.target:
         rewrite.unsafe()  # `torch.cuda.stream(None)` did nothing there, and `torch.mps` has no `stream` before 2.15
     rewrite.replace(use.node, rewrite.written("_seed_all_devices" if lacks_it else f"{holder}.{use.name}", call))
 
 
-def _may_be_none(module: Module, call: cst.Call) -> bool:
+def _may_be_none(model: Model, call: cst.Call) -> bool:
     given = argument(call, 0, "stream")
-    return given is None or not all(type(source) is cst.Call for source in flow.sources(module, given))
+    return given is None or not all(type(source) is cst.Call for source in model.sources(given))
 
 
 def _rewrite_annotations(rewrite: Rewrite, name: str) -> None:
-    module = rewrite.module
-    if module.mentions(f"cuda_{name.lower()}"):
+    model = rewrite.model
+    if model.attributes_named(f"cuda_{name.lower()}", model.tree.root):
         return
-    for node in module.tree.nodes_at(module.outline.word_offsets(name), (cst.Attribute,)):
-        is_ours = is_annotation(module, node) and qualified(module, node) == f"torch.cuda.{name}"
-        is_spelt_out = module.tree.code(node).count(".") == 2
-        if is_ours and is_spelt_out and node not in rewrite.done and reach.broken_on(module, node):
+    for node in model.tree.nodes_at(model.outline.word_offsets(name), (cst.Attribute,)):
+        is_ours = model.is_annotation(node) and model.qualified_name(node) == f"torch.cuda.{name}"
+        is_spelt_out = model.tree.code(node).count(".") == 2
+        if is_ours and is_spelt_out and node not in rewrite.done and model.broken_on(node):
             rewrite.done.add(node)
             rewrite.needs("2.4")
-            rewrite.replace(node, module.tree.code(node).replace(".cuda", ""))
+            rewrite.replace(node, model.tree.code(node).replace(".cuda", ""))

@@ -5,10 +5,8 @@ from collections.abc import Callable
 
 import libcst as cst
 
-from accel_lint.python.devices.literals import option_call, through_field
-from accel_lint.python.semantic import flow, scopes
-from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import is_constant, keyword, last_name, small_statements
+from accel_lint.python.model import Model
+from accel_lint.python.syntax.nodes import dotted, is_constant, keyword, last_name, small_statements
 from accel_lint.rule import NoFixError
 
 from . import importer, layout
@@ -20,19 +18,19 @@ Spelling = Callable[[cst.CSTNode], str]
 
 def replace_lazily(rewrite: Rewrite, value: cst.BaseExpression, spell: Spelling) -> bool:
     """Rewrite `value` if it is the default of a parameter, a dataclass field or a click option."""
-    module, parent = rewrite.module, rewrite.module.tree.parent(value)
-    field, option = through_field(module, value), option_call(module, value)
+    model, parent = rewrite.model, rewrite.model.tree.parent(value)
+    field, option = model.through_field(value), model.option_call(value)
     if type(parent) is cst.Param:
         _default_to_none(rewrite, parent, value, spell)
     elif option and last_name(option) in ("option", "Option"):
         rewrite.replace(value, _factory(spell(option)))
     elif type(field) is cst.Call and last_name(field) in ("field", "Field"):
-        argument = module.tree.parent(value)
+        argument = model.tree.parent(value)
         assert type(argument) is cst.Arg
-        start = module.tree.span(argument).start
-        rewrite.edit(start, module.tree.span(value).end, f"default_factory={_factory(spell(value))}")
-    elif type(parent) is cst.AnnAssign and _is_dataclass_field(module, parent):
-        package = importer.visible_alias(module, "dataclasses", value)
+        start = model.tree.span(argument).start
+        rewrite.edit(start, model.tree.span(value).end, f"default_factory={_factory(spell(value))}")
+    elif type(parent) is cst.AnnAssign and _is_dataclass_field(model, parent):
+        package = importer.visible_alias(model, "dataclasses", value)
         name = f"{package}.field" if package else rewrite.imported("from dataclasses import field", value)
         rewrite.replace(value, f"{name}(default_factory={_factory(spell(value))})")
     else:
@@ -45,55 +43,58 @@ def _factory(code: str) -> str:
     return code.removesuffix("()") if re.fullmatch(r"[\w.]+\(\)", code) else f"lambda: {code}"
 
 
-def _is_dataclass_field(module: Module, statement: cst.AnnAssign) -> bool:
-    holder = scopes.scope_of(module, statement)
-    if type(holder) is not cst.ClassDef or "ClassVar" in module.tree.code(statement.annotation):
+def _is_dataclass_field(model: Model, statement: cst.AnnAssign) -> bool:
+    holder = model.scope_of(statement)
+    if type(holder) is not cst.ClassDef or "ClassVar" in model.tree.code(statement.annotation):
         return False
     # A field with a factory is no attribute of the class.
-    is_read_from_class = f"{holder.name.value}.{last_name(statement.target)}" in module.outline.masked
+    is_read_from_class = any(
+        dotted(each.value) == holder.name.value
+        for each in model.attributes_named(last_name(statement.target), model.tree.root)
+    )
     return any(last_name(each.decorator) == "dataclass" for each in holder.decorators) and not is_read_from_class
 
 
 def _default_to_none(rewrite: Rewrite, parameter: cst.Param, value: cst.BaseExpression, spell: Spelling) -> None:
-    module, name = rewrite.module, parameter.name.value
-    function = scopes.scope_of(module, parameter.name)
+    model, name = rewrite.model, parameter.name.value
+    function = model.scope_of(parameter.name)
     if type(function) is not cst.FunctionDef or type(function.body) is not cst.IndentedBlock:
         raise NoFixError("the default would have to be worked out at import")
     if any(last_name(each.decorator) in ("overload", "register_to_config", "command") for each in function.decorators):
         raise NoFixError("a decorator reads this default")
-    if _none_has_a_meaning(module, function, parameter):
+    if _none_has_a_meaning(model, function, parameter):
         raise NoFixError("None already has a meaning for this parameter, so it cannot stand for the accelerator")
-    tree, spans = module.tree, module.tree.statement_spans(function.body)
+    tree, spans = model.tree, model.tree.statement_spans(function.body)
     first = tree.statement_at(function.body, 0)
-    has_docstring = not module.outline.masked[spans[0].start : spans[0].end].strip("$ rRuU")
+    has_docstring = not model.outline.masked[spans[0].start : spans[0].end].strip("$ rRuU")
     if (has_docstring and len(spans) == 1) or isinstance(small_statements(first)[0], cst.Global | cst.Nonlocal):
         raise NoFixError("there is no place in the body to work the default out")
     rewrite.replace(value, "None")
     if parameter.annotation:
         _make_optional(rewrite, parameter.annotation.annotation)
-    indent = module.outline.indent_at(spans[0].start)
-    header_end = module.outline.masked.rindex(":", 0, spans[0].start)
-    end = module.source.line_at(spans[0].end if has_docstring else header_end).end
-    code = f"\n{indent}if {name} is None:\n{indent}{layout.indent_unit(module)}{name} = {spell(first)}"
+    indent = model.outline.indent_at(spans[0].start)
+    header_end = model.outline.masked.rindex(":", 0, spans[0].start)
+    end = model.source.line_at(spans[0].end if has_docstring else header_end).end
+    code = f"\n{indent}if {name} is None:\n{indent}{layout.indent_unit(model)}{name} = {spell(first)}"
     rewrite.edit(end, end, code)
 
 
-def _none_has_a_meaning(module: Module, function: cst.FunctionDef, parameter: cst.Param) -> bool:
-    annotation = module.tree.code(parameter.annotation) if parameter.annotation else ""
+def _none_has_a_meaning(model: Model, function: cst.FunctionDef, parameter: cst.Param) -> bool:
+    annotation = model.tree.code(parameter.annotation) if parameter.annotation else ""
     if re.search(r"\bNone\b|Optional", annotation):
         return True
-    for use in (use for read in scopes.reads(module, parameter.name) for use in flow.forward(module, read).uses):
-        parent = module.tree.parent(use)
+    for use in (use for read in model.reads(parameter.name) for use in model.forward(read).uses):
+        parent = model.tree.parent(use)
         if isinstance(parent, cst.BooleanOperation | cst.If | cst.IfExp | cst.UnaryOperation):
             return True
         if type(parent) is cst.Comparison and is_constant(parent.comparisons[0].comparator, "None"):
             return True
-    passed = (source for each in flow.arguments_for(module, parameter) for source in flow.sources(module, each))
+    passed = (source for each in model.arguments_for(parameter) for source in model.sources(each))
     return any(is_constant(getattr(source, "default", source), "None") for source in passed)
 
 
 def _make_optional(rewrite: Rewrite, annotation: cst.BaseExpression) -> None:
-    masked, code = rewrite.module.outline.masked, rewrite.code(annotation)
+    masked, code = rewrite.model.outline.masked, rewrite.code(annotation)
     if type(annotation) is cst.SimpleString:
         rewrite.replace(annotation, f"{code[:-1]} | None{code[-1]}")
     elif type(annotation) is cst.Subscript and last_name(annotation.value) == "Union" and "\n" not in code:

@@ -2,14 +2,9 @@
 
 import libcst as cst
 
-from accel_lint.python.devices import indexes
-from accel_lint.python.devices.literals import DeviceLiteral, option_call, places_reached, through_torch_device
-from accel_lint.python.devices.positions import Place, place_of
-from accel_lint.python.guards import reach
-from accel_lint.python.guards.proof import device_types
-from accel_lint.python.semantic import flow
-from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import elements, last_name, string
+from accel_lint.facts.machines import device_types
+from accel_lint.python.model import DeviceLiteral, Model, Place
+from accel_lint.python.syntax.nodes import argument, elements, is_constant, last_name, string
 from accel_lint.rule import NoFixError
 
 from . import defaults
@@ -17,7 +12,7 @@ from .device_expression import device_argument, device_object, device_string, is
 from .rewrite import Rewrite
 
 
-def computed_index(module: Module, literal: DeviceLiteral) -> cst.BaseExpression | None:
+def computed_index(model: Model, literal: DeviceLiteral) -> cst.BaseExpression | None:
     """The `i` of `f"cuda:{i}"` and its like."""
     whole = literal.whole
     if type(whole) is cst.FormattedString and type(field := whole.parts[-1]) is cst.FormattedStringExpression:
@@ -34,8 +29,8 @@ def computed_index(module: Module, literal: DeviceLiteral) -> cst.BaseExpression
 
 def index_code(rewrite: Rewrite, literal: DeviceLiteral) -> str | None:
     """The literal's index as an integer expression, where it is known to be one."""
-    index = computed_index(rewrite.module, literal)
-    if index is not None and indexes.is_integer(rewrite.module, index):
+    index = computed_index(rewrite.model, literal)
+    if index is not None and rewrite.model.is_integer(index):
         return rewrite.code(index)
     return literal.ordinal or None
 
@@ -49,29 +44,29 @@ def _with_type(rewrite: Rewrite, literal: DeviceLiteral, kind: str) -> None:
         rewrite.transform(node, lambda text: text.replace("cuda", f"{{{kind}}}", 1))
     elif literal.ordinal:
         rewrite.replace(node, "f" + code.lstrip("rRuU").replace("cuda", f"{{{kind}}}", 1))
-    elif (index := computed_index(rewrite.module, literal)) and not set(rewrite.code(index)) & set("\"'\\\n:!{,"):
+    elif (index := computed_index(rewrite.model, literal)) and not set(rewrite.code(index)) & set("\"'\\\n:!{,"):
         rewrite.replace(literal.whole, f"f{code[-1]}{{{kind}}}:{{{rewrite.code(index)}}}{code[-1]}")
     else:
         rewrite.replace(node, f"({kind} + {code.replace('cuda', '', 1)})")
 
 
 def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
-    module, whole = rewrite.module, literal.whole
+    model, whole = rewrite.model, literal.whole
     if literal.node in rewrite.done:
         return
     rewrite.done.add(literal.node)
-    place, places = place_of(module, whole), places_reached(module, whole)
-    wrapper = through_torch_device(module, whole)
+    place, places = model.place_of(whole), model.places_reached(whole)
+    wrapper = model.through_torch_device(whole)
     value = wrapper if place is Place.DEVICE and wrapper else whole
     _judge_safety(rewrite, wrapper or whole)
     if Place.AMP in places and rewrite.has("amp-type") and rewrite.api != "shim":
         rewrite.unsafe()  # a layer's device type may be "cpu", where autocast then takes effect
-    if option := option_call(module, whole):
+    if option := model.option_call(whole):
         _rewrite_choices(rewrite, option)
     index, is_fixed = index_code(rewrite, literal), literal.ordinal != ""
     # Autocast for "cpu" would change results where "cuda" was ignored, and so would a value that is only compared.
-    keeps_cuda = Place.AMP in places or _lacks_cpu(option) or _is_compared(module, wrapper or whole)
-    if place not in (Place.TENSOR, Place.SELECTOR) and is_too_early_to_probe(module, whole):
+    keeps_cuda = Place.AMP in places or _lacks_cpu(option) or _is_compared(model, wrapper or whole)
+    if place not in (Place.TENSOR, Place.SELECTOR) and is_too_early_to_probe(model, whole):
         keeps_cuda = True
 
     def spell(at: cst.CSTNode) -> str:
@@ -83,30 +78,30 @@ def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
 
     if is_fixed and defaults.replace_lazily(rewrite, value, spell):
         return
-    if keeps_cuda or (must_not_probe(module, whole) and place is not Place.TENSOR):
+    if keeps_cuda or (must_not_probe(model, whole) and place is not Place.TENSOR):
         _with_type(rewrite, literal, rewrite.spell("amp-type", whole))
     elif literal.ordinal is not None and index is None:
         _with_computed_type(rewrite, literal, places)
     elif value is not whole:
         rewrite.replace(value, device_object(rewrite, whole, index, replaces=value))
-    elif _is_taken_as_device(module, whole) and index is not None:
+    elif _is_taken_as_device(model, whole) and index is not None:
         rewrite.replace(whole, rewrite.spell("device-at", whole, index))
-    elif _is_taken_as_device(module, whole):
+    elif _is_taken_as_device(model, whole):
         rewrite.replace(whole, device_argument(rewrite, whole) if place else rewrite.spell("device", whole))
     else:
         rewrite.replace(whole, device_string(rewrite, whole, index))
 
 
-def _is_taken_as_device(module: Module, value: cst.BaseExpression) -> bool:
+def _is_taken_as_device(model: Model, value: cst.BaseExpression) -> bool:
     """Whether torch is given the value at once, and takes a `torch.device` as well as a string."""
-    while type(parent := module.tree.parent(value)) is cst.IfExp and parent.test is not value:
+    while type(parent := model.tree.parent(value)) is cst.IfExp and parent.test is not value:
         value = parent
-    place = place_of(module, value)
-    return place in (Place.TENSOR, Place.SELECTOR, Place.DEVICE, Place.LOAD) and bool(flow.passed_to(module, value))
+    place = model.place_of(value)
+    return place in (Place.TENSOR, Place.SELECTOR, Place.DEVICE, Place.LOAD) and bool(model.passed_to(value))
 
 
 def _with_computed_type(rewrite: Rewrite, literal: DeviceLiteral, places: frozenset[Place]) -> None:
-    index = computed_index(rewrite.module, literal)
+    index = computed_index(rewrite.model, literal)
     if Place.LOAD in places and index:  # `torch.load` does not take "cpu:0"
         number = f"{rewrite.written('int', index)}({rewrite.code(index)})"
         rewrite.replace(literal.whole, device_string(rewrite, literal.whole, number))
@@ -114,19 +109,19 @@ def _with_computed_type(rewrite: Rewrite, literal: DeviceLiteral, places: frozen
         _with_type(rewrite, literal, rewrite.spell("device-type", literal.whole))
 
 
-def _is_compared(module: Module, value: cst.BaseExpression) -> bool:
-    return isinstance(module.tree.parent(value), cst.Comparison | cst.ComparisonTarget)
+def _is_compared(model: Model, value: cst.BaseExpression) -> bool:
+    return isinstance(model.tree.parent(value), cst.Comparison | cst.ComparisonTarget)
 
 
 def _judge_safety(rewrite: Rewrite, value: cst.BaseExpression) -> None:
     """Safe only where every use failed without CUDA, so that no working program is moved."""
-    module = rewrite.module
-    found = flow.forward(module, value, through_torch_device)
-    is_disabled = (passed := flow.passed_to(module, value)) and "enabled=False" in module.tree.code(passed[0])
+    model = rewrite.model
+    found = model.forward(value, Model.through_torch_device)
+    is_disabled = (passed := model.passed_to(value)) and is_constant(argument(passed[0], None, "enabled"), "False")
     failing = {Place.TENSOR, Place.LOAD, Place.SELECTOR} | ({Place.AMP} if is_disabled else set())
-    if found.escapes or not all(place_of(module, use) in failing for use in found.uses):
+    if found.escapes or not all(model.place_of(use) in failing for use in found.uses):
         rewrite.unsafe()
-    if any(reach.is_handled(module, use) for use in found.uses):
+    if any(model.is_handled(use) for use in found.uses):
         rewrite.unsafe()
 
 
@@ -140,7 +135,7 @@ def _rewrite_choices(rewrite: Rewrite, option: cst.Call) -> None:
     if choices is None:
         return
     listed = {string(each): each for each in elements(choices)}
-    if not listed or (last_name(option) != "add_argument" and must_not_probe(rewrite.module, option)):
+    if not listed or (last_name(option) != "add_argument" and must_not_probe(rewrite.model, option)):
         raise NoFixError("the option's choices would have to change too")
     if "cuda" not in listed:
         return
@@ -151,32 +146,32 @@ def _rewrite_choices(rewrite: Rewrite, option: cst.Call) -> None:
 
 
 def rewrite_backend(rewrite: Rewrite, node: cst.BaseExpression) -> None:
-    module = rewrite.module
+    model = rewrite.model
     if node in rewrite.done:
         return
     rewrite.done.add(node)
     if ":" in (string(node) or ""):
         raise NoFixError("it names a backend for each device type")
-    passed = flow.passed_to(module, node)
+    passed = model.passed_to(node)
     is_for_group = passed and last_name(passed[0]) in ("init_process_group", "new_group")
-    if not is_for_group or reach.is_handled(module, node):
+    if not is_for_group or model.is_handled(node):
         rewrite.unsafe()
 
     def spell(at: cst.CSTNode) -> str:
-        if is_for_group or rewrite.api not in ("torch", "shim") or not is_too_early_to_probe(module, node):
+        if is_for_group or rewrite.api not in ("torch", "shim") or not is_too_early_to_probe(model, node):
             return rewrite.spell("backend", at)
         function = rewrite.written("torch.distributed.get_default_backend_for_device", at)
         return f"{function}({rewrite.spell('amp-type', at)})"
 
-    if (option := option_call(module, node)) and (choices := defaults.choices_of(option)):
+    if (option := model.option_call(node)) and (choices := defaults.choices_of(option)):
         if not elements(choices):
             raise NoFixError("the option's choices would have to change too")
         new = spell(option)
         rewrite.transform(elements(choices)[-1], lambda text: f"{text}, {new}")
     if defaults.replace_lazily(rewrite, node, spell):
         return
-    if not is_for_group and not rewrite.has("backend") and "mps" in module.settings.target:
+    if not is_for_group and not rewrite.has("backend") and "mps" in model.settings.target:
         rewrite.needs("2.8")  # it is worked out even if no group is made, and MPS had no default before
-    if must_not_probe(module, node) and not passed:
+    if must_not_probe(model, node) and not passed:
         raise NoFixError("the backend would have to be worked out at import")
     rewrite.replace(node, spell(node))

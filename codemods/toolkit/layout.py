@@ -5,8 +5,8 @@ import re
 import libcst as cst
 
 from accel_lint.core.finding import Span
+from accel_lint.python.model import Model
 from accel_lint.python.syntax.memo import memoized
-from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.outline import Outline
 from accel_lint.rule import NoFixError
 
@@ -17,24 +17,24 @@ _TAKES_ANY_EXPRESSION = (
 
 
 @memoized()
-def indent_unit(module: Module) -> str:
+def indent_unit(model: Model) -> str:
     match = re.search(
-        r"^(?:def|class|if|for|while|with|try)\b[^\n]*: *\n(?: *\n)*([ \t]+)\S", module.outline.masked, re.M
+        r"^(?:def|class|if|for|while|with|try)\b[^\n]*: *\n(?: *\n)*([ \t]+)\S", model.outline.masked, re.M
     )
     return match[1] if match else "    "
 
 
 @memoized()
-def quote(module: Module) -> str:
-    text = module.source.text
+def quote(model: Model) -> str:
+    text = model.source.text
     singles, doubles = (len(re.findall(rf"[=(\[ ]{mark}\w", text[:20_000])) for mark in "'\"")
     return "'" if singles > doubles else '"'
 
 
-def in_file_style(module: Module, code: str) -> str:
+def in_file_style(model: Model, code: str) -> str:
     """`code` is written with four spaces and double quotes."""
-    code = re.sub(r"^(?:    )+", lambda match: indent_unit(module) * (len(match[0]) // 4), code, flags=re.M)
-    return re.sub(r'"""[^"]*"""|"', lambda match: match[0] if len(match[0]) > 1 else quote(module), code)
+    code = re.sub(r"^(?:    )+", lambda match: indent_unit(model) * (len(match[0]) // 4), code, flags=re.M)
+    return re.sub(r'"""[^"]*"""|"', lambda match: match[0] if len(match[0]) > 1 else quote(model), code)
 
 
 def indented(code: str, prefix: str, first_line: bool = True) -> str:
@@ -49,27 +49,27 @@ def indented(code: str, prefix: str, first_line: bool = True) -> str:
     return "\n".join(lines)
 
 
-def whole_lines(module: Module, first: cst.CSTNode, last: cst.CSTNode | None = None) -> Span:
+def whole_lines(model: Model, first: cst.CSTNode, last: cst.CSTNode | None = None) -> Span:
     """From the start of the first node's line to the end of the last one's, without the final line end."""
-    start, end = module.tree.span(first).start, module.tree.span(last or first).end
-    return Span(module.source.line_at(start).start, module.source.line_at(end).end)
+    start, end = model.tree.span(first).start, model.tree.span(last or first).end
+    return Span(model.source.line_at(start).start, model.source.line_at(end).end)
 
 
-def line_of(module: Module, small: cst.CSTNode) -> cst.SimpleStatementLine | None:
+def line_of(model: Model, small: cst.CSTNode) -> cst.SimpleStatementLine | None:
     """The line of a small statement that has it to itself."""
-    line = module.tree.parent(small)
+    line = model.tree.parent(small)
     return line if type(line) is cst.SimpleStatementLine and len(line.body) == 1 else None
 
 
-def own_line(module: Module, small: cst.CSTNode) -> cst.SimpleStatementLine:
-    if line := line_of(module, small):
+def own_line(model: Model, small: cst.CSTNode) -> cst.SimpleStatementLine:
+    if line := line_of(model, small):
         return line
     raise NoFixError("the statement shares its line with another")
 
 
-def fitted(module: Module, node: cst.CSTNode, code: str, binds_like: str = "") -> str:
+def fitted(model: Model, node: cst.CSTNode, code: str, binds_like: str = "") -> str:
     """`code` with parentheses, unless its place takes it without. `binds_like` is "comparison", "and" or looser."""
-    parent = module.tree.parent(node)
+    parent = model.tree.parent(node)
     if getattr(node, "lpar", None) or isinstance(parent, _TAKES_ANY_EXPRESSION):
         return code
     if binds_like and isinstance(parent, cst.BooleanOperation | cst.IfExp | cst.CompIf):

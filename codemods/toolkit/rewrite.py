@@ -1,4 +1,4 @@
-"""Collect the edits of one fix to a Python file, and spell operations in the file's device API."""
+"""Collect the edits of one fix, in one Python file or several, and spell operations in each file's device API."""
 
 import re
 from collections import Counter
@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from accel_lint.core import globs
 from accel_lint.core.finding import Edit, Fix, Span
 from accel_lint.core.targets import Release, release
 from accel_lint.facts.tables import table
-from accel_lint.python.devices import apis
-from accel_lint.python.semantic import scopes
-from accel_lint.python.syntax.module import Module
+from accel_lint.python.model import Model, built_in
 from accel_lint.python.syntax.outline import Outline
 from accel_lint.rule import NoFixError
 
@@ -29,6 +28,9 @@ _DERIVED = {
     "backend": "torch.distributed.get_default_backend_for_device({device-type})",
 }
 
+_SUPPRESSES = re.compile(r"accel-lint:|noqa.*ACC")
+_SUPPRESSES_FILE = re.compile(r"#\s*accel-lint:\s*ignore-file")
+
 
 class _Change(NamedTuple):
     span: Span
@@ -37,10 +39,13 @@ class _Change(NamedTuple):
 
 
 class Rewrite:
-    def __init__(self, module: Module) -> None:
-        self.module = module
-        self.api = apis.api_name(module)
-        self.layer = apis.layer_of(module)
+    def __init__(self, model: Model, plan: "dict[str, Rewrite] | None" = None) -> None:
+        self.model = model
+        self.plan = {} if plan is None else plan
+        """The rewrites of all the files that this fix spans, by path."""
+        self.plan[model.source.path] = self
+        self.api = model.api_name()
+        self.layer = model.layer_of()
         self.is_safe = True
         self.done: set[cst.CSTNode] = set()
         """The nodes that have been rewritten, for fixes that reach one in several ways."""
@@ -59,7 +64,7 @@ class Rewrite:
         self._torch = max(self._torch or number, number)
 
     def code(self, node: cst.CSTNode) -> str:
-        return self.module.tree.code(node, with_parentheses=True)
+        return self.model.tree.code(node, with_parentheses=True)
 
     def replace(self, node: cst.CSTNode, code: str) -> None:
         self.transform(node, lambda _: code)
@@ -67,22 +72,22 @@ class Rewrite:
 
     def release(self, node: cst.CSTNode) -> None:
         """Note that the names in `node` lose a use."""
-        names = self.module.tree.descendants(node, cst.Name)
-        self._released.update(name.value for name in names if scopes.is_variable(self.module, name))
+        names = self.model.tree.descendants(node, cst.Name)
+        self._released.update(name.value for name in names if self.model.is_variable(name))
 
     def transform(self, node: cst.CSTNode, make: Callable[[str], str]) -> None:
         """Replace a node with what `make` gives for its text, once the changes inside it are made."""
-        if is_under_torchscript(self.module, node):
+        if is_under_torchscript(self.model, node):
             raise NoFixError("TorchScript cannot compile the portable form")
-        field = self.module.tree.enclosing(node, cst.FormattedStringExpression)
+        field = self.model.tree.enclosing(node, cst.FormattedStringExpression)
         if field is None:
-            self.change(self.module.tree.span(node), make)
+            self.change(self.model.tree.span(node), make)
             return
         if field.equal:
             raise NoFixError("the f-string prints this code itself")
-        outer = self.module.tree.enclosing(field, cst.FormattedString)
+        outer = self.model.tree.enclosing(field, cst.FormattedString)
         used, other = ("'", '"') if outer and outer.end == "'" else ('"', "'")
-        self.change(self.module.tree.span(node), lambda text: make(text).replace(used, other))
+        self.change(self.model.tree.span(node), lambda text: make(text).replace(used, other))
 
     def change(self, span: Span, make: Callable[[str], str]) -> None:
         self._changes.append(_Change(span, make))
@@ -92,16 +97,16 @@ class Rewrite:
 
     def guard(self, line: cst.CSTNode, condition: str, otherwise: str = "") -> None:
         """Put a statement under `if condition:`."""
-        span = layout.whole_lines(self.module, line)
-        indent, unit = self.module.outline.indent_at(self.module.tree.span(line).start), layout.indent_unit(self.module)
+        span = layout.whole_lines(self.model, line)
+        indent, unit = self.model.outline.indent_at(self.model.tree.span(line).start), layout.indent_unit(self.model)
         tail = f"\n{indent}else:\n{indent}{unit}{otherwise}" if otherwise else ""
         self.change(span, lambda text: f"{indent}if {condition}:\n{layout.indented(text, unit)}{tail}")
 
     def remove_lines(self, first: cst.CSTNode, last: cst.CSTNode | None = None) -> None:
-        start, end = layout.whole_lines(self.module, first, last)
-        is_last = end == len(self.module.source.text)
+        start, end = layout.whole_lines(self.model, first, last)
+        is_last = end == len(self.model.source.text)
         self.edit(start - is_last, end + (not is_last), "")
-        self._released.update(re.findall(r"(?<![\w.])[A-Za-z_]\w*", self.module.outline.masked[start:end]))
+        self._released.update(re.findall(r"(?<![\w.])[A-Za-z_]\w*", self.model.outline.masked[start:end]))
 
     def has(self, operation: str) -> bool:
         """Whether the file's API, if it is not torch, spells an operation itself."""
@@ -114,16 +119,16 @@ class Rewrite:
         if operation not in spellings and self.has(operation):
             template = _DERIVED[operation].replace("{device-type}", spellings["device-type"])
         else:
-            template = spellings.get(operation) or apis.built_in("torch").spellings[operation]
+            template = spellings.get(operation) or built_in("torch").spellings[operation]
         return self.written(template, at).replace("{index}", index)
 
     def spell_with_torch(self, operation: str, at: cst.CSTNode) -> str:
-        return self.written(apis.built_in("torch").spellings[operation], at)
+        return self.written(built_in("torch").spellings[operation], at)
 
     @property
     def falls_back_on_cpu(self) -> bool:
         """A user's table needs a test of its own for availability only if its device type can be an absent one."""
-        return self.api not in self.module.settings.apis or "available" not in self.layer.spellings
+        return self.api not in self.model.settings.apis or "available" not in self.layer.spellings
 
     def gives_device_objects(self, operation: str) -> bool:
         return self.api in ("torch", "shim") or not self.has(operation)
@@ -136,27 +141,27 @@ class Rewrite:
         for member in re.findall(r"torch\.accelerator\.(\w+)", template):
             self.needs(table("accelerator_api")[member]["since"])
         self._shim_members.update(re.findall(r"\baccel\.(\w+)", template) if self.api == "shim" else ())
-        return _NAME.sub(lambda match: self._resolve(match[0], at), template).replace('"', layout.quote(self.module))
+        return _NAME.sub(lambda match: self._resolve(match[0], at), template).replace('"', layout.quote(self.model))
 
     def _resolve(self, word: str, at: cst.CSTNode) -> str:
         if word == "torch.distributed":
-            return importer.visible_alias(self.module, word, at) or f"{self._resolve('torch', at)}.distributed"
+            return importer.visible_alias(self.model, word, at) or f"{self._resolve('torch', at)}.distributed"
         statements = {"torch": "import torch"} | {importer.bound_by(each): each for each in self.layer.imports}
         if word == "accel" and self.api == "shim":
-            self._shim = shim.shim_for(self.module)
+            self._shim = shim.shim_for(self.model)
             statements[word] = self._shim.statement
         if word in importer.functions():
-            return self._use(importer.function(self.module, word, at))
-        if word in ("str", "int", "list") and scopes.visible(self.module, word, at):
+            return self._use(importer.function(self.model, word, at))
+        if word in ("str", "int", "list") and self.model.visible(word, at):
             raise NoFixError(f"`{word}` is not the builtin here")
         if word not in statements:
             return word
-        if statements[word] in self.layer.imports and importer.would_be_circular(self.module, statements[word], at):
+        if statements[word] in self.layer.imports and importer.would_be_circular(self.model, statements[word], at):
             raise NoFixError(f"this file is part of the {self.api} API, or is imported by it")
         return self.imported(statements[word], at)
 
     def imported(self, statement: str, at: cst.CSTNode) -> str:
-        return self._use(importer.imported(self.module, statement, at))
+        return self._use(importer.imported(self.model, statement, at))
 
     def uses(self, name: str) -> bool:
         return name in self._names
@@ -166,7 +171,41 @@ class Rewrite:
             self._names[name.text] = name
         return name.text
 
+    def of(self, model: Model) -> "Rewrite":
+        """The part of this fix that is in some file. Its `model` may be another reading of that file."""
+        return self.plan.get(model.source.path) or Rewrite(model, self.plan)
+
     def finish(self, message: str) -> Fix:
+        """One fix for all the files, so that it is made in all or in none."""
+        fix = self._own_part(message)
+        for path, other in sorted(self.plan.items()):
+            if other is not self and other._changes:
+                part = other._part_for_another(message)
+                edits = (*fix.edits, *(edit._replace(path=path) for edit in part.edits))
+                since = max(filter(None, (fix.torch, part.torch)), default=None)
+                fix = Fix(message, edits, False, since, (), fix.creates or part.creates, fix.released + part.released)
+        return fix
+
+    def _part_for_another(self, message: str) -> Fix:
+        model = self.model
+        path, text = model.source.path, model.source.text
+        model.suppressed = [
+            model.statement_at(start) for start, end in model.comments() if _SUPPRESSES.search(text, start, end)
+        ]
+        try:
+            if (
+                model.settings.matches(model.settings.exclude, path)
+                or not model.is_readable
+                or _SUPPRESSES_FILE.search(text)
+            ):
+                raise NoFixError("it is excluded, or cannot be read")
+            return self._own_part(message)
+        except NoFixError as refusal:
+            raise NoFixError(
+                f"{globs.relative(path, model.project.root)} would have to change too, but {refusal}"
+            ) from None
+
+    def _own_part(self, message: str) -> Fix:
         # Of two changes to one span, the later is the outer.
         latest_first = self._changes[::-1]
         edits = self._merged(sorted(latest_first, key=_outermost_first))
@@ -179,7 +218,7 @@ class Rewrite:
                     self.needs(name.since)
         creates: tuple[tuple[str, str], ...] = ()
         if self._shim:
-            shim.check_members(self._shim, self._shim_members, self.module.project.root)
+            shim.check_members(self._shim, self._shim_members, self.model.project.root)
             creates = ((self._shim.path, shim.template()),) if self._shim.existing is None else ()
         edits.sort(key=lambda edit: (edit.start, edit.end, not edit.shared_rank, edit.shared_rank))
         return Fix(message, tuple(edits), self.is_safe, self._torch, (), creates, tuple(sorted(self._released)))
@@ -187,7 +226,7 @@ class Rewrite:
     def _merged(self, changes: list[_Change]) -> list[Edit]:
         """One edit for each outermost change."""
         edits: list[Edit] = []
-        text, index = self.module.source.text, 0
+        text, index = self.model.source.text, 0
         while index < len(changes):
             (start, end), make = changes[index]
             stop = index + 1
@@ -208,8 +247,8 @@ class Rewrite:
         return edits
 
     def _check(self, edits: list[Edit]) -> None:
-        text = self.module.source.text
-        if any(edit.start < end and start < edit.end for edit in edits for start, end in self.module.suppressed):
+        text = self.model.source.text
+        if any(edit.start < end and start < edit.end for edit in edits for start, end in self.model.suppressed):
             raise NoFixError("it would change a line on which a finding is suppressed")
         if _comments([text[edit.start : edit.end] for edit in edits]) - _comments([edit.content for edit in edits]):
             raise NoFixError("it would lose a comment")

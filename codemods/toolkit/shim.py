@@ -7,12 +7,11 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from accel_lint.core import globs
-from accel_lint.python.semantic.definitions import packages_above, search_folders
-from accel_lint.python.syntax.module import Module
+from accel_lint.project.packages import packages_above, search_folders
+from accel_lint.python.model import Model
 from accel_lint.rule import NoFixError
 
 _FILENAME = "accel.py"
-_IMPORT_FORMS = (("from", " "), ("from", "."), ("import", "."))
 
 
 class Shim(NamedTuple):
@@ -27,60 +26,58 @@ def template() -> str:
     return (files(__package__) / "data" / "shim.py.txt").read_text(encoding="utf-8")
 
 
-def shim_for(module: Module) -> Shim:
-    project, own = module.project, module.source.path
-    if module.settings.shim_path:
-        path = os.path.normpath(os.path.join(module.settings.folder, module.settings.shim_path))
+def shim_for(model: Model) -> Shim:
+    project, own = model.project, model.source.path
+    if model.settings.shim_path:
+        path = os.path.normpath(os.path.join(model.settings.folder, model.settings.shim_path))
     else:
-        path = os.path.join(_default_folder(module), _FILENAME)
+        path = os.path.join(_default_folder(model), _FILENAME)
     if path == own:
         raise NoFixError("this file stands where the shim goes; set `shim-path`")
     source = project.source(path)
     if source is None and (os.path.lexists(path) or os.path.isdir(path.removesuffix(".py"))):
         raise NoFixError(f"{globs.relative(path, project.root)} is taken; set `shim-path`")
-    return Shim(path, _import_of(module, path), source.text if source else None)
+    return Shim(path, _import_of(model, path), source.text if source else None)
 
 
-def _default_folder(module: Module) -> str:
+def _default_folder(model: Model) -> str:
     """The file's top-level package, or else the folder that its imports start from."""
-    project, folder = module.project, os.path.dirname(module.source.path)
-    if packages := packages_above(project, module.source.path):
+    project, folder = model.project, os.path.dirname(model.source.path)
+    if packages := packages_above(project, model.source.path):
         return packages[-1]
     # A folder can be imported without an `__init__.py`, and is then not on the path itself.
-    holders = search_folders(project, folder) if not module.is_script else []
+    holders = search_folders(project, folder) if not model.is_script() else []
     for start in holders[1:]:
         dotted = globs.relative(folder, start).replace("/", ".")
-        if folder.startswith(start + os.sep) and any(
-            project.python_files_with(f"{verb} {dotted}{end}") for verb, end in _IMPORT_FORMS
-        ):
+        if folder.startswith(start + os.sep) and model.is_imported(dotted):
             return start
     return folder
 
 
-def _import_of(module: Module, path: str) -> str:
-    project, folder = module.project, os.path.dirname(path)
+def _import_of(model: Model, path: str) -> str:
+    project, folder = model.project, os.path.dirname(path)
     name = os.path.splitext(os.path.basename(path))[0]
     imported = name if name == "accel" else f"{name} as accel"
     packages = packages_above(project, path)
     if not packages:
-        if folder not in search_folders(project, os.path.dirname(module.source.path)):
+        if folder not in search_folders(project, os.path.dirname(model.source.path)):
             raise NoFixError(f"{globs.relative(path, project.root)} cannot be imported from here")
         return f"import {imported}"
     parts = globs.relative(folder, os.path.dirname(packages[-1])).split("/")
-    is_inside = module.source.path.startswith(packages[-1] + os.sep)
-    if is_inside and re.search(r"^from \.", module.outline.masked, re.M):
-        return f"from {_relative_name(module, folder)} import {imported}"
-    if is_inside and module.is_script and not re.search(rf"^(?:from|import) {parts[0]}\b", module.outline.masked, re.M):
+    is_inside = model.source.path.startswith(packages[-1] + os.sep)
+    if is_inside and re.search(r"^from \.", model.outline.masked, re.M):
+        return f"from {_relative_name(model, folder)} import {imported}"
+    if is_inside and model.is_script() and not re.search(rf"^(?:from|import) {parts[0]}\b", model.outline.masked, re.M):
         raise NoFixError("a script inside a package can be run in two ways, and no one import of the shim suits both")
     if all(map(str.isidentifier, parts)):
         return f"from {'.'.join(parts)} import {imported}"
     if not is_inside:
         raise NoFixError(f"{globs.relative(path, project.root)} cannot be imported from here")
-    return f"from {_relative_name(module, folder)} import {imported}"
+    return f"from {_relative_name(model, folder)} import {imported}"
 
 
-def _relative_name(module: Module, folder: str) -> str:
-    steps = globs.relative(folder, os.path.dirname(module.source.path)).split("/")
+def _relative_name(model: Model, folder: str) -> str:
+    steps = globs.relative(folder, os.path.dirname(model.source.path)).split("/")
     return "." * (1 + steps.count("..")) + ".".join(step for step in steps if step.strip("."))
 
 

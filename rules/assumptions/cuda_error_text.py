@@ -1,19 +1,14 @@
-import re
 from collections.abc import Iterator
 
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
-from accel_lint.python.guards import reach
-from accel_lint.python.guards.proof import machines_named_in
-from accel_lint.python.guards.reach import is_backend_file
-from accel_lint.python.semantic import flow, scopes
-from accel_lint.python.syntax.module import Module
+from accel_lint.facts.conventions import machines_named_in
+from accel_lint.python.model import Model
 from accel_lint.python.syntax.nodes import last_name, string
 from accel_lint.rule import Example, Hazard, rule
 
 _OF_CUDA = "CUDA out of memory"
-_OUT_OF_MEMORY = re.compile(r"""["']([^"'\n]*?)out of memory""", re.I)
 
 
 @rule(
@@ -22,7 +17,7 @@ _OUT_OF_MEMORY = re.compile(r"""["']([^"'\n]*?)out of memory""", re.I)
     nodes=[cst.SimpleString],
     triggers=[_OF_CUDA],
     targets=NOT_CUDA - {"cpu"},
-    unless=is_backend_file,
+    unless=Model.is_backend_file,
     examples=[
         Example(
             """
@@ -36,35 +31,35 @@ _OUT_OF_MEMORY = re.compile(r"""["']([^"'\n]*?)out of memory""", re.I)
         )
     ],
 )
-def cuda_error_text(node: cst.SimpleString, module: Module) -> Iterator[Hazard]:
+def cuda_error_text(node: cst.SimpleString, model: Model) -> Iterator[Hazard]:
     """An out-of-memory error that is recognised by CUDA's wording.
 
     Other accelerators put their own name in the message, so the retry or the smaller batch never comes. A backend
     that the same function looks for too is left out, and so are all if it looks for the plain words or catches
     `OutOfMemoryError`. A message that is only raised or shown is not reported.
     """
-    if not (string(node) or "").startswith(_OF_CUDA) or not _is_looked_for(module, node):
+    if not (string(node) or "").startswith(_OF_CUDA) or not _is_looked_for(model, node):
         return
-    code = module.tree.code(scopes.function_of(module, node) or module.tree.statement(node))
-    prefixes = _OUT_OF_MEMORY.findall(code)
-    if all(map(str.strip, prefixes)) and "OutOfMemoryError" not in code:
-        targets = reach.broken_on(module, node) - machines_named_in(" ".join(prefixes)) - {"cpu"}
+    said = model.public_names(model.function_of(node) or model.tree.statement(node))
+    prefixes = [each.lower().partition("out of memory")[0] for each in said if "out of memory" in each.lower()]
+    if all(map(str.strip, prefixes)) and "OutOfMemoryError" not in said:
+        targets = model.broken_on(node) - machines_named_in(*prefixes) - {"cpu"}
         yield Hazard(node, 'Other accelerators word this error with their own name; look for "out of memory"', targets)
 
 
-def _through_loop(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None:
+def _through_loop(model: Model, node: cst.BaseExpression) -> cst.BaseExpression | None:
     """A carrier: a list stands for its items, and a loop's variable for the list."""
-    parent = module.tree.parent(node)
-    if type(parent) is cst.Element and isinstance(whole := module.tree.parent(parent), cst.BaseExpression):
+    parent = model.tree.parent(node)
+    if type(parent) is cst.Element and isinstance(whole := model.tree.parent(parent), cst.BaseExpression):
         return whole
     if isinstance(parent, cst.For | cst.CompFor) and parent.iter is node and type(parent.target) is cst.Name:
-        return next(iter(scopes.reads(module, parent.target)), None)
+        return next(iter(model.reads(parent.target)), None)
     return None
 
 
-def _is_looked_for(module: Module, text: cst.SimpleString) -> bool:
-    for use in flow.forward(module, text, _through_loop).uses:
-        parent, passed = module.tree.parent(use), flow.passed_to(module, use)
+def _is_looked_for(model: Model, text: cst.SimpleString) -> bool:
+    for use in model.forward(text, _through_loop).uses:
+        parent, passed = model.tree.parent(use), model.passed_to(use)
         if type(parent) is cst.Comparison and isinstance(parent.comparisons[0].operator, cst.In | cst.NotIn):
             return True
         if passed and last_name(passed[0]) in ("startswith", "find", "search", "match"):

@@ -4,10 +4,8 @@ import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
 from accel_lint.facts.tables import table
-from accel_lint.python.devices.verdicts import hazard_targets
-from accel_lint.python.semantic import flow
-from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, last_name, string
+from accel_lint.python.model import Model
+from accel_lint.python.syntax.nodes import argument, last_name, string, text_of
 from accel_lint.rule import Example, Hazard, rule
 
 _VARIABLE = "CUDA_VISIBLE_DEVICES"
@@ -18,7 +16,7 @@ _LOGGING = {"print", "info", "debug", "warning", "log"}
     "ACC303",
     "vendor-env-var",
     nodes=[cst.SimpleString, cst.Arg],
-    triggers=[_VARIABLE, "cuda_visible_devices="],
+    triggers=[_VARIABLE, "cuda_visible_devices"],
     targets=NOT_CUDA,
     examples=[
         Example(
@@ -34,29 +32,31 @@ _LOGGING = {"print", "info", "debug", "warning", "log"}
         )
     ],
 )
-def vendor_env_var(node: cst.SimpleString | cst.Arg, module: Module) -> Iterator[Hazard]:
+def vendor_env_var(node: cst.SimpleString | cst.Arg, model: Model) -> Iterator[Hazard]:
     """Devices chosen or counted through `CUDA_VISIBLE_DEVICES` alone.
 
     ROCm honours it. XPU reads `ZE_AFFINITY_MASK`, Ascend `ASCEND_RT_VISIBLE_DEVICES` and Gaudi
     `HABANA_VISIBLE_MODULES`. A file that names one of those too is not reported, nor is a value that is only logged.
     """
     if isinstance(node, cst.Arg):
-        call = module.tree.parent(node)
+        call = model.tree.parent(node)
         is_used = last_name(node.keyword) == _VARIABLE or (
             last_name(node.keyword).upper() == _VARIABLE and "env" in last_name(call)
         )
     else:
-        is_used = string(node) == _VARIABLE and any(_is_key(module, use) for use in flow.forward(module, node).uses)
+        is_used = string(node) == _VARIABLE and any(_is_key(model, use) for use in model.forward(node).uses)
     others = table("vocabulary")["lists"]["visibility-variables"]
-    if is_used and not any(next(module.outline.word_offsets(name), None) for name in others):
+    if is_used and not any(
+        text_of(each) in others for kind in (cst.Name, cst.SimpleString) for each in model.select(kind, *others)
+    ):
         message = f"Only NVIDIA and AMD GPUs follow `{_VARIABLE}`; use each backend's own, such as `ZE_AFFINITY_MASK`"
-        yield Hazard(node, message, hazard_targets(module, node))
+        yield Hazard(node, message, model.hazard_targets(node))
 
 
-def _is_key(module: Module, use: cst.BaseExpression) -> bool:
-    parent, passed = module.tree.parent(use), flow.passed_to(module, use)
+def _is_key(model: Model, use: cst.BaseExpression) -> bool:
+    parent, passed = model.tree.parent(use), model.passed_to(use)
     if type(parent) is cst.DictElement:
-        return parent.key is use and _VARIABLE not in module.tree.code(parent.value)
+        return parent.key is use and _VARIABLE not in model.public_names(parent.value)
     if (
         passed
         and last_name(passed[0]) in ("get", "getenv", "setdefault", "putenv", "pop", "setenv")
@@ -64,16 +64,16 @@ def _is_key(module: Module, use: cst.BaseExpression) -> bool:
     ):
         access: cst.BaseExpression | None = passed[0]
     else:
-        access = module.tree.enclosing(use, cst.Subscript) if type(parent) is cst.Index else None
+        access = model.tree.enclosing(use, cst.Subscript) if type(parent) is cst.Index else None
     if access is None:
         return False
-    uses = flow.forward(module, access).uses
-    return not uses or not all(_is_logged(module, each) for each in uses)
+    uses = model.forward(access).uses
+    return not uses or not all(_is_logged(model, each) for each in uses)
 
 
-def _is_logged(module: Module, use: cst.BaseExpression) -> bool:
-    passed = flow.passed_to(module, use)
+def _is_logged(model: Model, use: cst.BaseExpression) -> bool:
+    passed = model.passed_to(use)
     return (
         bool(passed and last_name(passed[0]) in _LOGGING)
-        or type(module.tree.parent(use)) is cst.FormattedStringExpression
+        or type(model.tree.parent(use)) is cst.FormattedStringExpression
     )

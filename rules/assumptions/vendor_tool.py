@@ -3,18 +3,14 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.core.targets import EVERY_TARGET
-from accel_lint.python.guards import guards, reach
-from accel_lint.python.semantic import flow
-from accel_lint.python.semantic.names import callee
-from accel_lint.python.syntax.module import Module
+from accel_lint.facts.machines import NVIDIA
+from accel_lint.python.model import Model, decide
 from accel_lint.python.syntax.nodes import STRINGS, is_constant, keyword, last_name, string_start
 from accel_lint.rule import Example, Hazard, rule
 
 _COMMAND = re.compile(r"(?:\S*/)?(nvidia-smi|nvcc)(?:\s|$)")
 _LIBRARY = re.compile(r"(?:\S*/)?(lib(?:cuda|cudart|nvidia-ml)\.so)")
 _FOLDER = re.compile(r"(/usr/local/cuda)\b")
-_NO_AMD_GPU = EVERY_TARGET - {"rocm"}  # ruling out ROCm alone does not prove NVIDIA
 _MISSING = frozenset({"OSError", "FileNotFoundError", "IOError", "EnvironmentError"})
 _FAILED = frozenset({"CalledProcessError", "SubprocessError"})
 _NVML_ERRORS = frozenset({"NVMLError", "NVMLError_LibraryNotFound"})
@@ -48,7 +44,7 @@ _RUNNERS = re.compile(
         )
     ],
 )
-def vendor_tool(node: cst.BaseExpression, module: Module) -> Iterator[Hazard]:
+def vendor_tool(node: cst.BaseExpression, model: Model) -> Iterator[Hazard]:
     """`nvidia-smi`, `nvcc`, NVML, `libcuda.so` or `/usr/local/cuda` where its absence is not handled.
 
     ROCm has none of them, although `torch.cuda.is_available()` is true there. Importing `pynvml` works anywhere: it is
@@ -56,46 +52,44 @@ def vendor_tool(node: cst.BaseExpression, module: Module) -> Iterator[Hazard]:
     """
     if type(node) is cst.Call:
         needs = [("NVML", node, _NVML_ERRORS)] if last_name(node) in ("nvmlInit", "nvmlInitWithFlags") else []
-        needs += _joins_cuda_home(module, node)
+        needs += _joins_cuda_home(model, node)
     else:
-        needs = list(_uses_of_text(module, node))
+        needs = list(_uses_of_text(model, node))
     for tool, call, errors in needs:
-        proof = reach.proof_at(module, call) & reach.proof_at(module, node)
-        is_looked_for = any(tool in each for each in proof.present)
-        is_last_resort = proof.fallback and not proof.machines >= _NO_AMD_GPU
-        if not (is_looked_for or is_last_resort or _is_handled(module, call, errors)):
+        reached = model.reach(call) & model.reach(node) & model.reach(call, asks_for_rocm=True)
+        if not any(tool in str(each) for each in reached.known) and not _is_handled(model, call, errors):
             message = f"`{tool}` comes only with NVIDIA's software; test for it, or catch the error"
-            yield Hazard(node, message, proof.machines & EVERY_TARGET)
+            yield Hazard(node, message, decide(reached, NVIDIA).fails_on)
 
 
-def _joins_cuda_home(module: Module, call: cst.Call) -> Iterator[tuple[str, cst.Call, frozenset[str]]]:
+def _joins_cuda_home(model: Model, call: cst.Call) -> Iterator[tuple[str, cst.Call, frozenset[str]]]:
     """`CUDA_HOME` is None on ROCm."""
     if last_name(call) == "join" and call.args:
-        if module.qualified_name(call.args[0].value) == "torch.utils.cpp_extension.CUDA_HOME":
+        if model.qualified_name(call.args[0].value) == "torch.utils.cpp_extension.CUDA_HOME":
             yield "CUDA_HOME", call, frozenset({"TypeError"})
 
 
-def _is_handled(module: Module, node: cst.CSTNode, errors: frozenset[str]) -> bool:
-    if guards.handler_for(module, node, errors, may_raise=True):
+def _is_handled(model: Model, node: cst.CSTNode, errors: frozenset[str]) -> bool:
+    if model.handler_for(node, errors, may_raise=True):
         return True
-    function = module.tree.enclosing(node, cst.FunctionDef)
-    calls = flow.calls_to(module, function) if function else []
-    return bool(calls) and all(guards.handler_for(module, call, errors) for call in calls)
+    function = model.tree.enclosing(node, cst.FunctionDef)
+    calls = model.calls_to(function) if function else []
+    return bool(calls) and all(model.handler_for(call, errors) for call in calls)
 
 
-def _through_command(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None:
-    parent, passed = module.tree.parent(node), flow.passed_to(module, node)
-    whole = module.tree.parent(parent) if type(parent) is cst.Element else None
+def _through_command(model: Model, node: cst.BaseExpression) -> cst.BaseExpression | None:
+    parent, passed = model.tree.parent(node), model.passed_to(node)
+    whole = model.tree.parent(parent) if type(parent) is cst.Element else None
     if isinstance(whole, cst.List | cst.Tuple) and whole.elements[0] is parent:
         return whole
     if type(parent) is cst.Attribute and parent.attr.value in ("split", "format"):
-        return flow.call_of(module, parent)
+        return model.call_of(parent)
     if isinstance(parent, cst.BinaryOperation | cst.ConcatenatedString):
         return parent
     return passed[0] if passed and last_name(passed[0]) in ("split", "join", "Path") else None
 
 
-def _uses_of_text(module: Module, node: cst.BaseExpression) -> Iterator[tuple[str, cst.Call, frozenset[str]]]:
+def _uses_of_text(model: Model, node: cst.BaseExpression) -> Iterator[tuple[str, cst.Call, frozenset[str]]]:
     text = string_start(node) or ""
     if (
         type(node) is cst.FormattedString
@@ -103,10 +97,10 @@ def _uses_of_text(module: Module, node: cst.BaseExpression) -> Iterator[tuple[st
     ):
         text = text or last.value
     match = _COMMAND.match(text) or _LIBRARY.match(text) or _FOLDER.match(text)
-    is_default = (passed := flow.passed_to(module, node)) and last_name(passed[0]) in ("get", "getenv")
-    for use in flow.forward(module, node, _through_command).uses if match and not is_default else ():
-        if match and (passed := flow.passed_to(module, use)):
-            call, function = passed[0], callee(module, passed[0])
+    is_default = (passed := model.passed_to(node)) and last_name(passed[0]) in ("get", "getenv")
+    for use in model.forward(node, _through_command).uses if match and not is_default else ():
+        if match and (passed := model.passed_to(use)):
+            call, function = passed[0], model.callee(passed[0])
             shell, check = keyword(call, "shell"), keyword(call, "check")
             if _RUNNERS.fullmatch(function) and not (shell and is_constant(shell.value, "True")):
                 yield match[1], call, _MISSING | _FAILED if function == "os.popen" else _MISSING

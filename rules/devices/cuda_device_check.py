@@ -3,13 +3,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
-from accel_lint.python.devices import device_checks, ladders
-from accel_lint.python.devices.device_checks import Check, Effect
-from accel_lint.python.devices.verdicts import MISSED_BY
-from accel_lint.python.guards import reach
-from accel_lint.python.guards.conditions import outcomes
-from accel_lint.python.guards.reach import is_backend_file
-from accel_lint.python.syntax.module import Module
+from accel_lint.python.model import CHECK_TRIGGERS, MISSED_BY, Check, Effect, Model
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -17,10 +11,9 @@ from accel_lint.rule import Example, Hazard, rule
     "ACC104",
     "cuda-device-check",
     nodes=[cst.If, cst.Assert, cst.Attribute, cst.Comparison],
-    triggers=device_checks.TRIGGERS,
-    lazy_blocks=True,
+    triggers=CHECK_TRIGGERS,
     targets=NOT_CUDA,
-    unless=is_backend_file,
+    unless=Model.is_backend_file,
     examples=[
         Example(
             """
@@ -37,7 +30,7 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def cuda_device_check(node: cst.If | cst.Assert | cst.BaseExpression, module: Module) -> Iterator[Hazard]:
+def cuda_device_check(node: cst.If | cst.Assert | cst.BaseExpression, model: Model) -> Iterator[Hazard]:
     """A test for a CUDA device that turns other accelerators away, or keeps them from portable work.
 
     `.is_cuda` and `.type == "cuda"` often stand for "not on the CPU": in an assertion, a branch, a filter or a
@@ -46,21 +39,21 @@ def cuda_device_check(node: cst.If | cst.Assert | cst.BaseExpression, module: Mo
     option such as `args.device`, or if it only chooses a fast path.
     """
     if not isinstance(node, cst.If | cst.Assert):
-        check = device_checks.needless_value(module, node)
-    elif (check := device_checks.needless_check(module, node)) and type(node) is cst.If:
-        check = None if ladders.is_device_ladder(module, ladders.first_of_chain(module, node)) else check
-    if check and (targets := _targets(module, check)):
+        check = model.needless_value(node)
+    elif (check := model.needless_check(node)) and type(node) is cst.If:
+        check = None if model.is_device_ladder(model.first_of_chain(node)) else check
+    if check and (targets := _targets(model, check)):
         message = f'This test of the device {check.effect.value}; test that its type is not "cpu"'
         yield Hazard(check.atom, message, targets, check)
 
 
-def _targets(module: Module, check: Check) -> frozenset[str]:
-    proof = reach.proof_at(module, check.holder)
-    targets = reach.broken_on(module, check.holder)
-    if check.effect is Effect.FILTERS and proof.fallback and not proof.chosen:
-        targets = proof.machines & NOT_CUDA  # the last `else` does not fail there, but finds nothing
-    elif check.effect is Effect.REJECTS and proof.demanded and reach.is_only_probed(module, check.holder):
+def _targets(model: Model, check: Check) -> frozenset[str]:
+    reached = model.reach(check.holder)
+    targets = model.broken_on(check.holder)
+    if check.effect is Effect.FILTERS and reached.is_last_resort and not reached.is_named:
+        targets = reached.machines & NOT_CUDA  # the last `else` does not fail there, but finds nothing
+    elif check.effect is Effect.REJECTS and reached.is_demanded and model.is_only_probed(check.holder):
         targets = MISSED_BY
     if check.effect is Effect.OMITS:
-        targets -= outcomes(module, check.atom).when(check.truth).machines
+        targets -= model.condition(check.atom).when(check.truth).machines
     return targets if check.effect is Effect.REJECTS else targets - {"cpu"}

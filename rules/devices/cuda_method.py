@@ -3,12 +3,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
-from accel_lint.python.devices.apis import recommended
-from accel_lint.python.devices.cuda_api import CUDA_WORD
-from accel_lint.python.devices.literals import is_cuda_move
-from accel_lint.python.devices.verdicts import consequence, hazard_targets
-from accel_lint.python.guards.reach import is_backend_file
-from accel_lint.python.syntax.module import Module
+from accel_lint.python.model import CUDA_WORD, Model
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -18,7 +13,7 @@ from accel_lint.rule import Example, Hazard, rule
     nodes=[cst.Call],
     triggers=[CUDA_WORD],
     targets=NOT_CUDA,
-    unless=is_backend_file,
+    unless=Model.is_backend_file,
     examples=[
         Example(
             """
@@ -44,17 +39,17 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def cuda_method(call: cst.Call, module: Module) -> Iterator[Hazard]:
+def cuda_method(call: cst.Call, model: Model) -> Iterator[Hazard]:
     """`.cuda()` on a tensor, module or storage.
 
     It raises without an NVIDIA or AMD GPU. Behind `torch.cuda.is_available()` it leaves other accelerators idle. A
     project's own method of that name is not reported.
     """
-    if type(call.func) is cst.Attribute and is_cuda_move(module, call):
-        problem = consequence(module, call, "raises without an NVIDIA or AMD GPU")
+    if type(call.func) is cst.Attribute and model.is_cuda_move(call):
+        problem = model.consequence(call, "raises without an NVIDIA or AMD GPU")
         yield Hazard(
             call.func.attr,
-            f"`.cuda()` {problem}; use `.to()` with {recommended(module, 'device', 'a device')}",
-            hazard_targets(module, call),
+            f"`.cuda()` {problem}; use `.to()` with {model.recommended('device', 'a device')}",
+            model.hazard_targets(call),
             call,
         )

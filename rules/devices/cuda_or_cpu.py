@@ -3,12 +3,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
-from accel_lint.python.devices import ladders
-from accel_lint.python.devices.apis import recommended
-from accel_lint.python.devices.cuda_api import CUDA_WORD
-from accel_lint.python.guards import reach
-from accel_lint.python.guards.reach import is_backend_file
-from accel_lint.python.syntax.module import Module
+from accel_lint.python.model import CPU_STRING, CUDA_WORD, Model
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -16,10 +11,9 @@ from accel_lint.rule import Example, Hazard, rule
     "ACC106",
     "cuda-or-cpu",
     nodes=[cst.If, cst.IfExp],
-    triggers=[CUDA_WORD, r"""cpu["'](?:\)?(?:\s+if\b|[ \t]*[\n#])|(?<=else .cpu.)|(?<=else torch.device..cpu.))"""],
-    lazy_blocks=True,
+    triggers=[CUDA_WORD, CPU_STRING],
     targets=NOT_CUDA,
-    unless=is_backend_file,
+    unless=Model.is_backend_file,
     examples=[
         Example(
             """
@@ -36,16 +30,14 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def cuda_or_cpu(node: cst.If | cst.IfExp, module: Module) -> Iterator[Hazard]:
+def cuda_or_cpu(node: cst.If | cst.IfExp, model: Model) -> Iterator[Hazard]:
     """CUDA if it is available, and otherwise the CPU.
 
     On any other accelerator the program silently runs on the CPU. The fix is unsafe because it moves the program to
     that accelerator. It also changes the flags, checks and guarded code in the file that depend on the choice.
     """
-    if ladders.may_pick_cpu(module, node) and ladders.is_cuda_or_cpu(
-        module, first := ladders.first_of_chain(module, node)
-    ):
-        head = ladders.reported_at(module, first)
-        advice = recommended(module, "device", "`torch.accelerator.current_accelerator`")
+    if model.may_pick_cpu(node) and model.is_cuda_or_cpu(first := model.first_of_chain(node)):
+        head = model.reported_at(first)
+        advice = model.recommended("device", "`torch.accelerator.current_accelerator`")
         message = f"Without CUDA this picks the CPU, even where there is another accelerator; use {advice}"
-        yield Hazard(head.test if type(head) is cst.If else head, message, reach.broken_on(module, first), first)
+        yield Hazard(head.test if type(head) is cst.If else head, message, model.broken_on(first), first)

@@ -4,11 +4,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
-from accel_lint.python.devices.cuda_api import CUDA_WORD, api_use
-from accel_lint.python.devices.verdicts import consequence, hazard_targets
-from accel_lint.python.guards.reach import is_backend_file
-from accel_lint.python.semantic import flow
-from accel_lint.python.syntax.module import Module
+from accel_lint.python.model import CUDA_WORD, Model
 from accel_lint.python.syntax.nodes import elements, last_name, string
 from accel_lint.rule import Example, Hazard, rule
 
@@ -21,7 +17,7 @@ _TYPE_NAME = re.compile(r"torch\.cuda\.\w+Tensor")
     nodes=[cst.Attribute, cst.Name, cst.SimpleString],
     triggers=[CUDA_WORD],
     targets=NOT_CUDA,
-    unless=is_backend_file,
+    unless=Model.is_backend_file,
     examples=[
         Example(
             """
@@ -39,7 +35,7 @@ _TYPE_NAME = re.compile(r"torch\.cuda\.\w+Tensor")
         )
     ],
 )
-def cuda_tensor_type(node: cst.BaseExpression, module: Module) -> Iterator[Hazard]:
+def cuda_tensor_type(node: cst.BaseExpression, model: Model) -> Iterator[Hazard]:
     """`torch.cuda.FloatTensor` and its kin.
 
     The fix writes `torch.empty` for a shape, `torch.tensor` for data and `.to` for `.type(...)`. There is none where
@@ -47,26 +43,26 @@ def cuda_tensor_type(node: cst.BaseExpression, module: Module) -> Iterator[Hazar
     """
     if type(node) is cst.SimpleString:
         name = string(node) or ""
-        if not _TYPE_NAME.fullmatch(name) or not _is_used_as_type(module, node):
+        if not _TYPE_NAME.fullmatch(name) or not _is_used_as_type(model, node):
             return
-    elif (use := api_use(module, node)) and use.vendor == "cuda" and use.entry.role == "tensor-type":
+    elif (use := model.api_use(node)) and use.vendor == "cuda" and use.entry.role == "tensor-type":
         name = use.spelt
-        if type(module.tree.parent(node)) is cst.Element:
+        if type(model.tree.parent(node)) is cst.Element:
             return  # listed beside the CPU's types
     else:
         return
-    problem = consequence(module, node, "is a tensor on NVIDIA and AMD GPUs only")
-    yield Hazard(node, f"`{name}` {problem}; give a `dtype` and a `device`", hazard_targets(module, node))
+    problem = model.consequence(node, "is a tensor on NVIDIA and AMD GPUs only")
+    yield Hazard(node, f"`{name}` {problem}; give a `dtype` and a `device`", model.hazard_targets(node))
 
 
-def _is_used_as_type(module: Module, name: cst.SimpleString) -> bool:
+def _is_used_as_type(model: Model, name: cst.SimpleString) -> bool:
     """Given to `.type()`, or listed first among what `.type()` is compared with, where the CPU's types are not."""
-    if passed := flow.passed_to(module, name):
+    if passed := model.passed_to(name):
         return last_name(passed[0]) in ("type", "set_default_tensor_type")
-    parent = module.tree.parent(name)
-    listed = module.tree.parent(parent) if type(parent) is cst.Element else name
+    parent = model.tree.parent(name)
+    listed = model.tree.parent(parent) if type(parent) is cst.Element else name
     names = [string(each) or "" for each in elements(listed) or [name]]
     if names[0] != string(name) or any(re.fullmatch(r"torch\.\w+Tensor", each) for each in names):
         return False
-    tests = (module.tree.enclosing(use, cst.Comparison) for use in flow.forward(module, listed).uses)  # type: ignore[arg-type]
+    tests = (model.tree.enclosing(use, cst.Comparison) for use in model.forward(listed).uses)  # type: ignore[arg-type]
     return any(test and last_name(test.left) == "type" for test in tests)

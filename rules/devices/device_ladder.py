@@ -3,11 +3,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
-from accel_lint.python.devices import ladders
-from accel_lint.python.devices.cuda_api import CUDA_WORD, OTHER_VENDOR_WORDS
-from accel_lint.python.guards import reach
-from accel_lint.python.guards.reach import is_backend_file
-from accel_lint.python.syntax.module import Module
+from accel_lint.python.model import CUDA_WORD, OTHER_VENDORS, Model
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -15,10 +11,9 @@ from accel_lint.rule import Example, Hazard, rule
     "ACC107",
     "device-ladder",
     nodes=[cst.If, cst.IfExp, cst.Match, cst.BooleanOperation],
-    triggers=[CUDA_WORD, *OTHER_VENDOR_WORDS, r"""ccl["']"""],
-    lazy_blocks=True,
+    triggers=[CUDA_WORD, *OTHER_VENDORS],
     targets=NOT_CUDA,
-    unless=is_backend_file,
+    unless=Model.is_backend_file,
     examples=[
         Example(
             """
@@ -49,7 +44,7 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def device_ladder(node: cst.If | cst.IfExp | cst.Match | cst.BooleanOperation, module: Module) -> Iterator[Hazard]:
+def device_ladder(node: cst.If | cst.IfExp | cst.Match | cst.BooleanOperation, model: Model) -> Iterator[Hazard]:
     """Branches over device types that each make the same call, or that only pick the device.
 
     Every new backend needs one more branch, and until it has one it fails or is passed over. The fix makes the call
@@ -57,16 +52,16 @@ def device_ladder(node: cst.If | cst.IfExp | cst.Match | cst.BooleanOperation, m
     such as `infer_device()`, which only names the backend, is not reported.
     """
     if isinstance(node, cst.Match):
-        if name := ladders.repeated_in_cases(module, node):
-            yield Hazard(node.subject, _message(name), reach.broken_on(module, node), node)
+        if name := model.repeated_in_cases(node):
+            yield Hazard(node.subject, _message(name), model.broken_on(node), node)
     elif isinstance(node, cst.BooleanOperation):
-        if use := ladders.repeated_in_alternatives(module, node):
-            yield Hazard(use.node, _message(use.name), reach.broken_on(module, node), node)
-    elif ladders.may_be_ladder(module, node):
-        first = ladders.first_of_chain(module, node)  # from any arm, as the first may have no trigger in it
-        if ladders.is_device_ladder(module, first) and not ladders.is_detection_helper(module, first):
-            message = _message(next(iter(ladders.repeated_calls(module, first)), None))
-            yield Hazard(ladders.reported_at(module, first).test, message, reach.broken_on(module, first), first)
+        if use := model.repeated_in_alternatives(node):
+            yield Hazard(use.node, _message(use.name), model.broken_on(node), node)
+    elif model.may_be_ladder(node):
+        first = model.first_of_chain(node)  # from any arm, as the first may have no trigger in it
+        if model.is_device_ladder(first) and not model.is_detection_helper(first):
+            message = _message(next(iter(model.repeated_calls(first)), None))
+            yield Hazard(model.reported_at(first).test, message, model.broken_on(first), first)
 
 
 def _message(call: str | None) -> str:

@@ -3,10 +3,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
-from accel_lint.python.devices import implicit_devices
-from accel_lint.python.guards import reach
-from accel_lint.python.guards.reach import is_backend_file
-from accel_lint.python.syntax.module import Module
+from accel_lint.python.model import IMPLICIT_TRIGGERS, Model
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -14,9 +11,9 @@ from accel_lint.rule import Example, Hazard, rule
     "ACC109",
     "implicit-cuda-device",
     nodes=[cst.Call],
-    triggers=implicit_devices.TRIGGERS,
+    triggers=IMPLICIT_TRIGGERS,
     targets=NOT_CUDA,
-    unless=is_backend_file,
+    unless=Model.is_backend_file,
     examples=[
         Example(
             """
@@ -43,14 +40,14 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def implicit_cuda_device(call: cst.Call, module: Module) -> Iterator[Hazard]:
+def implicit_cuda_device(call: cst.Call, model: Model) -> Iterator[Hazard]:
     """A function with a generic name that means CUDA unless it is given a device type.
 
     `torch.amp.GradScaler()` switches itself off on other accelerators, and `torch.is_autocast_enabled()` is false
     there. `torch.random.fork_rng()` forks CUDA's generators before torch 2.13, and from then on wherever there is no
     accelerator. A call in an `except` clause is taken to be the way for old releases.
     """
-    found = implicit_devices.implicit_device(module, call)
-    if found and not module.tree.enclosing(call, cst.ExceptHandler):
+    found = model.implicit_device(call)
+    if found and not model.tree.enclosing(call, cst.ExceptHandler):
         message = f"Without `{found.keyword}`, `{found.name}` means CUDA; pass the device type"
-        yield Hazard(call.func, message, reach.broken_on(module, call) & found.targets, found)
+        yield Hazard(call.func, message, model.broken_on(call) & found.targets, found)

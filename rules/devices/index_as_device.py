@@ -1,16 +1,11 @@
 from collections.abc import Iterator
+from itertools import chain
 
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
-from accel_lint.python.devices import indexes
-from accel_lint.python.devices.apis import recommended
-from accel_lint.python.devices.cuda_api import api_use
-from accel_lint.python.devices.verdicts import hazard_targets
-from accel_lint.python.guards import reach
-from accel_lint.python.guards.proof import ACCELERATORS, CUDA
-from accel_lint.python.guards.reach import is_backend_file
-from accel_lint.python.syntax.module import Module
+from accel_lint.facts.machines import ACCELERATORS, CUDA
+from accel_lint.python.model import SOURCE_WORDS, Model
 from accel_lint.rule import Example, Hazard, rule
 
 _INDEX_FOLLOWS_ACCELERATOR = (2, 6)
@@ -20,10 +15,10 @@ _INDEX_FOLLOWS_ACCELERATOR = (2, 6)
     "ACC101",
     "index-as-device",
     nodes=[cst.Call, cst.Integer, cst.Name, cst.Attribute],
-    triggers=indexes.SOURCE_WORDS,
-    extra_triggers=indexes.possible_origins,
+    triggers=SOURCE_WORDS,
+    extra_triggers=lambda model: chain(*model.possible_origins().values()),
     targets=NOT_CUDA,
-    unless=is_backend_file,
+    unless=Model.is_backend_file,
     examples=[
         Example(
             """
@@ -42,7 +37,7 @@ _INDEX_FOLLOWS_ACCELERATOR = (2, 6)
         )
     ],
 )
-def index_as_device(node: cst.BaseExpression, module: Module) -> Iterator[Hazard]:
+def index_as_device(node: cst.BaseExpression, model: Model) -> Iterator[Hazard]:
     """An integer used as a tensor's device.
 
     A bare index cannot name the CPU or XLA, and before torch 2.5 (2.6 for HPU) it meant CUDA unless a backend plugin
@@ -52,21 +47,15 @@ def index_as_device(node: cst.BaseExpression, module: Module) -> Iterator[Hazard
 
     The fix replaces the index at its source if every use is as a device, and otherwise at the use.
     """
-    is_literal = type(node) is cst.Integer and indexes.is_literal_index(module, node)
-    origin = "a literal" if is_literal else indexes.index_origin(module, node)
-    for use in indexes.device_uses(module, node) if origin else ():
-        proof = reach.proof_at(module, use)
-        if (
-            proof.within(ACCELERATORS)
-            and not proof.within(CUDA)
-            and module.project.min_torch >= _INDEX_FOLLOWS_ACCELERATOR
-        ):
+    for use, origin in model.index_uses(node):
+        reached = model.reach(use)
+        if reached.within(ACCELERATORS) and not reached.within(CUDA) and model.min_torch >= _INDEX_FOLLOWS_ACCELERATOR:
             continue
-        advice = f"pass {recommended(module, 'current-device', 'a device')}"
-        if targets := reach.broken_on(module, use) & reach.broken_on(module, node):
+        advice = f"pass {model.recommended('current-device', 'a device')}"
+        if targets := model.broken_on(use) & model.broken_on(node):
             problem = "It cannot name the CPU or XLA, and before torch 2.5 (2.6 for HPU) it meant CUDA"
             yield Hazard(use, f"An index from {origin} is used as a device. {problem}; {advice}", targets, node)
-        elif not (type(node) is cst.Call and api_use(module, node.func)):  # such a call has a finding of its own
+        elif not (type(node) is cst.Call and model.api_use(node.func)):  # such a call has a finding of its own
             problem = "behind a test for CUDA, so other accelerators are passed over; test for any accelerator"
-            targets = hazard_targets(module, use) & hazard_targets(module, node)
+            targets = model.hazard_targets(use) & model.hazard_targets(node)
             yield Hazard(use, f"An index from {origin} is used as a device {problem}, and {advice}", targets, node)

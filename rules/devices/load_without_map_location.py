@@ -3,8 +3,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
-from accel_lint.python.guards import reach
-from accel_lint.python.syntax.module import Module
+from accel_lint.python.model import Model
 from accel_lint.python.syntax.nodes import argument, has_stars
 from accel_lint.rule import Example, Hazard, rule
 
@@ -22,15 +21,15 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def load_without_map_location(call: cst.Call, module: Module) -> Iterator[Hazard]:
+def load_without_map_location(call: cst.Call, model: Model) -> Iterator[Hazard]:
     """`torch.load` with no `map_location`.
 
     Tensors go back to the device that they were saved from, so a checkpoint made on CUDA fails to load elsewhere.
     """
     if (
-        module.qualified_name(call.func) == "torch.load"
+        model.qualified_name(call.func) == "torch.load"
         and not argument(call, 1, "map_location")
         and not has_stars(call)
     ):
         message = "`torch.load` fails on a checkpoint saved from CUDA; pass `map_location`"
-        yield Hazard(call.func, message, reach.broken_on(module, call))
+        yield Hazard(call.func, message, model.broken_on(call))

@@ -3,8 +3,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
-from accel_lint.python.devices.vendor_imports import ImportStatement, first_unguarded_use, packages_of, unguarded_import
-from accel_lint.python.syntax.module import Module
+from accel_lint.python.model import ImportStatement, Model
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -12,7 +11,7 @@ from accel_lint.rule import Example, Hazard, rule
     "ACC401",
     "unguarded-triton-import",
     nodes=[cst.Import, cst.ImportFrom],
-    extra_triggers=lambda module: module.import_offsets(["triton"]),
+    extra_triggers=lambda model: model.import_offsets(["triton"]),
     targets=NOT_CUDA,
     examples=[
         Example(
@@ -32,7 +31,7 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def unguarded_triton_import(statement: ImportStatement, module: Module) -> Iterator[Hazard]:
+def unguarded_triton_import(statement: ImportStatement, model: Model) -> Iterator[Hazard]:
     """A Triton import that runs whenever its module loads.
 
     Triton has wheels for Linux only, and torch's CPU build does not bring it. `@triton.jit` and `tl.constexpr` are
@@ -42,11 +41,11 @@ def unguarded_triton_import(statement: ImportStatement, module: Module) -> Itera
     The fix guards the import and what needs it at load. A kernel that is launched without Triton raises an
     `ImportError` that says so.
     """
-    if "triton" not in packages_of(module, statement):
+    if "triton" not in model.packages_of(statement):
         return
-    if found := unguarded_import(module, statement, "triton"):
+    if found := model.unguarded_import(statement, "triton"):
         message = f"This module cannot be imported where Triton is not installed{found.chain}; guard the import"
         yield Hazard(found.node, message, found.targets, found)
-    elif found := first_unguarded_use(module, statement, "triton"):
+    elif found := model.first_unguarded_use(statement, "triton"):
         message = f"This needs Triton as the module loads, although the import is guarded{found.chain}; guard it too"
         yield Hazard(found.node, message, found.targets, found)

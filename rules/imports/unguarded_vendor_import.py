@@ -2,9 +2,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.python.devices.vendor_imports import ImportStatement, first_unguarded_use, packages_of, unguarded_import
-from accel_lint.python.guards.vendors import vendor_packages
-from accel_lint.python.syntax.module import Module
+from accel_lint.python.model import ImportStatement, Model, vendor_packages
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -12,7 +10,7 @@ from accel_lint.rule import Example, Hazard, rule
     "ACC403",
     "unguarded-vendor-import",
     nodes=[cst.Import, cst.ImportFrom],
-    extra_triggers=lambda module: module.import_offsets(vendor_packages(module.settings).keys() - {"triton"}),
+    extra_triggers=lambda model: model.import_offsets(vendor_packages(model.settings).keys() - {"triton"}),
     examples=[
         Example(
             """
@@ -31,19 +29,19 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def unguarded_vendor_import(statement: ImportStatement, module: Module) -> Iterator[Hazard]:
+def unguarded_vendor_import(statement: ImportStatement, model: Model) -> Iterator[Hazard]:
     """An import of one vendor's package that runs whenever its module loads.
 
     As `unguarded-triton-import`, for `flash_attn`, `apex`, `pynvml`, `torch_npu`, `habana_frameworks` and others. The
     `vendor-packages` setting adds to the list.
     """
-    for package in packages_of(module, statement):
-        if package == "triton" or package not in vendor_packages(module.settings):
+    for package in model.packages_of(statement):
+        if package == "triton" or package not in vendor_packages(model.settings):
             continue
-        if found := unguarded_import(module, statement, package):
+        if found := model.unguarded_import(statement, package):
             message = f"This module cannot be imported without `{package}`{found.chain}; guard the import"
             yield Hazard(found.node, message, found.targets, found)
-        elif found := first_unguarded_use(module, statement, package):
+        elif found := model.first_unguarded_use(statement, package):
             message = (
                 f"This needs `{package}` as the module loads, although the import is guarded{found.chain}; guard it too"
             )

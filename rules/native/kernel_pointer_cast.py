@@ -5,7 +5,9 @@ from accel_lint.core.finding import Span
 from accel_lint.core.targets import ROCM
 from accel_lint.native.document import NativeDocument
 from accel_lint.native.file import NativeFile
+from accel_lint.native.nvidia_only import survey_of
 from accel_lint.native.translation import Translation
+from accel_lint.python.model import Model
 from accel_lint.rule import Example, Hazard, rule
 
 _FUNCTION = "cudaFuncSetAttribute"
@@ -51,7 +53,7 @@ def kernel_pointer_cast(file: NativeFile, document: NativeDocument) -> Iterator[
         if _is_untyped_pointer(file, named[1], name.start):
             continue
         is_wrapped = all(map(_has_own_version, document.compiling(name.start)))
-        if not (is_wrapped or document.nvidia_only.is_beyond_small_repairs or document.is_only_loaded_off_rocm):
+        if not (is_wrapped or survey_of(document).is_beyond_small_repairs or Model.is_only_loaded_off_rocm(document)):
             yield Hazard(kernel, "HIP's `hipFuncSetAttribute` does not take a kernel; cast it to `const void*`")
 
 

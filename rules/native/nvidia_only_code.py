@@ -5,8 +5,8 @@ import libcst as cst
 from accel_lint.core.targets import ROCM
 from accel_lint.native.document import NativeDocument
 from accel_lint.native.file import NativeFile
-from accel_lint.python.builds.triton_ptx import ptx_instruction
-from accel_lint.python.syntax.module import Module
+from accel_lint.native.nvidia_only import survey_of
+from accel_lint.python.model import Model
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -37,7 +37,7 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def nvidia_only_code(node: NativeFile | cst.Call, document: NativeDocument | Module) -> Iterator[Hazard]:
+def nvidia_only_code(node: NativeFile | cst.Call, document: NativeDocument | Model) -> Iterator[Hazard]:
     """Inline PTX, and headers and intrinsics that hipify leaves and HIP lacks, in code that ROCm compiles.
 
     Code that the preprocessor, the include graph or the build keeps from ROCm is silent, and so are names that the
@@ -45,12 +45,16 @@ def nvidia_only_code(node: NativeFile | cst.Call, document: NativeDocument | Mod
     path) gets one finding. PTX in a Triton kernel counts too, and so does a kernel that a test of
     `__CUDA_ARCH__` leaves empty.
     """
-    if isinstance(document, Module):
-        if isinstance(node, cst.Call) and (instruction := ptx_instruction(document, node)):
+    if isinstance(document, Model):
+        if isinstance(node, cst.Call) and (instruction := document.ptx_instruction(node)):
             message = f"Inline PTX (`{instruction}`) does not assemble for AMD GPUs; use Triton's own operations there"
             yield Hazard(node, message)
-    elif verdict := document.nvidia_only.verdict:
+        return
+    survey = survey_of(document)
+    if not (survey.obstacles or survey.verdict) or Model.is_only_loaded_off_rocm(document):
+        return
+    if verdict := survey.verdict:
         message = f"This file is written for NVIDIA alone: {verdict.design}; leave it out of ROCm builds, or port it"
         yield Hazard(verdict.span, message)
     else:
-        yield from (Hazard(each.span, each.message) for each in document.nvidia_only.obstacles)
+        yield from (Hazard(each.span, each.message) for each in survey.obstacles)

@@ -3,11 +3,15 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.project.document import Document
-from accel_lint.python.builds import setup_script
-from accel_lint.python.syntax.module import Module
+from accel_lint.python.model import Model
 from accel_lint.rule import Example, Hazard, rule
 from accel_lint.scripts.dependencies import Dependency
-from accel_lint.scripts.vendor_dependencies import is_one_vendors_project, is_optional_list, vendor_package
+from accel_lint.scripts.vendor_dependencies import (
+    in_setup_script,
+    is_one_vendors_project,
+    is_optional_list,
+    vendor_package,
+)
 
 
 @rule(
@@ -15,7 +19,7 @@ from accel_lint.scripts.vendor_dependencies import is_one_vendors_project, is_op
     "vendor-dependency",
     kinds=["requirements", "pyproject", "setup-cfg", "python"],
     nodes=[Dependency, cst.SimpleString],
-    extra_triggers=setup_script.vendor_strings,
+    extra_triggers=lambda document: [span.start for span in in_setup_script(document)],
     examples=[
         Example(
             "torch>=2.6\ntriton>=3.2",
@@ -37,8 +41,8 @@ def vendor_dependency(node: Dependency | cst.SimpleString, document: Document) -
     then need. No marker can tell one GPU from another, so packages such as flash-attn belong in an extra.
     """
     dependency = node if isinstance(node, Dependency) else None
-    if isinstance(node, cst.SimpleString) and isinstance(document, Module):
-        dependency = setup_script.as_dependency(document, node)
+    if isinstance(node, cst.SimpleString) and isinstance(document, Model):
+        dependency = in_setup_script(document).get(document.span(node))
     package = vendor_package(dependency.text) if dependency else None
     if not dependency or not package or document.project.memo(is_one_vendors_project):
         return

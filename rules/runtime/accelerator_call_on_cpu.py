@@ -2,13 +2,8 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.python.devices.accelerator_api import TRIGGER, accelerator_use
-from accel_lint.python.devices.literals import literal_in
-from accel_lint.python.guards import reach
-from accel_lint.python.guards.proof import CPU
-from accel_lint.python.semantic import flow
-from accel_lint.python.semantic.names import callee
-from accel_lint.python.syntax.module import Module
+from accel_lint.facts.machines import CPU
+from accel_lint.python.model import ACCELERATOR_WORD, Model
 from accel_lint.python.syntax.nodes import argument, is_constant
 from accel_lint.rule import Example, Hazard, rule
 
@@ -17,7 +12,7 @@ from accel_lint.rule import Example, Hazard, rule
     "ACC206",
     "accelerator-call-on-cpu",
     nodes=[cst.Call],
-    triggers=[TRIGGER],
+    triggers=[ACCELERATOR_WORD],
     targets=CPU,
     examples=[
         Example(
@@ -33,15 +28,15 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def accelerator_call_on_cpu(call: cst.Call, module: Module) -> Iterator[Hazard]:
+def accelerator_call_on_cpu(call: cst.Call, model: Model) -> Iterator[Hazard]:
     """A `torch.accelerator` call that fails where there is no accelerator.
 
     The cache and memory calls raise on a CPU build, although their CUDA namesakes do nothing there.
     `current_accelerator()` is None on a CPU build, and on a CUDA build with no GPU it is `cuda` unless it is given
     `check_available=True`, so a fallback to the CPU is never taken.
     """
-    use = accelerator_use(module, call.func)
-    if not use or not _can_be_on_cpu(module, call):
+    use = model.accelerator_use(call.func)
+    if not use or not _can_be_on_cpu(model, call):
         return
     if use.on_cpu == "surprises":
         message = (
@@ -49,42 +44,40 @@ def accelerator_call_on_cpu(call: cst.Call, module: Module) -> Iterator[Hazard]:
         )
         yield Hazard(call.func, message, detail=use)
     elif use.name == "current_accelerator":
-        uses = flow.forward(module, call).uses
+        uses = model.forward(call).uses
         is_checked = is_constant(argument(call, 0, "check_available"), "True")
-        if not is_checked and any(_falls_back_to_cpu(module, each) for each in uses):
+        if not is_checked and any(_falls_back_to_cpu(model, each) for each in uses):
             message = "`current_accelerator()` is `cuda` on a CUDA build with no GPU; pass `check_available=True`"
             yield Hazard(call.func, message, detail=use)
-        elif not any(_is_tested(module, each) for each in uses) and any(
-            _is_dereferenced(module, each) for each in uses
-        ):
+        elif not any(_is_tested(model, each) for each in uses) and any(_is_dereferenced(model, each) for each in uses):
             message = '`current_accelerator()` is None on a CPU build; add `or torch.device("cpu")`'
             yield Hazard(call.func, message, detail=use)
 
 
-def _can_be_on_cpu(module: Module, node: cst.CSTNode) -> bool:
-    proof = reach.proof_at(module, node)
-    return "cpu" in proof.machines and "current_accelerator" not in proof.present and not reach.is_probing(module, node)
+def _can_be_on_cpu(model: Model, node: cst.CSTNode) -> bool:
+    reached = model.reach(node)
+    return "cpu" in reached.machines and "current_accelerator" not in reached.known and not model.is_probing(node)
 
 
-def _is_tested(module: Module, use: cst.BaseExpression) -> bool:
-    parent = module.tree.parent(use)
+def _is_tested(model: Model, use: cst.BaseExpression) -> bool:
+    parent = model.tree.parent(use)
     return isinstance(
         parent, cst.BooleanOperation | cst.If | cst.IfExp | cst.Comparison | cst.UnaryOperation | cst.Assert
     )
 
 
-def _is_dereferenced(module: Module, use: cst.BaseExpression) -> bool:
-    passed = flow.passed_to(module, use)
-    is_read = type(module.tree.parent(use)) is cst.Attribute or (passed and callee(module, passed[0]) == "torch.device")
-    return bool(is_read) and _can_be_on_cpu(module, use)
+def _is_dereferenced(model: Model, use: cst.BaseExpression) -> bool:
+    passed = model.passed_to(use)
+    is_read = type(model.tree.parent(use)) is cst.Attribute or (passed and model.callee(passed[0]) == "torch.device")
+    return bool(is_read) and _can_be_on_cpu(model, use)
 
 
-def _falls_back_to_cpu(module: Module, use: cst.BaseExpression) -> bool:
-    parent = module.tree.parent(use)
+def _falls_back_to_cpu(model: Model, use: cst.BaseExpression) -> bool:
+    parent = model.tree.parent(use)
     if type(parent) is cst.Comparison:
-        use, parent = parent, module.tree.parent(parent)
+        use, parent = parent, model.tree.parent(parent)
     if type(parent) is cst.BooleanOperation and type(parent.operator) is cst.Or and parent.left is use:
         alternatives = [parent.right]
     else:
         alternatives = [parent.body, parent.orelse] if type(parent) is cst.IfExp and parent.test is use else []
-    return any((literal := literal_in(module, each)) and literal.kind == "cpu" for each in alternatives)
+    return any((literal := model.literal_in(each)) and literal.kind == "cpu" for each in alternatives)

@@ -3,10 +3,8 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
-from accel_lint.python.devices.cuda_api import CUDA_WORD, api_use
-from accel_lint.python.devices.verdicts import hazard_targets
-from accel_lint.python.guards.reach import is_backend_file
-from accel_lint.python.syntax.module import Module
+from accel_lint.python.model import CUDA_WORD, Model
+from accel_lint.python.syntax.nodes import dotted
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -16,7 +14,7 @@ from accel_lint.rule import Example, Hazard, rule
     nodes=[cst.Attribute, cst.Name],
     triggers=[CUDA_WORD],
     targets=NOT_CUDA,
-    unless=is_backend_file,
+    unless=Model.is_backend_file,
     examples=[
         Example(
             """
@@ -45,16 +43,19 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def cuda_amp(node: cst.BaseExpression, module: Module) -> Iterator[Hazard]:
+def cuda_amp(node: cst.BaseExpression, model: Model) -> Iterator[Hazard]:
     """`torch.cuda.amp`, which has no effect on other devices.
 
     The positional arguments of `torch.amp` differ, so the fix names them. With no accelerator the fixed code still
     asks for `"cuda"` and so stays switched off, where `"cpu"` would start computing in reduced precision.
     """
-    use = api_use(module, node)
+    use = model.api_use(node)
     if not use or use.vendor != "cuda" or use.entry.role != "amp":
         return
-    is_for_old_torch = module.tree.enclosing(node, cst.ExceptHandler) and "torch.amp" in module.source.text
+    is_for_old_torch = model.tree.enclosing(node, cst.ExceptHandler) and any(
+        (model.qualified_name(each) or "").startswith("torch.amp") or dotted(each) == "torch.amp"
+        for each in model.select(cst.Attribute, "amp")
+    )
     if not is_for_old_torch:
         message = f"`{use.spelt}` has no effect on other devices; use `{use.entry.portable}` with the device type"
-        yield Hazard(node, message, hazard_targets(module, node), use)
+        yield Hazard(node, message, model.hazard_targets(node), use)

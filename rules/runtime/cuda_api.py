@@ -3,16 +3,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
-from accel_lint.python.devices import indexes
-from accel_lint.python.devices.apis import recommended
-from accel_lint.python.devices.cuda_api import CUDA_WORD, ApiUse, api_use, has_portable_form
-from accel_lint.python.devices.device_checks import decides_a_generic_setting
-from accel_lint.python.devices.sites import Tie
-from accel_lint.python.devices.verdicts import MISSED_BY, consequence, hazard_targets
-from accel_lint.python.guards import reach
-from accel_lint.python.guards.reach import is_backend_file
-from accel_lint.python.semantic import scopes
-from accel_lint.python.syntax.module import Module
+from accel_lint.python.model import CUDA_WORD, MISSED_BY, ApiUse, Model, Tie
 from accel_lint.python.syntax.nodes import integer
 from accel_lint.rule import Example, Hazard, rule
 
@@ -25,7 +16,7 @@ _ANY_CUDA_ONLY = frozenset({Tie.CUDA_ONLY, Tie.KERNEL, Tie.INFORMATION})
     nodes=[cst.Attribute, cst.Name],
     triggers=[CUDA_WORD],
     targets=NOT_CUDA,
-    unless=is_backend_file,
+    unless=Model.is_backend_file,
     examples=[
         Example(
             """
@@ -47,7 +38,7 @@ _ANY_CUDA_ONLY = frozenset({Tie.CUDA_ONLY, Tie.KERNEL, Tie.INFORMATION})
         )
     ],
 )
-def cuda_api(node: cst.BaseExpression, module: Module) -> Iterator[Hazard]:
+def cuda_api(node: cst.BaseExpression, model: Model) -> Iterator[Hazard]:
     """A `torch.cuda` name that has a portable form.
 
     It raises or does nothing on other backends. Behind a bare `torch.cuda.is_available()` it is still reported if no
@@ -57,64 +48,60 @@ def cuda_api(node: cst.BaseExpression, module: Module) -> Iterator[Hazard]:
     nothing, so it gets a guard, and `torch.Stream` lacks some of `torch.cuda.Stream`, so streams and events come from
     `torch.get_device_module()`.
     """
-    use = api_use(module, node)
+    use = model.api_use(node)
     if not use or use.vendor != "cuda":
         return
-    if use.name == "is_available" and use.call and decides_a_generic_setting(module, use.call):
+    if use.name == "is_available" and use.call and model.decides_a_generic_setting(use.call):
         message = (
             "`torch.cuda.is_available()` turns this off on other accelerators; use `torch.accelerator.is_available()`"
         )
-        yield Hazard(node, message, reach.broken_on(module, node) & MISSED_BY, use)
-    elif use.entry.role in ("work", "query", "feature", "alias") and has_portable_form(module, use):
-        if use.entry.role == "alias":
-            problem = "ties the code to CUDA in name only"
-        else:
-            problem = consequence(
-                module, node, f"{'raises' if use.entry.raises else 'does nothing'} without an NVIDIA or AMD GPU"
-            )
-        if targets := _targets(module, use):
-            advice = recommended(module, use.name, f"`{use.entry.portable}`", is_call=True)
+        yield Hazard(node, message, model.broken_on(node) & MISSED_BY, use)
+    elif use.entry.role in ("work", "query", "feature", "alias") and model.has_portable_form(use):
+        if targets := _targets(model, use):
+            failure = f"{'raises' if use.entry.raises else 'does nothing'} without an NVIDIA or AMD GPU"
+            is_alias = use.entry.role == "alias"
+            problem = "ties the code to CUDA in name only" if is_alias else model.consequence(node, failure)
+            advice = model.recommended(use.name, f"`{use.entry.portable}`", is_call=True)
             yield Hazard(node, f"`{use.spelt}` {problem}; use {advice}", targets, use)
 
 
-def _targets(module: Module, use: ApiUse) -> frozenset[str]:
-    if use.call and (_is_a_guard(module, use) or indexes.is_only_a_device(module, use.call)):
+def _targets(model: Model, use: ApiUse) -> frozenset[str]:
+    if use.call and (_is_a_guard(model, use) or model.is_only_a_device(use.call)):
         return frozenset()
-    if _serves_graph_capture(module, use) or (use.entry.idle and reach.is_done_for_others(module, use.node, use.name)):
+    if _serves_graph_capture(model, use) or (use.entry.idle and model.is_done_for_others(use.node, use.name)):
         return frozenset()
-    if reach.is_only_probed(module, use.node):
-        is_seeded = use.name.startswith("manual_seed") and _seeds_every_device(module, use)
-        if is_seeded or use.entry.role in ("feature", "alias") or reach.is_done_for_others(module, use.node, use.name):
+    if model.is_only_probed(use.node):
+        is_seeded = use.name.startswith("manual_seed") and _is_beside(model, use, "torch.manual_seed")
+        if is_seeded or use.entry.role in ("feature", "alias") or model.is_done_for_others(use.node, use.name):
             return frozenset()
         is_housekeeping = use.entry.role == "work" and (
             use.entry.idle or use.entry.allocator or use.name == "synchronize"
         )
-        return hazard_targets(module, use.node, frozenset() if is_housekeeping else _ANY_CUDA_ONLY)
-    return hazard_targets(module, use.node)
+        return model.hazard_targets(use.node, frozenset() if is_housekeeping else _ANY_CUDA_ONLY)
+    return model.hazard_targets(use.node)
 
 
-def _function_code(module: Module, use: ApiUse) -> str:
-    function = scopes.function_of(module, use.node) or module.tree.root
-    return module.outline.masked[slice(*module.tree.span(function))]
-
-
-def _seeds_every_device(module: Module, use: ApiUse) -> bool:
-    return "torch.manual_seed(" in _function_code(module, use)
-
-
-def _serves_graph_capture(module: Module, use: ApiUse) -> bool:
+def _serves_graph_capture(model: Model, use: ApiUse) -> bool:
     """The streams and waits around a CUDA graph's capture are part of it, and the capture has the finding."""
     is_part = use.name == "synchronize" or use.name.lower().endswith("stream")
-    return is_part and scopes.function_of(module, use.node) is not None and "cuda.graph(" in _function_code(module, use)
+    return is_part and model.function_of(use.node) is not None and _is_beside(model, use, "torch.cuda.graph")
 
 
-def _is_a_guard(module: Module, use: ApiUse) -> bool:
+def _is_a_guard(model: Model, use: ApiUse) -> bool:
     """`device_count()` compared with a number, or tested for its truth."""
     if use.name != "device_count" or use.call is None:
         return False
-    parent = module.tree.parent(use.call)
+    parent = model.tree.parent(use.call)
+    if type(parent) is cst.ComparisonTarget and type(test := model.tree.parent(parent)) is cst.Comparison:
+        return integer(test.left) is not None
     if type(parent) is cst.Comparison:
         return integer(parent.comparisons[0].comparator) is not None
     if isinstance(parent, cst.IfExp):
         return True  # its test, or a count that has a fallback
     return isinstance(parent, cst.If | cst.Assert | cst.BooleanOperation | cst.UnaryOperation)
+
+
+def _is_beside(model: Model, use: ApiUse, name: str) -> bool:
+    """Whether the function around a use also calls `name`."""
+    calls = model.select(cst.Call, name.rpartition(".")[2] + r"\b", scope=model.function_of(use.node))
+    return any(model.callee(each) == name for each in calls)

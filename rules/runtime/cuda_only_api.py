@@ -3,12 +3,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
-from accel_lint.python.devices import ladders
-from accel_lint.python.devices.cuda_api import CUDA_WORD, api_use, exposes_raw_handle
-from accel_lint.python.guards import reach
-from accel_lint.python.guards.reach import is_backend_file
-from accel_lint.python.semantic import flow
-from accel_lint.python.syntax.module import Module
+from accel_lint.python.model import CUDA_WORD, Model
 from accel_lint.python.syntax.nodes import last_name
 from accel_lint.rule import Example, Hazard, rule
 
@@ -19,7 +14,7 @@ from accel_lint.rule import Example, Hazard, rule
     nodes=[cst.Attribute, cst.Name],
     triggers=[CUDA_WORD],
     targets=NOT_CUDA,
-    unless=is_backend_file,
+    unless=Model.is_backend_file,
     examples=[
         Example(
             """
@@ -38,17 +33,17 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def cuda_only_api(node: cst.BaseExpression, module: Module) -> Iterator[Hazard]:
+def cuda_only_api(node: cst.BaseExpression, model: Model) -> Iterator[Hazard]:
     """An unguarded `torch.cuda` name that has no portable form.
 
     Guard it, and decide what other backends do instead. A stream whose `.cuda_stream` handle is read counts as one.
     """
-    use = api_use(module, node)
-    if not use or use.vendor != "cuda" or not (use.entry.role == "cuda-only" or exposes_raw_handle(module, use)):
+    use = model.api_use(node)
+    if not use or use.vendor != "cuda" or not (use.entry.role == "cuda-only" or model.exposes_raw_handle(use)):
         return
-    if (passed := flow.passed_to(module, node)) and last_name(passed[0]) == "len":
+    if (passed := model.passed_to(node)) and last_name(passed[0]) == "len":
         return  # `len(torch.cuda.default_generators)` is a probe
-    if (targets := reach.broken_on(module, node)) and not ladders.is_part_of_chain(module, node):
+    if (targets := model.broken_on(node)) and not model.is_part_of_chain(node):
         if use.entry.portable:
             message = f"The raw handle of `{use.spelt}` exists on NVIDIA and AMD GPUs only; guard this code"
         else:

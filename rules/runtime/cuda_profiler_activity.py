@@ -4,19 +4,18 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
-from accel_lint.python.devices.verdicts import hazard_targets
-from accel_lint.python.semantic import scopes
-from accel_lint.python.syntax.module import Module
+from accel_lint.python.model import Model
+from accel_lint.python.syntax.nodes import last_name
 from accel_lint.rule import Example, Hazard, rule
 
-_OTHER_ACTIVITY = re.compile(r"ProfilerActivity\.(?!CUDA|CPU)|getattr\([\w.]*ProfilerActivity|supported_activities")
+_OTHER_ACTIVITY = re.compile(r"ProfilerActivity(?!\.CUDA|\.CPU)|supported_activities")
 
 
 @rule(
     "ACC207",
     "cuda-profiler-activity",
     nodes=[cst.Attribute],
-    triggers=[r"\.CUDA\b"],
+    triggers=[r"CUDA\b(?<!\wCUDA)"],
     targets=NOT_CUDA,
     examples=[
         Example(
@@ -37,18 +36,23 @@ _OTHER_ACTIVITY = re.compile(r"ProfilerActivity\.(?!CUDA|CPU)|getattr\([\w.]*Pro
         )
     ],
 )
-def cuda_profiler_activity(node: cst.Attribute, module: Module) -> Iterator[Hazard]:
+def cuda_profiler_activity(node: cst.Attribute, model: Model) -> Iterator[Hazard]:
     """`ProfilerActivity.CUDA` as the only device activity.
 
     On other accelerators the trace then has no device events.
     """
-    if node.attr.value != "CUDA" or not (module.qualified_name(node) or "").endswith(".ProfilerActivity.CUDA"):
+    if node.attr.value != "CUDA" or not (model.qualified_name(node) or "").endswith(".ProfilerActivity.CUDA"):
         return
-    if isinstance(module.tree.parent(node), cst.Comparison | cst.ComparisonTarget | cst.DictElement):
+    if isinstance(model.tree.parent(node), cst.Comparison | cst.ComparisonTarget | cst.DictElement):
         return
-    function = scopes.function_of(module, node) or module.tree.root
-    if not _OTHER_ACTIVITY.search(module.outline.masked, *module.tree.span(function)):
+    around = model.tree.descendants(model.function_of(node) or model.tree.root, cst.Attribute, cst.Call)
+    asked = (each.args[0].value if type(each) is cst.Call and last_name(each) == "getattr" else each for each in around)
+    if not any(
+        _OTHER_ACTIVITY.search(model.qualified_name(each) or "")
+        for each in asked
+        if type(model.tree.parent(each)) is not cst.Attribute
+    ):
         message = (
             "Only CUDA activity is recorded, so other accelerators' traces are empty; use `supported_activities()`"
         )
-        yield Hazard(node, message, hazard_targets(module, node))
+        yield Hazard(node, message, model.hazard_targets(node))

@@ -161,13 +161,14 @@ def test_a_library_is_not_told_to_use_cuda_on_other_accelerators():
     assert_rewrites(body.format("torch.cuda.is_available()", "cuda(0)", ""), after, "unsafe")
 
 
-def test_a_flag_for_cuda_code_in_another_file_is_not_widened(project):
+def test_a_flag_is_widened_together_with_the_code_in_another_file_that_it_guards(project):
     main = "from net import place\n" + in_function(
         "gpu = torch.cuda.is_available()\nplace(x.cuda() if gpu else x, gpu)"
     )
     project.write({"net.py": "def place(x, use_cuda):\n    return x.cuda() if use_cuda else x\n", "main.py": main})
-    assert "in another file" in project.fix()[0].no_fix_reason
-    assert project.read("main.py") == main
+    assert project.fix() == []
+    assert "gpu = torch.accelerator.is_available()" in project.read("main.py")
+    assert ".cuda()" not in project.read("main.py") + project.read("net.py")
 
 
 def test_ladder_of_different_calls_is_left():

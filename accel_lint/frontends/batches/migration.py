@@ -64,7 +64,7 @@ class Migration:
         return plan_by_file(fixable, self._topic_of, most_files)
 
     def prepare(self, files: Sequence[str], unsafe: bool, will_create: bool) -> None:
-        results = self._runner.check(list(filter(self._branches.is_tracked, files)), Workspace(), with_looks=True)
+        results = self._runner.check(list(filter(self._branches.is_tracked, files)), Workspace(), with_inputs=True)
         errors, batches = errors_of(results), self._plan(findings_of(results), unsafe)
         if will_create:
             self._branches.refuse_existing(batch.branch for batch in batches)

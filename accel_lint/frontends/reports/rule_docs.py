@@ -50,7 +50,8 @@ def reference() -> str:
         for rule in rules
     )
     head = (
-        "# Rules\n\nMade from the rules' own documentation by `python -m accel_lint.frontends.reports.rule_docs > docs/rules.md`."
+        "# Rules\n\nMade from the rules' own documentation by "
+        "`python -m accel_lint.frontends.reports.rule_docs > docs/rules.md`."
         "\nEvery example runs as a test.\n\n| Code | Name | Reports | Fix |\n|---|---|---|---|\n"
     )
     return "\n".join([head + rows, *(explain(rule, "##") for rule in rules)])

@@ -4,62 +4,36 @@ Such code picks its vendor through environment variables and compile-time parame
 So a condition counts as a choice of vendor if it is proved to be one, and also if it speaks of one.
 """
 
-import re
-from collections.abc import Iterator
-
 import libcst as cst
 
-from accel_lint.python.guards import guards
+from accel_lint.facts.conventions import says, words
+from accel_lint.python.guards.branches import chain_of, exits_before, tests_around
+from accel_lint.python.guards.conditions import local_reach
+from accel_lint.python.semantic import flow
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import words
 
 ROCM_WORDS = frozenset({"hip", "rocm", "amd", "hipcc"})
 _NVIDIA_WORDS = frozenset({"nvcc", "nvidia", "ptx"})
-_NVIDIA_NAMES = re.compile(
-    r"CUDA_HOME|cuda_(?:version|major)|bare_metal|(?i:build_target|build_cuda|(?<![a-z])sm_?\d\d)"
-)
 
 
 def speaks_of(module: Module, test: cst.CSTNode, vocabulary: frozenset[str]) -> bool:
-    return not vocabulary.isdisjoint(words(module.tree.code(test)))
-
-
-def chain_of(statement: cst.If) -> Iterator[cst.If]:
-    """An `if` and its `elif`s."""
-    link: cst.CSTNode | None = statement
-    while type(link) is cst.If:
-        yield link
-        link = link.orelse
-
-
-def exits_before(module: Module, block: cst.CSTNode, statement: cst.CSTNode) -> Iterator[cst.If]:
-    """The earlier `if`s of a block whose first branch leaves it."""
-    for index, span in enumerate(module.tree.statement_spans(block)[: module.tree.index_of(block, statement)]):
-        if module.source.text.startswith("if", span.start):
-            earlier = module.tree.statement_at(block, index)
-            if type(earlier) is cst.If and guards.exit_of(module, earlier.body):
-                yield earlier
+    return any(not vocabulary.isdisjoint(words(name)) for name in flow.public_names(module, test))
 
 
 def _is_chosen(module: Module, node: cst.CSTNode, switches: frozenset[str]) -> bool:
-    for child, parent in module.tree.lineage(node):
-        if isinstance(parent, cst.If | cst.IfExp) and child is not parent.test:
-            tests = [link.test for link in chain_of(parent)] if type(parent) is cst.If else [parent.test]
-            if any(speaks_of(module, test, ROCM_WORDS | _NVIDIA_WORDS | switches) for test in tests):
-                return True
-            if _NVIDIA_NAMES.search(module.tree.code(parent.test)):
-                return True
-        elif type(parent) in (cst.IndentedBlock, cst.Module):
-            # What follows a check of the toolkit's version is the general case, not NVIDIA's.
-            exits = exits_before(module, parent, child)
-            if any(speaks_of(module, earlier.test, ROCM_WORDS | switches) for earlier in exits):
-                return True
-    return False
+    for holder, _ in tests_around(module, node):
+        tests = [link.test for link in chain_of(holder)] if type(holder) is cst.If else [holder.test]
+        if any(speaks_of(module, test, ROCM_WORDS | _NVIDIA_WORDS | switches) for test in tests):
+            return True
+        if says("nvidia-toolkit", *flow.public_names(module, holder.test)):
+            return True
+    # What follows a check of the toolkit's version is the general case, not NVIDIA's.
+    return any(speaks_of(module, earlier.test, ROCM_WORDS | switches) for earlier in exits_before(module, node))
 
 
 def rocm_gets_to(module: Module, node: cst.CSTNode, switches: frozenset[str] = frozenset()) -> bool:
     """`switches` are further words that make a condition a choice of vendor."""
-    machines = guards.lexical_proof(module, node).machines
+    machines = local_reach(module, node).machines
     if "rocm" not in machines or "nvidia" not in machines:
         return "rocm" in machines
     return not _is_chosen(module, node, switches)

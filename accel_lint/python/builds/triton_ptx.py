@@ -4,13 +4,13 @@ import re
 
 import libcst as cst
 
+from accel_lint.facts.machines import NVIDIA
 from accel_lint.native import facts
 from accel_lint.python.builds.rocm_reach import rocm_gets_to
-from accel_lint.python.guards import reach
-from accel_lint.python.guards.proof import NVIDIA
+from accel_lint.python.devices.verdict import broken_on
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, dotted, is_constant, last_name, operands, parameters
+from accel_lint.python.syntax.nodes import argument, dotted, is_constant, last_name, operands, parameters, text_of
 
 # Words in the name of a compile-time parameter by which the launcher turns NVIDIA's instructions on.
 _SWITCHES = frozenset({"cuda", "asm", "pdl", "gdc", "hopper", "blackwell", "arch", "capability"})
@@ -25,12 +25,12 @@ def ptx_instruction(module: Module, call: cst.Call) -> str | None:
     found = [facts.ptx_instructions(_text(module, source)) for source in sources]
     if not found or not all(found) or not _runs_on_rocm(module, call, set()):
         return None
-    return found[0][0] if "rocm" in reach.broken_on(module, call, works_on=NVIDIA) else None
+    return found[0][0] if "rocm" in broken_on(module, call, works_on=NVIDIA) else None
 
 
 def _text(module: Module, node: cst.CSTNode) -> str:
-    strings = module.tree.descendants(node, cst.SimpleString, cst.FormattedString)
-    return re.sub(r"\\[nt]", " ", " ".join(module.tree.code(each).lstrip("rfRF").strip("\"'") for each in strings))
+    strings = module.tree.descendants(node, cst.SimpleString, cst.FormattedStringText)
+    return re.sub(r"\\[nt]", " ", " ".join(map(text_of, strings)))
 
 
 def _is_opt_in(module: Module, node: cst.CSTNode, function: cst.FunctionDef) -> bool:

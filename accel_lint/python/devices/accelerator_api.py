@@ -1,20 +1,17 @@
 """References to `torch.accelerator`, with what the table says of each name."""
 
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import libcst as cst
 
 from accel_lint.core.targets import Release, release
 from accel_lint.facts.tables import table
-from accel_lint.python.devices.cuda_api import is_annotation
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.names import device_member
+from accel_lint.python.semantic.scopes import is_annotation
+from accel_lint.python.syntax.module import Module
 
-if TYPE_CHECKING:
-    from accel_lint.python.syntax.module import Module
-
-TRIGGER = r"accelerator\b(?<![a-z_]accelerator)(?<!self\.accelerator)(?<!speed\.accelerator)"
 _MEMBER = re.compile(r"torch\.accelerator\.(?:(?:memory|graphs)\.)?((?:random\.|amp\.|nvtx\.)?\w+)")
 _MODULES = ("memory", "graphs", "random", "amp", "nvtx")
 
@@ -35,7 +32,7 @@ class AcceleratorUse(NamedTuple):
         return str(table("accelerator_api").get(self.name, {}).get("on_cpu", ""))
 
 
-def accelerator_use(module: "Module", node: cst.BaseExpression) -> AcceleratorUse | None:
+def accelerator_use(module: Module, node: cst.BaseExpression) -> AcceleratorUse | None:
     match = _MEMBER.fullmatch(device_member(module, node))
     if not match or match[1] in _MODULES or match[1].startswith("_") or scopes.binding_at(module, node):
         return None

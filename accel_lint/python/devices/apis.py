@@ -1,14 +1,10 @@
 """Which device API a file's messages recommend and its fixes write."""
 
-from typing import TYPE_CHECKING
-
 from accel_lint.facts.tables import table
 from accel_lint.project.config import read_layer
 from accel_lint.project.settings import Layer
 from accel_lint.python.syntax.memo import memoized
-
-if TYPE_CHECKING:
-    from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.module import Module
 
 _built_in: dict[str, Layer] = {}
 
@@ -20,7 +16,7 @@ def built_in(name: str) -> Layer:
 
 
 @memoized()
-def api_name(module: "Module") -> str:
+def api_name(module: Module) -> str:
     """A table with `paths` holds there, unless another is asked for by name. The longest pattern wins."""
     settings, path = module.settings, module.source.path
     matching = [
@@ -35,10 +31,14 @@ def api_name(module: "Module") -> str:
         return max(matching)[1]
     if settings.api != "auto" and not (asked and asked.paths):
         return settings.api
-    return "deepspeed" if next(module.outline.word_offsets("get_accelerator"), None) is not None else "torch"
+    return (
+        "deepspeed"
+        if any(module.outline.masked[at] != "$" for at in module.outline.word_offsets("get_accelerator"))
+        else "torch"
+    )
 
 
-def layer_of(module: "Module") -> Layer:
+def layer_of(module: Module) -> Layer:
     name = api_name(module)
     return module.settings.apis.get(name) or built_in(name)
 
@@ -49,7 +49,7 @@ def call_spelling(layer: Layer, name: str) -> str | None:
     return layer.calls.get(name) or (f"{layer.spellings['module']}.{name}" if forwards else None)
 
 
-def recommended(module: "Module", operation: str, default: str, is_call: bool = False) -> str:
+def recommended(module: Module, operation: str, default: str, is_call: bool = False) -> str:
     """For a message: the file's own spelling of a key such as "device", or of a `torch.cuda` function."""
     if api_name(module) == "torch":
         return default

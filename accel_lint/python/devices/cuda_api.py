@@ -3,22 +3,19 @@
 import re
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import libcst as cst
 
+from accel_lint.facts.machines import device_types
 from accel_lint.facts.tables import table
-from accel_lint.python.guards.proof import device_types
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.names import device_member
+from accel_lint.python.semantic.scopes import is_annotation
 from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import last_name
 
-if TYPE_CHECKING:
-    from accel_lint.python.syntax.module import Module
-
-CUDA_WORD = r"cuda\b(?<!\wcuda)"
-OTHER_VENDOR_WORDS = (r"pu\b(?<=\W[xnh]pu)", r"mps\b(?<!\wmps)", r"torch\.(?:mlu|musa|sdaa|supa|mtia)\b")
 _MEMBER = re.compile(
     r"torch\.(\w+)\.(?:(?:memory|random|streams|graphs)\.)?(?:(amp)\.(?:autocast_mode\.|grad_scaler\.)?)?([\w.]+)"
 )
@@ -88,18 +85,14 @@ class ApiUse(NamedTuple):
         return f"torch.{self.vendor}.{self.name}"
 
 
-def is_annotation(module: "Module", node: cst.CSTNode) -> bool:
-    return module.tree.enclosing(node, cst.Annotation) is not None
-
-
-def api_use(module: "Module", node: cst.BaseExpression) -> ApiUse | None:
+def api_use(module: Module, node: cst.BaseExpression) -> ApiUse | None:
     """The member of a vendor's module that a name or attribute reads. Types and mock targets are not uses."""
     name = device_member(module, node)
     return _api_use(module, node, name) if name.startswith("torch") else None
 
 
 @memoized()
-def _api_use(module: "Module", node: cst.BaseExpression, qualified: str) -> ApiUse | None:
+def _api_use(module: Module, node: cst.BaseExpression, qualified: str) -> ApiUse | None:
     match = _MEMBER.fullmatch(qualified)
     if not match or match[1] not in device_types() or match[3].rpartition(".")[2] in _SUBMODULES:
         return None
@@ -124,7 +117,7 @@ def _api_use(module: "Module", node: cst.BaseExpression, qualified: str) -> ApiU
     return ApiUse(node, match[1], name, call)
 
 
-def _is_only_named(module: "Module", node: cst.BaseExpression, entry: Entry) -> bool:
+def _is_only_named(module: Module, node: cst.BaseExpression, entry: Entry) -> bool:
     if is_annotation(module, node) or module.tree.enclosing(node, cst.SubscriptElement):
         return True
     parent = module.tree.parent(node)
@@ -134,7 +127,7 @@ def _is_only_named(module: "Module", node: cst.BaseExpression, entry: Entry) -> 
     return bool(passed and last_name(passed[0]) in _TYPE_CHECKS and entry.role != "tensor-type")
 
 
-def exposes_raw_handle(module: "Module", use: ApiUse) -> bool:
+def exposes_raw_handle(module: Module, use: ApiUse) -> bool:
     """Whether a stream or event is there to hand its CUDA handle to native code."""
     if not use.call or use.name not in ("current_stream", "Stream", "Event"):
         return False
@@ -144,5 +137,5 @@ def exposes_raw_handle(module: "Module", use: ApiUse) -> bool:
     return any(type(parent) is cst.Attribute and parent.attr.value in _RAW_HANDLES for parent in parents)
 
 
-def has_portable_form(module: "Module", use: ApiUse) -> bool:
+def has_portable_form(module: Module, use: ApiUse) -> bool:
     return bool(use.entry.portable) and not exposes_raw_handle(module, use)

@@ -1,19 +1,22 @@
 """Tests of whether data is on a CUDA device, and what they are used for."""
 
-import re
 from enum import Enum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import libcst as cst
 
+from accel_lint.facts.conventions import backend_words, says
+from accel_lint.facts.machines import CUDA
 from accel_lint.python.devices.cuda_api import api_use
-from accel_lint.python.devices.literals import is_device_variable, literal_in
-from accel_lint.python.devices.sites import PORTABLE, Site, Tie, region_of, sites_in
-from accel_lint.python.guards import guards, reach
-from accel_lint.python.guards.conditions import outcomes
-from accel_lint.python.guards.proof import CUDA, backend_words
+from accel_lint.python.devices.literals import holds_device, literal_in
+from accel_lint.python.devices.sites import PORTABLE, Site, Tie, is_done_for_others, sites_in
+from accel_lint.python.guards.branches import exit_of, region_of
+from accel_lint.python.guards.conditions import condition, local_reach
 from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic.names import qualified
+from accel_lint.python.semantic.values import is_data
 from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
     argument,
     atoms,
@@ -21,23 +24,24 @@ from accel_lint.python.syntax.nodes import (
     is_constant,
     last_name,
     receiver,
+    shape,
     small_statements,
     string,
+    text_of,
 )
 
-if TYPE_CHECKING:
-    from accel_lint.python.syntax.module import Module
-
-TRIGGERS = (r"is_cuda\b(?!\()(?<=\.is_cuda)", r"""cuda["':]""", r"""gpu["']""", r"""assert .*(?:[xnh]pu|mps)["']""")
-SETTINGS_OBJECT = re.compile(r"\w*(?:args|opts?|options|config|cfg|params)", re.I)
+CHECK_TRIGGERS = (
+    r"is_cuda\b(?<!\wis_cuda)(?!\()",
+    r"""cuda["':]""",
+    r"""gpu["']""",
+    r"""pu["'](?<=[xnh]pu.)""",
+    r"""mps["']""",
+)
 _DEVICE_WORK = {"cpu", "cuda", "to", "pin_memory", "record_stream"}
 _HARMLESS_CALLS = {"collect", "print", "info", "debug", "detach", "numpy", "item", "clone", "contiguous", "time"}
 _HARMLESS_CALLS |= {"perf_counter", "append", "float", "int", "len", "round", "max", "device", "record", "wait_stream"}
-_NOT_DATA = re.compile(r"^self$|platform|config|args|ctx$")
 _HARMLESS_CALLS |= {"get_device"}
-_CUDA_MOVE = re.compile(r"\.cpu\(\)|\.cuda(?:\((?:[^()]|\(\))*\)|(?=\.\w+Tensor))")
-_VALIDATOR = re.compile(r"check|validate|assert|ensure|require")
-_SETTINGS_FOR_ANY_ACCELERATOR = ("pin_memory", "non_blocking")
+_GENERIC_SETTINGS = {"pin_memory", "non_blocking"}
 
 
 class Effect(Enum):
@@ -58,7 +62,7 @@ class Check(NamedTuple):
     atom: cst.BaseExpression
 
 
-def compared_with_cuda(module: "Module", node: cst.CSTNode) -> cst.BaseExpression | None:
+def compared_with_cuda(module: Module, node: cst.CSTNode) -> cst.BaseExpression | None:
     """The `x` of `x == "cuda"`, `x != "cuda"`, `"cuda" in x` or `x.startswith("cuda")`."""
     pairs: list[tuple[cst.BaseExpression | None, cst.BaseExpression | None]] = []
     if type(node) is cst.Call and last_name(node) == "startswith":
@@ -73,41 +77,40 @@ def compared_with_cuda(module: "Module", node: cst.CSTNode) -> cst.BaseExpressio
     return next((value for literal, value in literals if literal and literal.kind == "cuda"), None)
 
 
-def _is_a_device(value: cst.BaseExpression | None) -> bool:
+def _is_a_device(module: Module, value: cst.BaseExpression | None) -> bool:
     if type(value) is cst.Call and last_name(value) == "str":
         value = argument(value, 0)
-    if type(value) is cst.Attribute and "platform" in last_name(value.value):
+    if type(value) is cst.Attribute and says("vendor", flow.public_name(module, value.value)):
         return False
-    return (type(value) is cst.Attribute and value.attr.value == "type") or is_device_variable(value)
+    return (type(value) is cst.Attribute and value.attr.value == "type") or holds_device(module, value)
 
 
-def is_device_check(module: "Module", node: cst.CSTNode) -> bool:
+def is_device_check(module: Module, node: cst.CSTNode) -> bool:
     if type(node) is cst.Attribute:
-        return (
-            node.attr.value == "is_cuda"
-            and not _NOT_DATA.search(last_name(node.value))
-            and not flow.call_of(module, node)
-        )
-    return _is_a_device(compared_with_cuda(module, node))
+        return node.attr.value == "is_cuda" and not flow.call_of(module, node) and is_data(module, node.value)
+    return _is_a_device(module, compared_with_cuda(module, node))
 
 
-def _is_allow_list(node: cst.BaseExpression) -> bool:
-    if type(node) is not cst.Comparison or not _is_a_device(node.left):
+def _is_allow_list(module: Module, node: cst.BaseExpression) -> bool:
+    if type(node) is not cst.Comparison:
         return False
     listed = set(map(string, elements(node.comparisons[0].comparator)))
-    return bool(listed & {"cuda", "gpu"}) and len(listed - {"cpu", "meta"}) > 1
+    return bool(listed & {"cuda", "gpu"}) and len(listed - {"cpu", "meta"}) > 1 and _is_a_device(module, node.left)
 
 
-def decides_a_generic_setting(module: "Module", test: cst.BaseExpression) -> bool:
+def decides_a_generic_setting(module: Module, test: cst.BaseExpression) -> bool:
     while type(parent := module.tree.parent(test)) is cst.BooleanOperation:
         test = parent
-    named = parent.targets[0].target if type(parent) is cst.Assign else getattr(parent, "keyword", None)
-    return last_name(named) in _SETTINGS_FOR_ANY_ACCELERATOR
+    found = flow.forward(module, test)
+    keywords = (getattr(module.tree.parent(use), "keyword", None) for use in found.uses)
+    holders = (each for each in found.holders if not scopes.is_local(module, each))
+    names = set(map(last_name, (*keywords, *holders)))
+    return bool(names & _GENERIC_SETTINGS) and (len(found.uses) < 2 or names <= _GENERIC_SETTINGS)
 
 
-def needless_value(module: "Module", node: cst.BaseExpression) -> Check | None:
+def needless_value(module: Module, node: cst.BaseExpression) -> Check | None:
     """A check that is no statement's test, but a filter, a flag or a setting."""
-    if not is_device_check(module, node) or not outcomes(module, node).if_true.within(CUDA):
+    if not is_device_check(module, node) or not condition(module, node).if_true.within(CUDA):
         return None
     holder = next(parent for _, parent in module.tree.lineage(node) if type(parent) is not cst.BooleanOperation)
     if type(holder) is cst.IfExp and holder.test is node and _differ_by_a_move(module, holder.body, holder.orelse):
@@ -121,7 +124,7 @@ def needless_value(module: "Module", node: cst.BaseExpression) -> Check | None:
     return Check(node, True, Effect.DISABLES, node) if decides_a_generic_setting(module, node) else None
 
 
-def _is_flag_for_portable_work(module: "Module", check: cst.BaseExpression) -> bool:
+def _is_flag_for_portable_work(module: Module, check: cst.BaseExpression) -> bool:
     """Whether a check is kept in a variable, as itself or as a value that is otherwise None, for such tests alone."""
     parent = module.tree.parent(check)
     is_optional = type(parent) is cst.IfExp and parent.test is check and is_constant(parent.orelse, "None")
@@ -134,16 +137,16 @@ def _is_flag_for_portable_work(module: "Module", check: cst.BaseExpression) -> b
     return (
         bool(tests)
         and is_contained
-        and all(outcomes(module, each.test).if_true.within(CUDA) for each in tests)
+        and all(condition(module, each.test).if_true.within(CUDA) for each in tests)
         and all(_keeps_portable_work(module, each, True) for each in tests)
     )
 
 
 @memoized()
-def needless_check(module: "Module", holder: cst.If | cst.Assert) -> Check | None:
+def needless_check(module: Module, holder: cst.If | cst.Assert) -> Check | None:
     """A check that turns other devices away, or keeps them from work that they could do."""
     tests = [atom for atom, _ in atoms(holder.test)]
-    atom = next((each for each in tests if is_device_check(module, each) or _is_allow_list(each)), None)
+    atom = next((each for each in tests if is_device_check(module, each) or _is_allow_list(module, each)), None)
     if atom is None and type(holder) is cst.Assert and _closes_the_list(module, holder):
         return Check(holder, True, Effect.OMITS, holder.test)
     # In a handler it is the way for old releases, or a last resort.
@@ -151,26 +154,26 @@ def needless_check(module: "Module", holder: cst.If | cst.Assert) -> Check | Non
         return None
     if _is_of_an_option(module, atom) and (_rejects(module, holder, True) or _rejects(module, holder, False)):
         return None
-    if _is_allow_list(atom):
+    if _is_allow_list(module, atom):
         assert type(atom) is cst.Comparison
         truth = type(atom.comparisons[0].operator) is cst.In
         is_refusal = _rejects(module, holder, truth)
         return Check(holder, truth, Effect.OMITS, atom) if is_refusal else None
-    proofs = outcomes(module, holder.test)
-    truth = proofs.if_true.within(CUDA)
+    outcomes = condition(module, holder.test)
+    truth = outcomes.if_true.within(CUDA)
     # A check that goes on to ask for NVIDIA, or for a CUDA library, means what it says.
     is_specific = any(
         each is not atom and not is_device_check(module, each) and _names_backend(module, each) for each in tests
     )
     is_negated = dict(atoms(holder.test))[atom]
     if (
-        not outcomes(module, atom).when(truth != is_negated).within(CUDA)
-        or not proofs.when(truth).within(CUDA)
+        not condition(module, atom).when(truth != is_negated).within(CUDA)
+        or not outcomes.when(truth).within(CUDA)
         or is_specific
     ):
         return None
     if _rejects(module, holder, truth):
-        follows_refusal_of_rocm = "rocm" not in guards.lexical_proof(module, holder).machines
+        follows_refusal_of_rocm = "rocm" not in local_reach(module, holder).machines
         is_meant = follows_refusal_of_rocm or _needs_cuda(module, holder) or _says_why(module, holder)
         effect = None if is_meant else Effect.REJECTS
     elif type(holder) is cst.If and not truth and _only_moves_to_cuda(module, holder):
@@ -180,83 +183,86 @@ def needless_check(module: "Module", holder: cst.If | cst.Assert) -> Check | Non
     return Check(holder, truth, effect, atom) if effect else None
 
 
-def _is_of_an_option(module: "Module", check: cst.BaseExpression) -> bool:
+def _is_of_an_option(module: Module, check: cst.BaseExpression) -> bool:
     """As `cfg.device != "cuda"`: refusing a setting says what is supported, where refusing data may be an oversight."""
     option = compared_with_cuda(module, check) or getattr(check, "left", None)
-    return type(option) is cst.Attribute and bool(SETTINGS_OBJECT.fullmatch(last_name(option.value)))
+    return type(option) is cst.Attribute and says("settings", flow.public_name(module, option.value))
 
 
-def _closes_the_list(module: "Module", assertion: cst.Assert) -> bool:
+def _closes_the_list(module: Module, assertion: cst.Assert) -> bool:
     """As `else: assert kind == "xpu"` after the branch for CUDA, with no work that needs that backend."""
-    asserted, clause = outcomes(module, assertion.test).if_true, module.tree.enclosing(assertion, cst.Else)
+    asserted, clause = condition(module, assertion.test).if_true, module.tree.enclosing(assertion, cst.Else)
     branch = clause and module.tree.parent(clause)
-    if not clause or type(branch) is not cst.If or not asserted.chosen or not asserted.machines.isdisjoint(CUDA):
+    if not clause or type(branch) is not cst.If or not asserted.is_named or not asserted.machines.isdisjoint(CUDA):
         return False
     calls = module.tree.descendants(clause, cst.Call)
     is_idle = all(module.tree.contains(assertion, call) for call in calls)
-    return is_idle and type(assertion.test) is cst.Comparison and outcomes(module, branch.test).if_true.machines == CUDA
+    return (
+        is_idle and type(assertion.test) is cst.Comparison and condition(module, branch.test).if_true.machines == CUDA
+    )
 
 
-def _only_moves_to_cuda(module: "Module", holder: cst.If) -> bool:
+def _only_moves_to_cuda(module: Module, holder: cst.If) -> bool:
     """As `if not x.is_cuda: x = x.cuda()`."""
     calls = module.tree.descendants(holder.body, cst.Call)
     is_plain = not holder.orelse and all(last_name(call) in ("cuda", "to", "device") for call in calls)
     return is_plain and any(site.tie in (Tie.MOVE, Tie.LITERAL) for site in sites_in(module, [holder.body]))
 
 
-def _names_backend(module: "Module", test: cst.BaseExpression) -> bool:
-    return any(side.chosen for side in outcomes(module, test)) or bool(backend_words(last_name(test)))
+def _names_backend(module: Module, test: cst.BaseExpression) -> bool:
+    return any(side.is_named for side in condition(module, test)) or bool(backend_words(flow.public_name(module, test)))
 
 
-def _rejects(module: "Module", holder: cst.If | cst.Assert, truth: bool) -> bool:
+def _rejects(module: Module, holder: cst.If | cst.Assert, truth: bool) -> bool:
     if isinstance(holder, cst.Assert):
         return truth
     other = holder.orelse if truth else holder.body
     other = other.body if type(other) is cst.Else else other
-    if not isinstance(other, cst.BaseSuite) or guards.exit_of(module, other) != "refuses":
+    if not isinstance(other, cst.BaseSuite) or exit_of(module, other) != "refuses":
         return False
     return type(small_statements(module.tree.body(other)[-1])[-1]) is not cst.Expr  # a skipped test is no error
 
 
-def _sites_around(module: "Module", node: cst.CSTNode) -> list[Site]:
+def _sites_around(module: Module, node: cst.CSTNode) -> list[Site]:
     """Those of the function with a check, and of its callers if checking is all that it does."""
     function = scopes.function_of(module, node)
     while type(function) is cst.Lambda:
         function = scopes.function_of(module, function)
     bodies = [function.body] if function else []
-    if type(function) is cst.FunctionDef and _VALIDATOR.search(function.name.value):
+    if type(function) is cst.FunctionDef and says("validator", function.name.value):
         bodies += (user.body for call in flow.calls_to(module, function) if (user := scopes.function_of(module, call)))
     return sites_in(module, bodies)
 
 
-def _needs_cuda(module: "Module", node: cst.CSTNode) -> bool:
+def _needs_cuda(module: Module, node: cst.CSTNode) -> bool:
     """Whether the code goes on to do what only CUDA can, so that the check is right. Triton has other backends."""
     others = (site.node for site in _sites_around(module, node) if site.tie not in PORTABLE)
     return not all(_is_triton(module, each) for each in others)
 
 
-def _says_why(module: "Module", holder: cst.If | cst.Assert) -> bool:
+def _says_why(module: Module, holder: cst.If | cst.Assert) -> bool:
     """Whether the error or the branch names something of CUDA's, as "needs NCCL" and "CUDAExecutionProvider" do."""
     for text in module.tree.descendants(holder, cst.SimpleString, cst.FormattedStringText):
-        spelt = module.tree.code(text).strip("'\"")
-        named = {word for word, machines in backend_words(spelt).items() if "nvidia" in machines}
+        spelt = text_of(text)
+        named = {word for word, machines in backend_words(spelt, True).items() if "nvidia" in machines}
         if named - {"cuda"} or (named and spelt.isalpha() and spelt.lower() != "cuda"):
             return True
     return False
 
 
-def _is_triton(module: "Module", node: cst.BaseExpression) -> bool:
+def _is_triton(module: Module, node: cst.BaseExpression) -> bool:
     is_launch = type(node) is cst.Call and type(node.func) is cst.Subscript
-    return is_launch or "triton" in (module.qualified_name(node) or "")
+    return is_launch or "triton" in (qualified(module, node) or "")
 
 
-def _differ_by_a_move(module: "Module", on_cuda: cst.CSTNode, elsewhere: cst.CSTNode) -> bool:
+def _differ_by_a_move(module: Module, on_cuda: cst.CSTNode, elsewhere: cst.CSTNode) -> bool:
     """As in `mask.cuda() if x.is_cuda else mask`, which leaves the mask behind on other accelerators."""
-    moved, plain = (" ".join(module.tree.code(each).split()) for each in (on_cuda, elsewhere))
-    return moved != plain and _CUDA_MOVE.sub("", moved) == plain
+    moves = [each for each in module.tree.descendants(on_cuda, cst.Attribute) if each.attr.value in ("cpu", "cuda")]
+    skipped = {flow.call_of(module, each) or each: each.value for each in moves}
+    return bool(moves) and shape(on_cuda, skipped) == shape(elsewhere)
 
 
-def _keeps_portable_work(module: "Module", holder: cst.If, truth: bool) -> bool:
+def _keeps_portable_work(module: Module, holder: cst.If, truth: bool) -> bool:
     other = holder.orelse if truth else holder.body
     if truth and type(other) is cst.Else and _differ_by_a_move(module, holder.body, other.body):
         return type(module.tree.parent(holder)) is not cst.If
@@ -268,7 +274,7 @@ def _keeps_portable_work(module: "Module", holder: cst.If, truth: bool) -> bool:
     has_work = False
     for call in (call for root in region for call in module.tree.descendants(root, cst.Call)):
         use = api_use(module, call.func)
-        if use and reach.is_done_for_others(module, holder, use.name):
+        if use and is_done_for_others(module, holder, use.name):
             return False
         if not use and last_name(call) not in _HARMLESS_CALLS | _DEVICE_WORK:
             return False

@@ -1,18 +1,16 @@
 """Calls of torch functions whose device type is CUDA by default."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA, release
 from accel_lint.facts.tables import table
 from accel_lint.python.semantic.names import ACCELERATOR, callee
+from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, elements, has_stars
 
-if TYPE_CHECKING:
-    from accel_lint.python.syntax.module import Module
-
-TRIGGERS = [f"{name.rpartition('.')[2]}\\b" for name in table("vocabulary")["cuda-by-default"]]
+IMPLICIT_TRIGGERS = [f"{name.rpartition('.')[2]}\\b" for name in table("vocabulary")["cuda-by-default"]]
 _SAME_MODULE = {f"{ACCELERATOR}.random().": "torch.random.", "torch.amp.grad_scaler.": "torch.amp."}
 
 
@@ -24,14 +22,14 @@ class ImplicitDevice(NamedTuple):
     targets: frozenset[str]
 
 
-def implicit_device(module: "Module", call: cst.Call) -> ImplicitDevice | None:
+def implicit_device(module: Module, call: cst.Call) -> ImplicitDevice | None:
     name = callee(module, call)
     for spelt, meant in _SAME_MODULE.items():
         name = name.replace(spelt, meant)
     entry = table("vocabulary")["cuda-by-default"].get(name)
     if not entry or has_stars(call) or argument(call, entry["position"], entry["keyword"]):
         return None
-    is_generic = "until" in entry and module.project.min_torch >= release(entry["until"])
+    is_generic = "until" in entry and module.min_torch >= release(entry["until"])
     targets = frozenset() if is_generic else NOT_CUDA - {"cpu"}
     devices = argument(call, 0, "devices") if name.endswith("fork_rng") else None
     if type(devices) is cst.List or type(devices) is cst.Tuple:

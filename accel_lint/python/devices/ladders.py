@@ -1,28 +1,36 @@
 """Chains of branches over device types: CUDA-or-CPU picks, and ladders that repeat themselves for each vendor."""
 
-import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import libcst as cst
 
+from accel_lint.facts.conventions import says
+from accel_lint.facts.machines import CPU, CUDA, MACHINES, device_types
 from accel_lint.python.devices.cuda_api import ApiUse, api_use
-from accel_lint.python.devices.literals import DeviceLiteral, is_device_variable, literal_in
-from accel_lint.python.guards import guards
-from accel_lint.python.guards.conditions import outcomes
-from accel_lint.python.guards.proof import CUDA, MACHINES, device_types
-from accel_lint.python.semantic import scopes
+from accel_lint.python.devices.literals import (
+    DeviceLiteral,
+    device_literal,
+    holds_device,
+    literal_in,
+    through_torch_device,
+)
+from accel_lint.python.guards.branches import exit_of, neighbour
+from accel_lint.python.guards.conditions import condition
+from accel_lint.python.guards.reachability import Evidence
+from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic.names import CUDA_WORD, OTHER_VENDOR_WORDS
 from accel_lint.python.syntax.memo import memoized
-from accel_lint.python.syntax.nodes import dotted, is_not, last_name, operands, small_statements, string
-
-if TYPE_CHECKING:
-    from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import dotted, is_not, last_name, operands, small_statements, string, text_of
 
 Branching = cst.If | cst.IfExp
 _COLLECTIVES = {"nccl", "xccl", "ccl", "hccl", "cncl", "mccl", "gloo"}
-_DETECTS = re.compile(r"infer|detect|device_(?:name|type)|platform|backend|accelerator")
-_NEARBY = 600
-_CPU = re.compile(r"""["']cpu["']""")
-_OTHER_VENDOR = re.compile(r"\b(?:[xnh]pu|mps|mlu|musa|sdaa|mtia|supa)\b")
+
+CPU_STRING = r"""cpu["':](?!(?<==.cpu.)[,)])"""
+OTHER_VENDORS = (
+    *OTHER_VENDOR_WORDS,
+    *(rf"""{end}["':(]""" for end in ("ccl", "cncl", "mlu", "musa", "sdaa", "mtia", "supa", "xla", "neuron")),
+)
 
 
 class Arm(NamedTuple):
@@ -40,25 +48,16 @@ class Picked(NamedTuple):
     literal: DeviceLiteral | None
 
 
-def _lines(module: "Module", block: cst.CSTNode) -> list[cst.CSTNode]:
+def _lines(module: Module, block: cst.CSTNode) -> list[cst.CSTNode]:
     return [small for statement in module.tree.body(block) for small in small_statements(statement)]
 
 
-def neighbour(module: "Module", statement: cst.CSTNode, step: int) -> cst.CSTNode | None:
-    """The statement before (-1) or after (1) one in its block."""
-    block = module.tree.parent(statement)
-    if not isinstance(block, cst.IndentedBlock | cst.Module):
-        return None
-    index = module.tree.index_of(block, statement) + step
-    return module.tree.statement_at(block, index) if 0 <= index < len(module.tree.statement_spans(block)) else None
+def _selected(module: Module, head: Branching) -> frozenset[str]:
+    reached = condition(module, head.test).if_true
+    return reached.machines if Evidence.TESTED in reached.known and reached.machines != MACHINES else frozenset()
 
 
-def _selected(module: "Module", head: Branching) -> frozenset[str]:
-    proof = outcomes(module, head.test).if_true
-    return proof.machines if (proof.chosen or proof.probed) and proof.machines != MACHINES else frozenset()
-
-
-def _goes_on(module: "Module", statement: cst.CSTNode | None, following: cst.CSTNode | None) -> bool:
+def _goes_on(module: Module, statement: cst.CSTNode | None, following: cst.CSTNode | None) -> bool:
     """Whether an `if` with no `else`, and the `if` after it, are arms of one chain."""
     if type(statement) is not cst.If or statement.orelse or type(following) is not cst.If:
         return False
@@ -66,28 +65,42 @@ def _goes_on(module: "Module", statement: cst.CSTNode | None, following: cst.CST
     return bool(first and second) and (first.isdisjoint(second) or first == {"other"})
 
 
-def _successor(module: "Module", head: Branching) -> Branching | None:
+def _successor(module: Module, head: Branching) -> Branching | None:
     if isinstance(head.orelse, cst.If | cst.IfExp):
         return head.orelse
     following = neighbour(module, head, 1) if type(head) is cst.If and not head.orelse else None
     return following if type(following) is cst.If and _goes_on(module, head, following) else None
 
 
-def _nearby_text(module: "Module", head: Branching) -> str:
-    start, end = module.tree.span(head)
-    return module.source.text[max(start - _NEARBY, 0) : end + _NEARBY]
+def may_pick_cpu(module: Module, head: Branching) -> bool:
+    """True for at least one head of such a chain. It spares most `if` statements the work of judging their tests."""
+    if not module.offsets_in(scopes.function_of(module, head) or module.tree.root, CPU_STRING):
+        return False
+    strings = module.tree.nodes_near(
+        module.offsets_in(head, CPU_STRING, CUDA_WORD), (cst.SimpleString, cst.FormattedString)
+    )
+    literals = filter(None, (device_literal(module, each) for each in strings))
+    values = (through_torch_device(module, each.whole) or each.whole for each in literals)
+    results = (
+        each
+        for each in values
+        if isinstance(module.tree.parent(each), cst.IfExp | cst.Assign | cst.AnnAssign | cst.Return)
+    )
+    return any(module.tree.contains(head, each) for each in results)
 
 
-def may_pick_cpu(module: "Module", head: Branching) -> bool:
-    """A quick look at the text, which spares most `if` statements the work of judging their tests."""
-    return bool(_CPU.search(_nearby_text(module, head)))
+def may_be_ladder(module: Module, head: Branching) -> bool:
+    return not module.is_lazy or bool(
+        module.offsets_in(head, *OTHER_VENDORS)
+        or (
+            type(head) is cst.If
+            and exit_of(module, head.body)
+            and module.offsets_in(module.tree.parent(head) or head, *OTHER_VENDORS)
+        )
+    )
 
 
-def may_be_ladder(module: "Module", head: Branching) -> bool:
-    return bool(_OTHER_VENDOR.search(_nearby_text(module, head)))
-
-
-def first_of_chain(module: "Module", head: Branching) -> Branching:
+def first_of_chain(module: Module, head: Branching) -> Branching:
     while True:
         parent = module.tree.parent(head)
         earlier = neighbour(module, head, -1) if type(head) is cst.If and _selected(module, head) else None
@@ -100,7 +113,7 @@ def first_of_chain(module: "Module", head: Branching) -> Branching:
 
 
 @memoized([])
-def arms_of(module: "Module", first: Branching) -> list[Arm]:
+def arms_of(module: Module, first: Branching) -> list[Arm]:
     arms: list[Arm] = []
     head: Branching | None = first
     while head:
@@ -111,13 +124,13 @@ def arms_of(module: "Module", first: Branching) -> list[Arm]:
         arms.append(Arm(None, _lines(module, last.orelse.body), frozenset()))
     elif type(last) is cst.IfExp:
         arms.append(Arm(None, [last.orelse], frozenset()))
-    elif guards.exit_of(module, last.body) == "returns":
+    elif exit_of(module, last.body) == "returns":
         following = neighbour(module, module.tree.statement(last), 1)
         arms += [Arm(None, list(small_statements(following)), frozenset())] if following else []
     return arms
 
 
-def _results(module: "Module", arm: Arm) -> dict[str, cst.BaseExpression]:
+def _results(module: Module, arm: Arm) -> dict[str, cst.BaseExpression]:
     """What an arm assigns, by target; "return" for what it returns or evaluates to."""
     found = {}
     for node in arm.body:
@@ -136,7 +149,7 @@ def _results(module: "Module", arm: Arm) -> dict[str, cst.BaseExpression]:
 
 
 @memoized([])
-def picks(module: "Module", first: Branching) -> list[Picked]:
+def picks(module: Module, first: Branching) -> list[Picked]:
     """The devices among which a chain chooses, if it chooses CUDA or a vendor's device by a test for it."""
     if _is_part_of_a_word(module, first):
         return []
@@ -154,21 +167,22 @@ def picks(module: "Module", first: Branching) -> list[Picked]:
     return []
 
 
-def _is_part_of_a_word(module: "Module", first: Branching) -> bool:
+def _is_part_of_a_word(module: Module, first: Branching) -> bool:
     """As in `f"{'cuda' if on_gpu else 'cpu'}_time_total"`."""
     field = module.tree.parent(first)
     text = module.tree.parent(field) if type(field) is cst.FormattedStringExpression else None
     if type(text) is not cst.FormattedString:
         return False
-    return text.parts[0] is not field or not all(module.tree.code(each)[0] == ":" for each in text.parts[1:2])
+    return text.parts[0] is not field or not all(text_of(each).startswith(":") for each in text.parts[1:2])
 
 
-def _initial_value(module: "Module", first: cst.If, target: str) -> cst.BaseExpression | None:
+def _initial_value(module: Module, first: cst.If, target: str) -> cst.BaseExpression | None:
     """As in `device = "cpu"` before `if torch.cuda.is_available(): device = "cuda"`."""
     earlier = [
         each
         for each in scopes.visible(module, target, first)
-        if module.tree.span(each.target) < module.tree.span(first)
+        if module.span(each.target) < module.span(first)
+        and scopes.function_of(module, each.target) is scopes.function_of(module, first)
     ]
     if earlier and scopes.dominates(module, earlier[-1], first):
         return earlier[-1].value
@@ -176,36 +190,36 @@ def _initial_value(module: "Module", first: cst.If, target: str) -> cst.BaseExpr
     return _results(module, Arm(None, list(small_statements(previous)), frozenset())).get(target) if previous else None
 
 
-def _is_tested_for(module: "Module", picked: Picked, arms: list[Arm]) -> bool:
+def _is_tested_for(module: Module, picked: Picked, arms: list[Arm]) -> bool:
     machines = picked.arm.machines
     if not picked.arm.head and len(arms) == 2 and arms[0].head:  # "cpu" if not available else "cuda"
-        machines = outcomes(module, arms[0].head.test).if_false.machines
+        machines = condition(module, arms[0].head.test).if_false.machines
     if picked.literal:
         return bool(machines) and machines <= device_types().get(picked.literal.kind, frozenset())
-    is_probed = any(arm.head and any(side.probed for side in outcomes(module, arm.head.test)) for arm in arms)
-    return machines == CUDA and is_probed and is_device_variable(picked.value)
+    is_probed = any(arm.head and any(side.is_probed for side in condition(module, arm.head.test)) for arm in arms)
+    return machines == CUDA and is_probed and holds_device(module, picked.value)
 
 
 def kinds_picked(found: list[Picked]) -> set[str]:
     return {each.literal.kind for each in found if each.literal}
 
 
-def is_cuda_or_cpu(module: "Module", first: Branching) -> bool:
+def is_cuda_or_cpu(module: Module, first: Branching) -> bool:
     found = picks(module, first)
-    others = [arm for arm in arms_of(module, first) if arm.machines and arm.machines.isdisjoint(CUDA | {"cpu"})]
-    is_generic = any(
-        each.arm.head and "accelerator" in module.tree.code(each.arm.head.test).replace("get_acc", "") for each in found
-    )
-    return "cpu" in kinds_picked(found) and kinds_picked(found) <= {"cuda", "cpu"} and not others and not is_generic
+    if "cpu" not in kinds_picked(found) or not kinds_picked(found) <= {"cuda", "cpu"}:
+        return False
+    has_others = any(arm.machines and arm.machines.isdisjoint(CUDA | CPU) for arm in arms_of(module, first))
+    said = (name for each in found if each.arm.head for name in flow.public_names(module, each.arm.head.test))
+    return not has_others and not any("accelerator" in name and name != "get_accelerator" for name in said)
 
 
-def _is_for_the_rest(module: "Module", arm: Arm) -> bool:
+def _is_for_the_rest(module: Module, arm: Arm) -> bool:
     """As `if not is_xpu():`, which is a last `else` written first."""
-    return arm.head is not None and is_not(arm.head.test) and outcomes(module, arm.head.test).if_false.chosen
+    return arm.head is not None and is_not(arm.head.test) and condition(module, arm.head.test).if_false.is_named
 
 
 @memoized({})
-def repeated_calls(module: "Module", first: Branching) -> dict[str, list[tuple[Arm, ApiUse]]]:
+def repeated_calls(module: Module, first: Branching) -> dict[str, list[tuple[Arm, ApiUse]]]:
     """The functions that two or more arms each call on their own vendor's module."""
     arms = arms_of(module, first)
     found: dict[str, list[tuple[Arm, ApiUse]]] = {}
@@ -220,12 +234,12 @@ def repeated_calls(module: "Module", first: Branching) -> dict[str, list[tuple[A
     return {name: uses for name, uses in found.items() if len({use.vendor for _, use in uses}) > 1}
 
 
-def is_device_ladder(module: "Module", first: Branching) -> bool:
+def is_device_ladder(module: Module, first: Branching) -> bool:
     found = [each for each in picks(module, first) if each.literal and each.literal.kind != "cpu"]
     return len(kinds_picked(found)) > 1 or bool(repeated_calls(module, first)) or _only_places(module, first)
 
 
-def _only_places(module: "Module", first: Branching) -> bool:
+def _only_places(module: Module, first: Branching) -> bool:
     """Whether each vendor's arm just moves data to its own device, or just names its collective backend."""
     arms = arms_of(module, first)
     named = {string(value) for arm in arms for value in _results(module, arm).values()}
@@ -237,19 +251,29 @@ def _only_places(module: "Module", first: Branching) -> bool:
     moves = all(
         each & {"to", *device_types()} and each <= {"to", "device", "set_device", *device_types()} for each in names
     )
-    return moves and len({arm.machines for arm in arms}) > 1
+    said = {
+        text_of(each).partition(":")[0]
+        for made in calls
+        for call in made
+        for each in module.tree.descendants(call, cst.Name, cst.SimpleString, cst.FormattedStringText)
+    }
+    return moves and len({arm.machines for arm in arms}) > 1 and bool(said & device_types().keys() - {"cuda"})
 
 
-def is_detection_helper(module: "Module", first: Branching) -> bool:
+def is_detection_helper(module: Module, first: Branching) -> bool:
     """Whether a chain is where a package finds out the name of its backend, which the rest of it then asks."""
     function = scopes.function_of(module, first)
-    if type(function) is not cst.FunctionDef or not _DETECTS.search(function.name.value) or not module.is_in_package:
+    if (
+        type(function) is not cst.FunctionDef
+        or not says("backend-detector", function.name.value)
+        or not module.is_in_package
+    ):
         return False
     names = [string(each.value) for each in picks(module, first)]
     return bool(names) and all(name and name.isalpha() for name in names) and not repeated_calls(module, first)
 
 
-def chain_around(module: "Module", node: cst.CSTNode) -> Branching | None:
+def chain_around(module: Module, node: cst.CSTNode) -> Branching | None:
     """The chain of which `node` is directly in an arm."""
     for child, parent in module.tree.lineage(node):
         if isinstance(parent, cst.If | cst.IfExp) and child is not parent.test:
@@ -260,7 +284,7 @@ def chain_around(module: "Module", node: cst.CSTNode) -> Branching | None:
     return first_of_chain(module, earlier) if type(earlier) is cst.If else None
 
 
-def is_part_of_chain(module: "Module", node: cst.BaseExpression) -> bool:
+def is_part_of_chain(module: Module, node: cst.BaseExpression) -> bool:
     """Whether a device literal or vendor call is reported as its chain, and so not by itself."""
     first = chain_around(module, node)
     if first is None or not (is_cuda_or_cpu(module, first) or is_device_ladder(module, first)):
@@ -272,7 +296,7 @@ def is_part_of_chain(module: "Module", node: cst.BaseExpression) -> bool:
     return any(use.node is node for uses in repeated_calls(module, first).values() for _, use in uses)
 
 
-def reported_at(module: "Module", first: Branching) -> Branching:
+def reported_at(module: Module, first: Branching) -> Branching:
     """The first arm that tests for a backend. An `else` that holds nothing but the chain is an `elif` spelt out."""
     block = module.tree.parent(first)
     clause = (
@@ -281,15 +305,15 @@ def reported_at(module: "Module", first: Branching) -> Branching:
         else None
     )
     if type(clause) is cst.Else and type(outer := module.tree.parent(clause)) is cst.If:
-        if any(side.chosen or side.probed for side in outcomes(module, outer.test)):
+        if any(Evidence.TESTED in side.known for side in condition(module, outer.test)):
             return reported_at(module, first_of_chain(module, outer))
     heads = (arm.head for arm in arms_of(module, first) if arm.head)
     return next(
-        (head for head in heads if any(side.machines != MACHINES for side in outcomes(module, head.test))), first
+        (head for head in heads if any(side.machines != MACHINES for side in condition(module, head.test))), first
     )
 
 
-def repeated_in_cases(module: "Module", statement: cst.Match) -> str | None:
+def repeated_in_cases(module: Module, statement: cst.Match) -> str | None:
     """The function that two or more cases of a `match` each call on their own vendor's module."""
     vendors: dict[str, set[str]] = {}
     for case in statement.cases:
@@ -300,7 +324,7 @@ def repeated_in_cases(module: "Module", statement: cst.Match) -> str | None:
     return next((name for name, found in vendors.items() if len(found) > 1), None)
 
 
-def repeated_in_alternatives(module: "Module", chain: cst.BooleanOperation) -> ApiUse | None:
+def repeated_in_alternatives(module: Module, chain: cst.BooleanOperation) -> ApiUse | None:
     """The call, CUDA's if it has one, that `is_xpu() and torch.xpu.f() or torch.cuda.f()` makes for each vendor."""
     parent = module.tree.parent(chain)
     if type(chain.operator) is not cst.Or or (type(parent) is cst.BooleanOperation and type(parent.operator) is cst.Or):

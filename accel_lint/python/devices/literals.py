@@ -1,24 +1,39 @@
 """Values that name a device: literals such as `"cuda:0"`, and `.cuda()` calls."""
 
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import libcst as cst
 
-from accel_lint.python.devices.positions import Place, is_device_name, place_named, place_of
-from accel_lint.python.guards.proof import device_types
+from accel_lint.facts.conventions import is_device_name, says
+from accel_lint.facts.machines import device_types
+from accel_lint.python.devices.positions import Place, place_named, place_of
 from accel_lint.python.semantic import flow, scopes
-from accel_lint.python.semantic.definitions import class_members, definitions
+from accel_lint.python.semantic.definitions import class_members, definitions, functions_run_by
 from accel_lint.python.semantic.names import callee
+from accel_lint.python.semantic.options import option_call, option_names, through_field
+from accel_lint.python.semantic.values import destinations
 from accel_lint.python.syntax.memo import memoized
-from accel_lint.python.syntax.nodes import argument, keyword, last_name, positional, receiver, string, string_start
-
-if TYPE_CHECKING:
-    from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import argument, last_name, positional, receiver, string, string_start
 
 _DEVICE = re.compile(r"([a-z]+)(:(?:\d*|\{[^{}]*\}|%[ds]))?")
-_PROBING_NAME = re.compile(r"accelerator|available_device|(?:infer|detect|get|current)_device")
-_OPTION_CALLS = ("add_argument", "option", "Option", "add_option", "DEFINE_string")
+
+_ONLY_READS = (
+    "print",
+    "info",
+    "debug",
+    "warning",
+    "format",
+    "len",
+    "startswith",
+    "hasattr",
+    "getattr",
+    "get",
+    "append",
+    "isinstance",
+)
 
 
 class DeviceLiteral(NamedTuple):
@@ -32,7 +47,7 @@ class DeviceLiteral(NamedTuple):
 
 
 @memoized()
-def device_literal(module: "Module", node: cst.CSTNode) -> DeviceLiteral | None:
+def device_literal(module: Module, node: cst.CSTNode) -> DeviceLiteral | None:
     match = _DEVICE.fullmatch(string_start(node) or "")
     if not match or not isinstance(node, cst.BaseExpression) or (match[1] not in device_types() and match[1] != "cpu"):
         return None
@@ -49,7 +64,7 @@ def device_literal(module: "Module", node: cst.CSTNode) -> DeviceLiteral | None:
     return DeviceLiteral(node, call, kind, "") if call else None
 
 
-def literal_in(module: "Module", value: cst.CSTNode | None) -> DeviceLiteral | None:
+def literal_in(module: Module, value: cst.CSTNode | None) -> DeviceLiteral | None:
     """The literal of `"cuda"`, `"cuda:%d" % i` or `torch.device("cuda", i)`."""
     if type(value) is cst.Call and callee(module, value) == "torch.device":
         value = argument(value, 0, "type", "device")
@@ -59,73 +74,47 @@ def literal_in(module: "Module", value: cst.CSTNode | None) -> DeviceLiteral | N
     return device_literal(module, value) if value else None
 
 
-def through_torch_device(module: "Module", node: cst.BaseExpression) -> cst.BaseExpression | None:
+def through_torch_device(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None:
     """A carrier for `flow.forward`: `torch.device(d)` is still `d`."""
     passed = flow.passed_to(module, node)
     is_first = passed and passed[0].args[0] is passed[1]
     return passed[0] if passed and is_first and callee(module, passed[0]) == "torch.device" else None
 
 
-def option_call(module: "Module", node: cst.BaseExpression) -> cst.Call | None:
-    """The argparse or click call of which `node` is the default."""
-    passed = flow.passed_to(module, node)
-    is_default = passed and last_name(passed[1].keyword) in ("default", "const")
-    return passed[0] if passed and is_default and last_name(passed[0]) in _OPTION_CALLS else None
-
-
-def option_names(call: cst.Call) -> list[str]:
-    dest = keyword(call, "dest")
-    texts = (string(each.value) for each in (*positional(call), *filter(None, [dest])))
-    return [text.lstrip("-").replace("-", "_") for text in texts if text]
-
-
-def through_field(module: "Module", node: cst.BaseExpression) -> cst.BaseExpression | None:
-    """A carrier: `field(default=d)` gives its attribute the value `d`."""
-    passed = flow.passed_to(module, node)
-    if passed and last_name(passed[0]) in ("field", "Field", "Option", "ib"):
-        return passed[0] if argument(passed[0], 0, "default") is node else None
-    return None
-
-
 @memoized(frozenset())
-def places_reached(module: "Module", value: cst.BaseExpression) -> frozenset[Place]:
-    """The device positions that a string gets to. One that leaves the file under a device's name counts too."""
-    if _is_enum_member(module, value):
-        return frozenset()
-    found = flow.forward(module, value, through_field)
-    places = {place_of(module, use) for use in found.uses}
-    for use in found.uses:
-        if call := option_call(module, use):
-            names = option_names(call)
-            places.update(map(place_named, names))
-            reads = (each for name in names for each in scopes.attributes_named(module, name, module.tree.root))
-            places.update(place_of(module, each) for read in reads for each in flow.forward(module, read).uses)
+def places_reached(module: Module, value: cst.BaseExpression) -> frozenset[Place]:
+    """The device positions that a string gets to, in the first file where there are any."""
+    flows = () if _is_enum_member(module, value) else destinations(module, value, through_field)
+    return next(filter(None, (frozenset(filter(None, _places_in(*each))) for each in flows)), frozenset())
+
+
+def _places_in(module: Module, found: flow.Flow) -> Iterator[Place | None]:
+    """A value that goes out of sight under a device's name counts too."""
+    yield from (seen := {place_of(module, use) for use in found.uses})
+    for call in filter(None, (option_call(module, use) for use in found.uses)):
+        yield from map(place_named, option_names(call))
+    passed = filter(None, (flow.passed_to(module, use) for use in found.uses))
+    handed_on = [(call, given) for call, given in passed if last_name(call) not in _ONLY_READS]
     for holder in found.holders:
-        place = None if _is_class_label(module, holder) else place_named(last_name(holder))
-        if place and place not in places:
-            is_handed_on = any(flow.passed_to(module, use) and not _is_printed(module, use) for use in found.uses)
-            if is_handed_on or type(module.tree.parent(holder)) is cst.Param or found.escapes:
-                places.add(place)
-    return frozenset(filter(None, places))
+        if scopes.is_local(module, holder):
+            is_unseen = any(not given.keyword and not functions_run_by(module, call) for call, given in handed_on)
+            yield Place.ARGUMENT if is_unseen and not any(seen) else None
+        elif (place := place_named(last_name(holder))) and place not in seen and not _is_class_label(module, holder):
+            yield place if handed_on or type(module.tree.parent(holder)) is cst.Param or found.escapes else None
 
 
-def _is_printed(module: "Module", use: cst.BaseExpression) -> bool:
-    passed = flow.passed_to(module, use)
-    return bool(passed) and last_name(passed and passed[0]) in ("print", "info", "debug", "warning", "format", "len")
-
-
-def _is_class_label(module: "Module", holder: cst.BaseExpression) -> bool:
+def _is_class_label(module: Module, holder: cst.BaseExpression) -> bool:
     """`device_type = "cuda"` in a class body says which backend the class is for; a field has an annotation."""
     is_plain = type(module.tree.parent(holder)) is cst.AssignTarget and last_name(holder) != "device"
     return is_plain and type(holder) is cst.Name and type(scopes.scope_of(module, holder)) is cst.ClassDef
 
 
-def _is_enum_member(module: "Module", value: cst.BaseExpression) -> bool:
+def _is_enum_member(module: Module, value: cst.BaseExpression) -> bool:
     holder = scopes.scope_of(module, value)
     return type(holder) is cst.ClassDef and any(last_name(base.value).endswith("Enum") for base in holder.bases)
 
 
-def is_last_fallback(module: "Module", literal: DeviceLiteral) -> bool:
+def is_last_fallback(module: Module, literal: DeviceLiteral) -> bool:
     """As in `_get_available_device_type() or "cuda"`."""
     node = through_torch_device(module, literal.whole) or literal.whole
     parent = module.tree.parent(node)
@@ -139,10 +128,10 @@ def is_last_fallback(module: "Module", literal: DeviceLiteral) -> bool:
     while type(tried) is cst.Attribute and tried.attr.value == "type":
         tried = tried.value
     sources = flow.sources(module, tried) if tried else ()
-    return any(type(each) is cst.Call and _PROBING_NAME.search(last_name(each)) for each in sources)
+    return any(type(each) is cst.Call and says("device-prober", last_name(each)) for each in sources)
 
 
-def is_cuda_move(module: "Module", call: cst.Call) -> bool:
+def is_cuda_move(module: Module, call: cst.Call) -> bool:
     """Whether a call is `.cuda()` on a tensor, module or storage, as far as can be told."""
     moved = receiver(call)
     if moved is None or last_name(call) != "cuda" or len(positional(call)) > 3:
@@ -166,7 +155,7 @@ def is_cuda_move(module: "Module", call: cst.Call) -> bool:
     return not any(type(module.tree.parent(each.node)) is cst.Import for each in bindings)
 
 
-def _defines_cuda(module: "Module", source: cst.CSTNode) -> bool:
+def _defines_cuda(module: Module, source: cst.CSTNode) -> bool:
     named = source.func if type(source) is cst.Call else None
     if type(source) is cst.Param and source.annotation:
         named = source.annotation.annotation
@@ -174,5 +163,17 @@ def _defines_cuda(module: "Module", source: cst.CSTNode) -> bool:
     return any(type(node) is cst.ClassDef and class_members(other, node, "cuda") for other, (_, node, _) in classes)
 
 
-def is_device_variable(node: cst.CSTNode | None) -> bool:
-    return is_device_name(last_name(node)) and type(node) is not cst.Call
+def holds_device(module: Module, node: cst.CSTNode | None) -> bool:
+    """Whether a variable or attribute is a device or its type: by a public name, by its source or by its use."""
+    if not isinstance(node, cst.Name | cst.Attribute):
+        return False
+    if not scopes.is_local(module, node) and is_device_name(last_name(node)):
+        return True
+    for source in flow.sources(module, node):
+        value = source.name if type(source) is cst.Param else source
+        is_type = type(value) is cst.Attribute and value.attr.value == "type" and holds_device(module, value.value)
+        if is_type or is_device_name(last_name(value)):
+            return True
+    targets = [each.target for each in scopes.reaching(module, node)] if type(node) is cst.Name else []
+    reads = (read for each in targets if type(each) is cst.Name for read in scopes.reads(module, each))
+    return any(place_of(module, read) for read in reads)

@@ -2,17 +2,17 @@
 
 import re
 from enum import Enum, auto
-from typing import TYPE_CHECKING
 
 import libcst as cst
 
+from accel_lint.facts.conventions import is_device_name, words
 from accel_lint.python.semantic import flow
 from accel_lint.python.semantic.names import ACCELERATOR, callee
 from accel_lint.python.syntax.memo import memoized
-from accel_lint.python.syntax.nodes import last_name, positional, receiver, string, words
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import last_name, positional, receiver, string
 
-if TYPE_CHECKING:
-    from accel_lint.python.syntax.module import Module
+_COPES = re.compile(r"^\w*(?:[sS]kip|mock|[pP]atch|Error)\w*$")
 
 
 class Place(Enum):
@@ -40,29 +40,6 @@ _SELECTORS = re.compile(
     r"set_device|synchronize|stream$|memory|mem_get|rng_state|get_device_(?:name|prop|capab)|^(?:Stream|device_index)$"
 )
 _TENSOR_METHODS = re.compile(r"to$|to_empty$|new_\w+$")
-_NOT_A_DEVICE = {
-    "id",
-    "ids",
-    "idx",
-    "index",
-    "count",
-    "num",
-    "name",
-    "names",
-    "types",
-    "mesh",
-    "capability",
-    "str",
-    "key",
-}
-
-
-def is_device_name(name: str) -> bool:
-    """Such as `device`, `target_device`, `device_map` or `DEVICE_TYPE`."""
-    parts = words(name)
-    if name == "map_location" or parts in (("device", "name"), ("device", "str"), ("dev",)):
-        return True
-    return "device" in parts and parts[-1] in ("device", "type", "map") and _NOT_A_DEVICE.isdisjoint(parts)
 
 
 def place_named(name: str) -> Place | None:
@@ -72,7 +49,7 @@ def place_named(name: str) -> Place | None:
 
 
 @memoized()
-def place_of(module: "Module", node: cst.BaseExpression) -> Place | None:
+def place_of(module: Module, node: cst.BaseExpression) -> Place | None:
     """How the expression around `node` takes it as a device, if it does."""
     parent = module.tree.parent(node)
     if isinstance(parent, cst.DictElement | cst.DictComp) and parent.value is node:
@@ -92,7 +69,7 @@ def place_of(module: "Module", node: cst.BaseExpression) -> Place | None:
     return _as_argument(module, *passed) if passed and not passed[1].star else None
 
 
-def _as_argument(module: "Module", call: cst.Call, given: cst.Arg) -> Place | None:
+def _as_argument(module: Module, call: cst.Call, given: cst.Arg) -> Place | None:
     function, method, name = callee(module, call), last_name(call), last_name(given.keyword)
     index = None if given.keyword else positional(call).index(given)
     is_of_device_module = _DEVICE_MODULE.fullmatch(function.rpartition(".")[0].removesuffix(".memory") + ".")
@@ -120,11 +97,11 @@ def _as_argument(module: "Module", call: cst.Call, given: cst.Arg) -> Place | No
     return place_named(name)
 
 
-def _is_test_parameter(module: "Module", element: cst.Element) -> bool:
+def _is_test_parameter(module: Module, element: cst.Element) -> bool:
     """As in `parametrize("device", ["cuda"])`, on a test that does not skip itself."""
     listed = module.tree.parent(element)
     passed = flow.passed_to(module, listed) if listed else None
     if not passed or last_name(passed[0]) != "parametrize" or not is_device_name(string(passed[0].args[0].value) or ""):
         return False
     test = module.tree.enclosing(element, cst.FunctionDef)
-    return test is not None and not re.search(r"[sS]kip|mock|[pP]atch|Error", module.tree.code(test))
+    return test is not None and not any(map(_COPES.search, flow.public_names(module, test)))

@@ -1,42 +1,36 @@
 """Everything in a stretch of code that is tied to CUDA, and whether it has a portable form."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from enum import Enum, auto
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import libcst as cst
 
+from accel_lint.facts.conventions import backend_words, says, words
+from accel_lint.facts.machines import CUDA, device_types
+from accel_lint.project.packages import locate
 from accel_lint.python.devices.cuda_api import api_use, has_portable_form
-from accel_lint.python.devices.literals import (
-    device_literal,
-    is_cuda_move,
-    option_call,
-    option_names,
-    places_reached,
-    through_field,
-)
+from accel_lint.python.devices.literals import device_literal, is_cuda_move, places_reached
 from accel_lint.python.devices.positions import place_of
-from accel_lint.python.guards import guards
-from accel_lint.python.guards.conditions import outcomes
-from accel_lint.python.guards.proof import CUDA, backend_words
+from accel_lint.python.guards.branches import region_of, tests_around
+from accel_lint.python.guards.conditions import condition, local_reach
 from accel_lint.python.guards.vendors import vendor_packages
 from accel_lint.python.semantic import flow, scopes
-from accel_lint.python.semantic.names import callee, qualified
+from accel_lint.python.semantic.definitions import definitions, functions_run_by
+from accel_lint.python.semantic.names import OTHER_VENDOR_WORDS, callee, qualified
+from accel_lint.python.semantic.options import option_call, option_names, through_field
+from accel_lint.python.semantic.values import destinations, library_given
 from accel_lint.python.syntax.memo import memoized
-from accel_lint.python.syntax.nodes import STRINGS, argument, last_name, string, words
-
-if TYPE_CHECKING:
-    from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import COMPREHENSIONS, SEQUENCES, STRINGS, argument, last_name, string
 
 _INFORMS = {"get_device_name", "get_device_properties", "get_device_capability", "memory_summary", "is_bf16_supported"}
-_NATIVE_CODE = re.compile(r"torch\.ops\.(?!aten)|(?:^|\.)(?:_C|_ext|\w*_kernels?|_custom_ops)\.")
+_NATIVE_CODE = re.compile(r"(?:^|\.)(?:_C|_ext|\w*_kernels?|_custom_ops)\.")
 _PROCESS_GROUP = {"init_process_group": 0, "new_group": 2, "init_distributed": 0, "new_subgroups": 3}
-_BACKEND_NAME = re.compile(
-    r"(?:^|_)(?:(?:dist|distributed|ddp|pg|comm|communication|group|default)_)?backend(?:_name)?$", re.I
-)
 _TENSOR_TYPE = re.compile(r"torch\.cuda\.\w+Tensor")
-MENTIONS_CUDA = re.compile(r"cuda|nccl")
+_OF_A_VENDOR = re.compile(r"torch(?:_npu)?\.(?:backends\.)?(\w+)\.(\w+)")
+_TABLES = ("dict", "list", "OrderedDict", "defaultdict", "ModuleList", "ModuleDict", "Sequential")
 
 
 class Tie(Enum):
@@ -60,17 +54,20 @@ class Site(NamedTuple):
     node: cst.BaseExpression
 
 
-def is_nccl(module: "Module", node: cst.BaseExpression) -> bool:
+def is_nccl(module: Module, node: cst.BaseExpression) -> bool:
     name = qualified(module, node) if type(node) is cst.Attribute and node.attr.value == "NCCL" else None
     return string(node) in ("nccl", "NCCL", "cpu:gloo,cuda:nccl", "cuda:nccl,cpu:gloo") or bool(
         name and ".Backend." in name
     )
 
 
-def is_group_backend(module: "Module", node: cst.BaseExpression) -> bool:
+def is_group_backend(module: Module, node: cst.BaseExpression) -> bool:
     """Whether a backend's name reaches a process group, or is the default of one."""
-    found = flow.forward(module, node, through_field)
-    names = [last_name(holder) for holder in found.holders if found.escapes or found.uses]
+    return any(_names_a_group(*each) for each in destinations(module, node, through_field))
+
+
+def _names_a_group(module: Module, found: flow.Flow) -> bool:
+    names = [last_name(holder) for holder in found.holders if not scopes.is_local(module, holder)]
     for use in found.uses:
         parent, passed = module.tree.parent(use), flow.passed_to(module, use)
         if passed and (position := _PROCESS_GROUP.get(last_name(passed[0]))) is not None:
@@ -82,25 +79,47 @@ def is_group_backend(module: "Module", node: cst.BaseExpression) -> bool:
             names.append(last_name(passed[1].keyword))
         elif type(parent) is cst.DictElement and parent.value is use:
             names.append(string(parent.key) or "")
-    matches = (_BACKEND_NAME.search(name) for name in names)
-    # `transfer_backend` and the like choose among implementations, not among collectives.
-    return any(match and (match.start() == 0 or match[0].lower() != "_backend") for match in matches)
+    return says("collective-backend", *names)
 
 
-def _is_kernel(module: "Module", call: cst.Call) -> bool:
-    function = callee(module, call)
-    if type(call.func) is cst.Subscript or function.partition(".")[0] in vendor_packages(module.settings):
-        return True
-    if function.startswith("torch.") and not function.startswith("torch.ops."):
-        return False
-    parts = words(last_name(call))
-    is_named = bool(backend_words(last_name(call))) or not {"triton", "fused", "flash", "kernel", "jit"}.isdisjoint(
-        parts
+def _is_kernel(module: Module, call: cst.Call) -> bool:
+    function, name = callee(module, call), flow.public_name(module, call.func)
+    if type(call.func) is cst.Subscript:  # a launch, unless it is a look-up in a table
+        made = (each.binding.value for each in definitions(module, call.func.value))
+        return not any(
+            isinstance(each, (cst.Dict, *SEQUENCES, *COMPREHENSIONS)) or last_name(each) in _TABLES for each in made
+        )
+    if function.partition(".")[0] in vendor_packages(module.settings) or function.startswith("torch.ops."):
+        return not function.startswith("torch.ops.aten")
+    is_named = (says("kernel", name) or backend_words(name)) and words(name)[0] not in (
+        "is",
+        "has",
+        "to",
+        "move",
+        "cuda",
     )
-    return bool(_NATIVE_CODE.search(function)) or (is_named and parts[0] not in ("is", "has", "to", "move", "cuda"))
+    if function.startswith("torch.") or not (is_named or _NATIVE_CODE.search(function)):
+        return False
+    found = functions_run_by(module, call)
+    return not found or not all(_is_plain_torch(*each) for each in found)
 
 
-def _tie(module: "Module", node: cst.BaseExpression) -> Tie | None:
+@memoized(True)
+def _is_plain_torch(module: Module, function: cst.FunctionDef) -> bool:
+    """Whether a function that sounds like a kernel's is seen to call only torch, methods and its like."""
+    if function.decorators or any(site.tie not in PORTABLE for site in _sites_of(module, function.body)):
+        return False
+    for call in module.tree.descendants(function.body, cst.Call):
+        found, name = functions_run_by(module, call), callee(module, call)
+        is_foreign = library_given(module, call) or (type(call.func) is cst.Name and not name)
+        if not all(_is_plain_torch(*each) for each in found) or (
+            not found and (is_foreign or locate(module.project, module.source.path, name or "torch"))
+        ):
+            return False
+    return True
+
+
+def _tie(module: Module, node: cst.BaseExpression) -> Tie | None:
     if type(node) is cst.Call:
         if is_cuda_move(module, node):
             return Tie.MOVE
@@ -123,7 +142,7 @@ def _tie(module: "Module", node: cst.BaseExpression) -> Tie | None:
 
 
 @memoized(())
-def _sites_of(module: "Module", root: cst.CSTNode) -> tuple[Site, ...]:
+def _sites_of(module: Module, root: cst.CSTNode) -> tuple[Site, ...]:
     found: list[Site] = []
     for node in module.tree.descendants(root, cst.Call, cst.Attribute, cst.Name, *STRINGS):
         assert isinstance(node, cst.BaseExpression)
@@ -132,60 +151,45 @@ def _sites_of(module: "Module", root: cst.CSTNode) -> tuple[Site, ...]:
         if tie := _tie(module, node):
             found.append(Site(tie, node))
         elif type(node) is cst.Call and (function := flow.local_function(module, node.func)):
-            if MENTIONS_CUDA.search(module.source.text, *module.tree.span(function)) or "](" in module.tree.code(
-                function
-            ):
-                found += _sites_of(module, function.body)
-    return tuple(found)
+            found += _sites_of(module, function.body)
+    return tuple(dict.fromkeys(found))
 
 
-def sites_in(module: "Module", region: Iterable[cst.CSTNode]) -> list[Site]:
+def is_done_for_others(module: Module, node: cst.CSTNode, name: str) -> bool:
+    """Whether the function around `node` also does the work called `name` on another backend."""
+    return any(
+        each.startswith(name.removesuffix("_all"))
+        for each in _done_for_others(module, scopes.function_of(module, node))
+    )
+
+
+@memoized()
+def _done_for_others(module: Module, function: cst.CSTNode | None) -> set[str]:
+    names = (
+        qualified(module, each) or "" for each in module.select(cst.Attribute, *OTHER_VENDOR_WORDS, scope=function)
+    )
+    return {
+        match[2]
+        for match in map(_OF_A_VENDOR.fullmatch, names)
+        if match and match[1] in device_types().keys() - {"cuda"}
+    }
+
+
+def sites_in(module: Module, region: Iterable[cst.CSTNode]) -> list[Site]:
     """The sites in some statements or expressions, and in the functions of this file that they call."""
     return list(dict.fromkeys(site for root in region for site in _sites_of(module, root)))
 
 
-def following(module: "Module", statement: cst.CSTNode) -> list[cst.CSTNode]:
-    """The rest of a statement's block."""
-    block = module.tree.parent(statement)
-    if not isinstance(block, cst.IndentedBlock | cst.Module):
-        return []
-    count = len(module.tree.statement_spans(block))
-    return [
-        module.tree.statement_at(block, index) for index in range(module.tree.index_of(block, statement) + 1, count)
-    ]
-
-
-def region_of(module: "Module", holder: cst.CSTNode, truth: bool) -> list[cst.CSTNode]:
-    """The code that runs only if the test of an `if`, conditional expression, `while` or `assert` comes out so."""
-    if type(holder) is cst.Assert:
-        return following(module, module.tree.statement(holder)) if truth else []
-    assert isinstance(holder, cst.If | cst.IfExp | cst.While)
-    region: list[cst.CSTNode | None] = [holder.body if truth else holder.orelse]
-    other = holder.orelse if truth else holder.body
-    other = other.body if type(other) is cst.Else else other
-    if isinstance(other, cst.BaseSuite) and guards.exit_of(module, other):
-        region += following(module, holder)
-    return [each for each in region if each is not None]
-
-
-def tests_around(module: "Module", node: cst.CSTNode) -> Iterator[tuple[cst.If | cst.IfExp, bool]]:
-    """The branches that `node` is in, innermost first, each with the way that its test came out."""
-    for child, parent in module.tree.lineage(node):
-        if isinstance(parent, cst.If | cst.IfExp) and child is not parent.test:
-            yield parent, child is parent.body
-
-
-def ties_beside(module: "Module", node: cst.CSTNode) -> set[Tie]:
+def ties_beside(module: Module, node: cst.CSTNode) -> set[Tie]:
     """What else is in the code behind the availability test that guards `node`."""
     for holder, truth in tests_around(module, node):
-        if outcomes(module, holder.test).when(truth).within(CUDA):
+        if condition(module, holder.test).when(truth).within(CUDA):
             sites = sites_in(module, region_of(module, holder, truth))
-            other = holder.orelse.body if truth and type(holder.orelse) is cst.Else else None
-            refuses = other is not None and guards.exit_of(module, other) == "refuses"
-            return {site.tie for site in sites if not (refuses and is_only_a_label(site))}
-    function = scopes.function_of(module, node)
-    sites = sites_in(module, [function.body if function else module.tree.statement(node)])
-    return {site.tie for site in sites if not (guards.lexical_proof(module, node).demanded and is_only_a_label(site))}
+            break
+    else:
+        function = scopes.function_of(module, node)
+        sites = sites_in(module, [function.body if function else module.tree.statement(node)])
+    return {site.tie for site in sites if not (local_reach(module, node).is_demanded and is_only_a_label(site))}
 
 
 def is_only_a_label(site: Site) -> bool:
@@ -193,7 +197,7 @@ def is_only_a_label(site: Site) -> bool:
     return site.tie is Tie.INFORMATION and last_name(site.node) == "get_device_name"
 
 
-def moves_data(module: "Module", region: Iterable[cst.CSTNode]) -> bool:
+def moves_data(module: Module, region: Iterable[cst.CSTNode]) -> bool:
     """Whether code moves tensors between devices, which has to follow wherever the program's data goes."""
     calls = (call for root in region for call in module.tree.descendants(root, cst.Call))
     return any(

@@ -1,26 +1,26 @@
 """Imports of vendor packages that can fail as their module loads, and load-time uses of guarded ones."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import libcst as cst
 
 from accel_lint.core import globs
-from accel_lint.core.targets import EVERY_TARGET
 from accel_lint.project.declared import required_everywhere
+from accel_lint.project.packages import locate
 from accel_lint.project.view import Project
-from accel_lint.python.devices import importers
-from accel_lint.python.devices.cuda_api import is_annotation
-from accel_lint.python.guards import guards, reach
+from accel_lint.python.devices.verdict import decide
+from accel_lint.python.guards.branches import handler_for, runs_on_load
+from accel_lint.python.guards.context import reach
+from accel_lint.python.guards.loading import load_chain
 from accel_lint.python.guards.vendors import distributions, vendor_packages
 from accel_lint.python.semantic import scopes
-from accel_lint.python.semantic.definitions import definitions, locate
-from accel_lint.python.semantic.names import imported_module, imported_path
+from accel_lint.python.semantic.definitions import definitions
+from accel_lint.python.semantic.names import imported_module, imported_path, qualified
+from accel_lint.python.semantic.scopes import is_annotation
 from accel_lint.python.syntax.memo import memoized
-from accel_lint.python.syntax.nodes import is_constant
-
-if TYPE_CHECKING:
-    from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import dotted, is_constant
 
 ImportStatement = cst.Import | cst.ImportFrom
 
@@ -33,7 +33,7 @@ class Exposure(NamedTuple):
     """How the module comes to be loaded, as words to add to a message."""
 
 
-def packages_of(module: "Module", statement: ImportStatement) -> list[str]:
+def packages_of(module: Module, statement: ImportStatement) -> list[str]:
     if type(statement) is cst.ImportFrom:
         return [imported_module(statement).partition(".")[0]]
     assert not isinstance(statement.names, cst.ImportStar)
@@ -41,64 +41,60 @@ def packages_of(module: "Module", statement: ImportStatement) -> list[str]:
 
 
 @memoized()
-def imports_of_package(module: "Module", package: str) -> list[ImportStatement]:
-    masked = module.outline.masked
-    offsets = [
-        at
-        for at in module.outline.word_offsets(package)
-        if masked[max(at - 40, 0) : at].rstrip().endswith(("import", "from", ","))
-    ]
-    found: list[ImportStatement] = module.tree.nodes_at(offsets, (cst.Import, cst.ImportFrom))
-    return [statement for statement in found if package in packages_of(module, statement)]
+def imports_of_package(module: Module, package: str) -> list[ImportStatement]:
+    found: list[ImportStatement] = module.tree.nodes_near(
+        module.import_offsets([package]), (cst.Import, cst.ImportFrom)
+    )
+    return module.tree.in_order(statement for statement in found if package in packages_of(module, statement))
 
 
 def is_required(project: Project, package: str) -> bool:
     return not project.memo(required_everywhere).isdisjoint(distributions(package))
 
 
-def _exposure(module: "Module", node: cst.CSTNode, package: str, if_optional: bool) -> Exposure | None:
+def _exposure(module: Module, node: cst.CSTNode, package: str, if_optional: bool) -> Exposure | None:
     """`if_optional` asks what would hold if the project did not require the package."""
-    proof = reach.proof_at(module, node)
-    if package in proof.present or proof.is_deliberate:
+    reached = reach(module, node)
+    if package in reached.known or reached.is_named or reached.is_demanded:
         return None
-    targets = (proof.machines - vendor_packages(module.settings)[package]) & EVERY_TARGET
+    targets = decide(reached, vendor_packages(module.settings)[package]).fails_on
     is_own = locate(module.project, module.source.path, package) is not None and not _is_namesake(module, package)
     if not targets or is_own or (not if_optional and is_required(module.project, package)):
         return None
-    if (chain := importers.load_chain(module, package)) is None:
+    if (chain := load_chain(module, package)) is None:
         return None
     names = [globs.relative(path, module.project.root) for path in chain]
     return Exposure(node, package, targets, f" (loaded by {' -> '.join(names)})" if len(chain) > 1 else "")
 
 
-def _is_namesake(module: "Module", package: str) -> bool:
+def _is_namesake(module: Module, package: str) -> bool:
     """`triton.py` that says `import triton` means the real one."""
     located = locate(module.project, module.source.path, package)
     return located is not None and located[0] == module.source.path
 
 
 def unguarded_import(
-    module: "Module", statement: ImportStatement, package: str, if_optional: bool = False
+    module: Module, statement: ImportStatement, package: str, if_optional: bool = False
 ) -> Exposure | None:
     """Only a module's first such import counts: the others are never reached where it fails."""
-    eager = (each for each in imports_of_package(module, package) if importers.runs_on_load(module, each))
+    eager = (each for each in imports_of_package(module, package) if runs_on_load(module, each))
     return _exposure(module, statement, package, if_optional) if next(eager, None) is statement else None
 
 
-def is_evaluated_on_load(module: "Module", node: cst.CSTNode) -> bool:
+def is_evaluated_on_load(module: Module, node: cst.CSTNode) -> bool:
     if scopes.function_of(module, node):
         return False
-    return not (is_annotation(module, node) and module.mentions("from __future__ import annotations"))
+    return not (is_annotation(module, node) and any(map(_postpones, imports_of_package(module, "__future__"))))
 
 
-def _has_stand_in(module: "Module", name: cst.Name) -> bool:
+def _has_stand_in(module: Module, name: cst.Name) -> bool:
     """As where the `except` branch binds a placeholder with do-nothing decorators."""
     found = definitions(module, name)
     return any(type(node) is not cst.ImportAlias and not is_constant(value, "None") for _, (_, node, value) in found)
 
 
 @memoized()
-def reads_outside_kernels(module: "Module", target: cst.Name) -> list[cst.Name]:
+def reads_outside_kernels(module: Module, target: cst.Name) -> list[cst.Name]:
     """As `scopes.reads`, without those in Triton kernels: Python never runs them, and they are most of such a file."""
     kernels = module.tree.decorated_bodies("triton.jit")
     mentions = module.outline.word_offsets(target.value)
@@ -110,14 +106,12 @@ def reads_outside_kernels(module: "Module", target: cst.Name) -> list[cst.Name]:
     )
 
 
-def _is_in_kernel(module: "Module", node: cst.CSTNode) -> bool:
-    function = scopes.function_of(module, node)
-    return type(function) is cst.FunctionDef and any(
-        "triton.jit" in module.tree.code(each) for each in function.decorators
-    )
+def _is_in_kernel(module: Module, node: cst.CSTNode) -> bool:
+    decorators = getattr(scopes.function_of(module, node), "decorators", ())
+    return any((qualified(module, each.decorator) or "").startswith("triton.jit") for each in decorators)
 
 
-def load_time_uses(module: "Module", statement: ImportStatement, package: str) -> Iterator[cst.Name]:
+def load_time_uses(module: Module, statement: ImportStatement, package: str) -> Iterator[cst.Name]:
     """The uses of what an import binds that run as the module loads, and that nothing guards."""
     for alias in () if isinstance(statement.names, cst.ImportStar) else statement.names:
         for target in module.tree.descendants(alias, cst.Name):
@@ -128,11 +122,11 @@ def load_time_uses(module: "Module", statement: ImportStatement, package: str) -
 
 
 def first_unguarded_use(
-    module: "Module", statement: ImportStatement, package: str, if_optional: bool = False
+    module: Module, statement: ImportStatement, package: str, if_optional: bool = False
 ) -> Exposure | None:
     """The first use at load of a package whose import is guarded. It is told for the module's first import only."""
     statements = [each for each in imports_of_package(module, package) if not scopes.function_of(module, each)]
-    if statements[:1] != [statement] or any(importers.runs_on_load(module, each) for each in statements):
+    if statements[:1] != [statement] or any(runs_on_load(module, each) for each in statements):
         return None
     uses = sorted((use for each in statements for use in load_time_uses(module, each, package)), key=module.tree.span)
     for use in uses:
@@ -141,9 +135,15 @@ def first_unguarded_use(
         )
         if (
             not is_tested
-            and importers.runs_on_load(module, use)
-            and not guards.handler_for(module, use, frozenset({"NameError", "AttributeError"}))
+            and runs_on_load(module, use)
+            and not handler_for(module, use, frozenset({"NameError", "AttributeError"}))
         ):
             if found := _exposure(module, use, package, if_optional):
                 return found
     return None
+
+
+def _postpones(statement: ImportStatement) -> bool:
+    return not isinstance(statement.names, cst.ImportStar) and any(
+        dotted(each.name) == "annotations" for each in statement.names
+    )

@@ -1,263 +1,308 @@
-"""What a condition proves, if it is true and if it is false."""
+"""What a test proves. A flag or predicate is judged by its definitions, wherever in the project those are."""
 
-import re
-from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
+from functools import reduce
+from itertools import chain
+from operator import and_
 
 import libcst as cst
 
-from accel_lint.facts.tables import table
-from accel_lint.python.guards import flags
-from accel_lint.python.guards.proof import (
-    ACCELERATORS,
-    ANY_ACCELERATOR,
-    CPU,
-    CUDA,
-    MACHINES,
-    NEVER,
+from accel_lint.facts.conventions import backend_words, machines_named_in, says, words
+from accel_lint.facts.machines import CUDA, MACHINES, NVIDIA
+from accel_lint.python.guards.branches import exit_of
+from accel_lint.python.guards.control_flow import Judge, is_count, walk_to
+from accel_lint.python.guards.known_tests import built_in, by_name, configured, is_one_of
+from accel_lint.python.guards.reachability import (
+    ANYWHERE,
+    FALSE,
+    LAST_RESORT,
     NEW_ENOUGH,
-    NOTHING,
-    NVIDIA,
+    NOWHERE,
     PROBE,
+    TRUE,
     UNKNOWN,
-    Outcomes,
-    Proof,
+    Condition,
+    Reach,
     choice,
     data_on,
-    device_types,
     having,
-    machines_called,
-    machines_named_in,
 )
-from accel_lint.python.guards.vendors import proof_of_import
-from accel_lint.python.semantic import flow
-from accel_lint.python.semantic.names import ACCELERATOR, callee, qualified
+from accel_lint.python.guards.vendors import after_import
+from accel_lint.python.semantic import calls, flow, values
+from accel_lint.python.semantic.definitions import definitions
+from accel_lint.python.semantic.names import callee, imported_path, qualified
+from accel_lint.python.semantic.values import Value
 from accel_lint.python.syntax.memo import memoized
-from accel_lint.python.syntax.nodes import (
-    argument,
-    dotted,
-    elements,
-    integer,
-    is_constant,
-    is_not,
-    last_name,
-    receiver,
-    string,
-    string_start,
-)
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import elements, integer, is_constant, last_name, string
 
-if TYPE_CHECKING:
-    from accel_lint.python.syntax.module import Module
-
-_PROBE_NAME = re.compile(r"torch\.(?:backends\.)?(\w+)\.(?:is_available|is_built|is_initialized|device_count)\(\)")
-_LOOKS_FOR = re.compile(r"avail|find_spec|find_loader|which|exist|isfile|isdir|import|installed|has_|find_", re.I)
-_ARCHITECTURE = re.compile(r"capability|(?:^|_)(?:sm|cap)$")
 _TENSOR_FACTS = {"data_ptr", "dim", "is_contiguous", "ndim", "numel", "requires_grad", "size", "stride"}
-_GENERIC = {"torch.accelerator.is_available()", "torch.accelerator.device_count()", "torch._C._get_accelerator()"}
-_FIXED = {
-    "torch.version.cuda": choice(NVIDIA),
-    "torch.version.hip": choice(frozenset({"rocm"})),
-    "torch.version.xpu": choice(frozenset({"xpu"})),
-    "torch.cuda.is_bf16_supported()": Outcomes(Proof(CUDA, chosen=True)),
-    "torch.cuda.is_current_stream_capturing()": Outcomes(Proof(CUDA, chosen=True)),
-    "torch.accelerator.current_accelerator()": Outcomes(
-        having("current_accelerator").if_true, ANY_ACCELERATOR.if_false
-    ),
-    f"{ACCELERATOR}.is_triton_supported()": having("triton"),
-    "typing.TYPE_CHECKING": Outcomes(NEVER),
-    "typing_extensions.TYPE_CHECKING": Outcomes(NEVER),
-}
+_MIRRORED: dict[type, type] = {cst.LessThan: cst.GreaterThan, cst.LessThanEqual: cst.GreaterThanEqual}
+_MIRRORED |= {other: one for one, other in _MIRRORED.items()}
+
+
+def local_reach(module: Module, node: cst.CSTNode) -> Reach:
+    """Who gets to `node`, by the file's own control flow."""
+    return walk_to(module, node, condition)
+
+
+def condition(module: Module, test: cst.BaseExpression) -> Condition:
+    return _judge(module, test, condition)
+
+
+def plain_condition(module: Module, test: cst.BaseExpression) -> Condition:
+    """Without asking what callers pass for a parameter or put in an object.
+
+    It judges the tests that are met on the way from another. Asking there too would draw in the whole project.
+    """
+    return _judge(module, test, plain_condition)
 
 
 @memoized(UNKNOWN)
-def outcomes(module: "Module", test: cst.BaseExpression) -> Outcomes:
-    if type(test) is cst.BooleanOperation:
-        left, right = outcomes(module, test.left), outcomes(module, test.right)
-        if type(test.operator) is cst.And:
-            return Outcomes(left.if_true & right.if_true, left.if_false | (left.if_true & right.if_false))
-        return Outcomes(left.if_true | (left.if_false & right.if_true), left.if_false & right.if_false)
-    if type(test) is cst.UnaryOperation and is_not(test):
-        return outcomes(module, test.expression).negated()
-    if type(test) is cst.IfExp:
-        picks, body, orelse = (outcomes(module, each) for each in (test.test, test.body, test.orelse))
-        return Outcomes(
-            *((picks.if_true & one) | (picks.if_false & other) for one, other in zip(body, orelse, strict=True))
-        )
-    if type(test) is cst.NamedExpr:
-        return outcomes(module, test.value)
-    if type(test) is cst.Comparison:
-        return _of_comparison(module, test) if len(test.comparisons) == 1 else UNKNOWN
-    if is_constant(test) or type(test) is cst.Integer:
-        return Outcomes(NOTHING, NEVER) if is_constant(test, "True") or integer(test) else Outcomes(NEVER, NOTHING)
-    if isinstance(test, cst.Name | cst.Attribute | cst.Call) and not _is_about_a_tensor(test):
-        return configured(module, test) or _built_in(module, test) or flags.of_flag_or_predicate(module, test)
+def _judge(module: Module, test: cst.BaseExpression, judge: Judge) -> Condition:
+    match test:
+        case cst.BooleanOperation():
+            left, right = judge(module, test.left), judge(module, test.right)
+            return left & right if type(test.operator) is cst.And else left | right
+        case cst.UnaryOperation(operator=cst.Not()):
+            return ~judge(module, test.expression)
+        case cst.IfExp():
+            picks, body, orelse = (judge(module, each) for each in (test.test, test.body, test.orelse))
+            return Condition(*((picks.if_true & a) | (picks.if_false & b) for a, b in zip(body, orelse, strict=True)))
+        case cst.NamedExpr():
+            return judge(module, test.value)
+        case cst.Comparison():
+            lefts = [test.left, *(each.comparator for each in test.comparisons)]
+            pairs = zip(lefts, test.comparisons, strict=False)
+            return reduce(
+                and_,
+                (_of_comparison(module, judge, left, type(each.operator), each.comparator) for left, each in pairs),
+            )
+        case cst.Integer() | cst.Name(value="True" | "False" | "None"):
+            return TRUE if is_constant(test, "True") or integer(test) else FALSE
+        case cst.Call(func=cst.Name(value="bool" | "int"), args=[given]):
+            return judge(module, given.value)
+        case cst.Call(
+            func=cst.Name(value="all" | "any"), args=[cst.Arg(value=cst.GeneratorExp() | cst.ListComp() as items)]
+        ):
+            each = judge(module, items.elt)
+            return Condition(each.if_true) if last_name(test) == "all" else each
+        case cst.Attribute() | cst.Call(func=cst.Attribute()) if last_name(test) in _TENSOR_FACTS:
+            return UNKNOWN  # the most frequent tests of all, whose definitions are torch's
+        case cst.Name() | cst.Attribute() | cst.Call():
+            return configured(module, test) or built_in(module, test) or _of_flag(module, judge, test)
     return UNKNOWN
 
 
-def _is_about_a_tensor(test: cst.BaseExpression) -> bool:
-    """Such tests are the most frequent of all, and looking for their definitions would parse much for nothing."""
-    return type(test.func if type(test) is cst.Call else test) is cst.Attribute and last_name(test) in _TENSOR_FACTS
-
-
-def named_guard(proves: str) -> Outcomes:
-    """A value of the `guards` setting or the table of known guards: a backend, or else a package."""
-    if proves == "accelerator":
-        return ANY_ACCELERATOR
-    return choice(machines_called(proves)) if proves in (*MACHINES, "cuda") else having(proves)
-
-
-def configured(module: "Module", test: cst.BaseExpression) -> Outcomes | None:
-    if not module.settings.guards:
-        return None
-    function = test.func if type(test) is cst.Call else test
-    spellings = [each for each in (qualified(module, function), dotted(function), last_name(function)) if each]
-    for pattern, proves in module.settings.guards.items():
-        if any(fnmatchcase(spelling, pattern) for spelling in spellings):
-            return named_guard(proves)
-    return None
-
-
-def _built_in(module: "Module", test: cst.BaseExpression) -> Outcomes | None:
-    name = qualified(module, test) or ""
-    call = test if type(test) is cst.Call else None
-    if name in _GENERIC:
-        return ANY_ACCELERATOR
-    if (
-        call
-        and name == "torch.accelerator.current_accelerator()"
-        and is_constant(argument(call, 0, "check_available"), "True")
+def _of_comparison(
+    module: Module, judge: Judge, left: cst.BaseExpression, operator: type, right: cst.BaseExpression
+) -> Condition:
+    if operator not in (cst.In, cst.NotIn) and (
+        is_constant(left) or isinstance(left, cst.Integer | cst.SimpleString | cst.Tuple)
     ):
-        return Outcomes(Proof(ACCELERATORS, present=frozenset({"current_accelerator"})), ANY_ACCELERATOR.if_false)
-    if name in _FIXED:
-        return _FIXED[name]
-    if (probe := _PROBE_NAME.fullmatch(name)) and probe[1] in device_types():
-        found = PROBE if probe[1] == "cuda" else choice(device_types()[probe[1]])
-        return Outcomes(found.if_true) if "is_initialized" in name else found
-    if type(test) is cst.Attribute and test.attr.value == "is_cpu":
-        return Outcomes(NOTHING, Proof(ACCELERATORS))
-    return _of_call(module, call) if call else None
+        left, operator, right = right, _MIRRORED.get(operator, operator), left
+    if operator in (cst.NotIn, cst.NotEqual, cst.IsNot, cst.LessThan, cst.LessThanEqual):
+        opposite = {cst.NotIn: cst.In, cst.LessThan: cst.GreaterThanEqual, cst.LessThanEqual: cst.GreaterThan}
+        return ~_holds(module, judge, left, opposite.get(operator, cst.Equal), right)
+    return _holds(module, judge, left, operator, right)
 
 
-def _of_call(module: "Module", call: cst.Call) -> Outcomes | None:
-    function, first, method = callee(module, call), argument(call, 0), last_name(call)
-    if function in ("bool", "int") and first:
-        return outcomes(module, first)
-    if function == "isinstance" and (machines := machines_named_in(last_name(argument(call, 1)))):
-        return Outcomes(choice(machines).if_true)
-    if function in ("all", "any") and isinstance(first, cst.GeneratorExp | cst.ListComp):
-        each = outcomes(module, first.elt)
-        return Outcomes(each.if_true) if function == "all" else each
-    if function in ("hasattr", "getattr") and first and (member := string(argument(call, 1))):
-        return _of_attribute_test(qualified(module, first) or "", member, function == "hasattr")
-    if method == "startswith" and first and receiver(call):
-        return _of_membership(module, elements(first) or [first])
-    if (looked_for := string(first)) and _LOOKS_FOR.search(method):
-        found = proof_of_import(looked_for) & having(looked_for).if_true
-        return Outcomes(found, Proof(fallback=found.chosen and "nvidia" not in found.machines))
-    return None
+def _holds(
+    module: Module, judge: Judge, left: cst.BaseExpression, operator: type, right: cst.BaseExpression
+) -> Condition:
+    if any(map(integer, [right, *elements(right)])) and _is_architecture(module, left):
+        return data_on(CUDA)
+    if operator is cst.In:
+        if qualified(module, right) == "sys.modules" and (package := string(left)) and not machines_named_in(package):
+            return having(package)
+        found = definitions(module, right) if type(right) is cst.Name and string(left) is None else ()
+        return is_one_of(module, elements(found[0].binding.value if len(found) == 1 else right) or [left])
+    if operator in (cst.Equal, cst.Is):
+        return _of_equality(module, judge, left, right)
+    if is_count(module, left):
+        is_exact = integer(right) == (operator is cst.GreaterThanEqual)
+        return judge(module, left) if is_exact else Condition(judge(module, left).if_true)
+    said = " ".join(name for side in (left, right) for name in flow.public_names(module, side)).lower()
+    if not says("version", said) or "cuda" in said:
+        return UNKNOWN
+    return NEW_ENOUGH if "torch" in said else Condition(NEW_ENOUGH.if_true, NEW_ENOUGH.if_true)
 
 
-def _of_attribute_test(holder: str, member: str, is_hasattr: bool) -> Outcomes | None:
-    if holder in ("torch", "torch.backends") and member in device_types() and member != "cuda":
-        return Outcomes(having(f"torch.{member}").if_true, choice(device_types()[member]).if_false)
-    if holder == "torch.version" and member == "hip":
-        return Outcomes(NOTHING, _FIXED["torch.version.hip"].if_false)
-    if holder == "torch" and member == "accelerator":
-        return Outcomes(having("torch.accelerator").if_true, NEW_ENOUGH.if_false)
-    if holder == "torch.cuda":
-        return Outcomes(Proof(CUDA, chosen=True))
-    if not is_hasattr and member in ("is_cuda", "cuda", "use_cuda"):
-        return data_on(CUDA) if member == "is_cuda" else PROBE
-    return having(f"{holder}.{member}") if holder and is_hasattr else None
-
-
-def backend_of_value(module: "Module", node: cst.BaseExpression) -> frozenset[str]:
-    """The machines that a compared value stands for: `"cuda"`, `torch.device("xpu")`, `Platform.ROCM`."""
-    if type(node) is cst.Call and callee(module, node) == "torch.device":
-        node = argument(node, 0) or node
-    text = string_start(node)
-    if text is None and last_name(node).isupper() and type(node) is not cst.Call:
-        if known := table("vocabulary")["known-guards"].get(last_name(node)):
-            return machines_called(known)
-        text = last_name(node) if type(node) is cst.Attribute else string(next(iter(flow.sources(module, node)), None))
-    if not text or " " in text:
-        return frozenset()
-    kind = text.partition(":")[0].lower()
-    return {"cpu": CPU, "gpu": CUDA, "hccl": frozenset({"npu", "hpu"})}.get(kind) or machines_named_in(kind)
-
-
-def _of_membership(module: "Module", values: list[cst.BaseExpression]) -> Outcomes:
-    found = [backend_of_value(module, value) for value in values]
-    machines = frozenset().union(*found)
-    if "cpu" in machines and len(machines) > 1 and all(found):
-        return Outcomes(Proof(machines), Proof(MACHINES - (machines - {"other"})))
-    if not machines or "cpu" in machines:
-        # Data on the CPU says nothing about the machine.
-        return Outcomes(NOTHING, Proof(MACHINES - (machines - {"other"}))) if machines else UNKNOWN
-    return data_on(machines) if all(found) else Outcomes(NOTHING, data_on(machines).if_false)
-
-
-def _of_comparison(module: "Module", test: cst.Comparison) -> Outcomes:
-    left, operator, right = test.left, type(test.comparisons[0].operator), test.comparisons[0].comparator
-    if _is_architecture(module, left) and any(map(integer, module.tree.descendants(right, cst.Integer))):
-        is_met = Outcomes(Proof(CUDA, chosen=True))
-        return is_met if operator in (cst.Equal, cst.In, cst.GreaterThan, cst.GreaterThanEqual) else is_met.negated()
-    if operator in (cst.In, cst.NotIn):
-        listed = flow.sources(module, right) if type(right) is cst.Name and string(left) is None else (right,)
-        found = _of_membership(module, (elements(listed[0]) if len(listed) == 1 else []) or [left])
-        if found == UNKNOWN and string(left) and qualified(module, right) == "sys.modules":
-            found = having(string(left) or "")
-        return found if operator is cst.In else found.negated()
-    if operator in (cst.Equal, cst.NotEqual, cst.Is, cst.IsNot):
-        if is_constant(right) or integer(right) == 0:
-            found = outcomes(module, left)
-            if is_constant(right, "None") and not _is_none_when_false(module, left):
-                found = Outcomes(found.if_true if found.if_true.present else NOTHING)
-            found = found if is_constant(right, "True") else found.negated()
-        elif integer(right) is not None:
-            found = Outcomes(of_count(module, left).if_true)
-        else:
-            found = _of_membership(module, [right])
-            found = _of_membership(module, [left]) if found == UNKNOWN else found
-            if found.if_true.machines == CUDA and re.search(r"platform|vendor|^DEVICE_TYPE$", last_name(left)):
-                found = choice(NVIDIA)  # such a value says "rocm" or "hip" on AMD
-        return found if operator in (cst.Equal, cst.Is) else found.negated()
-    if (
-        re.search(r"version|torch_m|torch_release", module.tree.code(test), re.I)
-        and "cuda" not in module.tree.code(test).lower()
-    ):
-        is_of_torch = "torch" in module.tree.code(test).lower()
-        found = NEW_ENOUGH if is_of_torch else Outcomes(NEW_ENOUGH.if_true, NEW_ENOUGH.if_true)
-        return found if operator in (cst.GreaterThan, cst.GreaterThanEqual) else found.negated()
-    counted = of_count(module, left)
-    is_exact = integer(right) == (0 if operator in (cst.GreaterThan, cst.LessThanEqual) else 1)
-    found = counted if is_exact else Outcomes(counted.if_true)
-    return found if operator in (cst.GreaterThan, cst.GreaterThanEqual) else found.negated()
-
-
-def _is_architecture(module: "Module", node: cst.BaseExpression) -> bool:
-    """A compute capability. Asking for a certain one, or for at least one, is a choice of CUDA."""
-    value = node.value if type(node) is cst.Subscript else node
-    if not _ARCHITECTURE.search(last_name(value)):
-        return False
-    calls = [source.value if type(source) is cst.Subscript else source for source in flow.sources(module, value)]
-    return all(
-        last_name(each).endswith("_sm") or qualified(module, each) == "torch.cuda.get_device_capability()"
-        for each in calls
+def _of_equality(module: Module, judge: Judge, left: cst.BaseExpression, right: cst.BaseExpression) -> Condition:
+    if is_constant(right) or integer(right) == 0:
+        found = judge(module, left)
+        if (
+            found != UNKNOWN
+            and is_constant(right, "None")
+            and any(is_constant(each, "False") for each in flow.sources(module, left))
+        ):
+            return UNKNOWN
+        return found if is_constant(right, "True") else ~found
+    if integer(right):
+        return Condition(judge(module, left).if_true) if is_count(module, left) else UNKNOWN
+    found = is_one_of(module, [right])
+    found = is_one_of(module, [left]) if found == UNKNOWN else found
+    # A platform's name is "rocm" or "hip" on AMD, where a device's type is "cuda".
+    return (
+        choice(NVIDIA) if found.if_true.machines == CUDA and says("vendor", flow.public_name(module, left)) else found
     )
 
 
-def _is_none_when_false(module: "Module", node: cst.BaseExpression) -> bool:
-    return not any(is_constant(source, "False") for source in flow.sources(module, node))
+def _is_architecture(module: Module, node: cst.BaseExpression) -> bool:
+    """A compute capability. Asking for a certain one, or for at least one, is a choice of CUDA."""
+    if not module.offsets_in(module.tree.root, "get_device_capability", r"_sm\s*\("):
+        return False
+    sources = flow.sources(module, node.value if type(node) is cst.Subscript else node)
+    values = (each.value if isinstance(each, cst.Subscript | cst.Assign) else each for each in sources)
+    return bool(sources) and all(
+        says("architecture", last_name(each)) or qualified(module, each) == "torch.cuda.get_device_capability()"
+        for each in values
+    )
 
 
-def of_count(module: "Module", node: cst.BaseExpression) -> Outcomes:
-    if (
-        type(node) is cst.Call
-        and node.args
-        and qualified(module, node.args[0].value) == "torch.cuda.default_generators"
-    ):
-        return choice(CUDA)
-    sources = flow.sources(module, node) if module.mentions("device_count") else ()
-    is_count = any(last_name(source) == "device_count" for source in sources)
-    return outcomes(module, node) if is_count else UNKNOWN
+def _either(alternatives: Iterable[Condition]) -> Condition:
+    """For a value that is one of several. It stops at the first that leaves nothing to learn."""
+    found = Condition(NOWHERE, NOWHERE)
+    for each in alternatives:
+        found = Condition(found.if_true | each.if_true, found.if_false | each.if_false)
+        if found == UNKNOWN:
+            break
+    return found
+
+
+def _of_flag(module: Module, judge: Judge, test: cst.BaseExpression) -> Condition:
+    alternatives = _alternatives(module, judge, test)
+    # A constant such as `DEBUG = False` is there to be changed.
+    found = Condition(
+        *(Reach(side.facts) if side.machines and side != ANYWHERE else ANYWHERE for side in _either(alternatives))
+    )
+    return data_on(CUDA) if found.if_true is ANYWHERE and _is_supplied_stream(module, test) else found
+
+
+def _alternatives(module: Module, judge: Judge, test: cst.BaseExpression) -> Iterator[Condition]:
+    is_call = type(test) is cst.Call
+    found = definitions(module, test.func if type(test) is cst.Call else test)
+    if not found and type(test) is cst.Attribute and judge is condition:
+        found = values.members(module, test)
+    says_it = by_name(module, test, any(type(each.binding.node) is cst.Param for each in found))
+    if not found:
+        yield from _of_values(
+            judge,
+            values.given_to_option(module, test) if type(test) is cst.Attribute and judge is condition else (),
+            says_it,
+            test,
+        )
+    for definition in found:
+        owner, (_, node, value) = definition
+        if type(node) is cst.ImportAlias and not is_call and owner.tree.enclosing(node, cst.Try, cst.If):
+            yield _refined(
+                _at(owner, node, Condition(after_import(imported_path(owner, node)), NOWHERE)), says_it, test
+            )
+        elif type(node) is cst.FunctionDef and (is_call or flow.is_property(node)):
+            yield _refined(_of_function(owner, node), says_it, test, owner, node.body)
+        elif is_call:
+            yield _refined(_of_callable(owner, value), says_it, test, owner, value)
+        elif (type(node) is cst.Param or values.class_with_field(owner, node)) and not (
+            judge is condition and _may_be_flag(owner, node)
+        ):
+            yield says_it
+        elif type(node) is cst.Param:
+            yield from _of_values(
+                judge, (each and Value(each.module, each.node) for each in calls.arguments(owner, node)), says_it, test
+            )
+        else:
+            yield from _of_values(judge, values.given_to(definition), says_it, test)
+
+
+def _of_values(
+    judge: Judge, given: Iterable[Value | None], says_it: Condition, test: cst.BaseExpression
+) -> Iterator[Condition]:
+    """As with callers, it is the project's own uses that count. An option that it never sets is what its name says."""
+    is_set = False
+    for value in given:
+        is_option = value and (type(value.node) is cst.AnnAssign or last_name(value.node) == "add_argument")
+        if value is None or is_option or not isinstance(value.node, cst.BaseExpression):
+            yield from [] if is_option and is_set else [says_it]
+            return
+        module, node, is_set = value.module, value.node, True
+        yield _refined(_at(module, node, judge(module, node)), says_it, test, module, node)
+    yield from [] if is_set else [says_it]
+
+
+def _refined(
+    defined: Condition,
+    says_it: Condition,
+    test: cst.BaseExpression,
+    module: Module | None = None,
+    body: cst.CSTNode | None = None,
+) -> Condition:
+    """A name counts only where the definition bears it out, and cannot be seen through."""
+    name = last_name(test)
+    if says_it == UNKNOWN or (defined.if_true.machines != MACHINES and "cuda" in words(name)):
+        return defined
+    if module and body:
+        said = flow.public_names(module, body)
+        is_generic = "accelerator" in said and not {"is_available", "device_count", "current_accelerator"}.isdisjoint(
+            said
+        )
+        is_passed_on = type(body) is cst.Name and by_name(module, body) != UNKNOWN
+        # `use_cuda = args.gpu >= 0` is the user's wish, but `use_flashinfer = read_option()` is a choice of backend.
+        is_wish = backend_words(name).keys() == {"cuda"} and not machines_named_in(*said)
+        if is_generic or is_passed_on or is_wish or said == ("True",):
+            return defined
+    return Condition(defined.if_true & says_it.if_true, defined.if_false & says_it.if_false)
+
+
+def _at(module: Module, node: cst.CSTNode, found: Condition) -> Condition:
+    """For a value that is given at `node`."""
+    here = walk_to(module, node, plain_condition)
+    if here.is_demanded:
+        return found  # that holds for every flag in sight, and so is the meaning of none
+    # Being defined on the way to a backend does not make an unrelated flag a test for that backend.
+    here = here if NOWHERE in found or here.within(CUDA) else here.without(LAST_RESORT)
+    return Condition(found.if_true & here, found.if_false & here)
+
+
+def _of_callable(module: Module, value: cst.BaseExpression | None) -> Condition:
+    if type(value) is cst.Lambda:
+        return plain_condition(module, value.body)
+    if value and qualified(module, value) == "torch.cuda.is_available":
+        return PROBE
+    found = definitions(module, value) if value else ()
+    return next((_of_function(other, node) for other, (_, node, _) in found if type(node) is cst.FunctionDef), UNKNOWN)
+
+
+@memoized(UNKNOWN)
+def _of_function(module: Module, function: cst.FunctionDef) -> Condition:
+    returns = flow.returns(module, function)
+    results = (_at(module, each, plain_condition(module, each.value) if each.value else FALSE) for each in returns)
+    return _either(chain(results, [] if exit_of(module, function.body) else [FALSE])) if returns else UNKNOWN
+
+
+def _is_supplied_stream(module: Module, test: cst.BaseExpression) -> bool:
+    """An optional stream, event or pool from another module, which has chosen the backend or has the finding."""
+    name = flow.public_name(module, test)
+    if type(test) is cst.Call or not module.is_in_package or not says("stream", name):
+        return False
+    seen, pending = set[cst.CSTNode](), [*flow.sources(module, test)]
+    for source in (each for each in pending if each not in seen):
+        seen.add(source)
+        if type(source) is cst.Param:
+            given = [*flow.arguments_for(module, source), *filter(None, [source.default])]
+            pending += (each for value in given for each in flow.sources(module, value))
+            pending += [cst.Name("True")] * (last_name(source.annotation and source.annotation.annotation) == "bool")
+        elif is_constant(source, "True", "False") or (
+            type(source) is cst.Call and callee(module, source).startswith("torch.")
+        ):
+            return False
+    # Events travel in queues and tuples, where they cannot be followed.
+    return "event" not in name or not any(
+        callee(module, each) == "torch.cuda.Event" for each in module.select(cst.Call, "Event")
+    )
+
+
+def _may_be_flag(module: Module, node: cst.CSTNode) -> bool:
+    annotation = getattr(node, "annotation", None)
+    return not annotation or any(
+        each in ("bool", "Any") or says("stream", each) for each in flow.public_names(module, annotation)
+    )

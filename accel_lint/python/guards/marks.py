@@ -1,131 +1,111 @@
 """What a test's skip marks prove: decorators, their wrappers, `pytestmark`, `setUp` and fixtures."""
 
-import re
-from dataclasses import replace
-from functools import reduce
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Iterable
 
 import libcst as cst
 
-from accel_lint.python.guards import conditions, flags, guards
-from accel_lint.python.guards.proof import CUDA, NOTHING, UNKNOWN, Proof, choice, either, machines_named_in
+from accel_lint.facts.conventions import machines_named_in, says, words
+from accel_lint.facts.machines import CUDA
+from accel_lint.facts.tables import table
+from accel_lint.python.guards.branches import exit_of
+from accel_lint.python.guards.conditions import condition
+from accel_lint.python.guards.control_flow import on_return, passing
+from accel_lint.python.guards.known_tests import by_name, configured
+from accel_lint.python.guards.reachability import ANYWHERE, Reach, all_of, any_of, choice, named
 from accel_lint.python.semantic import scopes
-from accel_lint.python.semantic.definitions import Definition, class_members, definitions
+from accel_lint.python.semantic.definitions import Definition, class_members, classes, definitions, exported
+from accel_lint.python.semantic.exposure import has_tests
 from accel_lint.python.semantic.names import qualified
 from accel_lint.python.syntax.memo import memoized
-from accel_lint.python.syntax.nodes import argument, elements, last_name, parameters, words
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import argument, elements, last_name, parameters
 
-if TYPE_CHECKING:
-    from accel_lint.python.syntax.module import Module
-
-_SKIPS = re.compile(r"[sS]kip")
-_MARK_NAME = re.compile(r"skip|requir|only|need|gpu|cuda|hip|rocm|_test$", re.I)
 _SET_UP = ("setUp", "setUpClass", "setup_method", "setup_class")
+_MARK_WORD = table("vocabulary")["names"]["test-mark"].replace("$", "")
 
 
-def _all(proofs: list[Proof]) -> Proof:
-    return reduce(Proof.__and__, proofs, NOTHING)
+def _by_name(module: Module, mark: cst.BaseExpression) -> Reach:
+    name, is_of_pytest = last_name(mark), (qualified(module, mark) or "").startswith("pytest.mark.")
+    if not says("test-mark", name) and not is_of_pytest:
+        return ANYWHERE
+    if "skip" in words(name) and (machines := machines_named_in(name)):
+        return choice(machines).when(not {"no", "not", "non", "unless", "without", "lt"}.isdisjoint(words(name)))
+    return named(CUDA) if is_of_pytest and name == "gpu" else by_name(module, mark).if_true
 
 
-@memoized(NOTHING)
-def of_mark(module: "Module", mark: cst.BaseExpression) -> Proof:
-    """What holds in a test that a decorator, or a list of marks, has not skipped."""
+@memoized(ANYWHERE)
+def _of_wrapper(module: Module, function: cst.CSTNode) -> Reach:
+    if type(function) is not cst.FunctionDef:
+        return ANYWHERE
+    found, tree = ANYWHERE, module.tree
+    marks = [
+        each for each in module.select(cst.Call, _MARK_WORD, scope=function.body) if says("test-mark", last_name(each))
+    ]
+    skips = [each for each in marks if "skip" in last_name(each).lower()]
+    for call in marks:
+        is_applied = type(tree.parent(call)) in (cst.Return, cst.Call, cst.Assign, cst.Decorator, cst.Element)
+        found &= _of_mark(module, call) if is_applied and last_name(call) not in ("skip", "skipTest") else ANYWHERE
+    for branch in module.select(cst.If, _MARK_WORD, "raise", *["return"] * bool(skips), scope=function.body):
+        ending = exit_of(module, branch.body)
+        if ending == "refuses" or any(tree.contains(branch.body, each) for each in skips):
+            found &= condition(module, branch.test).if_false
+        elif ending and any(tree.span(each).start > tree.span(branch.body).end for each in skips):
+            found &= condition(module, branch.test).if_true  # returns the test as it is, and skips it otherwise
+    return found if found.machines else ANYWHERE
+
+
+def _of_marks(module: Module, marks: Iterable[cst.BaseExpression | None]) -> Reach:
+    found = ((mark, _of_mark(module, mark)) for mark in marks if mark)
+    return all_of(passing(module, mark, reached) for mark, reached in found if reached.machines)
+
+
+@memoized(ANYWHERE)
+def of_definition(module: Module, node: cst.CSTNode) -> Reach:
+    """Whom the marks, fixtures and `setUp` of a test function, class or module let in."""
+    found = _of_marks(module, (each.decorator for each in getattr(node, "decorators", ())))
+    run_first: list[Definition] = []
+    if type(node) is cst.FunctionDef:
+        fixtures = parameters(node) if node.name.value.startswith("test") and has_tests(module) else ()
+        run_first += (each for one in fixtures for each in exported(module, one.name.value))
+    elif (
+        type(node) is not cst.ClassDef
+        or has_tests(module)
+        or "test" in (node.name.value + os.path.basename(module.source.path)).lower()
+    ):
+        found &= _of_marks(module, (each.value for each in scopes.bindings_in(module, node, "pytestmark")))
+        automatic = (
+            each for each in module.select(cst.Arg, "autouse", scope=node) if last_name(each.keyword) == "autouse"
+        )
+        decorated = (module.tree.enclosing(each, cst.FunctionDef) for each in automatic)
+        found &= all_of(
+            on_return(module, each, condition) for each in decorated if each and scopes.scope_of(module, each) is node
+        )
+        if type(node) is cst.ClassDef:
+            run_first += (each for name in _SET_UP for each in class_members(module, node, name))
+            found &= all_of(of_definition(*each) for base in node.bases for each in classes(module, base.value))
+    return found & all_of(
+        on_return(other, each, condition) for other, (_, each, _) in run_first if type(each) is cst.FunctionDef
+    )
+
+
+@memoized(ANYWHERE)
+def _of_mark(module: Module, mark: cst.BaseExpression) -> Reach:
+    """Who runs a test that has this decorator, or list of marks."""
     if items := elements(mark):
-        return _all([of_mark(module, each) for each in items])
-    name = last_name(mark)
-    if type(mark) is cst.Call and type(mark.func) is cst.Call:
-        return of_mark(module, mark.func)
+        return all_of(_of_mark(module, each) for each in items)
+    name, function = last_name(mark), mark.func if type(mark) is cst.Call else mark
+    if type(function) is cst.Call:
+        return _of_mark(module, function)
     if type(mark) is cst.Call and name.lower().replace("_", "") in ("skipif", "skipunless"):
         test = argument(mark, 0, "condition")
-        proof = conditions.outcomes(module, test).when("nless" in name) if test else NOTHING
-        return proof.enforced() if proof.machines else NOTHING
-    if configured := conditions.configured(module, mark):
-        return configured.if_true.enforced()
-    function = mark.func if type(mark) is cst.Call else mark
-    if (qualified(module, function) or "").startswith(("torch.", "functools.", "triton.", "dataclasses.", "typing.")):
-        return _by_name(module, mark) if ".testing." in (qualified(module, function) or "") else NOTHING
+        return condition(module, test).when("nless" in name) if test else ANYWHERE
+    if declared := configured(module, mark):
+        return declared.if_true
+    if (spelt := qualified(module, function) or "").startswith(
+        ("torch.", "functools.", "triton.", "dataclasses.", "typing.")
+    ):
+        return _by_name(module, mark) if ".testing." in spelt else ANYWHERE
     found = [each for each in definitions(module, function) if type(each.binding.node) is not cst.ImportAlias]
-    return either(map(_of_definition, found)) if found else _by_name(module, mark)
-
-
-def _by_name(module: "Module", mark: cst.BaseExpression) -> Proof:
-    name = last_name(mark)
-    parts = words(name)
-    is_pytest_mark = (qualified(module, mark) or "").startswith("pytest.mark.")
-    if not _MARK_NAME.search(name) and not is_pytest_mark:
-        return NOTHING
-    if "skip" in parts and (machines := machines_named_in(name)):
-        is_inverted = not {"no", "not", "non", "unless", "without", "lt"}.isdisjoint(parts)
-        return choice(machines).when(is_inverted).enforced()
-    named = flags.by_name(module, mark)
-    return (choice(CUDA) if named == UNKNOWN and is_pytest_mark and name == "gpu" else named).if_true.enforced()
-
-
-def _of_definition(definition: Definition) -> Proof:
-    module, (_, node, value) = definition
-    if value:
-        return of_mark(module, value)
-    return _of_wrapper(module, node) if type(node) is cst.FunctionDef else NOTHING
-
-
-@memoized(NOTHING)
-def _of_wrapper(module: "Module", function: cst.FunctionDef) -> Proof:
-    span, tree = module.tree.span(function.body), module.tree
-    if not _MARK_NAME.search(module.outline.masked, *span) or span.end - span.start > 6000:
-        return NOTHING
-    proofs = []
-    for node in tree.descendants(function.body, cst.Call, cst.Raise, cst.If):
-        if (
-            type(node) is cst.Call
-            and _MARK_NAME.search(last_name(node))
-            and last_name(node) not in ("skip", "skipTest")
-        ):
-            is_applied = type(tree.parent(node)) in (cst.Return, cst.Call, cst.Assign, cst.Decorator, cst.Element)
-            proofs.append(of_mark(module, node) if is_applied else NOTHING)
-        elif type(node) is cst.If and (
-            _SKIPS.search(tree.code(node.body)) or guards.exit_of(module, node.body) == "refuses"
-        ):
-            proofs.append(conditions.outcomes(module, node.test).if_false.enforced())
-        elif type(node) is cst.If and _SKIPS.search(module.outline.masked, tree.span(node.body).end, span.end):
-            if guards.exit_of(module, node.body):  # returns the test as it is, and skips it otherwise
-                proofs.append(conditions.outcomes(module, node.test).if_true.enforced())
-    proof = _all(proofs)
-    return proof if proof.machines else NOTHING
-
-
-def _of_pytestmark(bindings: list[scopes.Binding], module: "Module") -> Proof:
-    return _all([of_mark(module, binding.value) for binding in bindings if binding.value])
-
-
-@memoized(NOTHING)
-def of_definition(module: "Module", node: cst.CSTNode) -> Proof:
-    """What the marks of a test function, a test class or a test module prove for the code in it."""
-    if not isinstance(node, cst.FunctionDef | cst.ClassDef):
-        return _of_pytestmark(scopes.bindings_in(module, node, "pytestmark"), module) & _of_autouse(module, node)
-    proofs = [of_mark(module, decorator.decorator) for decorator in node.decorators]
-    if type(node) is cst.FunctionDef and node.name.value.startswith("test"):
-        fixtures = (
-            each for one in parameters(node) for each in scopes.bindings_in(module, module.tree.root, one.name.value)
-        )
-        proofs += [guards.enforced_by(module, each.node) for each in fixtures if type(each.node) is cst.FunctionDef]
-    if type(node) is cst.ClassDef and "test" in (node.name.value + module.source.path.rpartition("/")[2]).lower():
-        proofs += _of_pytestmark(scopes.bindings_in(module, node, "pytestmark"), module), _of_autouse(module, node)
-        for other, binding in (each for name in _SET_UP for each in class_members(module, node, name)):
-            proofs += [guards.enforced_by(other, binding.node)] if type(binding.node) is cst.FunctionDef else []
-        for other, binding in (each for base in node.bases for each in definitions(module, base.value)):
-            proofs += [of_definition(other, binding.node)] if type(binding.node) is cst.ClassDef else []
-    return replace(_all(proofs), fallback=False)
-
-
-def _of_autouse(module: "Module", scope: cst.CSTNode) -> Proof:
-    fixtures = module.tree.nodes_near(
-        module.outline.word_offsets("autouse", *module.tree.span(scope)), (cst.FunctionDef,)
-    )
-    own = (each for each in fixtures if scopes.scope_of(module, each) is scope)
-    return _all(
-        [
-            guards.enforced_by(module, each)
-            for each in own
-            if "autouse" in "".join(map(module.tree.code, each.decorators))
-        ]
-    )
+    reaches = (_of_mark(other, value) if value else _of_wrapper(other, node) for other, (_, node, value) in found)
+    return any_of(reaches) if found else _by_name(module, mark)

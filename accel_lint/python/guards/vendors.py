@@ -2,9 +2,10 @@
 
 from functools import cache
 
+from accel_lint.facts.machines import MACHINES, NVIDIA, machines_called
 from accel_lint.facts.tables import table
 from accel_lint.project.settings import Settings
-from accel_lint.python.guards.proof import NOTHING, NVIDIA, Proof, machines_called
+from accel_lint.python.guards.reachability import ANYWHERE, Reach, named, on
 
 
 @cache
@@ -25,11 +26,9 @@ def distributions(package: str) -> list[str]:
     return names
 
 
-def proof_of_import(path: str) -> Proof:
-    """What it proves that an import succeeded."""
+def after_import(path: str) -> Reach:
+    """Who gets past an import."""
     package = path.partition(".")[0]
-    if not package:
-        return NOTHING
     if package in table("vocabulary")["lists"]["backend-packages"]:
-        return Proof(_built_in().get(package, NVIDIA), chosen=True, present=frozenset({package}))
-    return Proof(present=frozenset({package, path}))
+        return named(_built_in().get(package, NVIDIA), package)
+    return on(MACHINES, package, path) if package else ANYWHERE

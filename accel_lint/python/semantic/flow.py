@@ -3,20 +3,27 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Any
 
 import libcst as cst
 
 from accel_lint.python.semantic import scopes
+from accel_lint.python.semantic.exposure import is_named_by_importers, is_script
 from accel_lint.python.syntax.memo import memoized
-from accel_lint.python.syntax.nodes import argument, dotted, elements, has_stars, last_name, parameters, positional
-
-if TYPE_CHECKING:
-    from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import (
+    argument,
+    dotted,
+    elements,
+    has_stars,
+    last_name,
+    parameters,
+    positional,
+    text_of,
+)
 
 Expression = cst.BaseExpression
-Carrier = Callable[["Module", Expression], Expression | None]
-_MOST_STEPS = 500
+Carrier = Callable[[Any, Expression], Expression | None]
 _RETURN = re.compile(r"return\b")
 
 
@@ -38,7 +45,7 @@ class Flow:
 
 
 @memoized()
-def returns(module: "Module", function: cst.FunctionDef) -> list[cst.Return]:
+def returns(module: Module, function: cst.FunctionDef) -> list[cst.Return]:
     offsets = (match.start() for match in _RETURN.finditer(module.outline.masked, *module.tree.span(function)))
     near = module.tree.nodes_near(offsets, (cst.Return,))
     return module.tree.in_order(each for each in near if scopes.scope_of(module, each) is function)
@@ -48,20 +55,20 @@ def is_property(function: cst.FunctionDef) -> bool:
     return any(last_name(each.decorator).endswith("property") for each in function.decorators)
 
 
-def references(module: "Module", definition: cst.FunctionDef | cst.ClassDef) -> list[Expression]:
+def references(module: Module, definition: cst.FunctionDef | cst.ClassDef) -> list[Expression]:
     """Where this file mentions a function, method or class."""
     holder = scopes.scope_of(module, definition)
     members = scopes.member_reads(module, holder, definition.name.value) if type(holder) is cst.ClassDef else []
     return [*scopes.reads(module, definition.name), *members]
 
 
-def call_of(module: "Module", node: cst.CSTNode) -> cst.Call | None:
+def call_of(module: Module, node: cst.CSTNode) -> cst.Call | None:
     """The call whose function `node` is."""
     parent = module.tree.parent(node)
     return parent if type(parent) is cst.Call and parent.func is node else None
 
 
-def passed_to(module: "Module", node: cst.CSTNode) -> tuple[cst.Call, cst.Arg] | None:
+def passed_to(module: Module, node: cst.CSTNode) -> tuple[cst.Call, cst.Arg] | None:
     """The call of which `node` is an argument."""
     parent = module.tree.parent(node)
     if type(parent) is cst.Arg and parent.value is node and type(call := module.tree.parent(parent)) is cst.Call:
@@ -69,7 +76,7 @@ def passed_to(module: "Module", node: cst.CSTNode) -> tuple[cst.Call, cst.Arg] |
     return None
 
 
-def local_function(module: "Module", func: Expression) -> cst.FunctionDef | None:
+def local_function(module: Module, func: Expression) -> cst.FunctionDef | None:
     """The one function of this file that calling `func` runs; for a class, its `__init__`."""
     found: list[scopes.Binding] = []
     if type(func) is cst.Name:
@@ -96,13 +103,13 @@ def parameter_for(function: cst.FunctionDef, call: cst.Call, given: cst.Arg) -> 
     return listed[index] if index < len(listed) and listed[index] not in function.params.kwonly_params else None
 
 
-def calls_to(module: "Module", function: cst.FunctionDef) -> list[cst.Call]:
+def calls_to(module: Module, function: cst.FunctionDef) -> list[cst.Call]:
     holder = scopes.scope_of(module, function)
     named = holder if function.name.value == "__init__" and type(holder) is cst.ClassDef else function
     return [call for each in references(module, named) if (call := call_of(module, each))]
 
 
-def arguments_for(module: "Module", parameter: cst.Param) -> list[Expression]:
+def arguments_for(module: Module, parameter: cst.Param) -> list[Expression]:
     """What this file's calls pass for a parameter."""
     function = scopes.scope_of(module, parameter.name)
     if type(function) is not cst.FunctionDef:
@@ -111,11 +118,11 @@ def arguments_for(module: "Module", parameter: cst.Param) -> list[Expression]:
     return [each.value for call in calls for each in call.args if parameter_for(function, call, each) is parameter]
 
 
-def _is_private(module: "Module", name: cst.Name) -> bool:
+def _is_private(module: Module, name: cst.Name) -> bool:
     """Whether no other file can reach a variable or function."""
     scope = scopes.owner(module, scopes.scope_of(module, name), name.value)
     if scope is module.tree.root:
-        return module.is_script or not module.is_named_by_importers(name.value)
+        return is_script(module) or not is_named_by_importers(module, name.value)
     return type(scope) is not cst.ClassDef
 
 
@@ -125,7 +132,7 @@ def _lookup_default(call: cst.Call) -> Expression | None:
     return argument(call, position, "default") if position and not has_stars(call) else None
 
 
-def _targets(module: "Module", node: Expression) -> list[Expression]:
+def _targets(module: Module, node: Expression) -> list[Expression]:
     """What `node` is assigned to."""
     parent = module.tree.parent(node)
     if type(parent) is cst.Assign and parent.value is node:
@@ -140,7 +147,7 @@ def _targets(module: "Module", node: Expression) -> list[Expression]:
     return []
 
 
-def _reads_of(module: "Module", target: Expression, flow: Flow) -> list[Expression]:
+def _reads_of(module: Module, target: Expression, flow: Flow) -> list[Expression]:
     if type(target) is cst.Name:
         flow.exits.append(lambda: not _is_private(module, target))
         holder = scopes.scope_of(module, target)
@@ -156,11 +163,11 @@ def _reads_of(module: "Module", target: Expression, flow: Flow) -> list[Expressi
         *(scopes.member_reads(module, definition, word) if definition else ()),
         *(each for each in same_name if not definition and dotted(each) == dotted(target)),
     ]
-    flow.leaves_if(not module.is_script or len(found) < len(same_name))
+    flow.leaves_if(not is_script(module) or len(found) < len(same_name))
     return found
 
 
-def _next(module: "Module", node: Expression, flow: Flow, into_calls: bool) -> Iterator[Expression]:
+def _next(module: Module, node: Expression, flow: Flow, into_calls: bool) -> Iterator[Expression]:
     """The expressions that hold the value of `node` next. If there are none, `node` is a use."""
     parent, passed = module.tree.parent(node), passed_to(module, node)
     targets = _targets(module, node)
@@ -196,32 +203,31 @@ def _next(module: "Module", node: Expression, flow: Flow, into_calls: bool) -> I
             flow.uses.append(node)
 
 
-def step(module: "Module", node: Expression) -> tuple[list[Expression], Flow]:
+def step(module: Module, node: Expression) -> tuple[list[Expression], Flow]:
     """One step of `forward`, for callers that judge each way separately: where the value goes next, and how."""
     flow = Flow()
     return list(_next(module, node, flow, into_calls=True)), flow
 
 
 @memoized(Flow())
-def forward(module: "Module", start: Expression, carrier: Carrier | None = None, into_calls: bool = True) -> Flow:
+def forward(module: Module, start: Expression, carrier: Carrier | None = None, into_calls: bool = True) -> Flow:
     """Where the value of `start` goes: through variables, attributes, conditionals, returns and calls in the file.
 
     `carrier` may name an expression around a node that counts as the same value, such as `name.upper()`.
     """
     flow, seen, pending = Flow(), {start}, [start]
-    while pending and len(seen) < _MOST_STEPS:
+    while pending:
         node = pending.pop()
         carried = carrier and carrier(module, node)
         for following in [carried] if carried else _next(module, node, flow, into_calls):
             if following not in seen:
                 seen.add(following)
                 pending.append(following)
-    flow.leaves_if(bool(pending))
     flow.uses = module.tree.in_order(flow.uses)
     return flow
 
 
-def _previous(module: "Module", node: cst.CSTNode) -> list[cst.CSTNode]:
+def _previous(module: Module, node: cst.CSTNode) -> list[cst.CSTNode]:
     if type(node) is cst.IfExp:
         return [node.body, node.orelse]
     if type(node) is cst.BooleanOperation:
@@ -242,15 +248,46 @@ def _previous(module: "Module", node: cst.CSTNode) -> list[cst.CSTNode]:
 
 
 @memoized(())
-def sources(module: "Module", start: Expression) -> tuple[cst.CSTNode, ...]:
+def sources(module: Module, start: Expression) -> tuple[cst.CSTNode, ...]:
     """The expressions whose value `start` may have. A `Param`, `For` or the like stands for what it binds."""
     found: list[cst.CSTNode] = []
     seen: set[cst.CSTNode] = {start}
     pending: list[cst.CSTNode] = [start]
     while pending:
         node = pending.pop()
-        earlier = _previous(module, node) if len(seen) < _MOST_STEPS else []
+        earlier = _previous(module, node)
         found += [] if earlier else [node]
         pending += [each for each in earlier if each not in seen]
         seen.update(earlier)
     return tuple(found)
+
+
+@memoized(())
+def public_names(module: Module, root: cst.CSTNode) -> tuple[str, ...]:
+    """The names and strings in some code, with each local variable replaced by those in its values.
+
+    Conventions go by these, so that neither a comment nor the name of a local variable counts.
+    """
+    found: list[str] = []
+    for node in module.tree.descendants(root, cst.Name, cst.SimpleString, cst.FormattedStringText):
+        if type(node) is cst.Name and scopes.is_local(module, node):
+            values = (each.value or _bound_from(each.node) for each in scopes.reaching(module, node))
+            outside = (each for each in values if each and not module.tree.contains(root, each))
+            found += (name for value in outside for name in public_names(module, value))
+        elif (
+            type(node) is not cst.SimpleString or type(module.tree.parent(node)) is not cst.Expr
+        ):  # a docstring is a comment
+            found.append(text_of(node))
+    return tuple(found)
+
+
+def _bound_from(node: cst.CSTNode) -> Expression | None:
+    return node.iter if isinstance(node, cst.For | cst.CompFor) else node.value if type(node) is cst.Assign else None
+
+
+def public_name(module: Module, node: cst.CSTNode | None) -> str:
+    """As `last_name`, but a local variable goes by the name of its one source."""
+    if type(node) is cst.Name and scopes.is_local(module, node):
+        found = sources(module, node)
+        return last_name(found[0]) if len(found) == 1 and not scopes.is_local(module, found[0]) else ""
+    return last_name(node)

@@ -1,23 +1,22 @@
 """Qualified names: what an expression is called once imports and aliases are undone."""
 
 import re
-from typing import TYPE_CHECKING
 
 import libcst as cst
 
 from accel_lint.facts.tables import table
+from accel_lint.project.packages import join
 from accel_lint.python.semantic.scopes import Binding, reaching
 from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, dotted, is_constant, string
-
-if TYPE_CHECKING:
-    from accel_lint.python.syntax.module import Module
 
 ACCELERATOR = "get_accelerator()"
 """DeepSpeed's accelerator, wherever it is imported from."""
 _DEVICE_WORD = re.compile(r"\b(?:cuda|[xnh]pu|mps|mlu|musa|mtia|sdaa|supa|accelerator)\b")
-_FROM_TORCH = re.compile(r"torch[\w.]*[ \t]+(?:import[ \t]*(\([^)]*|.*)|as[ \t]+(\w+))")
-_ALIASED = re.compile(r"= *((?:getattr\(torch|\w+\.)[\w.]*)(?=\s*\n|, *\$)")
+CUDA_WORD = r"cuda\b(?<!\wcuda)"
+ACCELERATOR_WORD = r"accelerator\b(?<![a-z_]accelerator)(?<!self\.accelerator)(?<!speed\.accelerator)"
+OTHER_VENDOR_WORDS = (r"pu\b(?<=\W[xnh]pu)", r"mps\b(?<!\wmps)", r"torch\s*\.\s*(?:mlu|musa|sdaa|supa|mtia)\b")
 _STAR = re.compile(r"import\s*\*")
 
 
@@ -25,18 +24,14 @@ def imported_module(statement: cst.ImportFrom) -> str:
     return "." * len(statement.relative) + (dotted(statement.module) or "")
 
 
-def join(package: str, name: str) -> str:
-    return package + name if package.endswith(".") else f"{package}.{name}"
-
-
-def imported_path(module: "Module", alias: cst.ImportAlias) -> str:
+def imported_path(module: Module, alias: cst.ImportAlias) -> str:
     """All that an import names: `a.b.c` for `import a.b.c` and for `from a.b import c`."""
     statement = module.tree.parent(alias)
     name = dotted(alias.name) or ""
     return join(imported_module(statement), name) if type(statement) is cst.ImportFrom else name
 
 
-def imported_name(module: "Module", alias: cst.ImportAlias) -> str:
+def imported_name(module: Module, alias: cst.ImportAlias) -> str:
     """The qualified name of what an import binds. Relative imports keep their dots."""
     path = imported_path(module, alias)
     if type(module.tree.parent(alias)) is cst.Import:
@@ -46,18 +41,18 @@ def imported_name(module: "Module", alias: cst.ImportAlias) -> str:
 
 
 @memoized()
-def star_imports(module: "Module") -> list[str]:
+def star_imports(module: Module) -> list[str]:
     offsets = (match.start() for match in _STAR.finditer(module.outline.masked))
     return [imported_module(statement) for statement in module.tree.nodes_at(offsets, (cst.ImportFrom,))]
 
 
-def _of_binding(module: "Module", binding: Binding) -> str | None:
+def _of_binding(module: Module, binding: Binding) -> str | None:
     if type(binding.node) is cst.ImportAlias:
         return imported_name(module, binding.node)
     return qualified(module, binding.value) if binding.value else None
 
 
-def _of_name(module: "Module", name: cst.Name) -> str | None:
+def _of_name(module: Module, name: cst.Name) -> str | None:
     bindings = reaching(module, name)
     if not bindings:
         stars = star_imports(module)
@@ -74,7 +69,7 @@ def _of_name(module: "Module", name: cst.Name) -> str | None:
 
 
 @memoized()
-def qualified(module: "Module", node: cst.CSTNode) -> str | None:
+def qualified(module: Module, node: cst.CSTNode) -> str | None:
     """Such as `torch.cuda.synchronize`, or `torch.zeros().shape` for what is read from a call's result.
 
     A name that nothing binds, such as a builtin, stands for itself. A local variable or parameter gives None.
@@ -97,29 +92,19 @@ def qualified(module: "Module", node: cst.CSTNode) -> str | None:
     return None
 
 
-def callee(module: "Module", call: cst.Call) -> str:
+def callee(module: Module, call: cst.Call) -> str:
     return qualified(module, call.func) or ""
 
 
-@memoized()
-def _torch_aliases(module: "Module") -> set[str]:
-    """Read from the text: more than the names that may stand for something below `torch`."""
-    masked = module.outline.masked
-    found = {word for match in _FROM_TORCH.finditer(masked) for word in re.findall(r"\w+|\*", match[1] or match[2])}
-    assignments = [
-        (masked[masked.rfind("\n", 0, each.start()) + 1 : each.start()], each[1]) for each in _ALIASED.finditer(masked)
-    ]
-    for target, value in assignments:
-        if _DEVICE_WORD.search(value) or value.partition(".")[0] in found:
-            found.update(re.findall(r"\w+", target))
-    return found
-
-
-def device_member(module: "Module", node: cst.CSTNode) -> str:
+def device_member(module: Module, node: cst.CSTNode) -> str:
     """`qualified`, for a name or attribute that may be in a device's module; empty for most others, and quickly so."""
     spelling = dotted(node)
     if spelling is not None and not _DEVICE_WORD.search(spelling):
-        aliases = _torch_aliases(module)
-        if spelling.partition(".")[0] not in aliases and "*" not in aliases:
+        if spelling.partition(".")[0] not in _device_aliases(module) and "*" not in _device_aliases(module):
             return ""
     return qualified(module, node) or ""
+
+
+@memoized()
+def _device_aliases(module: Module) -> set[str]:
+    return set().union(*map(module.aliases_of, (CUDA_WORD, ACCELERATOR_WORD, *OTHER_VENDOR_WORDS)))

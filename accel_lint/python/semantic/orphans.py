@@ -1,23 +1,19 @@
 """Drop imports whose last use a fix has removed."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import libcst as cst
 
 from accel_lint.core.finding import Edit
-from accel_lint.python.devices.importers import is_taken_from
 from accel_lint.python.semantic import scopes
+from accel_lint.python.semantic.exposure import is_taken_from
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import string
 
-if TYPE_CHECKING:
-    from accel_lint.python.syntax.module import Module
 
-
-def removals(module: "Module", released: Iterable[str]) -> list[Edit]:
+def removals(module: Module, released: Iterable[str]) -> list[Edit]:
     tree, unused = module.tree, dict[cst.CSTNode | None, list[cst.ImportAlias]]()
     for word in () if module.source.path.endswith("__init__.py") else sorted(released):
-        if f'"{word}"' in module.source.text.partition("__all__")[2].replace("'", '"').partition("]")[0]:
-            continue
         for name in tree.names(word, tree.root):
             binding = scopes.binding_at(module, name) if scopes.is_variable(module, name) else None
             if binding and type(binding.node) is cst.ImportAlias and not _is_used(module, name):
@@ -26,16 +22,20 @@ def removals(module: "Module", released: Iterable[str]) -> list[Edit]:
     return [edit for statement in statements for edit in _without(module, statement, unused[statement])]
 
 
-def _is_used(module: "Module", name: cst.Name) -> bool:
+def _is_used(module: Module, name: cst.Name) -> bool:
     scope = scopes.owner(module, scopes.scope_of(module, name), name.value)
     if any(scopes.is_read(module, each) for each in module.tree.names(name.value, scope)):
         return True
-    # A quoted annotation, or another module that imports the name from here.
-    quoted = any(f"{opening}{name.value}" in module.source.text for opening in (': "', '-> "', ": '", "-> '", '["'))
+    # `__all__`, a quoted annotation, or another module that imports the name from here.
+    strings = module.select(cst.SimpleString, name.value)
+    quoted = any(
+        string(each) == name.value or (scopes.is_annotation(module, each) and name.value in each.value)
+        for each in strings
+    )
     return quoted or (scope is module.tree.root and is_taken_from(module, name.value))
 
 
-def _without(module: "Module", statement: cst.Import | cst.ImportFrom, gone: list[cst.ImportAlias]) -> list[Edit]:
+def _without(module: Module, statement: cst.Import | cst.ImportFrom, gone: list[cst.ImportAlias]) -> list[Edit]:
     tree, text = module.tree, module.source.text
     assert not isinstance(statement.names, cst.ImportStar)
     start, end = tree.span(statement)

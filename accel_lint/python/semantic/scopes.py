@@ -2,18 +2,16 @@
 
 import re
 from bisect import bisect_right
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import libcst as cst
 
 from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import COMPREHENSIONS, SEQUENCES, dotted, elements
 
-if TYPE_CHECKING:
-    from accel_lint.python.syntax.module import Module
-
 _BINDS_ITS_NAME = (cst.Param, cst.FunctionDef, cst.ClassDef, cst.MatchAs, cst.MatchStar)
-_ASSIGNED = re.compile(r"\s*(?::[^=\n]+|[-+*/|&]|,[\w., ]*)?=[^=]")
+_ASSIGNED = re.compile(r"\s*(?::[^=\n]+|[-+*/|&]|\)*\s*,[\w\s.,()]*?|\)+\s*)?=[^=]")
 _DECLARATIONS = re.compile(r"global[ \t]([\w, \t]+)"), re.compile(r"nonlocal[ \t]([\w, \t]+)")
 
 
@@ -26,7 +24,7 @@ class Binding(NamedTuple):
     """The expression that it is given, where there is exactly one."""
 
 
-def scope_of(module: "Module", node: cst.CSTNode) -> cst.CSTNode:
+def scope_of(module: Module, node: cst.CSTNode) -> cst.CSTNode:
     """The function, lambda, class, comprehension or module in which `node` is evaluated."""
     holder = module.tree.parent(node)
     is_parameter = type(holder) is cst.Param and holder.name is node
@@ -43,7 +41,7 @@ def scope_of(module: "Module", node: cst.CSTNode) -> cst.CSTNode:
     return module.tree.root
 
 
-def function_of(module: "Module", node: cst.CSTNode) -> cst.FunctionDef | cst.Lambda | None:
+def function_of(module: Module, node: cst.CSTNode) -> cst.FunctionDef | cst.Lambda | None:
     """The function whose call runs `node`; None if it runs at import."""
     while node is not module.tree.root:
         node = scope_of(module, node)
@@ -52,7 +50,7 @@ def function_of(module: "Module", node: cst.CSTNode) -> cst.FunctionDef | cst.La
     return None
 
 
-def binding_at(module: "Module", target: cst.BaseExpression) -> Binding | None:
+def binding_at(module: Module, target: cst.BaseExpression) -> Binding | None:
     """The binding that a name or attribute makes; None if it is read."""
     parent = module.tree.parent(target)
     holder = parent and module.tree.parent(parent)
@@ -74,7 +72,7 @@ def binding_at(module: "Module", target: cst.BaseExpression) -> Binding | None:
     return Binding(target, parent) if type(parent) is cst.ImportAlias and parent.asname is None else None
 
 
-def is_variable(module: "Module", name: cst.Name) -> bool:
+def is_variable(module: Module, name: cst.Name) -> bool:
     """False for the names of attributes and keywords, and for the parts of an import that bind nothing."""
     parent = module.tree.parent(name)
     if (type(parent) is cst.Attribute and parent.attr is name) or (type(parent) is cst.Arg and parent.keyword is name):
@@ -86,7 +84,7 @@ def is_variable(module: "Module", name: cst.Name) -> bool:
     )
 
 
-def is_read(module: "Module", name: cst.Name) -> bool:
+def is_read(module: Module, name: cst.Name) -> bool:
     if not is_variable(module, name):
         return False
     binding = binding_at(module, name)
@@ -94,7 +92,7 @@ def is_read(module: "Module", name: cst.Name) -> bool:
 
 
 @memoized()
-def _declaring_offsets(module: "Module") -> dict[str, list[int]]:
+def _declaring_offsets(module: Module) -> dict[str, list[int]]:
     found: dict[str, list[int]] = {}
     for match in (match for each in _DECLARATIONS for match in each.finditer(module.outline.masked)):
         for word in match[1].replace(",", " ").split():
@@ -102,7 +100,7 @@ def _declaring_offsets(module: "Module") -> dict[str, list[int]]:
     return found
 
 
-def _declarations(module: "Module", word: str) -> dict[cst.CSTNode, bool]:
+def _declarations(module: Module, word: str) -> dict[cst.CSTNode, bool]:
     """The scopes that declare a name `global` (True) or `nonlocal` (False)."""
     found = {}
     for statement in module.tree.nodes_near(_declaring_offsets(module).get(word, ()), (cst.Global, cst.Nonlocal)):
@@ -114,14 +112,14 @@ def _declarations(module: "Module", word: str) -> dict[cst.CSTNode, bool]:
 
 
 @memoized()
-def _written_in(module: "Module", scope: cst.CSTNode, word: str) -> list[Binding]:
+def _written_in(module: Module, scope: cst.CSTNode, word: str) -> list[Binding]:
     names = (name for name in module.tree.names_that_may_bind(word, scope) if is_variable(module, name))
     found = (binding_at(module, name) for name in names)
     return [binding for binding in found if binding and scope_of(module, binding.target) is scope]
 
 
 @memoized()
-def owner(module: "Module", scope: cst.CSTNode, word: str) -> cst.CSTNode:
+def owner(module: Module, scope: cst.CSTNode, word: str) -> cst.CSTNode:
     """The scope to which a name used in `scope` belongs."""
     declared, start = _declarations(module, word), scope
     while scope is not module.tree.root and not declared.get(scope):
@@ -133,7 +131,7 @@ def owner(module: "Module", scope: cst.CSTNode, word: str) -> cst.CSTNode:
 
 
 @memoized()
-def bindings_in(module: "Module", scope: cst.CSTNode, word: str) -> list[Binding]:
+def bindings_in(module: Module, scope: cst.CSTNode, word: str) -> list[Binding]:
     """Every binding of a scope's own name, in order."""
     others = (other for other in _declarations(module, word) if owner(module, other, word) is scope)
     found = [binding for each in (scope, *others) for binding in _written_in(module, each, word)]
@@ -141,13 +139,13 @@ def bindings_in(module: "Module", scope: cst.CSTNode, word: str) -> list[Binding
     return [by_target[target] for target in module.tree.in_order(by_target)]
 
 
-def visible(module: "Module", word: str, at: cst.CSTNode) -> list[Binding]:
+def visible(module: Module, word: str, at: cst.CSTNode) -> list[Binding]:
     """Every binding that `word` could have if it were written at `at`."""
     return bindings_in(module, owner(module, scope_of(module, at), word), word)
 
 
 @memoized()
-def reaching(module: "Module", name: cst.Name) -> list[Binding]:
+def reaching(module: Module, name: cst.Name) -> list[Binding]:
     """The bindings whose value a read of `name` may see."""
     found = visible(module, name.value, name)
     if len(found) < 2:
@@ -168,7 +166,7 @@ def reaching(module: "Module", name: cst.Name) -> list[Binding]:
 
 @memoized()
 def _timeline(
-    module: "Module", scope: cst.CSTNode, word: str, function: cst.CSTNode | None
+    module: Module, scope: cst.CSTNode, word: str, function: cst.CSTNode | None
 ) -> tuple[list[Binding], list[int], list[Binding]]:
     """A name's bindings in one function, the offsets at which they take effect, and its bindings in others."""
     found = bindings_in(module, scope, word)
@@ -178,12 +176,12 @@ def _timeline(
     return local, [_takes_effect_at(module, each) for each in local], elsewhere
 
 
-def _takes_effect_at(module: "Module", binding: Binding) -> int:
+def _takes_effect_at(module: Module, binding: Binding) -> int:
     is_assignment = isinstance(binding.node, cst.Assign | cst.AnnAssign | cst.AugAssign | cst.NamedExpr)
     return module.tree.span(binding.node if is_assignment else binding.target).end
 
 
-def dominates(module: "Module", binding: Binding, node: cst.CSTNode) -> bool:
+def dominates(module: Module, binding: Binding, node: cst.CSTNode) -> bool:
     """Whether a binding that comes earlier in the text always runs before `node`."""
     tree = module.tree
     if type(binding.node) is cst.Param:
@@ -200,7 +198,7 @@ def dominates(module: "Module", binding: Binding, node: cst.CSTNode) -> bool:
     return suite is not None and tree.contains(suite, node)
 
 
-def _on_other_branch(module: "Module", earlier: cst.CSTNode, later: cst.CSTNode) -> bool:
+def _on_other_branch(module: Module, earlier: cst.CSTNode, later: cst.CSTNode) -> bool:
     return any(
         type(parent) is cst.If and child is parent.body and parent.orelse and module.tree.contains(parent.orelse, later)
         for child, parent in module.tree.lineage(earlier)
@@ -208,7 +206,7 @@ def _on_other_branch(module: "Module", earlier: cst.CSTNode, later: cst.CSTNode)
 
 
 @memoized()
-def _reads_in(module: "Module", scope: cst.CSTNode, word: str) -> dict[int, list[cst.Name]]:
+def _reads_in(module: Module, scope: cst.CSTNode, word: str) -> dict[int, list[cst.Name]]:
     reached: dict[int, list[cst.Name]] = {}
     for name in module.tree.names(word, scope):
         if is_read(module, name) and owner(module, scope_of(module, name), word) is scope:
@@ -217,13 +215,13 @@ def _reads_in(module: "Module", scope: cst.CSTNode, word: str) -> dict[int, list
     return reached
 
 
-def reads(module: "Module", target: cst.Name) -> list[cst.Name]:
+def reads(module: Module, target: cst.Name) -> list[cst.Name]:
     """The references that may see the value bound at `target`."""
     scope = owner(module, scope_of(module, target), target.value)
     return _reads_in(module, scope, target.value).get(id(target), [])
 
 
-def class_of_self(module: "Module", node: cst.CSTNode) -> cst.ClassDef | None:
+def class_of_self(module: Module, node: cst.CSTNode) -> cst.ClassDef | None:
     """The class, if `node` is the `self` or `cls` of one of its methods."""
     if type(node) is cst.Name and node.value in ("self", "cls"):
         method = owner(module, scope_of(module, node), node.value)
@@ -233,7 +231,7 @@ def class_of_self(module: "Module", node: cst.CSTNode) -> cst.ClassDef | None:
 
 
 @memoized(())
-def ancestry(module: "Module", definition: cst.ClassDef) -> tuple[cst.ClassDef, ...]:
+def ancestry(module: Module, definition: cst.ClassDef) -> tuple[cst.ClassDef, ...]:
     """A class and its bases, as far as they are in this file."""
     names = [base.value for base in definition.bases if type(base.value) is cst.Name]
     bases = [each.node for name in names for each in reaching(module, name) if type(each.node) is cst.ClassDef]
@@ -241,26 +239,40 @@ def ancestry(module: "Module", definition: cst.ClassDef) -> tuple[cst.ClassDef, 
 
 
 @memoized()
-def attributes_named(module: "Module", word: str, scope: cst.CSTNode) -> list[cst.Attribute]:
+def attributes_named(module: Module, word: str, scope: cst.CSTNode) -> list[cst.Attribute]:
     parents = ((name, module.tree.parent(name)) for name in module.tree.names(word, scope))
     return module.tree.in_order(each for name, each in parents if type(each) is cst.Attribute and each.attr is name)
 
 
 @memoized()
-def _assigned_attributes(module: "Module", word: str, scope: cst.CSTNode) -> list[Binding]:
+def assigned_attributes(module: Module, word: str, scope: cst.CSTNode) -> list[Binding]:
     masked, mentions = module.outline.masked, module.outline.word_offsets(word, *module.tree.span(scope))
-    offsets = (at for at in mentions if masked[at - 1] == "." and _ASSIGNED.match(masked, at + len(word)))
+    offsets = (at for at in mentions if module.outline.follows(".", at) and _ASSIGNED.match(masked, at + len(word)))
     near = module.tree.nodes_near(offsets, (cst.Attribute,))
     found = {node: binding for node in near if node.attr.value == word and (binding := binding_at(module, node))}
     return [found[node] for node in module.tree.in_order(found) if module.tree.contains(scope, node)]
 
 
+def is_local(module: Module, node: cst.CSTNode) -> bool:
+    """Whether `node` is a variable of a function, whose name is nobody else's business. A parameter is none."""
+    if type(node) is not cst.Name or not is_variable(module, node):
+        return False
+    scope = owner(module, scope_of(module, node), node.value)
+    kinds = (cst.Param, cst.ImportAlias, cst.FunctionDef, cst.ClassDef)
+    is_inner = scope is not module.tree.root and type(scope) is not cst.ClassDef
+    return is_inner and not any(isinstance(each.node, kinds) for each in bindings_in(module, scope, node.value))
+
+
+def is_annotation(module: Module, node: cst.CSTNode) -> bool:
+    return module.tree.enclosing(node, cst.Annotation) is not None
+
+
 @memoized()
-def member_bindings(module: "Module", definition: cst.ClassDef, word: str) -> list[Binding]:
+def member_bindings(module: Module, definition: cst.ClassDef, word: str) -> list[Binding]:
     """The methods, class attributes and `self.word = ...` of a class and its bases in this file."""
     found: list[Binding] = []
     for each in ancestry(module, definition):
-        assigned = _assigned_attributes(module, word, each)
+        assigned = assigned_attributes(module, word, each)
         found += bindings_in(module, each, word)
         found += (one for one in assigned if class_of_self(module, one.target.value) is each)  # type: ignore[attr-defined]
         if any(type(binding.node) is cst.FunctionDef for binding in found):
@@ -268,22 +280,22 @@ def member_bindings(module: "Module", definition: cst.ClassDef, word: str) -> li
     return found
 
 
-def attribute_bindings(module: "Module", attribute: cst.Attribute) -> list[Binding]:
+def attribute_bindings(module: Module, attribute: cst.Attribute) -> list[Binding]:
     """What this file assigns to `self.x` in the class, or to an attribute that is spelt the same, like `args.x`."""
     if definition := class_of_self(module, attribute.value):
         return member_bindings(module, definition, attribute.attr.value)
     spelling = dotted(attribute)
-    assigned = _assigned_attributes(module, attribute.attr.value, module.tree.root) if spelling else []
+    assigned = assigned_attributes(module, attribute.attr.value, module.tree.root) if spelling else []
     return [binding for binding in assigned if dotted(binding.target) == spelling]
 
 
-def member_reads(module: "Module", definition: cst.ClassDef, word: str) -> list[cst.Attribute]:
+def member_reads(module: Module, definition: cst.ClassDef, word: str) -> list[cst.Attribute]:
     """The reads of a class's member through `self`, the class's name or an instance made in this file."""
     return _member_reads_by_class(module, word).get(definition, [])
 
 
 @memoized({})
-def _member_reads_by_class(module: "Module", word: str) -> dict[cst.ClassDef, list[cst.Attribute]]:
+def _member_reads_by_class(module: Module, word: str) -> dict[cst.ClassDef, list[cst.Attribute]]:
     found: dict[cst.ClassDef, list[cst.Attribute]] = {}
     for attribute in attributes_named(module, word, module.tree.root):
         if not binding_at(module, attribute) and (definition := class_of(module, attribute.value)):
@@ -293,7 +305,7 @@ def _member_reads_by_class(module: "Module", word: str) -> dict[cst.ClassDef, li
 
 
 @memoized()
-def class_of(module: "Module", node: cst.BaseExpression) -> cst.ClassDef | None:
+def class_of(module: Module, node: cst.BaseExpression) -> cst.ClassDef | None:
     """The class in this file that `node` is, or is an instance of."""
     if type(node) is cst.Call:
         return class_of(module, node.func)

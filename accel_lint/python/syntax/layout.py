@@ -40,12 +40,13 @@ class Slot:
         self.span, self.body = span, body
         self.name: str | None = None
         """Of the function or class that it defines."""
+        self.is_function = False
         self.hollow: list[Body] = []
         at, masked = span.start, outline.masked
         while masked[at] == "@" and (following := _CODE.search(masked, outline.logical_line_end(at), span.end)):
             at = following.start()
         if definition := PYTHON_DEFINITION.match(masked, at):
-            self.name = definition[1]
+            self.name, self.is_function = definition[1], not definition[0].startswith("class")
             self._leave_out(outline, Span(at, span.end), 0, 0)
         elif span.end - span.start > _SMALLEST_HOLLOW_BLOCK and _COMPOUND.match(masked, at):
             for index, clause in enumerate(outline.statements(*span, split_clauses=True)):

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Hashable
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
-if TYPE_CHECKING:
-    from accel_lint.python.syntax.module import Module
+from accel_lint.project.document import Document
 
 P = ParamSpec("P")
 T = TypeVar("T")
-Question = Callable[Concatenate["Module", P], T]
+M = TypeVar("M", bound=Document)
+Question = Callable[Concatenate[M, P], T]
 _NO_CYCLE = 1 << 30
 _LARGEST_CYCLE_TO_REDO = 200
 
@@ -20,7 +20,7 @@ class _Pending:
 
     def __init__(self) -> None:
         self.depths: dict[Hashable, int] = {}
-        self.provisional: dict[tuple[str, Hashable], tuple[Module, Any]] = {}
+        self.provisional: dict[tuple[str, Hashable], tuple[Document, Any]] = {}
         self.cycle_depth = _NO_CYCLE
         """The outermost question that a cycle has come back to."""
         self.is_in_cycle = False
@@ -38,11 +38,11 @@ class _Pending:
 _pending = _Pending()
 
 
-def memoized(on_cycle: Any = None) -> Callable[[Question[P, T]], Question[P, T]]:
-    def decorate(answer: Question[P, T]) -> Question[P, T]:
+def memoized(on_cycle: Any = None) -> Callable[[Question[M, P, T]], Question[M, P, T]]:
+    def decorate(answer: Question[M, P, T]) -> Question[M, P, T]:
         @wraps(answer)
-        def ask(module: "Module", /, *arguments: P.args, **_: P.kwargs) -> T:
-            key = (answer, *arguments)
+        def ask(module: M, /, *arguments: P.args, **keywords: P.kwargs) -> T:
+            key = (answer, *arguments, *sorted(keywords.items())) if keywords else (answer, *arguments)
             result: T
             if key in module.memo:
                 result = module.memo[key]
@@ -59,7 +59,7 @@ def memoized(on_cycle: Any = None) -> Callable[[Question[P, T]], Question[P, T]]
             depth = _pending.depths[running] = len(_pending.depths)
             asker_is_in_cycle, _pending.is_in_cycle = _pending.is_in_cycle, False
             try:
-                result = answer(module, *arguments, **_)
+                result = answer(module, *arguments, **keywords)
                 if _pending.is_in_cycle:
                     _pending.provisional[running] = module, result
                 else:

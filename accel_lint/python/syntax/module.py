@@ -1,47 +1,45 @@
-"""A Python file as rules and codemods see it."""
+"""A Python file: its tree, and the text searches that select which statements a rule is shown."""
 
 import os
 import re
 import symtable
 import warnings
-from bisect import bisect_right
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import libcst as cst
 
 from accel_lint.core.errors import UnreadableError
-from accel_lint.core.finding import Edit, Span
+from accel_lint.core.finding import Span
 from accel_lint.core.rule import Rule, shared_part, trigger_offsets
 from accel_lint.core.source import Source
 from accel_lint.project.document import Document
+from accel_lint.project.index import FileIndex, index_of, parse_whole
+from accel_lint.project.packages import is_in_package
 from accel_lint.project.view import Project
-from accel_lint.python.devices import importers
-from accel_lint.python.semantic import definitions, names, orphans
 from accel_lint.python.syntax.outline import Outline
-from accel_lint.python.syntax.tree import Tree
+from accel_lint.python.syntax.tree import N, Tree
 
-_HOLLOW = frozenset(
-    {cst.Module, cst.FunctionDef, cst.ClassDef, cst.IndentedBlock, cst.If, cst.Else, cst.For, cst.While, cst.With}
-    | {cst.Try, cst.TryStar, cst.ExceptHandler, cst.Finally}
-)
-_MAIN_TEST = re.compile(r"""__name__\s*(?:[!=]=|in\b)\s*[(\[]?["']__main__|__main__["']\s*[!=]=\s*__name__""")
-_WORK = re.compile(
-    r"^[ \t]*(?:(?:for|while|with)\b|(?!warnings\.|logg\w+\.|sys\.path|__all__|[\w.]*register)[\w.]+\()", re.M
-)
-_IMPORTED = re.compile(r"import[ \t]+([\w., \t]+)"), re.compile(r"from[ \t]+(\w[\w.]*)[ \t]+(?=import|\\)")
-_ALIAS = re.compile(r"\s*(\w+)\s*=\s*\w+\.[\w.]+\s*")
+_IMPORTED = re.compile(r"import[ \t]((?:[\w., \t]|\\\n)+)"), re.compile(r"from[ \t]+(\w[\w.]*)[ \t]+(?=import|\\)")
+_IS_CALLED = re.compile(r"\w*(?:\s*\.\s*\w+)*[ \t]*\(")
+_LOOKS_UP = re.compile(r"(?:getattr|import_module|importorskip|__import__)\s*\(")
+_OTHER_CALL = re.compile(r"(?<!getattr)(?<!import_module)(?<!importorskip)(?<!__import__)(?<=[\w)\]])\(")
+_IMPORT = re.compile(r"\bimport\b")
+_RENAMED = re.compile(r"[\w.*]+(?:\s+as\s+\w+)?")
+_ASSIGNS = re.compile(r".*(?<![=!<>])=(?!=)", re.DOTALL)
 _NESTING_ERRORS = ("too many nested", "too many levels", "too complex")
+
+
+M = TypeVar("M", bound="Module")
 
 
 class Module(Document):
     def __init__(self, source: Source, project: Project) -> None:
         super().__init__(source, project)
-        self.memo: dict[Hashable, Any] = {}
         self.is_lazy = not os.environ.get("ACCEL_LINT_PARSE_ALL")
         self._mentioned: dict[str, bool] = {}
-        self._offsets: dict[str, list[int]] = {}
+        self._selections: dict[str, tuple[list[int], set[str]]] = {}
 
     @cached_property
     def outline(self) -> Outline:
@@ -68,15 +66,6 @@ class Module(Document):
             except UnreadableError:
                 raise UnreadableError(f"syntax error: {error.msg}", offset) from None
 
-    def expect(self, rules: Iterable[Rule]) -> None:
-        # A rule that is handed compound statements may read their blocks directly, so those must not be hollow.
-        if any(not (rule.lazy_blocks or _HOLLOW.isdisjoint(rule.nodes)) and self._is_triggered(rule) for rule in rules):
-            self.tree = Tree(self.outline, lazy=False)
-
-    def _is_triggered(self, rule: Rule) -> bool:
-        is_open = rule.extra_triggers is not None or not rule.triggers
-        return is_open or any(trigger_offsets(trigger, self.source.text) for trigger in rule.triggers)
-
     def nodes_for(self, rule: Rule) -> Iterable[Any]:
         if self.is_lazy and rule.unless and rule.unless(self):
             return ()
@@ -88,23 +77,41 @@ class Module(Document):
         return tree.descendants(tree.root, *rule.nodes) if tree.is_lazy else tree.nodes_near([0], rule.nodes)
 
     def offsets_of(self, trigger: str) -> list[int]:
-        """Where a pattern matches outside comments and docstrings, and where names imported there are used."""
-        if trigger not in self._offsets:
-            found = trigger_offsets(trigger, self.source.text) if self.mentions(shared_part(trigger)) else []
-            if not found:
-                return self._offsets.setdefault(trigger, found)
-            found = self._offsets[trigger] = [
-                at for at in found if not self.outline.is_regular or self.outline.is_live(at)
-            ]
-            followed: set[str] = set()
-            for offset in found if found and self.tree.is_lazy else ():
-                for word in set(self._aliases_made_at(offset)) - followed:
-                    followed.add(word)
-                    found += self._every_line() if word == "*" else self.outline.word_offsets(word)
-        return self._offsets[trigger]
+        """Where a pattern matches outside comments and docstrings, and where the aliases made there are used."""
+        return self._selected(trigger)[0]
 
-    def _every_line(self) -> Iterator[int]:
-        return (match.start() for match in re.finditer(r"\S.*", self.outline.masked))
+    def aliases_of(self, trigger: str) -> set[str]:
+        """At least the names that imports and plain assignments give to what matches. "*" stands for any name."""
+        return self._selected(trigger)[1] if self.outline.is_regular else {"*"}
+
+    def _selected(self, trigger: str) -> tuple[list[int], set[str]]:
+        if trigger not in self._selections:
+            found = trigger_offsets(trigger, self.source.text) if self.mentions(shared_part(trigger)) else []
+            aliases: set[str] = set()
+            if found and self.outline.is_regular:
+                found = [at for at in found if self.outline.is_live(at)]
+                for offset in found:  # which grows meanwhile
+                    for word in set(self._aliases_made_at(offset)) - aliases:
+                        aliases.add(word)
+                        every_line = (match.start() for match in re.finditer(r"\S.*", self.outline.masked))
+                        found += every_line if word == "*" else self.outline.word_offsets(word)
+            self._selections[trigger] = found, aliases
+        return self._selections[trigger]
+
+    def _aliases_made_at(self, offset: int) -> list[str]:
+        masked = self.outline.masked
+        if masked[offset] == "$":
+            if not _LOOKS_UP.search(masked[max(offset - 200, 0) : offset].rpartition(")")[2]):
+                return []
+        elif _IS_CALLED.match(masked, offset):
+            return []
+        start, end = self.statement_at(offset)
+        if keyword := _IMPORT.search(masked, start, end):
+            items = list(_RENAMED.finditer(masked, keyword.end(), end))
+            covering = [each for each in items if each.start() <= offset < each.end()]
+            return [each[0].split()[-1] for each in covering or items]
+        targets = None if _OTHER_CALL.search(masked, start, end) else _ASSIGNS.match(masked, start, offset)
+        return re.findall(r"(?<![\w.])[A-Za-z_]\w*\b(?!\.)", targets[0]) if targets else []
 
     def mentions(self, text: str) -> bool:
         """Whether the file has `text` anywhere. Remembered, as fixes ask for each finding."""
@@ -126,88 +133,63 @@ class Module(Document):
         found: dict[str, list[int]] = {}
         for match in (match for pattern in _IMPORTED for match in pattern.finditer(self.source.text)):
             for name in match[1].split(","):
-                found.setdefault(name.strip().partition(" ")[0].partition(".")[0], []).append(match.start())
+                found.setdefault(name.strip(" \t\\\n").partition(" ")[0].partition(".")[0], []).append(match.start())
         return found
-
-    def _aliases_made_at(self, offset: int) -> Iterator[str]:
-        line = self.source.line_at(offset)
-        if alias := _ALIAS.fullmatch(self.outline.masked, *line):
-            yield alias[1]
-        if self.outline.masked[offset] == "$" or not self.tree.may_be_in_import(offset):
-            return
-        for node in self.tree.nodes_at([offset], (cst.Import, cst.ImportFrom)):
-            assert isinstance(node, cst.Import | cst.ImportFrom)
-            if isinstance(node.names, cst.ImportStar):
-                yield "*"
-                continue
-            covering = [each for each in node.names if offset in range(*self.tree.span(each))]
-            for each in covering or node.names:
-                if each.asname or type(each.name) is cst.Name:
-                    yield each.evaluated_alias or each.evaluated_name
 
     def span(self, node: cst.CSTNode) -> Span:
         return self.tree.span(node)
-
-    def qualified_name(self, node: cst.CSTNode) -> str | None:
-        """Such as `torch.cuda.synchronize`, through every import form and alias. None for a local name."""
-        return names.qualified(self, node)
 
     def comments(self) -> Iterable[Span]:
         return self.outline.comments()
 
     def statement_at(self, offset: int) -> Span:
-        starts = self.outline.logical_line_starts
-        start = starts[bisect_right(starts, offset) - 1]
+        start = self.source.line_at(self.outline.logical_line_start(offset)).start
         return Span(start, self.outline.logical_line_end(start))
 
-    def close(self) -> None:
-        self.memo.clear()
-
-    def cleanup(self, released: Iterable[str]) -> list[Edit]:
-        return orphans.removals(self, released)
-
-    def open(self, path: str) -> "Module | None":
+    def open(self: M, path: str) -> M | None:
         """Another module of the project; None if it cannot be read."""
-        return self if path == self.source.path else open_module(self.project, path)
+        return self if path == self.source.path else self.consulted(self.project, path)
+
+    @classmethod
+    def consulted(cls: type[M], project: Project, path: str) -> M | None:
+        return project.memo(cls._read, path, bulky=True)
+
+    @classmethod
+    def _read(cls: type[M], project: Project, path: str) -> M | None:
+        if (source := project.source(path)) is None:
+            return None
+        module = cls(source, project)
+        try:
+            module.tree = Tree(module.outline, lazy=True, forgiving=True)
+        except UnreadableError:
+            return None
+        return module
 
     @cached_property
     def is_in_package(self) -> bool:
-        return definitions.is_in_package(self.project, self.source.path)
+        return is_in_package(self.project, self.source.path)
+
+    @property
+    def index(self) -> FileIndex:
+        return index_of(self.project, self.source.path)
+
+    def offsets_in(self, scope: cst.CSTNode, *triggers: str) -> list[int]:
+        start, end = self.tree.span(scope)
+        return [at for trigger in triggers for at in self.offsets_of(trigger) if start <= at < end]
+
+    def select(self, kind: type[N], *triggers: str, scope: cst.CSTNode | None = None) -> list[N]:
+        """In order, at least the nodes of a type in the statements of `scope` that have a trigger."""
+        near = self.tree.nodes_near(self.offsets_in(scope or self.tree.root, *triggers), (kind,))
+        return self.tree.in_order(each for each in near if scope is None or self.tree.contains(scope, each))
+
+    def node_at(self, span: Span, kind: type[N]) -> N | None:
+        """The outermost node of a type that is written there."""
+        return next((each for each in self.tree.nodes_near([span.start], (kind,)) if self.span(each) == span), None)
 
     @cached_property
-    def is_script(self) -> bool:
-        """Whether the file is there to be run: it tests `__name__`, or is in no package and does work as it loads."""
-        if self.source.is_notebook or os.path.basename(self.source.path) in ("__main__.py", "setup.py"):
-            return True
-        if next(self.outline.live_matches(_MAIN_TEST), None):
-            return True
-        spans = () if self.is_in_package else self.tree.statement_spans(self.tree.root)
-        return any(_does_work(self.outline.masked[start:end]) for start, end in spans)
+    def is_readable(self) -> bool:
+        return parse_whole(self.source.text) is not None
 
-    def is_named_by_importers(self, word: str) -> bool:
-        """Whether another module may use a global name of this one. A package's public names always may be."""
-        if self.is_in_package and not word.startswith("_"):
-            return True
-        return importers.is_taken_from(self, word)
-
-
-def _does_work(statement: str) -> bool:
-    """Whether a top-level statement is more than a definition, an import or an assignment."""
-    is_branch = statement.startswith(("if ", "try")) and "def " not in statement and "import " not in statement
-    return bool(_WORK.search(statement) if is_branch else _WORK.match(statement))
-
-
-def open_module(project: Project, path: str) -> Module | None:
-    return project.memo(_open, path, bulky=True)
-
-
-def _open(project: Project, path: str) -> Module | None:
-    source = project.source(path)
-    if source is None:
-        return None
-    module = Module(source, project)
-    try:
-        module.tree = Tree(module.outline, lazy=True, forgiving=True)
-    except UnreadableError:
-        return None
-    return module
+    def same_as(self, other: "Module", node: N) -> N:
+        """This module's node for one of another reading of the file: a file that is checked may be consulted too."""
+        return node if other is self else self.node_at(other.span(node), type(node)) or node

@@ -1,15 +1,15 @@
 """Read the plain facts of a single node."""
 
-import re
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import libcst as cst
+
+from accel_lint.python.syntax.walk import edges
 
 STRINGS = (cst.SimpleString, cst.FormattedString)
 SEQUENCES = (cst.List, cst.Tuple, cst.Set)
 COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
-_WORD = re.compile(r"[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*")
 
 
 def dotted(node: cst.CSTNode | None) -> str | None:
@@ -39,12 +39,6 @@ def root_name(node: cst.CSTNode) -> cst.Name | None:
 
 def receiver(call: cst.Call) -> cst.BaseExpression | None:
     return call.func.value if type(call.func) is cst.Attribute else None
-
-
-@lru_cache(maxsize=20_000)
-def words(name: str) -> tuple[str, ...]:
-    """The lower-case parts of a snake_case or CamelCase name."""
-    return tuple(word.lower() for word in _WORD.findall(name))
 
 
 def string(node: cst.CSTNode | None) -> str | None:
@@ -128,3 +122,38 @@ def called(statement: cst.CSTNode) -> cst.Call | None:
 
 def parameters(function: cst.FunctionDef | cst.Lambda) -> list[cst.Param]:
     return [*function.params.posonly_params, *function.params.params, *function.params.kwonly_params]
+
+
+def as_conditional(node: cst.CSTNode) -> cst.IfExp | None:
+    """`test and "a" or b` is `"a" if test else b`. The tree holds the second form, so that only one has to be known."""
+    if type(node) is not cst.BooleanOperation or type(node.operator) is not cst.Or:
+        return None
+    first = node.left
+    if type(first) is not cst.BooleanOperation or type(first.operator) is not cst.And:
+        return None
+    is_true = string_start(first.right) or (
+        type(first.right) is cst.Call and dotted(first.right.func) == "torch.device"
+    )
+    return cst.IfExp(first.left, first.right, node.right, lpar=node.lpar, rpar=node.rpar) if is_true else None
+
+
+def text_of(node: cst.CSTNode) -> str:
+    """A name, or a string's text whatever its quotes."""
+    return (
+        node.raw_value
+        if type(node) is cst.SimpleString
+        else node.value
+        if isinstance(node, cst.Name | cst.FormattedStringText)
+        else ""
+    )
+
+
+def shape(node: cst.CSTNode, instead: Mapping[Any, cst.CSTNode] = {}) -> object:
+    """Equal for code that differs only in layout and quotes, once the nodes in `instead` are exchanged."""
+    if node in instead:
+        return shape(instead[node], instead)
+    inner = (
+        node.body if isinstance(node, cst.IndentedBlock) else [child for parent, child in edges(node) if parent is node]
+    )
+    own = node.value if isinstance(node, cst.Integer | cst.Float) else text_of(node)
+    return type(node), own, tuple(shape(each, instead) for each in inner)

@@ -1,6 +1,7 @@
 """Find statements, comments and words in Python text without parsing it, so that LibCST gets only what matters."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cache, cached_property
 from itertools import accumulate
@@ -97,19 +98,18 @@ class Outline:
             start = end + 1
         return len(self.masked)
 
-    @cached_property
-    def logical_line_starts(self) -> list[int]:
-        starts = [0]
-        while (end := self.logical_line_end(starts[-1])) < len(self.masked):
-            starts.append(end + 1)
-        return starts
-
     def comments(self) -> Iterator[Span]:
         return (Span(*match.span()) for match in _NOT_CODE.finditer(self.text) if match[0][0] == "#")
 
     def is_live(self, offset: int) -> bool:
         """Whether a character is code or in an ordinary string, and so not in a comment or docstring."""
         return self.masked[offset] != " "
+
+    def follows(self, endings: str | tuple[str, ...], offset: int) -> bool:
+        """Whether the code before an offset ends so, whatever space and comments lie between."""
+        while offset and self.masked[offset - 1].isspace():
+            offset -= 1
+        return self.masked.endswith(endings, 0, offset)
 
     def find_word(self, word: str, start: int, end: int) -> int:
         """The next live occurrence of a whole word, or -1."""
@@ -130,3 +130,31 @@ class Outline:
     def live_matches(self, pattern: re.Pattern[str], span: Span | None = None) -> Iterator[re.Match[str]]:
         matches = pattern.finditer(self.text, *span) if span else pattern.finditer(self.text)
         return (match for match in matches if self.is_live(match.start()))
+
+    def logical_line_start(self, offset: int) -> int:
+        """The first character of the statement, or of the clause's header, that an offset is in."""
+        start = self._line_starts[bisect_right(self._line_starts, offset) - 1]
+        return first.start() if (first := _CODE.search(self.masked, start, offset + 1)) else start
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        lines = self._brackets.split("\n")
+        depths = accumulate(line.count("(") - line.count(")") for line in lines)
+        return [
+            0,
+            *(
+                end
+                for end, depth in zip(accumulate(len(line) + 1 for line in lines), depths, strict=True)
+                if depth <= 0
+            ),
+        ]
+
+    def block_end(self, header: int) -> int:
+        """At least as far as the block goes whose header starts at an offset."""
+        ending = re.compile(rf"\n[ \t]{{0,{len(self.indent_at(header))}}}(?:def|class|async)\b").search(
+            self.masked, header
+        )
+        return ending.start() if ending else len(self.masked)
+
+    def is_in_brackets(self, offset: int) -> bool:
+        return self._depth_change(self.logical_line_start(offset), offset) > 0

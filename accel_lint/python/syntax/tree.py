@@ -1,21 +1,20 @@
-"""A LibCST tree whose statements are parsed when they are first asked for.
-
-Blocks are hollow until then: read them with `Tree.body` or `Tree.descendants`, never from the node.
-"""
+"""A LibCST tree whose statements are parsed when they are first asked for."""
 
 import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import libcst as cst
 
 from accel_lint.core.errors import UnreadableError
 from accel_lint.core.finding import Span
-from accel_lint.core.lexing import PYTHON_DEFINITION_STARTS
 from accel_lint.python.syntax.layout import Body, Slot
+from accel_lint.python.syntax.nodes import as_conditional
 from accel_lint.python.syntax.outline import Outline
 from accel_lint.python.syntax.spans import Spans
 from accel_lint.python.syntax.walk import edges
@@ -25,9 +24,40 @@ MAX_NESTING = 100
 _BINDS_OTHERWISE = re.compile(r"\b(?:import|def|class|for|as|case|del)\b|[;:]")
 _DECLARES = re.compile(r"\b(?:import|def|class)\b")
 _CALL = re.compile(r"\w\(")
-_IS_ASSIGNED = re.compile(r"[\s\w,()*]*?:?=(?!=)")
+_IS_ASSIGNED = re.compile(r"[\s\w,.()[\]*]*?:?=(?!=)")
 _BRANCHES = frozenset({cst.If, cst.Try, cst.For, cst.While, cst.With})
 _PLACEHOLDER = "pass"
+
+
+Field = tuple[cst.CSTNode, str, object]
+
+
+@contextmanager
+def _fields_set(wanted: list[Field]) -> Iterator[None]:
+    present = [getattr(node, name) for node, name, _ in wanted]
+    for node, name, value in wanted:
+        object.__setattr__(node, name, value)
+    try:
+        yield
+    finally:
+        for (node, name, _), value in zip(wanted, present, strict=True):
+            object.__setattr__(node, name, value)
+
+
+class _Statements(Sequence[cst.CSTNode]):
+    """The `body` of a block that was left out. Reading a statement parses it, so nobody can tell."""
+
+    def __init__(self, tree: "Tree", block: cst.CSTNode) -> None:
+        self._tree, self._block = tree, block
+
+    def __len__(self) -> int:
+        return len(self._tree.statement_spans(self._block))
+
+    def __getitem__(self, index: Any) -> Any:
+        picked = range(len(self))[index]
+        if isinstance(picked, range):
+            return [self._tree.statement_at(self._block, each) for each in picked]
+        return self._tree.statement_at(self._block, picked)
 
 
 class _Piece:
@@ -37,10 +67,21 @@ class _Piece:
         self.node = node
         self._parsed = parsed, text, shifts
         self.by_type: dict[type, list[cst.CSTNode]] = defaultdict(list)
+        self.as_parsed: list[Field] = []
+        """The fields that were set after parsing, with what they held."""
+        self.stand_for: dict[int, cst.CSTNode] = {}
+
+    def set_field(self, node: cst.CSTNode, name: str, value: object) -> None:
+        self.as_parsed.append((node, name, getattr(node, name)))
+        object.__setattr__(node, name, value)
 
     @cached_property
     def spans(self) -> Spans:
-        return Spans(*self._parsed)
+        # The text of this piece has placeholders where its blocks were, so for a moment its nodes have them again.
+        with _fields_set(self.as_parsed):
+            spans = Spans(*self._parsed)
+        spans.stand_for.update(self.stand_for)
+        return spans
 
     @cached_property
     def names(self) -> dict[str, list[cst.Name]]:
@@ -82,11 +123,28 @@ class Tree:
         for parent, child in edges(piece.node):
             parents[id(child)] = parent
             by_type[type(child)].append(child)
+        for chain in by_type.get(cst.BooleanOperation, ())[:]:
+            if choice := as_conditional(chain):
+                self._substitute(piece, chain, choice)
         self._pieces[id(piece.node)] = piece
         return piece
 
-    def _attach(self, body: Body, block: cst.CSTNode) -> None:
+    def _substitute(self, piece: _Piece, old: cst.CSTNode, new: cst.IfExp) -> None:
+        parent = self._parents[id(old)]
+        for name in (each.name for each in fields(parent) if getattr(parent, each.name) is old):
+            piece.set_field(parent, name, new)
+            piece.stand_for[id(new)], self._parents[id(new)] = old, parent
+            self._parents.update({id(child): new for child in (new.test, new.body, new.orelse)})
+            chains = piece.by_type[cst.BooleanOperation]
+            chains[:] = (each for each in chains if each is not old and each is not old.left)  # type: ignore[attr-defined]
+            piece.by_type[cst.IfExp].append(new)
+
+    def _attach(self, body: Body, block: cst.CSTNode, piece: _Piece | None = None) -> None:
         self._bodies[id(block)], self._blocks[body] = body, block
+        if piece:
+            piece.set_field(block, "body", _Statements(self, block))
+        else:
+            object.__setattr__(block, "body", _Statements(self, block))
 
     def _load(self, slot: Slot) -> _Piece:
         if slot in self._loaded:
@@ -114,7 +172,7 @@ class Tree:
         if slot.hollow:
             blocks = _blocks_of(node)
             for body in slot.hollow:
-                self._attach(body, blocks[body.clause])
+                self._attach(body, blocks[body.clause], piece)
         return piece
 
     def _slots_down_to(self, offset: int) -> Iterator[Slot]:
@@ -147,11 +205,6 @@ class Tree:
             if bisect_right(ordered, span.start - 1) < bisect_right(ordered, span.end - 1)
         ]
         return [node for _, node in sorted(covering, key=lambda pair: pair[0])]
-
-    def may_be_in_import(self, offset: int) -> bool:
-        *_, slot = self._slots_down_to(offset)
-        line_end = self.outline.masked.find("\n", offset)
-        return self.outline.masked.find("import", slot.span.start, slot.span.end if line_end < 0 else line_end) >= 0
 
     def decorated_bodies(self, decorator: str) -> list[Span]:
         """Some of the bodies of top-level definitions that have this text in their decorators. Parses nothing."""
@@ -230,18 +283,20 @@ class Tree:
         body = self._bodies.get(id(block))
         return self._load(body.slot(index)).node if body else _statements(block)[index]
 
-    def body(self, block: cst.CSTNode, matching: re.Pattern[str] | None = None) -> list[cst.CSTNode]:
-        """The statements of a module or suite. With `matching`, only those that have it and are no definition."""
-        if matching is None:
-            body = self._bodies.get(id(block))
-            return [self._load(body.slot(at)).node for at in range(len(body.spans))] if body else [*_statements(block)]
-        masked = self.outline.masked
-        return [
-            self.statement_at(block, index)
-            for index, span in enumerate(self.statement_spans(block))
-            if not masked.startswith(PYTHON_DEFINITION_STARTS, span.start)
-            and next(self.outline.live_matches(matching, span), None)
-        ]
+    def body(self, block: cst.CSTNode) -> list[cst.CSTNode]:
+        """The statements of a module or suite."""
+        return [*_statements(block)]
+
+    def outside_functions(self, offsets: Iterable[int]) -> Iterator[int]:
+        """At least those of these offsets that are in no function's body. Parses nothing."""
+        skipped_to = 0
+        for offset in (each for each in sorted(offsets) if each >= skipped_to):
+            for slot in self._slots_down_to(offset) if self.is_lazy else ():
+                if slot.is_function and slot.body_at(offset):
+                    skipped_to = slot.span.end
+                    break
+            else:
+                yield offset
 
     def descendants(self, root: cst.CSTNode, *types: type[N]) -> list[N]:
         """The nodes of these types in `root`, itself included, in order. This parses all of it."""
@@ -251,17 +306,9 @@ class Tree:
             for node in (top, *(child for _, child in edges(top))):
                 if id(node) in self._bodies:
                     pending += self.body(node)
-                if type(node) in types and not self._is_placeholder(node):
+                if type(node) in types:
                     found.append(node)
         return self.in_order(found)  # type: ignore[arg-type]
-
-    def _is_placeholder(self, node: cst.CSTNode) -> bool:
-        line = self._parents[id(node)] if type(node) is cst.Pass else node
-        return (
-            type(line) is cst.SimpleStatementLine
-            and id(self._parents[id(line)]) in self._bodies
-            and id(line) not in self._slots
-        )
 
     def names(self, word: str, scope: cst.CSTNode) -> list[cst.Name]:
         """Every `Name` spelt `word` in a module, definition or expression."""
@@ -311,6 +358,12 @@ class Tree:
         if id(scope) not in self._names:
             self._names[id(scope)] = _by_value(child for _, child in edges(scope))
         return self._names[id(scope)]
+
+    def defined_names(self, block: cst.CSTNode) -> set[str]:
+        """Of the functions and classes directly in a block. Parses nothing."""
+        if body := self._bodies.get(id(block)):
+            return set(filter(None, (body.slot(index).name for index in range(len(body.spans)))))
+        return {each.name.value for each in _statements(block) if isinstance(each, cst.FunctionDef | cst.ClassDef)}
 
 
 def _blocks_of(statement: cst.CSTNode) -> list[cst.CSTNode]:

@@ -1,0 +1,179 @@
+"""The files' indexes joined: who imports a module, and who uses a name. Only the files that are needed get indexed."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterator
+from functools import partial
+from typing import Literal, NamedTuple
+
+from accel_lint.project.index import FileIndex, Import, index_of
+from accel_lint.project.packages import is_in_package, is_test_path, packages_above, rest_after, stem_of
+from accel_lint.project.search import STAR_IMPORT
+from accel_lint.project.view import Project
+
+
+class User(NamedTuple):
+    """A file that may use a global name of another."""
+
+    path: str
+    aliases: tuple[Import, ...]
+    """Its imports of the name, or of `*`."""
+    word: str
+    """What the name is called in the module that this file has it from."""
+
+
+def indexes_with(project: Project, text: str, *others: str) -> Iterator[tuple[str, FileIndex]]:
+    """The files that have this text, and the other words too. Their indexes tell what the text is there."""
+    having = [set(project.files_with(word)) for word in (*re.findall(r"\w+", text), *others)]
+    paths = (
+        path
+        for path in sorted(set.intersection(*having))
+        if project.has_match(path, re.compile(re.escape(text.encode())))
+    )
+    return ((path, index_of(project, path, text)) for path in paths)
+
+
+def _may_name(project: Project, path: str, word: str) -> list[str]:
+    """Of the files that have `word`, those whose text allows that they name the module at `path`."""
+    stem = stem_of(path)
+    folder, name = os.path.split(stem)
+    naming = set(project.files_with(name))
+    candidates = [each for each in project.files_with(word) if each in naming or each.startswith(stem + os.sep)]
+    if is_in_package(project, stem):
+        # From outside its package, a module can only be reached through the package's name.
+        through = set(project.files_with(os.path.basename(folder)))
+        package, module = (re.escape(os.fsencode(each)) for each in (os.path.basename(folder), name))
+        written = re.compile(rb"%b(?:\s*\.\s*%b\b|[\s\\]+(?:import|as)\b)" % (package, module))
+        near = (each for each in candidates if each in through or each.startswith(folder + os.sep))
+        candidates = [each for each in near if each.startswith(folder + os.sep) or project.has_match(each, written)]
+    return [each for each in candidates if each != path]
+
+
+def importers(project: Project, path: str, with_tests: bool = False) -> Iterator[tuple[str, Import]]:
+    """The imports that load a module or package. Those within a package come too late to load it."""
+    name = os.path.basename(stem := stem_of(path))
+    for importer in _wanted(project, path, name, with_tests):
+        for each in () if importer.startswith(stem + os.sep) else index_of(project, importer).imports:
+            if (name in each.path or each.path[0] == ".") and rest_after(
+                project, importer, each.path, path
+            ) is not None:
+                yield importer, each
+
+
+def _wanted(project: Project, path: str, word: str, with_tests: bool) -> Iterator[str]:
+    with_tests = with_tests or is_test_path(project, path)
+    return (each for each in project.memo(_may_name, path, word) if with_tests or not is_test_path(project, each))
+
+
+def is_named_in_string(project: Project, path: str) -> bool:
+    """As for `importlib.import_module("package.kernels")`, or a registry of modules that are loaded on demand."""
+    name = os.path.basename(stem_of(path))
+    quoted = re.compile(rb"[\"'][\w.]*%b[\w.:]*[\"']" % re.escape(os.fsencode(name)))
+    for other in (each for each in _wanted(project, path, name, with_tests=False) if project.has_match(each, quoted)):
+        names = (
+            text.partition(":")[0] for text in index_of(project, other, name).dotted_strings if not text.endswith(".py")
+        )
+        spellings = (each for text in names for each in (text, f".{text}"))  # the second is relative to the registry
+        if any(rest_after(project, other, each, path) not in (None, ["*"]) for each in spellings):
+            return True
+    return False
+
+
+def users(project: Project, path: str, word: str, with_tests: bool = False) -> Iterator[User]:
+    """The other files that import a module's global name or have an attribute of that name, through any re-export."""
+    with_tests = with_tests or is_test_path(project, path)
+    seen, pending = {(path, word)}, deque([(path, word)])
+    while pending:
+        home, word = pending.popleft()
+        candidates = (each for text in (word, STAR_IMPORT) for each in _wanted(project, home, text, with_tests))
+        for other in sorted(set(candidates), key=partial(_distance, home)):
+            index = index_of(project, other)
+            named = (each for each in index.imports if each.path.endswith((word, "*")))
+            aliases = tuple(each for each in named if rest_after(project, other, each.path, home) in ([word], ["*"]))
+            if any(each.bound != "*" for each in aliases) or _spells_out(project, other, word, home, bool(aliases)):
+                yield User(other, aliases, word)
+            exported = [word if each.bound == "*" else each.bound for each in aliases]
+            for name in exported + [word] * (word in dict(index.lazy_exports)):
+                if (other, name) not in seen:
+                    seen.add((other, name))
+                    pending.append((other, name))
+
+
+def _reaches(project: Project, importer: str, imported: Import, path: str) -> bool:
+    """Whether an import gives the module at `path`, or a package above it."""
+    dotted, bound, *_ = imported
+    holders = [path, *(os.path.join(folder, "__init__.py") for folder in packages_above(project, path))]
+    if bound == dotted.partition(".")[0]:  # `import a.b.c` binds `a`
+        return any(rest_after(project, importer, dotted, each) is not None for each in holders)
+    return any(rest_after(project, importer, dotted, each) in ([], ["*"]) for each in holders)
+
+
+def defining(project: Project, word: str) -> Iterator[FileIndex]:
+    """The indexes of the files that have a method of this name."""
+    written = re.compile(rb"def[\s\\]+%b\b" % word.encode())
+    indexes = (
+        index_of(project, path, "class") for path in project.files_with(word) if project.has_match(path, written)
+    )
+    return (index for index in indexes if any(name.endswith(f".{word}") for name in index.definitions))
+
+
+def is_imported(project: Project, package: str) -> bool:
+    """Whether any file imports a package or module, given by its absolute name, or something from it."""
+    return project.memo(_is_imported, package)
+
+
+def _is_imported(project: Project, package: str) -> bool:
+    imports = (
+        each
+        for _, index in indexes_with(project, package.partition(".")[0], *package.split("."))
+        for each in index.imports
+    )
+    return any(f"{each.path}.".startswith(f"{package}.") for each in imports)
+
+
+def is_called(project: Project, function: str, but_not_in: str = "") -> bool:
+    """Whether any file calls a dotted name, as it is written here."""
+    word = function.rpartition(".")[2]
+    paths = (each for each in project.files_with(word) if each != but_not_in)
+    return any(
+        project.has_match(path, call_pattern(word)) and function in index_of(project, path, word).calls
+        for path in paths
+    )
+
+
+def is_given_to(project: Project, use: Literal["scripted", "compiled"], word: str) -> bool:
+    """Whether any file hands something of this name to `torch.jit.script`, or to `torch.compile`."""
+    return any(
+        word in getattr(index, use)
+        for _, index in indexes_with(project, word, *(("jit", "script") if use == "scripted" else ("compile",)))
+    )
+
+
+def _distance(home: str, path: str) -> tuple[int, str]:
+    """Near files come first, as they are the likeliest to be open already."""
+    return -len(os.path.commonpath([home, path])), path
+
+
+def _spells_out(project: Project, path: str, word: str, home: str, has_star: bool) -> bool:
+    """Whether a file has the name as an attribute, with an import that may lead to `home`, or from a `*` import."""
+    if has_star and word in index_of(project, path, word).names:
+        return True
+    is_written = project.has_match(path, attribute_pattern(word))
+    return (
+        is_written
+        and any(_reaches(project, path, each, home) for each in index_of(project, path).imports)
+        and word in index_of(project, path, word).attributes
+    )
+
+
+def attribute_pattern(word: str) -> re.Pattern[bytes]:
+    return re.compile(rb"\.[\s\\]*%b\b" % word.encode())
+
+
+def call_pattern(word: str) -> re.Pattern[bytes]:
+    return re.compile(rb"%b(?:\s*\(|\s+as\b)" % word.encode())
+
+
+def top_level_imports(project: Project, path: str) -> list[str]:
+    return [each.path for each in index_of(project, path).imports if not each.is_deferred]

@@ -1,0 +1,91 @@
+"""Packages and modules: which file a dotted name leads to."""
+
+import os
+import re
+from functools import lru_cache
+
+from accel_lint.core import globs
+from accel_lint.project.view import Project
+
+_SOURCE_FOLDERS = ("", "src", "python", "lib")
+_TEST_PATH = re.compile(r"(?:^|/)(?:tests?|testing|benchmarks?|examples?)/|(?:^|/)(?:test_|bench|conftest)|_test\.py$")
+
+
+def _module_file(project: Project, stem: str) -> str | None:
+    return next(filter(project.is_file, (os.path.join(stem, "__init__.py"), f"{stem}.py")), None)
+
+
+def packages_above(project: Project, path: str) -> list[str]:
+    """The folders with an `__init__.py` that hold `path`, innermost first."""
+    found = []
+    while (folder := os.path.dirname(path)) != path and folder.startswith(project.root):
+        found += [folder] if project.is_file(os.path.join(folder, "__init__.py")) else []
+        path = folder
+    return found
+
+
+def is_in_package(project: Project, path: str) -> bool:
+    return bool(packages_above(project, path))
+
+
+def search_folders(project: Project, folder: str) -> list[str]:
+    """Where absolute imports start from, for the files of `folder`."""
+    above = [folder]
+    while above[-1].startswith(os.path.join(project.root, "")) and os.path.dirname(above[-1]) != above[-1]:
+        above.append(os.path.dirname(above[-1]))
+    # A script or test imports from its own folder, and a package from the folder that holds it.
+    plain = [each for each in above if not project.is_file(os.path.join(each, "__init__.py"))]
+    packages = [each for each in above if each not in plain and each != project.root]
+    own = [each for each in plain if not any(each.startswith(package + os.sep) for package in packages)]
+    common = (os.path.join(project.root, name) if name else project.root for name in _SOURCE_FOLDERS)
+    return list(dict.fromkeys([*own, *common]))
+
+
+def _locate(project: Project, folder: str, name: str) -> tuple[str, tuple[str, ...]] | None:
+    dots = len(name) - len(name.lstrip("."))
+    parts = [part for part in name.split(".") if part]
+    starts = [os.path.normpath(os.path.join(folder, *[".."] * (dots - 1)))] if dots else None
+    for start in starts or project.memo(search_folders, folder):
+        for length in range(len(parts), -1 if dots else 0, -1):
+            if path := _module_file(project, os.path.join(start, *parts[:length])):
+                return path, tuple(parts[length:])
+    return None
+
+
+def locate(project: Project, importer: str, name: str) -> tuple[str, tuple[str, ...]] | None:
+    """The project's file that a dotted name leads into, and the parts of the name that are left."""
+    if name.partition(".")[0] in ("torch", "os", "sys", "typing"):
+        return None
+    return project.memo(_locate, os.path.dirname(importer), name)
+
+
+def is_top_package(project: Project, path: str) -> bool:
+    return os.path.basename(path) == "__init__.py" and len(packages_above(project, path)) == 1
+
+
+def is_test_path(project: Project, path: str) -> bool:
+    """Tests, examples and benchmarks use a library where it works, so they tell nothing about its other users."""
+    return bool(_TEST_PATH.search(globs.relative(path, project.root)))
+
+
+@lru_cache(maxsize=4096)
+def stem_of(path: str) -> str:
+    """A module's path without `.py`, or a package's folder."""
+    return os.path.dirname(path) if os.path.basename(path) == "__init__.py" else os.path.splitext(path)[0]
+
+
+def join(package: str, name: str) -> str:
+    return package + name if package.endswith(".") else f"{package}.{name}"
+
+
+def rest_after(project: Project, importer: str, dotted: str, path: str) -> list[str] | None:
+    """What is left of a dotted name in `importer` once it has led to the module at `path`; None if it does not."""
+    parts, dots = dotted.lstrip(".").split("."), len(dotted) - len(dotted.lstrip("."))
+    stem, folder = stem_of(path), os.path.dirname(importer)
+    if not dots and os.path.basename(stem) not in parts:
+        return None
+    for start in [os.path.normpath(folder + "/.." * (dots - 1))] if dots else project.memo(search_folders, folder):
+        below = stem[len(start) :].split(os.sep)[1:]
+        if (stem + os.sep).startswith(start + os.sep) and (below or dots) and parts[: len(below)] == below:
+            return parts[len(below) :]
+    return None

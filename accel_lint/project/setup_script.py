@@ -1,0 +1,131 @@
+"""The one reader of `setup.py`. It follows the arguments of `setup()` back to the strings that they are built from."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from accel_lint.core.finding import Span
+from accel_lint.core.source import Source
+from accel_lint.project.index import dotted_name, parse
+from accel_lint.project.view import Project
+
+_ADDS = ("append", "extend", "insert", "update")
+_BRANCHES = (ast.If, ast.IfExp, ast.ExceptHandler, ast.Match)
+
+
+class Item(NamedTuple):
+    text: str
+    span: Span
+    """Of the literal, with its quotes."""
+    is_certain: bool
+    """Whether it gets there on every machine."""
+
+
+class SetupScript(NamedTuple):
+    name: str
+    requirements: list[Item]
+    """Requirements, and the names of files of them."""
+    strings: list[str]
+    """Every string but the docstrings."""
+
+
+def setup_script_at(project: Project, path: str) -> SetupScript:
+    """Ask through `project.memo`. All is empty if there is no such file."""
+    return _Reader(project.source(path) or Source(path, b"", "python")).script()
+
+
+class _Reader:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._nodes = list(ast.walk(parse(source.text)))
+        self._parents = {child: node for node in self._nodes for child in ast.iter_child_nodes(node)}
+        self._values: dict[str, list[ast.AST]] = defaultdict(list)
+        """What each variable is given or extended by, and what each function does."""
+        self._taken_out: set[object] = set()
+        for node in self._nodes:
+            self._note(node)
+
+    def _note(self, node: ast.AST) -> None:
+        if isinstance(node, ast.FunctionDef):
+            self._values[node.name] += (
+                each.value for each in ast.walk(node) if type(each) is ast.Return and each.value
+            )
+        elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign) and node.value:
+            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                self._values[_variable(target)].append(node.value)
+        elif isinstance(node, ast.For | ast.comprehension):
+            self._values[_variable(node.target)].append(node.iter)
+        elif isinstance(node, ast.withitem) and node.optional_vars:
+            self._values[_variable(node.optional_vars)].append(node.context_expr)
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+            self._values[_variable(node.func.value)] += node.args if node.func.attr in _ADDS else ()
+            self._taken_out.update(_constants(node.args) if node.func.attr == "remove" else ())
+        elif isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.NotIn | ast.NotEq):
+            self._taken_out.update(_constants([node.left, *node.comparators]))
+
+    def script(self) -> SetupScript:
+        calls = (node for node in self._nodes if type(node) is ast.Call and dotted_name(node.func).endswith("setup"))
+        names = self._items(each.value for call in calls for each in call.keywords if each.arg == "name")
+        code = (node for node in self._nodes if type(self._parents.get(node)) is not ast.Expr)
+        strings = [each for each in _constants(code) if isinstance(each, str)]
+        return SetupScript(names[0].text if names else "", self._items(self._given("install_requires")), strings)
+
+    def _given(self, key: str) -> Iterator[ast.AST]:
+        """As a keyword, or in a dictionary of them."""
+        for node in self._nodes:
+            if isinstance(node, ast.keyword) and node.arg == key:
+                yield node.value
+            elif isinstance(node, ast.Dict):
+                yield from (
+                    value for name, value in zip(node.keys, node.values, strict=True) if key in _constants([name])
+                )
+
+    def _items(self, starts: Iterable[ast.AST]) -> list[Item]:
+        certain: dict[ast.AST, bool] = {}
+        pending = [(start, True) for start in starts]
+        while pending:
+            node, is_certain = pending.pop()
+            is_certain = is_certain and self._always_runs(node)
+            if node not in certain or is_certain > certain[node]:
+                certain[node] = is_certain
+                pending += ((each, is_certain) for each in self._parts(node))
+        return [
+            Item(node.value, self._span(node), is_certain and node.value not in self._taken_out)
+            for node, is_certain in certain.items()
+            if type(node) is ast.Constant and type(node.value) is str
+        ]
+
+    def _parts(self, node: ast.AST) -> Iterable[ast.AST]:
+        if isinstance(node, ast.Name):
+            return self._values.get(node.id, ())
+        if isinstance(node, ast.Subscript):
+            return [node.slice]  # deps["torch"] picks one entry of a table of all dependencies
+        return () if isinstance(node, ast.Compare) else ast.iter_child_nodes(node)
+
+    def _always_runs(self, node: ast.AST) -> bool:
+        while parent := self._parents.get(node):
+            is_main = isinstance(parent, ast.If) and "__main__" in _constants(ast.walk(parent.test))
+            if isinstance(parent, _BRANCHES) and not is_main:
+                return False
+            block = parent.body if isinstance(parent, ast.FunctionDef) else []
+            earlier = block[: block.index(node)] if isinstance(node, ast.stmt) and node in block else []
+            if any(type(each) is ast.If and type(each.body[-1]) is ast.Return for each in earlier):
+                return False
+            node = parent
+        return True
+
+    def _span(self, node: ast.expr) -> Span:
+        def offset(row: int, column: int) -> int:
+            start, end = self._source.line_at(self._source.offset(row))
+            return start + len(self._source.text[start:end].encode()[:column].decode())  # `ast` counts bytes
+
+        return Span(offset(node.lineno, node.col_offset), offset(node.end_lineno or 0, node.end_col_offset or 0))
+
+
+def _variable(target: ast.AST) -> str:
+    return _variable(target.value) if isinstance(target, ast.Subscript) else dotted_name(target)
+
+
+def _constants(nodes: Iterable[ast.AST | None]) -> list[object]:
+    return [node.value for node in nodes if isinstance(node, ast.Constant)]

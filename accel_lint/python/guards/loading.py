@@ -1,0 +1,101 @@
+"""Who imports a module, and whether it is loaded before anything could check for a package."""
+
+from collections import deque
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.facts.machines import MACHINES
+from accel_lint.project import graph
+from accel_lint.project.index import Import, index_of
+from accel_lint.project.packages import is_test_path, is_top_package
+from accel_lint.project.view import Project
+from accel_lint.python.guards.backend_scope import machines_of_path
+from accel_lint.python.guards.branches import runs_on_load
+from accel_lint.python.guards.conditions import local_reach
+from accel_lint.python.semantic.exposure import is_script
+from accel_lint.python.syntax.module import Module
+
+
+def _statement(module: Module | None, found: Import) -> tuple[Module, cst.CSTNode] | None:
+    if module:
+        line = module.source.line_at(module.source.offset(found.row, 1))
+        near: list[cst.CSTNode] = module.tree.nodes_near([line.end - 1], (cst.Import, cst.ImportFrom))
+        return next(((module, each) for each in near if line.start <= module.span(each).start < line.end), None)
+    return None
+
+
+def _is_eager(project: Project, kind: type[Module], importer: str, found: Import, package: str) -> bool:
+    """Whether an import runs as its module loads, with no check before it."""
+    if found.is_deferred or found.is_certain or not (located := _statement(kind.consulted(project, importer), found)):
+        return found.is_certain
+    reached, imports = local_reach(*located), index_of(project, importer).imports
+    is_needed_anyway = any(
+        each.path.partition(".")[0] == package and not (each.is_deferred or each.is_tried) for each in imports
+    )
+    return (
+        runs_on_load(*located) and reached.machines == MACHINES and (is_needed_anyway or package not in reached.known)
+    )
+
+
+def _eager_importers(project: Project, kind: type[Module], path: str, package: str) -> tuple[list[str], bool]:
+    """The modules that load `path` as they load, and whether any module imports it in another way."""
+    found = [
+        (importer, _is_eager(project, kind, importer, each, package))
+        for importer, each in graph.importers(project, path)
+    ]
+    eager = sorted({importer for importer, is_eager in found if is_eager})
+    return eager, not all(is_eager for _, is_eager in found) or (not eager and graph.is_named_in_string(project, path))
+
+
+def load_chain(module: Module, package: str) -> list[str] | None:
+    """A shortest chain of unconditional imports to `module`, from a top-level package or a module that nothing imports.
+
+    None if the project imports the module only lazily or under a guard.
+    """
+    project, start = module.project, module.source.path
+    chains, pending, unreached = {start: [start]}, deque([start]), True
+    while pending:
+        path = pending.popleft()
+        if is_top_package(project, path) or (path == start and is_script(module) and not module.is_in_package):
+            return chains[path]
+        if machines_of_path(project, path):
+            unreached = False
+            continue
+        eager, otherwise = project.memo(_eager_importers, type(module), path, package)
+        if not eager and not otherwise:
+            return chains[path]
+        unreached = unreached and not otherwise
+        for importer in eager:
+            if importer not in chains:
+                chains[importer] = [importer, *chains[path]]
+                pending.append(importer)
+    return [start] if unreached else None  # modules that import only each other are entry points too
+
+
+def _loading(module: Module, package: str) -> Iterator[str]:
+    """The module's path, and then those of the modules that load it as they load, nearest first."""
+    seen, pending = {module.source.path}, deque([module.source.path])
+    while pending:
+        yield (path := pending.popleft())
+        pending += (
+            each for each in module.project.memo(_eager_importers, type(module), path, package)[0] if each not in seen
+        )
+        seen.update(pending)
+
+
+def is_loaded_with_package(module: Module) -> bool:
+    """Whether importing the project's top-level package runs this module."""
+    return any(is_top_package(module.project, path) for path in _loading(module, "triton"))
+
+
+def _attempting_importer(project: Project, path: str) -> str | None:
+    tried = (importer for importer, each in graph.importers(project, path) if each.is_tried)
+    return next((each for each in tried if not is_test_path(project, each)), None)
+
+
+def relying_on_failure(module: Module, package: str) -> str | None:
+    """A module that imports this one, perhaps through others, in a `try`, and so may count on the import to fail."""
+    return next(
+        filter(None, (module.project.memo(_attempting_importer, path) for path in _loading(module, package))), None
+    )

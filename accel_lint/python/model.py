@@ -1,0 +1,204 @@
+"""The one door to the analysis: all that a rule or a codemod may ask about Python code.
+
+Each answer is documented where it is worked out. Those that lead into other files give the models of these.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Concatenate, ParamSpec, TypeVar, cast
+
+import libcst as cst
+
+from accel_lint.project import graph
+from accel_lint.project.view import Project
+from accel_lint.python.builds import list_flow, loaders, rocm_reach, triton_ptx
+from accel_lint.python.builds.rocm_reach import ROCM_WORDS
+from accel_lint.python.devices import (
+    accelerator_api,
+    apis,
+    cuda_api,
+    device_checks,
+    implicit_devices,
+    index_search,
+    indexes,
+    ladders,
+    literals,
+    positions,
+    sites,
+    vendor_imports,
+    verdict,
+)
+from accel_lint.python.devices.accelerator_api import AcceleratorUse
+from accel_lint.python.devices.apis import built_in, call_spelling
+from accel_lint.python.devices.cuda_api import ApiUse, entry_for
+from accel_lint.python.devices.device_checks import CHECK_TRIGGERS, Check, Effect
+from accel_lint.python.devices.implicit_devices import IMPLICIT_TRIGGERS, ImplicitDevice
+from accel_lint.python.devices.indexes import SOURCE_WORDS
+from accel_lint.python.devices.ladders import CPU_STRING, OTHER_VENDORS, Arm, Branching, Picked, kinds_picked
+from accel_lint.python.devices.literals import DeviceLiteral
+from accel_lint.python.devices.positions import Place
+from accel_lint.python.devices.sites import PORTABLE, Site, Tie
+from accel_lint.python.devices.vendor_imports import Exposure, ImportStatement, is_required
+from accel_lint.python.devices.verdict import MISSED_BY, decide
+from accel_lint.python.guards import backend_scope, branches, conditions, context, loading
+from accel_lint.python.guards.branches import IMPORT_ERRORS, Holder, chain_of
+from accel_lint.python.guards.reachability import ANYWHERE, PROBE, Evidence
+from accel_lint.python.guards.vendors import vendor_packages
+from accel_lint.python.semantic import calls, definitions, exposure, flow, names, options, orphans, scopes, values
+from accel_lint.python.semantic.flow import Flow, parameter_for
+from accel_lint.python.semantic.names import ACCELERATOR, ACCELERATOR_WORD, CUDA_WORD, OTHER_VENDOR_WORDS
+from accel_lint.python.semantic.scopes import Binding
+from accel_lint.python.syntax.module import Module
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Value = tuple["Model", cst.CSTNode]
+
+
+def _of_project(question: Callable[Concatenate[Project, P], T]) -> Callable[Concatenate["Model", P], T]:
+    return lambda model, /, *arguments, **keywords: question(model.project, *arguments, **keywords)
+
+
+class Model(Module):
+    # What is this name, where does its value come from, and where does it go?
+    is_used_elsewhere = calls.is_used_elsewhere
+    classes = definitions.classes
+    functions = definitions.functions
+    functions_run_by = cast(Callable[..., list[tuple["Model", cst.FunctionDef]]], definitions.functions_run_by)
+    has_tests = exposure.has_tests
+    is_named_by_importers = exposure.is_named_by_importers
+    is_script = exposure.is_script
+    is_taken_from = exposure.is_taken_from
+    arguments_for = flow.arguments_for
+    call_of = flow.call_of
+    calls_to = flow.calls_to
+    forward = flow.forward
+    local_function = flow.local_function
+    passed_to = flow.passed_to
+    public_name = flow.public_name
+    public_names = flow.public_names
+    references = flow.references
+    returns = flow.returns
+    sources = flow.sources
+    callee = names.callee
+    device_member = names.device_member
+    imported_name = names.imported_name
+    qualified_name = names.qualified
+    declarations = options.declarations
+    option_call = options.option_call
+    through_field = options.through_field
+    cleanup = orphans.removals
+    attributes_named = scopes.attributes_named
+    binding_at = scopes.binding_at
+    bindings_in = scopes.bindings_in
+    class_of = scopes.class_of
+    dominates = scopes.dominates
+    function_of = scopes.function_of
+    is_annotation = scopes.is_annotation
+    is_local = scopes.is_local
+    is_read = scopes.is_read
+    is_variable = scopes.is_variable
+    owning_scope = scopes.owner
+    reaching = scopes.reaching
+    reads = scopes.reads
+    scope_of = scopes.scope_of
+    visible = scopes.visible
+    destinations = cast(Callable[..., Iterator[tuple["Model", Flow]]], values.destinations)
+    instance_of = values.instance_of
+    is_data = values.is_data
+    library_given = values.library_given
+    may_be_none = values.may_be_none
+    origins = cast(Callable[..., Iterator[Value]], values.origins)
+    steps_back = cast(Callable[..., Iterator[Value | None]], values.steps_back)
+
+    # Who gets here?
+    is_backend_file = backend_scope.is_backend_file
+    owners_of_file = backend_scope.of_file
+    exit_of = branches.exit_of
+    exits_before = branches.exits_before
+    handler_for = branches.handler_for
+    is_handled = branches.is_handled
+    is_probing = branches.is_probing
+    neighbour = branches.neighbour
+    region_of = branches.region_of
+    runs_on_load = branches.runs_on_load
+    tests_around = branches.tests_around
+    condition = conditions.condition
+    local_reach = conditions.local_reach
+    guarding_tests = cast(Callable[..., Iterator[tuple["Model", Holder]]], context.guarding_tests)
+    reach = context.reach
+    reach_in_file = context.reach_in_file
+    is_loaded_with_package = loading.is_loaded_with_package
+    relying_on_failure = loading.relying_on_failure
+
+    # What does this do with a device, and is it reported?
+    accelerator_use = accelerator_api.accelerator_use
+    api_name = apis.api_name
+    layer_of = apis.layer_of
+    recommended = apis.recommended
+    api_use = cuda_api.api_use
+    exposes_raw_handle = cuda_api.exposes_raw_handle
+    has_portable_form = cuda_api.has_portable_form
+    compared_with_cuda = device_checks.compared_with_cuda
+    decides_a_generic_setting = device_checks.decides_a_generic_setting
+    is_device_check = device_checks.is_device_check
+    needless_check = device_checks.needless_check
+    needless_value = device_checks.needless_value
+    implicit_device = implicit_devices.implicit_device
+    possible_origins = index_search.possible_origins
+    device_uses = indexes.device_uses
+    index_origin = indexes.index_origin
+    index_uses = indexes.index_uses
+    is_integer = indexes.is_integer
+    is_only_a_device = indexes.is_only_a_device
+    arms_of = ladders.arms_of
+    first_of_chain = ladders.first_of_chain
+    is_cuda_or_cpu = ladders.is_cuda_or_cpu
+    is_detection_helper = ladders.is_detection_helper
+    is_device_ladder = ladders.is_device_ladder
+    is_part_of_chain = ladders.is_part_of_chain
+    may_be_ladder = ladders.may_be_ladder
+    may_pick_cpu = ladders.may_pick_cpu
+    picks = ladders.picks
+    repeated_calls = ladders.repeated_calls
+    repeated_in_alternatives = ladders.repeated_in_alternatives
+    repeated_in_cases = ladders.repeated_in_cases
+    reported_at = ladders.reported_at
+    device_literal = literals.device_literal
+    holds_device = literals.holds_device
+    is_cuda_move = literals.is_cuda_move
+    is_last_fallback = literals.is_last_fallback
+    literal_in = literals.literal_in
+    places_reached = literals.places_reached
+    through_torch_device = literals.through_torch_device
+    place_of = positions.place_of
+    is_done_for_others = sites.is_done_for_others
+    is_group_backend = sites.is_group_backend
+    is_nccl = sites.is_nccl
+    moves_data = sites.moves_data
+    sites_in = sites.sites_in
+    first_unguarded_use = vendor_imports.first_unguarded_use
+    imports_of_package = vendor_imports.imports_of_package
+    is_evaluated_on_load = vendor_imports.is_evaluated_on_load
+    packages_of = vendor_imports.packages_of
+    reads_outside_kernels = vendor_imports.reads_outside_kernels
+    unguarded_import = vendor_imports.unguarded_import
+    broken_on = verdict.broken_on
+    consequence = verdict.consequence
+    hazard_targets = verdict.hazard_targets
+    is_only_probed = verdict.is_only_probed
+    verdict = verdict.verdict
+
+    # How is native code built and launched?
+    journey = list_flow.journey
+    key_of = list_flow.key_of
+    rocm_gets_to = rocm_reach.rocm_gets_to
+    speaks_of = rocm_reach.speaks_of
+    ptx_instruction = triton_ptx.ptx_instruction
+    is_only_loaded_off_rocm = classmethod(loaders.is_only_loaded_off_rocm)
+
+    # What do the project's other files do?
+    top_level_imports = _of_project(graph.top_level_imports)
+    files_defining = _of_project(graph.defining)
+    is_called = _of_project(graph.is_called)
+    is_imported = _of_project(graph.is_imported)
+    is_given_to = _of_project(graph.is_given_to)

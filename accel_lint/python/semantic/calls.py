@@ -1,0 +1,152 @@
+"""The call graph: where in the project a function, class, global or member is used. The index says in which files."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import libcst as cst
+
+from accel_lint.project import graph
+from accel_lint.project.packages import is_test_path
+from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic.definitions import definitions, lineage
+from accel_lint.python.semantic.exposure import is_exported
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import has_stars, last_name, root_name
+
+Callee = cst.FunctionDef | cst.ClassDef
+
+
+class Use(NamedTuple):
+    module: Module
+    node: cst.BaseExpression
+    imports: tuple[cst.CSTNode, ...] = ()
+    """The imports by which another file has the name."""
+
+
+def global_uses(module: Module, word: str, only_calls: bool = False) -> Iterator[Use]:
+    """The reads of a module's global name in other files. With `only_calls`, some that are none are left out."""
+    path, project = module.source.path, module.project
+    for user in graph.users(project, path, word):
+        if (not only_calls or project.has_match(user.path, graph.call_pattern(user.word))) and (
+            other := module.open(user.path)
+        ):
+            yield from _uses_by(other, user, (path, word))
+
+
+def _uses_by(module: Module, user: graph.User, home: tuple[str, str]) -> Iterator[Use]:
+    """An import under a condition counts if the file does no more with the name, as it is there to be passed on."""
+    imports, is_read = list[Use](), False
+    for spelt in dict.fromkeys([*(each.bound for each in user.aliases if each.bound != "*"), user.word]):
+        for name in _mentions(module, spelt):
+            parent = module.tree.parent(name)
+            node = parent if type(parent) is cst.Attribute and parent.attr is name else name
+            imports += [Use(module, name)] * (
+                type(parent) is cst.ImportAlias and bool(module.tree.enclosing(name, cst.If))
+            )
+            if _is_run(module, node) and (node is parent or scopes.is_read(module, name)):
+                if home in (
+                    (each.module.source.path, last_name(each.binding.target)) for each in definitions(module, node)
+                ):
+                    is_read = True
+                    yield Use(module, node, _imports_behind(module, node))
+    yield from () if is_read else imports
+
+
+def _is_run(module: Module, node: cst.CSTNode) -> bool:
+    return module.tree.enclosing(node, cst.Annotation, cst.Import, cst.ImportFrom) is None
+
+
+def _imports_behind(module: Module, node: cst.BaseExpression) -> tuple[cst.CSTNode, ...]:
+    root = root_name(node)
+    return (
+        tuple(each.node for each in scopes.reaching(module, root) if type(each.node) is cst.ImportAlias) if root else ()
+    )
+
+
+def attribute_uses(module: Module, word: str) -> Iterator[Use]:
+    """Every `.word` in the project, this file's first. Those in tests count only for tests."""
+    for other in chain([module], filter(None, map(module.open, _having_attribute(module, word)))):
+        parents = ((name, other.tree.parent(name)) for name in _mentions(other, word))
+        yield from (Use(other, each) for name, each in parents if type(each) is cst.Attribute and each.attr is name)
+
+
+def _having_attribute(module: Module, word: str) -> Iterator[str]:
+    project, own = module.project, module.source.path
+    for path in project.files_with(word):
+        if path != own and (is_test_path(project, own) or not is_test_path(project, path)):
+            yield from [path] * project.has_match(path, graph.attribute_pattern(word))
+
+
+def _may_be_member(use: Use, holder: Module, definition: cst.ClassDef) -> bool:
+    """False where an attribute is plainly of a module, or of a class that is no relative."""
+    module, node = use.module, cst.ensure_type(use.node, cst.Attribute)
+    if (own := scopes.class_of(module, node.value)) is not None:
+        return (holder.source.path, definition.name.value) in lineage(module, own) or (
+            (module.source.path, own.name.value) in lineage(holder, definition)
+        )
+    is_imported = type(node.value) is cst.Name and bool(_imports_behind(module, node))
+    return (
+        not is_imported
+        or any(each.module.source.path == holder.source.path for each in definitions(module, node))
+        or any(each.binding.value for each in definitions(module, node.value))
+    )
+
+
+def uses(module: Module, definition: Callee, only_calls: bool = False) -> Iterator[Use]:
+    """What may run a function or class, this file's first. For a method, that is any attribute that could be it."""
+    word, holder = definition.name.value, scopes.scope_of(module, definition)
+    found: Iterable[Use] = (Use(module, each) for each in scopes.reads(module, definition.name))
+    if type(holder) is cst.ClassDef and (word == "forward" or (word.startswith("__") and word.endswith("__"))):
+        found = uses(module, holder, only_calls)
+    elif type(holder) is cst.ClassDef:
+        members = (each for each in attribute_uses(module, word) if _may_be_member(each, module, holder))
+        found = chain(found, members)
+    elif holder is module.tree.root:
+        found = chain(found, global_uses(module, word, only_calls))
+    for use in found:
+        if not scopes.is_annotation(use.module, use.node) and not (
+            use.module is module and module.tree.contains(definition, use.node)
+        ):
+            yield use
+
+
+def is_open(module: Module, definition: Callee) -> bool:
+    """Whether code outside the project may run it: a package's interface, or what a framework is handed."""
+    holder = scopes.scope_of(module, definition)
+    if type(holder) is cst.ClassDef:
+        is_special = definition.name.value.endswith("__")
+        return (is_special or not definition.name.value.startswith("_")) and is_open(module, holder)
+    return holder is module.tree.root and is_exported(module, definition.name.value)
+
+
+def arguments(module: Module, parameter: cst.Param) -> Iterator[Use | None]:
+    """What the project's calls give a parameter, the default included. None stands for what cannot be seen."""
+    function = scopes.scope_of(module, parameter.name)
+    is_called = False
+    if type(function) is cst.FunctionDef and not parameter.star and parameter.name.value not in ("self", "cls"):
+        for other, node, _ in uses(module, function):
+            call, is_called = flow.call_of(other, node), True
+            if call and (
+                given := [each for each in call.args if flow.parameter_for(function, call, each) is parameter]
+            ):
+                yield Use(other, given[0].value)
+            else:
+                yield Use(module, parameter.default) if parameter.default and call and not has_stars(call) else None
+    if not is_called:
+        yield from [None, Use(module, parameter.default)] if parameter.default else [None]
+
+
+def _mentions(module: Module, word: str) -> Iterator[cst.Name]:
+    """Parsed one statement at a time, as the first is often enough."""
+    seen = set[cst.Name]()
+    for at in module.outline.word_offsets(word):
+        names = module.tree.nodes_near([at], (cst.Name,))
+        for name in module.tree.in_order(each for each in names if each.value == word and each not in seen):
+            seen.add(name)
+            yield name
+
+
+def is_used_elsewhere(module: Module, word: str) -> bool:
+    """Whether another file has an attribute of this name."""
+    return any(each.module is not module for each in attribute_uses(module, word))

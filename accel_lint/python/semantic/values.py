@@ -1,0 +1,267 @@
+"""Follow a value across the project: through imports, attributes, arguments, returns and config objects.
+
+Both directions go step by step and hand out what they find at once, so a question that is settled early is cheap.
+"""
+
+import builtins
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import libcst as cst
+
+from accel_lint.facts.conventions import says
+from accel_lint.project.packages import locate
+from accel_lint.python.semantic import calls, flow, options, scopes
+from accel_lint.python.semantic.definitions import (
+    Definition,
+    class_members,
+    classes,
+    definitions,
+    functions,
+    functions_run_by,
+    lineage,
+)
+from accel_lint.python.semantic.names import callee
+from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import argument, has_stars, is_constant, keyword, last_name
+
+_PARSERS = ("parse_args", "parse_known_args")
+_NEVER_NONE = (cst.BaseString, cst.BaseNumber, cst.BinaryOperation, cst.Comparison, cst.List, cst.Tuple, cst.Dict)
+_NO_LIBRARIES = frozenset({"torch", "get_accelerator", *sys.stdlib_module_names, *dir(builtins)})
+
+
+class Value(NamedTuple):
+    module: Module
+    node: cst.CSTNode
+
+
+def origins(module: Module, start: cst.BaseExpression, through_parameters: bool = True) -> Iterator[Value]:
+    """The expressions whose value `start` may have. A `Param` stands for what callers outside may pass."""
+    seen: set[cst.CSTNode] = set()
+    pending: list[Iterator[Value]] = [(Value(module, each) for each in flow.sources(module, start))]
+    while pending:
+        if (value := next(pending[-1], None)) is None:
+            pending.pop()
+        elif type(value) is _Final:
+            yield Value(*value)
+        elif value.node not in seen:
+            seen.add(value.node)
+            is_final = type(value.node) is cst.Param and not through_parameters
+            pending.append(iter([_Final(*value)]) if is_final else _earlier(value))
+
+
+class _Final(Value):
+    """A value that cannot be followed further."""
+
+
+def _earlier(value: Value) -> Iterator[Value]:
+    is_followed = False
+    for step in steps_back(*value):
+        is_followed = True
+        if step is None or not isinstance(step.node, cst.BaseExpression):
+            yield _Final(*(step or value))
+        else:
+            yield from (Value(step.module, each) for each in flow.sources(step.module, step.node))
+    if not is_followed:
+        yield _Final(*value)
+
+
+def steps_back(module: Module, node: cst.CSTNode) -> Iterator[Value | None]:
+    if type(node) is cst.Param:
+        function = scopes.scope_of(module, node.name)
+        yield from [Value(module, node)] * (type(function) is cst.FunctionDef and calls.is_open(module, function))
+        yield from (each and Value(each.module, each.node) for each in calls.arguments(module, node))
+    elif type(node) is cst.Call:
+        if last_name(node) in ("field", "Field") and (default := argument(node, None, "default")):
+            yield Value(module, default)
+        for other, function in functions(module, node):
+            yield from (Value(other, each.value or each) for each in flow.returns(other, function))
+    elif isinstance(node, cst.Name | cst.Attribute):
+        found = definitions(module, node) or (members(module, node) if type(node) is cst.Attribute else ())
+        yield from (each for definition in found for each in given_to(definition))
+        if type(node) is cst.Attribute and not found:
+            yield from given_to_option(module, node)
+
+
+def given_to(definition: Definition) -> Iterator[Value | None]:
+    """None is what cannot be seen. A field stands for what callers outside the project may fill it with."""
+    module, (target, node, value) = definition
+    if type(node) is cst.FunctionDef and flow.is_property(node):
+        yield from (Value(module, each.value or each) for each in flow.returns(module, node))
+    elif holder := class_with_field(module, node):
+        for other, made, _ in calls.uses(module, holder, only_calls=True):
+            if call := flow.call_of(other, made):
+                filling = (each for each in call.args if options.field_for(module, holder, call, each) is target)
+                yield from (Value(other, each.value) for each in filling)
+                yield from [None] * has_stars(call)
+        yield from [Value(module, node)] * calls.is_open(module, holder)
+        yield from [Value(module, value)] if value else []
+    else:
+        yield None if type(node) is cst.ImportAlias else Value(module, value or node)
+
+
+def members(module: Module, attribute: cst.Attribute) -> tuple[Definition, ...]:
+    """The definitions of an attribute of an object that is passed around, such as a config."""
+    return tuple(
+        each for found in instance_of(module, attribute.value) for each in class_members(*found, attribute.attr.value)
+    )
+
+
+def given_to_option(module: Module, attribute: cst.Attribute) -> Iterator[Value | None]:
+    """What the project assigns to an attribute of its parsed options, and then the option's declaration and default."""
+    word = attribute.attr.value
+    if is_parsed_options(module, attribute.value) and (declared := list(options.declarations(module, word))):
+        for other, node, _ in calls.attribute_uses(module, word):
+            if (binding := scopes.binding_at(other, node)) and not scopes.class_of(
+                other, cst.ensure_type(node, cst.Attribute).value
+            ):
+                yield Value(other, binding.value) if binding.value else None
+        yield from (Value(other, call) for other, call in declared)
+        yield from (Value(other, default.value) for other, call in declared if (default := keyword(call, "default")))
+
+
+@memoized(())
+def instance_of(module: Module, node: cst.BaseExpression) -> tuple[tuple[Module, cst.ClassDef], ...]:
+    """The project's classes of which a value is an instance, by how it is made or annotated."""
+    if own := scopes.class_of(module, node):
+        return ((module, own),)
+    found: list[tuple[Module, cst.ClassDef]] = []
+    for other, origin in origins(module, node, through_parameters=False):
+        if type(origin) is cst.Call:
+            found += classes(other, origin.func)
+        elif type(origin) is cst.Param and origin.annotation:
+            named = other.tree.descendants(origin.annotation, cst.Name, cst.Attribute)
+            found += (each for name in named for each in classes(other, name))
+        elif type(origin) is cst.Param and (given := next(calls.arguments(other, origin), None)):
+            found += instance_of(given.module, given.node)
+    return tuple(found)
+
+
+@memoized(False)
+def is_parsed_options(module: Module, node: cst.BaseExpression) -> bool:
+    """Whether a value is what argparse makes of the command line."""
+    for other, origin in origins(module, node, through_parameters=False):
+        if last_name(origin.value if type(origin) is cst.Assign else origin) in _PARSERS:
+            return True
+        is_typed = (
+            type(origin) is cst.Param and origin.annotation and last_name(origin.annotation.annotation) != "Namespace"
+        )
+        if type(origin) is cst.Param and not is_typed and (given := next(calls.arguments(other, origin), None)):
+            return is_parsed_options(given.module, given.node)
+    return False
+
+
+def may_be_none(module: Module, node: cst.BaseExpression) -> bool:
+    """False only where every origin can be seen to be something else. Tests on the way are not heeded."""
+    return not all(_is_something(*each) for each in origins(module, node))
+
+
+def _is_something(module: Module, node: cst.CSTNode) -> bool:
+    if type(node) is cst.Param and node.annotation and not is_constant(node.default, "None"):
+        return last_name(node.annotation.annotation) in ("int", "str", "device")
+    if type(node) is cst.Call and last_name(node) == "add_argument":
+        return bool(keyword(node, "default", "required"))
+    if type(node) is cst.Call:
+        name = callee(module, node)
+        return name in ("int", "str", "len") or (name.startswith("torch.") and not name.endswith("current_accelerator"))
+    is_of_tensor = type(node) is cst.Attribute and node.attr.value == "device" and is_data(module, node.value)
+    return (
+        is_of_tensor or isinstance(node, _NEVER_NONE) or (isinstance(node, cst.For) and last_name(node.iter) == "range")
+    )
+
+
+def is_data(module: Module, node: cst.BaseExpression) -> bool:
+    """Whether a value may be a tensor, and is not known to be a settings object or one of the project's own."""
+    annotations = (
+        each.annotation for each in flow.sources(module, node) if type(each) is cst.Param and each.annotation
+    )
+    if any("Tensor" in flow.public_names(module, each) for each in annotations):
+        return True
+    if type(node) is cst.Call and last_name(node) == "super":
+        return False
+    if says("settings", flow.public_name(module, node)) or scopes.class_of(module, node):
+        return False
+    origins_here = flow.sources(module, node)
+    return not any(
+        type(each) is cst.Call and (last_name(each) in _PARSERS or classes(module, each.func)) for each in origins_here
+    )
+
+
+def destinations(
+    module: Module, start: cst.BaseExpression, carrier: flow.Carrier | None = None, through_members: bool = True
+) -> Iterator[tuple[Module, flow.Flow]]:
+    """The flow of a value in its own file, and then in each place where it enters another."""
+    seen: set[cst.CSTNode] = set()
+    pending: deque[Iterator[Value]] = deque([iter([Value(module, start)])])
+    while pending:
+        if (value := next(pending[0], None)) is None:
+            pending.popleft()
+        elif isinstance(value.node, cst.BaseExpression) and value.node not in seen:
+            seen.add(value.node)
+            yield value.module, (found := flow.forward(value.module, value.node, carrier))
+            pending.append(_steps_on(value.module, found, through_members))
+
+
+def _steps_on(module: Module, found: flow.Flow, through_members: bool) -> Iterator[Value]:
+    for use in found.uses:
+        if option := options.option_call(module, use):
+            reads = (each for name in options.option_names(option) for each in calls.attribute_uses(module, name))
+            yield from (Value(other, node) for other, node, _ in reads if _is_read_from(other, node, None))
+        elif passed := flow.passed_to(module, use):
+            yield from _entering(module, *passed)
+    for holder in found.holders:
+        if through_members or type(holder) is not cst.Attribute or not scopes.class_of(module, holder.value):
+            yield from _readers(module, holder)
+
+
+def _entering(module: Module, call: cst.Call, given: cst.Arg) -> Iterator[Value]:
+    for other, function in functions_run_by(module, call):
+        if parameter := flow.parameter_for(function, call, given):
+            yield from (Value(other, each) for each in scopes.reads(other, parameter.name))
+    for other, definition in classes(module, call.func):
+        if target := options.field_for(other, definition, call, given):
+            yield from _readers(other, target)
+
+
+def _readers(module: Module, holder: cst.BaseExpression) -> Iterator[Value]:
+    """Where a global, a function's result or a member is read, besides what `flow.forward` sees."""
+    word, parent, scope = last_name(holder), module.tree.parent(holder), scopes.scope_of(module, holder)
+    owner = scopes.class_of(module, holder.value) if type(holder) is cst.Attribute else scope
+    reads: Iterable[calls.Use] = ()
+    if type(owner) is cst.ClassDef or (type(holder) is cst.Attribute and is_parsed_options(module, holder.value)):
+        kind = (module.source.path, owner.name.value) if type(owner) is cst.ClassDef else None
+        reads = (each for each in calls.attribute_uses(module, word) if _is_read_from(each.module, each.node, kind))
+    elif type(holder) is cst.Name and scopes.owner(module, scope, word) is module.tree.root:
+        reads = calls.global_uses(module, word)
+    for other, node, _ in reads:
+        is_result = type(parent) is cst.FunctionDef and not flow.is_property(parent)
+        if read := flow.call_of(other, node) if is_result else node:
+            yield Value(other, read)
+
+
+def _is_read_from(module: Module, node: cst.BaseExpression, kind: tuple[str, str] | None) -> bool:
+    """Whether an attribute is read from an instance of a class, or for None from the parsed options."""
+    holder = cst.ensure_type(node, cst.Attribute).value
+    if scopes.binding_at(module, node):
+        return False
+    return (
+        any(kind in lineage(*each) for each in instance_of(module, holder))
+        if kind
+        else is_parsed_options(module, holder)
+    )
+
+
+def library_given(module: Module, call: cst.Call) -> str | None:
+    """The package that a call's arguments leave for, unless it is torch, Python's own or part of the project."""
+    name = callee(module, call)
+    package = name.partition(".")[0].removesuffix("()")
+    is_foreign = package and package not in _NO_LIBRARIES and not locate(module.project, module.source.path, name)
+    return package if is_foreign else None
+
+
+def class_with_field(module: Module, node: cst.CSTNode) -> cst.ClassDef | None:
+    holder = scopes.scope_of(module, node) if type(node) is cst.AnnAssign else None
+    return holder if type(holder) is cst.ClassDef else None
