@@ -9,6 +9,10 @@ from textwrap import dedent
 from unittest import mock
 
 import accel_lint
+from accel_lint.engine.checker import Checker
+from accel_lint.engine.workspace import Workspace
+from accel_lint.project.settings import Settings
+from accel_lint.python.model import Model
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 FIXTURES = REPOSITORY / "tests" / "fixtures"
@@ -77,3 +81,10 @@ class Sandbox:
         done = subprocess.run(command, input=stdin, capture_output=True, text=not isinstance(stdin, bytes), **options)
         assert "Traceback" not in str(done.stderr), done.stderr
         return done
+
+
+def model_of(root, text, name="example.py"):
+    """The model of a file, which is written first."""
+    path = str(Sandbox(root).write({name: text}).root / name)
+    workspace = Workspace()
+    return Model(workspace.source(path), Checker(workspace).project_of(path, Settings(folder=str(root))))

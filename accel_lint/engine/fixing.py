@@ -87,6 +87,7 @@ def fix(
             finding
             for finding in choose(current, fixed.workspace)
             if finding.fix and (unsafe or finding.fix.safe) and not _overwrites(finding.fix, fixed.workspace)
+            if not any(edit.path and runner.configuration.excludes(edit.path) for edit in finding.fix.edits)
         ]
         changed = _apply(runner, fixed, wanted, given_up)
         for path, data in changed.items():

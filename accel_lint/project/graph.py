@@ -8,7 +8,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from accel_lint.project.index import FileIndex, Import, index_of
-from accel_lint.project.packages import is_in_package, is_test_path, packages_above, rest_after, stem_of
+from accel_lint.project.packages import is_in_package, is_test_path, locate, packages_above, rest_after, stem_of
 from accel_lint.project.search import STAR_IMPORT
 from accel_lint.project.view import Project
 
@@ -142,11 +142,12 @@ def is_called(project: Project, function: str, but_not_in: str = "") -> bool:
     )
 
 
-def is_given_to(project: Project, use: Literal["scripted", "compiled"], word: str) -> bool:
-    """Whether any file hands something of this name to `torch.jit.script`, or to `torch.compile`."""
+def is_given_to(project: Project, use: Literal["scripted", "compiled"], word: str, only_in: str | None = None) -> bool:
+    """Whether a file hands something of this name to `torch.jit.script`, or to `torch.compile`."""
+    found = indexes_with(project, word, *(("jit", "script") if use == "scripted" else ("compile",)))
     return any(
         word in getattr(index, use)
-        for _, index in indexes_with(project, word, *(("jit", "script") if use == "scripted" else ("compile",)))
+        for _, index in ([(only_in, index_of(project, only_in, word))] if only_in else found)
     )
 
 
@@ -177,3 +178,16 @@ def call_pattern(word: str) -> re.Pattern[bytes]:
 
 def top_level_imports(project: Project, path: str) -> list[str]:
     return [each.path for each in index_of(project, path).imports if not each.is_deferred]
+
+
+def star_sources(project: Project, path: str) -> list[str]:
+    """The modules whose names a file has by `import *`, however indirectly. The one that wins comes first."""
+    found, pending = dict[str, None](), [path]
+    while pending:
+        if (current := pending.pop()) not in found:
+            found[current] = None
+            stars = (
+                locate(project, current, each.path) for each in index_of(project, current).imports if each.bound == "*"
+            )
+            pending += (each[0] for each in stars if each and each[1] == ("*",))
+    return [*found][1:]

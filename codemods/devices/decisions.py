@@ -158,7 +158,7 @@ def files_following(model: Model) -> set[str]:
     """The other files that move data if a device which this one picks is CUDA."""
     firsts = {*ladders_in(model), *(model.first_of_chain(each) for each in tests_in(model))}
     picked = (each for first in firsts for each in model.picks(first) if each.literal and each.literal.kind == "cuda")
-    flows = (each for one in picked for each in model.destinations(one.value, _through_device, through_members=False))
+    flows = (each for one in picked for each in model.destinations(one.value, _through_device))
     uses = ((other, use) for other, found in flows if other.source.path != model.source.path for use in found.uses)
     compared = (
         (other, use) for other, use in uses if isinstance(other.tree.parent(use), cst.Comparison | cst.ComparisonTarget)

@@ -119,23 +119,29 @@ def _deciders(widening: Widening) -> list[Model]:
 
 
 def _fix_site(model: Model, site: Site, message: str, alone: Callable[[Rewrite], None] | None = None) -> Fix:
-    rewrite = Rewrite(model)
     if model.is_only_probed(site.node):
         tests = _tests_guarding(model, site.node)
-        if not tests:
-            raise NoFixError(_NOT_WIDENED)
-        if deciders := [other for other, test in tests if decisions.is_decision(other, test)]:
-            return placement_fix(model, site.node, deciders)
-        widening = Widening(rewrite, decisions.kinds_without_streams(model))
-        for other, test in (widening.enter(*each) for each in tests):
-            other.open(test)
-        if deciders := _deciders(widening):
-            return placement_fix(model, site.node, deciders)
-        if site.node not in rewrite.done:
-            raise NoFixError(_NOT_WIDENED)
-        return rewrite.finish(f"{message}, and widen its guard")
+        try:
+            return _with_guard_widened(model, site, message, tests)
+        except NoFixError:
+            # A caller elsewhere may keep to CUDA for its own reasons. That does not keep this code from being portable.
+            if any(other is model for other, _ in tests) or model.reach_in_file(site.node).is_demanded:
+                raise
+    rewrite = Rewrite(model)
     (alone or (lambda _: rewrite_site(rewrite, site)))(rewrite)
     return _with_switch_widened(model, site, message) or rewrite.finish(message)
+
+
+def _with_guard_widened(model: Model, site: Site, message: str, tests: list[tuple[Model, Holder]]) -> Fix:
+    widening = Widening(Rewrite(model), decisions.kinds_without_streams(model))
+    deciders = [other for other, test in tests if decisions.is_decision(other, test)]
+    for other, test in (widening.enter(*each) for each in tests if not deciders):
+        other.open(test)
+    if deciders := deciders or _deciders(widening):
+        return placement_fix(model, site.node, deciders)
+    if site.node not in widening.rewrite.done:
+        raise NoFixError(_NOT_WIDENED)
+    return widening.rewrite.finish(f"{message}, and widen its guard")
 
 
 def _with_switch_widened(model: Model, site: Site, message: str) -> Fix | None:

@@ -154,7 +154,8 @@ class Widening:
         """A function that only CUDA got to is now reached by the rest, in whichever file it is."""
         calls = (call for root in region for call in self._model.tree.descendants(root, cst.Call))
         for owner, function in (each for call in calls for each in self._model.functions_run_by(call)):
-            if owner.is_only_probed(function.body):
+            tests = (self.enter(*each) for each in owner.guarding_tests(function.body))
+            if owner.is_only_probed(function.body) and any(test in part.opened for part, test in tests):
                 other, function = self.enter(owner, function)
                 if other._is_new(function):
                     other.port([function.body], proves_machine=False)

@@ -59,4 +59,7 @@ def is_under_dynamo(model: Model, node: cst.CSTNode) -> bool:
     function = model.tree.enclosing(node, cst.FunctionDef)
     if function is None:
         return False
-    return "torch.compile" in _decorators(model, function) or model.is_given_to("compiled", function.name.value)
+    only_in = None if model.scope_of(function) is model.tree.root else model.source.path  # methods share their names
+    return "torch.compile" in _decorators(model, function) or model.is_given_to(
+        "compiled", function.name.value, only_in
+    )

@@ -30,3 +30,15 @@ def test_an_answer_within_a_cycle_does_not_depend_on_earlier_questions():
 
 def test_a_huge_cycle_is_gone_round_once():
     assert ring(250)[1] == {"distance": 250, "aside": 250}
+
+
+def test_keyword_arguments_are_part_of_the_question():
+    module, asked = SimpleNamespace(memo={}, source=SimpleNamespace(path="a.py")), []
+
+    @memoized()
+    def power(module, base, exponent=1):
+        asked.append(exponent)
+        return base**exponent
+
+    assert [power(module, 2, exponent=each) for each in (2, 3, 2)] == [4, 8, 4]
+    assert asked == [2, 3]

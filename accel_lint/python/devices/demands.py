@@ -22,8 +22,10 @@ from accel_lint.python.syntax.nodes import STRINGS
 
 def has_use_for_demand(module: Module, node: cst.CSTNode) -> bool:
     here, scope = reach_in_file(module, node), scope_for(module, node)
-    if not here.is_demanded or not here.known.isdisjoint(vendor_packages(module.settings)):
-        return True  # a caller makes the demand, or it comes with a vendor's package
+    if not here.known.isdisjoint(vendor_packages(module.settings)):
+        return True
+    if not here.is_demanded:  # a caller makes the demand
+        return not _is_plain_script(module) or _is_written_for_cuda(module, module.tree.root)
     while scope is not module.tree.root:  # up to the outermost function, class or file that makes it
         outer = scopes.scope_of(module, scope)
         around = marks.of_definition(module, outer) & declared_for(module, outer) & local_reach(module, scope)
@@ -36,7 +38,7 @@ def has_use_for_demand(module: Module, node: cst.CSTNode) -> bool:
 @memoized(True)
 def _is_written_for_cuda(module: Module, scope: cst.CSTNode) -> bool:
     """A test or a library that goes on to name CUDA as its device means it. A script does that anyway."""
-    if not module.is_in_package and not has_tests(module) and is_script(module):
+    if _is_plain_script(module):
         return any(site.tie in (Tie.CUDA_ONLY, Tie.KERNEL) for site in sites_in(module, [scope]))
     if (type(scope) is cst.FunctionDef and "cuda" in words(scope.name.value)) or _spells_cuda(module, scope):
         return True
@@ -64,3 +66,7 @@ def _is_cuda_from_outside(module: Module, value: cst.BaseExpression) -> bool:
         return False
     literals = (literal_in(*each) for each in origins(module, value, through_parameters=False))
     return {each.kind for each in literals if each} == {"cuda"}
+
+
+def _is_plain_script(module: Module) -> bool:
+    return not module.is_in_package and not has_tests(module) and is_script(module)

@@ -101,6 +101,8 @@ def _is_allow_list(module: Module, node: cst.BaseExpression) -> bool:
 def decides_a_generic_setting(module: Module, test: cst.BaseExpression) -> bool:
     while type(parent := module.tree.parent(test)) is cst.BooleanOperation:
         test = parent
+    if condition(module, test).if_true.machines != CUDA:
+        return False
     found = flow.forward(module, test)
     keywords = (getattr(module.tree.parent(use), "keyword", None) for use in found.uses)
     holders = (each for each in found.holders if not scopes.is_local(module, each))
@@ -186,7 +188,7 @@ def needless_check(module: Module, holder: cst.If | cst.Assert) -> Check | None:
 def _is_of_an_option(module: Module, check: cst.BaseExpression) -> bool:
     """As `cfg.device != "cuda"`: refusing a setting says what is supported, where refusing data may be an oversight."""
     option = compared_with_cuda(module, check) or getattr(check, "left", None)
-    return type(option) is cst.Attribute and says("settings", flow.public_name(module, option.value))
+    return type(option) is cst.Attribute and says("settings", *flow.public_names(module, option.value))
 
 
 def _closes_the_list(module: Module, assertion: cst.Assert) -> bool:

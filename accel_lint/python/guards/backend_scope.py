@@ -20,7 +20,9 @@ _COMPILES_CUDA = r"cuda_(?:sources|files|cflags)\s*=(?!=)"
 
 def _own(machines: frozenset[str]) -> Reach:
     """A CUDA backend's own code may also rely on what only NVIDIA has."""
-    return named(NVIDIA if machines == CUDA else machines, Evidence.OWN) if machines else ANYWHERE
+    if machines == CUDA:
+        return named(NVIDIA, Evidence.OWN, Evidence.NVIDIA_ASSUMED)
+    return named(machines, Evidence.OWN) if machines else ANYWHERE
 
 
 def machines_of_path(project: Project, path: str) -> frozenset[str]:
@@ -65,5 +67,6 @@ def of_definition(module: Module, node: cst.FunctionDef | cst.ClassDef) -> Reach
             name, path, "cuda" in words(name), lambda: bool(variants(name) & module.tree.defined_names(block))
         )
 
-    bases = [last_name(base.value) for base in node.bases] if type(node) is cst.ClassDef else []
+    # A class that mixes in one backend's part serves the others too.
+    bases = [last_name(base.value) for base in getattr(node, "bases", ())[:1] if "Mixin" not in last_name(base.value)]
     return _own(frozenset().union(*map(machines_of, [node.name.value, *bases])))

@@ -9,6 +9,7 @@ import libcst as cst
 
 from accel_lint.facts.conventions import backend_words, machines_named_in, says, words
 from accel_lint.facts.machines import CUDA, MACHINES, NVIDIA
+from accel_lint.facts.tables import table
 from accel_lint.python.guards.branches import exit_of
 from accel_lint.python.guards.control_flow import Judge, is_count, walk_to
 from accel_lint.python.guards.known_tests import built_in, by_name, configured, is_one_of
@@ -185,6 +186,7 @@ def _alternatives(module: Module, judge: Judge, test: cst.BaseExpression) -> Ite
     if not found and type(test) is cst.Attribute and judge is condition:
         found = values.members(module, test)
     says_it = by_name(module, test, any(type(each.binding.node) is cst.Param for each in found))
+    is_asked = judge is condition or says_it != UNKNOWN or says("stream", last_name(test))
     if not found:
         yield from _of_values(
             judge,
@@ -203,7 +205,7 @@ def _alternatives(module: Module, judge: Judge, test: cst.BaseExpression) -> Ite
         elif is_call:
             yield _refined(_of_callable(owner, value), says_it, test, owner, value)
         elif (type(node) is cst.Param or values.class_with_field(owner, node)) and not (
-            judge is condition and _may_be_flag(owner, node)
+            is_asked and _may_be_flag(owner, node)
         ):
             yield says_it
         elif type(node) is cst.Param:
@@ -238,7 +240,8 @@ def _refined(
 ) -> Condition:
     """A name counts only where the definition bears it out, and cannot be seen through."""
     name = last_name(test)
-    if says_it == UNKNOWN or (defined.if_true.machines != MACHINES and "cuda" in words(name)):
+    is_confirmed = name in table("vocabulary")["known-guards"]
+    if says_it == UNKNOWN or (defined.if_true.machines != MACHINES and "cuda" in words(name) and not is_confirmed):
         return defined
     if module and body:
         said = flow.public_names(module, body)

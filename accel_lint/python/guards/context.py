@@ -1,6 +1,7 @@
 """Who gets to a node: by its file's control flow, by what its definitions declare, and by way of their callers."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -101,9 +102,9 @@ def _entry(module: Module, definition: calls.Callee, end: int, asks_for_rocm: bo
         if found | so_far == found or (edge := next(edges, None)) is None:
             pending.pop()
             continue
-        way, site = so_far & edge[0], edge[1]
-        if site is None or found | way == found or ("rocm" not in way.machines if asks_for_rocm else way.is_named):
-            found |= ANYWHERE if asks_for_rocm and "rocm" in way.machines else way
+        way, site = so_far & (ANYWHERE if asks_for_rocm and _lets_rocm_in(edge[0]) else edge[0]), edge[1]
+        if site is None or found | way == found or (way is not ANYWHERE if asks_for_rocm else way.is_named):
+            found |= way
         elif (earlier := seen.get(site, NOWHERE)) | way != earlier:
             seen[site] = earlier | way
             pending.append((way, _edges(module, site, end)))
@@ -180,5 +181,9 @@ def guarding_tests(module: Module, node: cst.CSTNode) -> Iterator[tuple[Module, 
 
 
 def is_kept_from_rocm(module: Module, node: cst.CSTNode) -> bool:
-    """Whether a test rules out AMD GPUs, here or at every use. A name such as `forward_cuda` does not."""
-    return bool(reach_in_file(module, node).fates("rocm") or reach(module, node, asks_for_rocm=True).fates("rocm"))
+    """Whether AMD GPUs are ruled out, here or at every use. A name such as `forward_cuda` does not do that."""
+    return not all(_lets_rocm_in(each(module, node)) for each in (reach_in_file, partial(reach, asks_for_rocm=True)))
+
+
+def _lets_rocm_in(reached: Reach) -> bool:
+    return "rocm" in reached.machines or (Evidence.NVIDIA_ASSUMED in reached.known and not reached.fates("rocm"))

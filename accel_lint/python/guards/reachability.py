@@ -23,6 +23,7 @@ class Evidence(Enum):
     NAMED = "that test asked for its backend by name, and not only whether CUDA is there"
     DEMANDED = "those who failed that test were refused"
     OWN = "this is a backend's own file, class or method"
+    NVIDIA_ASSUMED = "that backend is CUDA, so ROCm may get here too, although no test says so"
     AFTER_ROCM = "it failed a test for ROCm"
     AFTER_VENDOR = "it failed a test for some other vendor"
     AFTER_GENERIC = "the generic API was tried, and is missing or found nothing"

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import libcst as cst
 
 from accel_lint.project import graph
-from accel_lint.project.packages import is_test_path
+from accel_lint.project.packages import is_test_path, locate
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.definitions import definitions, lineage
 from accel_lint.python.semantic.exposure import is_exported
+from accel_lint.python.semantic.names import qualified
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import has_stars, last_name, root_name
 
@@ -64,33 +65,29 @@ def _imports_behind(module: Module, node: cst.BaseExpression) -> tuple[cst.CSTNo
     )
 
 
-def attribute_uses(module: Module, word: str) -> Iterator[Use]:
-    """Every `.word` in the project, this file's first. Those in tests count only for tests."""
-    for other in chain([module], filter(None, map(module.open, _having_attribute(module, word)))):
+def attribute_uses(module: Module, word: str, *also_needed: str) -> Iterator[Use]:
+    """Every `.word` in this file, and in those that have `also_needed`. Those in tests count only for tests."""
+    for other in chain([module], filter(None, map(module.open, _having_attribute(module, word, *also_needed)))):
         parents = ((name, other.tree.parent(name)) for name in _mentions(other, word))
         yield from (Use(other, each) for name, each in parents if type(each) is cst.Attribute and each.attr is name)
 
 
-def _having_attribute(module: Module, word: str) -> Iterator[str]:
+def _having_attribute(module: Module, word: str, *others: str) -> Iterator[str]:
     project, own = module.project, module.source.path
-    for path in project.files_with(word):
+    for path in sorted(set(project.files_with(word)).intersection(*map(project.files_with, others))):
         if path != own and (is_test_path(project, own) or not is_test_path(project, path)):
             yield from [path] * project.has_match(path, graph.attribute_pattern(word))
 
 
 def _may_be_member(use: Use, holder: Module, definition: cst.ClassDef) -> bool:
     """False where an attribute is plainly of a module, or of a class that is no relative."""
-    module, node = use.module, cst.ensure_type(use.node, cst.Attribute)
-    if (own := scopes.class_of(module, node.value)) is not None:
-        return (holder.source.path, definition.name.value) in lineage(module, own) or (
-            (module.source.path, own.name.value) in lineage(holder, definition)
-        )
-    is_imported = type(node.value) is cst.Name and bool(_imports_behind(module, node))
-    return (
-        not is_imported
-        or any(each.module.source.path == holder.source.path for each in definitions(module, node))
-        or any(each.binding.value for each in definitions(module, node.value))
-    )
+    module, value = use.module, cst.ensure_type(use.node, cst.Attribute).value
+    if (own := scopes.class_of(module, value)) is not None:
+        is_inherited = (holder.source.path, definition.name.value) in lineage(module, own)
+        return is_inherited or (module.source.path, own.name.value) in lineage(holder, definition)
+    name = qualified(module, value) if type(value) is cst.Name else None
+    located = locate(module.project, module.source.path, name) if name else None
+    return not name or "(" in name or bool(located and located[1])
 
 
 def uses(module: Module, definition: Callee, only_calls: bool = False) -> Iterator[Use]:

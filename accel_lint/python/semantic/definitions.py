@@ -1,9 +1,11 @@
 """Follow a name to its definition, in this module or another of the project."""
 
+import builtins
 from typing import NamedTuple
 
 import libcst as cst
 
+from accel_lint.project import graph
 from accel_lint.project.packages import join, locate
 from accel_lint.python.semantic.names import imported_name, imported_path, star_imports
 from accel_lint.python.semantic.scopes import (
@@ -24,6 +26,7 @@ class Definition(NamedTuple):
     binding: Binding
 
 
+@memoized()
 def _lookup(module: Module, name: str) -> tuple[Definition, ...] | None:
     located = locate(module.project, module.source.path, name)
     if not located or not located[1] or not (other := module.open(located[0])):
@@ -49,7 +52,13 @@ def _from_lazy_table(module: Module, word: str) -> tuple[Definition, ...]:
 
 
 def _from_star_imports(module: Module, word: str) -> tuple[Definition, ...]:
-    return next(filter(None, (_lookup(module, join(star, word)) for star in reversed(star_imports(module)))), ())
+    if not star_imports(module) or hasattr(builtins, word):
+        return ()
+    having, project = set(module.project.files_with(word)), module.project
+    others = filter(
+        None, (module.open(path) for path in project.memo(graph.star_sources, module.source.path) if path in having)
+    )
+    return next(filter(None, (_followed(other, bindings_in(other, other.tree.root, word)) for other in others)), ())
 
 
 def imported_by(module: Module, alias: cst.ImportAlias) -> tuple[Definition, ...]:

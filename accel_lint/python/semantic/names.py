@@ -42,8 +42,8 @@ def imported_name(module: Module, alias: cst.ImportAlias) -> str:
 
 @memoized()
 def star_imports(module: Module) -> list[str]:
-    offsets = (match.start() for match in _STAR.finditer(module.outline.masked))
-    return [imported_module(statement) for statement in module.tree.nodes_at(offsets, (cst.ImportFrom,))]
+    found = module.index.imports if _STAR.search(module.outline.masked) else ()
+    return [each.path.removesuffix(".*") for each in found if each.bound == "*"]
 
 
 def _of_binding(module: Module, binding: Binding) -> str | None:

@@ -1,6 +1,7 @@
 """Command-line options and dataclass fields: the ways in which a value gets into a config object."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import libcst as cst
 
@@ -11,6 +12,8 @@ from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, keyword, last_name, positional, small_statements, string
 
 _OPTION_CALLS = ("add_argument", "option", "Option", "add_option", "DEFINE_string")
+
+PARSERS = ("parse_args", "parse_known_args")
 
 
 def option_call(module: Module, node: cst.BaseExpression) -> cst.Call | None:
@@ -62,3 +65,14 @@ def field_for(module: Module, definition: cst.ClassDef, call: cst.Call, given: c
         [] if definition.bases and last_name(definition.bases[0].value) != "NamedTuple" else fields(module, definition)
     )
     return next((field.target for field, each in zip(listed, positional(call), strict=False) if each is given), None)
+
+
+def parses(module: Module) -> list[tuple[Module, cst.Call]]:
+    """The calls that may read the options which a file declares: its own, or else those of its importers."""
+    importers = (module.open(path) for path, _ in graph.importers(module.project, module.source.path))
+    found = (
+        [(other, each) for each in other.select(cst.Call, *PARSERS) if last_name(each) in PARSERS]
+        for other in chain([module], importers)
+        if other
+    )
+    return next(found) or [each for some in found for each in some]

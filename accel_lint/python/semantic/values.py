@@ -6,7 +6,7 @@ Both directions go step by step and hand out what they find at once, so a questi
 import builtins
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import libcst as cst
@@ -28,7 +28,6 @@ from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, has_stars, is_constant, keyword, last_name
 
-_PARSERS = ("parse_args", "parse_known_args")
 _NEVER_NONE = (cst.BaseString, cst.BaseNumber, cst.BinaryOperation, cst.Comparison, cst.List, cst.Tuple, cst.Dict)
 _NO_LIBRARIES = frozenset({"torch", "get_accelerator", *sys.stdlib_module_names, *dir(builtins)})
 
@@ -144,7 +143,7 @@ def instance_of(module: Module, node: cst.BaseExpression) -> tuple[tuple[Module,
 def is_parsed_options(module: Module, node: cst.BaseExpression) -> bool:
     """Whether a value is what argparse makes of the command line."""
     for other, origin in origins(module, node, through_parameters=False):
-        if last_name(origin.value if type(origin) is cst.Assign else origin) in _PARSERS:
+        if last_name(origin.value if type(origin) is cst.Assign else origin) in options.PARSERS:
             return True
         is_typed = (
             type(origin) is cst.Param and origin.annotation and last_name(origin.annotation.annotation) != "Namespace"
@@ -186,7 +185,8 @@ def is_data(module: Module, node: cst.BaseExpression) -> bool:
         return False
     origins_here = flow.sources(module, node)
     return not any(
-        type(each) is cst.Call and (last_name(each) in _PARSERS or classes(module, each.func)) for each in origins_here
+        type(each) is cst.Call and (last_name(each) in options.PARSERS or classes(module, each.func))
+        for each in origins_here
     )
 
 
@@ -206,52 +206,61 @@ def destinations(
 
 
 def _steps_on(module: Module, found: flow.Flow, through_members: bool) -> Iterator[Value]:
+    holders = [(module, each) for each in found.holders]
     for use in found.uses:
         if option := options.option_call(module, use):
-            reads = (each for name in options.option_names(option) for each in calls.attribute_uses(module, name))
-            yield from (Value(other, node) for other, node, _ in reads if _is_read_from(other, node, None))
+            made = options.parses(module) if through_members else ()
+            yield from (
+                each for parsed in made for name in options.option_names(option) for each in _read_from(*parsed, name)
+            )
         elif passed := flow.passed_to(module, use):
-            yield from _entering(module, *passed)
-    for holder in found.holders:
-        if through_members or type(holder) is not cst.Attribute or not scopes.class_of(module, holder.value):
-            yield from _readers(module, holder)
-
-
-def _entering(module: Module, call: cst.Call, given: cst.Arg) -> Iterator[Value]:
-    for other, function in functions_run_by(module, call):
-        if parameter := flow.parameter_for(function, call, given):
-            yield from (Value(other, each) for each in scopes.reads(other, parameter.name))
-    for other, definition in classes(module, call.func):
-        if target := options.field_for(other, definition, call, given):
-            yield from _readers(other, target)
-
-
-def _readers(module: Module, holder: cst.BaseExpression) -> Iterator[Value]:
-    """Where a global, a function's result or a member is read, besides what `flow.forward` sees."""
-    word, parent, scope = last_name(holder), module.tree.parent(holder), scopes.scope_of(module, holder)
-    owner = scopes.class_of(module, holder.value) if type(holder) is cst.Attribute else scope
-    reads: Iterable[calls.Use] = ()
-    if type(owner) is cst.ClassDef or (type(holder) is cst.Attribute and is_parsed_options(module, holder.value)):
-        kind = (module.source.path, owner.name.value) if type(owner) is cst.ClassDef else None
-        reads = (each for each in calls.attribute_uses(module, word) if _is_read_from(each.module, each.node, kind))
-    elif type(holder) is cst.Name and scopes.owner(module, scope, word) is module.tree.root:
-        reads = calls.global_uses(module, word)
-    for other, node, _ in reads:
+            for other, function in functions_run_by(module, passed[0]):
+                parameter = flow.parameter_for(function, *passed)
+                yield from (Value(other, each) for each in (scopes.reads(other, parameter.name) if parameter else ()))
+            fields = (
+                (other, options.field_for(other, each, *passed)) for other, each in classes(module, passed[0].func)
+            )
+            holders += ((other, field) for other, field in fields if field)
+    for other, holder in holders:
+        parent = other.tree.parent(holder)
         is_result = type(parent) is cst.FunctionDef and not flow.is_property(parent)
-        if read := flow.call_of(other, node) if is_result else node:
-            yield Value(other, read)
+        for reader, node in _readers(other, holder, through_members):
+            yield from [Value(reader, read)] if (read := flow.call_of(reader, node) if is_result else node) else []
 
 
-def _is_read_from(module: Module, node: cst.BaseExpression, kind: tuple[str, str] | None) -> bool:
-    """Whether an attribute is read from an instance of a class, or for None from the parsed options."""
-    holder = cst.ensure_type(node, cst.Attribute).value
-    if scopes.binding_at(module, node):
-        return False
-    return (
-        any(kind in lineage(*each) for each in instance_of(module, holder))
-        if kind
-        else is_parsed_options(module, holder)
-    )
+def _readers(module: Module, holder: cst.BaseExpression, through_members: bool) -> Iterator[Value]:
+    """Where a global, a function or a member is read, besides what `flow.forward` sees."""
+    word, scope = last_name(holder), scopes.scope_of(module, holder)
+    owner = scopes.class_of(module, holder.value) if type(holder) is cst.Attribute else scope
+    if type(holder) is cst.Name and scopes.owner(module, scope, word) is module.tree.root:
+        yield from (Value(other, node) for other, node, _ in calls.global_uses(module, word))
+    elif through_members and type(owner) is cst.ClassDef:
+        for other, node, _ in calls.attribute_uses(module, word, owner.name.value):
+            kinds = instance_of(other, cst.ensure_type(node, cst.Attribute).value)
+            if any(
+                (module.source.path, owner.name.value) in lineage(*each) for each in kinds
+            ) and not scopes.binding_at(other, node):
+                yield Value(other, node)
+        made = ((other, flow.call_of(other, node)) for other, node, _ in calls.uses(module, owner, only_calls=True))
+        yield from (each for other, call in made if call for each in _read_from(other, call, word))
+    elif through_members and type(holder) is cst.Attribute:
+        made_by = (
+            each
+            for each in origins(module, holder.value, through_parameters=False)
+            if last_name(each.node) in options.PARSERS
+        )
+        yield from (each for other, call in made_by if type(call) is cst.Call for each in _read_from(other, call, word))
+
+
+def _read_from(module: Module, made: cst.Call, word: str) -> Iterator[Value]:
+    """The reads of an attribute of an object, wherever the object is handed to."""
+    for other, found in destinations(module, made, through_members=False):
+        parents = (
+            each
+            for each in map(other.tree.parent, found.uses)
+            if type(each) is cst.Attribute and each.attr.value == word
+        )
+        yield from (Value(other, each) for each in parents if not scopes.binding_at(other, each))
 
 
 def library_given(module: Module, call: cst.Call) -> str | None:
