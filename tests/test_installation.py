@@ -123,6 +123,15 @@ def test_a_plugin_that_does_not_load_is_named(project):
     assert "cannot load the plugin bad_rules: ZeroDivisionError" in done.stderr
 
 
+def test_a_codemod_for_a_misspelt_rule_is_an_error(project):
+    entry = "[accel_lint.plugins]\nbad = bad_rules\n"
+    project.write({"bad-1.dist-info/METADATA": "Name: bad", "bad-1.dist-info/entry_points.txt": entry})
+    plugin = "from accel_lint.rule import codemod\nfix = codemod('cuda-methd')(print)"
+    done = project.write({"bad_rules.py": plugin}).run()
+    assert done.returncode == 2
+    assert "unknown rule 'cuda-methd'; did you mean 'cuda-method'?" in done.stderr
+
+
 def test_pre_commit_hook(repository, tmp_path, offline, clone):
     def hook(*arguments, status):
         git("add", "-A")

@@ -25,13 +25,9 @@ UNREADABLE, UNUSED_SUPPRESSION = "unreadable-file", "unused-suppression"
 
 
 _NO_INPUTS = Inputs()
+_NEW_OBJECTS_KEPT, _DOCUMENTS_KEPT = 1_200_000, 1000
 Task = tuple[str, Settings]
 """A file to check, and how."""
-
-
-def collect_garbage_rarely() -> None:
-    """Syntax trees are many small objects, which Python's default would scan over and over."""
-    gc.set_threshold(200_000, 5, 5)
 
 
 @dataclass
@@ -53,6 +49,7 @@ class Checker:
         self._stores: dict[str, ProjectStore] = {}
 
     def project_of(self, path: str, settings: Settings) -> Project:
+        self._free_memory()
         root = self._roots.of(path)
         if root not in self._stores:
             self._stores[root] = ProjectStore(root, self._workspace)
@@ -77,6 +74,14 @@ class Checker:
         if self._with_inputs:
             result.inputs = project.inputs(path)
         return result
+
+    def _free_memory(self) -> None:
+        """Trees are millions of small objects. Python's own schedule would scan them over and over as they live."""
+        documents = sum(len(store.parsed) for store in self._stores.values())
+        if gc.get_count()[0] > _NEW_OBJECTS_KEPT or documents > _DOCUMENTS_KEPT:
+            for store in self._stores.values():
+                store.close_documents()
+            gc.collect()
 
 
 @contextmanager

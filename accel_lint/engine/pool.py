@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 
-from accel_lint.engine.checker import Checker, FileResult, Task, collect_garbage_rarely
+from accel_lint.engine.checker import Checker, FileResult, Task
 
 _CHUNK = 8
 
@@ -17,7 +17,7 @@ def _serve(tasks: Sequence[Task], checker: Checker, connection: Connection, pare
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
     parent_end.close()  # or this worker would outlive a parent that is killed
     gc.freeze()
-    collect_garbage_rarely()
+    gc.disable()  # the checker collects
     with suppress(EOFError, ConnectionError):
         while True:
             for index in connection.recv():

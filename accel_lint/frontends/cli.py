@@ -11,7 +11,6 @@ from typing import Any
 import click
 
 from accel_lint.core.errors import AccelLintError, unknown
-from accel_lint.engine.checker import collect_garbage_rarely
 from accel_lint.frontends.command import Command
 from accel_lint.project.config import OUTPUT_FORMATS, Configuration
 from accel_lint.version import VERSION
@@ -75,7 +74,7 @@ def main(paths: tuple[str, ...], **options: Any) -> None:
     PATHS are files and folders (default: the current folder), or - for standard input.
     Exit status: 0 if nothing is left to report, 1 if there are findings, 2 if the run failed.
     """
-    collect_garbage_rarely()
+    gc.set_threshold(3_000_000)  # the checker collects sooner, at better moments
     given = {key.replace("_", "-"): value for key, value in options.items() if value is not None and value != ()}
     try:
         status = _run(paths, given)

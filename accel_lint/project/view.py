@@ -8,7 +8,6 @@ from collections.abc import Callable, Hashable
 from functools import cached_property
 from glob import glob
 from typing import Any, NamedTuple, TypeVar
-from weakref import WeakValueDictionary
 
 from accel_lint.core.errors import UnreadableError
 from accel_lint.core.source import Source
@@ -19,7 +18,7 @@ from accel_lint.project.settings import Settings
 
 T = TypeVar("T")
 METADATA_FOLDERS = "\0"  # stands for them among the endings that were listed
-_BULKY_RESULTS_KEPT, _SMALL_RESULTS_KEPT = 120, 10_000
+_RESULTS_KEPT = 20_000
 
 
 class Inputs(NamedTuple):
@@ -50,8 +49,14 @@ class ProjectStore:
         self.workspace = workspace
         self.results: OrderedDict[Hashable, tuple[Any, Project]] = OrderedDict()
         self.parsed: OrderedDict[Hashable, tuple[Any, Project]] = OrderedDict()
-        self.alive: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
+        """Documents refer to each other's nodes, so they are dropped all together, and only between two files."""
         self.exists: dict[str, bool] = {}
+
+    def close_documents(self) -> None:
+        for document, _ in self.parsed.values():
+            if document:
+                document.close()
+        self.parsed.clear()
 
     @cached_property
     def files(self) -> list[str]:
@@ -123,20 +128,16 @@ class Project:
         return bool(pattern.search(self._store.workspace.read_or_none(path) or b""))
 
     def memo(self, compute: Callable[..., T], *arguments: Hashable, bulky: bool = False) -> T:
-        """`compute(project, *arguments)`, once for all files. Only the latest are kept, fewer of `bulky` documents."""
+        """`compute(project, *arguments)`, once for all files, as far as memory allows. Documents are `bulky`."""
         key = (compute, self.settings.fingerprint, arguments)
         kept = self._store.parsed if bulky else self._store.results
         if key not in kept:
-            # A module that another still refers to must not be parsed anew: its nodes are known by their identity.
-            answer = self._store.alive.get(key) if bulky else None
-            view = answer.project if answer else Project(self._store, self.settings)
-            kept[key] = answer or compute(view, *arguments), view
-            if bulky and kept[key][0]:
-                self._store.alive[key] = kept[key][0]
+            view = Project(self._store, self.settings)
+            kept[key] = compute(view, *arguments), view
         result: T
         result, view = kept[key]
         kept.move_to_end(key)
-        if len(kept) > (_BULKY_RESULTS_KEPT if bulky else _SMALL_RESULTS_KEPT):
+        if len(kept) > _RESULTS_KEPT and not bulky:
             kept.popitem(last=False)
         self._used.add(view)
         return result

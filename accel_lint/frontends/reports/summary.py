@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from accel_lint.core.finding import Finding
 from accel_lint.core.targets import release_text
+from accel_lint.engine.plan import files_of
 from accel_lint.frontends.reports import Report
 from accel_lint.frontends.reports.concise import printable
 
@@ -23,7 +24,7 @@ def torch_note(applied: Sequence[Finding]) -> str | None:
 def summary(report: Report, applied: Sequence[Finding] = (), verb: str = "Fixed") -> Iterator[str]:
     left = report.findings
     if applied:
-        files = counted(len({finding.path for finding in applied}), "file")
+        files = counted(len({path for each in applied if each.fix for path in files_of(each.path, each.fix)}), "file")
         yield f"{verb} {counted(len(applied), 'finding')} in {files}; {len(left)} left."
         yield from filter(None, [torch_note(applied)])
     elif left:

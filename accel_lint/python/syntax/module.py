@@ -66,6 +66,11 @@ class Module(Document):
             except UnreadableError:
                 raise UnreadableError(f"syntax error: {error.msg}", offset) from None
 
+    def close(self) -> None:
+        super().close()
+        if tree := vars(self).pop("tree", None):
+            tree.close()
+
     def nodes_for(self, rule: Rule) -> Iterable[Any]:
         if self.is_lazy and rule.unless and rule.unless(self):
             return ()

@@ -16,11 +16,11 @@ from accel_lint.core.finding import Span
 from accel_lint.python.syntax.layout import Body, Slot
 from accel_lint.python.syntax.nodes import as_conditional
 from accel_lint.python.syntax.outline import Outline
+from accel_lint.python.syntax.parsing import parse
 from accel_lint.python.syntax.spans import Spans
 from accel_lint.python.syntax.walk import edges
 
 N = TypeVar("N", bound=cst.CSTNode)
-MAX_NESTING = 100
 _BINDS_OTHERWISE = re.compile(r"\b(?:import|def|class|for|as|case|del)\b|[;:]")
 _DECLARES = re.compile(r"\b(?:import|def|class)\b")
 _CALL = re.compile(r"\w\(")
@@ -114,8 +114,14 @@ class Tree:
             self.root = cst.Module([])
             self._attach(Body(outline, Span(0, len(outline.text)), None), self.root)
         else:
-            self.root = _parse(outline.text, 0)
+            self.root = parse(outline.text, 0)
             self._index(_Piece(self.root, self.root, outline.text, [(0, 0)]))
+
+    def close(self) -> None:
+        """Break the cycles between the tree and its blocks."""
+        for body in self._blocks:
+            vars(body).clear()
+        vars(self).clear()
 
     def _index(self, piece: _Piece) -> _Piece:
         parents, by_type = self._parents, piece.by_type
@@ -160,12 +166,12 @@ class Tree:
             shifts.append((len(text), done - len(text)))
         text += self.outline.text[done : slot.span.end] + "\n"
         try:
-            parsed = _parse(text, slot.span.start)
+            parsed = parse(text, slot.span.start)
         except UnreadableError:
             if not self._forgiving:
                 raise
             text, slot.hollow = f"{prefix}{_PLACEHOLDER}\n", []
-            parsed = _parse(text, slot.span.start)
+            parsed = parse(text, slot.span.start)
         node: cst.CSTNode = cst.ensure_type(parsed.body[0], cst.If).body.body[0] if indent else parsed.body[0]
         piece = self._loaded[slot] = self._index(_Piece(node, parsed, text, shifts))
         self._slots[id(node)], self._parents[id(node)] = slot, self._blocks[slot.body]
@@ -379,14 +385,3 @@ def _blocks_of(statement: cst.CSTNode) -> list[cst.CSTNode]:
 def _statements(block: cst.CSTNode) -> Sequence[cst.CSTNode]:
     """A suite on the line of its header counts as one line of small statements."""
     return block.body if isinstance(block, cst.Module | cst.IndentedBlock) else [block]
-
-
-def _parse(text: str, offset: int) -> cst.Module:
-    # LibCST's parser recurses on the machine stack, so depth has to be refused before it overflows.
-    if sum(map(text.count, "([{")) > MAX_NESTING and Outline(text).deepest_nesting() > MAX_NESTING:
-        raise UnreadableError(f"brackets are nested deeper than the limit of {MAX_NESTING}", offset)
-    try:
-        return cst.parse_module(text)
-    except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError) as error:
-        cause = str(getattr(error, "message", error)).partition("\n")[0]
-        raise UnreadableError(f"LibCST cannot parse this: {cause}", offset) from None

@@ -1,0 +1,33 @@
+"""Hand text to LibCST's parser."""
+
+import libcst as cst
+
+from accel_lint.core.errors import UnreadableError
+from accel_lint.python.syntax.outline import Outline
+
+MAX_NESTING = 100
+_is_parsing = False
+
+
+def _validate_unless_parsed(node: cst.CSTNode) -> None:
+    if not _is_parsing:
+        node._validate()
+
+
+# LibCST validates each node as it is made, which is a third of a parse and finds nothing in the parser's own nodes.
+cst.CSTNode.__post_init__ = _validate_unless_parsed  # type: ignore[assignment]
+
+
+def parse(text: str, offset: int) -> cst.Module:
+    # LibCST's parser recurses on the machine stack, so depth has to be refused before it overflows.
+    if sum(map(text.count, "([{")) > MAX_NESTING and Outline(text).deepest_nesting() > MAX_NESTING:
+        raise UnreadableError(f"brackets are nested deeper than the limit of {MAX_NESTING}", offset)
+    global _is_parsing
+    try:
+        _is_parsing = True
+        return cst.parse_module(text)
+    except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError) as error:
+        cause = str(getattr(error, "message", error)).partition("\n")[0]
+        raise UnreadableError(f"LibCST cannot parse this: {cause}", offset) from None
+    finally:
+        _is_parsing = False
