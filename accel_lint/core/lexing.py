@@ -10,5 +10,6 @@ PYTHON_COMMENT_OR_STRING = (
     r"|'[^'\\\n]*(?:\\[\s\S][^'\\\n]*)*'"
 )
 C_COMMENT_OR_STRING = r"""//[^\n]*|/\*[\s\S]*?\*/|"[^"\\\n]*(?:\\[\s\S][^"\\\n]*)*"|'(?:\\.|[^'\\\n])'"""
+TOML_COMMENT_OR_STRING = r'''\#.*|"""(?:[^\\]|\\[\s\S])*?"{3,5}|\'\'\'[\s\S]*?\'{3,5}|"(?:[^"\\\n]|\\.)*"|'[^'\n]*\''''
 PYTHON_DEFINITION = re.compile(r"(?:async\s+)?(?:def|class)\s+(\w+)")
 PYTHON_DEFINITION_STARTS = ("def ", "class ", "@", "async def ")

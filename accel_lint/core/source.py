@@ -15,16 +15,18 @@ from accel_lint.core.finding import Edit, Position, Span
 MAX_BYTES = 8 * 1024 * 1024
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _BOM = "\ufeff"
+# `pip freeze >` writes UTF-16 in Windows PowerShell, and pip and conda read it.
+_UTF_16 = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
 
 
 def size_limit(path: str) -> int:
     return 16 * MAX_BYTES if path.endswith(".ipynb") else MAX_BYTES  # a notebook is mostly outputs
 
 
-def check_plain_text(path: str, data: bytes) -> None:
+def check_plain_text(path: str, data: bytes, is_utf_16: bool = False) -> None:
     if len(data) > size_limit(path):
         raise UnreadableError(f"the file is over the size limit of {size_limit(path) // 2**20} MiB")
-    if b"\0" in data:
+    if b"\0" in data and not is_utf_16:
         raise UnreadableError("the file has NUL bytes: it is binary, or UTF-16 that needs saving as UTF-8")
 
 
@@ -55,11 +57,13 @@ class Source:
     def __init__(self, path: str, data: bytes, kind: str) -> None:
         self.path = path
         self.kind = kind
-        check_plain_text(path, data)
+        utf_16 = _UTF_16.get(data[:2]) if kind in ("requirements", "text", "yaml") else None
+        check_plain_text(path, data, bool(utf_16))
         # Compilers and shells take any bytes, so only Python files can be badly encoded.
-        self._errors = "strict" if kind == "python" else "surrogateescape"
+        self._errors = "strict" if kind == "python" or utf_16 else "surrogateescape"
         try:
-            self._encoding = tokenize.detect_encoding(io.BytesIO(data).readline)[0] if kind == "python" else "utf-8"
+            encoding = tokenize.detect_encoding(io.BytesIO(data).readline)[0] if kind == "python" else "utf-8"
+            self._encoding = utf_16 or encoding
             decoded = data.decode(self._encoding, self._errors)
         except (SyntaxError, UnicodeError, LookupError) as error:
             raise UnreadableError(f"cannot decode the file: {error}") from None

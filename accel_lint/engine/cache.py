@@ -20,7 +20,7 @@ from accel_lint.engine.workspace import Workspace, write_together
 from accel_lint.project.discovery import CACHE_FOLDER
 from accel_lint.project.roots import Roots
 from accel_lint.project.settings import Settings
-from accel_lint.project.view import METADATA_FOLDERS, Inputs, ProjectStore
+from accel_lint.project.view import MANIFESTS, Inputs, ProjectStore
 
 _FILES_KEPT = 8
 
@@ -130,7 +130,7 @@ class _CacheFile:
         read = added_or_gone | {path for path, digest in state["read"].items() if self._digest_of(path) != digest}
         probed = {path for path, existed in state["probed"].items() if os.path.isfile(path) != existed}
         listed = {end for end in state["listed"] if any(path.endswith(end) for path in added_or_gone)}
-        listed.update([METADATA_FOLDERS] if state["metadata"] != self._store.metadata_folders else [])
+        listed.update(each for each, paths in state["manifests"].items() if self._store.manifests(each) != paths)
         searched: set[str] = set()
         for path in self._python_files if state["searched"] else ():
             if path in read or path not in state["read"]:
@@ -174,8 +174,8 @@ class _CacheFile:
             "probed": {path: os.path.isfile(path) for path in probed},
             "searched": sorted(searched),
             "listed": sorted(listed),
-            "files": self._store.files if searched or listed - {METADATA_FOLDERS} else [],
-            "metadata": self._store.metadata_folders,
+            "files": self._store.files if searched or any(not each.startswith(MANIFESTS) for each in listed) else [],
+            "manifests": {each: self._store.manifests(each) for each in listed if each.startswith(MANIFESTS)},
             "names": list(numbers),
             "entries": entries,
         }

@@ -96,6 +96,10 @@ class Notebook(Source):
             return "what the rewrite must define would be lost after its %%timeit cell"
         start, end = edit.start - cell.start, edit.end - cell.start
         for magic in cell.magics:
+            # Python sees blanks there, so the edit is meant for the command: a version in `pip install`.
+            is_inside = magic.replaced.start < start <= end <= magic.replaced.end
+            if is_inside and "\n" not in edit.content and not cell.python[start:end].strip():
+                continue
             splits_line = "\n" in edit.content and magic.line.start < start < magic.line.end
             if splits_line or (start < magic.replaced.end and magic.replaced.start < end):
                 return "the rewrite would change an IPython magic"

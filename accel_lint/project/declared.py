@@ -1,100 +1,85 @@
-"""The dependencies that a project declares for every installation."""
+"""What a project declares: the dependencies of every installation, and the oldest torch that a file must run on."""
 
-import configparser
 import os
-import re
 from collections.abc import Iterator
-from contextlib import suppress
-
-import tomli
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
+from typing import NamedTuple
 
 from accel_lint.core.targets import Release
-from accel_lint.project.setup_script import setup_script_at
+from accel_lint.facts.torch_releases import FAMILY, newest_torch_for
+from accel_lint.project.manifests.declaration import Declaration, Need
+from accel_lint.project.manifests.reading import in_code, in_manifest
+from accel_lint.project.manifests.versions import ceiling, floor
 from accel_lint.project.view import Project
 
+_PACKAGING_FILES = ("pyproject.toml", "setup.cfg", "setup.py", "PKG-INFO", "METADATA")
 _REQUIREMENTS_FILES = ("requirements.txt", "requirements/requirements.txt", "requirements/common.txt")
 
 
-def _text(project: Project, name: str) -> str:
-    source = project.source(os.path.normpath(os.path.join(project.root, name)))
-    return source.text if source else ""
+class Declared(NamedTuple):
+    release: Release
+    path: str
+    """The absolute path of the file that says so."""
 
 
-def _from_requirements_file(project: Project, name: str, seen: tuple[str, ...] = ()) -> Iterator[str]:
-    for line in _text(project, name).replace("\\\n", " ").splitlines():
-        line = re.split(r"(?:^|\s)#|\s--hash", line)[0].strip()
-        if included := re.match(r"(?:-r|--requirement)[\s=]*(\S+)", line):
-            path = os.path.normpath(os.path.join(os.path.dirname(name), included[1]))
-            if path not in seen:
-                yield from _from_requirements_file(project, path, (*seen, name))
-        else:
-            yield line
+class Scope(NamedTuple):
+    """What one folder, script or notebook says."""
 
-
-def _from_pyproject(project: Project) -> Iterator[str]:
-    with suppress(tomli.TOMLDecodeError, AttributeError, TypeError):
-        document = tomli.loads(_text(project, "pyproject.toml"))
-        yield from map(str, document.get("project", {}).get("dependencies", ()))
-        tools = document.get("tool", {})
-        files = tools.get("setuptools", {}).get("dynamic", {}).get("dependencies", {}).get("file", ())
-        for name in [files] if isinstance(files, str) else files:
-            yield from _from_requirements_file(project, name)
-        for name, wanted in tools.get("poetry", {}).get("dependencies", {}).items():
-            if isinstance(wanted, dict) and wanted.keys().isdisjoint({"optional", "markers", "platform"}):
-                wanted = wanted.get("version", "*")
-            if isinstance(wanted, str):
-                yield name + ("" if wanted == "*" else re.sub(r"^(\^|~(?!=)|(?=\d))", ">=", wanted))
-
-
-def _from_setup_cfg(project: Project) -> Iterator[str]:
-    parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes="#")
-    with suppress(configparser.Error):
-        parser.read_string(_text(project, "setup.cfg"))
-        yield from parser.get("options", "install_requires").splitlines()
-
-
-def _from_setup_py(project: Project) -> Iterator[str]:
-    for item in project.memo(setup_script_at, os.path.join(project.root, "setup.py")).requirements:
-        lines = _from_requirements_file(project, item.text) if item.text.endswith(".txt") else [item.text]
-        # Which marker would say the same cannot be told, only that there would be one.
-        yield from (line if item.is_certain or ";" in line else f'{line} ; os_name != ""' for line in lines)
-
-
-def _from_built_metadata(project: Project) -> Iterator[str]:
-    """An unpacked wheel or sdist has its requirements in metadata."""
-    names = [f"{name}/METADATA" for name in project.metadata_folders()]
-    # Several of them make an environment, not a project.
-    for name in ["PKG-INFO", *(names if len(names) == 1 else [])]:
-        yield from re.findall(r"^Requires-Dist: (.*)", _text(project, name).partition("\n\n")[0], re.MULTILINE)
-
-
-def requirements(project: Project) -> list[Requirement]:
-    """From the packaging files, or failing those from the usual requirements files. Extras are left out."""
-    readers = (_from_pyproject, _from_setup_cfg, _from_setup_py, _from_built_metadata)
-    lines = [line for reader in readers for line in reader(project)]
-    found = []
-    for line in lines or (line for name in _REQUIREMENTS_FILES for line in _from_requirements_file(project, name)):
-        with suppress(InvalidRequirement):
-            requirement = Requirement(line)
-            if "extra" not in str(requirement.marker):
-                found.append(requirement)
-    return found
+    declarations: list[Declaration]
+    """Of torch, and of the packages that are released with it."""
+    oldest: Declared | None
 
 
 def required_everywhere(project: Project) -> frozenset[str]:
-    """The canonical names of the distributions that are required with no marker."""
-    return frozenset(canonicalize_name(each.name) for each in project.memo(requirements) if each.marker is None)
+    """The canonical names of what the packaging files require with no marker, or else the usual requirements files."""
+    packaging = [path for path in project.manifests(project.root) if os.path.basename(path) in _PACKAGING_FILES]
+    for paths in (packaging, [os.path.normpath(os.path.join(project.root, name)) for name in _REQUIREMENTS_FILES]):
+        if found := [each for path in paths for each in project.memo(in_manifest, path) if each.need < Need.OPTIONAL]:
+            return frozenset(each.name for each in found if each.need is Need.ALWAYS)
+    return frozenset()
 
 
-def lowest_torch(project: Project) -> Release | None:
-    bounds = []
-    for requirement in project.memo(requirements):
-        for clause in requirement.specifier if canonicalize_name(requirement.name) == "torch" else ():
-            if clause.operator in (">=", ">", "==", "~=", "==="):
-                with suppress(InvalidVersion):
-                    version = Version(clause.version.removesuffix(".*"))
-                    bounds.append((version.major, version.minor))
-    return min(bounds, default=None)
+def declared_torch_of(project: Project, path: str) -> Declared | None:
+    """The oldest torch that the declarations which govern the file at `path` allow."""
+    return min((scope.oldest for scope in governing(project, path) if scope.oldest), default=None)
+
+
+def governing(project: Project, path: str) -> Iterator[Scope]:
+    """From the file outwards, up to the first scope that gives a version."""
+    yield (scope := _scope([in_code(project, path)]))
+    if scope.oldest:
+        return
+    folder, is_known = path, False
+    while folder not in (project.memo(Project.top), os.path.dirname(folder)):
+        folder = os.path.dirname(folder)
+        yield (scope := project.memo(_folder_scope, folder))
+        is_known = is_known or bool(scope.oldest)
+        # A package is imported from above, so it must run on what is declared there too.
+        if is_known and not project.is_file(os.path.join(folder, "__init__.py")):
+            return
+
+
+def _folder_scope(project: Project, folder: str) -> Scope:
+    return _scope([project.memo(in_manifest, path) for path in project.manifests(folder)])
+
+
+def _scope(manifests: list[list[Declaration]]) -> Scope:
+    family = [[each for each in manifest if each.name in FAMILY] for manifest in manifests]
+    every = [each for manifest in family for each in manifest]
+    written = [bound for manifest in family for bound in _floors([each for each in manifest if not each.is_generated])]
+    # Generated files follow the others, and may be out of date.
+    floors = written or [bound for manifest in family for bound in _floors(manifest)]
+    # With no lower bound, the newest release that fits is what gets installed.
+    ceilings = [
+        Declared(release, each.path)
+        for each in every
+        if (not floor(each.versions) if each.name == "torch" else not floors)
+        and (release := newest_torch_for(each.name, ceiling(each.versions)))
+    ]
+    return Scope(every, min(floors + ceilings, default=None))
+
+
+def _floors(manifest: list[Declaration]) -> list[Declared]:
+    bounds = [(each, release) for each in manifest if each.name == "torch" and (release := floor(each.versions))]
+    # An extra is installed on top of what is always required, so it cannot allow anything older.
+    always = [(each, release) for each, release in bounds if each.need is Need.ALWAYS]
+    return [Declared(release, each.path) for each, release in always or bounds]

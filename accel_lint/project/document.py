@@ -52,10 +52,13 @@ class Document(ABC):
 
     @property
     def declared_torch(self) -> Release | None:
-        """The oldest torch that the settings or the project allow, if either says."""
-        from accel_lint.project.declared import lowest_torch  # `packaging` is slow to import
+        """The oldest torch that the settings or the declarations that govern the file allow, if either says."""
+        from accel_lint.project.declared import declared_torch_of  # `packaging` is slow to import
 
-        return self.settings.min_torch or self.project.memo(lowest_torch)
+        if self.settings.min_torch:
+            return self.settings.min_torch
+        declared = self.project.memo(declared_torch_of, self.source.path)
+        return declared.release if declared else None
 
     @property
     def min_torch(self) -> Release:

@@ -20,6 +20,17 @@ def _build_root(start: str) -> str:
     return root
 
 
+def top_of(root: str, settings_folder: str) -> str:
+    """The repository that holds a project; without one, the folder of the settings if that is above it."""
+    top = folder = root
+    while not os.path.exists(os.path.join(folder, ".git")):
+        folder = os.path.dirname(folder)
+        if folder in (os.path.dirname(folder), os.path.expanduser("~")):
+            return top
+        top = folder if folder == settings_folder else top
+    return folder
+
+
 class Roots:
     """Tells the project root of a file."""
 

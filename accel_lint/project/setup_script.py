@@ -1,8 +1,10 @@
 """The one reader of `setup.py`. It follows the arguments of `setup()` back to the strings that they are built from."""
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from accel_lint.core.finding import Span
@@ -12,6 +14,8 @@ from accel_lint.project.view import Project
 
 _ADDS = ("append", "extend", "insert", "update")
 _BRANCHES = (ast.If, ast.IfExp, ast.ExceptHandler, ast.Match)
+_BOUND = re.compile(r"[\w.-]+(?:\[.*\])?[ (]*[<>=!~](?!.*\d [A-Za-z])")
+_OPEN_BOUND = re.compile(r"([\w.-]+ *[<>=~]+) *(?:\{\w*\}|%s)?(?:,.*)?")
 
 
 class Item(NamedTuple):
@@ -20,12 +24,18 @@ class Item(NamedTuple):
     """Of the literal, with its quotes."""
     is_certain: bool
     """Whether it gets there on every machine."""
+    is_listed: bool = False
+    """Whether it is an element of a list, and never used as a key."""
 
 
 class SetupScript(NamedTuple):
     name: str
     requirements: list[Item]
     """Requirements, and the names of files of them."""
+    extras: list[Item]
+    """The same for extras, builds and tests."""
+    bounds: list[Item]
+    """Every string that reads as a name with a version, wherever it goes."""
     strings: list[str]
     """Every string but the docstrings."""
 
@@ -65,23 +75,47 @@ class _Reader:
             self._taken_out.update(_constants([node.left, *node.comparators]))
 
     def script(self) -> SetupScript:
-        calls = (node for node in self._nodes if type(node) is ast.Call and dotted_name(node.func).endswith("setup"))
+        calls = [node for node in self._nodes if type(node) is ast.Call and dotted_name(node.func).endswith("setup")]
         names = self._items(each.value for call in calls for each in call.keywords if each.arg == "name")
-        code = (node for node in self._nodes if type(self._parents.get(node)) is not ast.Expr)
+        code = [node for node in self._nodes if type(self._parents.get(node)) is not ast.Expr]
         strings = [each for each in _constants(code) if isinstance(each, str)]
-        return SetupScript(names[0].text if names else "", self._items(self._given("install_requires")), strings)
+        required, extras = self._given("install_requires"), self._given("extras_require", "setup_requires")
+        bounds = list(self._bounds(code if calls else []))
+        return SetupScript(names[0].text if names else "", self._items(required), self._items(extras), bounds, strings)
 
-    def _given(self, key: str) -> Iterator[ast.AST]:
+    def _given(self, *keys: str) -> Iterator[ast.AST]:
         """As a keyword, or in a dictionary of them."""
         for node in self._nodes:
-            if isinstance(node, ast.keyword) and node.arg == key:
+            if isinstance(node, ast.keyword) and node.arg in keys:
                 yield node.value
             elif isinstance(node, ast.Dict):
-                yield from (
-                    value for name, value in zip(node.keys, node.values, strict=True) if key in _constants([name])
-                )
+                pairs = zip(node.keys, node.values, strict=True)
+                yield from (value for name, value in pairs if type(name) is ast.Constant and name.value in keys)
+            elif isinstance(node, ast.Assign) and isinstance(target := node.targets[0], ast.Subscript):
+                yield from (node.value for key in _constants([target.slice]) if key in keys)
 
-    def _items(self, starts: Iterable[ast.AST]) -> list[Item]:
+    def _bounds(self, nodes: list[ast.AST]) -> Iterator[Item]:
+        for node in nodes:
+            if type(node) is not ast.Constant or type(node.value) is not str:
+                continue
+            if start := _OPEN_BOUND.fullmatch(node.value):  # the version is formatted into it
+                parent = self._parents[node]
+                parts = self._items([self._parents[parent] if type(parent) is ast.Attribute else parent])
+                yield from (each._replace(text=start[1] + each.text) for each in parts if each.text[:1].isdigit())
+            elif _BOUND.match(node.value):
+                yield Item(node.value, self._span(node), False)
+
+    def _is_listed(self, node: ast.AST) -> bool:
+        parent = self._parents[node]
+        is_added = isinstance(parent, ast.Call) and dotted_name(parent.func).endswith(".append")
+        return (is_added or isinstance(parent, ast.List | ast.Tuple | ast.Set)) and node not in self._keys
+
+    @cached_property
+    def _keys(self) -> dict[ast.AST, bool]:
+        return self._reached(node.slice for node in self._nodes if isinstance(node, ast.Subscript))
+
+    def _reached(self, starts: Iterable[ast.AST]) -> dict[ast.AST, bool]:
+        """The nodes that `starts` are built from, and whether that is so on every machine."""
         certain: dict[ast.AST, bool] = {}
         pending = [(start, True) for start in starts]
         while pending:
@@ -90,9 +124,12 @@ class _Reader:
             if node not in certain or is_certain > certain[node]:
                 certain[node] = is_certain
                 pending += ((each, is_certain) for each in self._parts(node))
+        return certain
+
+    def _items(self, starts: Iterable[ast.AST]) -> list[Item]:
         return [
-            Item(node.value, self._span(node), is_certain and node.value not in self._taken_out)
-            for node, is_certain in certain.items()
+            Item(node.value, self._span(node), is_certain and node.value not in self._taken_out, self._is_listed(node))
+            for node, is_certain in self._reached(starts).items()
             if type(node) is ast.Constant and type(node.value) is str
         ]
 

@@ -6,18 +6,19 @@ import sys
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from glob import glob
 from typing import Any, NamedTuple, TypeVar
 
 from accel_lint.core.errors import UnreadableError
 from accel_lint.core.source import Source
 from accel_lint.project.discovery import walk
 from accel_lint.project.files import Files
+from accel_lint.project.manifest_names import is_manifest, manifests_in
+from accel_lint.project.roots import top_of
 from accel_lint.project.search import Search
 from accel_lint.project.settings import Settings
 
 T = TypeVar("T")
-METADATA_FOLDERS = "\0"  # stands for them among the endings that were listed
+MANIFESTS = "\0"  # among the endings that were listed, this and a folder stand for its manifests
 _RESULTS_KEPT = 20_000
 
 
@@ -69,8 +70,13 @@ class ProjectStore:
         return Search([path for path in self.files if path.endswith(".py")], self.workspace)
 
     @cached_property
-    def metadata_folders(self) -> list[str]:
-        return sorted(glob("*.dist-info", root_dir=self.root))
+    def unsaved_manifests(self) -> list[str]:
+        return [path for path in self.workspace.overlay if is_manifest(os.path.basename(path))]
+
+    def manifests(self, listed: str) -> list[str]:
+        folder = listed.removeprefix(MANIFESTS)
+        unsaved = (path for path in self.unsaved_manifests if os.path.dirname(path) == folder)
+        return sorted({*manifests_in(folder), *unsaved})
 
 
 class Project:
@@ -108,10 +114,14 @@ class Project:
         found: list[str] = self._store.results[key][0]
         return found
 
-    def metadata_folders(self) -> list[str]:
-        """The names of the `.dist-info` folders at the root, also if git ignores them."""
-        self._inputs.add((_LISTED, METADATA_FOLDERS))
-        return self._store.metadata_folders
+    def manifests(self, folder: str) -> list[str]:
+        """The files that may list the dependencies of the code in `folder`, which may be above the root."""
+        self._inputs.add((_LISTED, MANIFESTS + folder))
+        return self._store.manifests(folder)
+
+    def top(self) -> str:
+        """The highest folder whose manifests count. Ask through `memo`."""
+        return top_of(self.root, self.settings.folder)
 
     def files_with(self, word: str) -> list[str]:
         """At least the Python files that have `word`. The list proves nothing: read those that are to matter."""

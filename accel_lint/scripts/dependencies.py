@@ -12,6 +12,7 @@ import tomli
 
 from accel_lint.core.errors import UnreadableError
 from accel_lint.core.finding import Span
+from accel_lint.core.lexing import TOML_COMMENT_OR_STRING
 from accel_lint.core.rule import Rule
 from accel_lint.project.document import Document
 
@@ -19,11 +20,7 @@ _COMMENT = re.compile(r"(?<!\S)#.*")
 _REQUIREMENT_LINE = re.compile(r"^[ \t]*([A-Za-z0-9](?:[^\n\\]|\\\n?)*)", re.MULTILINE)
 _AFTER_REQUIREMENT = re.compile(r"(?:\s|\\\n)+(?:#|--[a-z]|$)|$")
 _NOT_FOR_PIP = re.compile(r"[\w.-]+=\w[^=\s]*(?:=\S+)?|.*(?:://|\$\{|\{\{).*", re.DOTALL)
-_TOML_TOKEN = re.compile(
-    r'''\#.* | """(?:[^\\]|\\[\s\S])*?"{3,5} | \'\'\'[\s\S]*?\'{3,5} | "(?:[^"\\\n]|\\.)*" | '[^'\n]*'
-      | [\w+:-]+ | [^ \t]''',
-    re.VERBOSE,
-)
+_TOML_TOKEN = re.compile(rf"{TOML_COMMENT_OR_STRING}|[\w+:-]+|[^ \t]")
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,7 @@ def in_setup_script(document: Document) -> dict[Span, Dependency]:
     items = document.project.memo(setup_script_at, path).requirements if os.path.basename(path) == "setup.py" else []
     return {
         span: Dependency(wanted, Span(span.start + 1, span.end - 1), "quoted")
-        for wanted, span, is_certain in items
+        for wanted, span, is_certain, _ in items
         if is_certain and vendor_package(wanted) and text[span.start + 1 : span.end - 1] == wanted
     }
 

@@ -150,7 +150,7 @@ def test_no_fix(project, text, reason):
         ("pyproject.toml", '[project]\ndependencies = "triton"\n', 1, "array of strings"),
         ("setup.cfg", "[options]\ninstall_requires =\ntriton\n", 3, "not valid INI"),
         ("requirements.txt", "torch\ntriton=>3\n", 2, "cannot read this requirement"),
-        ("requirements.txt", "triton\n".encode("utf-16"), 1, "UTF-16"),
+        ("requirements.txt", "triton\n".encode("utf-16-le"), 1, "UTF-16"),
     ],
 )
 def test_malformed_file_is_one_finding(project, name, content, row, cause):

@@ -1,0 +1,25 @@
+"""Which releases of torchvision and torchaudio install beside which torch, as their wheels require."""
+
+from accel_lint.core.targets import DEFAULT_TORCH, Release
+
+FAMILY = ("torch", "torchvision", "torchaudio")
+_RELEASES = [(0, 4), *((1, minor) for minor in range(14)), *((2, minor) for minor in range(DEFAULT_TORCH[1] + 1))]
+# These work with every later torch.
+_LAST_TORCHVISION = (0, 29, 1)
+_LAST_TORCHAUDIO = (2, 11)
+
+
+def release_for(package: str, torch: Release) -> tuple[int, ...]:
+    """The release of a package of the `FAMILY` that goes with a release of torch."""
+    major, minor = torch
+    if package == "torchvision":
+        return min((0, minor + 15 if major >= 2 else minor + 1 if major else 2), _LAST_TORCHVISION)
+    if package == "torchaudio":
+        return min(torch if major >= 2 else (0, minor * major), _LAST_TORCHAUDIO)
+    return torch
+
+
+def newest_torch_for(package: str, newest: Release) -> Release | None:
+    """How far back torch is held if `package` may be no newer than `newest`. None if today's default fits."""
+    found = max((each for each in _RELEASES if release_for(package, each) <= newest), default=None)
+    return None if found == DEFAULT_TORCH else found

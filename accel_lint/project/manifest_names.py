@@ -1,0 +1,43 @@
+"""Which files may list the dependencies of the code in a folder."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+_NAMED = r"""[^/]*(?:requirements?|constraints|(?<![a-z])reqs|(?<![a-z])deps|dependencies)[^/]*\.(?:txt|in|pip|lock)
+  | [^/]*(?:(?<![a-z])env|conda|requirements|dependencies)[^/]*\.ya?ml"""
+_LISTS = r"requirements?(?:\.d)?|reqs|constraints"
+_ENVIRONMENTS = r"\.?conda|envs?|environments?|deps|dependencies|docker|install"
+_MANIFEST = re.compile(
+    rf"""pyproject\.toml | setup\.(?:py|cfg) | Pipfile | pixi\.toml | PKG-INFO
+      | (?:uv|poetry|pdm|pixi|Pipfile)\.lock | pylock\.(?:[^/]+\.)?toml
+      | (?:(?:{_ENVIRONMENTS})/)?(?:{_NAMED})
+      | (?:{_LISTS})/.*\.(?:txt|in|pip|ya?ml)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_ENTERED = re.compile(rf"(?:{_LISTS})(?:/[^/]+)?|{_ENVIRONMENTS}", re.IGNORECASE)
+# At the top of a project, an environment is often named after the project or a CUDA release.
+_AT_TOP = re.compile(r"(?:(?:\.?conda|envs?|environments?)/)?[^./][^/]*\.ya?ml")
+_TOP_MARKS = frozenset({".git", "pyproject.toml", "setup.py"})
+
+
+def _names(folder: str, below: str = "") -> Iterator[str]:
+    with suppress(OSError):
+        for name in os.listdir(os.path.join(folder, below)):
+            yield below + name
+            yield from _names(folder, f"{below}{name}/") if _ENTERED.fullmatch(below + name) else ()
+
+
+def manifests_in(folder: str) -> list[str]:
+    """Their absolute paths, sorted, also if git ignores them."""
+    names = list(_names(folder))
+    is_top = not _TOP_MARKS.isdisjoint(names)
+    found = [name for name in names if _MANIFEST.fullmatch(name) or (is_top and _AT_TOP.fullmatch(name))]
+    built = [f"{name}/METADATA" for name in names if name.endswith(".dist-info")]
+    # Several of them make an environment, not an unpacked wheel.
+    return sorted(os.path.join(folder, *name.split("/")) for name in found + built * (len(built) == 1))
+
+
+def is_manifest(name: str) -> bool:
+    return bool(_MANIFEST.fullmatch(name))

@@ -1,0 +1,97 @@
+"""One requirement as a project wrote it, and where its version stands."""
+
+import re
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from packaging.utils import canonicalize_name
+
+from accel_lint.core.source import Source
+
+_CLAUSE = r"(?:[<>=!~]+\s*v?)?[\d*][\w.*+]*"
+# Wider than PEP 508, since old projects have `>=1.7.*`, and conda has `channel::name=version=build`.
+_REQUIREMENT = re.compile(
+    rf"""\s*(?:\S+::)?(?P<name>[A-Za-z0-9][\w.-]*)(?![\w.-])(?:\s*\[[\w\s,.-]*\])?
+    (?:[\s(]*(?=[<>=!~\d*]))?(?P<versions>(?:{_CLAUSE}(?:\s*[,|]\s*{_CLAUSE})*(?:[= ][\w.*+]+)?)?)[\s,)]*
+    (?:@\s*(?P<address>[^\s;]+)\s*)?(?:;(?P<marker>.*))?""",
+    re.VERBOSE | re.DOTALL,
+)
+_ARCHIVE = re.compile(r"(?<![^/\s])([A-Za-z][\w-]*?)-(\d+\.\d+)[^/\s]*\.(?:whl|conda|tar\.bz2)\b")
+_TAG = re.compile(r"@v?(\d+\.\d+)")
+_CONDA_NAMES = dict.fromkeys(("pytorch", "pytorch-cpu", "pytorch-gpu"), "torch")
+
+
+class Need(IntEnum):
+    ALWAYS = 0
+    MARKED = 1
+    """On some platforms."""
+    OPTIONAL = 2
+    """In an extra, a group or a constraint."""
+
+
+class Text(NamedTuple):
+    """A string, and where it begins in `source`. Escapes may make it read otherwise there."""
+
+    value: str
+    source: Source
+    start: int
+
+    def part(self, start: int, end: int) -> "Text":
+        return Text(self.value[start:end], self.source, self.start + start)
+
+    def offset(self, start: int, end: int) -> int | None:
+        """Where a part stands in the file, if all up to its end is written there as it reads."""
+        written = self.source.written[self.start : self.start + end]
+        return self.start + start if joined(written) == self.value[:end] else None
+
+
+class Declaration(NamedTuple):
+    name: str
+    """Canonical, and as PyPI has it."""
+    versions: str
+    """In pip's, Poetry's or conda's notation. Empty for any version."""
+    path: str
+    start: int | None
+    """The offset of `versions`, if it can be edited there."""
+    need: Need
+    is_generated: bool = False
+    """In a lock file or built metadata."""
+
+
+def joined(lines: str) -> str:
+    """Without line continuations, and as long as before."""
+    return lines.replace("\\\n", "  ")
+
+
+def whole(source: Source) -> Text:
+    return Text(source.written, source, 0)
+
+
+def distribution(name: str) -> str:
+    return _CONDA_NAMES.get(name.lower()) or canonicalize_name(name)
+
+
+def pin_in(address: str) -> str:
+    """The version that the name of a wheel or a git tag gives away."""
+    found = _ARCHIVE.search(address) or _TAG.search(address)
+    return f"=={found.groups()[-1]}" if found else ""
+
+
+def archives(text: Text, need: Need) -> Iterator[Declaration]:
+    for name, version in _ARCHIVE.findall(text.value):
+        yield Declaration(distribution(name), f"=={version}", text.source.path, None, need)
+
+
+def requirement(text: Text, need: Need) -> Iterator[Declaration]:
+    """What `text` declares, if it is a requirement for pip or conda."""
+    found = _REQUIREMENT.fullmatch(text.value)
+    if not found or found["name"].endswith(".whl"):
+        yield from archives(text, max(need, Need.MARKED) if ";" in text.value else need)
+        return
+    if marker := found["marker"]:
+        need = max(need, Need.OPTIONAL if "extra" in marker else Need.MARKED)
+    versions, start = found["versions"], text.offset(*found.span("versions"))
+    if found["address"]:
+        versions, start = pin_in(found["address"]), None
+    yield Declaration(distribution(found["name"]), versions, text.source.path, start, need)

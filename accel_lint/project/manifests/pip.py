@@ -1,0 +1,41 @@
+"""Requirements files, with those that they include, and the install commands of a notebook."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from accel_lint.core.source import Source
+from accel_lint.project.manifests.declaration import Declaration, Need, Text, joined, requirement, whole
+from accel_lint.project.view import Project
+
+_LINE = re.compile(r"(?:[^\n#]|(?<=\S)#|(?<=\\)\n)+|#.*")
+_OPTIONS = re.compile(r"(?<=\S)\s+--[a-z]")
+_INCLUDE = re.compile(r"""\s*(?:-r|--requirement|(-c|--constraint))[\s=]*["']?(?:file:)?([^\s"']+)""")
+_INSTALL = re.compile(r"\b(?:pip[\d.]*|conda|(?:micro)?mamba|uv)(?: +-\S+)* +(?:install|add)\b((?:\\\n|[^\n#])*)")
+_ARGUMENT = re.compile(r""""([^"]*)"|'([^']*)'|((?:(?:-[rc]|--requirement|--constraint) +)?[^\s;&|]+)""")
+Seen = set[tuple[str, Need]]
+
+
+def in_file(project: Project, folder: str, name: str, need: Need, seen: Seen | None = None) -> Iterator[Declaration]:
+    path, seen = os.path.normpath(os.path.join(folder, name)), seen or set()
+    if (path, need) not in seen and name.isprintable() and (source := project.source(path)):
+        seen.add((path, need))
+        yield from in_lines(project, whole(source), need, seen)
+
+
+def in_lines(project: Project, text: Text, need: Need, seen: Seen | None = None) -> Iterator[Declaration]:
+    folder = os.path.dirname(text.source.path)
+    for line in _LINE.finditer(text.value):
+        if included := _INCLUDE.match(line[0]):
+            yield from in_file(project, folder, included[2], Need.OPTIONAL if included[1] else need, seen)
+        elif not line[0].startswith("#"):
+            wanted = _OPTIONS.split(joined(line[0]))[0]
+            for each in requirement(Text(wanted, text.source, text.start + line.start()), need):
+                yield each._replace(start=None, is_generated=True) if "--hash" in line[0] else each
+
+
+def in_notebook(project: Project, source: Source) -> Iterator[Declaration]:
+    for command in _INSTALL.finditer(source.written):
+        if not source.text.startswith(command[0], command.start()):  # a magic, not a comment or a string
+            for argument in _ARGUMENT.finditer(source.written, *command.span(1)):
+                yield from in_lines(project, whole(source).part(*argument.span(argument.lastindex or 0)), Need.MARKED)

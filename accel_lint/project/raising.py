@@ -1,0 +1,45 @@
+"""Edits that make a project require a newer torch."""
+
+import os
+from typing import NamedTuple
+
+from accel_lint.core.finding import Edit
+from accel_lint.core.targets import Release
+from accel_lint.facts.torch_releases import release_for
+from accel_lint.project.declared import declared_torch_of, governing
+from accel_lint.project.manifests.declaration import Declaration
+from accel_lint.project.manifests.versions import reaching, with_floor
+from accel_lint.project.view import Project
+
+
+class Raised(NamedTuple):
+    edits: list[Edit]
+    """In order, each with its absolute `path`."""
+    stuck: list[str]
+    """The absolute paths of declarations that allow an older torch and cannot be edited."""
+
+
+def raise_torch(project: Project, path: str, to: Release) -> Raised:
+    """Make every declaration that governs the file at `path` allow nothing older than `to`."""
+    declared = declared_torch_of(project, path)
+    is_too_old = declared is not None and declared.release < to
+    every = [each for scope in governing(project, path) for each in scope.declarations]
+    bounded = {(each.name, each.path) for each in every if each.versions}
+    edits, stuck = set(), set()
+    for each in every:
+        versions = _raised(each, to)
+        # A lock file stays behind when the others have been raised.
+        if versions == each.versions or not (is_too_old or (each.is_generated and each.versions)):
+            continue
+        if each.start is not None and each.path.startswith(os.path.join(project.memo(Project.top), "")):
+            edits.add(Edit(each.start, each.start + len(each.versions), versions, each.path))
+        elif each.versions or (each.name, each.path) not in bounded:
+            stuck.add(each.path)
+    return Raised(sorted(edits, key=lambda edit: (edit.path, edit.start)), sorted(stuck))
+
+
+def _raised(declaration: Declaration, to: Release) -> str:
+    if declaration.name != "torch":
+        return reaching(declaration.versions, release_for(declaration.name, to))
+    is_bare_in_shell = declaration.path.endswith(".ipynb") and not declaration.versions  # where `>` would redirect
+    return with_floor(declaration.versions, to, "~=" if is_bare_in_shell else ">=")

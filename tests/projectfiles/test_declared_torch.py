@@ -1,0 +1,215 @@
+"""Reading the torch that a project declares, and raising it.
+
+In a layout, a line `--- PATH` starts a file, and `«old→new»` is what raising to 2.7 changes.
+"""
+
+import json
+import re
+from itertools import groupby
+from pathlib import Path
+
+import pytest
+
+from accel_lint.engine.checker import Checker
+from accel_lint.engine.workspace import Workspace
+from accel_lint.project.declared import declared_torch_of
+from accel_lint.project.raising import raise_torch
+from accel_lint.project.settings import Settings
+
+CODE = "import torch\n\n\ndef wait():\n    torch.cuda.synchronize()\n"
+PIP = "--- requirements.txt\n"
+TOML = "--- pyproject.toml\n"
+SETUP = "--- setup.py\nfrom setuptools import setup\n"
+CONDA = "--- environment.yml\nname: wren\ndependencies:\n"
+OLD = "torch>=«2.4→2.7»"
+LAYOUTS = [
+    PIP + f"numpy  # not torch==1.0\n# torch==1.1\n  {OLD}  # why\ntorchmetrics==0.1\n",
+    PIP + "Torch[opt-einsum] == «2.4.1+cu121→2.7.0» ; sys_platform == 'linux'\ntorch>=2.8; os_name == 'nt'",
+    PIP + "torch \\\n  >=«2.4→2.7» \\\n  --config-settings a=b\n",
+    PIP + "-c pins/a.txt\ntorch«→>=2.7»\n--- pins/a.txt\n-r ../requirements.txt\ntorch==«2.4.1→2.7.0»\n",
+    PIP + "pytorch=«2.4.1=py3.11_cuda12.1_0→2.7.0»\npytorch-cuda=12.1\n",
+    PIP + "torch«→>=2.7»\ntorchvision==«0.19.1→0.22.0»\n",
+    PIP + f"{OLD}\ntorchvision>=0.19,<«0.20→0.23»\ntorchaudio==«2.4.1+cpu→2.7.0»\n",
+    PIP + f"{OLD}\ntorchvision>=0.1\ntorchaudio\n--- dev-requirements.in\ntorch>=2.9\n",
+    f"--- requirements/gpu/base.txt\n{OLD}\n--- docs/requirements.txt\ntorch==1.0\n",
+    f"--- docker/requirements_cu118.txt\n{OLD}\n",
+    PIP + f"torch==1.0\n--- vision/requirements.txt\n{OLD}\n--- vision/deep/train.py\n",
+    PIP + f"{OLD}\n--- pkg/__init__.py\n--- pkg/requirements.txt\ntorch>=«2.5→2.7»\n--- pkg/train.py\n",
+    PIP + f"{OLD}\n--- tools/pyproject.toml\n[tool.ruff]\n--- tools/train.py\n",
+    TOML + f'[project]  # it\'s "ours"\ndependencies = [\n  \'é\', "{OLD}; os_name != \\"nt\\"",  # why\n]\n',
+    TOML + '[project]\ndependencies = ["torch («>=2.4,<2.6→>=2.7»)"]\n[build-system]\nrequires = ["torch«→>=2.7»"]\n',
+    TOML + f'[project]\ndependencies = ["{OLD}"]\noptional-dependencies."a.b" = ["torch>=«1.0→2.7»"]\n',
+    TOML + f"[dependency-groups]\ntrain = [{{include-group = 'a'}}, '''{OLD}''']\n",
+    TOML + f'[tool.uv]\nconstraint-dependencies = ["{OLD}"]\n[tool.uv.sources]\ntorch = {{index = "cpu"}}\n',
+    TOML + f'[tool.hatch.envs.default]\nextra-dependencies = ["{OLD}"]\n',
+    TOML + f'[tool.hatch.metadata.hooks.requirements_txt]\nfiles = ["a.txt"]\n--- a.txt\n{OLD}\n',
+    TOML + f'[tool.setuptools.dynamic]\noptional-dependencies.a = {{file = "a.txt"}}\n--- a.txt\n{OLD}\n',
+    TOML + '[tool.poetry.dependencies]\n"torch" = "^«2.4→2.7»"\ntorchvision = "^«0.19.1→0.22.0»"\n',
+    TOML + '[tool.poetry.group.a.dependencies.torch]\nversion = "«~2.4 || ~2.5→~2.7»"\noptional = true\n',
+    TOML + '[tool.poetry.dependencies]\ntorch = [{version = "«2.4.1→2.7.0»"}, {version = "«>=2.5 <3→>=2.7 <3»"}]\n',
+    TOML + '[tool.pixi.feature.a.target.linux-64.dependencies]\npytorch-gpu = {version = "«2.4→2.7».*"}\n',
+    '--- pixi.toml\n[pypi-dependencies]\ntorch = ">=«2.4→2.7», <3"\n',
+    '--- Pipfile\n[packages]\ntorch = "«*→>=2.7»"\n[dev-packages]\ntorch = {version = "==«2.4.1→2.7.0»"}\n',
+    f"--- setup.cfg\n[options]\ninstall_requires =\n    numpy\n\n# why\n    {OLD}\nzip_safe = no\n",
+    f"--- setup.cfg\n[options.extras_require]\na = numpy; {OLD}; tqdm\n",
+    f"--- setup.cfg\n[options]\ninstall_requires = file: a.txt, b.txt\n--- b.txt\n{OLD}\n",
+    SETUP + f"setup(name='é', install_requires=['torch«→>=2.7»'], extras_require={{'torch': [r'{OLD}']}})\n",
+    SETUP + f'setup(install_requires="""\n    numpy\n    {OLD}\n""".splitlines())\nprint("torch>=1.0 needed")\n',
+    SETUP + f'ALL = ["{OLD}"]\nby = index(ALL)\nsetup(install_requires=[by[n] for n in ["torch"]] + pick("torch"))\n',
+    SETUP + f'a = {{}}\na["install_requires"] = read(join("x", "a.txt"))\nsetup(**a)\n--- x/a.txt\n{OLD}\n',
+    CONDA + "  - pytorch >= «2.4→2.7»  # why\n  - 'pytorch::torchvision=«0.19.1=py311_cu121→0.22.0»'\n",
+    CONDA + "  - pytorch «2.4.1 py3.11_0→2.7.0»\n  - pytorch-lightning=1.0\n",
+    CONDA + f"  - pip:\n    - -r file:a.txt\n    - torchaudio==«2.4.1→2.7.0»\n--- a.txt\n{OLD}\n",
+    "--- wren.yaml\ndependencies: [python=3.11, pytorch=«2.4→2.7»]\n",
+    PIP + f'torch==1.0\n--- train.py\n# /// script\n# dependencies = [\n#   "{OLD}",\n# ]\n# ///\n',
+]
+
+
+def files_of(layout, side=1):
+    parts = re.split(r"^--- (.*)\n", re.sub("«(.*?)→(.*?)»", rf"\{side}", layout), flags=re.MULTILINE)
+    return dict(zip(parts[1::2], parts[2::2], strict=True))
+
+
+def ask(project, name, question=declared_torch_of, *arguments):
+    path = str(project.root / name)
+    return question(Checker(Workspace()).project_of(path, Settings(folder=str(project.root))), path, *arguments)
+
+
+def raised(project, name="train.py", to=(2, 7)):
+    """Make the edits, and give the names of the files that are stuck."""
+    edits, stuck = ask(project, name, raise_torch, to)
+    for path, own in groupby(edits, lambda edit: edit.path):
+        Path(path).write_bytes(Workspace().source(path).edited(list(own)))
+    assert not ask(project, name, raise_torch, to).edits
+    return [Path(path).name for path in stuck]
+
+
+@pytest.mark.parametrize("saved", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_read_and_raise(project, layout, saved):
+    before, after = ({name: saved(text) for name, text in files_of(layout, side).items()} for side in (1, 2))
+    script = next((name for name in before if name.endswith("train.py")), "train.py")
+    declared = ask(project.write(before), script)
+    assert declared.release == (2, 4)
+    assert re.search(r"2\.4|0\.19", Path(declared.path).read_text(encoding="utf-8"))
+    assert ask(project, script, raise_torch, (2, 4)) == ([], [])
+    assert raised(project, script) == []
+    assert {name: (project.root / name).read_bytes() for name in before} == after
+    assert ask(project, script).release == (2, 7)
+
+
+@pytest.mark.parametrize(
+    ("before", "release", "after"),
+    [
+        (">=1.7.1", (1, 7), ">=2.7.0"),
+        (">1.7", (1, 7), ">=2.7"),
+        (">=2", (2, 0), ">=2.7"),
+        ("==1.*", (1, 0), "==2.7.*"),
+        (">=1.7.*", (1, 7), ">=2.7.*"),
+        ("~=2.4.0", (2, 4), "~=2.7.0"),
+        ("==2.1.0.dev20230901+cu121", (2, 1), "==2.7.0"),
+        ("<2", (1, 13), ">=2.7"),
+        (" <= 2.5", (2, 5), " >= 2.7"),
+        ("<2.5.1", (2, 5), ">=2.7"),
+        ("<3, !=1.12.0, >=1.9, !=2.8.0", (1, 9), "<3, >=2.7, !=2.8.0"),
+        (">=1.9,<2.7", (1, 9), ">=2.7"),
+        (">=1.9,<2.8", (1, 9), ">=2.7,<2.8"),
+        (">=2.9", (2, 9), ">=2.9"),
+        ("<3", None, "<3"),
+        ("", None, ""),
+    ],
+)
+def test_ranges(project, before, release, after):
+    declared = ask(project.write({"requirements.txt": f"torch{before}\n"}), "train.py")
+    assert (declared and declared.release) == release
+    assert (raised(project), project.read("requirements.txt")) == ([], f"torch{after}\n")
+
+
+@pytest.mark.parametrize(("minor", "vision"), [(13, "0.28.0"), (14, "0.29.0"), (16, "0.29.1")])
+def test_companions_stop_at_their_last_release(project, minor, vision):
+    raised(project.write({"reqs.txt": "torch==1.7.0\ntorchvision==0.8.1\ntorchaudio==0.7.0"}), to=(2, minor))
+    assert project.read("reqs.txt") == f"torch==2.{minor}.0\ntorchvision=={vision}\ntorchaudio==2.11.0"
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        PIP + "torch==2.4.1 \\\n    --hash=sha256:00\n",
+        PIP + "torch @ https://wheels.example/torch-2.4.1%2Bcpu-cp311-cp311-linux_x86_64.whl\n",
+        PIP + "https://wheels.example/cu121/torch-2.4.1-cp311-cp311-linux_x86_64.whl ; os_name == 'posix'\n",
+        TOML + '[tool.poetry.dependencies]\ntorch = {url = "https://wheels.example/torch-2.4.1-cp311-none-any.whl"}\n',
+        SETUP + 'OLDEST = "2.4"\nsetup(install_requires=[f"torch>={OLDEST}"])\n',
+        SETUP + 'setup(install_requires=["torch>={}".format("2.4.1")])\n',
+        SETUP + 'setup(install_requires=["torch" ">=2.4"])\n',
+        "--- PKG-INFO\nName: wren\nRequires-Dist: torch (>=2.4)\n\nRequires-Dist: torch>=1.0\n",
+        "--- wren-1.dist-info/METADATA\nRequires-Dist: torch>=2.4; extra == 'a'\n",
+        '--- uv.lock\n[[package]]\nname = "torch"\nversion = "2.4.1"\n',
+        '--- Pipfile.lock\n{"default": {"torch": {"hashes": [], "version": "==2.4.1"}}}\n',
+        "--- pixi.lock\n- conda: https://conda.example/linux-64/pytorch-2.4.1-cpu_0.conda\n",
+    ],
+)
+def test_what_cannot_be_edited(project, layout):
+    before = project.write(files_of(layout)).snapshot()
+    assert ask(project, "train.py").release == (2, 4)
+    assert raised(project) == [path.name for path in before]
+    assert project.snapshot() == before
+
+
+def test_a_lock_file_stays_behind(project):
+    project.write(files_of(PIP + 'torch>=2.0\n--- poetry.lock\nname = "torch"\nversion = "2.4.1"\n'))
+    assert raised(project) == raised(project) == ["poetry.lock"]
+    assert ask(project, "train.py").release == (2, 7)
+
+
+def test_a_file_outside_the_repository_neither_governs_nor_is_edited(project):
+    assert ask(project.write({"../requirements.txt": "torch==2.4.1\n"}), "train.py") is None
+    assert raised(project.write({"reqs.txt": "-r ../requirements.txt\n"})) == ["requirements.txt"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "!pip install -q numpy torch==«2.4.1+cu121→2.7.0» torchvision==«0.19.1→0.22.0» -f https://wheels.example",
+        '%pip install "torch«>=2.4,<2.5→>=2.7»"',
+        "!{sys.executable} -m pip install torch«→~=2.7» \\\n  torchaudio==«2.4.1→2.7.0»",
+        "if 1:\n    !conda install -y pytorch=«2.4→2.7» -c pytorch",
+    ],
+)
+def test_notebook(project, command):
+    def notebook(side):
+        code = files_of(f"--- a\n# !pip install torch==1.0\n{command}", side)["a"].splitlines(keepends=True)
+        return json.dumps({"nbformat": 4, "metadata": {}, "cells": [{"cell_type": "code", "source": code}]})
+
+    assert ask(project.write({"a.ipynb": notebook(1)}), "a.ipynb").release == (2, 4)
+    assert (raised(project, "a.ipynb"), project.read("a.ipynb")) == ([], notebook(2))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("layout", [PIP + OLD + "\r\n", CONDA + "- pytorch=«2.4→2.7»\r\n"])
+def test_utf_16_stays_utf_16(project, layout, encoding):
+    ((name, before),) = files_of(layout).items()
+    assert project.write({name: f"\ufeff{before}".encode(encoding)}).found() == raised(project) == []
+    assert (project.root / name).read_bytes() == f"\ufeff{files_of(layout, 2)[name]}".encode(encoding)
+
+
+@pytest.mark.parametrize("name", ["pyproject.toml", "Pipfile", "env.yml", "setup.py", "setup.cfg", "reqs.txt"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"\xff\xfe\x00",
+        b"dependencies: [\xff",
+        b"dependencies = " + b"[" * 5000,
+        b"dependencies: {pip: 1}",
+        b"project = 1\npackages = [[1]]\ntool.poetry.dependencies.torch = [1, {version = 2}]",
+        b'setup(install_requires=["a\\0.txt", "\\ud800.txt"])',
+    ],
+)
+def test_bad_input_is_passed_over(project, name, content):
+    assert ask(project.write({name: content, "requirements.txt": "torch>=2.4"}), "train.py").release == (2, 4)
+
+
+def test_the_cache_notices_a_new_declaration(project):
+    project.write({"tools/pyproject.toml": "", "tools/train.py": CODE})
+    assert "--min-torch" not in project.run().stdout
+    assert "--min-torch" in project.write({"requirements/a.txt": "torch>=2.4"}).run().stdout
+    assert "--min-torch" not in project.write({"tools/reqs.txt": "torch>=2.9"}).run().stdout
