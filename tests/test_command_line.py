@@ -69,7 +69,7 @@ def test_diff_is_a_patch_that_git_applies(repository):
     repository.write(files)
     commit()
     status, patch, err = cli("--diff")
-    assert (status, err.splitlines()[0]) == (1, "Would fix 4 findings in 4 files; 0 left.")
+    assert (status, err.splitlines()[0]) == (1, "Would fix 4 findings in 5 files; 0 left.")
     git("apply", "--index", "--whitespace=nowarn", input=patch.encode(errors="surrogateescape"))
     patched = git("write-tree")
     git("reset", "-q", "--hard")

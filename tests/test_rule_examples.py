@@ -15,12 +15,16 @@ EXAMPLES = [
 @pytest.mark.parametrize(("rule", "example"), EXAMPLES)
 def test_example_is_reported_and_its_replacement_is_not(project, rule, example):
     project.write({**example.beside, example.filename: example.reported})
-    assert rule.code in [finding.code for finding in project.lint(example.filename, extend_select=[rule.code])]
+    assert rule.code in [
+        finding.code for finding in project.lint(example.filename, extend_select=[rule.code], port=rule.port == "only")
+    ]
     if example.fixed:
-        project.fix(extend_select=[rule.code])
+        project.fix(extend_select=[rule.code], port=rule.port == "only")
         assert project.read(example.filename) == example.instead
     project.write({example.filename: example.instead})
-    assert rule.code not in [finding.code for finding in project.lint(example.filename, extend_select=[rule.code])]
+    assert rule.code not in [
+        finding.code for finding in project.lint(example.filename, extend_select=[rule.code], port=rule.port == "only")
+    ]
 
 
 def test_every_rule_has_an_example():

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from textwrap import dedent
-from typing import Any
+from typing import Any, Literal
 
 from accel_lint.core.finding import Fix
 from accel_lint.core.targets import EVERY_TARGET, Release
@@ -59,6 +59,7 @@ class Rule:
     opt_in: bool
     examples: tuple[Example, ...]
     unless: Callable[[Any], bool] | None
+    port: Literal["", "too", "only"] = ""
 
     @property
     def documentation(self) -> str:
@@ -82,6 +83,7 @@ def rule(
     examples: Sequence[Example] = (),
     lazy_blocks: bool = False,
     unless: Callable[[Any], bool] | None = None,
+    port: Literal["", "too", "only"] = "",
 ) -> Callable[[Check], Rule]:
     """Make a rule of a generator `check(node, document)`. Its docstring is the rule's documentation.
 
@@ -89,6 +91,7 @@ def rule(
     statement that can hold a reported node, or in the import of a name that it uses: the rest is never parsed.
     `extra_triggers(document)` gives further offsets to look at. With neither, the rule sees whole files.
     `unless(document)` tells that a file can have no finding, before any of it is parsed. `lazy_blocks` has no effect.
+    With `port="too"` an opt-in rule is on in a port; with `port="only"` a rule runs nowhere else.
     """
     return lambda check: Rule(
         code,
@@ -102,6 +105,7 @@ def rule(
         opt_in,
         tuple(examples),
         unless,
+        port,
     )
 
 

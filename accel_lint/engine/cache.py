@@ -23,6 +23,8 @@ from accel_lint.project.settings import Settings
 from accel_lint.project.view import MANIFESTS, Inputs, ProjectStore
 
 _FILES_KEPT = 8
+_Entry = tuple[Inputs, list[Any], list[Any], bool]
+"""A file's inputs, findings and fixes, and whether it has a dead end."""
 
 
 def _digest(data: bytes) -> str:
@@ -108,7 +110,7 @@ class _CacheFile:
         self._path = os.path.join(root, CACHE_FOLDER, f"{key}.json")
         self._opened = time_ns()
         self._digests: dict[str, str | None] = {}
-        self._entries: dict[str, tuple[Inputs, list[Any], list[Any]]] = {}
+        self._entries: dict[str, _Entry] = {}
         with suppress(OSError, ValueError, TypeError, LookupError, RecursionError), open(self._path, "rb") as file:
             checksum, _, body = file.read().partition(b"\n")
             if checksum.decode() == _digest(body):
@@ -124,7 +126,7 @@ class _CacheFile:
     def _python_files(self) -> list[str]:
         return [path for path in self._store.files if path.endswith(".py")]
 
-    def _still_true(self, state: dict[str, Any]) -> dict[str, tuple[Inputs, list[Any], list[Any]]]:
+    def _still_true(self, state: dict[str, Any]) -> dict[str, _Entry]:
         added_or_gone = set(state["files"]).symmetric_difference(self._store.files) if state["files"] else set()
         # A file that git has come to ignore is no longer among the project's, although its content is the same.
         read = added_or_gone | {path for path, digest in state["read"].items() if self._digest_of(path) != digest}
@@ -141,24 +143,24 @@ class _CacheFile:
             {index for index, name in enumerate(names) if name in part} for part in (read, probed, searched, listed)
         ]
         return {
-            path: (Inputs(*(tuple(map(names.__getitem__, part)) for part in parts)), rows, fixes)
-            for path, (parts, rows, fixes) in state["entries"].items()
+            path: (Inputs(*(tuple(map(names.__getitem__, part)) for part in parts)), rows, fixes, has_dead_end)
+            for path, (parts, rows, fixes, has_dead_end) in state["entries"].items()
             if all(map(set.isdisjoint, stale, parts))
         }
 
     def get(self, path: str) -> FileResult | None:
         if path not in self._entries:
             return None
-        inputs, rows, fixes = self._entries[path]
-        return FileResult(_unpack(path, rows, fixes), inputs)
+        inputs, rows, fixes, has_dead_end = self._entries[path]
+        return FileResult(_unpack(path, rows, fixes), inputs, has_dead_end=has_dead_end)
 
     def put(self, path: str, result: FileResult) -> None:
         fixes: dict[Fix | None, int] = {}
         rows = [_pack(finding, fixes) for finding in result.findings]
-        self._entries[path] = result.inputs, rows, list(fixes)
+        self._entries[path] = result.inputs, rows, list(fixes), result.has_dead_end
 
     def save(self) -> None:
-        every = [inputs for inputs, _, _ in self._entries.values()]
+        every = [inputs for inputs, *_ in self._entries.values()]
         read, probed, searched, listed = (set[str]().union(*parts) for parts in zip(*every, strict=True))
         read.update(self._python_files if searched else ())
         digests = {path: self._digest_of(path) for path in read}
@@ -166,8 +168,8 @@ class _CacheFile:
             return
         numbers: dict[str, int] = defaultdict(lambda: len(numbers))
         entries = {
-            path: ([[numbers[name] for name in part] for part in inputs], rows, fixes)
-            for path, (inputs, rows, fixes) in self._entries.items()
+            path: ([[numbers[name] for name in part] for part in inputs], *rest)
+            for path, (inputs, *rest) in self._entries.items()
         }
         state = {
             "read": digests,

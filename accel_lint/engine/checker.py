@@ -37,6 +37,8 @@ class FileResult:
     """Recorded only for the cache and for fixing."""
     error: str | None = None
     """Why the file could not be checked, where that is no fault of the file."""
+    has_dead_end: bool = False
+    """Whether the run passed over deliberate code that stops a target."""
 
 
 class Checker:
@@ -66,6 +68,7 @@ class Checker:
                 document.validate()
                 with room_to_recurse():  # not before: Python's parser takes its nesting limit from this
                     result.findings = sorted(_findings(document, rules), key=lambda finding: finding.sort_key)
+                    result.has_dead_end = document.has_dead_end()
                 document.close()
         except UnreadableError as error:
             result.findings = [_unreadable(rule, path, source, error) for rule in rules if rule.name == UNREADABLE]
@@ -161,7 +164,7 @@ def _fix(document: Document, rule: Rule, hazard: Hazard) -> Fix | None:
         fix = codemod.build(hazard, document)
     if obstacle := document.source.obstacle([edit for edit in fix.edits if edit.path is None]):
         raise NoFixError(obstacle)
-    if fix.torch and fix.torch > document.min_torch:
-        wanted, oldest = release_text(fix.torch), release_text(document.min_torch)
+    if fix.torch and fix.torch > document.usable_torch:
+        wanted, oldest = release_text(fix.torch), release_text(document.usable_torch)
         raise NoFixError(f"it needs torch {wanted}, and --min-torch is {oldest}", fix.torch)
     return fix

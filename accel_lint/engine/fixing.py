@@ -1,11 +1,12 @@
 """Apply fixes in memory, pass after pass until none is left, and then write them."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from accel_lint.core.errors import AccelLintError, UnreadableError
 from accel_lint.core.finding import Finding, Fix, in_order
+from accel_lint.core.targets import Release
 from accel_lint.engine.checker import Checker
 from accel_lint.engine.documents import open_document, open_source
 from accel_lint.engine.plan import EditPlan, files_of
@@ -27,6 +28,15 @@ class Fixed:
     """Each touched file as it was; None for a new one."""
     renamed_from: dict[str, str] = field(default_factory=dict)
     errors: list[str] = field(default_factory=list)
+    raised: dict[str, Release] = field(default_factory=dict)
+    """The files in which a port has raised the declared torch, and to what."""
+    stuck: set[str] = field(default_factory=set)
+    """Those that allow too old a torch, and that it could not edit."""
+
+    def put(self, changed: Mapping[str, bytes | None]) -> None:
+        for path in changed:
+            self.originals.setdefault(path, self.workspace.read_or_none(path))
+        self.workspace.overlay.update(changed)
 
     def changes(self) -> dict[str, bytes | None]:
         """The new content of each file that differs; None for one that goes."""
@@ -62,6 +72,7 @@ class Fixed:
             self.applied = [finding for finding in self.applied if finding.path not in unwritten]
             for path in unwritten:
                 self.results.pop(path, None)
+                self.raised.pop(path, None)
                 del self.workspace.overlay[path], self.originals[path]
             self.results.update(runner.check(sorted(filter(os.path.isfile, unwritten & checked)), self.workspace))
 
@@ -86,7 +97,7 @@ def fix(
         wanted = [
             finding
             for finding in choose(current, fixed.workspace)
-            if finding.fix and (unsafe or finding.fix.safe) and not _overwrites(finding.fix, fixed.workspace)
+            if finding.fix and is_wanted(finding, unsafe, runner) and not _overwrites(finding.fix, fixed.workspace)
             if not any(edit.path and runner.configuration.excludes(edit.path) for edit in finding.fix.edits)
         ]
         changed = _apply(runner, fixed, wanted, given_up)
@@ -103,6 +114,12 @@ def fix(
         fixed.results.update(runner.check(sorted(again), fixed.workspace, with_inputs=True))
         stale -= again
     raise AccelLintError(f"fixes did not settle in {_MOST_PASSES} passes, so none was written: {', '.join(changed)}")
+
+
+def is_wanted(finding: Finding, unsafe: bool, runner: Runner) -> bool:
+    """Whether a run makes a finding's fix. A port is there to move the program, so it makes the unsafe ones too."""
+    is_port = runner.configuration.for_folder(os.path.dirname(finding.path)).port
+    return finding.fix is not None and (finding.fix.safe or unsafe or is_port)
 
 
 def fix_one(runner: Runner, finding: Finding, workspace: Workspace) -> Fixed:
@@ -142,10 +159,35 @@ def _apply(runner: Runner, fixed: Fixed, findings: list[Finding], given_up: set[
     for old, new in plan.renames.items():
         changed[new], changed[old] = changed.get(old) or fixed.workspace.read(old), None
         fixed.renamed_from[new] = old
-    for path in changed:
-        fixed.originals.setdefault(path, fixed.workspace.read_or_none(path))
-    fixed.workspace.overlay.update(changed)
+    fixed.put(changed)
     fixed.applied += taken
+    return changed | raise_declared_torch(runner, fixed, taken)
+
+
+def raise_declared_torch(runner: Runner, fixed: Fixed, applied: Iterable[Finding]) -> dict[str, bytes | None]:
+    """Let a port's project require the torch that these fixes need, and return the changes."""
+    needs = {
+        (each.fix.torch, path)
+        for each in applied
+        if each.fix and each.fix.torch
+        for path in files_of(each.path, each.fix)
+    }
+    changed: dict[str, bytes | None] = {}
+    checker = Checker(fixed.workspace)
+    for release, path in sorted(needs, reverse=True):
+        settings = runner.configuration.for_folder(os.path.dirname(path))
+        if settings.port and not settings.min_torch and not settings.is_one_file:
+            from accel_lint.project.raising import raise_torch  # `packaging` is slow to import
+
+            edits, stuck = raise_torch(checker.project_of(path, settings), path, release)
+            fixed.stuck.update(stuck)
+            for file in sorted({each.path for each in edits if each.path}):
+                if runner.configuration.excludes(file):
+                    fixed.stuck.add(file)
+                    continue
+                changed[file] = fixed.workspace.source(file).edited([each for each in edits if each.path == file])
+                fixed.put({file: changed[file]})
+                fixed.raised[file], checker = release, Checker(fixed.workspace)
     return changed
 
 

@@ -41,6 +41,8 @@ class EditPlan:
             new.append((file, edit))
         if any(old in self.renames or name in self.renames.values() for old, name in fix.renames):
             return False
+        if any(self.creates.get(name, text) != text for name, text in fix.creates):
+            return False
         for file, edit in new:
             insort(self.edits[file], edit, key=edit_order)
         self.renames.update(fix.renames)

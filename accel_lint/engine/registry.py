@@ -59,14 +59,16 @@ class Registry:
             for selectors in settings.per_file_ignores.values():
                 for selector in selectors:
                     self.matching(selector)
-            on = set() if settings.replaces_default_rules else {rule for rule in self.rules if not rule.opt_in}
+            usable = [rule for rule in self.rules if settings.port or rule.port != "only"]
+            by_default = {rule for rule in usable if not rule.opt_in or (settings.port and rule.port)}
+            on = set() if settings.replaces_default_rules else by_default
             for chosen, ignored in settings.selections:
                 # As in ruff, the more specific selector wins, and `ignore` wins a tie.
                 steps = [(selector, True) for selector in chosen] + [(selector, False) for selector in ignored]
                 for selector, turns_on in sorted(steps, key=lambda step: self._specificity(step[0])):
                     (on.update if turns_on else on.difference_update)(self.matching(selector))
             on.difference_update(*map(self.matching, settings.ignored_in(path)))
-            self._selections[key] = [rule for rule in self.rules if rule in on]
+            self._selections[key] = [rule for rule in usable if rule in on]
         return self._selections[key]
 
     def _specificity(self, selector: str) -> int:

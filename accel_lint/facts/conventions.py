@@ -102,7 +102,8 @@ def owners(name: str, context: str, needs_role: bool, has_variant: Callable[[], 
     if named.keys() <= _listed("everyday-words"):
         is_meant = not _listed("hardware-words").isdisjoint(words(f"{context} {name}"))
     else:
-        is_plain = named.keys() <= device_types().keys() and len(parts) > 1 and parts.isdisjoint(_listed("role-words"))
+        roles = parts if words(name)[0] == "test" or words(name)[-1] == "test" else parts - {"test"}
+        is_plain = named.keys() <= device_types().keys() and len(parts) > 1 and roles.isdisjoint(_listed("role-words"))
         is_meant = not (needs_role and is_plain)
     return frozenset().union(*named.values()) if is_meant or has_variant() else frozenset()
 

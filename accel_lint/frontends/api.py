@@ -36,7 +36,7 @@ class _Run:
         self.runner = Runner(self._configuration, jobs=overrides.get("jobs", 1))
 
     def on_source(self, source: str, filename: StrPath) -> "_Run":
-        path = os.path.abspath(filename)
+        path, self._configuration.is_one_file = os.path.abspath(filename), True
         self.workspace = Workspace({path: as_bytes(path, source)})
         self.narrowing = Narrowing(self._configuration, [path], [path], self.workspace)
         return self

@@ -34,7 +34,8 @@ def _switch(name: str, text: str, *short: str) -> Callable[[Callable[..., None]]
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.argument("paths", nargs=-1)
-@_switch("--fix/--no-fix", "Apply the safe fixes.")
+@_switch("--port/--no-port", "Report all that stands between the project and the targets, deliberate or not.")
+@_switch("--fix/--no-fix", "Apply the safe fixes, or with --port all of them.")
 @_switch("--unsafe-fixes/--no-unsafe-fixes", "Include fixes that change a program's device, defaults or structure.")
 @_switch("--diff", "Print the fixes as a patch, and change nothing.")
 @click.option("--select", multiple=True, metavar="RULES", help="Run only these: codes, code prefixes, names or ALL.")

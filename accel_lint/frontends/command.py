@@ -26,6 +26,7 @@ class Command:
         self._configuration = configuration
         self._option = configuration.run_option
         self._from_stdin = "-" in paths or stdin_filename is not None
+        configuration.is_one_file = self._from_stdin
         if self._from_stdin and set(paths) - {"-", stdin_filename}:
             raise AccelLintError("standard input cannot be combined with other paths")
         self._paths = [stdin_filename or "stdin.py"] if self._from_stdin else list(paths or ["."])
@@ -66,16 +67,22 @@ class Command:
     def _report(self, narrowing: Narrowing, outcome: Fixed) -> Report:
         findings = narrowing.narrow(findings_of(outcome.results), outcome.workspace)
         folders = set(map(os.path.dirname, narrowing.files))
-        chosen = (target for folder in folders for target in self._configuration.for_folder(folder).target)
+        settings = [self._configuration.for_folder(folder) for folder in folders]
+        skips_rules = any(each.replaces_default_rules or any(off for _, off in each.selections) for each in settings)
         return Report(
             findings,
             outcome.workspace,
             self._unsafe,
             first_path=self._paths[0],
             files_checked=len(narrowing.files),
-            targets=frozenset(chosen),
+            targets=frozenset(target for each in settings for target in each.target),
             known=narrowing.known,
             errors=outcome.errors + errors_of(outcome.results),
+            is_port=any(each.port for each in settings),
+            is_narrowed=skips_rules or not narrowing.files or self._option("changed-since") is not None,
+            raised=outcome.raised,
+            stuck=sorted(outcome.stuck),
+            dead_ends=sorted(path for path, result in outcome.results.items() if result.has_dead_end),
         )
 
     def _status(self, failed: bool, errors: Iterable[str] = ()) -> int:
@@ -128,7 +135,7 @@ class Command:
         files, workspace = self._input()
         migration = Migration(self._runner, by, self._paths[0])
         migration.prepare(files, self._unsafe, will_create=not diff)
-        hints = list(fixability(Report(migration.left, workspace, self._unsafe)))
+        hints = list(fixability(Report(migration.left, workspace, self._unsafe, is_port=self._option("port", False))))
         if diff:
             self._output.write(plan := migration.preview())
             self._output.say([*migration.summary("Would make"), *hints], to_stderr=True)

@@ -136,6 +136,7 @@ _FILE_KEYS: dict[str, Reader] = {
     "per-file-ignores": _mapping(_pattern, _words),
     "exclude": _patterns,
     "target": _targets,
+    "port": _switch,
     "min-torch": _release,
     "api": _text,
     "apis": _mapping(_text, read_layer),
@@ -203,6 +204,8 @@ class Configuration:
 
     def __init__(self, overrides: Mapping[str, Any], config: str | None = None, isolated: bool = False) -> None:
         self._cwd = os.getcwd()
+        self.is_one_file = False
+        """To be set before any settings are asked for."""
         self._overrides = _read(overrides, KEYS | {"no-baseline": _switch})
         self._excluded: tuple[str, ...] = self._overrides.pop("exclude", ())
         # "/x" is either an anchored pattern or an absolute path.
@@ -280,6 +283,7 @@ class Configuration:
                 (layer.get("select", ()) + layer.get("extend-select", ()), layer.get("ignore", ())) for layer in layers
             ),
             replaces_default_rules="select" in merged,
+            is_one_file=self.is_one_file,
             **{key.replace("-", "_"): value for key, value in merged.items() if key in plain},
         )
         if settings.api not in (*BUILT_IN_APIS, *settings.apis):

@@ -46,6 +46,10 @@ class Document(ABC):
         """Let go of what was worked out, so that it is freed at once and not by the garbage collector."""
         self.memo.clear()
 
+    def has_dead_end(self) -> bool:
+        """Whether there is deliberate code that a target has no way round, and that this run does not report."""
+        return False
+
     def cleanup(self, released: Iterable[str]) -> list[Edit]:
         """Edits that drop the imports of `released` names which have no use left."""
         return []
@@ -63,6 +67,12 @@ class Document(ABC):
     @property
     def min_torch(self) -> Release:
         return self.declared_torch or DEFAULT_TORCH
+
+    @property
+    def usable_torch(self) -> Release:
+        """The newest torch that a fix may need. A port raises what the project declares, unless `min-torch` is set."""
+        may_raise = self.settings.port and not self.settings.min_torch
+        return max(self.min_torch, DEFAULT_TORCH) if may_raise else self.min_torch
 
 
 class PlainText(Document):

@@ -28,6 +28,7 @@ class Settings:
     per_file_ignores: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     exclude: tuple[str, ...] = ()
     target: tuple[str, ...] = TARGETS
+    port: bool = False
     min_torch: Release | None = None
     api: str = "auto"
     apis: Mapping[str, Layer] = field(default_factory=dict)
@@ -36,10 +37,17 @@ class Settings:
     guards: Mapping[str, str] = field(default_factory=dict)
     vendor_packages: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     include_dirs: tuple[str, ...] = ()
+    is_one_file: bool = False
+    """Whether the text came with no file, so that a fix can change no other."""
 
     @cached_property
     def fingerprint(self) -> str:
         return repr(self)
+
+    @property
+    def asks_for_cpu(self) -> bool:
+        """Whether the CPU was singled out. As one of all six it is no reason to drop a demand for an accelerator."""
+        return "cpu" in self.target and self.target != TARGETS
 
     def matches(self, patterns: tuple[str, ...], path: str, is_folder: bool = False) -> bool:
         return globs.matches(patterns, path, self.folder, is_folder)

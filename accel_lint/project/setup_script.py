@@ -38,6 +38,7 @@ class SetupScript(NamedTuple):
     """Every string that reads as a name with a version, wherever it goes."""
     strings: list[str]
     """Every string but the docstrings."""
+    cuda_extensions: list[str]
 
 
 def setup_script_at(project: Project, path: str) -> SetupScript:
@@ -81,7 +82,16 @@ class _Reader:
         strings = [each for each in _constants(code) if isinstance(each, str)]
         required, extras = self._given("install_requires"), self._given("extras_require", "setup_requires")
         bounds = list(self._bounds(code if calls else []))
-        return SetupScript(names[0].text if names else "", self._items(required), self._items(extras), bounds, strings)
+        built = [node for node in self._nodes if type(node) is ast.Call and "CUDAExt" in dotted_name(node.func)]
+        extensions = (each for call in built for each in call.args[:1] or (one.value for one in call.keywords[:1]))
+        return SetupScript(
+            names[0].text if names else "",
+            self._items(required),
+            self._items(extras),
+            bounds,
+            strings,
+            [each.text for each in self._items(extensions)],
+        )
 
     def _given(self, *keys: str) -> Iterator[ast.AST]:
         """As a keyword, or in a dictionary of them."""

@@ -17,11 +17,14 @@ from accel_lint.python.devices import (
     apis,
     cuda_api,
     device_checks,
+    entries,
+    gates,
     implicit_devices,
     index_search,
     indexes,
     ladders,
     literals,
+    obstacles,
     positions,
     sites,
     vendor_imports,
@@ -31,8 +34,10 @@ from accel_lint.python.devices.accelerator_api import AcceleratorUse
 from accel_lint.python.devices.apis import built_in, call_spelling
 from accel_lint.python.devices.cuda_api import ApiUse, entry_for
 from accel_lint.python.devices.device_checks import CHECK_TRIGGERS, Check, Effect
+from accel_lint.python.devices.entries import ENTRY_TRIGGERS
+from accel_lint.python.devices.gates import GATE_TRIGGERS, Gate
 from accel_lint.python.devices.implicit_devices import IMPLICIT_TRIGGERS, ImplicitDevice
-from accel_lint.python.devices.indexes import SOURCE_WORDS
+from accel_lint.python.devices.indexes import INDEX_FOLLOWS_ACCELERATOR, SOURCE_WORDS
 from accel_lint.python.devices.ladders import CPU_STRING, OTHER_VENDORS, Arm, Branching, Picked, kinds_picked
 from accel_lint.python.devices.literals import DeviceLiteral
 from accel_lint.python.devices.positions import Place
@@ -41,10 +46,10 @@ from accel_lint.python.devices.vendor_imports import Exposure, ImportStatement, 
 from accel_lint.python.devices.verdict import MISSED_BY, decide
 from accel_lint.python.guards import backend_scope, branches, conditions, context, loading
 from accel_lint.python.guards.branches import IMPORT_ERRORS, Holder, chain_of
-from accel_lint.python.guards.reachability import ANYWHERE, PROBE, Evidence
+from accel_lint.python.guards.reachability import ANY_ACCELERATOR, ANYWHERE, PROBE, Evidence
 from accel_lint.python.guards.vendors import vendor_packages
 from accel_lint.python.semantic import calls, definitions, exposure, flow, names, options, orphans, scopes, values
-from accel_lint.python.semantic.flow import Flow, parameter_for
+from accel_lint.python.semantic.flow import Flow, is_truth_of_test, parameter_for
 from accel_lint.python.semantic.names import ACCELERATOR, ACCELERATOR_WORD, CUDA_WORD, OTHER_VENDOR_WORDS
 from accel_lint.python.semantic.scopes import Binding
 from accel_lint.python.syntax.module import Module
@@ -61,6 +66,7 @@ def _of_project(question: Callable[Concatenate[Project, P], T]) -> Callable[Conc
 class Model(Module):
     # What is this name, where does its value come from, and where does it go?
     is_used_elsewhere = calls.is_used_elsewhere
+    class_members = definitions.class_members
     classes = definitions.classes
     functions = definitions.functions
     functions_run_by = cast(Callable[..., list[tuple["Model", cst.FunctionDef]]], definitions.functions_run_by)
@@ -79,12 +85,14 @@ class Model(Module):
     references = flow.references
     returns = flow.returns
     sources = flow.sources
+    through_logic = flow.through_logic
     callee = names.callee
     device_member = names.device_member
     imported_name = names.imported_name
     qualified_name = names.qualified
     declarations = options.declarations
     option_call = options.option_call
+    option_names = staticmethod(options.option_names)
     through_field = options.through_field
     cleanup = orphans.removals
     attributes_named = scopes.attributes_named
@@ -103,7 +111,7 @@ class Model(Module):
     scope_of = scopes.scope_of
     visible = scopes.visible
     destinations = cast(Callable[..., Iterator[tuple["Model", Flow]]], values.destinations)
-    instance_of = values.instance_of
+    instance_of = cast(Callable[..., tuple[tuple["Model", cst.ClassDef], ...]], values.instance_of)
     is_data = values.is_data
     library_given = values.library_given
     may_be_none = values.may_be_none
@@ -174,6 +182,9 @@ class Model(Module):
     is_done_for_others = sites.is_done_for_others
     is_group_backend = sites.is_group_backend
     is_nccl = sites.is_nccl
+    is_placing = sites.is_placing
+    is_seeded_anyway = sites.is_seeded_anyway
+    is_standalone = sites.is_standalone
     moves_data = sites.moves_data
     sites_in = sites.sites_in
     first_unguarded_use = vendor_imports.first_unguarded_use
@@ -187,6 +198,17 @@ class Model(Module):
     hazard_targets = verdict.hazard_targets
     is_only_probed = verdict.is_only_probed
     verdict = verdict.verdict
+
+    # What stands in the way of a port?
+    entry_at = entries.entry_at
+    has_dead_end = entries.has_dead_end
+    imported_entries = entries.imported_entries
+    flags_of_gates = gates.flags_of_gates
+    is_reported_otherwise = gates.is_reported_otherwise
+    gate_at = gates.gate_at
+    named_mark_keeps_out = gates.named_mark_keeps_out
+    obstacle_in = obstacles.obstacle_in
+    reads_common_properties = obstacles.reads_common_properties
 
     # How is native code built and launched?
     journey = list_flow.journey

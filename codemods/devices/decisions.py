@@ -11,7 +11,6 @@ from accel_lint.python.model import (
     Effect,
     Holder,
     Model,
-    Site,
     Tie,
     kinds_picked,
 )
@@ -31,13 +30,6 @@ def _branches(model: Model) -> list[Branching]:
     offsets = [at for trigger in _TRIGGERS for at in model.offsets_of(trigger)]
     found: list[Branching] = model.tree.nodes_near(offsets, (cst.If, cst.IfExp))
     return sorted(found, key=model.tree.span)
-
-
-def _is_placing(model: Model, site: Site) -> bool:
-    if site.tie is not Tie.API:
-        return site.tie in (Tie.MOVE, Tie.LITERAL, Tie.BACKEND)
-    use = model.api_use(site.node)
-    return use is None or use.entry.role == "tensor-type" or use.name == "set_device"
 
 
 def _is_in_ladder(model: Model, holder: Branching) -> bool:
@@ -61,7 +53,7 @@ def _places_data(model: Model, holder: Branching) -> bool:
     sites = model.sites_in(region)
     if not sites:
         return model.moves_data(region)
-    return any(_is_placing(model, site) and model.hazard_targets(site.node) for site in sites)
+    return any(model.is_placing(site) and model.hazard_targets(site.node) for site in sites)
 
 
 def _only_refuses(model: Model, holder: Branching) -> bool:
@@ -96,7 +88,7 @@ def _follows(model: Model, holder: Branching) -> bool:
     if not tests or not all(origins):
         return False
     comes_back = any(last_name(call) == "cpu" for each in region for call in model.tree.descendants(each, cst.Call))
-    is_placing = comes_back or any(_is_placing(model, site) for site in sites)
+    is_placing = comes_back or any(model.is_placing(site) for site in sites)
     return is_placing and all(site.tie in PORTABLE for site in sites)
 
 

@@ -4,8 +4,8 @@ import libcst as cst
 
 from accel_lint.core.finding import Span
 from accel_lint.facts.machines import CUDA
-from accel_lint.python.model import ANYWHERE, Model, Value
-from accel_lint.python.syntax.nodes import argument, atoms, is_not, last_name
+from accel_lint.python.model import ANYWHERE, Model, Value, is_truth_of_test
+from accel_lint.python.syntax.nodes import argument, atoms, last_name
 
 
 def is_probe(model: Model, node: cst.CSTNode) -> bool:
@@ -38,22 +38,6 @@ def tests_of_switch(model: Model, switch: cst.BaseExpression) -> list[cst.If]:
     return [each for each in holders if any(last_name(atom) == word and not no for atom, no in atoms(each.test))]
 
 
-def through_logic(model: Model, node: cst.BaseExpression) -> cst.BaseExpression | None:
-    """A carrier: what is computed from a test is a test too."""
-    parent, passed = model.tree.parent(node), model.passed_to(node)
-    if isinstance(parent, cst.BooleanOperation | cst.Comparison):
-        return parent
-    if type(parent) is cst.UnaryOperation and is_not(parent):
-        return parent
-    if type(parent) is cst.IfExp and _is_truth_of_test(parent):
-        return parent
-    return passed[0] if passed and last_name(passed[0]) in ("bool", "range") else None
-
-
-def _is_truth_of_test(node: cst.IfExp) -> bool:
-    return {last_name(node.body), last_name(node.orelse)} == {"True", "False"}
-
-
 def origins_behind(model: Model, test: cst.BaseExpression) -> list[Value]:
     """The probes and checks that a test is computed from. Another file's predicate is not looked into."""
     found: list[Value] = []
@@ -71,7 +55,7 @@ def origins_behind(model: Model, test: cst.BaseExpression) -> list[Value]:
 
 
 def _operands_of(model: Model, node: cst.CSTNode) -> list[Value]:
-    if type(parent := model.tree.parent(node)) is cst.IfExp and _is_truth_of_test(parent):
+    if type(parent := model.tree.parent(node)) is cst.IfExp and is_truth_of_test(parent):
         return [(model, parent.test)]
     if isinstance(node, cst.Param | cst.Name | cst.Attribute):
         flags = model.reads(node.name)[:1] if isinstance(node, cst.Param) else [node]
@@ -86,7 +70,9 @@ def _operands_of(model: Model, node: cst.CSTNode) -> list[Value]:
 
 def is_shared(model: Model, origin: Value) -> bool:
     """Whether other files have a flag that comes from `origin`."""
-    return any(other.source.path != model.source.path for other, _ in origin[0].destinations(origin[1], through_logic))
+    return any(
+        other.source.path != model.source.path for other, _ in origin[0].destinations(origin[1], Model.through_logic)
+    )
 
 
 def tests_for_cuda(model: Model, atom: cst.BaseExpression) -> bool:

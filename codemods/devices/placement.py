@@ -1,18 +1,21 @@
 """The fixes of the rules about devices and runtime calls, and which of them belong together."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 import libcst as cst
 
 from accel_lint.core.finding import Fix
 from accel_lint.facts.machines import CUDA
 from accel_lint.python.model import (
+    INDEX_FOLLOWS_ACCELERATOR,
     PORTABLE,
     ApiUse,
     Branching,
     Check,
     DeviceLiteral,
     Effect,
+    Gate,
     Holder,
     Model,
     Picked,
@@ -25,6 +28,7 @@ from accel_lint.rule import Hazard, NoFixError, codemod
 
 from ..toolkit.rewrite import Rewrite
 from . import decisions, picks
+from .gates import open_gate
 from .index_to_device import rewrite_index
 from .widening import Widening, cuda_side, rewrite_site
 
@@ -164,6 +168,8 @@ def _with_switch_widened(model: Model, site: Site, message: str) -> Fix | None:
 @codemod("index-as-device")
 def index_as_device(hazard: Hazard, model: Model) -> Fix:
     use, origin = hazard.node, hazard.detail
+    if model.settings.port and "cpu" not in (hazard.targets or ()) and model.usable_torch >= INDEX_FOLLOWS_ACCELERATOR:
+        raise NoFixError("none is needed once the project declares torch 2.6", INDEX_FOLLOWS_ACCELERATOR)
     if model.is_only_probed(use) or model.is_only_probed(origin):
         # An index means the current accelerator, so it is only the test that keeps the others away.
         test = next(
@@ -207,7 +213,7 @@ def portable_name(hazard: Hazard, model: Model) -> Fix:
 
         def widen(rewrite: Rewrite) -> None:
             rewrite.unsafe()
-            Widening(rewrite).widen_origin(probe)
+            Widening(rewrite, moves_program=model.settings.port).widen_origin(probe)
 
         return _fix_site(model, Site(Tie.API, hazard.node), "Count any accelerator", widen)
     return _fix_site(model, Site(Tie.API, hazard.node), "Use the portable form")
@@ -215,12 +221,25 @@ def portable_name(hazard: Hazard, model: Model) -> Fix:
 
 @codemod("cuda-or-cpu")
 def cuda_or_cpu(hazard: Hazard, model: Model) -> Fix:
-    return placement_fix(model, hazard.detail)
+    first: Branching = hazard.detail
+    heads = (arm.head for arm in model.arms_of(first) if arm.head) if model.settings.port else ()
+    gate = next(filter(None, map(model.gate_at, heads)), None)
+    return gate_fix(model, gate) if gate else placement_fix(model, first)
+
+
+def gate_fix(model: Model, gate: Gate) -> Fix:
+    """A file's ladders decide which vendors keep a branch of their own, so there its tests are opened together."""
+    if decisions.ladders_in(model) and not gate.refuses:
+        with suppress(NoFixError):
+            return placement_fix(model, gate.test)
+    return open_gate(model, gate)
 
 
 @codemod("cuda-device-check")
 def cuda_device_check(hazard: Hazard, model: Model) -> Fix:
     check: Check = hazard.detail
+    if model.settings.port and (gate := model.gate_at(check.holder)):
+        return gate_fix(model, gate)
     if check.effect is Effect.OMITS:
         raise NoFixError("the list may be of the backends that were tested")
     if model.reach(check.holder).is_demanded:

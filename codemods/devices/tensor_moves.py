@@ -48,12 +48,27 @@ def _is_torch_object(model: Model, node: cst.CSTNode, depth: int = 0) -> bool:
 def _check_own_methods(rewrite: Rewrite, moved: cst.BaseExpression) -> None:
     """`.to()` never calls a class's own `cuda()`."""
     model = rewrite.model
-    if _is_torch_object(model, moved):
+    if _is_torch_object(model, moved) or _is_checked_to_be_tensor(model, moved):
+        return
+    kinds = model.instance_of(moved) if any(model.files_defining("cuda")) else ()
+    if last_name(moved) == "super" or (kinds and not any(other.class_members(each, "cuda") for other, each in kinds)):
         return
     for index in model.files_defining("cuda"):
         if not any(name.endswith(".to") for name in index.definitions):
             raise NoFixError("the project has a `cuda` method of its own, and this may be a call of it")
         rewrite.unsafe()
+
+
+def _is_checked_to_be_tensor(model: Model, moved: cst.BaseExpression) -> bool:
+    tests = (each for holder, truth in model.tests_around(moved) if truth for each in operands(holder.test))
+    checks = (
+        each for each in tests if type(each) is cst.Call and each.args and shape(each.args[0].value) == shape(moved)
+    )
+    return any(
+        model.callee(each) == "torch.is_tensor"
+        or (model.callee(each) == "isinstance" and last_name(argument(each, 1)) in ("Tensor", "Module"))
+        for each in checks
+    )
 
 
 def _is_storage(model: Model, moved: cst.BaseExpression) -> bool:

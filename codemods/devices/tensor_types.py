@@ -1,6 +1,7 @@
 """Rewrite `torch.cuda.FloatTensor` and its kin, also where a variable holds either it or the CPU's type."""
 
 import re
+from collections.abc import Iterator
 
 import libcst as cst
 
@@ -9,8 +10,9 @@ from accel_lint.python.model import Flow, Model, entry_for
 from accel_lint.python.syntax.nodes import last_name, receiver, string
 from accel_lint.rule import NoFixError
 
-from ..toolkit import importer
+from ..toolkit import importer, layout
 from ..toolkit.device_expression import device_argument
+from ..toolkit.device_variables import is_too_early_to_probe, must_not_probe
 from ..toolkit.rewrite import Rewrite
 
 _PASSED_ON = "the type itself is passed on, and there is no such type for other devices"
@@ -28,7 +30,9 @@ def rewrite_tensor_type(rewrite: Rewrite, node: cst.BaseExpression) -> None:
     name, found = _type_name(model, node).rpartition(".")[2], model.forward(node)
     if model.is_handled(node):
         rewrite.unsafe()
-    if found.holders:
+    if model.settings.port and found.holders and not _is_only_in_plain_variables(model, found, name):
+        _keep_as_constructor(rewrite, node, name)
+    elif found.holders:
         _rewrite_variables(rewrite, found, name)
     elif found.uses == [node]:
         _rewrite_use(rewrite, node, name, device_argument(rewrite, node))
@@ -36,6 +40,58 @@ def rewrite_tensor_type(rewrite: Rewrite, node: cst.BaseExpression) -> None:
         _rewrite_choices(rewrite, found.uses, name)
         for use in found.uses:
             _rewrite_use(rewrite, use, name, device=None)
+
+
+def _is_only_in_plain_variables(model: Model, found: Flow, name: str) -> bool:
+    try:
+        _rewrite_variables(Rewrite(model), found, name)
+    except NoFixError:
+        return False
+    return True
+
+
+def _keep_as_constructor(rewrite: Rewrite, node: cst.BaseExpression, name: str) -> None:
+    """An empty tensor's `new` is called as its type is. `x.type(T)` becomes `x.to(T())`, which suits either."""
+    model = rewrite.model
+    flows = list(model.destinations(node))
+    casts = {(other.source.path, other.span(use)): (other, use) for other, use in _casts_by_name(model, flows)}
+    for other, use in ((other, use) for other, found in flows for use in found.uses):
+        passed = other.passed_to(use)
+        if passed and last_name(passed[0]) == "type":
+            casts[other.source.path, other.span(use)] = other, use
+        elif not other.call_of(use) and not (passed and other.functions_run_by(passed[0])):
+            raise NoFixError(_PASSED_ON)
+    for other, use in casts.values():
+        part = rewrite.of(other)
+        use = part.model.same_as(other, use)
+        passed = part.model.passed_to(use)
+        if not passed or type(passed[0].func) is not cst.Attribute or len(passed[0].args) > 1 or passed[1].keyword:
+            raise NoFixError("`.to` takes other arguments than `.type`")
+        if any(_is_no_type(*each) for each in other.origins(use)):
+            raise NoFixError(_PASSED_ON)
+        if use not in part.done:
+            part.done.add(use)
+            part.replace(passed[0].func.attr, "to")
+            part.transform(use, lambda text: f"{text}()", with_parentheses=True)
+    dtype = rewrite.written(f"torch.{entry_for(name).dtype}", node)
+    new = f"{rewrite.written('torch.empty', node)}(0, dtype={dtype}, device={device_argument(rewrite, node)}).new"
+    is_early = must_not_probe(model, node) or is_too_early_to_probe(model, node)
+    rewrite.unsafe()
+    rewrite.replace(node, layout.fitted(model, node, f"lambda *args: {new}(*args)") if is_early else new)
+
+
+def _is_no_type(model: Model, origin: cst.CSTNode) -> bool:
+    """A dtype or a type's name, which `.type` takes too."""
+    return string(origin) is not None or bool(re.fullmatch(r"torch\.[a-z]\w*", model.qualified_name(origin) or ""))
+
+
+def _casts_by_name(model: Model, flows: list[tuple[Model, Flow]]) -> Iterator[tuple[Model, cst.BaseExpression]]:
+    """An attribute may be read where it cannot be followed, as in a subclass."""
+    for word in {last_name(each) for _, found in flows for each in found.holders if type(each) is cst.Attribute}:
+        for other in filter(None, map(model.open, model.project.files_with(word))):
+            for each in other.attributes_named(word, other.tree.root):
+                passed = other.passed_to(each)
+                yield from [(other, each)] if passed and last_name(passed[0]) == "type" else []
 
 
 def _rewrite_variables(rewrite: Rewrite, found: Flow, name: str) -> None:
@@ -95,6 +151,9 @@ def _rewrite_use(rewrite: Rewrite, use: cst.BaseExpression, name: str, device: s
         rewrite.replace(passed[0].func.attr, "to")
         rewrite.release(use)
         rewrite.transform(use, lambda text: f"{device or text}, {dtype}")
+    elif passed and device and model.callee(passed[0]) == "torch.set_default_tensor_type" and model.settings.port:
+        _set_defaults(rewrite, passed[0], device, name)
+        _follow_default_type(rewrite)
     elif passed and device and model.callee(passed[0]) == "torch.set_default_tensor_type":
         _rewrite_default_type(rewrite, passed[0], name)
         rewrite.replace(use, device)
@@ -107,7 +166,8 @@ def _rewrite_use(rewrite: Rewrite, use: cst.BaseExpression, name: str, device: s
 def _check_cast(model: Model, call: cst.Call, given: cst.Arg) -> None:
     cast = receiver(call) or call
     uses = (use for source in model.sources(cast) if type(source) is cst.Call for use in model.forward(source).uses)
-    if says("network", model.public_name(cast)) or model.instance_of(cast) or any(model.call_of(use) for use in uses):
+    is_module = says("network", model.public_name(cast)) or model.instance_of(cast) or any(map(model.call_of, uses))
+    if is_module and not model.settings.port:
         raise NoFixError("`Module.type` casts integer buffers too, and `.to` does not")
     if given.keyword or len(call.args) > 1:
         raise NoFixError("`.to` takes other arguments than `.type`")
@@ -130,6 +190,46 @@ def _rewrite_default_type(rewrite: Rewrite, call: cst.Call, name: str) -> None:
         raise NoFixError("the default type is set in another place too, which would no longer undo this")
     rewrite.unsafe()
     rewrite.replace(call.func, rewrite.written("torch.set_default_device", call))
+
+
+def _default_type_calls(model: Model) -> list[tuple[Model, cst.Call]]:
+    others = filter(None, map(model.open, model.project.files_with("set_default_tensor_type")))
+    calls = ((other, each) for other in others for each in other.select(cst.Call, "set_default_tensor_type"))
+    return [(other, each) for other, each in calls if other.callee(each) == "torch.set_default_tensor_type"]
+
+
+def _set_defaults(rewrite: Rewrite, call: cst.Call, device: str, name: str) -> None:
+    """The dtype is left unsaid where nothing in the project changes it."""
+    model, statement = rewrite.model, rewrite.model.tree.parent(call)
+    code = f"{rewrite.written('torch.set_default_device', call)}({device})"
+    names = {_type_name(other, each.args[0].value) for other, each in _default_type_calls(model) if each.args}
+    is_always_float = name == "FloatTensor" and all(each.endswith(name) for each in names if each.startswith("torch."))
+    if not is_always_float or model.is_called("torch.set_default_dtype"):
+        if type(statement) is not cst.Expr:
+            raise NoFixError("it sets the default dtype as well as the device, which takes two statements")
+        indent = model.outline.indent_at(model.span(layout.own_line(model, statement)).start)
+        code += f"\n{indent}" + rewrite.written(f"torch.set_default_dtype(torch.{entry_for(name).dtype})", call)
+    rewrite.unsafe()
+    rewrite.replace(call, code)
+
+
+def _follow_default_type(rewrite: Rewrite) -> None:
+    """The CPU's types no longer undo the default device, and `torch.Tensor()` does not follow it."""
+    model = rewrite.model
+    for other, call in _default_type_calls(model):
+        part, name = rewrite.of(other), _type_name(other, call.args[0].value) if call.args else ""
+        call = part.model.same_as(other, call)
+        if re.fullmatch(r"torch\.\w+Tensor", name) and call not in part.done:
+            part.done.add(call)
+            _set_defaults(part, call, part.written('"cpu"', call), name.removeprefix("torch."))
+    for other in filter(None, map(model.open, model.project.files_with("Tensor"))):
+        for call in other.select(cst.Call, r"Tensor\s*\("):
+            if other.callee(call) == "torch.Tensor" and not any(each.keyword for each in call.args):
+                part = rewrite.of(other)
+                call = part.model.same_as(other, call)
+                if call not in part.done:
+                    part.done.add(call)
+                    part.replace(call.func, part.written("torch.empty(0).new", call))
 
 
 def _rewrite_constructor(rewrite: Rewrite, call: cst.Call, options: str) -> None:

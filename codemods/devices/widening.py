@@ -7,8 +7,9 @@ from collections.abc import Collection, Iterator
 
 import libcst as cst
 
+from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import CUDA
-from accel_lint.python.model import PORTABLE, PROBE, ApiUse, Holder, Model, Site, Tie
+from accel_lint.python.model import PORTABLE, PROBE, Holder, Model, Site, Tie
 from accel_lint.python.syntax.nodes import STRINGS, atoms, is_not, last_name
 from accel_lint.python.syntax.tree import N
 from accel_lint.rule import NoFixError
@@ -28,7 +29,6 @@ from .origins import (
     origins_behind,
     tests_for_cuda,
     tests_of_switch,
-    through_logic,
 )
 from .tensor_moves import rewrite_move
 from .tensor_types import rewrite_tensor_type
@@ -143,7 +143,7 @@ class Widening:
             self.port([holder.body], proves_machine=True)
         elif type(holder) is cst.CompFor and (comprehension := model.tree.parent(holder)):
             self.port([comprehension], proves_machine=True)
-        elif (passed := model.passed_to(use)) and "cuda" in last_name(passed[1].keyword):
+        elif (passed := model.passed_to(use)) and says("cuda-option", last_name(passed[1].keyword)):
             # Code that cannot be seen, and that is told `use_cuda=True`, goes on to use CUDA.
             if not (model.functions_run_by(passed[0]) or model.classes(passed[0].func)) and self._is_new(passed[1]):
                 still_cuda = self.rewrite.written("torch.cuda.is_available()", use)
@@ -229,7 +229,7 @@ class Widening:
         else:
             rewrite.unsafe()
             rewrite_call(rewrite, use)
-        for owner, found in model.destinations(origin, through_logic):
+        for owner, found in model.destinations(origin, Model.through_logic):
             if found.holders:
                 rewrite.unsafe()
             for other, each in (self.enter(owner, each) for each in found.uses):
@@ -242,9 +242,10 @@ class Widening:
             return
         tests = [atom for atom, _ in atoms(holder.test) if tests_for_cuda(model, atom)]
         has_own_check = any(is_check(model, each) and each not in self.opened for each in tests)
-        if has_own_check:
+        stays_narrow = model.settings.port and not all(origins_behind(model, each) for each in tests)
+        if has_own_check or stays_narrow:
             return
-        if _has_to_follow(model, model.region_of(holder, truth)):
+        if _has_to_follow(model, holder, model.region_of(holder, truth)):
             self.open(holder)
             return
         self.opened.add(holder)
@@ -269,7 +270,7 @@ class Widening:
                 continue
             use = model.api_use(site.node)
             if site.tie not in PORTABLE:
-                self._keep_on_cuda(site, use)
+                self.keep_on_cuda(site)
             elif use and use.name == "device_count" and use.call:
                 self.widen_origin(use.call)
             else:
@@ -287,12 +288,12 @@ class Widening:
                 return holder
         return None
 
-    def _keep_on_cuda(self, site: Site, use: ApiUse | None) -> None:
+    def keep_on_cuda(self, site: Site) -> None:
         """A statement that gives nothing to the code after it can have a guard of its own."""
         model, rewrite = self._model, self.rewrite
         line, still_cuda = model.tree.statement(site.node), rewrite.written("torch.cuda.is_available()", site.node)
-        is_standalone = type(line) is cst.SimpleStatementLine and all(type(each) is cst.Expr for each in line.body)
-        if is_standalone and site.tie is not Tie.KERNEL and not model.moves_data([line]):
+        use = model.api_use(site.node)
+        if model.is_standalone(site):
             if self._is_new(line):
                 rewrite.guard(line, still_cuda)
         elif use and (call := use.call) and use.name in _WITHOUT_CUDA:
@@ -300,7 +301,10 @@ class Widening:
             tail = f"if {still_cuda} else {otherwise}"
             if self._is_new(call):
                 rewrite.transform(call, lambda text: layout.fitted(model, call, f"{text} {tail}"))
-        else:
+        elif use and use.call and use.name == "get_device_properties" and model.reads_common_properties(use.call):
+            if self._is_new(use.call):
+                rewrite.replace(use.node, rewrite.written(f"torch.get_device_module().{use.name}", use.node))
+        elif not model.is_probing(site.node):
             raise NoFixError(f"`{model.tree.code(site.node).partition('(')[0]}` behind the same test is for CUDA only")
 
 
@@ -322,9 +326,11 @@ def _only_probes(model: Model, holder: Holder) -> bool:
     return any(side.is_probed for side in model.condition(holder.test))
 
 
-def _has_to_follow(model: Model, region: list[cst.CSTNode]) -> bool:
+def _has_to_follow(model: Model, holder: Holder, region: list[cst.CSTNode]) -> bool:
     """Whether code can run on any accelerator, or else deals with data that is now there."""
     ties = {site.tie for site in model.sites_in(region)}
+    if model.settings.port:
+        return bool(ties <= PORTABLE or model.gate_at(holder)) and not model.obstacle_in(region)
     if ties <= PORTABLE:
         return True
     return bool(ties & PORTABLE) and (Tie.MOVE in ties or Tie.LITERAL in ties or model.moves_data(region))

@@ -38,8 +38,16 @@ def guard_for_cpu(hazard: Hazard, model: Model) -> Fix:
     use: AcceleratorUse = hazard.detail
     rewrite, call = Rewrite(model), use.call
     assert call is not None
+    if use.name == "device_count":
+        if model.forward(call).holders:
+            raise NoFixError("the count has other uses, for which 0 may be right")
+        rewrite.transform(call, lambda text: f"max({text}, 1)")
+        return rewrite.finish("Count the CPU as one device")
     if use.name != "current_accelerator":
-        guard_call(rewrite, call, entry_for(use.name).idle or "None")
+        idle = entry_for(use.name).idle or ("0" if use.name.startswith("current_device") else "")
+        if not idle and type(model.tree.parent(call)) is not cst.Expr and use.on_cpu == "raises":
+            raise NoFixError("the CPU has nothing to give in its place")
+        guard_call(rewrite, call, idle or "None")
         return rewrite.finish("Guard the call")
     checked = f"{rewrite.code(call.func)}(check_available=True)"
     rewrite.needs("2.7")

@@ -24,6 +24,9 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
     rewrite.needs(use.entry.since)
     kind = _device_type(rewrite, use.node)
     name = rewrite.written(use.entry.portable, use.node)
+    if call is None and use.name in _POSITIONAL and model.settings.port:
+        _rewrite_alias(rewrite, use, f"{name}, {kind}")
+        return
     if call is None:
         if use.name in _POSITIONAL or type(model.tree.parent(use.node)) is not cst.Decorator:
             raise NoFixError("it is passed on, and the portable form takes other arguments")
@@ -47,6 +50,20 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
             raise NoFixError("it cannot be seen whether a dtype is given")
         dtype = f"dtype={rewrite.written('torch.float16', call)}"  # the generic default depends on the device
     _add_arguments(rewrite, call, first=kind, last=dtype)
+
+
+def _rewrite_alias(rewrite: Rewrite, use: ApiUse, function_and_type: str) -> None:
+    """As `autocast = torch.cuda.amp.autocast`, which must be called with keywords only."""
+    model = rewrite.model
+    flows = list(model.destinations(use.node))
+    calls = [other.call_of(each) for other, found in flows for each in found.uses]
+    if not flows[0][1].holders or not all(call and all(each.keyword for each in call.args) for call in calls):
+        raise NoFixError("it is passed on, and the portable form takes other arguments")
+    dtype = f", dtype={rewrite.written('torch.float16', use.node)}" * (use.name == "amp.autocast")
+    rewrite.unsafe()
+    rewrite.replace(
+        use.node, f"{rewrite.imported('from functools import partial', use.node)}({function_and_type}{dtype})"
+    )
 
 
 @codemod("implicit-cuda-device")

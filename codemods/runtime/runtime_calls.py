@@ -19,8 +19,9 @@ from accel_lint.rule import NoFixError
 
 from ..toolkit import layout
 from ..toolkit.compiled_code import is_under_dynamo
-from ..toolkit.device_expression import is_device_of_tensor, is_too_early_to_probe, must_not_probe
+from ..toolkit.device_expression import is_device_of_tensor
 from ..toolkit.device_literals import index_code, rewrite_literal
+from ..toolkit.device_variables import is_too_early_to_probe, must_not_probe
 from ..toolkit.rewrite import Rewrite
 
 _MPS_ALLOCATOR = "2.13"

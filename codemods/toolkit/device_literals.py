@@ -8,7 +8,8 @@ from accel_lint.python.syntax.nodes import argument, elements, is_constant, last
 from accel_lint.rule import NoFixError
 
 from . import defaults
-from .device_expression import device_argument, device_object, device_string, is_too_early_to_probe, must_not_probe
+from .device_expression import device_argument, device_object, device_string
+from .device_variables import is_too_early_to_probe, must_not_probe
 from .rewrite import Rewrite
 
 
@@ -40,6 +41,8 @@ def _with_type(rewrite: Rewrite, literal: DeviceLiteral, kind: str) -> None:
     node, code = literal.node, rewrite.code(literal.node)
     if literal.ordinal is None:
         rewrite.replace(node, kind)
+    elif set(kind) & set("\"'"):  # before Python 3.12 an f-string cannot hold its own quotes
+        rewrite.transform(node, lambda text: f"({kind} + {text.replace('cuda', '', 1)})")
     elif type(node) is cst.FormattedString:
         rewrite.transform(node, lambda text: text.replace("cuda", f"{{{kind}}}", 1))
     elif literal.ordinal:
@@ -102,9 +105,14 @@ def _is_taken_as_device(model: Model, value: cst.BaseExpression) -> bool:
 
 def _with_computed_type(rewrite: Rewrite, literal: DeviceLiteral, places: frozenset[Place]) -> None:
     index = computed_index(rewrite.model, literal)
-    if Place.LOAD in places and index:  # `torch.load` does not take "cpu:0"
-        number = f"{rewrite.written('int', index)}({rewrite.code(index)})"
-        rewrite.replace(literal.whole, device_string(rewrite, literal.whole, number))
+    wrapper = rewrite.model.through_torch_device(literal.whole)
+    if index and (Place.LOAD in places or (wrapper and rewrite.model.settings.port)):  # `torch.load` refuses "cpu:0"
+        is_number = (string(literal.node) or "").endswith(("d}", "%d"))
+        number = rewrite.code(index) if is_number else f"{rewrite.written('int', index)}({rewrite.code(index)})"
+        if wrapper and rewrite.model.settings.port:
+            rewrite.replace(wrapper, device_object(rewrite, literal.whole, number))
+        else:
+            rewrite.replace(literal.whole, device_string(rewrite, literal.whole, number))
     else:
         _with_type(rewrite, literal, rewrite.spell("device-type", literal.whole))
 

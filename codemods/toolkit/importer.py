@@ -252,7 +252,7 @@ def _function(model: Model, name: str) -> Name:
             return Name(word, (), since)
     word, place = unused_name(model, name), _function_place(model)
     code = code.replace(name, word, 1)
-    torch = _torch_for_function(model, place)
+    torch = torch_at(model, place)
     if torch is None:
         head, docstring, body = code.split("\n", 2)
         code = "\n".join([head.replace(" -> torch.device", ""), docstring, "    import torch", "", body])
@@ -269,8 +269,8 @@ def _function(model: Model, name: str) -> Name:
     return Name(word, (*(torch.edits if torch else ()), *edits), since)
 
 
-def _torch_for_function(model: Model, place: int | None) -> Name | None:
-    """How a new function reaches torch; None if it has to import it itself."""
+def torch_at(model: Model, place: int | None) -> Name | None:
+    """How new code at the top level reaches torch; None if it cannot."""
     for start, _, code in _top_imports(model):
         if match := re.match(r"import (?:[\w.]+, *)*torch(?: as (\w+)|(?![\w.])|\.[\w.]+(?![\w.]| as))", code):
             word = match[1] or "torch"

@@ -15,11 +15,11 @@ from accel_lint.python.model import Model, built_in
 from accel_lint.python.syntax.outline import Outline
 from accel_lint.rule import NoFixError
 
-from . import importer, layout, shim
+from . import device_functions, device_module, importer, layout, shim
 from .compiled_code import is_under_torchscript
 
 _NAME = re.compile(r"(?<![\w.\"'{])(?:torch\.distributed(?=\.)|[A-Za-z_]\w*)(?![\w=\"'}])")
-_TORCH_FLOORS = {"check_available": "2.7", "get_device_module": "2.4", "get_default_backend_for_device": "2.6"}
+_TORCH_FLOORS = {"current_accelerator": "2.7", "get_device_module": "2.4", "get_default_backend_for_device": "2.6"}
 _DERIVED = {
     "device": "{device-type}",
     "device-at": "torch.device({device-type}, {index})",
@@ -55,6 +55,11 @@ class Rewrite:
         self._released: set[str] = set()
         self._shim: shim.Shim | None = None
         self._shim_members: set[str] = set()
+        self._module_functions: dict[str, str] = {}
+
+    @property
+    def has_changes(self) -> bool:
+        return any(each._changes for each in self.plan.values())
 
     def unsafe(self) -> None:
         self.is_safe = False
@@ -75,19 +80,19 @@ class Rewrite:
         names = self.model.tree.descendants(node, cst.Name)
         self._released.update(name.value for name in names if self.model.is_variable(name))
 
-    def transform(self, node: cst.CSTNode, make: Callable[[str], str]) -> None:
+    def transform(self, node: cst.CSTNode, make: Callable[[str], str], with_parentheses: bool = False) -> None:
         """Replace a node with what `make` gives for its text, once the changes inside it are made."""
         if is_under_torchscript(self.model, node):
             raise NoFixError("TorchScript cannot compile the portable form")
         field = self.model.tree.enclosing(node, cst.FormattedStringExpression)
         if field is None:
-            self.change(self.model.tree.span(node), make)
+            self.change(self.model.tree.span(node, with_parentheses), make)
             return
         if field.equal:
             raise NoFixError("the f-string prints this code itself")
         outer = self.model.tree.enclosing(field, cst.FormattedString)
         used, other = ("'", '"') if outer and outer.end == "'" else ('"', "'")
-        self.change(self.model.tree.span(node), lambda text: make(text).replace(used, other))
+        self.change(self.model.tree.span(node, with_parentheses), lambda text: make(text).replace(used, other))
 
     def change(self, span: Span, make: Callable[[str], str]) -> None:
         self._changes.append(_Change(span, make))
@@ -135,6 +140,8 @@ class Rewrite:
 
     def written(self, template: str, at: cst.CSTNode) -> str:
         """A template of ours with its names made to mean the right thing at `at`, in the file's quotes."""
+        if self.model.settings.port:
+            template = device_functions.without_pasting(self.model, template, at)
         for word, since in _TORCH_FLOORS.items():
             if word in template:
                 self.needs(since)
@@ -150,6 +157,10 @@ class Rewrite:
         if word == "accel" and self.api == "shim":
             self._shim = shim.shim_for(self.model)
             statements[word] = self._shim.statement
+        if word in device_functions.VARIABLES:
+            return self._use(device_functions.variable(self.model, word, at))
+        if word in importer.functions() and self.model.settings.port:
+            return self._from_module(word, at)
         if word in importer.functions():
             return self._use(importer.function(self.model, word, at))
         if word in ("str", "int", "list") and self.model.visible(word, at):
@@ -159,6 +170,14 @@ class Rewrite:
         if statements[word] in self.layer.imports and importer.would_be_circular(self.model, statements[word], at):
             raise NoFixError(f"this file is part of the {self.api} API, or is imported by it")
         return self.imported(statements[word], at)
+
+    def _from_module(self, function: str, at: cst.CSTNode) -> str:
+        module = device_module.module_for(self.model)
+        if module is None:
+            raise NoFixError("it needs a function in the project's device module, which this file cannot import")
+        spelt = f"{self.imported(module.statement, at)}.{device_module.name_of(function)}"
+        self._module_functions[spelt] = function
+        return spelt
 
     def imported(self, statement: str, at: cst.CSTNode) -> str:
         return self._use(importer.imported(self.model, statement, at))
@@ -178,13 +197,19 @@ class Rewrite:
     def finish(self, message: str) -> Fix:
         """One fix for all the files, so that it is made in all or in none."""
         fix = self._own_part(message)
+        needed = self._functions_used(fix)
         for path, other in sorted(self.plan.items()):
             if other is not self and other._changes:
                 part = other._part_for_another(message)
+                needed |= other._functions_used(part)
                 edits = (*fix.edits, *(edit._replace(path=path) for edit in part.edits))
                 since = max(filter(None, (fix.torch, part.torch)), default=None)
                 fix = Fix(message, edits, False, since, (), fix.creates or part.creates, fix.released + part.released)
-        return fix
+        return device_module.with_functions(self.model, fix, needed) if needed else fix
+
+    def _functions_used(self, part: Fix) -> set[str]:
+        written = set(re.findall(r"(?=\b(\w+\.\w+))", " ".join(edit.content for edit in part.edits)))
+        return {function for spelt, function in self._module_functions.items() if spelt in written}
 
     def _part_for_another(self, message: str) -> Fix:
         model = self.model

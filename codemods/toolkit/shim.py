@@ -11,7 +11,7 @@ from accel_lint.project.packages import packages_above, search_folders
 from accel_lint.python.model import Model
 from accel_lint.rule import NoFixError
 
-_FILENAME = "accel.py"
+FILENAME = "accel.py"
 
 
 class Shim(NamedTuple):
@@ -31,16 +31,16 @@ def shim_for(model: Model) -> Shim:
     if model.settings.shim_path:
         path = os.path.normpath(os.path.join(model.settings.folder, model.settings.shim_path))
     else:
-        path = os.path.join(_default_folder(model), _FILENAME)
+        path = os.path.join(default_folder(model), FILENAME)
     if path == own:
         raise NoFixError("this file stands where the shim goes; set `shim-path`")
     source = project.source(path)
     if source is None and (os.path.lexists(path) or os.path.isdir(path.removesuffix(".py"))):
         raise NoFixError(f"{globs.relative(path, project.root)} is taken; set `shim-path`")
-    return Shim(path, _import_of(model, path), source.text if source else None)
+    return Shim(path, import_of(model, path), source.text if source else None)
 
 
-def _default_folder(model: Model) -> str:
+def default_folder(model: Model) -> str:
     """The file's top-level package, or else the folder that its imports start from."""
     project, folder = model.project, os.path.dirname(model.source.path)
     if packages := packages_above(project, model.source.path):
@@ -54,7 +54,7 @@ def _default_folder(model: Model) -> str:
     return folder
 
 
-def _import_of(model: Model, path: str) -> str:
+def import_of(model: Model, path: str) -> str:
     project, folder = model.project, os.path.dirname(path)
     name = os.path.splitext(os.path.basename(path))[0]
     imported = name if name == "accel" else f"{name} as accel"

@@ -31,6 +31,7 @@ _KEEPS_DTYPE = {
     triggers=[r"float64\b", r"double\b", r"float8_e4m3fn\b"],
     targets=_MPS | ROCM,
     opt_in=True,
+    port="too",
     examples=[
         Example(
             "import torch\n\ndef times(n, device):\n    return torch.arange(n, dtype=torch.float64).to(device)",
@@ -41,7 +42,8 @@ _KEEPS_DTYPE = {
 def unsupported_dtype(node: cst.Attribute, model: Model) -> Iterator[Hazard]:
     """float64 sent to the device, or `float8_e4m3fn` with no `fnuz` branch.
 
-    MPS has no float64. AMD's MI300 computes in `float8_e4m3fnuz`.
+    MPS has no float64. AMD's MI300 computes in `float8_e4m3fnuz`. A port also reports data that is converted to
+    float64 wherever it is, as the port moves it to the device.
     """
     name = model.qualified_name(node)
     if name == "torch.float8_e4m3fn" and not any("fnuz" in each.value for each in model.select(cst.Name, "fnuz")):
@@ -55,7 +57,13 @@ def unsupported_dtype(node: cst.Attribute, model: Model) -> Iterator[Hazard]:
     passed = model.passed_to(node) if name in ("torch.float64", "torch.double") else None
     made = passed[0] if passed else model.call_of(node) if node.attr.value == "double" else None
     function = model.function_of(node)
-    if made is None or (function and "mps" in machines_named_in(*model.public_names(function))):
+    if function and "mps" in machines_named_in(*model.public_names(function)):
+        return
+    if model.settings.port and _converts_data(model, node, made):
+        message = "Data that may be on the device becomes float64, which MPS lacks; use float32 there"
+        yield Hazard(node, message, _MPS & model.reach(node).machines)
+        return
+    if made is None:
         return
     uses = (model.tree.parent(use) for use in model.forward(made, _through_arithmetic).uses)
     later = (model.call_of(each) for each in uses if type(each) is cst.Attribute)
@@ -63,6 +71,27 @@ def unsupported_dtype(node: cst.Attribute, model: Model) -> Iterator[Hazard]:
         if call is made or (_goes_to_device(model, call) and len(call.args) == 1):
             message = "A float64 tensor is put on the device, and MPS has no float64; convert it to float32 first"
             yield Hazard(call, message, _MPS & model.reach(call).machines)
+
+
+def _converts_data(model: Model, node: cst.Attribute, made: cst.Call | None) -> bool:
+    """As `x.double()`, `x.sum(dtype=torch.float64)` or `PRECISION = torch.float64`, with no sign of the CPU."""
+    if model.qualified_name(node) not in ("torch.float64", "torch.double"):
+        return made is not None and _may_be_on_device(model, made)
+    uses = ((other, use) for other, found in model.destinations(node, Model.through_field) for use in found.uses)
+    return any((passed := other.passed_to(use)) and _may_be_on_device(other, passed[0]) for other, use in uses)
+
+
+def _may_be_on_device(model: Model, call: cst.Call) -> bool:
+    data = receiver(call)
+    if (
+        data is None
+        or not model.is_data(data)
+        or model.callee(call).startswith("torch.")
+        or last_name(call) == "astype"
+    ):
+        return bool(model.library_given(call) and call.args[-1:] and call.args[-1].keyword and data is None)
+    said = {name for source in (call, *model.sources(data)) for name in model.public_names(source)}
+    return said.isdisjoint(("cpu", "numpy", "from_numpy")) and not last_name(call).startswith("assert")
 
 
 def _through_arithmetic(model: Model, node: cst.BaseExpression) -> cst.BaseExpression | None:

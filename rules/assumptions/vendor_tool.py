@@ -59,7 +59,7 @@ def vendor_tool(node: cst.BaseExpression, model: Model) -> Iterator[Hazard]:
         reached = model.reach(call) & model.reach(node) & model.reach(call, asks_for_rocm=True)
         if not any(tool in str(each) for each in reached.known) and not _is_handled(model, call, errors):
             message = f"`{tool}` comes only with NVIDIA's software; test for it, or catch the error"
-            yield Hazard(node, message, decide(reached, NVIDIA).fails_on)
+            yield Hazard(node, message, decide(reached, NVIDIA, model.settings.port).fails_on)
 
 
 def _joins_cuda_home(model: Model, call: cst.Call) -> Iterator[tuple[str, cst.Call, frozenset[str]]]:

@@ -39,7 +39,8 @@ def cuda_device_check(node: cst.If | cst.Assert | cst.BaseExpression, model: Mod
     option such as `args.device`, or if it only chooses a fast path.
     """
     if not isinstance(node, cst.If | cst.Assert):
-        check = model.needless_value(node)
+        is_gate = model.settings.port and model.gate_at(model.tree.parent(node) or node)
+        check = None if is_gate else model.needless_value(node)
     elif (check := model.needless_check(node)) and type(node) is cst.If:
         check = None if model.is_device_ladder(model.first_of_chain(node)) else check
     if check and (targets := _targets(model, check)):

@@ -4,11 +4,9 @@ from itertools import chain
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
-from accel_lint.facts.machines import ACCELERATORS, CUDA
-from accel_lint.python.model import SOURCE_WORDS, Model
+from accel_lint.facts.machines import ACCELERATORS, CPU, CUDA
+from accel_lint.python.model import INDEX_FOLLOWS_ACCELERATOR, SOURCE_WORDS, Model
 from accel_lint.rule import Example, Hazard, rule
-
-_INDEX_FOLLOWS_ACCELERATOR = (2, 6)
 
 
 @rule(
@@ -49,7 +47,12 @@ def index_as_device(node: cst.BaseExpression, model: Model) -> Iterator[Hazard]:
     """
     for use, origin in model.index_uses(node):
         reached = model.reach(use)
-        if reached.within(ACCELERATORS) and not reached.within(CUDA) and model.min_torch >= _INDEX_FOLLOWS_ACCELERATOR:
+        if model.settings.port and model.min_torch >= INDEX_FOLLOWS_ACCELERATOR:
+            if "cpu" in model.broken_on(use) & model.broken_on(node):
+                message = f"An index from {origin} is used as a device. It cannot name the CPU; pass a device"
+                yield Hazard(use, message, CPU, node)
+            continue
+        if reached.within(ACCELERATORS) and not reached.within(CUDA) and model.min_torch >= INDEX_FOLLOWS_ACCELERATOR:
             continue
         advice = f"pass {model.recommended('current-device', 'a device')}"
         if targets := model.broken_on(use) & model.broken_on(node):

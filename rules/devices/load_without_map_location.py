@@ -15,9 +15,12 @@ from accel_lint.rule import Example, Hazard, rule
     triggers=[r"load\b"],
     targets=NOT_CUDA,
     opt_in=True,
+    port="too",
     examples=[
         Example(
-            "import torch\n\nstate = torch.load(path)", 'import torch\n\nstate = torch.load(path, map_location="cpu")'
+            "import torch\n\nmodel.load_state_dict(torch.load(path))",
+            'import torch\n\nmodel.load_state_dict(torch.load(path, map_location="cpu"))',
+            fixed=True,
         )
     ],
 )
@@ -25,6 +28,8 @@ def load_without_map_location(call: cst.Call, model: Model) -> Iterator[Hazard]:
     """`torch.load` with no `map_location`.
 
     Tensors go back to the device that they were saved from, so a checkpoint made on CUDA fails to load elsewhere.
+    The fix loads on the CPU what only goes to `load_state_dict`. Otherwise it maps the first GPU to the accelerator,
+    and leaves what was saved from the CPU there.
     """
     if (
         model.qualified_name(call.func) == "torch.load"
@@ -32,4 +37,4 @@ def load_without_map_location(call: cst.Call, model: Model) -> Iterator[Hazard]:
         and not has_stars(call)
     ):
         message = "`torch.load` fails on a checkpoint saved from CUDA; pass `map_location`"
-        yield Hazard(call.func, message, model.broken_on(call))
+        yield Hazard(call.func, message, model.broken_on(call), call)

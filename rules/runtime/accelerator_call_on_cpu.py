@@ -33,16 +33,19 @@ def accelerator_call_on_cpu(call: cst.Call, model: Model) -> Iterator[Hazard]:
 
     The cache and memory calls raise on a CPU build, although their CUDA namesakes do nothing there.
     `current_accelerator()` is None on a CPU build, and on a CUDA build with no GPU it is `cuda` unless it is given
-    `check_available=True`, so a fallback to the CPU is never taken.
+    `check_available=True`, so a fallback to the CPU is never taken. A port also reports the calls that raise
+    without an accelerator just as their namesakes do, such as `synchronize`.
     """
     use = model.accelerator_use(call.func)
     if not use or not _can_be_on_cpu(model, call):
         return
-    if use.on_cpu == "surprises":
+    if use.on_cpu == "surprises" or (use.on_cpu and model.settings.port):
         message = (
             f"`torch.accelerator.{use.name}` raises on a CPU build; guard it with `torch.accelerator.is_available()`"
         )
         yield Hazard(call.func, message, detail=use)
+    elif use.name == "device_count" and model.settings.port and _is_divisor(model, call):
+        yield Hazard(call.func, "The number of accelerators is 0 on the CPU, and is divided by", detail=use)
     elif use.name == "current_accelerator":
         uses = model.forward(call).uses
         is_checked = is_constant(argument(call, 0, "check_available"), "True")
@@ -57,6 +60,17 @@ def accelerator_call_on_cpu(call: cst.Call, model: Model) -> Iterator[Hazard]:
 def _can_be_on_cpu(model: Model, node: cst.CSTNode) -> bool:
     reached = model.reach(node)
     return "cpu" in reached.machines and "current_accelerator" not in reached.known and not model.is_probing(node)
+
+
+def _is_divisor(model: Model, call: cst.Call) -> bool:
+    operations = ((use, model.tree.parent(use)) for use in model.forward(call).uses)
+    return any(
+        type(each) is cst.BinaryOperation
+        and each.right is use
+        and isinstance(each.operator, cst.Modulo | cst.FloorDivide | cst.Divide)
+        and _can_be_on_cpu(model, use)
+        for use, each in operations
+    )
 
 
 def _is_tested(model: Model, use: cst.BaseExpression) -> bool:

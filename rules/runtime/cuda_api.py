@@ -3,6 +3,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
+from accel_lint.facts.machines import CUDA
 from accel_lint.python.model import CUDA_WORD, MISSED_BY, ApiUse, Model, Tie
 from accel_lint.python.syntax.nodes import integer
 from accel_lint.rule import Example, Hazard, rule
@@ -70,9 +71,10 @@ def _targets(model: Model, use: ApiUse) -> frozenset[str]:
         return frozenset()
     if _serves_graph_capture(model, use) or (use.entry.idle and model.is_done_for_others(use.node, use.name)):
         return frozenset()
-    if model.is_only_probed(use.node):
-        is_seeded = use.name.startswith("manual_seed") and _is_beside(model, use, "torch.manual_seed")
-        if is_seeded or use.entry.role in ("feature", "alias") or model.is_done_for_others(use.node, use.name):
+    is_guarded = model.reach(use.node).within(CUDA) if model.settings.port else model.is_only_probed(use.node)
+    if is_guarded:
+        is_needless = model.is_seeded_anyway(use) or use.entry.role in ("feature", "alias")
+        if is_needless or model.is_done_for_others(use.node, use.name):
             return frozenset()
         is_housekeeping = use.entry.role == "work" and (
             use.entry.idle or use.entry.allocator or use.name == "synchronize"

@@ -131,7 +131,7 @@ def test_ladders(before, after):
 def test_a_guard_is_not_widened_without_its_body():
     body = """
         if torch.cuda.is_available():
-            device, memory = "cuda", torch.cuda.get_device_properties(0).total_memory
+            device, major = "cuda", torch.cuda.get_device_properties(0).major
             x = x.cuda()
         x.to("cuda" if torch.cuda.is_available() else "cpu")
         """

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from accel_lint.core.errors import AccelLintError
 from accel_lint.core.finding import Finding
-from accel_lint.engine.fixing import Fixed, fix
+from accel_lint.engine.fixing import Fixed, fix, is_wanted, raise_declared_torch
 from accel_lint.engine.git import Repository
 from accel_lint.engine.runner import Runner, errors_of, findings_of
 from accel_lint.engine.workspace import Workspace
@@ -41,6 +41,7 @@ class Migration:
         self._repository = Repository(inside, "--batch-by")
         self._branches = Branches(self._repository)
         self._topic_of = self._topics()
+        self._is_port = bool(runner.configuration.run_option("port"))
         self._made: list[_Made] = []
         self.left: list[Finding] = []
         """The findings that no batch fixes."""
@@ -55,22 +56,39 @@ class Migration:
     def _plan(self, findings: list[Finding], unsafe: bool) -> list[Batch]:
         fixable: list[Finding] = []
         for finding in findings:
-            is_wanted = finding.fix and (unsafe or finding.fix.safe)
-            can_commit = is_wanted and all(map(self._branches.is_tracked, existing_files(finding)))
+            can_commit = is_wanted(finding, unsafe, self._runner) and all(
+                map(self._branches.is_tracked, existing_files(finding))
+            )
             (fixable if can_commit else self.left).append(finding)
         most_files = self._runner.configuration.run_option("batch-size", DEFAULT_BATCH_SIZE)
         if self._by == "rule":
             return plan_by_rule(fixable, most_files)
         return plan_by_file(fixable, self._topic_of, most_files)
 
+    def _common_ground(self, files: list[str]) -> Fixed:
+        """A port's new module and its newer torch. Every batch has the same, so that they merge in any order."""
+        ground = Fixed(Workspace(), {})
+        if self._is_port:
+            whole = fix(self._runner, files, Workspace(), unsafe=True)
+            made = (
+                path for path, before in whole.originals.items() if before is None and path not in whole.renamed_from
+            )
+            ground.put({path: whole.workspace.read(path) for path in made})
+            raise_declared_torch(self._runner, ground, whole.applied)
+        return ground
+
     def prepare(self, files: Sequence[str], unsafe: bool, will_create: bool) -> None:
-        results = self._runner.check(list(filter(self._branches.is_tracked, files)), Workspace(), with_inputs=True)
+        tracked = list(filter(self._branches.is_tracked, files))
+        ground = self._common_ground(tracked)
+        results = self._runner.check(tracked, ground.workspace, with_inputs=True)
         errors, batches = errors_of(results), self._plan(findings_of(results), unsafe)
         if will_create:
             self._branches.refuse_existing(batch.branch for batch in batches)
         for batch in () if errors else batches:
             own = {path: results[path] for path in sorted(batch.files) if path in results}
-            fixed = fix(self._runner, list(own), Workspace(), unsafe, batch.choose, own)
+            batch.left_to_others = {(each.path, each.name) for each in findings_of(own)} if self._is_port else None
+            fixed = fix(self._runner, list(own), ground.workspace, unsafe, batch.choose, own)
+            fixed.originals.update(ground.originals if fixed.applied else {})
             errors += fixed.errors + errors_of(fixed.results)
             if fixed.changes():
                 message = commit_message(batch, self._by, fixed, self._repository.name_of)

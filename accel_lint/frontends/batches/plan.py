@@ -47,9 +47,13 @@ class Batch:
     created: set[str] = field(default_factory=set)
     part: tuple[int, int] = (1, 1)
     branch: str = ""
+    left_to_others: set[tuple[str, str]] | None = None
+    """In a port, the files and rules that have batches. What else a fix brings to light is fixed with it."""
 
     def choose(self, findings: list[Finding], workspace: Workspace) -> list[Finding]:
         own = by_leading_rule(findings)[self.rule] if self.rule else findings
+        if self.rule and self.left_to_others is not None:
+            own += (each for each in findings if (each.path, each.name) not in self.left_to_others)
         within = self.files.union(workspace.overlay)  # with the new names of renamed files
         return [finding for finding in own if finding.fix and existing_files(finding) <= within]
 

@@ -1,6 +1,7 @@
 """Turn findings into text. Each format is a module with `render(report) -> str`."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
@@ -9,6 +10,7 @@ from accel_lint.core import globs
 from accel_lint.core.errors import UnreadableError
 from accel_lint.core.finding import Finding, Position
 from accel_lint.core.source import Source
+from accel_lint.core.targets import Release
 from accel_lint.engine.workspace import Workspace
 
 
@@ -36,6 +38,15 @@ class Report:
     known: int = 0
     """How many findings a baseline hid."""
     errors: list[str] = field(default_factory=list)
+    is_port: bool = False
+    is_narrowed: bool = False
+    """Whether rules or lines were left out."""
+    raised: Mapping[str, Release] = field(default_factory=dict)
+    """Where a port has raised the declared torch, and to what."""
+    stuck: list[str] = field(default_factory=list)
+    """Where it could not."""
+    dead_ends: list[str] = field(default_factory=list)
+    """The files with deliberate code that stops a target: any for the hook, and the CPU for a port."""
     _cwd: str = field(default_factory=os.getcwd)
     _latest: Source | None = None
 
@@ -71,7 +82,7 @@ class Report:
         return self._latest
 
     def is_fixable(self, finding: Finding) -> bool:
-        return finding.fix is not None and (finding.fix.safe or self.unsafe_fixes)
+        return finding.fix is not None and (finding.fix.safe or self.unsafe_fixes or self.is_port)
 
 
 def render(output_format: str, report: Report) -> str:

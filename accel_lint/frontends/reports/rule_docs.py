@@ -13,6 +13,16 @@ def _has_fix(rule: Rule) -> bool:
     return rule.name in registry().codemods
 
 
+def _when_on(rule: Rule) -> str:
+    if rule.port:
+        return "With `--port` only." if rule.port == "only" else "Off by default, but on with `--port`."
+    return "Off by default." * rule.opt_in
+
+
+def _label(rule: Rule) -> str:
+    return "(port) " if rule.port == "only" else "(opt-in) " * rule.opt_in
+
+
 def _block(filename: str, code: str) -> str:
     return f"```{_LANGUAGES.get(os.path.splitext(filename)[1], 'text')}\n{code.strip()}\n```"
 
@@ -20,7 +30,7 @@ def _block(filename: str, code: str) -> str:
 def explain(rule: Rule, heading: str = "#") -> str:
     facts = [
         f"Targets: {', '.join(target for target in TARGETS if target in rule.targets)}." if rule.targets else "",
-        "Off by default." if rule.opt_in else "",
+        _when_on(rule),
         "Has a fix." if _has_fix(rule) else "No automatic fix.",
     ]
     parts = [f"{heading} {rule.code} {rule.name}", " ".join(filter(None, facts)), rule.documentation]
@@ -36,8 +46,7 @@ def listing() -> str:
     rules = registry().rules
     width = max(len(rule.name) for rule in rules)
     return "".join(
-        f"{rule.code}  {rule.name:{width}}  {'fix' if _has_fix(rule) else '   '}  "
-        f"{'(opt-in) ' * rule.opt_in}{rule.summary}\n"
+        f"{rule.code}  {rule.name:{width}}  {'fix' if _has_fix(rule) else '   '}  {_label(rule)}{rule.summary}\n"
         for rule in rules
     )
 
@@ -45,7 +54,7 @@ def listing() -> str:
 def reference() -> str:
     rules = [rule for rule in registry().rules if rule.check.__module__.startswith("accel_lint.")]
     rows = "".join(
-        f"| [{rule.code}](#{rule.code.lower()}-{rule.name}) | {rule.name} | {'Opt-in. ' * rule.opt_in}{rule.summary} "
+        f"| [{rule.code}](#{rule.code.lower()}-{rule.name}) | {rule.name} | {_label(rule)}{rule.summary} "
         f"| {'yes' * _has_fix(rule)} |\n"
         for rule in rules
     )

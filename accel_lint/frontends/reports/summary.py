@@ -10,6 +10,7 @@ from accel_lint.core.targets import release_text
 from accel_lint.engine.plan import files_of
 from accel_lint.frontends.reports import Report
 from accel_lint.frontends.reports.concise import printable
+from accel_lint.frontends.reports.port_summary import all_clear, raised_torch, what_is_left
 
 
 def counted(number: int, noun: str) -> str:
@@ -24,23 +25,34 @@ def torch_note(applied: Sequence[Finding]) -> str | None:
 def summary(report: Report, applied: Sequence[Finding] = (), verb: str = "Fixed") -> Iterator[str]:
     left = report.findings
     if applied:
-        files = counted(len({path for each in applied if each.fix for path in files_of(each.path, each.fix)}), "file")
+        touched = {path for each in applied if each.fix for path in files_of(each.path, each.fix)}
+        files = counted(len(touched - {new for each in applied if each.fix for _, new in each.fix.renames}), "file")
         yield f"{verb} {counted(len(applied), 'finding')} in {files}; {len(left)} left."
         yield from filter(None, [torch_note(applied)])
+        yield from raised_torch(report, "Raised" if verb == "Fixed" else "Would raise")
     elif left:
         yield f"Found {counted(len(left), 'new finding' if report.known else 'finding')}."
-    elif not report.errors:
+    elif not report.errors and not report.is_port:
         yield "All checks passed!"
+    if report.is_port and not left and not report.errors:
+        yield all_clear(report)
     if report.known:
         yield f"{counted(report.known, 'finding')} in the baseline; --no-baseline includes them."
     yield from fixability(report)
+    if report.is_port:
+        yield from what_is_left(report)
+    elif report.dead_ends:
+        where = printable(report.shown(report.dead_ends[0]))
+        where += f" and {counted(len(report.dead_ends) - 1, 'more file')}" * (len(report.dead_ends) > 1)
+        yield f"Passed over deliberate CUDA-only code that stops a target, in {where}; --port reports it."
 
 
 def fixability(report: Report) -> Iterator[str]:
     left = report.findings
     fixable = sum(map(report.is_fixable, left))
     if fixable:
-        yield f"[*] {fixable} fixable with --fix{' --unsafe-fixes' * report.unsafe_fixes}."
+        flags = "--port --fix" if report.is_port else "--fix" + " --unsafe-fixes" * report.unsafe_fixes
+        yield f"[*] {fixable} fixable with {flags}."
     if unsafe := sum(finding.fix is not None for finding in left) - fixable:
         yield f"{unsafe} {'more ' * bool(fixable)}fixable with --fix --unsafe-fixes."
     if releases := [finding.needs_torch for finding in left if finding.needs_torch]:

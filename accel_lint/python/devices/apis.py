@@ -6,6 +6,7 @@ from accel_lint.project.settings import Layer
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 
+_GENERIC_TORCH = (2, 7)
 _built_in: dict[str, Layer] = {}
 
 
@@ -31,11 +32,9 @@ def api_name(module: Module) -> str:
         return max(matching)[1]
     if settings.api != "auto" and not (asked and asked.paths):
         return settings.api
-    return (
-        "deepspeed"
-        if any(module.outline.masked[at] != "$" for at in module.outline.word_offsets("get_accelerator"))
-        else "torch"
-    )
+    if any(module.outline.masked[at] != "$" for at in module.outline.word_offsets("get_accelerator")):
+        return "deepspeed"
+    return "shim" if settings.port and module.usable_torch < _GENERIC_TORCH else "torch"
 
 
 def layer_of(module: Module) -> Layer:

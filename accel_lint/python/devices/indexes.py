@@ -19,6 +19,7 @@ from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, dotted, is_constant, keyword, last_name, receiver, string
 
+INDEX_FOLLOWS_ACCELERATOR = (2, 6)
 SOURCE_WORDS = ("current_device", "LOCAL_RANK", r"get_device\s*\(\s*\)")
 _DEVICE_MODULE = re.compile(rf"torch(?:_npu)?\.(?:\w+|get_device_module\(\))|{re.escape(ACCELERATOR)}")
 
@@ -189,4 +190,4 @@ def is_only_a_device(module: Module, call: cst.Call) -> bool:
     """Whether a `current_device()` call stands in a device position, and is reported for that."""
     uses = device_uses(module, call) if index_origin(module, call) else []
     is_direct = not flow.forward(module, call, through_int).holders
-    return bool(uses) and is_direct and bool(broken_on(module, call))
+    return bool(uses) and is_direct and not module.settings.port and bool(broken_on(module, call))

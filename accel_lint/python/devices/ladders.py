@@ -289,6 +289,9 @@ def is_part_of_chain(module: Module, node: cst.BaseExpression) -> bool:
     first = chain_around(module, node)
     if first is None or not (is_cuda_or_cpu(module, first) or is_device_ladder(module, first)):
         return False
+    if module.settings.port:  # which ports what is behind a test by itself, but for a device that a test for it picks
+        picked = (each for each in picks(module, first) if each.literal and each.literal.node is node)
+        return any(_is_tested_for(module, each, arms_of(module, first)) for each in picked)
     if _only_places(module, first) and not api_use(module, node):
         return True
     if any(each.literal and each.literal.node is node for each in picks(module, first)):

@@ -9,8 +9,9 @@ import libcst as cst
 from accel_lint.facts.conventions import is_device_name, says
 from accel_lint.facts.machines import device_types
 from accel_lint.python.devices.positions import Place, place_named, place_of
+from accel_lint.python.guards.backend_scope import is_only_mover
 from accel_lint.python.semantic import flow, scopes
-from accel_lint.python.semantic.definitions import class_members, definitions, functions_run_by
+from accel_lint.python.semantic.definitions import class_members, classes, definitions, functions_run_by
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.options import option_call, option_names, through_field
 from accel_lint.python.semantic.values import destinations
@@ -142,25 +143,25 @@ def is_cuda_move(module: Module, call: cst.Call) -> bool:
         return False
     if any(string(each.value) not in (None, "cuda") and ":" not in (string(each.value) or "") for each in call.args):
         return False
-    if type(moved) is cst.Call and last_name(moved) == "super":
-        return False  # an override of `cuda` itself
-    own = [each for each in definitions(module, call.func) if type(each.binding.node) is cst.FunctionDef]
-    if own or any(_defines_cuda(module, source) for source in flow.sources(module, moved)):
-        return False
     function = scopes.function_of(module, call)
-    if type(function) is cst.FunctionDef and function.name.value in ("cuda", "to"):  # it implements the move
+    is_implementation = type(function) is cst.FunctionDef and function.name.value in ("cuda", "to")
+    if (is_implementation or last_name(moved) == "super") and not (function and is_only_mover(module, function)):
+        return False
+    own = [(other, node) for other, (_, node, _) in definitions(module, call.func) if type(node) is cst.FunctionDef]
+    own += (each for source in flow.sources(module, moved) for each in _own_cuda(module, source))
+    if own and (not module.settings.port or any(is_only_mover(*each) for each in own)):
         return False
     # Not a function of an imported module, like `tvm.cuda(0)`.
     bindings = scopes.reaching(module, moved) if type(moved) is cst.Name else []
     return not any(type(module.tree.parent(each.node)) is cst.Import for each in bindings)
 
 
-def _defines_cuda(module: Module, source: cst.CSTNode) -> bool:
+def _own_cuda(module: Module, source: cst.CSTNode) -> list[tuple[Module, cst.FunctionDef]]:
     named = source.func if type(source) is cst.Call else None
     if type(source) is cst.Param and source.annotation:
         named = source.annotation.annotation
-    classes = (each for each in definitions(module, named)) if named else ()
-    return any(type(node) is cst.ClassDef and class_members(other, node, "cuda") for other, (_, node, _) in classes)
+    members = (each for found in (classes(module, named) if named else ()) for each in class_members(*found, "cuda"))
+    return [(other, node) for other, (_, node, _) in members if type(node) is cst.FunctionDef]
 
 
 def holds_device(module: Module, node: cst.CSTNode | None) -> bool:

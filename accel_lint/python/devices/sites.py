@@ -10,7 +10,8 @@ import libcst as cst
 from accel_lint.facts.conventions import backend_words, says, words
 from accel_lint.facts.machines import CUDA, device_types
 from accel_lint.project.packages import locate
-from accel_lint.python.devices.cuda_api import api_use, has_portable_form
+from accel_lint.python.devices.cuda_api import ApiUse, api_use, has_portable_form
+from accel_lint.python.devices.kernels import is_launch, kernel_entered
 from accel_lint.python.devices.literals import device_literal, is_cuda_move, places_reached
 from accel_lint.python.devices.positions import place_of
 from accel_lint.python.guards.branches import region_of, tests_around
@@ -23,7 +24,7 @@ from accel_lint.python.semantic.options import option_call, option_names, throug
 from accel_lint.python.semantic.values import destinations, library_given
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import COMPREHENSIONS, SEQUENCES, STRINGS, argument, last_name, string
+from accel_lint.python.syntax.nodes import COMPREHENSIONS, SEQUENCES, STRINGS, argument, called, last_name, string
 
 _INFORMS = {"get_device_name", "get_device_properties", "get_device_capability", "memory_summary", "is_bf16_supported"}
 _NATIVE_CODE = re.compile(r"(?:^|\.)(?:_C|_ext|\w*_kernels?|_custom_ops)\.")
@@ -84,11 +85,13 @@ def _names_a_group(module: Module, found: flow.Flow) -> bool:
 
 def _is_kernel(module: Module, call: cst.Call) -> bool:
     function, name = callee(module, call), flow.public_name(module, call.func)
-    if type(call.func) is cst.Subscript:  # a launch, unless it is a look-up in a table
+    if type(call.func) is cst.Subscript:
         made = (each.binding.value for each in definitions(module, call.func.value))
-        return not any(
+        return is_launch(module, call) and not any(
             isinstance(each, (cst.Dict, *SEQUENCES, *COMPREHENSIONS)) or last_name(each) in _TABLES for each in made
         )
+    if module.settings.port and kernel_entered(module, call):
+        return True
     if function.partition(".")[0] in vendor_packages(module.settings) or function.startswith("torch.ops."):
         return not function.startswith("torch.ops.aten")
     is_named = (says("kernel", name) or backend_words(name)) and words(name)[0] not in (
@@ -101,7 +104,8 @@ def _is_kernel(module: Module, call: cst.Call) -> bool:
     if function.startswith("torch.") or not (is_named or _NATIVE_CODE.search(function)):
         return False
     found = functions_run_by(module, call)
-    return not found or not all(_is_plain_torch(*each) for each in found)
+    # A port follows the call, and so need not go by its name.
+    return not found or not (module.settings.port or all(_is_plain_torch(*each) for each in found))
 
 
 @memoized(True)
@@ -173,6 +177,29 @@ def _done_for_others(module: Module, function: cst.CSTNode | None) -> set[str]:
         for match in map(_OF_A_VENDOR.fullmatch, names)
         if match and match[1] in device_types().keys() - {"cuda"}
     }
+
+
+def is_placing(module: Module, site: Site) -> bool:
+    """Whether a site decides where data lives."""
+    if site.tie is not Tie.API:
+        return site.tie in (Tie.MOVE, Tie.LITERAL, Tie.BACKEND)
+    use = api_use(module, site.node)
+    return use is None or use.entry.role == "tensor-type" or use.name == "set_device"
+
+
+def is_standalone(module: Module, site: Site) -> bool:
+    """Whether a site's statement gives nothing to the code after it, so that other backends can go without."""
+    line = module.tree.statement(site.node)
+    call = called(line.body[0]) if type(line) is cst.SimpleStatementLine and len(line.body) == 1 else None
+    if call is None or site.tie is Tie.KERNEL:
+        return False
+    return bool(api_use(module, call.func)) or says("remark", last_name(call))
+
+
+def is_seeded_anyway(module: Module, use: ApiUse) -> bool:
+    """Whether a seed for CUDA stands beside `torch.manual_seed`, which seeds every device."""
+    calls = module.select(cst.Call, r"manual_seed\b", scope=scopes.function_of(module, use.node))
+    return use.name.startswith("manual_seed") and any(callee(module, each) == "torch.manual_seed" for each in calls)
 
 
 def sites_in(module: Module, region: Iterable[cst.CSTNode]) -> list[Site]:

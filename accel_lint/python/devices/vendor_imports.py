@@ -57,7 +57,7 @@ def _exposure(module: Module, node: cst.CSTNode, package: str, if_optional: bool
     reached = reach(module, node)
     if package in reached.known or reached.is_named or reached.is_demanded:
         return None
-    targets = decide(reached, vendor_packages(module.settings)[package]).fails_on
+    targets = decide(reached, vendor_packages(module.settings)[package], module.settings.port).fails_on
     is_own = locate(module.project, module.source.path, package) is not None and not _is_namesake(module, package)
     if not targets or is_own or (not if_optional and is_required(module.project, package)):
         return None

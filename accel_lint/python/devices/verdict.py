@@ -11,6 +11,7 @@ from accel_lint.project.packages import is_test_path
 from accel_lint.python.devices import ladders
 from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.demands import has_use_for_demand
+from accel_lint.python.devices.gates import waiting_at
 from accel_lint.python.devices.sites import Tie, ties_beside
 from accel_lint.python.guards.branches import is_probing
 from accel_lint.python.guards.conditions import plain_condition
@@ -30,10 +31,11 @@ class Verdict(NamedTuple):
     """Whether other backends are kept away by nothing but a test of whether CUDA is there."""
 
 
-def decide(reached: Reach, works_on: frozenset[str]) -> Verdict:
-    excuses = {Evidence.OWN, Evidence.AFTER_GENERIC, Evidence.AFTER_VENDOR}
-    if works_on != NVIDIA:
-        excuses.add(Evidence.AFTER_ROCM)  # which leaves a CUDA build, but proves no NVIDIA GPU
+def decide(reached: Reach, works_on: frozenset[str], is_port: bool = False) -> Verdict:
+    excuses = {Evidence.OWN, Evidence.AFTER_GENERIC}
+    if not is_port:  # to the hook, the last `else` after other vendors is CUDA's
+        excuses.add(Evidence.AFTER_VENDOR)
+        excuses |= {Evidence.AFTER_ROCM} if works_on != NVIDIA else set()  # it proves a CUDA build, not an NVIDIA GPU
     if reached.machines.isdisjoint(works_on):
         excuses |= {Evidence.NAMED, Evidence.DEMANDED}  # it was written for this backend, and for no other
     by_accident = {machine for machine, facts in reached.by_machine.items() if excuses.isdisjoint(facts)}
@@ -51,13 +53,31 @@ def _heeded(module: Module, node: cst.CSTNode) -> Reach:
 
 @memoized(Verdict())
 def verdict(module: Module, node: cst.CSTNode, works_on: frozenset[str] = CUDA) -> Verdict:
-    """For code that works only on `works_on`. Each step can only excuse, so the cheap ones come first."""
+    """For code that works only on `works_on`. A port reports at least what the hook does."""
+    stopped = _stopped_in_port(module, node, works_on) if module.settings.port else None
+    return Verdict(stopped) if stopped else _by_accident(module, node, works_on)
+
+
+def _by_accident(module: Module, node: cst.CSTNode, works_on: frozenset[str]) -> Verdict:
+    """Each step can only excuse, so the cheap ones come first."""
     for gets_here in (partial(reach_in_file, judge=plain_condition), reach_in_file, _heeded):
         if not any(found := decide(reached := gets_here(module, node), works_on)):
             return found
     if found.fails_on and is_probing(module, node):
         return Verdict()
     return found._replace(is_only_probed=False) if reached.is_demanded and has_use_for_demand(module, node) else found
+
+
+def _stopped_in_port(module: Module, node: cst.CSTNode, works_on: frozenset[str]) -> frozenset[str]:
+    """Those who get there, and those who will once the gates are open."""
+    if not {Evidence.OWN, Evidence.AFTER_GENERIC}.isdisjoint(reach_in_file(module, node).known):
+        return frozenset()
+    use = api_use(module, node) if isinstance(node, cst.BaseExpression) else None
+    if is_probing(module, node) and not (use and use.entry.role == "amp"):
+        return frozenset()
+    reached = reach(module, node)
+    waiting = frozenset() if Evidence.OWN in reached.known else waiting_at(module, reached) - works_on
+    return decide(reached, works_on, is_port=True).fails_on | waiting
 
 
 def broken_on(module: Module, node: cst.CSTNode, works_on: frozenset[str] = CUDA) -> frozenset[str]:
@@ -90,6 +110,8 @@ def _others_have_a_branch(module: Module, node: cst.CSTNode) -> bool:
 
 
 def consequence(module: Module, node: cst.CSTNode, failure: str) -> str:
+    if module.settings.port and reach(module, node).within(CUDA):
+        return "stands behind a test for CUDA that keeps other accelerators out"
     if not is_only_probed(module, node):
         return failure
     if reach(module, node).is_demanded:

@@ -57,8 +57,17 @@ def is_backend_file(module: Module) -> bool:
     return of_file(module) is not ANYWHERE
 
 
+def is_only_mover(module: Module, function: cst.CSTNode) -> bool:
+    """A `cuda` function with no `to` beside it. In a port it keeps its name, and moves to any accelerator."""
+    if not module.settings.port or type(function) is not cst.FunctionDef or function.name.value != "cuda":
+        return False
+    return "to" not in module.tree.defined_names(module.tree.parent(function) or function)
+
+
 @memoized(ANYWHERE)
 def of_definition(module: Module, node: cst.FunctionDef | cst.ClassDef) -> Reach:
+    if is_only_mover(module, node):
+        return ANYWHERE
     block, path = module.tree.parent(node) or node, globs.relative(module.source.path, module.project.root)
 
     def machines_of(name: str) -> frozenset[str]:

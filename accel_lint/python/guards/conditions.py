@@ -10,7 +10,7 @@ import libcst as cst
 from accel_lint.facts.conventions import backend_words, machines_named_in, says, words
 from accel_lint.facts.machines import CUDA, MACHINES, NVIDIA
 from accel_lint.facts.tables import table
-from accel_lint.python.guards.branches import exit_of
+from accel_lint.python.guards.branches import exit_of, tests_around
 from accel_lint.python.guards.control_flow import Judge, is_count, walk_to
 from accel_lint.python.guards.known_tests import built_in, by_name, configured, is_one_of
 from accel_lint.python.guards.reachability import (
@@ -31,6 +31,7 @@ from accel_lint.python.guards.reachability import (
 from accel_lint.python.guards.vendors import after_import
 from accel_lint.python.semantic import calls, flow, values
 from accel_lint.python.semantic.definitions import definitions
+from accel_lint.python.semantic.exposure import is_main_test
 from accel_lint.python.semantic.names import callee, imported_path, qualified
 from accel_lint.python.semantic.values import Value
 from accel_lint.python.syntax.memo import memoized
@@ -220,13 +221,17 @@ def _of_values(
     judge: Judge, given: Iterable[Value | None], says_it: Condition, test: cst.BaseExpression
 ) -> Iterator[Condition]:
     """As with callers, it is the project's own uses that count. An option that it never sets is what its name says."""
-    is_set = False
+    is_set, is_overridden, branches = False, False, set[tuple[cst.CSTNode, bool]]()
     for value in given:
         is_option = value and (type(value.node) is cst.AnnAssign or last_name(value.node) == "add_argument")
         if value is None or is_option or not isinstance(value.node, cst.BaseExpression):
-            yield from [] if is_option and is_set else [says_it]
+            is_default_unused = is_overridden if value and type(value.node) is cst.Call else is_set
+            yield from [] if is_option and is_default_unused else [says_it]
             return
         module, node, is_set = value.module, value.node, True
+        around = [each for each in tests_around(module, node) if not is_main_test(module, each[0].test)]
+        branches.update(around[:1])
+        is_overridden |= not around or (len(around) == 1 and (around[0][0], not around[0][1]) in branches)
         yield _refined(_at(module, node, judge(module, node)), says_it, test, module, node)
     yield from [] if is_set else [says_it]
 

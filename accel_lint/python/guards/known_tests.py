@@ -165,7 +165,11 @@ def by_name(module: Module, test: cst.BaseExpression, is_parameter: bool = False
             return UNKNOWN  # not having switched CUDA off does not prove that it is there
         if name.strip("_").lower() == "is_cuda":
             return choice(NVIDIA if type(test) is cst.Call else CUDA)
-        return PROBE if "available" in parts else Condition(named(CUDA) if is_parameter else PROBE.if_true)
+        if "available" in parts:
+            return PROBE
+        if module.settings.port:
+            return Condition(on(ACCELERATORS))  # a switch keeps its name, and comes to mean "use the accelerator"
+        return Condition(named(CUDA) if is_parameter else PROBE.if_true)
     if "nvtx" in parts and not is_negated(name):
         return Condition(named(CUDA))
     spelt, known_packages = f"_{'_'.join(words(name))}_", vendor_packages(module.settings)

@@ -45,7 +45,7 @@ def _of_wrapper(module: Module, function: cst.CSTNode) -> Reach:
     skips = [each for each in marks if "skip" in last_name(each).lower()]
     for call in marks:
         is_applied = type(tree.parent(call)) in (cst.Return, cst.Call, cst.Assign, cst.Decorator, cst.Element)
-        found &= _of_mark(module, call) if is_applied and last_name(call) not in ("skip", "skipTest") else ANYWHERE
+        found &= of_mark(module, call) if is_applied and last_name(call) not in ("skip", "skipTest") else ANYWHERE
     for branch in module.select(cst.If, _MARK_WORD, "raise", *["return"] * bool(skips), scope=function.body):
         ending = exit_of(module, branch.body)
         if ending == "refuses" or any(tree.contains(branch.body, each) for each in skips):
@@ -56,7 +56,7 @@ def _of_wrapper(module: Module, function: cst.CSTNode) -> Reach:
 
 
 def _of_marks(module: Module, marks: Iterable[cst.BaseExpression | None]) -> Reach:
-    found = ((mark, _of_mark(module, mark)) for mark in marks if mark)
+    found = ((mark, of_mark(module, mark)) for mark in marks if mark)
     return all_of(passing(module, mark, reached) for mark, reached in found if reached.machines)
 
 
@@ -90,13 +90,13 @@ def of_definition(module: Module, node: cst.CSTNode) -> Reach:
 
 
 @memoized(ANYWHERE)
-def _of_mark(module: Module, mark: cst.BaseExpression) -> Reach:
+def of_mark(module: Module, mark: cst.BaseExpression) -> Reach:
     """Who runs a test that has this decorator, or list of marks."""
     if items := elements(mark):
-        return all_of(_of_mark(module, each) for each in items)
+        return all_of(of_mark(module, each) for each in items)
     name, function = last_name(mark), mark.func if type(mark) is cst.Call else mark
     if type(function) is cst.Call:
-        return _of_mark(module, function)
+        return of_mark(module, function)
     if type(mark) is cst.Call and name.lower().replace("_", "") in ("skipif", "skipunless"):
         test = argument(mark, 0, "condition")
         return condition(module, test).when("nless" in name) if test else ANYWHERE
@@ -107,5 +107,5 @@ def _of_mark(module: Module, mark: cst.BaseExpression) -> Reach:
     ):
         return _by_name(module, mark) if ".testing." in spelt else ANYWHERE
     found = [each for each in definitions(module, function) if type(each.binding.node) is not cst.ImportAlias]
-    reaches = (_of_mark(other, value) if value else _of_wrapper(other, node) for other, (_, node, value) in found)
+    reaches = (of_mark(other, value) if value else _of_wrapper(other, node) for other, (_, node, value) in found)
     return any_of(reaches) if found else _by_name(module, mark)

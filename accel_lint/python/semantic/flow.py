@@ -16,6 +16,7 @@ from accel_lint.python.syntax.nodes import (
     dotted,
     elements,
     has_stars,
+    is_not,
     last_name,
     parameters,
     positional,
@@ -225,6 +226,22 @@ def forward(module: Module, start: Expression, carrier: Carrier | None = None, i
                 pending.append(following)
     flow.uses = module.tree.in_order(flow.uses)
     return flow
+
+
+def through_logic(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None:
+    """A carrier: what is computed from a test is a test too."""
+    parent, passed = module.tree.parent(node), passed_to(module, node)
+    if isinstance(parent, cst.BooleanOperation | cst.Comparison):
+        return parent
+    if type(parent) is cst.UnaryOperation and is_not(parent):
+        return parent
+    if type(parent) is cst.IfExp and is_truth_of_test(parent):
+        return parent
+    return passed[0] if passed and last_name(passed[0]) in ("bool", "range") else None
+
+
+def is_truth_of_test(node: cst.IfExp) -> bool:
+    return {last_name(node.body), last_name(node.orelse)} == {"True", "False"}
 
 
 def _previous(module: Module, node: cst.CSTNode) -> list[cst.CSTNode]:

@@ -64,6 +64,10 @@ def _of_name(module: Module, name: cst.Name) -> str | None:
     if any(type(binding.node) is cst.ImportAlias for binding in bindings):
         # `except ImportError: torch = None` does not make it another name.
         bindings = [binding for binding in bindings if not is_constant(binding.value, "None")]
+    if module.settings.port and len(bindings) > 1:  # a port's torch is new enough to need no stand-in
+        tried = [each for each in bindings if not module.tree.enclosing(each.node, cst.ExceptHandler)]
+        is_of_torch = tried and all((_of_binding(module, each) or "").startswith("torch.cuda") for each in tried)
+        bindings = tried if is_of_torch else bindings
     found = {_of_binding(module, binding) for binding in bindings}
     return found.pop() if len(found) == 1 else None
 

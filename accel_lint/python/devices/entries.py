@@ -1,0 +1,105 @@
+"""Where a target is led into code that was written for CUDA, or is turned away for good."""
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.facts.conventions import backend_words
+from accel_lint.facts.machines import CPU, CUDA
+from accel_lint.project.packages import locate
+from accel_lint.python.devices.gates import Gate, refusal_at
+from accel_lint.python.devices.kernels import Kernel, is_extension, kernel_entered
+from accel_lint.python.devices.obstacles import obstacle_in
+from accel_lint.python.devices.sites import sites_in
+from accel_lint.python.devices.vendor_imports import ImportStatement, is_required
+from accel_lint.python.devices.verdict import decide
+from accel_lint.python.guards.backend_scope import is_backend_file
+from accel_lint.python.guards.branches import IMPORT_ERRORS, handler_for
+from accel_lint.python.guards.context import declared_for, reach_in_file
+from accel_lint.python.guards.reachability import Evidence
+from accel_lint.python.guards.vendors import vendor_packages
+from accel_lint.python.semantic import scopes
+from accel_lint.python.semantic.definitions import classes, functions
+from accel_lint.python.semantic.exposure import has_tests
+from accel_lint.python.semantic.names import CUDA_WORD, imported_path
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import root_name
+
+_LAUNCH = r"\]\s*\("
+ENTRY_TRIGGERS = (r"(?i:cuda|nccl)", _LAUNCH, r"cpp_extension", r"ops\s*\.")
+_PLAIN_ENTRIES = (r"_cuda\b", r"cpp_extension", r"_C\b(?<!\w_C)(?<!torch\._C)")
+
+
+def imported_entries(module: Module) -> Iterator[int]:
+    """Where the names are used that the file has from an extension, a vendor's package or a backend's own file."""
+    for each in module.index.imports:
+        is_vendors = each.path.partition(".")[0] in vendor_packages(module.settings)
+        if each.bound != "*" and (is_vendors or backend_words(each.path, True) or is_extension(module, each.path)):
+            yield from module.outline.word_offsets(each.bound)
+
+
+def entry_at(module: Module, node: cst.Call | ImportStatement) -> Kernel | None:
+    return _called(module, node) if isinstance(node, cst.Call) else _imported(module, node)
+
+
+def _imported(module: Module, statement: ImportStatement) -> Kernel | None:
+    """An import that fails without a package or an extension. The hook has those of a package at the top level."""
+    if handler_for(module, statement, IMPORT_ERRORS) or isinstance(statement.names, cst.ImportStar):
+        return None
+    for name in (imported_path(module, alias) for alias in statement.names):
+        package = name.partition(".")[0]
+        if package in vendor_packages(module.settings):
+            is_lazy = scopes.function_of(module, statement) and not is_required(module.project, package)
+            is_missing = is_lazy and not locate(module.project, module.source.path, package)
+            return Kernel(f"`{package}`", vendor_packages(module.settings)[package]) if is_missing else None
+        if is_extension(module, name):
+            return Kernel("a CUDA extension", CUDA)
+    return None
+
+
+def _called(module: Module, call: cst.Call) -> Kernel | None:
+    if kernel := kernel_entered(module, call):
+        name = root_name(call.func)
+        imports = (module.tree.parent(each.node) for each in (scopes.reaching(module, name) if name else ()))
+        return (
+            None if any(isinstance(each, ImportStatement) and _imported(module, each) for each in imports) else kernel
+        )
+    for other, definition in (*functions(module, call), *classes(module, call.func)):
+        own = declared_for(other, definition)
+        if Evidence.OWN in own.known and own.within(CUDA):
+            is_tied = obstacle_in(other, [definition.body]) or _fails_without_cuda(other, definition.body)
+            return Kernel("code that is written for CUDA", CUDA) if is_tied else None
+    return None
+
+
+def _fails_without_cuda(module: Module, body: cst.CSTNode) -> bool:
+    return any(not reach_in_file(module, site.node).turns for site in sites_in(module, [body]))
+
+
+def has_dead_end(module: Module) -> bool:
+    """Every file is asked this, so it looks only at the plainest signs, and not at who calls them."""
+    settings, targets = module.settings, set(module.settings.target)
+    if is_backend_file(module):
+        return False
+    if settings.port:
+        is_passed_over = "cpu" in targets and not settings.asks_for_cpu and not has_tests(module)
+        return is_passed_over and any(each.keeps_out == CPU for each in _refusals(module, "available", "device_count"))
+    for gate in _refusals(module, CUDA_WORD):
+        if (targets - CPU) & gate.keeps_out & decide(reach_in_file(module, gate.holder), CUDA).fails_on:
+            return True
+    triggers = (*_PLAIN_ENTRIES, *[_LAUNCH] * bool(module.import_offsets(["triton"])))
+    offsets = [at for trigger in triggers for at in module.offsets_of(trigger)]
+    near: list[cst.Call | ImportStatement] = (
+        module.tree.nodes_near(offsets, (cst.Call, cst.Import, cst.ImportFrom)) if offsets else []
+    )
+    for node in near:
+        kernel = kernel_entered(module, node) if isinstance(node, cst.Call) else _imported(module, node)
+        if kernel and targets & decide(reach_in_file(module, node), kernel.works_on).fails_on:
+            return True
+    return False
+
+
+def _refusals(module: Module, *triggers: str) -> Iterator[Gate]:
+    offsets = [at for trigger in triggers for at in module.offsets_of(trigger)]
+    near: list[cst.If | cst.Assert] = module.tree.nodes_near(offsets, (cst.If, cst.Assert)) if offsets else []
+    return filter(None, (refusal_at(module, each) for each in near))

@@ -1,0 +1,341 @@
+"""The tests that a port has to open: those that refuse a target, or make it go without what it needs.
+
+A test that only keeps NVIDIA's own tuning, profiling or kernels to NVIDIA is no gate, and stays as it is.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import libcst as cst
+
+from accel_lint.core.targets import EVERY_TARGET
+from accel_lint.facts.conventions import says
+from accel_lint.facts.machines import ACCELERATORS, CPU, CUDA, MACHINES
+from accel_lint.python.devices import ladders
+from accel_lint.python.devices.cuda_api import api_use
+from accel_lint.python.devices.device_checks import needless_check
+from accel_lint.python.devices.literals import device_literal
+from accel_lint.python.devices.obstacles import obstacle_in
+from accel_lint.python.devices.positions import Place, place_of
+from accel_lint.python.devices.sites import PORTABLE, Tie, is_done_for_others, is_placing, is_seeded_anyway, sites_in
+from accel_lint.python.guards import marks
+from accel_lint.python.guards.branches import Holder, chain_of, exit_of, following, region_of
+from accel_lint.python.guards.conditions import condition
+from accel_lint.python.guards.reachability import PROBE, Condition, Fate, Reach, Turn, on
+from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic.definitions import definitions, functions
+from accel_lint.python.semantic.exposure import has_tests
+from accel_lint.python.semantic.names import callee, qualified
+from accel_lint.python.semantic.values import destinations
+from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import argument, atoms, dotted, last_name, string
+
+GATE_TRIGGERS = (
+    r"(?i:cuda|gpu|nvidia|nccl)",
+    r"(?i:rocm|hip\b|[xnh]pu|mps\b)",
+    r"available",
+    r"device_count",
+    r"""cpu["']""",
+    r"capab",
+)
+_TESTS_A_FLAG = re.compile(r"\b(?:if|elif|assert)\s+(?:not\s+)?[\w.]+(?:\(\))?\s*(?:[:,\n]|else\b|and\b)")
+_HALF = ("half", "bfloat16", "float16")
+_GENERIC_RUNTIME = ("torch.accelerator.", "torch.get_device_module()", "torch.amp.", "torch.autocast")
+_PUTS_DATA = (Place.TENSOR, Place.DEVICE, Place.LOAD)
+_Code = list[cst.CSTNode]
+
+
+class Gate(NamedTuple):
+    holder: cst.CSTNode
+    """The `if`, conditional expression, `while`, `assert` or skip mark."""
+    test: cst.BaseExpression
+    truth: bool
+    """How the test comes out for those who are let in."""
+    keeps_out: frozenset[str]
+    refuses: bool
+    region: _Code
+    obstacle: str | None = None
+    """What behind it only CUDA can run."""
+
+
+def _selection(module: Module, test: cst.BaseExpression, truth: bool) -> frozenset[str]:
+    """The machines that a test keeps from an outcome that NVIDIA may have, also if only when some option is set."""
+    passed = condition(module, test).when(truth).machines
+    if passed == MACHINES:
+        sides = (condition(module, atom).when(truth != negated).machines for atom, negated in atoms(test))
+        passed = frozenset().union(*(each for each in sides if each != MACHINES))
+    return MACHINES - passed if "nvidia" in passed else frozenset()
+
+
+def _other_branch(module: Module, holder: cst.If | cst.IfExp | cst.While, truth: bool) -> _Code:
+    other = holder.orelse if truth else holder.body
+    if other is None and type(holder) is cst.If and exit_of(module, holder.body):
+        return list(following(module, holder))
+    return [other] if other else []
+
+
+def _refuses(module: Module, holder: Holder, truth: bool) -> bool:
+    if type(holder) is not cst.If:
+        return type(holder) is cst.Assert and truth
+    last = [*chain_of(holder)][-1].orelse
+    other = holder.body if not truth else last.body if type(last) is cst.Else else None
+    return other is not None and exit_of(module, other) == "refuses"
+
+
+def refusal_at(module: Module, holder: Holder) -> Gate | None:
+    """A test that stops the machines which fail it, whatever is behind it."""
+    truth = next((each for each in (True, False) if _refuses(module, holder, each)), None)
+    if truth is None or not (keeps_out := _selection(module, holder.test, truth) - _with_branches(module, holder)):
+        return None
+    return Gate(holder, holder.test, truth, keeps_out, True, [])
+
+
+def _with_branches(module: Module, holder: Holder) -> frozenset[str]:
+    """The accelerators that another arm of the chain is there for."""
+    arms = (
+        ladders.arms_of(module, ladders.first_of_chain(module, holder)) if isinstance(holder, ladders.Branching) else []
+    )
+    found = (arm.machines for arm in arms if arm.head is not holder and arm.machines.isdisjoint(CUDA))
+    return frozenset().union(*found) - {"other"}
+
+
+@memoized()
+def gate_at(module: Module, holder: cst.CSTNode) -> Gate | None:
+    if type(holder) is cst.Call:
+        return _mark_gate(module, holder)
+    if not isinstance(holder, Holder):
+        return None
+    if gate := refusal_at(module, holder):
+        region = region_of(module, holder, gate.truth)
+        obstacle = _asked_of_nvidia(module, holder.test) or obstacle_in(
+            module, [*region, *_after_calls(module, holder)]
+        )
+        # A test of what only CUDA has is rightly skipped.
+        return None if obstacle and has_tests(module) else gate._replace(region=region, obstacle=obstacle)
+    for truth in () if isinstance(holder, cst.Assert) else (True, False):
+        assert not isinstance(holder, cst.Assert)
+        keeps_out = _selection(module, holder.test, truth)
+        if "other" in keeps_out and keeps_out.isdisjoint(CUDA) and not _asked_of_nvidia(module, holder.test):
+            region, other = region_of(module, holder, truth), _other_branch(module, holder, truth)
+            if _goes_without(module, holder, region, other):
+                obstacle = obstacle_in(module, region)
+                is_fast_path = obstacle and (
+                    other or not any(is_placing(module, each) for each in sites_in(module, region))
+                )
+                keeps_out -= _with_branches(module, holder) | CPU
+                return None if is_fast_path else Gate(holder, holder.test, truth, keeps_out, False, region, obstacle)
+    return None
+
+
+def is_reported_otherwise(module: Module, holder: cst.CSTNode) -> bool:
+    """Whether a gate is a pick of a device, a ladder or a needless check, which the hook reports too."""
+    if isinstance(holder, cst.If | cst.Assert) and needless_check(module, holder):
+        return True
+    first = ladders.first_of_chain(module, holder) if isinstance(holder, ladders.Branching) else None
+    return first is not None and (ladders.is_cuda_or_cpu(module, first) or ladders.is_device_ladder(module, first))
+
+
+def flags_of_gates(module: Module) -> Iterator[int]:
+    """Where the file tests a bare flag, which may stand for a probe under any name."""
+    return (match.start() for match in module.outline.live_matches(_TESTS_A_FLAG))
+
+
+def _asked_of_nvidia(module: Module, test: cst.BaseExpression) -> str | None:
+    """A query within a test that only CUDA answers, as of the compute capability."""
+    found = (site.node for site in sites_in(module, [test]) if site.tie not in PORTABLE)
+    return next((f"`{last_name(each)}` in this test" for each in found), None)
+
+
+def _after_calls(module: Module, holder: Holder) -> _Code:
+    """What this file does after calling a function that is there to check."""
+    function = scopes.function_of(module, holder)
+    if type(function) is not cst.FunctionDef or not says("validator", function.name.value):
+        return []
+    return [each for call in flow.calls_to(module, function) for each in following(module, module.tree.statement(call))]
+
+
+def _goes_without(module: Module, holder: Holder, region: _Code, other: _Code) -> bool:
+    """Whether those in the other branch miss a move, a wait, a seed or half precision."""
+    if isinstance(holder, ladders.Branching):
+        first = ladders.first_of_chain(module, holder)
+        if ladders.is_detection_helper(module, first):
+            return False
+        if ladders.is_cuda_or_cpu(module, first):
+            return True
+        other = _for_the_rest(module, other)
+        if _is_dispatch(module, holder, other):
+            return False
+    if _is_beside_switch(module, holder.test):
+        return True
+    if _uses_any_device(module, other):
+        return False
+    sites = sites_in(module, region)
+    if any(is_placing(module, site) for site in sites) or _uses_any_device(module, region) or _names_cpu(module, other):
+        return True
+    if _named(module, region, "cpu", *_HALF) - _named(module, other, "cpu", *_HALF) or _sets_options(
+        module, region + other
+    ):
+        return True
+    uses = [use for site in sites if (use := api_use(module, site.node)) and site.tie is Tie.API]
+    missed = (use for use in uses if not is_done_for_others(module, holder, use.name))
+    roles = {use.entry.role for use in missed if not is_seeded_anyway(module, use)}
+    if all(site.tie in PORTABLE for site in sites) and "query" in roles:
+        return True
+    has_own_way = any(not says("remark", last_name(call)) for call in _calls(module, other))
+    return "amp" in roles or ("work" in roles and not has_own_way)
+
+
+def _is_dispatch(module: Module, holder: ladders.Branching, rest: _Code) -> bool:
+    """A test of a backend's name, with arms for others and one for the rest, or one that only respells that name."""
+    sides = [side for atom, _ in atoms(holder.test) for side in condition(module, atom)]
+    if any(side.is_probed for side in sides) or not any(side.is_named for side in sides):
+        return False
+    if _with_branches(module, holder) and rest and not _names_cpu(module, rest):
+        return True
+    assigned = {dotted(each.target) for each in module.tree.descendants(holder.body, cst.AssignTarget)}
+    return type(holder.test) is cst.Comparison and assigned == {dotted(holder.test.left)} and not holder.orelse
+
+
+def _is_beside_switch(module: Module, test: cst.BaseExpression) -> bool:
+    """As `torch.cuda.is_available() and not args.cuda`: the switch now stands for any accelerator."""
+    sides = [condition(module, atom) for atom, negated in atoms(test) if negated]
+    is_probed = any(condition(module, atom) == PROBE for atom, _ in atoms(test))
+    return is_probed and Condition(on(ACCELERATORS)) in sides
+
+
+def _for_the_rest(module: Module, other: _Code) -> _Code:
+    """Without the arms that are for one vendor."""
+    head = other[0] if other else None
+    if isinstance(head, ladders.Branching) and "other" not in condition(module, head.test).if_true.machines:
+        return _for_the_rest(module, _other_branch(module, head, True))
+    return other
+
+
+def _calls(module: Module, code: _Code) -> Iterator[cst.Call]:
+    return (call for root in code for call in module.tree.descendants(root, cst.Call))
+
+
+def _uses_any_device(module: Module, code: _Code) -> bool:
+    """Whether code puts data on a device that it does not spell out, or calls the generic runtime."""
+    for call in _calls(module, code):
+        if callee(module, call).startswith(_GENERIC_RUNTIME) and last_name(call) != "is_available":
+            return True
+        given = (each.value for each in call.args if place_of(module, each.value) in _PUTS_DATA)
+        spelt = (module.tree.descendants(each, cst.SimpleString, cst.FormattedString) for each in given)
+        if any(not strings for strings in spelt) and not _is_cast(module, call):
+            return True
+    return False
+
+
+def _is_cast(module: Module, call: cst.Call) -> bool:
+    return (
+        last_name(call) == "to" and len(call.args) == 1 and says("dtype", flow.public_name(module, call.args[0].value))
+    )
+
+
+def _names_cpu(module: Module, code: _Code) -> bool:
+    strings = (each for root in code for each in module.tree.descendants(root, cst.SimpleString))
+    literals = filter(None, (device_literal(module, each) for each in strings))
+    tests = (cst.Comparison, cst.ComparisonTarget, cst.Element)
+    return any(each.kind == "cpu" and not isinstance(module.tree.parent(each.node), tests) for each in literals)
+
+
+def _named(module: Module, code: _Code, *names: str) -> set[str]:
+    return {last_name(each) for root in code for each in module.tree.descendants(root, cst.Attribute)} & set(names)
+
+
+def _sets_options(module: Module, code: _Code) -> bool:
+    """As `args.cuda = False`, or `{"pin_memory": True}`."""
+    found = [each for root in code for each in module.tree.descendants(root, cst.AssignTarget, cst.DictElement)]
+    targets = [each.target for each in found if type(each) is cst.AssignTarget]
+    settings = (each for each in targets if not (qualified(module, each) or "").startswith("torch."))
+    names = [last_name(each) for each in settings if not scopes.is_local(module, each)]
+    names += (string(each.key) or "" for each in found if type(each) is cst.DictElement)
+    return says("device-option", *(name for name in names if not says("product-name", name))) or any(
+        _is_switch(module, each) for each in targets
+    )
+
+
+def _is_switch(module: Module, target: cst.BaseExpression) -> bool:
+    """A local variable whose tests decide on moves, whatever it is called."""
+    reads = scopes.reads(module, target) if type(target) is cst.Name and scopes.is_local(module, target) else []
+    tests = (holder for read in reads if isinstance(holder := module.tree.parent(read), cst.If | cst.IfExp))
+    return any(is_placing(module, site) for each in tests for site in sites_in(module, [each.body]))
+
+
+def _mark_gate(module: Module, mark: cst.Call) -> Gate | None:
+    """A `skipif` or `skipUnless`, if every test that it is put on is portable."""
+    name, test = last_name(mark).lower().replace("_", ""), argument(mark, 0, "condition")
+    if name not in ("skipif", "skipunless") or test is None:
+        return None
+    truth = name == "skipunless"
+    keeps_out = _selection(module, test, truth)
+    is_for_cuda = "other" in keeps_out and keeps_out.isdisjoint(CUDA) and not _asked_of_nvidia(module, test)
+    marked = list(_marked_by(module, mark)) if is_for_cuda else []
+    if not marked or not all(is_portable_test(*each) for each in marked):
+        return None
+    return Gate(mark, test, truth, keeps_out, True, [each for other, each in marked if other is module])
+
+
+def _marked_by(module: Module, mark: cst.BaseExpression) -> Iterator[tuple[Module, cst.CSTNode]]:
+    parent = module.tree.parent(mark)
+    start = module.tree.parent(parent) if type(parent) is cst.Element else mark
+    for other, found in destinations(module, start) if isinstance(start, cst.BaseExpression) else ():
+        yield from ((other, scopes.scope_of(other, each)) for each in found.holders if last_name(each) == "pytestmark")
+        for use in found.uses:
+            decorator = other.tree.enclosing(use, cst.Decorator)
+            yield other, (decorator and other.tree.parent(decorator)) or scopes.scope_of(other, use)
+
+
+@memoized(False)
+def is_portable_test(module: Module, test: cst.CSTNode) -> bool:
+    """Of a test function, class or module. A wrapper that applies a mark to whatever it is given is none."""
+    is_test = not isinstance(test, cst.FunctionDef) or test.name.value.startswith("test")
+    return is_test and has_tests(module) and not obstacle_in(module, [test])
+
+
+def named_mark_keeps_out(module: Module, decorator: cst.Decorator) -> frozenset[str]:
+    """Whom a mark such as `@requires_cuda` keeps from a portable test, where its definition is no gate."""
+    mark = decorator.decorator
+    passed = marks.of_mark(module, mark).machines
+    if passed != CUDA or last_name(mark).lower().startswith("skip"):
+        return frozenset()
+    made = (value for other, value in _mark_values(module, mark) if gate_at(other, value))
+    test = module.tree.parent(decorator)
+    return MACHINES - passed if test and not any(made) and is_portable_test(module, test) else frozenset()
+
+
+def _mark_values(module: Module, mark: cst.BaseExpression) -> Iterator[tuple[Module, cst.CSTNode]]:
+    yield from ((other, value) for other, (_, _, value) in definitions(module, mark) if value)
+
+
+def waiting_at(module: Module, reached: Reach) -> frozenset[str]:
+    """The targets that nothing but gates keeps from a piece of code."""
+    if "nvidia" not in reached.machines:
+        return frozenset()
+    found = EVERY_TARGET & frozenset().union(*(turn.machines for turn in reached.turns)) - reached.machines
+    for turn in sorted(reached.turns, key=lambda each: (each.path, each.test)):
+        found -= turn.machines - _let_in_by(module, turn) if found & turn.machines else frozenset()
+    return found if module.settings.asks_for_cpu else found & ACCELERATORS
+
+
+def _let_in_by(module: Module, turn: Turn) -> frozenset[str]:
+    other = module.open(turn.path)
+    near: list[cst.CSTNode] = (
+        other.tree.nodes_near([turn.test.start], (cst.If, cst.IfExp, cst.While, cst.Assert, cst.Call, cst.Decorator))
+        if other
+        else []
+    )
+    for node in near if other else ():
+        assert other is not None
+        test = node.test if isinstance(node, Holder) else node.decorator if type(node) is cst.Decorator else node
+        if other.span(test) == turn.test:
+            if gate := gate_at(other, node):
+                return gate.keeps_out
+            if type(node) is cst.Decorator and (marked := other.tree.parent(node)) and is_portable_test(other, marked):
+                return turn.machines
+            if type(node) is cst.Call and functions(other, node) and turn.fate is Fate.REFUSED and not has_tests(other):
+                return turn.machines  # as `require_cuda()`, which has the gate
+    return frozenset()

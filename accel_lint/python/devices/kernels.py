@@ -1,0 +1,90 @@
+"""Calls that enter code which only some backends can run: a launch, an extension, or a vendor's package."""
+
+import os
+import re
+from typing import NamedTuple
+
+import libcst as cst
+
+from accel_lint.facts.conventions import machines_named_in, says
+from accel_lint.facts.machines import CUDA, NVIDIA
+from accel_lint.project.packages import locate
+from accel_lint.project.setup_script import setup_script_at
+from accel_lint.project.view import Project
+from accel_lint.python.guards.vendors import vendor_packages
+from accel_lint.python.semantic import flow
+from accel_lint.python.semantic.definitions import definitions
+from accel_lint.python.semantic.names import callee, qualified
+from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import keyword, last_name
+
+_BUILT_AT_RUN_TIME = "torch.utils.cpp_extension.load"
+_OPERATORS_OF_TORCH = re.compile(r"torch\.ops\.(?:aten|prim|quantized|torchvision|torchaudio|profiler|_?c10d)")
+_COMPILED = re.compile(r"_C|_ext|\w*_kernels?|_custom_ops")
+
+
+class Kernel(NamedTuple):
+    what: str
+    works_on: frozenset[str]
+
+
+def is_launch(module: Module, call: cst.Call) -> bool:
+    """As `kernel[grid](...)`, and not a look-up in a table of functions."""
+    if type(call.func) is not cst.Subscript:
+        return False
+    found = [each.binding for each in definitions(module, call.func.value)]
+    if any(type(each.node) is cst.FunctionDef for each in found):
+        return True
+    said = [*flow.public_names(module, call.func), *(last_name(each.value) for each in found)]
+    return says("kernel", *said) or says("launch-grid", *said) or bool(module.import_offsets(["triton"]))
+
+
+@memoized()
+def kernel_entered(module: Module, call: cst.Call) -> Kernel | None:
+    if type(call.func) is cst.Subscript:
+        return _launched(module, call.func.value)
+    name = callee(module, call)
+    package = name.partition(".")[0]
+    if package in vendor_packages(module.settings) and not locate(module.project, module.source.path, package):
+        is_entry = package != "triton" and "()" not in name and "available" not in name
+        return Kernel(f"`{package}`", vendor_packages(module.settings)[package]) if is_entry else None
+    if name.startswith(_BUILT_AT_RUN_TIME):
+        said = flow.public_names(module, call)
+        has_cuda = keyword(call, "cuda_sources") or any(each.endswith(".cu") for each in said)
+        return Kernel("a CUDA extension", CUDA) if has_cuda and "()" not in name else None
+    if name.startswith("torch.ops.") and not _OPERATORS_OF_TORCH.match(name) and name.count(".") > 2:
+        return Kernel("a CUDA extension", CUDA) if module.project.files(".cu") else None
+    is_compiled = package != "torch" and "()" not in name and "." in name and is_extension(module, name)
+    is_imported = is_compiled and all(
+        type(each.binding.node) is cst.ImportAlias for each in definitions(module, call.func)
+    )
+    return Kernel("a CUDA extension", CUDA) if is_imported else None
+
+
+def _launched(module: Module, kernel: cst.BaseExpression) -> Kernel | None:
+    for other, (_, node, _) in definitions(module, kernel):
+        for name in (qualified(other, each.decorator) or "" for each in getattr(node, "decorators", ())):
+            if name.startswith("triton."):
+                return Kernel("a Triton kernel", vendor_packages(module.settings)["triton"])
+            if name.startswith("numba.cuda."):
+                return Kernel("a Numba CUDA kernel", NVIDIA)
+    return None
+
+
+def is_extension(module: Module, name: str) -> bool:
+    """Whether a dotted name leads into compiled CUDA code, which has no Python file."""
+    located = locate(module.project, module.source.path, name)
+    if located and os.path.basename(located[0]) != "__init__.py":
+        return False
+    first = (located[1] or ("",))[0] if located else name.lstrip(".").partition(".")[0]
+    if CUDA & machines_named_in(first) and first.lower() != "cuda":
+        return True
+    is_named = bool(located and _COMPILED.fullmatch(first)) or first in module.project.memo(_built_modules)
+    return is_named and bool(module.project.files(".cu"))
+
+
+def _built_modules(project: Project) -> frozenset[str]:
+    """At least the last parts of the names that the project's `setup.py` files give their CUDA extensions."""
+    scripts = (project.memo(setup_script_at, path) for path in project.files(os.sep + "setup.py"))
+    return frozenset(name.rpartition(".")[2] for script in scripts for name in script.cuda_extensions)

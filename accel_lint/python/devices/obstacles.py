@@ -1,0 +1,90 @@
+"""What in a stretch of code, or in the functions that it runs, no other backend can do."""
+
+from collections import deque
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import libcst as cst
+
+from accel_lint.core import globs
+from accel_lint.project.view import Project
+from accel_lint.python.devices.cuda_api import api_use
+from accel_lint.python.devices.sites import PORTABLE, Site, is_standalone, sites_in
+from accel_lint.python.guards.branches import is_probing
+from accel_lint.python.guards.conditions import local_reach
+from accel_lint.python.guards.reachability import Fate
+from accel_lint.python.semantic import flow
+from accel_lint.python.semantic.definitions import classes, functions
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import last_name
+
+_ANSWERED_ELSEWHERE = ("get_device_name", "is_bf16_supported")
+_COMMON_PROPERTIES = ("name", "total_memory")
+
+
+class _Survey(NamedTuple):
+    obstacle: str | None
+    definitions: list[tuple[str, int]]
+    """The path and start of the functions and classes that the code uses."""
+
+
+def obstacle_in(module: Module, region: Iterable[cst.CSTNode]) -> str | None:
+    """The nearest one, as words for a message."""
+    found = _survey(module, list(region))
+    seen, pending = set(found.definitions), deque(found.definitions)
+    while pending and not found.obstacle:
+        found = module.project.memo(_survey_of, type(module), *pending.popleft())
+        pending += (each for each in found.definitions if each not in seen)
+        seen.update(found.definitions)
+    return found.obstacle
+
+
+def reads_common_properties(module: Module, call: cst.Call) -> bool:
+    """Whether all that is read from `get_device_properties()` is what other vendors' modules give too."""
+    found = flow.forward(module, call)
+    read = (module.tree.parent(use) for use in found.uses)
+    return not found.escapes and all(
+        type(each) is cst.Attribute and last_name(each) in _COMMON_PROPERTIES for each in read
+    )
+
+
+def _has_way_round(module: Module, site: Site) -> bool:
+    use = api_use(module, site.node)
+    if site.tie in PORTABLE or is_standalone(module, site) or is_probing(module, site.node):
+        return True
+    if use is None or use.call is None:
+        return False
+    is_common = use.name == "get_device_properties" and reads_common_properties(module, use.call)
+    return is_common or use.name in _ANSWERED_ELSEWHERE
+
+
+def _survey(module: Module, region: list[cst.CSTNode]) -> _Survey:
+    spans, path = [module.span(root) for root in region], module.source.path
+
+    def is_inside(offset: int) -> bool:
+        return any(start <= offset < end for start, end in spans)
+
+    def is_optional(node: cst.CSTNode) -> bool:
+        turns = (each for each in local_reach(module, node).turns if each.path == path and is_inside(each.test.start))
+        return any(each.fate is not Fate.REFUSED and "other" in each.machines for each in turns)
+
+    for site in sites_in(module, region):
+        if is_inside(module.span(site.node).start) and not _has_way_round(module, site) and not is_optional(site.node):
+            named = site.node.func if type(site.node) is cst.Call else site.node
+            name = " ".join(module.tree.code(named).split()).partition("[")[0]
+            return _Survey(f"`{name}` in {globs.relative(path, module.project.root)}", [])
+    used: list[tuple[str, int]] = []
+    for call in (each for root in region for each in module.tree.descendants(root, cst.Call)):
+        holder = call.func.value if type(call.func) is cst.Attribute and last_name(call) == "apply" else call.func
+        found = [*functions(module, call), *classes(module, holder)]
+        used += ((other.source.path, other.span(node).start) for other, node in found if not is_optional(call))
+    return _Survey(None, list(dict.fromkeys(used)))
+
+
+def _survey_of(project: Project, kind: type[Module], path: str, start: int) -> _Survey:
+    module = kind.consulted(project, path)
+    near: list[cst.FunctionDef | cst.ClassDef] = (
+        module.tree.nodes_near([start], (cst.FunctionDef, cst.ClassDef)) if module else []
+    )
+    found = next((each for each in near if module and module.span(each).start == start), None)
+    return _survey(module, [found.body]) if module and found else _Survey(None, [])

@@ -1,0 +1,58 @@
+"""Open one gate of a port, with the flags that it reads and the code behind it."""
+
+import libcst as cst
+
+from accel_lint.core.finding import Fix
+from accel_lint.facts.machines import CPU
+from accel_lint.python.model import ANY_ACCELERATOR, Branching, Gate, Model
+from accel_lint.python.syntax.nodes import atoms, elements, string
+from accel_lint.rule import NoFixError
+
+from ..toolkit import layout
+from ..toolkit.rewrite import Rewrite
+from . import decisions, picks
+from .widening import Widening
+
+
+def open_gate(model: Model, gate: Gate) -> Fix:
+    if gate.keeps_out == CPU:
+        return _remove(model, gate)
+    if gate.obstacle:
+        raise NoFixError(f"{gate.obstacle} is for CUDA only")
+    holder, rewrite = gate.holder, Rewrite(model)
+    chains = [model.first_of_chain(holder)] if isinstance(holder, Branching) else []
+    own_branches = decisions.kinds_with_branches(model, chains)
+    widening = Widening(rewrite, own_branches, moves_program=True)
+    rewrite.unsafe()
+    if not (isinstance(holder, Branching) and picks.rewrite_whole(rewrite, holder, own_branches)):
+        widening.opened.add(holder)
+        lists = [each for atom, _ in atoms(gate.test) if (each := _listed_types(atom))]
+        for listed in lists:
+            kind = rewrite.spell("amp-type", listed[-1])
+            rewrite.transform(listed[-1], lambda text, kind=kind: f"{text}, {kind}")  # type: ignore[misc]
+        proves_machine = widening.open_test(gate.test)
+        if not rewrite.has_changes:
+            raise NoFixError("it asks for more than whether CUDA is there")
+        widening.port([gate.test, *gate.region], proves_machine)
+    return rewrite.finish("Let any accelerator in, and port what is behind this")
+
+
+def _listed_types(atom: cst.BaseExpression) -> list[cst.BaseExpression]:
+    """The items of `kind in ("cuda", "xpu")`."""
+    listed = elements(atom.comparisons[0].comparator) if type(atom) is cst.Comparison else []
+    return listed if len(listed) > 1 and "cuda" in map(string, listed) else []
+
+
+def _remove(model: Model, gate: Gate) -> Fix:
+    holder, rewrite = gate.holder, Rewrite(model)
+    is_whole = type(holder) is cst.If and not holder.orelse and type(model.tree.parent(holder)) is not cst.If
+    found = model.condition(gate.test)
+    if not (is_whole or type(holder) is cst.Assert) or (found if gate.truth else ~found) != ANY_ACCELERATOR:
+        raise NoFixError("it does more than refuse the CPU")
+    line = holder if is_whole else layout.own_line(model, holder)
+    rewrite.unsafe()
+    if model.neighbour(line, 1) or model.neighbour(line, -1):
+        rewrite.remove_lines(line)
+    else:
+        rewrite.replace(holder, "pass")
+    return rewrite.finish("Let the CPU in")

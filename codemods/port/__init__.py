@@ -1,0 +1,1 @@
+"""The fixes that only a port makes."""

@@ -1,0 +1,36 @@
+"""Open the tests for CUDA, and keep to it what no other backend has."""
+
+import libcst as cst
+
+from accel_lint.core.finding import Fix
+from accel_lint.python.model import Model, Site, Tie
+from accel_lint.rule import Hazard, NoFixError, codemod
+
+from ..devices.placement import gate_fix
+from ..devices.widening import Widening
+from ..toolkit.rewrite import Rewrite
+
+
+@codemod("cuda-gate", "cuda-only-branch")
+def let_others_in(hazard: Hazard, model: Model) -> Fix:
+    if hazard.detail is None:
+        raise NoFixError("the mark is defined elsewhere, or is also on tests that need CUDA")
+    if type(hazard.detail) is not cst.Call:
+        return gate_fix(model, hazard.detail)
+    widening = Widening(Rewrite(model), moves_program=True)
+    widening.widen_origin(hazard.detail)
+    widening.rewrite.unsafe()
+    return widening.rewrite.finish("Ask for any accelerator")
+
+
+@codemod("cuda-only-api")
+def keep_to_cuda(hazard: Hazard, model: Model) -> Fix:
+    if not model.settings.port:
+        raise NoFixError("what other backends do instead is a decision; `--port` lets them go without where they can")
+    widening = Widening(Rewrite(model))
+    try:
+        widening.keep_on_cuda(Site(Tie.CUDA_ONLY, hazard.node))
+    except NoFixError:
+        raise NoFixError("the code after it needs its result") from None
+    widening.rewrite.unsafe()
+    return widening.rewrite.finish("Let other backends go without")

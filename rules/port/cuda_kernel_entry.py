@@ -1,0 +1,44 @@
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.python.model import ENTRY_TRIGGERS, ImportStatement, Model
+from accel_lint.rule import Example, Hazard, rule
+
+
+@rule(
+    "ACC703",
+    "cuda-kernel-entry",
+    nodes=[cst.Call, cst.Import, cst.ImportFrom],
+    triggers=ENTRY_TRIGGERS,
+    extra_triggers=Model.imported_entries,
+    unless=Model.is_backend_file,
+    port="only",
+    examples=[
+        Example(
+            """
+            import scan_cuda
+
+            def scan(x):
+                return scan_cuda.forward(x)
+            """,
+            """
+            def scan(x):
+                if x.is_cuda:
+                    import scan_cuda
+
+                    return scan_cuda.forward(x)
+                return x.cumsum(-1)
+            """,
+        )
+    ],
+)
+def cuda_kernel_entry(node: cst.Call | ImportStatement, model: Model) -> Iterator[Hazard]:
+    """A call or an import that leads a target into a kernel, an extension, a vendor's package or a backend's own file.
+
+    The place of entry is reported, and nothing inside. Where a gate stands before it, the gate is reported instead.
+    """
+    if (kernel := model.entry_at(node)) and not model.tree.enclosing(node, cst.Annotation):
+        message = f"This enters {kernel.what}; give other backends a branch in plain torch"
+        targets = model.broken_on(node, kernel.works_on) & model.reach(node).machines
+        yield Hazard(node.func if type(node) is cst.Call else node, message, targets)

@@ -1,0 +1,73 @@
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.facts.conventions import says
+from accel_lint.python.model import GATE_TRIGGERS, MISSED_BY, Holder, Model
+from accel_lint.python.syntax.nodes import last_name, string
+from accel_lint.rule import Example, Hazard, rule
+
+
+@rule(
+    "ACC702",
+    "cuda-only-branch",
+    nodes=[cst.If, cst.IfExp, cst.While, cst.Call],
+    triggers=GATE_TRIGGERS,
+    extra_triggers=Model.flags_of_gates,
+    targets=MISSED_BY,
+    unless=Model.is_backend_file,
+    port="only",
+    examples=[
+        Example(
+            """
+            import torch
+
+            def prepare(model):
+                return model.half() if torch.cuda.is_available() else model
+            """,
+            """
+            import torch
+
+            def prepare(model):
+                return model.half() if torch.accelerator.is_available() else model
+            """,
+            fixed=True,
+        )
+    ],
+)
+def cuda_only_branch(node: cst.If | cst.IfExp | cst.While | cst.Call, model: Model) -> Iterator[Hazard]:
+    """A test for CUDA that makes other accelerators go without a move, a wait, a seed or half precision.
+
+    So does `torch.cuda.is_available()` where it is kept as an option, such as `args.cuda`. NVIDIA's own tuning and
+    profiling are not reported, nor a fast path, nor a branch beside one that does the work for the rest.
+
+    The fix opens the test, together with the flag that it reads and the code behind it.
+    """
+    if type(node) is cst.Call:
+        if model.qualified_name(node) == "torch.cuda.is_available()" and _is_kept_as_option(model, node):
+            message = "This option is off on other accelerators; set it from `torch.accelerator.is_available()`"
+            yield Hazard(node, message, model.broken_on(node) & MISSED_BY, node)
+    elif (gate := model.gate_at(node)) and not gate.refuses and not model.is_reported_otherwise(node):
+        advice = f"they lack {gate.obstacle}, so give them a branch" if gate.obstacle else "ask for any accelerator"
+        message = f"Only CUDA passes this test, and other accelerators go without what it does; {advice}"
+        yield Hazard(gate.test, message, model.broken_on(node) & gate.keeps_out, gate)
+
+
+def _is_kept_as_option(model: Model, probe: cst.Call) -> bool:
+    """Whether a probe goes, under an option's name, where its tests cannot be seen. Those that can are judged there."""
+    names, is_tested = list[str](), False
+    for other, found in model.destinations(probe, Model.through_logic):
+        names += (last_name(each) for each in found.holders if type(each) is cst.Attribute)
+        for use in found.uses:
+            parent = other.tree.parent(use)
+            is_tested |= isinstance(parent, Holder)
+            if type(parent) is cst.DictElement:
+                names.append(string(parent.key) or "")
+            elif type(parent) is cst.Assign:
+                keys = other.tree.descendants(parent.targets[0], cst.SimpleString)
+                names += (string(each) or "" for each in keys)
+            elif option := other.option_call(use):
+                names += other.option_names(option)
+            elif (passed := other.passed_to(use)) and says("generic-option", last_name(passed[1].keyword)):
+                return not model.decides_a_generic_setting(probe)
+    return not is_tested and says("device-option", *(each for each in names if "avail" not in each.lower()))

@@ -1,0 +1,62 @@
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.facts.machines import CPU
+from accel_lint.python.model import Model
+from accel_lint.python.syntax.nodes import argument, last_name
+from accel_lint.rule import Example, Hazard, rule
+
+_CANNOT_SCATTER = frozenset({"xpu", "npu", "hpu"})
+
+
+@rule(
+    "ACC704",
+    "data-parallel",
+    nodes=[cst.Call],
+    triggers=[r"DataParallel\b"],
+    targets=_CANNOT_SCATTER | CPU,
+    unless=Model.is_backend_file,
+    port="only",
+    examples=[
+        Example(
+            """
+            import torch
+            from torch.nn.parallel import DistributedDataParallel as DDP
+
+            def wrap(model, rank):
+                return DDP(model, device_ids=[rank])
+            """,
+            """
+            import torch
+            from torch.nn.parallel import DistributedDataParallel as DDP
+
+            def wrap(model, rank):
+                return DDP(model, device_ids=[rank] if torch.accelerator.is_available() else None)
+            """,
+            fixed=True,
+        )
+    ],
+)
+def data_parallel(call: cst.Call, model: Model) -> Iterator[Hazard]:
+    """`DataParallel`, which scatters only between CUDA devices, or `DistributedDataParallel` with indexes on the CPU.
+
+    The fix keeps `DataParallel` as it is on CUDA. Elsewhere the wrapper stays, with its `.module` and its checkpoint
+    keys, and uses one device.
+    """
+    name = model.callee(call)
+    if name.startswith("torch.nn.") and name.endswith(".DataParallel") and not _is_switched_off(model, call):
+        message = "`DataParallel` scatters only between CUDA devices; use one device, or `DistributedDataParallel`"
+        yield Hazard(call.func, message, model.broken_on(call) & _CANNOT_SCATTER, call)
+    elif name.startswith("torch.nn.") and name.endswith(".DistributedDataParallel"):
+        if type(indexes := argument(call, 1, "device_ids")) is cst.List and indexes.elements:
+            message = "`device_ids` raises for a module on the CPU; pass None there"
+            yield Hazard(indexes, message, model.broken_on(call) & CPU, call)
+
+
+def _is_switched_off(model: Model, call: cst.Call) -> bool:
+    """As by `wrapper.device_ids = []`."""
+    members = map(model.tree.parent, model.forward(call).uses)
+    return any(
+        type(each) is cst.Attribute and last_name(each) == "device_ids" and model.binding_at(each) for each in members
+    )

@@ -1,0 +1,59 @@
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.core.targets import NOT_CUDA
+from accel_lint.python.model import Model, entry_for
+from accel_lint.rule import Example, Hazard, rule
+
+_OF_ANY_MODULE = re.compile(r"(?:torch\.get_device_module|(?:[\w.]*\.)?accel\.module)\(\)\.(\w+)")
+_IN_TORCH_CPU = {"Stream", "StreamContext", "Event", "current_device", "current_stream", "device_count"}
+_IN_TORCH_CPU |= {"is_available", "is_initialized", "set_device", "stream", "synchronize"}
+_MPS_STREAMS = (2, 15)
+
+
+@rule(
+    "ACC705",
+    "missing-on-backend",
+    nodes=[cst.Attribute],
+    triggers=[r"module\s*\("],
+    targets=NOT_CUDA,
+    unless=Model.is_backend_file,
+    port="only",
+    examples=[
+        Example(
+            "import torch\n\nstart = torch.get_device_module().Event(enable_timing=True)",
+            "import time\n\nstart = time.perf_counter()",
+        )
+    ],
+)
+def missing_on_backend(node: cst.Attribute, model: Model) -> Iterator[Hazard]:
+    """A member of `torch.get_device_module()` that a target's module does not have.
+
+    The portable spelling is not yet a portable program: MPS has no streams before torch 2.15, and the CPU's events
+    cannot time anything.
+    """
+    match = _OF_ANY_MODULE.fullmatch(model.qualified_name(node) or "")
+    if not match or not (entry := entry_for(match[1])).on or not _is_of_the_machine(model, node.value):
+        return
+    name, call = match[1], model.call_of(node)
+    lacking = NOT_CUDA.difference(entry.on, ["cpu"])
+    if "stream" in name.lower() and model.min_torch < _MPS_STREAMS:
+        lacking |= {"mps"}
+    has_cuda_fallback = "accel." in match[0] or bool(type(node.value) is cst.Call and node.value.args)
+    is_on_cpu = (
+        not entry.raises
+        if has_cuda_fallback
+        else name in _IN_TORCH_CPU and not (name == "Event" and call and call.args)
+    )
+    if targets := model.broken_on(node) & (lacking | (set() if is_on_cpu else {"cpu"})):
+        yield Hazard(node.attr, f"Not every backend's module has this `{name}`; give the rest another way", targets)
+
+
+def _is_of_the_machine(model: Model, holder: cst.BaseExpression) -> bool:
+    """And not of some device, whose type the code around may well have tested."""
+    if type(holder) is not cst.Call:
+        return False
+    said = (name for each in holder.args for source in model.sources(each.value) for name in model.public_names(source))
+    return not holder.args or "current_accelerator" in said
