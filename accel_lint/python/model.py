@@ -68,6 +68,7 @@ class Model(Module):
     is_used_elsewhere = calls.is_used_elsewhere
     class_members = definitions.class_members
     classes = definitions.classes
+    definitions_of = definitions.definitions
     functions = definitions.functions
     functions_run_by = cast(Callable[..., list[tuple["Model", cst.FunctionDef]]], definitions.functions_run_by)
     has_tests = exposure.has_tests

@@ -18,7 +18,6 @@ from accel_lint.python.syntax.nodes import (
 from accel_lint.rule import NoFixError
 
 from ..toolkit import layout
-from ..toolkit.compiled_code import is_under_dynamo
 from ..toolkit.device_expression import is_device_of_tensor
 from ..toolkit.device_literals import index_code, rewrite_literal
 from ..toolkit.device_variables import is_too_early_to_probe, must_not_probe
@@ -160,8 +159,6 @@ def _rewrite_to_accelerator(rewrite: Rewrite, use: ApiUse, call: cst.Call, has_a
     model, entry = rewrite.model, use.entry
     if entry.allocator and entry.idle and "mps" in model.settings.target:
         rewrite.needs(_MPS_ALLOCATOR)
-    if use.name == "empty_cache" and is_under_dynamo(model, call):
-        raise NoFixError("`torch.accelerator.empty_cache()` breaks a compiled graph")
     _drop_keyword(rewrite, call)
     if entry.idle and not has_accelerator and is_too_early_to_probe(model, call):
         _rewrite_to_module(rewrite, use, call)  # it needs no guard

@@ -16,7 +16,7 @@ from accel_lint.python.syntax.outline import Outline
 from accel_lint.rule import NoFixError
 
 from . import device_functions, device_module, importer, layout, shim
-from .compiled_code import is_under_torchscript
+from .compiled_code import is_under_torchscript, torch_to_trace
 
 _NAME = re.compile(r"(?<![\w.\"'{])(?:torch\.distributed(?=\.)|[A-Za-z_]\w*)(?![\w=\"'}])")
 _TORCH_FLOORS = {"current_accelerator": "2.7", "get_device_module": "2.4", "get_default_backend_for_device": "2.6"}
@@ -142,6 +142,8 @@ class Rewrite:
         """A template of ours with its names made to mean the right thing at `at`, in the file's quotes."""
         if self.model.settings.port:
             template = device_functions.without_pasting(self.model, template, at)
+        if traced := torch_to_trace(self.model, template, at):
+            self.needs(traced)
         for word, since in _TORCH_FLOORS.items():
             if word in template:
                 self.needs(since)
