@@ -1,0 +1,142 @@
+"""What `--port` reports that the hook passes over."""
+
+import pytest
+from commands import cli
+
+FAST_PATH = """
+    def scan(x):
+        if x.is_cuda:
+            import scan_cuda
+            return scan_cuda.forward(x)
+        return x.cumsum(-1)
+    """
+GATES = {
+    "assert": """
+        import torch
+        def main():
+            assert torch.cuda.is_available(), "needs a GPU"  # ACC701
+            return torch.ones(1).cuda()  # ACC103
+        """,
+    "raise": """
+        import torch
+        def main():
+            if not torch.cuda.is_available():  # ACC701
+                raise RuntimeError("needs a GPU")
+            return torch.ones(1).cuda()  # ACC103
+        """,
+    "exit": """
+        import sys
+        import torch
+        def main():
+            if not torch.cuda.is_available():  # ACC701
+                sys.exit("needs a GPU")
+            return torch.ones(1).cuda()  # ACC103
+        """,
+    "pytest mark": """
+        import pytest
+        import torch
+        @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")  # ACC701
+        def test_sum():
+            assert torch.ones(2).cuda().sum() == 2  # ACC103
+        """,
+    "unittest mark": """
+        import unittest
+        import torch
+        class Sums(unittest.TestCase):
+            @unittest.skipUnless(torch.cuda.is_available(), "needs a GPU")  # ACC701
+            def test_sum(self):
+                assert torch.ones(2).cuda().sum() == 2  # ACC103
+        """,
+    "allow-list": """
+        import torch
+        def ones(device: torch.device):
+            if device.type not in ("cpu", "cuda"):  # ACC701
+                raise ValueError(device)
+            return torch.ones(1, device=device)
+        """,
+}
+
+
+@pytest.mark.parametrize("kind", GATES)
+def test_a_gate_and_what_is_behind_it_are_reported_only_to_a_port(project, kind):
+    project.check(GATES[kind], port=True)
+    assert project.found() == []
+
+
+def test_a_cuda_gate_does_not_stand_in_the_way_of_rocm(project):
+    assert project.write(GATES["assert"]).found(port=True, target=["rocm"]) == []
+
+
+def test_the_hook_names_the_port_when_it_passed_over_cuda_only_code(project):
+    project.write(GATES["assert"])
+    status, out, err = cli()
+    assert status == 0
+    assert "--port" in out + err
+
+
+def test_the_hook_does_not_name_the_port_when_every_target_is_served(project):
+    project.write(FAST_PATH)
+    assert cli() == (0, "All checks passed!\n", "")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        """
+        import torch
+        def prepare(model):
+            return model.half() if torch.cuda.is_available() else model  # ACC702
+        """,
+        """
+        import scan_cuda  # ACC703
+        def scan(x):
+            return scan_cuda.forward(x)
+        """,
+        """
+        import torch
+        def wrap(model):
+            return torch.nn.DataParallel(model)  # ACC704
+        """,
+        """
+        from torch.nn.parallel import DistributedDataParallel
+        def wrap(model, rank):
+            return DistributedDataParallel(model, device_ids=[rank])  # ACC704
+        """,
+        """
+        import torch
+        start = torch.get_device_module().Event(enable_timing=True)  # ACC705
+        """,
+        """
+        import torch
+        weights = torch.load("weights.pt")  # ACC108
+        """,
+    ],
+    ids=["half", "extension", "DataParallel", "device_ids", "event", "load"],
+)
+def test_what_a_target_goes_without_is_reported_only_to_a_port(project, code):
+    project.check(code, port=True)
+    assert project.found() == []
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        FAST_PATH,
+        """
+        import torch
+        if torch.cuda.is_available():
+            torch.backends.cudnn.benchmark = True
+            torch.cuda.nvtx.range_push("train")
+        """,
+        """
+        import pytest
+        import torch
+        @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+        def test_graph():
+            assert torch.cuda.CUDAGraph().pool()
+        """,
+    ],
+    ids=["fast path", "tuning", "test of CUDA itself"],
+)
+def test_cuda_code_that_costs_a_target_nothing_stays_silent(project, code):
+    project.check(code, port=True)

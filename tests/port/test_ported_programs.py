@@ -1,0 +1,214 @@
+"""Ported programs are judged by running them, not by their spelling."""
+
+import re
+import shutil
+
+import pytest
+from commands import cli
+from machines import on_cpu, on_simulator
+from support import REPOSITORY
+
+WORK = "print((torch.ones(2).cuda() * 2).device.type)\n"
+GATES = {
+    "assert": 'import torch\nassert torch.cuda.is_available(), "needs a GPU"\n',
+    "raise": 'import torch\nif not torch.cuda.is_available():\n    raise RuntimeError("needs a GPU")\n',
+    "exit": 'import sys\nimport torch\nif not torch.cuda.is_available():\n    sys.exit("needs a GPU")\n',
+    "count": 'import torch\nassert torch.cuda.device_count() > 0, "needs a GPU"\n',
+}
+
+
+def ported(project, files, **settings):
+    """The path of example.py, after a port that left nothing."""
+    assert project.write(files).fix(unsafe_fixes=False, port=True, **settings) == []
+    return project.root / "example.py"
+
+
+def printed(outcome):
+    assert not outcome.error, outcome.error
+    return outcome.output.split()
+
+
+@pytest.mark.parametrize("kind", GATES)
+def test_an_opened_gate_admits_an_accelerator_and_still_refuses_the_cpu(project, kind):
+    program = ported(project, GATES[kind] + WORK)
+    assert printed(on_simulator(program)) == ["sim"]
+    assert on_cpu(program).error.strip().endswith("needs a GPU")
+
+
+@pytest.mark.parametrize("kind", GATES)
+def test_the_cpu_as_a_target_removes_the_gate(project, kind):
+    assert printed(on_cpu(ported(project, GATES[kind] + WORK, target=["cpu"]))) == ["cpu"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"example.py": GATES["assert"] + "import scan_cuda\nscan_cuda.forward(torch.ones(2).cuda())\n"},
+        {"example.py": GATES["assert"] + "graph = torch.cuda.CUDAGraph()\n" + WORK},
+        {
+            "example.py": "from graphs import capture\n" + GATES["assert"] + "capture()\n" + WORK,
+            "graphs.py": "import torch\ndef capture():\n    return torch.cuda.CUDAGraph()\n",
+        },
+    ],
+    ids=["extension", "call", "call in another file"],
+)
+def test_a_gate_stays_shut_while_cuda_only_code_is_behind_it(project, files):
+    left = project.write(files).fix(port=True)
+    assert "ACC701" in {finding.code for finding in left}
+    assert on_simulator(project.root / "example.py").error.strip().endswith("needs a GPU")
+
+
+def test_a_skipped_test_of_portable_code_comes_to_run(project):
+    code = """
+        import unittest
+        import torch
+        class Sums(unittest.TestCase):
+            @unittest.skipUnless(torch.cuda.is_available(), "needs a GPU")
+            def test_sum(self):
+                print(torch.ones(2).cuda().sum().device.type)
+        result = Sums("test_sum").run()
+        print(result.wasSuccessful(), len(result.skipped))
+        """
+    program = ported(project, code)
+    assert printed(on_simulator(program)) == ["sim", "True", "0"]
+    assert printed(on_cpu(program)) == ["True", "1"]
+
+
+PROGRAMS = {
+    "allow-list": """
+        import torch
+        def ones(device: torch.device):
+            if device.type not in ("cpu", "cuda"):
+                raise ValueError(device)
+            return torch.ones(1, device=device)
+        print(ones(torch.device("cuda" if torch.cuda.is_available() else "cpu")).device.type)
+        """,
+    "move behind is_cuda": """
+        import torch
+        def masked(x):
+            mask = torch.ones(len(x))
+            if x.is_cuda:
+                mask = mask.cuda()
+            return x * mask
+        print(masked(torch.ones(2).cuda()).device.type)
+        """,
+    "default tensor type": """
+        import torch
+        torch.set_default_tensor_type("torch.cuda.FloatTensor")
+        print((torch.nn.Linear(2, 2)(torch.ones(2)) + torch.Tensor([1, 2])).device.type)
+        """,
+    "chosen tensor type": """
+        import torch
+        cuda = torch.cuda.is_available()
+        Tensor = torch.cuda.FloatTensor if cuda else torch.FloatTensor
+        model = torch.nn.Linear(2, 1)
+        if cuda:
+            model.cuda()
+        out = model(Tensor([[1, 2]])) + Tensor(1, 1).fill_(1) + torch.ones(1).long().type(Tensor)
+        assert out.dtype == torch.float32 and out.shape == (1, 1)
+        print(out.device.type)
+        """,
+    "DataParallel": """
+        import torch
+        model = torch.nn.DataParallel(torch.nn.Linear(2, 1)).cuda()
+        assert list(model.state_dict()) == ["module.weight", "module.bias"] and model.module.in_features == 2
+        print(model(torch.ones(4, 2)).device.type)
+        """,
+    "amp behind try": """
+        import torch
+        try:
+            from torch.cuda.amp import GradScaler, autocast
+        except ImportError:
+            GradScaler = autocast = None
+        model = torch.nn.Linear(2, 1).cuda()
+        optimizer, scaler = torch.optim.SGD(model.parameters(), lr=0.1), GradScaler()
+        with autocast():
+            out = model(torch.ones(4, 2).cuda())
+        scaler.scale(out.float().mean()).backward()
+        scaler.step(optimizer)
+        assert (out.element_size() == 2 and scaler.is_enabled()) or out.device.type == "cpu"
+        print(out.device.type)
+        """,
+}
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_ported_program_uses_the_accelerator_or_else_the_cpu(project, name):
+    program = ported(project, PROGRAMS[name])
+    assert printed(on_simulator(program)) == ["sim"]
+    assert printed(on_cpu(program)) == ["cpu"]
+
+
+def test_half_precision_follows_the_accelerator(project):
+    program = ported(
+        project,
+        "import torch\nx = torch.ones(1)\nif torch.cuda.is_available():\n    x = x.cuda().half()\nprint(x.dtype)\n",
+    )
+    assert printed(on_simulator(program)) == ["torch.float16"]
+    assert printed(on_cpu(program)) == ["torch.float32"]
+
+
+def test_a_wait_that_only_cuda_got_is_made_on_the_accelerator(project):
+    program = ported(project, "import torch\nx = torch.ones(1).cuda()\nif x.is_cuda:\n    torch.cuda.synchronize()\n")
+    assert on_simulator(program).syncs == 1
+    assert printed(on_cpu(program)) == []
+
+
+def test_a_switch_keeps_its_name_and_means_any_accelerator(project):
+    code = """
+        import argparse
+        import torch
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--no-cuda", action="store_true")
+        args = parser.parse_args()
+        args.cuda = not args.no_cuda and torch.cuda.is_available()
+        x = torch.ones(1)
+        if args.cuda:
+            x = x.cuda()
+        print(x.device.type)
+        """
+    program = ported(project, code)
+    assert printed(on_simulator(program)) == ["sim"]
+    assert printed(on_simulator(program, "--no-cuda")) == printed(on_cpu(program)) == ["cpu"]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        'model = torch.nn.Linear(2, 1).cuda()\nmodel.load_state_dict(torch.load("saved.pt"))\nout = model(x)',
+        'out = torch.load("saved.pt")["weight"] @ x',
+    ],
+    ids=["into a model", "as tensors"],
+)
+def test_a_checkpoint_from_an_nvidia_machine_loads(project, use):
+    program = ported(project, f"import torch\nx = torch.ones(2).cuda()\n{use}\nprint(out.device.type)\n")
+    save = """
+        import torch
+        torch.serialization.location_tag = lambda storage: "cuda:0"
+        torch.save(torch.nn.Linear(2, 1).state_dict(), "saved.pt")
+        """
+    project.write({"save.py": save})
+    assert printed(on_cpu(project.root / "save.py")) == []
+    assert printed(on_simulator(program)) == ["sim"]
+    assert printed(on_cpu(program)) == ["cpu"]
+
+
+def test_the_training_example_runs_after_the_one_command_in_the_readme(project):
+    (arguments,) = re.findall(
+        r"accel-lint (--port --fix examples/training)", (REPOSITORY / "README.md").read_text("utf-8")
+    )
+    # In a clone the example stands among this project's own files, which must not get in the way.
+    assert "; 0 left" in project.run("--port", "--diff", "--no-cache", "examples/training", cwd=REPOSITORY).stderr
+    program = shutil.copytree(REPOSITORY / "examples/training", project.root / "examples/training") / "train.py"
+    assert "needs a GPU" in on_simulator(program).error
+
+    status, out, err = cli(*arguments.split())
+    assert status == 0
+    assert "Nothing left" in out + err
+    assert project.read("examples/training/requirements.txt").startswith("torch==2.")
+
+    outcome = on_simulator(program)
+    assert float(printed(outcome)[-1]) > 0.9
+    assert outcome.ops > 0
+    assert outcome.syncs >= 3
+    assert "needs a GPU" in on_cpu(program).error
