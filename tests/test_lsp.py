@@ -139,6 +139,16 @@ async def test_a_real_fix_is_what_the_command_writes_and_a_late_one_is_dropped(p
 
 
 @conversation
+async def test_every_fix_goes_through_the_projects_formatter(project):
+    project.write({"ruff.toml": "line-length = 40\n[format]\n", "accel-lint.toml": "unsafe-fixes = true"})
+    text = "import torch\n\nreport(torch.cuda.device_count(), 1)\n"
+    async with editing(project) as editor:
+        await editor.open(text)
+        quick, everything = (applied(text, each.edit.changes[editor.uri]) for each in await editor.actions())
+        assert quick == everything == "import torch\n\nreport(\n    torch.accelerator.device_count(), 1\n)\n"
+
+
+@conversation
 async def test_fixes_that_reach_other_files(project):
     project.write({"other.py": "linked_a\n"})
     async with editing(project, MODERN) as editor:

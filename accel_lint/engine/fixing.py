@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from accel_lint.core.errors import AccelLintError, UnreadableError
 from accel_lint.core.finding import Finding, Fix, in_order
@@ -12,6 +13,9 @@ from accel_lint.engine.documents import open_document, open_source
 from accel_lint.engine.plan import EditPlan, files_of
 from accel_lint.engine.runner import Results, Runner, findings_of
 from accel_lint.engine.workspace import Workspace, write_together
+
+if TYPE_CHECKING:
+    from accel_lint.engine.formatting.formatter import Formatter
 
 _MOST_PASSES = 20
 Choice = Callable[[list[Finding], Workspace], Iterable[Finding]]
@@ -32,6 +36,8 @@ class Fixed:
     """The files in which a port has raised the declared torch, and to what."""
     stuck: set[str] = field(default_factory=set)
     """Those that allow too old a torch, and that it could not edit."""
+    warning: str | None = None
+    """Why the project's formatter was not applied, if it should have been."""
 
     def put(self, changed: Mapping[str, bytes | None]) -> None:
         for path in changed:
@@ -84,10 +90,11 @@ def fix(
     unsafe: bool,
     choose: Choice = lambda findings, workspace: findings,
     checked: Results | None = None,
+    formatter: "Formatter | None" = None,
 ) -> Fixed:
     """Fix `paths` in a copy of `workspace`. In each pass, `choose` narrows the findings that may be fixed.
 
-    `checked` has the results for `paths`, if the caller knows them.
+    `checked` has the results for `paths`, if the caller knows them. Several runs may share a `formatter`.
     """
     fixed = Fixed(Workspace(workspace.overlay), dict(checked or runner.check(paths, workspace, with_inputs=True)))
     stale: set[str] = set()
@@ -110,10 +117,32 @@ def fix(
         # Files that merely read a fixed one wait until the edits have settled.
         again = again or stale & fixed.results.keys()
         if not again and not wanted:
+            format_changes(runner, fixed, formatter)
             return fixed
         fixed.results.update(runner.check(sorted(again), fixed.workspace, with_inputs=True))
         stale -= again
     raise AccelLintError(f"fixes did not settle in {_MOST_PASSES} passes, so none was written: {', '.join(changed)}")
+
+
+def format_changes(runner: Runner, fixed: Fixed, formatter: "Formatter | None" = None) -> None:
+    """Put the changed Python files through the project's formatter, and bring what is left to report up to date."""
+    if not (changes := fixed.changes()):
+        return
+    from accel_lint.engine.formatting.formatter import Formatter
+
+    formatter = formatter or Formatter()
+    versions = {
+        path: (fixed.originals.get(fixed.renamed_from.get(path, path)), data)
+        for path, data in changes.items()
+        if data is not None
+    }
+    unwritten = [path for path, data in fixed.workspace.overlay.items() if data and not os.path.exists(path)]
+    changed = formatter.format(versions, unwritten, runner)
+    fixed.put(changed)
+    fixed.warning = formatter.note()
+    # Layout changes no finding, only where it and the edits of its fix stand.
+    moved = [path for path, each in fixed.results.items() if each.findings and changed.keys() & each.inputs.read]
+    fixed.results.update(runner.check(sorted(moved), fixed.workspace, with_inputs=True))
 
 
 def is_wanted(finding: Finding, unsafe: bool, runner: Runner) -> bool:
@@ -126,6 +155,7 @@ def fix_one(runner: Runner, finding: Finding, workspace: Workspace) -> Fixed:
     """Make one fix in a copy of `workspace`, and check nothing again."""
     fixed = Fixed(Workspace(workspace.overlay), {})
     _apply(runner, fixed, [finding], set())
+    format_changes(runner, fixed)
     return fixed
 
 

@@ -1,6 +1,7 @@
 """Lint and fix from Python. Keyword arguments are settings, with `_` for `-`: `min_torch="2.9"`."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -53,6 +54,8 @@ class _Run:
     def left(self, outcome: Fixed) -> list[Finding]:
         if failures := outcome.errors + errors_of(outcome.results):
             raise AccelLintError("\n".join(failures))
+        if outcome.warning:
+            warnings.warn(outcome.warning, stacklevel=3)
         return self.narrowing.narrow(findings_of(outcome.results), outcome.workspace)
 
 

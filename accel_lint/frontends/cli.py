@@ -12,7 +12,7 @@ import click
 
 from accel_lint.core.errors import AccelLintError, unknown
 from accel_lint.frontends.command import Command
-from accel_lint.project.config import OUTPUT_FORMATS, Configuration
+from accel_lint.project.config import FORMATTERS, OUTPUT_FORMATS, Configuration
 from accel_lint.version import VERSION
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
@@ -46,6 +46,7 @@ def _switch(name: str, text: str, *short: str) -> Callable[[Callable[..., None]]
 @click.option(
     "--api", metavar="NAME", help="What fixes write: auto, torch, deepspeed, shim or a table in the settings."
 )
+@click.option("--formatter", type=click.Choice(FORMATTERS), help="What formats fixed code. Default: the project's own.")
 @click.option("--output-format", type=click.Choice(OUTPUT_FORMATS), help="Default: full.")
 @click.option("--output-file", "-o", metavar="FILE", help="Write the findings or the patch here.")
 @_switch("--statistics", "Count the findings of each rule.")

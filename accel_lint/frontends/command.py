@@ -16,6 +16,7 @@ from accel_lint.engine.workspace import Workspace
 from accel_lint.frontends.output import FOR_PEOPLE, Output
 from accel_lint.frontends.progress import with_bar
 from accel_lint.frontends.reports import Report
+from accel_lint.frontends.reports.concise import printable
 from accel_lint.frontends.reports.summary import counted, fixability, stale_note, summary
 from accel_lint.project.config import Configuration
 from accel_lint.project.discovery import discover
@@ -62,7 +63,12 @@ class Command:
             self._output.hand_back(b"".join(filter(None, outcome.workspace.overlay.values())))
         elif not diff:
             outcome.write(self._runner)
+        self._warn(outcome.warning)
         return outcome
+
+    def _warn(self, warning: str | None) -> None:
+        if warning:
+            self._output.say([printable(f"warning: {warning}")], to_stderr=True)
 
     def _report(self, narrowing: Narrowing, outcome: Fixed) -> Report:
         findings = narrowing.narrow(findings_of(outcome.results), outcome.workspace)

@@ -14,6 +14,7 @@ from accel_lint.facts.tables import table
 from accel_lint.project.settings import Layer, Settings
 
 BUILT_IN_APIS = ("auto", "torch", "deepspeed", "shim")
+FORMATTERS = ("auto", "ruff", "black", "none")
 OUTPUT_FORMATS = ("full", "concise", "json", "sarif", "github", "gitlab", "html")
 _BACKENDS = ("cuda", "nvidia", *TARGETS)
 _SPELLINGS = ("device", "device-at", "device-type", "current-device", "amp-type", "available", "backend", "module")
@@ -145,6 +146,7 @@ _FILE_KEYS: dict[str, Reader] = {
     "guards": _mapping(_text, _text),
     "vendor-packages": _mapping(_text, lambda value: tuple(map(_one_of("backend", _BACKENDS), _words(value)))),
     "include-dirs": _texts,
+    "formatter": _one_of("formatter", FORMATTERS),
 }
 # These steer the run as a whole, and come from the settings nearest to the working directory.
 _RUN_KEYS: dict[str, Reader] = {

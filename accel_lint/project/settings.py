@@ -37,6 +37,7 @@ class Settings:
     guards: Mapping[str, str] = field(default_factory=dict)
     vendor_packages: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     include_dirs: tuple[str, ...] = ()
+    formatter: str = "auto"
     is_one_file: bool = False
     """Whether the text came with no file, so that a fix can change no other."""
 

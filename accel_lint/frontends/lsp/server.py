@@ -30,6 +30,7 @@ class _Server(LanguageServer):
         self._offered: dict[int, tuple[Snapshot, Callable[[], Fixed]]] = {}
         self._offers = 0
         self._last_error = ""
+        self._warned: set[str] = set()
 
     @contextmanager
     def _showing_errors(self) -> Iterator[None]:
@@ -80,6 +81,12 @@ class _Server(LanguageServer):
         needed = {types.ResourceOperationKind.Create: fix.creates, types.ResourceOperationKind.Rename: fix.renames}
         return all(operation in able for operation, files in needed.items() if files)
 
+    def _edit(self, snapshot: Snapshot, fixed: Fixed) -> types.WorkspaceEdit:
+        if fixed.warning and fixed.warning not in self._warned:
+            self._warned.add(fixed.warning)
+            self.window_show_message(types.ShowMessageParams(types.MessageType.Warning, f"accel-lint: {fixed.warning}"))
+        return snapshot.edit(fixed, self._edit_support)
+
     def _offer(self, action: types.CodeAction, snapshot: Snapshot, make: Callable[[], Fixed]) -> types.CodeAction:
         """Editors ask for actions at every move of the cursor, so an edit is built only when chosen, if they allow."""
         documents = self.client_capabilities.text_document
@@ -89,7 +96,7 @@ class _Server(LanguageServer):
             self._offered[self._offers] = snapshot, make
             action.data = self._offers
         else:
-            action.edit = snapshot.edit(make, self._edit_support)
+            action.edit = self._edit(snapshot, make())
         return action
 
     def _actions(self, snapshot: Snapshot, params: types.CodeActionParams) -> Iterator[types.CodeAction]:
@@ -122,7 +129,7 @@ class _Server(LanguageServer):
             snapshot, make = self._offered[action.data]
             if snapshot.is_of(self.workspace.text_documents.values()):
                 with self._showing_errors():
-                    action.edit = snapshot.edit(make, self._edit_support)
+                    action.edit = self._edit(snapshot, make())
         return action
 
 

@@ -1,7 +1,7 @@
 """Check and fix one open document, as the editor holds it at this moment."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
 from lsprotocol import types
@@ -101,8 +101,7 @@ class Snapshot:
             if old_path != path:
                 yield types.RenameFile(self._uri(old_path), self._uri(path))
 
-    def edit(self, make: Callable[[], Fixed], client: types.WorkspaceEditClientCapabilities) -> types.WorkspaceEdit:
-        fixed = make()
+    def edit(self, fixed: Fixed, client: types.WorkspaceEditClientCapabilities) -> types.WorkspaceEdit:
         if fixed.errors:
             raise AccelLintError(fixed.errors[0])
         changes = list(self._file_changes(fixed))

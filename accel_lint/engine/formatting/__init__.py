@@ -1,0 +1,1 @@
+"""Hand fixed files to the project's own formatter and import sorter."""
