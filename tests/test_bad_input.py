@@ -98,7 +98,7 @@ def test_added_lines_take_the_file_s_line_ends(project):
     plain = "def f(model):\n    return model.cuda()\n"
     project.write({"a.py": plain, "b.py": ("\ufeff" + plain).replace("\n", "\r\n").encode()}).fix()
     assert project.read("b.py") == "\ufeff" + project.read("a.py").replace("\n", "\r\n")
-    assert "import torch" in project.read("a.py")
+    assert "import accel" in project.read("a.py")
 
 
 def test_a_crash_names_the_rule_and_the_file(project):

@@ -38,7 +38,7 @@ def test_by_rule_each_branch_has_only_its_rule_and_the_checkout_is_untouched(rep
 
 def test_real_fixes_merge_to_what_fix_would_write(repository):
     committed(repository, {"x/a.py": HAZARD, "y/b.py": "def f(model):\n    return model.cuda()\n"})
-    assert batches("directory") == {"x": ["x/a.py"], "y": ["y/b.py"]}
+    assert batches("directory") == {"x": ["x/a.py"], "y": ["y/accel.py", "y/b.py"]}
     cli("--fix")
     fixed = repository.read("x/a.py"), repository.read("y/b.py")
     git("checkout", "-q", ".")

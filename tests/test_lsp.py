@@ -127,7 +127,7 @@ async def test_quick_fix_and_fix_all(project):
 
 @conversation
 async def test_a_real_fix_is_what_the_command_writes_and_a_late_one_is_dropped(project):
-    text = "def f(model):\n    return model.cuda()\n"
+    text = "import torch\n\nx = torch.ones(1).cuda()\n"
     async with editing(project, MODERN) as editor:
         await editor.open(text)
         quick, _ = await editor.actions()

@@ -180,6 +180,32 @@ def top_level_imports(project: Project, path: str) -> list[str]:
     return [each.path for each in index_of(project, path).imports if not each.is_deferred]
 
 
+class Loaded(NamedTuple):
+    files: frozenset[str]
+    packages: frozenset[str]
+    """Those from outside the project that have to be there."""
+
+
+def loaded_with(project: Project, path: str, importer: str | None = None) -> Loaded:
+    """What importing a module imports in turn. The packages above `importer` have been begun already."""
+    return project.memo(_loaded_with, path, tuple(packages_above(project, importer or path)))
+
+
+def _loaded_with(project: Project, path: str, begun: tuple[str, ...]) -> Loaded:
+    files, packages = dict.fromkeys([path]), set[str]()
+    pending = [path]
+    for current in pending:  # which grows meanwhile
+        found = [os.path.join(each, "__init__.py") for each in packages_above(project, current) if each not in begun]
+        for each in (each for each in index_of(project, current).imports if not each.is_deferred):
+            if located := locate(project, current, each.path):
+                found.append(located[0])
+            elif not each.is_tried:
+                packages.add(each.path.partition(".")[0])
+        pending += (each for each in dict.fromkeys(found) if each not in files)
+        files.update(dict.fromkeys(found))
+    return Loaded(frozenset(files), frozenset(packages))
+
+
 def star_sources(project: Project, path: str) -> list[str]:
     """The modules whose names a file has by `import *`, however indirectly. The one that wins comes first."""
     found, pending = dict[str, None](), [path]

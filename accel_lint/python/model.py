@@ -25,6 +25,7 @@ from accel_lint.python.devices import (
     ladders,
     literals,
     obstacles,
+    own_layer,
     positions,
     sites,
     vendor_imports,
@@ -40,6 +41,7 @@ from accel_lint.python.devices.implicit_devices import IMPLICIT_TRIGGERS, Implic
 from accel_lint.python.devices.indexes import INDEX_FOLLOWS_ACCELERATOR, SOURCE_WORDS
 from accel_lint.python.devices.ladders import CPU_STRING, OTHER_VENDORS, Arm, Branching, Picked, kinds_picked
 from accel_lint.python.devices.literals import DeviceLiteral
+from accel_lint.python.devices.own_layer import OwnFunction
 from accel_lint.python.devices.positions import Place
 from accel_lint.python.devices.sites import PORTABLE, Site, Tie
 from accel_lint.python.devices.vendor_imports import Exposure, ImportStatement, is_required
@@ -48,7 +50,18 @@ from accel_lint.python.guards import backend_scope, branches, conditions, contex
 from accel_lint.python.guards.branches import IMPORT_ERRORS, Holder, chain_of
 from accel_lint.python.guards.reachability import ANY_ACCELERATOR, ANYWHERE, PROBE, Evidence
 from accel_lint.python.guards.vendors import vendor_packages
-from accel_lint.python.semantic import calls, definitions, exposure, flow, names, options, orphans, scopes, values
+from accel_lint.python.semantic import (
+    calls,
+    definitions,
+    exposure,
+    flow,
+    names,
+    options,
+    orphans,
+    patches,
+    scopes,
+    values,
+)
 from accel_lint.python.semantic.flow import Flow, is_truth_of_test, parameter_for
 from accel_lint.python.semantic.names import ACCELERATOR, ACCELERATOR_WORD, CUDA_WORD, OTHER_VENDOR_WORDS
 from accel_lint.python.semantic.scopes import Binding
@@ -71,6 +84,7 @@ class Model(Module):
     definitions_of = definitions.definitions
     functions = definitions.functions
     functions_run_by = cast(Callable[..., list[tuple["Model", cst.FunctionDef]]], definitions.functions_run_by)
+    has_importers = exposure.has_importers
     has_tests = exposure.has_tests
     is_named_by_importers = exposure.is_named_by_importers
     is_script = exposure.is_script
@@ -95,6 +109,7 @@ class Model(Module):
     option_call = options.option_call
     option_names = staticmethod(options.option_names)
     through_field = options.through_field
+    patching_test = patches.patching_test
     cleanup = orphans.removals
     attributes_named = scopes.attributes_named
     binding_at = scopes.binding_at
@@ -179,6 +194,9 @@ class Model(Module):
     literal_in = literals.literal_in
     places_reached = literals.places_reached
     through_torch_device = literals.through_torch_device
+    accelerator_forms = own_layer.accelerator_forms
+    is_in_own_layer = own_layer.is_in_own_layer
+    own_functions = own_layer.own_functions
     place_of = positions.place_of
     is_done_for_others = sites.is_done_for_others
     is_group_backend = sites.is_group_backend
@@ -221,6 +239,7 @@ class Model(Module):
 
     # What do the project's other files do?
     top_level_imports = _of_project(graph.top_level_imports)
+    loaded_with = _of_project(graph.loaded_with)
     files_defining = _of_project(graph.defining)
     is_called = _of_project(graph.is_called)
     is_imported = _of_project(graph.is_imported)

@@ -17,6 +17,7 @@ from accel_lint.python.model import (
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import atoms, last_name
 
+from .followers import meets_float64, uses_of
 from .origins import is_switch, origins_behind
 from .widening import cuda_side
 
@@ -145,23 +146,33 @@ def is_decision(model: Model, holder: Holder) -> bool:
     return holder in tests_in(model) or model.first_of_chain(holder) in ladders_in(model)
 
 
+def devices_picked(model: Model) -> list[cst.BaseExpression]:
+    """The "cuda" of each of the file's choices between devices."""
+    firsts = {*ladders_in(model), *(model.first_of_chain(each) for each in tests_in(model))}
+    picked = (each for first in sorted(firsts, key=model.span) for each in model.picks(first))
+    return [each.value for each in picked if each.literal and each.literal.kind == "cuda"]
+
+
+@memoized()
+def kinds_left_out(model: Model) -> list[str]:
+    """Those that stay on the CPU, where the program ran. A port reports what they lack instead."""
+    may_lack = (
+        "mps" in model.settings.target
+        and not model.settings.port
+        and "mps" not in kinds_with_branches(model, ladders_in(model))
+    )
+    lacks_float64 = may_lack and any(meets_float64(model, each) for each in devices_picked(model))
+    return ["mps"] if lacks_float64 else kinds_without_streams(model)
+
+
 @memoized()
 def files_following(model: Model) -> set[str]:
     """The other files that move data if a device which this one picks is CUDA."""
-    firsts = {*ladders_in(model), *(model.first_of_chain(each) for each in tests_in(model))}
-    picked = (each for first in firsts for each in model.picks(first) if each.literal and each.literal.kind == "cuda")
-    flows = (each for one in picked for each in model.destinations(one.value, _through_device))
-    uses = ((other, use) for other, found in flows if other.source.path != model.source.path for use in found.uses)
-    compared = (
-        (other, use) for other, use in uses if isinstance(other.tree.parent(use), cst.Comparison | cst.ComparisonTarget)
-    )
+    uses = (each for device in devices_picked(model) for each in uses_of(model, device))
     return {
         other.source.path
-        for other, use in compared
-        if any(other.tree.contains(each.test, use) for each in (*tests_in(other), *followers_in(other)))
+        for other, use in uses
+        if other.source.path != model.source.path
+        and isinstance(other.tree.parent(use), cst.Comparison | cst.ComparisonTarget)
+        and any(other.tree.contains(each.test, use) for each in (*tests_in(other), *followers_in(other)))
     }
-
-
-def _through_device(model: Model, node: cst.BaseExpression) -> cst.BaseExpression | None:
-    parent = model.tree.parent(node)
-    return parent if type(parent) is cst.Attribute and parent.attr.value == "type" else model.through_torch_device(node)

@@ -10,7 +10,7 @@ from accel_lint.rule import NoFixError
 
 from ..toolkit import layout
 from ..toolkit.rewrite import Rewrite
-from . import decisions, picks
+from . import decisions, followers, picks
 from .widening import Widening
 
 
@@ -34,6 +34,9 @@ def open_gate(model: Model, gate: Gate) -> Fix:
         if not rewrite.has_changes:
             raise NoFixError("it asks for more than whether CUDA is there")
         widening.port([gate.test, *gate.region], proves_machine)
+    for picked in (each for first in chains for each in model.picks(first)):
+        if picked.literal and picked.literal.kind == "cuda":
+            followers.check_libraries(model, picked.value)
     return rewrite.finish("Let any accelerator in, and port what is behind this")
 
 

@@ -24,6 +24,12 @@ def is_check(model: Model, node: cst.CSTNode) -> bool:
     return literal is not None and literal.kind == "cuda"
 
 
+def is_cuda_or_cpu_string(model: Model, value: cst.BaseExpression) -> bool:
+    """Whether a value is certain to be "cuda" or "cpu", with no index."""
+    literals = [other.device_literal(each) for other, each in model.origins(value)]
+    return all(each and each.kind in ("cuda", "cpu") and each.ordinal is None for each in literals) and bool(literals)
+
+
 def is_switch(model: Model, atom: cst.BaseExpression) -> bool:
     """As `args.cuda`, which says nothing about the machine when it is off."""
     found = model.condition(atom)

@@ -27,7 +27,7 @@ from accel_lint.python.syntax.nodes import argument, is_constant, last_name
 from accel_lint.rule import Hazard, NoFixError, codemod
 
 from ..toolkit.rewrite import Rewrite
-from . import decisions, picks
+from . import decisions, followers, picks
 from .gates import open_gate
 from .index_to_device import rewrite_index
 from .widening import Widening, cuda_side, rewrite_site
@@ -46,7 +46,7 @@ def _placement_fix(model: Model, others: tuple[str, ...]) -> Fix | NoFixError:
     """One fix for all decisions on where data lives, here and in the files that share one: devices do not mix."""
     models = [model, *filter(None, map(model.open, others))]
     chains = [(each, first) for each in models for first in decisions.ladders_in(each)]
-    kept = {kind for each in models for kind in decisions.kinds_without_streams(each)}
+    kept = {kind for each in models for kind in decisions.kinds_left_out(each)}
     is_collapsible = not kept and all(_can_collapse(*each) for each in chains)
     kept.update(
         kind for each, first in chains if not is_collapsible for kind in decisions.kinds_with_branches(each, [first])
@@ -64,6 +64,10 @@ def _placement_fix(model: Model, others: tuple[str, ...]) -> Fix | NoFixError:
         )
         if more := reached - {model.source.path, *others}:
             return _placement_fix(model, tuple(sorted({*others, *more})))
+        for each in models:
+            for device in decisions.devices_picked(each):
+                followers.check_libraries(each, device)
+                followers.follow_tests(widening, each, device)
         widening.rewrite.unsafe()
         return widening.rewrite.finish(_MOVES_PROGRAM)
     except NoFixError as refusal:
@@ -133,6 +137,8 @@ def _fix_site(model: Model, site: Site, message: str, alone: Callable[[Rewrite],
                 raise
     rewrite = Rewrite(model)
     (alone or (lambda _: rewrite_site(rewrite, site)))(rewrite)
+    if not rewrite.is_safe and (literal := model.device_literal(site.node)):
+        followers.follow_tests(Widening(rewrite), model, literal.whole)
     return _with_switch_widened(model, site, message) or rewrite.finish(message)
 
 

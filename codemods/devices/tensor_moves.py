@@ -18,11 +18,12 @@ from accel_lint.python.syntax.nodes import (
 from accel_lint.rule import NoFixError
 
 from ..toolkit.device_expression import device_argument, device_object
-from ..toolkit.device_literals import rewrite_literal
+from ..toolkit.device_literals import is_given_no_index, rewrite_literal
 from ..toolkit.rewrite import Rewrite
 
 _TENSOR_METHODS = {"float", "half", "long", "int", "bool", "bfloat16", "double", "cpu", "pin_memory", "detach", "clone"}
 _TENSOR_METHODS |= {"contiguous", "view", "reshape", "squeeze", "unsqueeze", "transpose", "permute", "flatten", "t"}
+_EXACT_FACTORIES = tuple(f"torch.{name}" for name in ("zeros", "ones", "empty", "full", "eye", "tensor"))
 
 
 def _is_torch_object(model: Model, node: cst.CSTNode, depth: int = 0) -> bool:
@@ -91,10 +92,21 @@ def _is_never_none(model: Model, given: cst.BaseExpression) -> bool:
 
 def _is_index(model: Model, given: cst.BaseExpression) -> bool:
     """It may be None too, which means the current device before and after."""
+    if is_given_no_index(model, given):
+        return False
     if model.is_integer(given) or says("index", model.public_name(given)):
         return True
     declared = model.declarations(given.attr.value) if type(given) is cst.Attribute else ()
     return any(last_name(argument(call, None, "type")) == "int" for _, call in declared)
+
+
+def _may_be_made_in_place(model: Model, made: cst.Call) -> bool:
+    """As `torch.zeros(n)`. Random numbers would differ, and so would whether the result is a leaf."""
+    if model.callee(made) not in _EXACT_FACTORIES or made.lpar or not made.args or has_stars(made):
+        return False
+    is_plain = all(last_name(each.keyword) in ("", "dtype", "size", "fill_value") for each in made.args)
+    is_bare_generator = type(made.args[0].value) is cst.GeneratorExp
+    return is_plain and not is_bare_generator and not model.tree.enclosing(made, cst.FormattedString)
 
 
 def rewrite_move(rewrite: Rewrite, call: cst.Call) -> None:
@@ -108,6 +120,11 @@ def rewrite_move(rewrite: Rewrite, call: cst.Call) -> None:
     _check_own_methods(rewrite, moved)
     if model.is_handled(call):
         rewrite.unsafe()
+    if not call.args and type(moved) is cst.Call and _may_be_made_in_place(model, moved):
+        device, last = device_argument(rewrite, call), model.tree.span(moved.args[-1].value, with_parentheses=True).end
+        rewrite.edit(last, last, f", device={device}")
+        rewrite.edit(model.tree.span(moved).end, model.tree.span(call).end, "")
+        return
     rewrite.replace(call.func.attr, "to")
     given, is_storage = argument(call, 0, "device"), _is_storage(model, moved)
     for name, extra in zip(("non_blocking", "memory_format"), positional(call)[1:], strict=False):

@@ -9,7 +9,7 @@ import libcst as cst
 
 from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import CUDA
-from accel_lint.python.model import PORTABLE, PROBE, Holder, Model, Site, Tie
+from accel_lint.python.model import PORTABLE, PROBE, ApiUse, Holder, Model, Site, Tie
 from accel_lint.python.syntax.nodes import STRINGS, atoms, is_not, last_name
 from accel_lint.python.syntax.tree import N
 from accel_lint.rule import NoFixError
@@ -19,10 +19,11 @@ from ..runtime.runtime_calls import kinds_without_runtime, rewrite_call
 from ..toolkit import layout
 from ..toolkit.device_literals import rewrite_backend, rewrite_literal
 from ..toolkit.rewrite import Rewrite
-from . import picks
+from . import pairs, picks
 from .index_to_device import replace_source
 from .origins import (
     is_check,
+    is_cuda_or_cpu_string,
     is_probe,
     is_shared,
     is_switch,
@@ -52,8 +53,30 @@ def rewrite_site(rewrite: Rewrite, site: Site, has_accelerator: bool = False) ->
         rewrite_amp(rewrite, use)
     elif use.call and model.index_origin(use.call) and _is_always_a_device(model, use.call):
         replace_source(rewrite, use.call)
+    elif use.call and not use.call.args and (name := rewrite.own_function(use.name, node)):
+        if node not in rewrite.done:
+            rewrite.done.add(node)
+            rewrite.replace(node, name)
     else:
+        is_new = node not in rewrite.done
         rewrite_call(rewrite, use, has_accelerator)
+        if is_new:
+            _rewrite_other_halves(Widening(rewrite), use)
+
+
+def _rewrite_other_halves(widening: "Widening", use: ApiUse) -> None:
+    for part, node in (widening.enter(*each) for each in pairs.other_halves(widening.rewrite.model, use)):
+        model = part.rewrite.model
+        if model.is_only_probed(node):
+            widening.rewrite.unsafe()  # what was saved before lacks the state
+            for other, test in (widening.enter(*each) for each in model.guarding_tests(node)):
+                other.open(test)
+        is_opened = any(holder in part.opened for holder, _ in model.tests_around(node))
+        if node not in part.rewrite.done and not is_opened and not model.broken_on(node):
+            raise NoFixError(
+                f"random state is saved and restored together, and `{model.tree.code(node)}` is for CUDA only"
+            )
+        rewrite_site(part.rewrite, Site(Tie.API, node))
 
 
 def _is_always_a_device(model: Model, call: cst.Call) -> bool:
@@ -79,7 +102,7 @@ class Widening:
         self._model = rewrite.model
         self._own_branches = own_branches
         self._moves_program = moves_program
-        self.opened: set[cst.CSTNode] = set()
+        self.opened = rewrite.opened
         self.files = {rewrite.model.source.path: self}
 
     def of(self, model: Model) -> "Widening":
@@ -143,9 +166,10 @@ class Widening:
             self.port([holder.body], proves_machine=True)
         elif type(holder) is cst.CompFor and (comprehension := model.tree.parent(holder)):
             self.port([comprehension], proves_machine=True)
-        elif (passed := model.passed_to(use)) and says("cuda-option", last_name(passed[1].keyword)):
+        elif (passed := model.passed_to(use)) and not model.functions_run_by(passed[0]):
             # Code that cannot be seen, and that is told `use_cuda=True`, goes on to use CUDA.
-            if not (model.functions_run_by(passed[0]) or model.classes(passed[0].func)) and self._is_new(passed[1]):
+            is_for_cuda = says("cuda-option", last_name(passed[1].keyword)) and not model.classes(passed[0].func)
+            if (is_for_cuda or pairs.is_non_blocking(model, use)) and self._is_new(passed[1]):
                 still_cuda = self.rewrite.written("torch.cuda.is_available()", use)
                 form = "({}) and {}" if isinstance(use, cst.BooleanOperation | cst.IfExp) else "{} and {}"
                 self.rewrite.transform(use, lambda text: form.format(text, still_cuda))
@@ -173,6 +197,7 @@ class Widening:
 
     def _ask_for_any_accelerator(self, probe: cst.BaseExpression) -> None:
         rewrite = self.rewrite
+        pairs.check_non_blocking(self._model, probe, through_variables=False)
         if self._own_branches:
             spell = rewrite.spell if rewrite.falls_back_on_cpu else rewrite.spell_with_torch
             self._test_type(probe, spell("device-type", probe), ("cpu", *self._own_branches))
@@ -190,9 +215,10 @@ class Widening:
     def _listed(self, kinds: tuple[str, ...], at: cst.CSTNode) -> str:
         return self.rewrite.written('("' + '", "'.join(kinds) + '")', at)
 
-    def widen_check(self, check: cst.BaseExpression) -> bool:
+    def widen_check(self, check: cst.BaseExpression, is_followed: bool = False) -> bool:
         """True if the widened check proves that the machine has an accelerator."""
         model, rewrite = self._model, self.rewrite
+        pairs.check_non_blocking(model, check, through_variables=not is_followed)
         rewrite.unsafe()
         scope = model.function_of(check) or model.tree.statement(check)
         calls_runtime = any(site.tie is Tie.API for site in model.sites_in([scope]))
@@ -208,6 +234,14 @@ class Widening:
             operator = "not in" if isinstance(check.comparisons[0].operator, cst.Equal | cst.In) else "in"
             rewrite.replace(check, f"{rewrite.code(value)} {operator} {self._listed(excluded, check)}")
             return True
+        if value and not self._own_branches and is_cuda_or_cpu_string(model, value):
+            negated = type(check) is cst.Comparison and isinstance(
+                check.comparisons[0].operator, cst.NotEqual | cst.NotIn
+            )
+            code = f"{rewrite.code(value)} {'==' if negated else '!='} " + rewrite.written('"cpu"', check)
+            rewrite.done.update(model.tree.descendants(check, *STRINGS))
+            rewrite.replace(check, layout.fitted(model, check, code, "comparison"))
+            return False
         # A string may carry an index, so it has to be compared as exactly as before.
         strings = model.tree.descendants(check, cst.SimpleString, cst.FormattedString)
         literal = next(each for each in strings if model.device_literal(each))
@@ -223,7 +257,7 @@ class Widening:
             return
         use = model.api_use(origin.func) if type(origin) is cst.Call else None
         if use is None:
-            self.widen_check(origin)
+            self.widen_check(origin, is_followed=True)
         elif use.name == "is_available":
             self._ask_for_any_accelerator(origin)
         else:
@@ -263,6 +297,7 @@ class Widening:
     def port(self, region: list[cst.CSTNode], proves_machine: bool) -> None:
         """Rewrite the CUDA code in a region that other accelerators now reach."""
         model, rewrite = self._model, self.rewrite
+        pairs.check_copies(model, region)
         for site in (*model.sites_in(region), *_loose_literals(model, region)):
             if guard := self._own_guard(site, region):
                 if site.tie in (Tie.MOVE, Tie.LITERAL) and _only_probes(model, guard):

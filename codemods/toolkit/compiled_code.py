@@ -13,7 +13,8 @@ from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import last_name
 from accel_lint.rule import NoFixError
 
-from . import importer
+from . import module_text
+from .device_functions import MODULE
 
 _Definition = cst.FunctionDef | cst.ClassDef
 
@@ -51,8 +52,8 @@ def torch_to_trace(model: Model, template: str, at: cst.CSTNode) -> Release | No
 
     A broken graph is an error under `fullgraph=True`, and elsewhere costs the speed that the code was compiled for.
     """
-    pasted = (each["code"] for name, each in importer.functions().items() if re.search(rf"\b{name}\b", template))
-    code = " ".join([template, *pasted])
+    called = re.findall(rf"\b(?:{MODULE}|accel)\.(\w+)", template)
+    code = " ".join([template, *module_text.code_of(called, model.usable_torch)])
     needs = {name: since for name, since in table("generic_calls")["traced"].items() if name in code}
     if not needs or not is_under_dynamo(model, at):
         return None

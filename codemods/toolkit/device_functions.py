@@ -1,4 +1,4 @@
-"""How a port spells the functions of data/functions.toml, none of which it pastes into a file.
+"""How the placeholders in a template, such as `_default_device()`, are spelt. No function is pasted into a file.
 
 A script gets a variable near its top, and other files the project's device module. Where neither will do, the
 expression is written out.
@@ -11,7 +11,6 @@ import libcst as cst
 from accel_lint.core.finding import Edit
 from accel_lint.core.lexing import PYTHON_DEFINITION_STARTS
 from accel_lint.facts.machines import ACCELERATORS
-from accel_lint.project.view import Project
 from accel_lint.python.model import Model, Place
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import last_name
@@ -19,38 +18,66 @@ from accel_lint.python.syntax.nodes import last_name
 from . import device_module, importer, layout
 from .device_variables import needs_fresh_driver, variable_in_scope
 
+MODULE = "_the_module"
 VARIABLES = {
     "_the_device": 'torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")',
     "_the_type": '(torch.accelerator.current_accelerator() or torch.device("cuda")).type',
 }
 _NAMES = {"_the_device": ("device", "DEVICE", "DEFAULT_DEVICE"), "_the_type": ("accelerator_type", "ACCELERATOR_TYPE")}
+_IN_MODULE = {
+    "_default_device": "device",
+    "_device_at": "device",
+    "_current_device": "current_device",
+    "_accelerator_type": "accelerator_type",
+    "_device_module": "module",
+    "_seed_all_devices": "manual_seed_all",
+    "_pinned": "pinned",
+    "_data_parallel": "data_parallel",
+}
+_PLACEHOLDER = re.compile(rf"\b(?:{'|'.join(_IN_MODULE)})\b")
 _WRITTEN_OUT = {
     "_default_device()": "_the_device",
     "_accelerator_type()": "_the_type",
     "_device_module()": "torch.get_device_module(_the_type)",
-    "_current_device()": "torch.device(_the_device.type, torch.accelerator.current_device_index())",
-    "_seed_all_devices": "torch.get_device_module(_the_type).manual_seed_all",
 }
 _AT_INDEX = re.compile(r"_device_at\((.*)\)")
+_GENERIC_TORCH = (2, 7)
 _VARIABLE_RANK, _GAP_RANK = 5, 8
 
 
-def without_pasting(model: Model, template: str, at: cst.CSTNode) -> str:
-    """The template with no function left in it, unless that is to come from the project's module."""
-    is_self_contained = model.is_script() and (_may_probe_early(model) or not device_module.module_for(model))
-    if not is_self_contained and device_module.module_for(model):
-        return template
+def expanded(model: Model, template: str, at: cst.CSTNode) -> str:
+    """The template with `MODULE` and the `VARIABLES` in place of its placeholders."""
+    if _PLACEHOLDER.search(template) and does_without_module(model, at):
+        template = _written_out(model, template, at)
+    return _PLACEHOLDER.sub(lambda word: f"{MODULE}.{_IN_MODULE[word[0]]}", template)
+
+
+def does_without_module(model: Model, at: cst.CSTNode) -> bool:
+    if model.usable_torch < _GENERIC_TORCH and model.settings.api != "torch":
+        return model.settings.is_one_file
+    is_the_source = model.is_in_own_layer(at) or _is_global_pick(model, at)
+    return is_the_source or _may_probe_early(model) or not device_module.module_for(model)
+
+
+def _is_global_pick(model: Model, at: cst.CSTNode) -> bool:
+    """A `device = ...` at the top of a plain module is to its importers what the device module would be."""
+    is_pick = isinstance(at, cst.If | cst.IfExp) and model.scope_of(at) is model.tree.root
+    return is_pick and not model.is_in_package
+
+
+def _written_out(model: Model, template: str, at: cst.CSTNode) -> str:
     if match := _AT_INDEX.fullmatch(template):
         template = _at_index(model, match[1], at)
-    for function, code in _WRITTEN_OUT.items():
-        template = (
-            template.replace(function, code)
-            if code.count("seed") == 0 or not device_module.module_for(model)
-            else template
-        )
+    elif template == "_current_device()":
+        template = _at_index(model, "torch.accelerator.current_device_index()", at, is_index_safe=False)
+    elif template == "_seed_all_devices" and "mps" not in model.settings.target:
+        template = "_device_module().manual_seed_all"
+    for placeholder, code in _WRITTEN_OUT.items():
+        template = template.replace(placeholder, code)
     for word, value in VARIABLES.items():
         if word in template and not _has_variable(model, word, at):
-            is_bare = word == "_the_type" or (template == word and _stands_alone(model, at))
+            is_argument = f"({word})" in template
+            is_bare = word == "_the_type" or is_argument or (template == word and _stands_alone(model, at))
             template = template.replace(word, value if is_bare else f"({value})")
     return template
 
@@ -60,40 +87,43 @@ def _stands_alone(model: Model, at: cst.CSTNode) -> bool:
     return not layout.fitted(model, whole, "")
 
 
-def _at_index(model: Model, index: str, at: cst.CSTNode) -> str:
+def _at_index(model: Model, index: str, at: cst.CSTNode, is_index_safe: bool = True) -> str:
     """`torch.load` does not take "cpu:0", so a device that is kept gets an index only on an accelerator."""
     passed = model.passed_to(at)
     is_taken = isinstance(at, cst.BaseExpression) and model.place_of(at) in (Place.TENSOR, Place.SELECTOR)
-    if is_taken or (passed and last_name(passed[0]) == "cuda"):
+    is_guarded = model.reach(at).within(ACCELERATORS) and not isinstance(at, cst.If | cst.IfExp)
+    if is_guarded or (is_index_safe and (is_taken or (passed and last_name(passed[0]) == "cuda"))):
         return f"torch.device(_the_device.type, {index})"
-    if model.reach(at).within(ACCELERATORS) and not isinstance(at, cst.If | cst.IfExp):
-        return f"torch.device({index})"
+    if not _is_assigned(model, at) and device_module.module_for(model) and not model.is_in_own_layer(at):
+        return f"_device_at({index})" if is_index_safe else "_current_device()"
     code = f'torch.device({index}) if torch.accelerator.is_available() else torch.device("cpu")'
     return code if _stands_alone(model, at) or type(at) is cst.If else f"({code})"
 
 
+@memoized(False)
 def _may_probe_early(model: Model) -> bool:
-    return not model.is_in_package or model.is_script() if not model.project.memo(_needs_fresh_driver) else False
+    """Whether the file is only ever run, and nothing in the program forks or chooses the visible devices."""
+    if not model.is_script() or model.has_importers() or (model.is_in_package and device_module.module_for(model)):
+        return False
+    loaded = (model.open(path) for path in (model.source.path, *sorted(model.loaded_with(model.source.path).files)))
+    return not any(map(needs_fresh_driver, filter(None, loaded)))
 
 
-def _needs_fresh_driver(project: Project) -> bool:
-    """Whether any file forks, or chooses the visible devices, which it may do after a script's top has run."""
-    texts = ("_VISIBLE_DEVICES", "multiprocessing", "fork")
-    paths = sorted({path for text in texts for path in project.files_containing(text)})
-    return any(map(needs_fresh_driver, filter(None, (Model.consulted(project, path) for path in paths))))
+def _is_assigned(model: Model, at: cst.CSTNode) -> bool:
+    whole = model.through_torch_device(at) or at if isinstance(at, cst.BaseExpression) else at
+    is_value = type(whole) is not cst.Call or last_name(whole) == "device"
+    return is_value and (type(at) is cst.If or isinstance(model.tree.parent(whole), cst.Assign | cst.AnnAssign))
 
 
 def _has_variable(model: Model, word: str, at: cst.CSTNode) -> bool:
     """Whether there is one, or may be. An assignment of nothing else reads better written out."""
     if _existing(model, word, at):
         return True
-    whole = model.through_torch_device(at) or at if isinstance(at, cst.BaseExpression) else at
-    is_value = type(whole) is not cst.Call or last_name(whole) == "device"
-    if is_value and (type(at) is cst.If or isinstance(model.tree.parent(whole), cst.Assign | cst.AnnAssign)):
+    if _is_assigned(model, at):
         return False
     place = _place(model)
     is_in_time = place is not None and place < model.span(at).start and _torch_at(model, place) is not None
-    return is_in_time and (word == "_the_type" or _may_probe_early(model))
+    return is_in_time and (_may_probe_early(model) or (word == "_the_type" and model.is_script()))
 
 
 def _existing(model: Model, word: str, at: cst.CSTNode) -> str | None:
@@ -101,12 +131,9 @@ def _existing(model: Model, word: str, at: cst.CSTNode) -> str | None:
         return variable_in_scope(model, at, as_object=True)
     for name in _NAMES[word]:
         found = model.visible(name, at)
-        if len(found) == 1 and found[0].value and "current_accelerator" in model.public_names(found[0].value):
-            return (
-                name
-                if model.scope_of(found[0].target) is model.tree.root and "cuda" in model.public_names(found[0].value)
-                else None
-            )
+        if len(found) == 1 and found[0].value and model.scope_of(found[0].target) is model.tree.root:
+            if {"current_accelerator", "cuda", "type"} <= {*model.public_names(found[0].value)}:
+                return name
     return None
 
 

@@ -4,7 +4,7 @@ import libcst as cst
 
 from accel_lint.facts.machines import device_types
 from accel_lint.python.model import DeviceLiteral, Model, Place
-from accel_lint.python.syntax.nodes import argument, elements, is_constant, last_name, string
+from accel_lint.python.syntax.nodes import argument, elements, is_constant, last_name, receiver, string
 from accel_lint.rule import NoFixError
 
 from . import defaults
@@ -28,10 +28,26 @@ def computed_index(model: Model, literal: DeviceLiteral) -> cst.BaseExpression |
     return None
 
 
+def is_given_no_index(model: Model, rank: cst.BaseExpression) -> bool:
+    """Whether a value that is named like an index can be seen to be a string or a device at times."""
+    return any(
+        isinstance(origin, cst.BaseString)
+        or last_name(origin) in ("device", "getenv", "str")
+        or (isinstance(origin, cst.Call | cst.Subscript) and _is_from_outside(other, origin))
+        or (type(origin) is cst.Call and last_name(origin) == "add_argument" and not argument(origin, None, "type"))
+        for other, origin in model.origins(rank)
+    )
+
+
+def _is_from_outside(model: Model, value: cst.Call | cst.Subscript) -> bool:
+    holder = value.value if type(value) is cst.Subscript else receiver(cst.ensure_type(value, cst.Call))
+    return holder is not None and model.qualified_name(holder) in ("os.environ", "sys.argv")
+
+
 def index_code(rewrite: Rewrite, literal: DeviceLiteral) -> str | None:
     """The literal's index as an integer expression, where it is known to be one."""
     index = computed_index(rewrite.model, literal)
-    if index is not None and rewrite.model.is_integer(index):
+    if index is not None and rewrite.model.is_integer(index) and not is_given_no_index(rewrite.model, index):
         return rewrite.code(index)
     return literal.ordinal or None
 
@@ -87,6 +103,8 @@ def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
         _with_computed_type(rewrite, literal, places)
     elif value is not whole:
         rewrite.replace(value, device_object(rewrite, whole, index, replaces=value))
+    elif index is not None and not wrapper and model.place_of(_choice_around(model, whole)) is Place.DEVICE:
+        _with_type(rewrite, literal, rewrite.spell("device-type", whole))  # one side of `torch.device(a if c else b)`
     elif _is_taken_as_device(model, whole) and index is not None:
         rewrite.replace(whole, rewrite.spell("device-at", whole, index))
     elif _is_taken_as_device(model, whole):
@@ -95,10 +113,15 @@ def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
         rewrite.replace(whole, device_string(rewrite, whole, index))
 
 
-def _is_taken_as_device(model: Model, value: cst.BaseExpression) -> bool:
-    """Whether torch is given the value at once, and takes a `torch.device` as well as a string."""
+def _choice_around(model: Model, value: cst.BaseExpression) -> cst.BaseExpression:
     while type(parent := model.tree.parent(value)) is cst.IfExp and parent.test is not value:
         value = parent
+    return value
+
+
+def _is_taken_as_device(model: Model, value: cst.BaseExpression) -> bool:
+    """Whether torch is given the value at once, and takes a `torch.device` as well as a string."""
+    value = _choice_around(model, value)
     place = model.place_of(value)
     return place in (Place.TENSOR, Place.SELECTOR, Place.DEVICE, Place.LOAD) and bool(model.passed_to(value))
 
@@ -166,7 +189,8 @@ def rewrite_backend(rewrite: Rewrite, node: cst.BaseExpression) -> None:
         rewrite.unsafe()
 
     def spell(at: cst.CSTNode) -> str:
-        if is_for_group or rewrite.api not in ("torch", "shim") or not is_too_early_to_probe(model, node):
+        is_early = is_too_early_to_probe(model, node) or must_not_probe(model, at)
+        if is_for_group or rewrite.api not in ("torch", "shim") or not is_early:
             return rewrite.spell("backend", at)
         function = rewrite.written("torch.distributed.get_default_backend_for_device", at)
         return f"{function}({rewrite.spell('amp-type', at)})"

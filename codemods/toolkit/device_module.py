@@ -1,29 +1,21 @@
-"""The one small module that a port gives a project, with only the functions that its fixes use."""
+"""Where the project's one small device module stands, and how a file imports it."""
 
 import os
-import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from accel_lint.core.finding import Edit, Fix
-from accel_lint.core.targets import release
-from accel_lint.project.packages import locate, packages_above
+from accel_lint.project.packages import is_test_path, locate, packages_above
 from accel_lint.project.view import Project
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.rule import NoFixError
 
 from . import importer, shim
+from .module_text import MARK
 
-_MARK = "`accel-lint --port` adds"
-_HEAD = f'''"""The device that this project runs on. Importing this touches no device.
-
-{_MARK} the functions that it needs here, and changes nothing else.
-"""
-
-import torch
-'''
-_PACKAGING = ("setup.py", "setup.cfg", "pyproject.toml")
+_PACKAGING = ("setup.py", "setup.cfg", "pyproject.toml", "PKG-INFO")
+_TIED = ("cuda", "nccl", "DataParallel")
 
 
 class DeviceModule(NamedTuple):
@@ -32,75 +24,95 @@ class DeviceModule(NamedTuple):
     """The import that binds it as `accel`."""
 
 
-def name_of(function: str) -> str:
-    name: str = importer.functions()[function]["name"]
-    return name
-
-
 @memoized()
 def module_for(model: Model) -> DeviceModule | None:
     """None if the project's module stands where this file cannot import it."""
-    path = None if model.settings.is_one_file else model.project.memo(_home)
-    is_chosen = bool(model.settings.shim_path)
-    if path is None or path == model.source.path or not (is_chosen or os.path.dirname(path) in _importable(model)):
+    if model.settings.is_one_file:
         return None
-    try:
-        return DeviceModule(path, shim.import_of(model, path))
-    except NoFixError:
-        return None
+    path = model.project.memo(_home)
+    if path is None:
+        return _nearest(model)
+    return _first_usable(model, [path] * bool(model.settings.shim_path or os.path.dirname(path) in _importable(model)))
+
+
+def module_in_reach(model: Model) -> DeviceModule:
+    """For code that cannot be written out. A package apart from the main one then gets a module of its own."""
+    if found := module_for(model) or _nearest(model):
+        return found
+    raise NoFixError("it needs a function in the project's device module, which this file cannot import")
+
+
+def _nearest(model: Model) -> DeviceModule | None:
+    folders = [] if model.settings.is_one_file or model.settings.shim_path else _importable(model)
+    paths = sorted((os.path.join(each, shim.FILENAME) for each in folders), key=model.project.is_file, reverse=True)
+    return _first_usable(model, (each for each in paths if _is_free(model.project, each)))
+
+
+def _first_usable(model: Model, paths: Iterable[str]) -> DeviceModule | None:
+    # The module imports torch, which this file may be taking care not to.
+    for path in () if importer.torch_is_optional(model) else paths:
+        try:
+            if path != model.source.path and not model.settings.matches(model.settings.exclude, path):
+                return DeviceModule(path, shim.import_of(model, path))
+        except NoFixError:
+            continue
+    return None
+
+
+def _is_installed(project: Project) -> bool:
+    has_packaging = any(project.is_file(os.path.join(project.root, name)) for name in _PACKAGING)
+    return has_packaging or bool(project.files(os.path.join(".dist-info", "METADATA")))
 
 
 def _importable(model: Model) -> list[str]:
     """The folders from which a file can certainly import a new module."""
     project, own = model.project, model.source.path
+    located = (locate(project, own, each.path.partition(".")[0]) for each in model.index.imports if each.path[0] != ".")
+    tops = sorted({os.path.dirname(each[0]) for each in located if each and each[0].endswith("__init__.py")})
+    is_relative = any(each.path.startswith(".") for each in model.index.imports)
     if packages := packages_above(project, own):
         top = packages[-1]
-        if not model.is_imported(os.path.basename(top)):
-            return [top] * any(each.path.startswith(".") for each in model.index.imports)
-        is_installed = any(project.is_file(os.path.join(project.root, name)) for name in _PACKAGING)
-        return [top] if is_installed or top == project.root else [top, os.path.dirname(top)]
-    located = (locate(project, own, each.path.partition(".")[0]) for each in model.index.imports if each.path[0] != ".")
-    tops = {os.path.dirname(each[0]) for each in located if each and os.path.basename(each[0]) == "__init__.py"}
-    is_relative = any(each.path.startswith(".") for each in model.index.imports)
+        if model.is_script() and not is_relative and top not in tops:
+            return tops  # it may be run by its path
+        is_on_path = top != project.root and not _is_installed(project) and model.is_imported(os.path.basename(top))
+        return list(dict.fromkeys([top, *[os.path.dirname(top)] * is_on_path, *tops]))
     folder = shim.default_folder(model)
-    return [*[folder] * (not is_relative or folder != os.path.dirname(own)), *sorted(tops)]
+    return [*[folder] * (not is_relative or folder != os.path.dirname(own)), *tops]
+
+
+def _is_ours(project: Project, path: str) -> bool:
+    source = project.source(path)
+    return source is not None and (MARK in source.text or shim.is_shim(source.text))
+
+
+def _is_free(project: Project, path: str) -> bool:
+    return _is_ours(project, path) or not (project.is_file(path) or os.path.isdir(path.removesuffix(".py")))
 
 
 def _home(project: Project) -> str | None:
-    """Where it is, or else where it serves the most modules. Scripts can do without."""
     settings = project.settings
     if settings.shim_path:
-        paths = [os.path.normpath(os.path.join(settings.folder, settings.shim_path))]
-    else:
-        paths = project.files(os.sep + shim.FILENAME)
-    if ours := [path for path in paths if (source := project.source(path)) and _MARK in source.text]:
+        path = os.path.normpath(os.path.join(settings.folder, settings.shim_path))
+    elif ours := [path for path in project.files(os.sep + shim.FILENAME) if _is_ours(project, path)]:
         return ours[0]
-    if not settings.shim_path:
-        modules, files = Counter[str](), Counter[str]()
-        tied = {path for word in ("cuda", "nccl", "DataParallel") for path in project.files_with(word)}
-        for model in filter(None, (Model.consulted(project, path) for path in sorted(tied))):
-            files.update(folders := _importable(model))
-            modules.update(() if model.is_script() else folders)
-        best = sorted(files, key=lambda folder: (-modules[folder], -files[folder], -len(folder), folder))
-        paths = [os.path.join(folder, shim.FILENAME) for folder in best[:1]]
-    return next((each for each in paths if not project.is_file(each) and not os.path.isdir(each[: -len(".py")])), None)
+    else:
+        tied = sorted({path for word in _TIED for path in project.files_with(word)})
+        folder = _main_package(project, tied) or _serving_most(project, tied)
+        path = os.path.join(folder, shim.FILENAME) if folder else ""
+    return path if path and _is_free(project, path) else None
 
 
-def _shared_code(function: str) -> str:
-    code: str = importer.functions()[function]["code"].strip()
-    return re.sub(r"\b_\w+(?=\()", lambda word: name_of(word[0]) if word[0] in importer.functions() else word[0], code)
+def _main_package(project: Project, tied: list[str]) -> str | None:
+    """In a library the paths alone tell, so that a hook need not read the rest of it."""
+    tops = Counter((packages_above(project, each) or [""])[-1] for each in tied if not is_test_path(project, each))
+    best = max(filter(None, tops), key=tops.__getitem__, default=None)
+    return best if best and (len(tops) == 1 or (2 * tops[best] > tops.total() and _is_installed(project))) else None
 
 
-def with_functions(model: Model, fix: Fix, functions: set[str]) -> Fix:
-    """The fix, and with it what the module lacks of these functions and of those that they call."""
-    table, path = importer.functions(), model.project.memo(_home)
-    assert path is not None
-    called = {other for each in functions for other in table if re.search(rf"\b{other}\(", table[each]["code"])}
-    needed = [each for each in table if each in called]
-    fix = fix._replace(torch=max(*(release(table[each]["since"]) for each in needed), fix.torch or (0, 0)))
-    if (module := model.open(path)) is None:
-        return fix._replace(creates=((path, _HEAD + "".join(f"\n\n{_shared_code(each)}\n" for each in needed)),))
-    end = len(module.source.text.rstrip("\n"))
-    missing = (each for each in needed if not module.bindings_in(module.tree.root, name_of(each)))
-    added = (Edit(end, end, f"\n\n\n{_shared_code(each)}", path, 1 + list(table).index(each)) for each in missing)
-    return fix._replace(edits=(*fix.edits, *added))
+def _serving_most(project: Project, tied: list[str]) -> str | None:
+    """Modules count first, as scripts can do without."""
+    modules, files = Counter[str](), Counter[str]()
+    for model in filter(None, (Model.consulted(project, path) for path in tied)):
+        files.update(folders := _importable(model))
+        modules.update(() if model.is_script() else folders)
+    return min(files, key=lambda folder: (-modules[folder], -files[folder], -len(folder), folder), default=None)

@@ -9,11 +9,11 @@ from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import argument, last_name
 
 _GENERIC = re.compile(
-    r"(?:_default_device|accel\.device)\(\)"
+    r"accel\.device\(\)"
     r"""|\(?\w+\.accelerator\.current_accelerator\(check_available=True\)or(?:\w+\.device\()?["']cpu["']\)*(?:\.type)?"""
 )
 
-_MAY_BE_THE_DEVICE = (r"""cuda["']""", "_default_device", "check_available", r"accel\.device")
+_MAY_BE_THE_DEVICE = (r"""cuda["']""", "check_available", r"accel\.device")
 _STARTS_PROCESSES = ("fork", "Process", "Pool")
 
 

@@ -1,32 +1,26 @@
-"""Make names available to new code: reuse an import, add one, or add a small function. No user's name is captured."""
+"""Make names available to new code: reuse an import, or add one. No user's name is captured."""
 
-import ast
 import os
 import re
 import sys
-from functools import cache
-from importlib.resources import files
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import libcst as cst
-import tomli
 
 from accel_lint.core.finding import Edit, Span
 from accel_lint.core.lexing import PYTHON_DEFINITION_STARTS
-from accel_lint.core.targets import Release, release
+from accel_lint.core.targets import Release
 from accel_lint.project.packages import locate
 from accel_lint.python.model import Binding, Model
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import last_name
 from accel_lint.rule import NoFixError
 
-from .layout import in_file_style
-
 _IMPORT = re.compile(r"(?:from (\S+) )?import (\S+)(?: as (\w+))?")
-_MAY_NEED_FUNCTION = re.compile(r"cuda|nccl|device|\.to\(|accelerator|RANK|[xnh]pu\b|mps\b", re.I)
+_MAY_USE_DEVICE = re.compile(r"cuda|nccl|device|\.to\(|accelerator|RANK|[xnh]pu\b|mps\b", re.I)
 # The order of insertions at one place. Imports take one rank for each of isort's groups.
-_NAME_RANK, _IMPORT_RANK, _GAP_RANK, _FUNCTION_RANK, _SPACING_RANK = 1, 2, 5, 6, 7
+_NAME_RANK, _IMPORT_RANK, _GAP_RANK = 1, 2, 5
 
 
 class Name(NamedTuple):
@@ -34,11 +28,6 @@ class Name(NamedTuple):
     edits: tuple[Edit, ...] = ()
     """What has to be added to the file if `text` is used."""
     since: Release | None = None
-
-
-@cache
-def functions() -> dict[str, Any]:
-    return tomli.loads((files(__package__) / "data" / "functions.toml").read_text(encoding="utf-8"))
 
 
 def bound_by(statement: str) -> str:
@@ -95,13 +84,13 @@ def imported(model: Model, statement: str, at: cst.CSTNode) -> Name:
     qualified = match[2] if match[2] == "get_accelerator" else path if match[1] or match[3] else bound_by(statement)
     if word := visible_alias(model, qualified, at):
         return Name(word)
-    if qualified == "torch" and _torch_is_optional(model):
+    if qualified == "torch" and torch_is_optional(model):
         raise NoFixError("this file imports torch only where it needs it, and not here")
     word = bound_by(statement)
     if _is_taken(model, word):
         word = unused_name(model, f"_{word}")
         statement = f"{statement.partition(' as ')[0]} as {word}"
-    return Name(word, _import_edits(model, statement))
+    return Name(word, import_edits(model, statement))
 
 
 def would_be_circular(model: Model, statement: str, at: cst.CSTNode) -> bool:
@@ -124,25 +113,25 @@ def _top_imports(model: Model) -> list[tuple[int, int, str]]:
         code = masked[start:end]
         if code.startswith(("import ", "from ")) and ";" not in code:
             found.append((start, end, code))
-        elif code.startswith(PYTHON_DEFINITION_STARTS) or _may_need_function(model, start, end):
+        elif code.startswith(PYTHON_DEFINITION_STARTS) or _may_use_device(model, start, end):
             break
     return found
 
 
-def _may_need_function(model: Model, start: int, end: int) -> bool:
+def _may_use_device(model: Model, start: int, end: int) -> bool:
     code = model.outline.masked[start:end]
     is_docstring = not code.strip("$ rRuU")
     if is_docstring or re.match(r"os\.environ|__all__|if (?:\w+\.)?TYPE_CHECKING:", code):
         return False
-    return bool(next(model.outline.live_matches(_MAY_NEED_FUNCTION, Span(start, end)), None))
+    return bool(next(model.outline.live_matches(_MAY_USE_DEVICE, Span(start, end)), None))
 
 
-def _torch_is_optional(model: Model) -> bool:
+def torch_is_optional(model: Model) -> bool:
     lines = [model.tree.statement(each) for each in model.imports_of_package("torch")]
     return bool(lines) and all(model.tree.parent(each) is not model.tree.root for each in lines)
 
 
-def _import_edits(model: Model, statement: str) -> tuple[Edit, ...]:
+def import_edits(model: Model, statement: str) -> tuple[Edit, ...]:
     imports, source = _top_imports(model), model.source
     if edit := _extension_of_import(model, statement):
         return (edit,)
@@ -191,82 +180,10 @@ def _before_first_code(model: Model, code: str, rank: int) -> list[Edit]:
     # A comment directly above a statement belongs to it, unless it heads the file.
     attached = next((number for number, line in enumerate(reversed(lines)) if not line.startswith("#")), 0)
     start -= sum(len(line) + 1 for line in lines[len(lines) - attached :])
-    is_function = rank == _FUNCTION_RANK
-    edits = [Edit(start, start, code + "\n\n" + "\n" * is_function, shared_rank=rank)]
-    if not is_function and model.outline.masked.startswith(PYTHON_DEFINITION_STARTS, first.start):
+    edits = [Edit(start, start, code + "\n\n", shared_rank=rank)]
+    if model.outline.masked.startswith(PYTHON_DEFINITION_STARTS, first.start):
         edits.append(Edit(start, start, "\n", shared_rank=_GAP_RANK))
     return edits
-
-
-@memoized()
-def _function_place(model: Model) -> int | None:
-    """The end of the line after which functions go: before the first definition, or after the imports if need be."""
-    masked, previous = model.outline.masked, None
-    imports = _top_imports(model)
-    for start, end in model.tree.statement_spans(model.tree.root):
-        if masked.startswith(PYTHON_DEFINITION_STARTS, start):
-            return previous if imports else None
-        code = masked[start:end]
-        is_import = code.startswith(("import ", "from ")) and ";" not in code
-        if not is_import and _may_need_function(model, start, end):
-            break
-        previous = model.source.line_at(end).end
-    return model.source.line_at(imports[-1][1]).end if imports else None
-
-
-def _is_defined(model: Model, word: str, template: str) -> bool:
-    """Whether an earlier fix has added this function, however it has been formatted since."""
-    found = model.bindings_in(model.tree.root, word)
-    if len(found) != 1 or type(found[0].node) is not cst.FunctionDef:
-        return False
-    try:
-        ours, theirs = (ast.parse(code).body[0] for code in (template, model.tree.code(found[0].node)))
-    except SyntaxError:
-        return False
-    assert isinstance(ours, ast.FunctionDef) and isinstance(theirs, ast.FunctionDef)
-    work = [ast.unparse(each) for each in theirs.body if not isinstance(each, ast.Import)][1:]
-    return [re.sub(r"\w*torch\b|\bth\b", "torch", each) for each in work] == list(map(ast.unparse, ours.body[1:]))
-
-
-def has_function(model: Model, name: str) -> bool:
-    return model.mentions(name) and _is_defined(model, name, functions()[name]["code"])
-
-
-def function(model: Model, name: str, at: cst.CSTNode) -> Name:
-    """The name of one of data/functions.toml in this file."""
-    found = _function(model, name)
-    definitions = model.visible(found.text, at)
-    if not definitions:
-        return found
-    is_early = not model.function_of(at) and model.tree.span(at) < model.tree.span(definitions[0].node)
-    if is_early or model.owning_scope(model.scope_of(at), found.text) is not model.tree.root:
-        raise NoFixError(f"`{found.text}` is not defined yet here, or is hidden")
-    return found
-
-
-@memoized()
-def _function(model: Model, name: str) -> Name:
-    code, since = functions()[name]["code"].strip(), release(functions()[name]["since"])
-    for word in (name, f"{name}_2"):
-        if model.mentions(word) and _is_defined(model, word, code):
-            return Name(word, (), since)
-    word, place = unused_name(model, name), _function_place(model)
-    code = code.replace(name, word, 1)
-    torch = torch_at(model, place)
-    if torch is None:
-        head, docstring, body = code.split("\n", 2)
-        code = "\n".join([head.replace(" -> torch.device", ""), docstring, "    import torch", "", body])
-    else:
-        code = re.sub(r"(?<!Return )\btorch\.(?!xpu)", f"{torch.text}.", code)
-    code = in_file_style(model, code)
-    if place is None:
-        edits = _before_first_code(model, code, _FUNCTION_RANK)
-    else:
-        following = model.source.text[place:]
-        missing = 3 - (len(following) - len(following.lstrip("\n"))) if following.strip() else 0
-        edits = [Edit(place, place, f"\n\n\n{code}", shared_rank=_FUNCTION_RANK)]
-        edits += [Edit(place, place, "\n" * missing, shared_rank=_SPACING_RANK)] if missing > 0 else []
-    return Name(word, (*(torch.edits if torch else ()), *edits), since)
 
 
 def torch_at(model: Model, place: int | None) -> Name | None:
@@ -277,6 +194,6 @@ def torch_at(model: Model, place: int | None) -> Name | None:
             found = model.bindings_in(model.tree.root, word)
             if place is not None and start < place and all(type(each.node) is cst.ImportAlias for each in found):
                 return Name(word)
-    if _torch_is_optional(model) or model.bindings_in(model.tree.root, "torch"):
+    if torch_is_optional(model) or model.bindings_in(model.tree.root, "torch"):
         return None
-    return Name("torch", _import_edits(model, "import torch"))
+    return Name("torch", import_edits(model, "import torch"))

@@ -1,7 +1,7 @@
 """Collect the edits of one fix, in one Python file or several, and spell operations in each file's device API."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,10 +12,10 @@ from accel_lint.core.finding import Edit, Fix, Span
 from accel_lint.core.targets import Release, release
 from accel_lint.facts.tables import table
 from accel_lint.python.model import Model, built_in
-from accel_lint.python.syntax.outline import Outline
 from accel_lint.rule import NoFixError
 
-from . import device_functions, device_module, importer, layout, shim
+from . import device_functions, device_module, importer, layout, module_text, own_layer, safety, shim
+from .at_hand import type_at_hand
 from .compiled_code import is_under_torchscript, torch_to_trace
 
 _NAME = re.compile(r"(?<![\w.\"'{])(?:torch\.distributed(?=\.)|[A-Za-z_]\w*)(?![\w=\"'}])")
@@ -49,13 +49,16 @@ class Rewrite:
         self.is_safe = True
         self.done: set[cst.CSTNode] = set()
         """The nodes that have been rewritten, for fixes that reach one in several ways."""
+        self.opened: set[cst.CSTNode] = set()
+        """The tests that have been widened, and what has followed them."""
         self._changes: list[_Change] = []
         self._names: dict[str, importer.Name] = {}
         self._torch: Release | None = None
         self._released: set[str] = set()
         self._shim: shim.Shim | None = None
         self._shim_members: set[str] = set()
-        self._module_functions: dict[str, str] = {}
+        self._module: tuple[str, str] | None = None
+        """The path of the project's device module, and its name here."""
 
     @property
     def has_changes(self) -> bool:
@@ -120,12 +123,26 @@ class Rewrite:
 
     def spell(self, operation: str, at: cst.CSTNode, index: str = "") -> str:
         """One of the keys of an API table. What a user's table leaves out is derived, or else spelt with torch."""
+        if operation == "amp-type" and (code := type_at_hand(self.model, at)):
+            return code
+        if operation == "device-type" and (name := self.own_function("string", at)):
+            return f"{name}()"
+        if operation in ("device", "device-type") and (name := self.own_function("object", at)):
+            return f"{name}()" + ".type" * (operation == "device-type")
+        if operation == "device" and (name := self.own_function("string", at)):
+            return f"{self.written('torch.device', at)}({name}())"
         spellings = self.layer.spellings
         if operation not in spellings and self.has(operation):
             template = _DERIVED[operation].replace("{device-type}", spellings["device-type"])
         else:
             template = spellings.get(operation) or built_in("torch").spellings[operation]
         return self.written(template, at).replace("{index}", index)
+
+    def own_function(self, role: str, at: cst.CSTNode) -> str | None:
+        """The name here of the function by which the project itself does something, unless an API was asked for."""
+        is_chosen = self.model.settings.api != "auto" or self.api not in ("torch", "shim")
+        found = None if is_chosen else own_layer.name_of(self.model, role, at)
+        return found and self._use(found)
 
     def spell_with_torch(self, operation: str, at: cst.CSTNode) -> str:
         return self.written(built_in("torch").spellings[operation], at)
@@ -140,8 +157,13 @@ class Rewrite:
 
     def written(self, template: str, at: cst.CSTNode) -> str:
         """A template of ours with its names made to mean the right thing at `at`, in the file's quotes."""
-        if self.model.settings.port:
-            template = device_functions.without_pasting(self.model, template, at)
+        if self.api == "shim":
+            template = template.replace("torch.accelerator.is_available()", "accel.is_available()")
+        if self.api == "shim" and self.model.settings.api != "shim":
+            template = re.sub(r"\baccel\.", f"{device_functions.MODULE}.", template)
+        template = device_functions.expanded(self.model, template, at)
+        if self.model.settings.api == "shim":
+            template = template.replace(device_functions.MODULE, "accel")
         if traced := torch_to_trace(self.model, template, at):
             self.needs(traced)
         for word, since in _TORCH_FLOORS.items():
@@ -161,10 +183,10 @@ class Rewrite:
             statements[word] = self._shim.statement
         if word in device_functions.VARIABLES:
             return self._use(device_functions.variable(self.model, word, at))
-        if word in importer.functions() and self.model.settings.port:
-            return self._from_module(word, at)
-        if word in importer.functions():
-            return self._use(importer.function(self.model, word, at))
+        if word == device_functions.MODULE:
+            module = device_module.module_in_reach(self.model)
+            self._module = module.path, self.imported(module.statement, at)
+            return self._module[1]
         if word in ("str", "int", "list") and self.model.visible(word, at):
             raise NoFixError(f"`{word}` is not the builtin here")
         if word not in statements:
@@ -173,19 +195,8 @@ class Rewrite:
             raise NoFixError(f"this file is part of the {self.api} API, or is imported by it")
         return self.imported(statements[word], at)
 
-    def _from_module(self, function: str, at: cst.CSTNode) -> str:
-        module = device_module.module_for(self.model)
-        if module is None:
-            raise NoFixError("it needs a function in the project's device module, which this file cannot import")
-        spelt = f"{self.imported(module.statement, at)}.{device_module.name_of(function)}"
-        self._module_functions[spelt] = function
-        return spelt
-
     def imported(self, statement: str, at: cst.CSTNode) -> str:
         return self._use(importer.imported(self.model, statement, at))
-
-    def uses(self, name: str) -> bool:
-        return name in self._names
 
     def _use(self, name: importer.Name) -> str:
         if name.edits or name.text not in self._names:
@@ -199,19 +210,24 @@ class Rewrite:
     def finish(self, message: str) -> Fix:
         """One fix for all the files, so that it is made in all or in none."""
         fix = self._own_part(message)
-        needed = self._functions_used(fix)
+        needed = defaultdict[str, set[str]](set)
+        self._note_functions(fix, needed)
         for path, other in sorted(self.plan.items()):
             if other is not self and other._changes:
                 part = other._part_for_another(message)
-                needed |= other._functions_used(part)
+                other._note_functions(part, needed)
                 edits = (*fix.edits, *(edit._replace(path=path) for edit in part.edits))
                 since = max(filter(None, (fix.torch, part.torch)), default=None)
                 fix = Fix(message, edits, False, since, (), fix.creates or part.creates, fix.released + part.released)
-        return device_module.with_functions(self.model, fix, needed) if needed else fix
+        for path, functions in sorted(needed.items()):
+            fix = module_text.with_functions(self.model, fix, path, functions) if functions else fix
+        return fix
 
-    def _functions_used(self, part: Fix) -> set[str]:
-        written = set(re.findall(r"(?=\b(\w+\.\w+))", " ".join(edit.content for edit in part.edits)))
-        return {function for spelt, function in self._module_functions.items() if spelt in written}
+    def _note_functions(self, part: Fix, needed: dict[str, set[str]]) -> None:
+        if self._module:
+            path, name = self._module
+            written = " ".join(edit.content for edit in part.edits if not edit.shared_rank)
+            needed[path].update(module_text.known(re.findall(rf"(?<![\w.]){name}\.(\w+)", written)))
 
     def _part_for_another(self, message: str) -> Fix:
         model = self.model
@@ -236,7 +252,7 @@ class Rewrite:
         # Of two changes to one span, the later is the outer.
         latest_first = self._changes[::-1]
         edits = self._merged(sorted(latest_first, key=_outermost_first))
-        self._check(edits)
+        safety.check(self.model, edits)
         written = set(re.findall(r"\w+", " ".join(edit.content for edit in edits)))
         for name in self._names.values():
             if name.text in written:
@@ -267,24 +283,15 @@ class Rewrite:
                 pieces += text[done : inner.start], inner.content
                 done = inner.end
             content = make("".join([*pieces, text[done:end]]))
+            if re.fullmatch(r"\w\w", text[start - 1 : start] + content[:1]) and not text[start:end][:1].isalnum():
+                content = f" {content}"  # as after `else` in `else"cuda"`
             if edits and edits[-1].end == start:  # as separate edits, two insertions at one place would have no order
                 start, content = edits[-1].start, edits.pop().content + content
             edits.append(Edit(start, end, content))
             index = stop
         return edits
 
-    def _check(self, edits: list[Edit]) -> None:
-        text = self.model.source.text
-        if any(edit.start < end and start < edit.end for edit in edits for start, end in self.model.suppressed):
-            raise NoFixError("it would change a line on which a finding is suppressed")
-        if _comments([text[edit.start : edit.end] for edit in edits]) - _comments([edit.content for edit in edits]):
-            raise NoFixError("it would lose a comment")
-
 
 def _outermost_first(change: _Change) -> tuple[int, bool, int]:
     start, end = change.span
     return start, start != end, -end
-
-
-def _comments(texts: list[str]) -> Counter[str]:
-    return Counter(text[start:end] for text in texts if "#" in text for start, end in Outline(text).comments())

@@ -66,27 +66,30 @@ def import_of(model: Model, path: str) -> str:
     parts = globs.relative(folder, os.path.dirname(packages[-1])).split("/")
     is_inside = model.source.path.startswith(packages[-1] + os.sep)
     if is_inside and re.search(r"^from \.", model.outline.masked, re.M):
-        return f"from {_relative_name(model, folder)} import {imported}"
+        return f"from {relative_name(model, folder)} import {imported}"
     if is_inside and model.is_script() and not re.search(rf"^(?:from|import) {parts[0]}\b", model.outline.masked, re.M):
         raise NoFixError("a script inside a package can be run in two ways, and no one import of the shim suits both")
     if all(map(str.isidentifier, parts)):
         return f"from {'.'.join(parts)} import {imported}"
     if not is_inside:
         raise NoFixError(f"{globs.relative(path, project.root)} cannot be imported from here")
-    return f"from {_relative_name(model, folder)} import {imported}"
+    return f"from {relative_name(model, folder)} import {imported}"
 
 
-def _relative_name(model: Model, folder: str) -> str:
+def relative_name(model: Model, folder: str) -> str:
     steps = globs.relative(folder, os.path.dirname(model.source.path)).split("/")
     return "." * (1 + steps.count("..")) + ".".join(step for step in steps if step.strip("."))
+
+
+def is_shim(text: str) -> bool:
+    return "accel-lint" in text or "def accelerator_type(" in text
 
 
 def check_members(shim: Shim, members: set[str], root: str) -> None:
     """A file that is already there is the user's. It is used if it has what the fix calls, and never changed."""
     if shim.existing is None:
         return
-    is_shim = "accel-lint" in shim.existing or "def accelerator_type(" in shim.existing
     for member in sorted(members):
-        if not is_shim or not re.search(rf"^def {member}\(", shim.existing, re.M):
+        if not is_shim(shim.existing) or not re.search(rf"^def {member}\(", shim.existing, re.M):
             problem = f"{globs.relative(shim.path, root)} exists and is not a shim with `{member}`"
             raise NoFixError(f"{problem}; it is never overwritten, so set `shim-path`")

@@ -23,18 +23,15 @@ from accel_lint.rule import Example, Hazard, rule
             def step(model, x):
                 return model.cuda()(x.cuda(non_blocking=True))
             """,
-            '''
+            """
             import torch
 
-
-            def _default_device() -> torch.device:
-                """Return the accelerator, or the CPU if there is none."""
-                return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+            import accel
 
 
             def step(model, x):
-                return model.to(_default_device())(x.to(_default_device(), non_blocking=True))
-            ''',
+                return model.to(accel.device())(x.to(accel.device(), non_blocking=True))
+            """,
             fixed=True,
         )
     ],

@@ -24,14 +24,14 @@ _MOCKS = re.compile("[mM]ock|monkeypatch|SimpleNamespace")
             """
             import torch
 
-            def mask(n):
-                return torch.ones(n, device="cuda")
+            def masked(x):
+                return x * torch.ones(x.size(0), device="cuda")
             """,
             """
             import torch
 
-            def mask(n):
-                return torch.ones(n, device=torch.accelerator.current_accelerator(check_available=True) or "cpu")
+            def masked(x):
+                return x * torch.ones(x.size(0), device=x.device)
             """,
             fixed=True,
         )
@@ -44,7 +44,8 @@ def hardcoded_device(node: cst.BaseString, model: Model) -> Iterator[Hazard]:
     and dataclass fields. Messages, `choices`, dictionary keys and comparisons are not devices. Neither is `"cuda"` as
     the last fallback after a generic probe.
 
-    The fix uses the current accelerator, and a string stays a string unless torch takes it at once.
+    The fix uses the device at hand, or else the current accelerator, and a string stays a string unless torch takes
+    it at once.
     """
     literal = model.device_literal(node)
     if not literal or literal.kind != "cuda" or model.is_last_fallback(literal):

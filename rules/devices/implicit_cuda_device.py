@@ -23,19 +23,15 @@ from accel_lint.rule import Example, Hazard, rule
             def is_reduced():
                 return torch.is_autocast_enabled()
             """,
-            '''
+            """
             import torch
 
-
-            def _accelerator_type() -> str:
-                """Return the device type that torch was built for, without initialising a device."""
-                accelerator = torch.accelerator.current_accelerator()
-                return accelerator.type if accelerator else "cuda"
+            import accel
 
 
             def is_reduced():
-                return torch.is_autocast_enabled(_accelerator_type())
-            ''',
+                return torch.is_autocast_enabled(accel.accelerator_type())
+            """,
             fixed=True,
         )
     ],

@@ -25,20 +25,16 @@ from accel_lint.rule import Example, Hazard, rule
                 with torch.cuda.amp.autocast(False):
                     return x.float().norm()
             """,
-            '''
+            """
             import torch
 
-
-            def _accelerator_type() -> str:
-                """Return the device type that torch was built for, without initialising a device."""
-                accelerator = torch.accelerator.current_accelerator()
-                return accelerator.type if accelerator else "cuda"
+            import accel
 
 
             def norm(x):
-                with torch.amp.autocast(_accelerator_type(), enabled=False):
+                with torch.amp.autocast(accel.accelerator_type(), enabled=False):
                     return x.float().norm()
-            ''',
+            """,
             fixed=True,
         )
     ],

@@ -5,32 +5,31 @@ from rewrites import assert_refuses, assert_rewrites, fixed, in_function
 from support import clean
 
 pytestmark = pytest.mark.usefixtures("project")
-PROBED = 'torch.accelerator.current_accelerator(check_available=True) or "cpu"'
-BACKEND = "torch.distributed.get_default_backend_for_device(_default_device())"
+BACKEND = "torch.distributed.get_default_backend_for_device(accel.device())"
 
 
 @pytest.mark.parametrize(
     ("before", "after", "safety"),
     [
-        ("x.cuda()", f"x.to({PROBED})", "safe"),
-        ("x.cuda(), x.cuda(None)", "x.to(_default_device()), x.to(_default_device())", "safe"),
-        ("x.cuda(n, True)", "x.to(_device_at(n), non_blocking=True)", "safe"),
+        ("x.cuda()", "x.to(accel.device())", "safe"),
+        ("x.cuda(), x.cuda(None)", "x.to(accel.device()), x.to(accel.device())", "safe"),
+        ("x.cuda(n, True)", "x.to(accel.device(n), non_blocking=True)", "safe"),
         ("x.cuda(x.grad.device)", "x.to(x.grad.device)", "safe"),
         ("x.cuda(x.grad.get_device())", "x.to(x.grad.device)", "safe"),
-        ("x.cuda(x.ids[0])", "x.to(_default_device() if x.ids[0] is None else x.ids[0])", "safe"),
-        ("x.cuda(opt.device)", "x.to(_default_device() if opt.device is None else opt.device)", "safe"),
-        ("f'{x.cuda(1)}'", "f'{x.to(_device_at(1))}'", "safe"),
-        ('x.to("cuda:1"), x.to(f"cuda:{n}")', "x.to(_device_at(1)), x.to(_device_at(n))", "safe"),
-        ('x.to("cuda:%s" % x.slot)', 'x.to(f"{_default_device().type}:{x.slot}")', "safe"),
-        ('x.to("cuda:0" if n else "cpu")', 'x.to(_device_at(0) if n else "cpu")', "safe"),
-        ('device = "cuda"\nx.to(device)', "device = _default_device().type\nx.to(device)", "safe"),
-        ('Model(device="cuda:0")', "Model(device=str(_device_at(0)))", "unsafe"),
-        ('torch.autocast("cuda")', "torch.autocast(_accelerator_type())", "unsafe"),
-        ("x.to(1)", "x.to(_device_at(1))", "safe"),
+        ("x.cuda(x.ids[0])", "x.to(accel.device() if x.ids[0] is None else x.ids[0])", "safe"),
+        ("x.cuda(opt.device)", "x.to(accel.device() if opt.device is None else opt.device)", "safe"),
+        ("f'{x.cuda(1)}'", "f'{x.to(accel.device(1))}'", "safe"),
+        ('x.to("cuda:1"), x.to(f"cuda:{n}")', "x.to(accel.device(1)), x.to(accel.device(n))", "safe"),
+        ('x.to("cuda:%s" % x.slot)', 'x.to(f"{accel.device().type}:{x.slot}")', "safe"),
+        ('x.to("cuda:0" if n else "cpu")', 'x.to(accel.device(0) if n else "cpu")', "safe"),
+        ('device = "cuda"\nx.to(device)', "device = accel.device().type\nx.to(device)", "safe"),
+        ('Model(device="cuda:0")', "Model(device=str(accel.device(0)))", "unsafe"),
+        ('torch.autocast("cuda")', "torch.autocast(accel.accelerator_type())", "unsafe"),
+        ("x.to(1)", "x.to(accel.device(1))", "safe"),
         ("d = x.get_device()\ntorch.ones(1, device=d)", "d = x.device\ntorch.ones(1, device=d)", "safe"),
         (
             "d = torch.cuda.current_device()\nx.to(d), d + 1",
-            "d = torch.accelerator.current_device_index()\nx.to(_device_at(d)), d + 1",
+            "d = torch.accelerator.current_device_index()\nx.to(accel.device(d)), d + 1",
             "safe",
         ),
         ('torch.distributed.init_process_group("nccl")', f"torch.distributed.init_process_group({BACKEND})", "safe"),
@@ -51,8 +50,8 @@ def test_rewrites(before, after, safety):
     ],
 )
 def test_typed_constructor(arguments, written):
-    after = written.format("dtype=torch.float16, device=_default_device()")
-    assert_rewrites(f"torch.cuda.HalfTensor({arguments}), x.cuda()", f"{after}, x.to(_default_device())", "safe")
+    after = written.format("dtype=torch.float16, device=accel.device()")
+    assert_rewrites(f"torch.cuda.HalfTensor({arguments}), x.cuda()", f"{after}, x.to(accel.device())", "safe")
 
 
 def test_variable_for_a_type_becomes_one_for_the_device():
@@ -62,7 +61,7 @@ def test_variable_for_a_type_becomes_one_for_the_device():
         return x.type(Tensor) + Tensor([1])
         """,
         """
-        tensor_device = _default_device() if torch.accelerator.is_available() else "cpu"
+        tensor_device = accel.device() if torch.accelerator.is_available() else "cpu"
         return x.to(tensor_device, torch.float32) + torch.tensor([1], dtype=torch.float32, device=tensor_device)
         """,
         "unsafe",
@@ -74,19 +73,19 @@ def test_variable_for_a_type_becomes_one_for_the_device():
     [
         (
             'def f(x, device: str = "cuda"):\n    """Move."""\n    return x.to(device)\n',
-            "from typing import Optional\n\nimport torch\n\n\n"
+            "from typing import Optional\n\n\n"
             'def f(x, device: Optional[str] = None):\n    """Move."""\n'
-            "    if device is None:\n        device = _default_device().type\n    return x.to(device)\n",
+            "    if device is None:\n        device = accel.device().type\n    return x.to(device)\n",
         ),
         (
             'import dataclasses\n\n\n@dataclasses.dataclass\nclass C:\n    device: str = "cuda"\n',
-            "import dataclasses\n\nimport torch\n\n\n@dataclasses.dataclass\nclass C:\n"
-            "    device: str = dataclasses.field(default_factory=lambda: _default_device().type)\n",
+            "import dataclasses\n\n\n@dataclasses.dataclass\nclass C:\n"
+            "    device: str = dataclasses.field(default_factory=lambda: accel.device().type)\n",
         ),
         (
             in_function('x.add_argument("--device", default="cuda", choices=["cpu", "cuda"])'),
             in_function(
-                'x.add_argument("--device", default=_default_device().type, choices=["cpu", _accelerator_type()])'
+                'x.add_argument("--device", default=accel.device().type, choices=["cpu", accel.accelerator_type()])'
             ),
         ),
     ],
@@ -129,7 +128,7 @@ def test_a_project_s_own_cuda_method_is_not_bypassed(project):
 def test_a_failure_that_is_caught_makes_the_fix_unsafe():
     work = "".join(f"    step{number}()\n" for number in range(7))
     body = "try:\n" + work + "    x.{}\nexcept RuntimeError:\n    pass"
-    assert_rewrites(body.format("cuda(0)"), body.format("to(_device_at(0))"), "unsafe")
+    assert_rewrites(body.format("cuda(0)"), body.format("to(accel.device(0))"), "unsafe")
 
 
 def test_names_of_the_user_are_not_captured(project):
@@ -137,7 +136,7 @@ def test_names_of_the_user_are_not_captured(project):
         """
         import torch as th
 
-        _default_device = 1
+        accel = 1
 
 
         def f(x, torch):
@@ -145,19 +144,15 @@ def test_names_of_the_user_are_not_captured(project):
         """
     ).fix()
     assert project.read() == clean(
-        '''
+        """
         import torch as th
 
+        import accel as _accel
 
-        def _default_device_2() -> th.device:
-            """Return the accelerator, or the CPU if there is none."""
-            return th.accelerator.current_accelerator(check_available=True) or th.device("cpu")
-
-
-        _default_device = 1
+        accel = 1
 
 
         def f(x, torch):
-            return x.to(_default_device_2()), torch.to(_default_device_2())
-        '''
+            return x.to(_accel.device()), torch.to(_accel.device())
+        """
     )

@@ -23,17 +23,17 @@ AVAILABLE = "torch.accelerator.is_available()"
         ("torch.cuda.Event(True)", "torch.get_device_module().Event(enable_timing=True)", "safe"),
         ("with torch.cuda.device(0): pass", "with torch.accelerator.device_index(0): pass", "safe"),
         ("with torch.cuda.device(x.device): pass", "with torch.get_device_module().device(x.device): pass", "safe"),
-        ("torch.cuda.manual_seed(n)", "_device_module().manual_seed(n)", "safe"),
-        ("torch.cuda.manual_seed_all(n)", "_seed_all_devices(n)", "safe"),
+        ("torch.cuda.manual_seed(n)", "accel.module().manual_seed(n)", "safe"),
+        ("torch.cuda.manual_seed_all(n)", "accel.manual_seed_all(n)", "safe"),
         ("torch.manual_seed(n)\ntorch.cuda.manual_seed_all(n)", "torch.manual_seed(n)", "safe"),
         ("return torch.cuda.device_count()", "return torch.accelerator.device_count()", "unsafe"),
         ("torch.xpu.synchronize()", "torch.accelerator.synchronize()", "safe"),
-        ("torch.cuda.amp.autocast(False)", "torch.amp.autocast(_accelerator_type(), enabled=False)", "safe"),
-        ("torch.cuda.amp.autocast()", "torch.amp.autocast(_accelerator_type(), dtype=torch.float16)", "unsafe"),
-        ("torch.cuda.amp.GradScaler(8.0)", "torch.amp.GradScaler(_accelerator_type(), init_scale=8.0)", "unsafe"),
+        ("torch.cuda.amp.autocast(False)", "torch.amp.autocast(accel.accelerator_type(), enabled=False)", "safe"),
+        ("torch.cuda.amp.autocast()", "torch.amp.autocast(accel.accelerator_type(), dtype=torch.float16)", "unsafe"),
+        ("torch.cuda.amp.GradScaler(8.0)", "torch.amp.GradScaler(accel.accelerator_type(), init_scale=8.0)", "unsafe"),
         (
             "torch.cuda.amp.GradScaler(enabled=torch.cuda.is_available())",
-            f"torch.amp.GradScaler(_accelerator_type(), enabled={AVAILABLE})",
+            f"torch.amp.GradScaler(accel.accelerator_type(), enabled={AVAILABLE})",
             "unsafe",
         ),
         ("torch.accelerator.set_device(n)", "torch.accelerator.set_device_index(n)", "safe"),
@@ -70,13 +70,17 @@ def test_refusals(body, reason):
 @pytest.mark.parametrize(
     ("before", "after", "safety"),
     [
-        ('x.add_option("--device", default="cuda")', 'x.add_option("--device", default=_accelerator_type())', "unsafe"),
         (
-            'x.dist_backend = "nccl"',
-            "x.dist_backend = torch.distributed.get_default_backend_for_device(_accelerator_type())",
+            'x.add_option("--device", default="cuda")',
+            'x.add_option("--device", default=accel.accelerator_type())',
             "unsafe",
         ),
-        ("torch.cuda.empty_cache()", "_device_module().empty_cache()", "safe"),
+        (
+            'x.dist_backend = "nccl"',
+            "x.dist_backend = torch.distributed.get_default_backend_for_device(accel.accelerator_type())",
+            "unsafe",
+        ),
+        ("torch.cuda.empty_cache()", "accel.module().empty_cache()", "safe"),
     ],
 )
 def test_the_driver_is_not_asked_too_early(before, after, safety, later):
@@ -116,7 +120,7 @@ def test_an_import_goes_with_its_last_use():
 @pytest.mark.parametrize(
     ("before", "after"),
     [
-        ("return (x + 1).pin_memory().to(n.device)", "return _pinned((x + 1)).to(n.device)"),
+        ("return (x + 1).pin_memory().to(n.device)", "return accel.pinned((x + 1)).to(n.device)"),
         ("return torch.ones(n, pin_memory=True)", "return torch.ones(n, pin_memory=torch.accelerator.is_available())"),
     ],
 )
@@ -133,7 +137,7 @@ def test_autocast_is_asked_about_one_device_throughout():
         """
         if torch.is_autocast_enabled(KIND):
             return torch.get_autocast_dtype(KIND), torch.get_autocast_dtype(KIND), torch.get_autocast_dtype("cpu")
-        """.replace("KIND", "_accelerator_type()"),
+        """.replace("KIND", "accel.accelerator_type()"),
         "unsafe",
     )
 

@@ -13,8 +13,8 @@ AVAILABLE = "torch.accelerator.is_available()"
 @pytest.mark.parametrize(
     ("before", "after"),
     [
-        ('return "cuda" if torch.cuda.is_available() else "cpu"', "return _default_device().type"),
-        ('return torch.device("cuda:1" if torch.cuda.is_available() else "cpu")', "return _device_at(1)"),
+        ('return "cuda" if torch.cuda.is_available() else "cpu"', "return accel.device().type"),
+        ('return torch.device("cuda:1" if torch.cuda.is_available() else "cpu")', "return accel.device(1)"),
         ('return "cuda" if x.is_cuda else "cpu"', "return x.device.type"),
         ('return "cpu" if x.type != "cuda" else "cuda"', "return x.type"),
         (
@@ -23,16 +23,16 @@ AVAILABLE = "torch.accelerator.is_available()"
         ),
         (
             'return "cuda" if "cuda" in x.device_name else "cpu"',
-            'return _default_device().type if _accelerator_type() in x.device_name else "cpu"',
+            'return accel.device().type if accel.accelerator_type() in x.device_name else "cpu"',
         ),
         ("assert x.is_cuda", 'assert x.device.type not in ("cpu", "meta")'),
         (
             "return n.cuda(0) if x.is_cuda else n",
-            'return n.to(_device_at(0)) if x.device.type not in ("cpu", "meta") else n',
+            'return n.to(accel.device(0)) if x.device.type not in ("cpu", "meta") else n',
         ),
         (
             'if n:\n    d = x\nelif torch.cuda.is_available():\n    d = "cuda"\nelse:\n    d = "cpu"\nx.to(d)',
-            f'if n:\n    d = x\nelif {AVAILABLE}:\n    d = _default_device().type\nelse:\n    d = "cpu"\nx.to(d)',
+            f'if n:\n    d = x\nelif {AVAILABLE}:\n    d = accel.device().type\nelse:\n    d = "cpu"\nx.to(d)',
         ),
     ],
 )
@@ -61,7 +61,7 @@ def test_what_only_cuda_can_do_keeps_a_guard():
         f"""
         gpu = {AVAILABLE}
         if gpu:
-            x = x.to(_device_at(0))
+            x = x.to(accel.device(0))
             if torch.cuda.is_available():
                 print(torch.cuda.get_device_capability())
         if gpu and torch.cuda.is_available():
@@ -79,9 +79,9 @@ def test_a_check_that_moves_data_follows_the_pick():
             x = prepare(x).cuda(0)
         """,
         """
-        device = _device_at(0)
-        if device == torch.device(_accelerator_type() + ":0"):
-            x = prepare(x).to(_device_at(0))
+        device = accel.device(0)
+        if device == torch.device(accel.accelerator_type() + ":0"):
+            x = prepare(x).to(accel.device(0))
         """,
         "unsafe",
     )
@@ -97,7 +97,7 @@ def test_a_vendor_with_a_switch_of_its_own_keeps_its_branch():
         """
     assert_rewrites(
         ladder.format("torch.cuda.is_available()", '"cuda"'),
-        ladder.format('_default_device().type not in ("cpu", "mps")', "_default_device().type"),
+        ladder.format('accel.device().type not in ("cpu", "mps")', "accel.device().type"),
         "unsafe",
     )
 
@@ -141,8 +141,8 @@ def test_a_guard_is_not_widened_without_its_body():
 @pytest.mark.parametrize(
     ("min_torch", "test", "device"),
     [
-        ("2.13", '_default_device().type not in ("cpu", "mps")', '_default_device() if {} else "cpu"'),
-        ("2.15", AVAILABLE, "_default_device().type"),
+        ("2.13", 'accel.device().type not in ("cpu", "mps")', 'accel.device() if {} else "cpu"'),
+        ("2.15", AVAILABLE, "accel.device().type"),
     ],
 )
 def test_mps_is_not_led_to_streams_that_it_lacks(min_torch, test, device):
@@ -157,7 +157,7 @@ def test_mps_is_not_led_to_streams_that_it_lacks(min_torch, test, device):
 
 def test_a_library_is_not_told_to_use_cuda_on_other_accelerators():
     body = "gpu = {}\nif gpu:\n    x.{}\nlibrary.Model(use_cuda=gpu{}, pin_memory=gpu)"
-    after = body.format(AVAILABLE, "to(_device_at(0))", " and torch.cuda.is_available()")
+    after = body.format(AVAILABLE, "to(accel.device(0))", " and torch.cuda.is_available()")
     assert_rewrites(body.format("torch.cuda.is_available()", "cuda(0)", ""), after, "unsafe")
 
 

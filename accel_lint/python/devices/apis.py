@@ -34,7 +34,7 @@ def api_name(module: Module) -> str:
         return settings.api
     if any(module.outline.masked[at] != "$" for at in module.outline.word_offsets("get_accelerator")):
         return "deepspeed"
-    return "shim" if settings.port and module.usable_torch < _GENERIC_TORCH else "torch"
+    return "shim" if module.usable_torch < _GENERIC_TORCH and not settings.is_one_file else "torch"
 
 
 def layer_of(module: Module) -> Layer:
@@ -50,7 +50,7 @@ def call_spelling(layer: Layer, name: str) -> str | None:
 
 def recommended(module: Module, operation: str, default: str, is_call: bool = False) -> str:
     """For a message: the file's own spelling of a key such as "device", or of a `torch.cuda` function."""
-    if api_name(module) == "torch":
+    if api_name(module) in ("torch", "shim") and module.settings.api != "shim":
         return default
     layer = layer_of(module)
     spellings = {"device": layer.spellings.get("device-type"), **layer.spellings}

@@ -59,6 +59,10 @@ def has_tests(module: Module) -> bool:
     return bool(is_collected and _TEST.search(module.outline.masked))
 
 
+def has_importers(module: Module) -> bool:
+    return any(graph.importers(module.project, module.source.path, with_tests=True))
+
+
 def is_exported(module: Module, word: str) -> bool:
     """Whether code outside the project may use a global name: a package's public names are its interface."""
     return module.is_in_package and not word.startswith("_")

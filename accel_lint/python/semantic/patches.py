@@ -1,0 +1,104 @@
+"""Which tests replace a name with a mock while they run some code."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import libcst as cst
+
+from accel_lint.project.packages import is_test_path, stem_of
+from accel_lint.project.view import Project
+from accel_lint.python.semantic import calls, scopes
+from accel_lint.python.semantic.names import qualified
+from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import argument, dotted, last_name, string
+
+_PATCHERS = ("patch", "object", "setattr")
+_MAY_PATCH = (
+    r"(?:patch|patch\.object|setattr)\(\s*[^)]*(?:cuda|torch)",
+    r"\.cuda\.(?:\w+ *=[^=]|assert_|return_value)",
+)
+_OF_MOCKS = re.compile(r"assert_\w*call\w*|return_value")
+_MOST_CALLERS = 200
+
+
+class _Patch(NamedTuple):
+    target: str
+    path: str
+    names: frozenset[str] | None
+    """What the test mentions. None if the patch is for the tests of other files."""
+
+
+def patching_test(module: Module, node: cst.CSTNode, name: str) -> str | None:
+    """The path of a test that patches the dotted `name`, and may run `node`."""
+    stem = os.path.basename(stem_of(module.source.path))
+    parts = name.split(".")
+    holders = (".".join(parts[:length]) for length in range(1, len(parts)))
+    endings = (
+        f".{name}",
+        f".{stem}.{parts[-1]}",
+        *(f".{stem}.{each}" for each in holders),
+        ".torch.cuda" * ("cuda." in name) or name,
+    )
+    found = [each for each in module.project.memo(_patches, type(module)) if f".{each.target}".endswith(endings)]
+    function = scopes.function_of(module, node)
+    entries = _entries(module, function) if found and type(function) is cst.FunctionDef else frozenset({stem})
+    return next((each.path for each in found if _may_run(module.project, each, entries)), None)
+
+
+def _may_run(project: Project, patch: _Patch, entries: frozenset[str] | None) -> bool:
+    if entries is None or patch.names is not None:
+        return entries is None or not entries.isdisjoint(patch.names or ())
+    return any(is_test_path(project, path) for word in entries for path in project.files_with(word))
+
+
+@memoized(None)
+def _entries(module: Module, start: cst.FunctionDef) -> frozenset[str] | None:
+    """The names of the functions and classes through which a function may be run. None if they are too many."""
+    names, pending = set[str](), [(module, start)]
+    for other, function in pending:  # which grows meanwhile
+        holder = scopes.scope_of(other, function)
+        is_implicit = function.name.value == "forward" or function.name.value.startswith("__")
+        names.add(holder.name.value if is_implicit and type(holder) is cst.ClassDef else function.name.value)
+        for user, node, _ in calls.uses(other, function):
+            caller = user.tree.enclosing(node, cst.FunctionDef)
+            if caller and (user, caller) not in pending and not is_test_path(user.project, user.source.path):
+                pending.append((user, caller))
+            if len(pending) > _MOST_CALLERS:
+                return None
+    return frozenset(names)
+
+
+def _patches(project: Project, kind: type[Module]) -> list[_Patch]:
+    pattern = re.compile("|".join(_MAY_PATCH).encode())
+    paths = (each for each in project.files_with("cuda") + project.files_with("torch") if is_test_path(project, each))
+    modules = (kind.consulted(project, each) for each in sorted(set(paths)) if project.has_match(each, pattern))
+    return [
+        _Patch(target, module.source.path, _mentioned(module, node))
+        for module in filter(None, modules)
+        for node, target in _targets(module)
+    ]
+
+
+def _targets(module: Module) -> Iterator[tuple[cst.CSTNode, str]]:
+    for call in module.select(cst.Call, _MAY_PATCH[0]):
+        first = argument(call, 0, "target")
+        if first and last_name(call) in _PATCHERS:
+            member = string(argument(call, 1, "attribute", "name"))
+            yield call, string(first) or f"{qualified(module, first) or dotted(first)}.{member}"
+    for node in module.select(cst.Attribute, _MAY_PATCH[1]):
+        if last_name(node.value) == "cuda" and _OF_MOCKS.fullmatch(node.attr.value):
+            yield node, "torch.Tensor.cuda"
+        elif scopes.binding_at(module, node) and (name := qualified(module, node.value)):
+            yield node, f"{name}.{node.attr.value}"
+
+
+def _mentioned(module: Module, patch: cst.CSTNode) -> frozenset[str] | None:
+    if os.path.basename(module.source.path) == "conftest.py":
+        return None
+    test = module.tree.enclosing(patch, cst.FunctionDef)
+    is_test = test is not None and test.name.value.startswith("test")
+    start, end = module.span(test if test and is_test else module.tree.root)
+    return frozenset(re.findall(r"\w+", module.outline.masked[start:end]))

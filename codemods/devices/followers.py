@@ -1,0 +1,143 @@
+"""What has to change with a device that was CUDA or the CPU, once it may be any accelerator."""
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.facts.conventions import says
+from accel_lint.facts.tables import table
+from accel_lint.python.model import PORTABLE, Holder, Model, Tie
+from accel_lint.python.syntax.nodes import atoms, elements, is_not, last_name, receiver, string
+from accel_lint.rule import NoFixError
+
+from .origins import is_probe
+from .widening import Widening, cuda_side
+
+_HALF = ("float16", "half", "bfloat16")
+_DOUBLE = ("float64", "double", "complex128", "cdouble")
+
+
+def through_device(model: Model, node: cst.BaseExpression) -> cst.BaseExpression | None:
+    parent = model.tree.parent(node)
+    return parent if type(parent) is cst.Attribute and parent.attr.value == "type" else model.through_torch_device(node)
+
+
+def uses_of(model: Model, device: cst.BaseExpression) -> Iterator[tuple[Model, cst.BaseExpression]]:
+    return ((other, use) for other, found in model.destinations(device, through_device) for use in found.uses)
+
+
+def follow_tests(widening: Widening, model: Model, device: cst.BaseExpression) -> None:
+    """Other accelerators get the waits and the precision that CUDA got, and no demand for CUDA."""
+    for part, use in (widening.enter(*each) for each in uses_of(model, device)):
+        here = part.rewrite.model
+        test, kinds = _comparison(here, use)
+        holder = _holder_of(here, test) if test else None
+        if test is None or holder is None or holder in part.opened or test in part.rewrite.done:
+            continue
+        if kinds == {"cpu"} and isinstance(test, cst.Comparison):
+            _serve_all_but_cpu(part, holder, test)
+        elif kinds == {"cuda"} and (truth := cuda_side(here, holder)) is not None:
+            if type(holder) is not cst.Assert and _is_missed(here, holder, truth):
+                part.open(holder)
+
+
+def _comparison(model: Model, use: cst.BaseExpression) -> tuple[cst.BaseExpression | None, set[str]]:
+    """The test of a device that `use` is in, and the device types that it names."""
+    parent = model.tree.parent(use)
+    test = model.tree.parent(parent) if type(parent) is cst.ComparisonTarget else parent
+    if type(test) is cst.Comparison:
+        sides = [test.left, test.comparisons[0].comparator]
+    elif type(parent) is cst.Attribute and parent.attr.value == "startswith" and (test := model.call_of(parent)):
+        sides = [each.value for each in test.args]
+    else:
+        return None, set()
+    literals = (model.literal_in(each) for side in sides for each in elements(side) or [side])
+    return test, {each.kind for each in literals if each}
+
+
+def _holder_of(model: Model, test: cst.CSTNode) -> Holder | None:
+    while type(parent := model.tree.parent(test)) is cst.BooleanOperation or is_not(parent):
+        assert parent is not None
+        test = parent
+    return parent if isinstance(parent, Holder) and parent.test is test else None
+
+
+def _is_missed(model: Model, holder: Holder, truth: bool) -> bool:
+    region = model.region_of(holder, truth)
+    if type(holder) is cst.If and (
+        model.is_device_ladder(model.first_of_chain(holder)) or model.exit_of(holder.body) == "refuses"
+    ):
+        return False
+    sites = model.sites_in(region)
+    if any(site.tie is Tie.KERNEL for site in sites) or _kernel_asked_for(model, region):
+        return False
+    uses = ((site, model.api_use(site.node)) for site in sites if site.tie in PORTABLE)
+    if any(use is None or use.entry.role == "amp" or use.name in ("synchronize", "set_device") for _, use in uses):
+        return True
+    named = (each for root in region for each in model.tree.descendants(root, cst.Attribute))
+    return any(each.attr.value in _HALF for each in named) and all(site.tie in PORTABLE for site in sites)
+
+
+def _kernel_asked_for(model: Model, region: list[cst.CSTNode]) -> str | None:
+    texts = (string(each) or "" for root in region for each in model.tree.descendants(root, cst.SimpleString))
+    return next((each for each in texts if re.search(table("libraries")["cuda-kernels"], each)), None)
+
+
+def _serve_all_but_cpu(widening: Widening, holder: Holder, test: cst.Comparison) -> None:
+    """What was not the CPU was CUDA, and the code behind the test may rely on that."""
+    model = widening.rewrite.model
+    negated = next(negated for atom, negated in atoms(holder.test) if atom is test)
+    region = model.region_of(holder, isinstance(test.comparisons[0].operator, cst.NotEqual | cst.NotIn) != negated)
+    if kernel := _kernel_asked_for(model, region):
+        raise NoFixError(f"every device but the CPU gets `{kernel}`, which is for CUDA only")
+    sites = [site for site in model.sites_in(region) if "other" in model.local_reach(site.node).machines]
+    if sites:
+        widening.port(region, proves_machine=False)
+    inner = (each for root in region for each in model.tree.descendants(root, cst.If, cst.Assert))
+    for demand in (each for each in (holder, *inner) if isinstance(each, Holder)):
+        refuses = type(demand) is cst.Assert or (type(demand) is cst.If and model.exit_of(demand.body) == "refuses")
+        if refuses and any(is_probe(model, atom) for atom, _ in atoms(demand.test)):
+            widening.open_test(demand.test)
+
+
+def check_libraries(model: Model, device: cst.BaseExpression) -> None:
+    """A library that is not built on torch may know only "cuda" and "cpu". A port gives the unknown ones a chance."""
+    known = table("libraries")
+    is_object = type(device) is cst.Call or model.through_torch_device(device) is not None
+    for other, use in uses_of(model, device):
+        passed = other.passed_to(use)
+        package = other.library_given(passed[0]) if passed else None
+        if not passed or not package or "torch" in package or package in known["built-on-torch"]:
+            continue
+        is_harmless = says("remark", last_name(passed[0])) or last_name(passed[0]) == "to"
+        is_trusted = (
+            model.settings.port or _takes_torch_objects(other, passed[0]) or (is_object and last_name(use) != "type")
+        )
+        if not is_harmless and (package in known["own-runtime"] or not is_trusted):
+            raise NoFixError(f"the device is handed to `{package}`, which may know only CUDA and the CPU")
+
+
+def _takes_torch_objects(model: Model, call: cst.Call) -> bool:
+    given = (source for each in call.args for source in model.sources(each.value))
+    return any(
+        (model.qualified_name(each) or "").startswith("torch.") and last_name(each) != "device" for each in given
+    )
+
+
+def meets_float64(model: Model, device: cst.BaseExpression) -> bool:
+    """Whether a tensor of doubles is made on a device, or sent to it."""
+    for other, use in uses_of(model, device):
+        if not (passed := other.passed_to(use)) or not other.place_of(use):
+            continue
+        call, after = passed[0], other.tree.parent(passed[0])
+        values = [call, *other.sources(holder)] if (holder := receiver(call)) else [call]
+        named = [
+            each
+            for value in values
+            if type(value) is cst.Call
+            for each in (value, *(given.value for given in value.args))
+        ]
+        if any(last_name(each) in _DOUBLE for each in (*named, after)):
+            return True
+    return False

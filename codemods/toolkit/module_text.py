@@ -1,0 +1,116 @@
+"""What the project's device module holds: the functions that fixes call, and nothing else."""
+
+import ast
+import re
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+import tomli
+
+from accel_lint.core.finding import Edit, Fix
+from accel_lint.core.targets import Release, release
+from accel_lint.python.model import Model
+from accel_lint.rule import NoFixError
+
+from . import importer, shim
+
+MARK = "accel-lint adds the functions"
+_DOCSTRING = f'''"""The device that this project runs on. Importing this touches no device.
+
+{MARK} that its fixes call, and changes nothing else.
+"""
+'''
+_FUTURE = "from __future__ import annotations"
+_GENERIC_TORCH = (2, 7)
+
+
+class _Definition(NamedTuple):
+    code: str
+    since: Release | None = None
+
+    @property
+    def names(self) -> set[str]:
+        return {each.id for each in ast.walk(ast.parse(self.code)) if type(each) is ast.Name}
+
+
+@cache
+def _definitions(torch: Release) -> dict[str, _Definition]:
+    """By name and in order: the shortest form of each that this torch runs."""
+    text, found = shim.template(), {}
+    for node in ast.parse(text).body:
+        if isinstance(node, ast.FunctionDef | ast.Assign):
+            name = node.name if isinstance(node, ast.FunctionDef) else ast.unparse(node.targets[0])
+            found[name] = _Definition(ast.get_source_segment(text, node) or "")
+    for name, entry in tomli.loads((files(__package__) / "data" / "functions.toml").read_text("utf-8")).items():
+        if release(entry["since"]) <= torch:
+            found[name] = _Definition(entry["code"].strip(), release(entry["since"]))
+    return found
+
+
+def known(names: list[str]) -> set[str]:
+    return _definitions(_GENERIC_TORCH).keys() & names
+
+
+def _imports(definitions: list[_Definition]) -> list[tuple[str, str]]:
+    """The shim's imports that these need, as (module, name)."""
+    used = {name for each in definitions for name in each.names}
+    statements = (each for each in ast.parse(shim.template()).body if type(each) is ast.ImportFrom)
+    return [(each.module or "", alias.name) for each in statements for alias in each.names if alias.name in used]
+
+
+@cache
+def _needed(functions: frozenset[str], torch: Release) -> dict[str, _Definition]:
+    table, wanted = _definitions(torch), [*functions]
+    for name in wanted:  # which grows meanwhile
+        wanted += (table[name].names & table.keys()).difference(wanted)
+    return {name: each for name, each in table.items() if name in wanted}
+
+
+def code_of(names: list[str], torch: Release) -> list[str]:
+    """What runs when these are called."""
+    return [each.code for each in _needed(frozenset(known(names)), torch).values()]
+
+
+def _new_text(definitions: list[_Definition]) -> str:
+    imports = _imports(definitions)
+    lines = (
+        f"from {module} import {', '.join(name for other, name in imports if other == module)}"
+        for module in dict(imports)
+    )
+    future = _FUTURE * any(each.since is None for each in definitions)
+    head = "\n\n".join(filter(None, [future, "\n".join(lines), "import torch"]))
+    body = "".join("\n" * (2 if each.code.startswith("def ") else 1) + each.code + "\n" for each in definitions)
+    return f"{_DOCSTRING}\n{head}\n{body}"
+
+
+def with_functions(model: Model, fix: Fix, path: str, functions: set[str]) -> Fix:
+    """The fix, and with it what the module at `path` lacks of these functions and of those that they call."""
+    module = model.open(path)
+    if module and MARK not in module.source.text:
+        shim.check_members(shim.Shim(path, "", module.source.text), functions, model.project.root)
+        return fix
+    needed = _needed(frozenset(functions), min(model.usable_torch, (module or model).usable_torch))
+    floors = [fix.torch, *(each.since for each in needed.values())]
+    if module is None:
+        fix = fix._replace(creates=(*fix.creates, (path, _new_text([*needed.values()]))))
+    else:
+        missing = {name: each for name, each in needed.items() if not module.bindings_in(module.tree.root, name)}
+        fix = fix._replace(edits=(*fix.edits, *(edit._replace(path=path) for edit in _additions(module, missing))))
+        is_for_new_torch = "check_available" in module.source.text and not module.mentions("_TORCH_VERSION")
+        floors.append(_GENERIC_TORCH if is_for_new_torch else None)
+    return fix._replace(torch=max(filter(None, floors), default=None))
+
+
+def _additions(module: Model, missing: dict[str, _Definition]) -> list[Edit]:
+    if not module.is_readable:
+        raise NoFixError("the project's device module cannot be read")
+    end, order = len(module.source.text.rstrip("\n")), [*_definitions(module.usable_torch)]
+    edits = [Edit(end, end, f"\n\n\n{each.code}", None, 10 + order.index(name)) for name, each in missing.items()]
+    for package, name in _imports([*missing.values()]):
+        if not module.bindings_in(module.tree.root, name):
+            edits += importer.import_edits(module, f"from {package} import {name}")
+    if any(each.since is None for each in missing.values()) and not module.mentions(_FUTURE):
+        after = re.match(r'(?s).*?""".*?"""', module.source.text)
+        edits.append(Edit(at := after.end() if after else 0, at, f"\n\n{_FUTURE}", None, 1))
+    return edits

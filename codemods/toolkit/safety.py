@@ -1,0 +1,104 @@
+"""What every Python fix has to keep, whichever codemod made it. See "Safe and unsafe" in docs/fixes.md."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.core import globs
+from accel_lint.core.finding import Edit
+from accel_lint.python.model import Model, Place
+from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.nodes import last_name
+from accel_lint.python.syntax.outline import Outline
+from accel_lint.rule import NoFixError
+
+from .device_variables import must_not_probe
+
+_PROBES = re.compile(
+    r"check_available=True|(?:accel|accelerator)\.(?:is_available|device_count|device_type|current_device)\w*\("
+    r"|accel\.(?:device|distributed_backend)\(|get_device_module\(\)"
+)
+_OF_PLAIN_DATA = ("dict", "list", "tuple", "range", "int", "len")
+
+
+def check(model: Model, edits: list[Edit]) -> None:
+    """Raise `NoFixError` if these edits to one file may harm a program that works."""
+    text = model.source.text
+    if any(edit.start < end and start < edit.end for edit in edits for start, end in model.suppressed):
+        raise NoFixError("it would change a line on which a finding is suppressed")
+    if _comments([text[edit.start : edit.end] for edit in edits]) - _comments([edit.content for edit in edits]):
+        raise NoFixError("it would lose a comment")
+    if edits and _is_plain_data(model):
+        raise NoFixError("this file is plain data for a config loader, which an import or a call would change")
+    for edit in edits:
+        _check_probes(model, edit)
+        for node, name in _names_removed(model, edit):
+            if test := model.patching_test(node, name):
+                raise NoFixError(f"{globs.relative(test, model.project.root)} mocks `{name}`, and has to change too")
+
+
+def _comments(texts: list[str]) -> Counter[str]:
+    return Counter(text[start:end] for text in texts if "#" in text for start, end in Outline(text).comments())
+
+
+@memoized(False)
+def _is_plain_data(model: Model) -> bool:
+    """Nothing but assignments of values, in a file that no code imports."""
+    if model.source.is_notebook or model.index.imports or model.index.definitions:
+        return False
+    statements = model.tree.body(model.tree.root)
+    if not all(type(each) is cst.SimpleStatementLine for each in statements):
+        return False
+    calls = model.tree.descendants(model.tree.root, cst.Call)
+    return all(last_name(each) in _OF_PLAIN_DATA for each in calls) and not model.has_importers()
+
+
+def _nodes_in(model: Model, edit: Edit) -> list[cst.BaseExpression]:
+    near: list[cst.BaseExpression] = model.tree.nodes_near(
+        [edit.start, *(at for at in model.offsets_of("cuda|nccl|pu\\b|mps") if edit.start <= at < edit.end)],
+        (cst.Attribute, cst.Name, cst.SimpleString, cst.FormattedString, cst.Integer),
+    )
+    return [each for each in near if model.span(each).start < edit.end and edit.start < model.span(each).end]
+
+
+def _names_removed(model: Model, edit: Edit) -> Iterator[tuple[cst.CSTNode, str]]:
+    for node in _nodes_in(model, edit):
+        if (use := model.api_use(node)) and model.tree.code(node) not in edit.content:
+            yield node, f"torch.{use.vendor}.{use.name}"
+        elif type(node) is cst.Attribute and (call := model.call_of(node)) and model.is_cuda_move(call):
+            yield from ((node, f"torch.{holder}.cuda") for holder in ("Tensor", "nn.Module"))
+
+
+def _check_probes(model: Model, edit: Edit) -> None:
+    """After a probe CUDA_VISIBLE_DEVICES has no effect, and a forked child cannot use CUDA."""
+    nodes = _nodes_in(model, edit) if _PROBES.search(edit.content) and "lambda" not in edit.content else []
+    if (
+        nodes
+        and all(must_not_probe(model, each) for each in nodes)
+        and not any(_asks_driver(model, each) for each in nodes)
+    ):
+        raise NoFixError("it would ask for a device as this module is imported")
+
+
+def _asks_driver(model: Model, node: cst.BaseExpression) -> bool:
+    """Whether the code did so already, here or in a test that it is behind."""
+    if not model.local_reach(node).machines >= {"nvidia", "cpu"} or model.place_of(node) in (
+        Place.TENSOR,
+        Place.SELECTOR,
+    ):
+        return True
+    whole: cst.CSTNode = node
+    while isinstance(parent := model.tree.parent(whole), cst.BaseExpression | cst.Arg | cst.Element):
+        whole = parent
+    return any(
+        model.is_cuda_move(each)
+        or last_name(each) in ("init_process_group", "to")
+        or model.callee(each).startswith("torch.accelerator.")
+        or any(model.place_of(given.value) is Place.TENSOR for given in each.args)
+        or (
+            (use := model.api_use(each.func)) is not None and (use.entry.raises or use.entry.role in ("probe", "query"))
+        )
+        for each in model.tree.descendants(whole, cst.Call)
+    ) or any(not side.machines >= {"nvidia", "cpu"} for side in model.condition(node))
