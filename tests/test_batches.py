@@ -41,7 +41,7 @@ def test_real_fixes_merge_to_what_fix_would_write(repository):
     assert batches("directory") == {"x": ["x/a.py"], "y": ["y/accel.py", "y/b.py"]}
     cli("--fix")
     fixed = repository.read("x/a.py"), repository.read("y/b.py")
-    git("checkout", "-q", ".")
+    git("stash", "-q", "--include-untracked")
     git("merge", "-q", "--no-edit", "accel-lint/x", "accel-lint/y")
     assert (repository.read("x/a.py"), repository.read("y/b.py")) == fixed
 

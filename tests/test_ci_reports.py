@@ -38,7 +38,7 @@ def test_sarif_result_has_its_place_and_its_rule_s_help(project, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "files", [{"a.py": b"import torch\r\ntorch.ones(1).cuda()\r\n"}, {"a.py": "linked_a", "b.py": "linked_a"}]
+    "files", [{"a.py": b"def f(x):\r\n    x.cuda()\r\n\r\nprint(f(1))\r\n"}, {"a.py": "linked_a", "b.py": "linked_a"}]
 )
 def test_applying_a_sarif_fix_gives_what_fix_writes(project, files):
     project.write(files)

@@ -11,7 +11,7 @@ import libcst as cst
 from accel_lint.core.finding import Edit
 from accel_lint.core.lexing import PYTHON_DEFINITION_STARTS
 from accel_lint.facts.machines import ACCELERATORS
-from accel_lint.python.model import Model, Place
+from accel_lint.python.model import Model, Place, Tie
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import last_name
 
@@ -103,10 +103,22 @@ def _at_index(model: Model, index: str, at: cst.CSTNode, is_index_safe: bool = T
 @memoized(False)
 def _may_probe_early(model: Model) -> bool:
     """Whether the file is only ever run, and nothing in the program forks or chooses the visible devices."""
-    if not model.is_script() or model.has_importers() or (model.is_in_package and device_module.module_for(model)):
+    if not (model.is_script() or _moves_data_on_load(model)) or model.has_importers():
+        return False
+    if model.is_in_package and device_module.module_for(model):
         return False
     loaded = (model.open(path) for path in (model.source.path, *sorted(model.loaded_with(model.source.path).files)))
     return not any(map(needs_fresh_driver, filter(None, loaded)))
+
+
+def _moves_data_on_load(model: Model) -> bool:
+    sites = () if model.is_in_package else model.sites_in([model.tree.root])
+    placing = (each for each in sites if each.tie is Tie.MOVE or _is_for_tensor(model, each.node))
+    return any(model.function_of(each.node) is None for each in placing)
+
+
+def _is_for_tensor(model: Model, node: cst.CSTNode) -> bool:
+    return isinstance(node, cst.BaseExpression) and model.place_of(node) is Place.TENSOR
 
 
 def _is_assigned(model: Model, at: cst.CSTNode) -> bool:
