@@ -83,6 +83,7 @@ def implicit_cuda_device(hazard: Hazard, model: Model) -> Fix:
 def _rewrite_autocast_queries(rewrite: Rewrite) -> None:
     """All of a file's at once: whether autocast is on, and in which dtype, must be asked of the same device."""
     model = rewrite.model
+    rewrite.needs("2.4")  # which brought `get_autocast_dtype`, and the argument of `is_autocast_enabled`
     for call in model.tree.in_order(model.tree.nodes_near(model.offsets_of("_autocast_"), (cst.Call,))):
         name, given = model.callee(call), argument(call, 0, "device_type")
         if name not in _AUTOCAST_QUERIES or model.tree.enclosing(call, cst.ExceptHandler):

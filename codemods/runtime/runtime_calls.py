@@ -2,8 +2,10 @@
 
 import libcst as cst
 
+from accel_lint.core.targets import release
 from accel_lint.facts.machines import ACCELERATORS
-from accel_lint.python.model import ApiUse, Model, call_spelling
+from accel_lint.facts.tables import table
+from accel_lint.python.model import ApiUse, Model, call_spelling, entry_for
 from accel_lint.python.syntax.nodes import (
     argument,
     called,
@@ -17,13 +19,14 @@ from accel_lint.python.syntax.nodes import (
 )
 from accel_lint.rule import NoFixError
 
-from ..toolkit import layout
+from ..toolkit import layout, limits
 from ..toolkit.device_expression import is_device_of_tensor
 from ..toolkit.device_literals import index_code, rewrite_literal
 from ..toolkit.device_variables import is_too_early_to_probe, must_not_probe
+from ..toolkit.module_text import plain_torch
 from ..toolkit.rewrite import Rewrite
+from .events import rewrite_event_arguments
 
-_MPS_ALLOCATOR = "2.13"
 _SEEDS = ("manual_seed", "manual_seed_all")
 
 
@@ -55,12 +58,16 @@ def rewrite_call(rewrite: Rewrite, use: ApiUse, has_accelerator: bool = False) -
     if use.name in _SEEDS and _remove_if_redundant(rewrite, call):
         return
     _rewrite_device_argument(rewrite, use, call)
+    if use.name == "Event":
+        rewrite_event_arguments(rewrite, call)
     spelling = call_spelling(rewrite.layer, use.name) if rewrite.api != "torch" else None
+    if not has_accelerator:
+        _check_cpu(rewrite, use, call, spelling)
     if spelling:
-        _check_layer(rewrite, use, spelling)
         if use.name not in ("Stream", "Event"):
             _drop_keyword(rewrite, call)
         rewrite.replace(use.node, rewrite.written(spelling, call))
+        _check_layer(rewrite, use, call, has_accelerator)
     elif rewrite.api in ("deepspeed", "shim"):
         raise NoFixError(f"the {rewrite.api} API has no `{use.name}`")
     elif use.name == "device":
@@ -131,9 +138,33 @@ def _drop_keyword(rewrite: Rewrite, call: cst.Call) -> None:
         rewrite.edit(tree.span(named).start, tree.span(named.value, with_parentheses=True).start, "")
 
 
-def _check_layer(rewrite: Rewrite, use: ApiUse, spelling: str) -> None:
-    if rewrite.api == "deepspeed" and use.entry.idle and use.name != "empty_cache":
-        rewrite.unsafe()  # its CPU accelerator seeds the CPU and reports the process's memory
+def _check_cpu(rewrite: Rewrite, use: ApiUse, call: cst.Call, spelling: str | None) -> None:
+    """A user who asked for the CPU keeps the finding if the new call would raise there too. A port reports it anew."""
+    model = rewrite.model
+    if (
+        model.settings.port
+        or not model.settings.asks_for_cpu
+        or not use.entry.raises
+        or "cpu" not in model.broken_on(call)
+    ):
+        return
+    if spelling:
+        is_none = rewrite.api == "deepspeed" and use.name in ("Stream", "Event", "current_stream")
+        lacks_it = is_none or spelling.startswith("accel.module()")
+    else:
+        has_it = use.name in table("generic_calls")["cpu"]["members"] and not (use.name == "Event" and call.args)
+        lacks_it = not has_it and (use.name == "device" or not use.entry.portable.startswith("torch.accelerator"))
+    if lacks_it:
+        raise NoFixError(f"the CPU has no such `{use.name}`")
+
+
+def _check_layer(rewrite: Rewrite, use: ApiUse, call: cst.Call, has_accelerator: bool) -> None:
+    if rewrite.api == "deepspeed" and not _is_on_accelerator(rewrite.model, call, has_accelerator):
+        # Its CPU accelerator takes the CPU's generator for its own, reports the process's memory and counts sockets.
+        if use.entry.idle and not use.entry.allocator:
+            guard_call(rewrite, call, use.entry.idle, rewrite.spell("available", call))
+        elif use.name == "device_count" or use.entry.idle not in ("", "None"):
+            rewrite.unsafe()
     if use.name not in rewrite.layer.calls and not use.entry.raises and "mps" in rewrite.model.settings.target:
         if "mps" not in use.entry.on:
             rewrite.unsafe()
@@ -157,27 +188,59 @@ def _rewrite_device_guard(rewrite: Rewrite, use: ApiUse, call: cst.Call) -> None
 
 def _rewrite_to_accelerator(rewrite: Rewrite, use: ApiUse, call: cst.Call, has_accelerator: bool) -> None:
     model, entry = rewrite.model, use.entry
-    if entry.allocator and entry.idle and "mps" in model.settings.target:
-        rewrite.needs(_MPS_ALLOCATOR)
     _drop_keyword(rewrite, call)
-    if entry.idle and not has_accelerator and is_too_early_to_probe(model, call):
-        _rewrite_to_module(rewrite, use, call)  # it needs no guard
-        return
-    rewrite.replace(use.node, rewrite.written(entry.portable, call))
-    # A test of a device's type does not prove that the machine has such a device.
+    floors = _floors(model, use)
+    is_late = any(each == "never" or release(each) > plain_torch(model) for each in floors)
+    # Neither the device module's function nor the vendor's needs a guard.
+    is_unguardable = bool(entry.idle) and (
+        (not has_accelerator and is_too_early_to_probe(model, call)) or limits.runs_in_worker(model, call)
+    )
+    if (is_late or is_unguardable) and (spelling := limits.module_spelling(model, use.name)):
+        rewrite.replace(use.node, rewrite.written(spelling, call))
+    elif is_unguardable or (is_late and set(limits.allocator_targets(model)) <= set(entry_for(_module_name(use)).on)):
+        _rewrite_to_module(rewrite, use, call)
+    elif "never" in floors:
+        raise NoFixError("the allocator of a target does not serve `torch.accelerator`; use `--api shim`")
+    else:
+        for each in floors:
+            rewrite.needs(each)
+        rewrite.replace(use.node, rewrite.written(entry.portable, call))
+        if entry.allocator and (entry.idle or use.name.startswith("reset")):
+            if not _is_on_accelerator(model, call, has_accelerator):
+                guard_call(rewrite, call, entry.idle or "None")
+
+
+def _floors(model: Model, use: ApiUse) -> list[str]:
+    """The releases from which a count or a memory call of `torch.accelerator` does on the targets what CUDA's does."""
+    facts = table("generic_calls")
+    if use.name == "device_count":
+        return [facts["before-fork"]["device_count"]]
+    late = (facts["allocator"].get(each) for each in limits.allocator_targets(model))
+    return [use.entry.since, *filter(None, late)] if use.entry.allocator else []
+
+
+def _module_name(use: ApiUse) -> str:
+    """The other vendors' modules lack CUDA's deprecated names."""
+    newer = use.entry.portable.rpartition(".")[2]
+    return newer if entry_for(newer).allocator else use.name
+
+
+def _is_on_accelerator(model: Model, call: cst.Call, has_accelerator: bool) -> bool:
+    """A test of a device's type does not prove that the machine has such a device."""
     reached = model.reach_in_file(call)
-    is_proven = has_accelerator or (reached.within(ACCELERATORS) and not reached.is_named)
-    if entry.allocator and (entry.idle or use.name.startswith("reset")) and not is_proven:
-        guard_call(rewrite, call, entry.idle or "None")
+    return has_accelerator or (reached.within(ACCELERATORS) and not reached.is_named)
 
 
-def guard_call(rewrite: Rewrite, call: cst.Call, idle: str) -> None:
+def guard_call(rewrite: Rewrite, call: cst.Call, idle: str, available: str = "") -> None:
     """Make a call only where there is an accelerator."""
     model, statement = rewrite.model, rewrite.model.tree.parent(call)
-    if must_not_probe(model, call):
+    if not available and must_not_probe(model, call):
         raise NoFixError("its guard would be a new device call at import")
-    available = rewrite.written("torch.accelerator.is_available()", call)
+    # Without its parentheses the name stays torch's own under the shim API too, as the call that it guards does.
+    available = available or f"{rewrite.written('torch.accelerator.is_available', call)}()"
     line = layout.line_of(model, statement) if type(statement) is cst.Expr else None
+    if line and model.source.is_notebook and idle != "None" and model.tree.parent(line) is model.tree.root:
+        line = None  # a cell displays its last expression
     if line:
         rewrite.guard(line, available)
     else:
@@ -186,17 +249,17 @@ def guard_call(rewrite: Rewrite, call: cst.Call, idle: str) -> None:
 
 def _rewrite_to_module(rewrite: Rewrite, use: ApiUse, call: cst.Call) -> None:
     """The vendor's own module, so that on NVIDIA streams and events are the very same classes."""
-    lacks_it = use.entry.idle and "mps" in rewrite.model.settings.target and "mps" not in use.entry.on
-    if lacks_it and use.name != "manual_seed_all":
-        raise NoFixError(f"`torch.mps` has no `{use.name}`")
-    if use.name == "Event" and call.args and not call.args[0].keyword and len(call.args) == 1:
-        rewrite.transform(call.args[0].value, lambda text: f"enable_timing={text}")
+    name = _module_name(use)
+    targets = limits.allocator_targets(rewrite.model) if use.entry.idle else ()
+    lacks_it = [each for each in targets if each not in entry_for(name).on]
+    if lacks_it and name != "manual_seed_all":
+        raise NoFixError(f"`torch.{lacks_it[0]}` has no `{name}`")
     holder = "_device_module()" if not use.entry.raises else "torch.get_device_module()"
     if use.name in ("stream", "StreamContext") and not _may_be_none(rewrite.model, call):
         holder = "torch.get_device_module()"
     elif use.name in ("stream", "StreamContext") and "mps" in rewrite.model.settings.target:
         rewrite.unsafe()  # `torch.cuda.stream(None)` did nothing there, and `torch.mps` has no `stream` before 2.15
-    rewrite.replace(use.node, rewrite.written("_seed_all_devices" if lacks_it else f"{holder}.{use.name}", call))
+    rewrite.replace(use.node, rewrite.written("_seed_all_devices" if lacks_it else f"{holder}.{name}", call))
 
 
 def _may_be_none(model: Model, call: cst.Call) -> bool:

@@ -94,8 +94,11 @@ def _uses(model: Model, definition: _Definition, compiler: _Compiler) -> Iterato
     project, word = model.project, definition.name.value
     is_global = model.scope_of(definition) is model.tree.root
     yield from ((model, each) for each in model.references(definition))
-    paths = set(project.files_with(word)) & set(project.files_with(compiler.word)) if is_global else set()
-    for other in filter(None, map(model.open, sorted(paths - {model.source.path}))):
+    compiling = set(project.files_with(compiler.word)) - {model.source.path}
+    if not is_global or compiling.isdisjoint(project.files_with(word)):
+        return
+    importers = {each.path for each in model.users_of(model.source.path, word, with_tests=True)}
+    for other in filter(None, map(model.open, sorted(importers & compiling))):
         for node in other.tree.in_order(
             other.tree.nodes_near(other.offsets_of(rf"{word}\b"), (cst.Name, cst.Attribute))
         ):

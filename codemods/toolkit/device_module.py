@@ -35,6 +35,10 @@ def module_for(model: Model) -> DeviceModule | None:
     return _first_usable(model, [path] * bool(model.settings.shim_path or os.path.dirname(path) in _importable(model)))
 
 
+def has_module_in_reach(model: Model) -> bool:
+    return bool(module_for(model) or _nearest(model))
+
+
 def module_in_reach(model: Model) -> DeviceModule:
     """For code that cannot be written out. A package apart from the main one then gets a module of its own."""
     if found := module_for(model) or _nearest(model):

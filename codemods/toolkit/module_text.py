@@ -48,6 +48,11 @@ def _definitions(torch: Release) -> dict[str, _Definition]:
     return found
 
 
+def plain_torch(model: Model) -> Release:
+    """The torch to write for where the module can stand in. A port raises the declared one no further than it must."""
+    return min(model.usable_torch, max(model.min_torch, _GENERIC_TORCH))
+
+
 def known(names: list[str]) -> set[str]:
     return _definitions(_GENERIC_TORCH).keys() & names
 
@@ -90,7 +95,7 @@ def with_functions(model: Model, fix: Fix, path: str, functions: set[str]) -> Fi
     if module and MARK not in module.source.text:
         shim.check_members(shim.Shim(path, "", module.source.text), functions, model.project.root)
         return fix
-    needed = _needed(frozenset(functions), min(model.usable_torch, (module or model).usable_torch))
+    needed = _needed(frozenset(functions), min(plain_torch(model), plain_torch(module or model)))
     floors = [fix.torch, *(each.since for each in needed.values())]
     if module is None:
         fix = fix._replace(creates=(*fix.creates, (path, _new_text([*needed.values()]))))

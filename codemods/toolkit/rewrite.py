@@ -14,7 +14,7 @@ from accel_lint.facts.tables import table
 from accel_lint.python.model import Model, built_in
 from accel_lint.rule import NoFixError
 
-from . import device_functions, device_module, importer, layout, module_text, own_layer, safety, shim
+from . import device_functions, device_module, importer, layout, limits, module_text, own_layer, safety, shim
 from .at_hand import type_at_hand
 from .compiled_code import is_under_torchscript, torch_to_trace
 
@@ -123,7 +123,7 @@ class Rewrite:
 
     def spell(self, operation: str, at: cst.CSTNode, index: str = "") -> str:
         """One of the keys of an API table. What a user's table leaves out is derived, or else spelt with torch."""
-        if operation == "amp-type" and (code := type_at_hand(self.model, at)):
+        if operation == "amp-type" and not limits.late_scalers(self.model) and (code := type_at_hand(self.model, at)):
             return code
         if operation == "device-type" and (name := self.own_function("string", at)):
             return f"{name}()"
@@ -161,6 +161,9 @@ class Rewrite:
             template = template.replace("torch.accelerator.is_available()", "accel.is_available()")
         if self.api == "shim" and self.model.settings.api != "shim":
             template = re.sub(r"\baccel\.", f"{device_functions.MODULE}.", template)
+        template = limits.with_module(self.model, template)
+        for floor in limits.floors(self.model, template):
+            self.needs(floor)
         template = device_functions.expanded(self.model, template, at)
         if self.model.settings.api == "shim":
             template = template.replace(device_functions.MODULE, "accel")

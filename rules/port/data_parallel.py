@@ -16,8 +16,7 @@ _CANNOT_SCATTER = frozenset({"xpu", "npu", "hpu"})
     nodes=[cst.Call],
     triggers=[r"DataParallel\b"],
     targets=_CANNOT_SCATTER | CPU,
-    unless=Model.is_backend_file,
-    port="only",
+    unless=lambda model: not (model.settings.port or model.settings.asks_for_cpu) or model.is_backend_file(),
     examples=[
         Example(
             """
@@ -35,19 +34,23 @@ _CANNOT_SCATTER = frozenset({"xpu", "npu", "hpu"})
                 return DDP(model, device_ids=[rank] if torch.accelerator.is_available() else None)
             """,
             fixed=True,
+            beside={"pyproject.toml": '[tool.accel-lint]\ntarget = ["cpu"]'},
         )
     ],
 )
 def data_parallel(call: cst.Call, model: Model) -> Iterator[Hazard]:
     """`DataParallel`, which scatters only between CUDA devices, or `DistributedDataParallel` with indexes on the CPU.
 
+    It is reported in a port, and the indexes also where `--target` singles out the CPU.
+
     The fix keeps `DataParallel` as it is on CUDA. Elsewhere the wrapper stays, with its `.module` and its checkpoint
     keys, and uses one device.
     """
     name = model.callee(call)
-    if name.startswith("torch.nn.") and name.endswith(".DataParallel") and not _is_switched_off(model, call):
-        message = "`DataParallel` scatters only between CUDA devices; use one device, or `DistributedDataParallel`"
-        yield Hazard(call.func, message, model.broken_on(call) & _CANNOT_SCATTER, call)
+    if name.startswith("torch.nn.") and name.endswith(".DataParallel") and model.settings.port:
+        if not _is_switched_off(model, call):
+            message = "`DataParallel` scatters only between CUDA devices; use one device, or `DistributedDataParallel`"
+            yield Hazard(call.func, message, model.broken_on(call) & _CANNOT_SCATTER, call)
     elif name.startswith("torch.nn.") and name.endswith(".DistributedDataParallel"):
         if type(indexes := argument(call, 1, "device_ids")) is cst.List and indexes.elements:
             message = "`device_ids` raises for a module on the CPU; pass None there"

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
+from accel_lint.facts.tables import table
 from accel_lint.python.model import Model, entry_for
 from accel_lint.rule import Example, Hazard, rule
 
 _OF_ANY_MODULE = re.compile(r"(?:torch\.get_device_module|(?:[\w.]*\.)?accel\.module)\(\)\.(\w+)")
-_IN_TORCH_CPU = {"Stream", "StreamContext", "Event", "current_device", "current_stream", "device_count"}
-_IN_TORCH_CPU |= {"is_available", "is_initialized", "set_device", "stream", "synchronize"}
 _MPS_STREAMS = (2, 15)
 
 
@@ -45,7 +44,7 @@ def missing_on_backend(node: cst.Attribute, model: Model) -> Iterator[Hazard]:
     is_on_cpu = (
         not entry.raises
         if has_cuda_fallback
-        else name in _IN_TORCH_CPU and not (name == "Event" and call and call.args)
+        else name in table("generic_calls")["cpu"]["members"] and not (name == "Event" and call and call.args)
     )
     if targets := model.broken_on(node) & (lacking | (set() if is_on_cpu else {"cpu"})):
         yield Hazard(node.attr, f"Not every backend's module has this `{name}`; give the rest another way", targets)

@@ -33,18 +33,19 @@ def accelerator_call_on_cpu(call: cst.Call, model: Model) -> Iterator[Hazard]:
 
     The cache and memory calls raise on a CPU build, although their CUDA namesakes do nothing there.
     `current_accelerator()` is None on a CPU build, and on a CUDA build with no GPU it is `cuda` unless it is given
-    `check_available=True`, so a fallback to the CPU is never taken. A port also reports the calls that raise
-    without an accelerator just as their namesakes do, such as `synchronize`.
+    `check_available=True`, so a fallback to the CPU is never taken. A port, or a `--target` that singles out the CPU,
+    also reports the calls that raise without an accelerator just as their namesakes do, such as `synchronize`.
     """
     use = model.accelerator_use(call.func)
     if not use or not _can_be_on_cpu(model, call):
         return
-    if use.on_cpu == "surprises" or (use.on_cpu and model.settings.port):
+    is_cpu_meant = model.settings.port or model.settings.asks_for_cpu
+    if use.on_cpu == "surprises" or (use.on_cpu and is_cpu_meant):
         message = (
             f"`torch.accelerator.{use.name}` raises on a CPU build; guard it with `torch.accelerator.is_available()`"
         )
         yield Hazard(call.func, message, detail=use)
-    elif use.name == "device_count" and model.settings.port and _is_divisor(model, call):
+    elif use.name == "device_count" and is_cpu_meant and _is_divisor(model, call):
         yield Hazard(call.func, "The number of accelerators is 0 on the CPU, and is divided by", detail=use)
     elif use.name == "current_accelerator":
         uses = model.forward(call).uses

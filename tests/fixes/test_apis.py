@@ -58,7 +58,7 @@ WORK = """
         ("x.to(A.current_device())", "x.to(A.current_device_name())", "safe"),
         ("x.to(torch.cuda.current_device())", "x.to(A.current_device_name())", "safe"),
         ("torch.cuda.synchronize(device=n)", "A.synchronize(n)", "safe"),
-        ("torch.cuda.manual_seed(n)", "A.manual_seed(n)", "unsafe"),
+        ("torch.cuda.manual_seed(n)", 'if A.device_name() != "cpu":\n        A.manual_seed(n)', "safe"),
         ('x.init_process_group("nccl")', "x.init_process_group(A.communication_backend_name())", "safe"),
     ],
 )

@@ -80,7 +80,7 @@ def test_refusals(body, reason):
             "x.dist_backend = torch.distributed.get_default_backend_for_device(accel.accelerator_type())",
             "unsafe",
         ),
-        ("torch.cuda.empty_cache()", "accel.module().empty_cache()", "safe"),
+        ("torch.cuda.empty_cache()", "accel.empty_cache()", "safe"),
     ],
 )
 def test_the_driver_is_not_asked_too_early(before, after, safety, later):
@@ -96,8 +96,7 @@ def test_no_new_device_call_as_a_library_loads():
     [
         ("torch.cuda.synchronize()", ["xpu"], (2, 6), "2.5"),
         ("x.cuda()", ["xpu"], (2, 7), "2.6"),
-        ("torch.cuda.empty_cache()", ["xpu"], (2, 9), "2.8"),
-        ("torch.cuda.empty_cache()", ["mps"], (2, 13), "2.12"),
+        ("torch.cuda.memory_allocated()", ["mps"], (2, 13), "2.12"),
         ('x.add_argument("--dist-backend", default="nccl")', ["mps"], (2, 8), "2.7"),
     ],
 )
