@@ -190,7 +190,7 @@ def test_branches_that_repair_different_files_merge(repository):
 def test_format_1_is_read_and_written_as_stored(project):
     shutil.copytree(FIXTURES / "baseline_format_1", project.root, dirs_exist_ok=True)
     stored = project.read("known.json")
-    assert len(reported()) == 6
+    assert len(project.lint()) == 6
     assert cli("--baseline", "known.json", "--output-format=json") == (0, "[]\n", "")
     record()
     assert project.read("known.json") == stored

@@ -102,6 +102,7 @@ def test_json_shape(project):
                 "creates": [],
             },
             "no_fix_reason": None,
+            "related": [],
         }
     ]
     assert cli("--output-format=json", "--fix")[:2] == (0, "[]\n")

@@ -181,3 +181,13 @@ async def test_settings_and_baseline_hold_and_a_bad_setting_is_shown_once(projec
 def test_without_the_extra(project, monkeypatch):
     monkeypatch.setitem(sys.modules, "pygls", None)
     assert 'pip install ".[lsp]"' in refusal("--lsp")
+
+
+@conversation
+async def test_other_places_of_a_cause_are_related_and_have_quick_fixes(project):
+    async with editing(project) as editor:
+        (diagnostic,) = await editor.open("import torch\ntorch.cuda.synchronize()\ntorch.cuda.synchronize()\n")
+        (related,) = diagnostic.related_information
+        assert (diagnostic.range.start.line, related.location.range.start.line) == (1, 2)
+        (action,) = await editor.actions(related.location.range, only=["quickfix"])
+        assert "ACC201" in action.title

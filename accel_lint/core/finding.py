@@ -69,6 +69,14 @@ class Finding:
     no_fix_reason: str | None = None
     needs_torch: Release | None = None
     """Set where there would be a fix with this `--min-torch`."""
+    cause: int | None = None
+    """The same for all places of one cause in a file: the offset of the one that leads. None for a place alone."""
+    related: tuple["Finding", ...] = ()
+    """In a report, the other places of its cause."""
+
+    @property
+    def places(self) -> tuple["Finding", ...]:
+        return self, *self.related
 
     @property
     def sort_key(self) -> tuple[str, int, str, str]:
@@ -79,6 +87,11 @@ class Finding:
         if self.fix:
             return self.fix.message
         return f"No automatic fix: {self.no_fix_reason}" if self.no_fix_reason else None
+
+
+def affecting(targets: tuple[str, ...]) -> str:
+    """How a finding's message ends."""
+    return f" (affects {', '.join(targets)})" if targets else ""
 
 
 def edit_order(edit: Edit) -> tuple[int, int, bool, int, str]:

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from textwrap import dedent
@@ -44,6 +44,7 @@ class Example:
 
 _SHARED_PARTS = ("cuda", "CUDA", "version", "ccl", "_device", "nv", "gpu")
 Check = Callable[[Any, Any], Iterable[Hazard]]
+Causes = Callable[[Any, Any], Iterable[Hashable]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,7 @@ class Rule:
     examples: tuple[Example, ...]
     unless: Callable[[Any], bool] | None
     port: Literal["", "too", "only"] = ""
+    causes: Causes | None = None
 
     @property
     def documentation(self) -> str:
@@ -84,6 +86,7 @@ def rule(
     lazy_blocks: bool = False,
     unless: Callable[[Any], bool] | None = None,
     port: Literal["", "too", "only"] = "",
+    causes: Causes | None = None,
 ) -> Callable[[Check], Rule]:
     """Make a rule of a generator `check(node, document)`. Its docstring is the rule's documentation.
 
@@ -92,6 +95,8 @@ def rule(
     `extra_triggers(document)` gives further offsets to look at. With neither, the rule sees whole files.
     `unless(document)` tells that a file can have no finding, before any of it is parsed. `lazy_blocks` has no effect.
     With `port="too"` an opt-in rule is on in a port; with `port="only"` a rule runs nowhere else.
+    `causes(document, node)` gives what a reported node may stem from, likeliest first: the `Span` of another finding,
+    or any key. It becomes a related place of the finding that stands there, or of the first that gave the same key.
     """
     return lambda check: Rule(
         code,
@@ -106,6 +111,7 @@ def rule(
         tuple(examples),
         unless,
         port,
+        causes,
     )
 
 

@@ -67,6 +67,7 @@ def _pack(finding: Finding, fixes: dict[Fix | None, int]) -> list[Any]:
         fixes.setdefault(finding.fix, len(fixes)),
         finding.no_fix_reason,
         finding.needs_torch,
+        finding.cause,
     ]
 
 
@@ -92,8 +93,9 @@ def _unpack(path: str, rows: list[Any], packed_fixes: list[Any]) -> list[Finding
             fixes[fix],
             why,
             new and tuple(new),
+            cause,
         )
-        for code, name, text, span, at, to, on, fix, why, new in rows
+        for code, name, text, span, at, to, on, fix, why, new, cause in rows
     ]
 
 

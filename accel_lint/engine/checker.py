@@ -2,16 +2,18 @@
 
 import gc
 import os
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from accel_lint.core.errors import AccelLintError, UnreadableError
-from accel_lint.core.finding import Finding, Fix, Position, Span
+from accel_lint.core.finding import Finding, Fix, Position, Span, affecting
 from accel_lint.core.recursion import room_to_recurse
 from accel_lint.core.rule import Hazard, NoFixError, Rule
 from accel_lint.core.source import Source
 from accel_lint.core.targets import release_text
+from accel_lint.engine.causes import leaders_of
 from accel_lint.engine.documents import open_document
 from accel_lint.engine.registry import registry
 from accel_lint.engine.suppression import Suppressions
@@ -115,21 +117,40 @@ def _findings(document: Document, rules: list[Rule]) -> Iterator[Finding]:
         if kind in rule.kinds and rule.nodes:
             with _blaming(f"rule {rule.code} ({rule.name})", path):
                 hazards.update(((rule, span), hazard) for span, hazard in _hazards(document, rule).items())
-    hidden = [key for key in hazards if suppressions.hides(*key)]
-    for key in hidden:
-        del hazards[key]
-    document.suppressed = [document.statement_at(span.start) for _, span in hidden]
+    hidden = {key for key in hazards if suppressions.hides(*key)}
+    # To ignore a rule in the whole file is to switch it off, which says nothing of what its findings lead to.
+    live = [key for key in hazards if _is_live(document, key[0], hazards[key]) and not suppressions.ignores(key[0])]
+    leaders = leaders_of({key: _causes(document, key[0], hazards[key]) if live[1:] else () for key in live})
+    hidden.update([key for key in live if leaders[key] in hidden])
+    document.suppressed = [document.statement_at(span.start) for rule, span in hazards if (rule, span) in hidden]
+    sizes = Counter(leaders[key] for key in live if key not in hidden)
     for rule in rules:
         if rule.name == UNUSED_SUPPRESSION:
             for directive in suppressions.directives:
                 for hazard in rule.check(directive, rules):
-                    if not suppressions.hides(rule, directive.span):
-                        hazards[rule, directive.span] = hazard
-    for (rule, span), hazard in hazards.items():
-        breaks_on = rule.targets if hazard.targets is None else hazard.targets
-        targets = tuple(target for target in document.settings.target if target in breaks_on)
-        if targets or not rule.targets:
-            yield _finding(document, rule, span, hazard, targets)
+                    if not suppressions.hides(rule, directive.span) and _is_live(document, rule, hazard):
+                        yield _finding(document, rule, directive.span, hazard)
+    for key in live:
+        if key not in hidden:
+            yield _finding(document, *key, hazards[key], leaders[key][1].start if sizes[leaders[key]] > 1 else None)
+
+
+def _targets(document: Document, rule: Rule, hazard: Hazard) -> tuple[str, ...]:
+    breaks_on = rule.targets if hazard.targets is None else hazard.targets
+    return tuple(target for target in document.settings.target if target in breaks_on)
+
+
+def _is_live(document: Document, rule: Rule, hazard: Hazard) -> bool:
+    return not rule.targets or bool(_targets(document, rule, hazard))
+
+
+def _causes(document: Document, rule: Rule, hazard: Hazard) -> list[Hashable]:
+    with _blaming(f"rule {rule.code} ({rule.name})", document.source.path):
+        return list(rule.causes(document, hazard.node)) if rule.causes else []
+
+
+def _span(document: Document, node: object) -> Span:
+    return node if isinstance(node, Span) else document.span(node)
 
 
 def _hazards(document: Document, rule: Rule) -> dict[Span, Hazard]:
@@ -137,23 +158,25 @@ def _hazards(document: Document, rule: Rule) -> dict[Span, Hazard]:
     found: dict[Span, tuple[object, Hazard]] = {}
     for node in document.nodes_for(rule):
         for hazard in rule.check(node, document):
-            span = hazard.node if isinstance(hazard.node, Span) else document.span(hazard.node)
+            span = _span(document, hazard.node)
             earlier = found[span][0] if span in found else None
             if earlier is None or (earlier is not node and document.span(node) < document.span(earlier)):
                 found[span] = node, hazard
     return {span: hazard for span, (_, hazard) in found.items()}
 
 
-def _finding(document: Document, rule: Rule, span: Span, hazard: Hazard, targets: tuple[str, ...]) -> Finding:
-    source = document.source
-    message = f"{hazard.message} (affects {', '.join(targets)})" if targets else hazard.message
+def _finding(document: Document, rule: Rule, span: Span, hazard: Hazard, cause: int | None = None) -> Finding:
+    source, targets = document.source, _targets(document, rule, hazard)
+    message = hazard.message + affecting(targets)
     fix, reason, needs_torch = None, None, None
     try:
         fix = _fix(document, rule, hazard)
     except NoFixError as refusal:
         reason, needs_torch = str(refusal), refusal.needs_torch
     start, end = source.position(span.start), source.position(span.end)
-    return Finding(rule.code, rule.name, message, source.path, span, start, end, targets, fix, reason, needs_torch)
+    return Finding(
+        rule.code, rule.name, message, source.path, span, start, end, targets, fix, reason, needs_torch, cause
+    )
 
 
 def _fix(document: Document, rule: Rule, hazard: Hazard) -> Fix | None:

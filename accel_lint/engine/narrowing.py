@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from accel_lint.core.finding import Finding
+from accel_lint.engine.causes import by_cause
 from accel_lint.engine.fixing import only_in_own_file
 from accel_lint.engine.runner import Results
 from accel_lint.engine.workspace import Workspace
@@ -45,8 +46,8 @@ class Narrowing:
             own = [finding for finding in findings if self._configuration.baseline_for(finding.path) == path]
             new, self._unmatched[path] = baseline.compare(own, workspace)
             known = set(map(id, own)).difference(map(id, new))
+            self.known += len(by_cause(finding for finding in own if id(finding) in known))
             findings = [finding for finding in findings if id(finding) not in known]
-            self.known += len(known)
         return list(self._changed.touched(findings, workspace)) if self._changed else findings
 
     def narrow_to_own_file(self, findings: list[Finding], workspace: Workspace) -> list[Finding]:
@@ -84,8 +85,9 @@ def baseline_writer(
     run = {rule.code for rule in registry().selected(configuration.for_folder(os.getcwd()), target)}
 
     def write(findings: list[Finding], workspace: Workspace) -> None:
-        found = run.union(finding.code for finding in findings)
+        places = sorted((place for each in findings for place in each.places), key=lambda place: place.sort_key)
+        found = run.union(place.code for place in places)
         names = list(baseline.names_within(paths, configuration))
-        baseline.replace(names, findings, workspace, lambda code: code in found or not configuration.narrows_rules)
+        baseline.replace(names, places, workspace, lambda code: code in found or not configuration.narrows_rules)
 
     return write

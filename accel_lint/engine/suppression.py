@@ -59,6 +59,10 @@ class Suppressions:
                 return end
             end = comment_ends[end]
 
+    def ignores(self, rule: Rule) -> bool:
+        """Whether a comment hides a rule in the whole file."""
+        return any({rule.code, rule.name}.intersection(each.names or ()) for each in self._whole_file)
+
     def hides(self, rule: Rule, span: Span) -> bool:
         if not self.directives:
             return False

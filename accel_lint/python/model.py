@@ -15,6 +15,7 @@ from accel_lint.python.builds.rocm_reach import ROCM_WORDS
 from accel_lint.python.devices import (
     accelerator_api,
     apis,
+    causes,
     cuda_api,
     device_checks,
     entries,
@@ -159,6 +160,9 @@ class Model(Module):
     api_name = apis.api_name
     layer_of = apis.layer_of
     recommended = apis.recommended
+    causes_of_check = causes.of_check
+    causes_of_tie = causes.of_tie
+    once_for_function = staticmethod(causes.once_for_function)
     api_use = cuda_api.api_use
     exposes_raw_handle = cuda_api.exposes_raw_handle
     has_portable_form = cuda_api.has_portable_form

@@ -21,6 +21,7 @@ _NONE_ERRORS = frozenset({"AttributeError", "TypeError"})
         r"cuda\b(?<!\wcuda)(?<!torch\.cuda)(?![\"':]|\(\))",
         r"get_device_(?:capability|properties)\b",
     ],
+    causes=Model.once_for_function("NVIDIA versions"),
     examples=[
         Example(
             """

@@ -18,6 +18,7 @@ _LOGGING = {"print", "info", "debug", "warning", "log"}
     nodes=[cst.SimpleString, cst.Arg],
     triggers=[_VARIABLE, "cuda_visible_devices"],
     targets=NOT_CUDA,
+    causes=Model.once_for_function("visible devices"),
     examples=[
         Example(
             """

@@ -19,6 +19,7 @@ _MOCKS = re.compile("[mM]ock|monkeypatch|SimpleNamespace")
     triggers=[CUDA_WORD],
     targets=NOT_CUDA,
     unless=Model.is_backend_file,
+    causes=Model.causes_of_tie,
     examples=[
         Example(
             """

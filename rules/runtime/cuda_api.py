@@ -18,6 +18,7 @@ _ANY_CUDA_ONLY = frozenset({Tie.CUDA_ONLY, Tie.KERNEL, Tie.INFORMATION})
     triggers=[CUDA_WORD],
     targets=NOT_CUDA,
     unless=Model.is_backend_file,
+    causes=Model.causes_of_tie,
     examples=[
         Example(
             """

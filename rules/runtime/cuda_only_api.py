@@ -15,6 +15,7 @@ from accel_lint.rule import Example, Hazard, rule
     triggers=[CUDA_WORD],
     targets=NOT_CUDA,
     unless=Model.is_backend_file,
+    causes=Model.causes_of_tie,
     examples=[
         Example(
             """

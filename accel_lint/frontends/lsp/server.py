@@ -20,6 +20,10 @@ QUICK_FIX, FIX_ALL = "quickfix", "source.fixAll.accel-lint"
 _TYPING_PAUSE_SECONDS = 0.2
 
 
+def _ranges(diagnostic: types.Diagnostic) -> list[types.Range]:
+    return [diagnostic.range, *(each.location.range for each in diagnostic.related_information or ())]
+
+
 class _Server(LanguageServer):
     def __init__(self, configure: Callable[[], Configuration]) -> None:
         # Whole texts: pygls applies partial changes by lines of its own, which differ from the editor's at form feeds.
@@ -105,9 +109,14 @@ class _Server(LanguageServer):
                 f"{kind}.".startswith(f"{getattr(each, 'value', each)}.") for each in params.context.only
             )
 
-        fixable = [(each, each.fix, diagnostic) for each, diagnostic in snapshot.diagnostics if each.fix]
-        for finding, fix, diagnostic in fixable if is_wanted(QUICK_FIX) else ():
-            is_here = diagnostic.range.start <= params.range.end and params.range.start <= diagnostic.range.end
+        fixable = [
+            (place, place.fix, diagnostic, where)
+            for finding, diagnostic in snapshot.diagnostics
+            for place, where in zip(finding.places, _ranges(diagnostic), strict=True)
+            if place.fix
+        ]
+        for finding, fix, diagnostic, where in fixable if is_wanted(QUICK_FIX) else ():
+            is_here = where.start <= params.range.end and params.range.start <= where.end
             if is_here and self._client_can_make(fix):
                 title = f"accel-lint ({finding.code}): {fix.message}{'' if fix.safe else ' (unsafe fix)'}"
                 action = types.CodeAction(title, kind=QUICK_FIX, diagnostics=[diagnostic], is_preferred=fix.safe)

@@ -11,6 +11,7 @@ from pygls.workspace import TextDocument
 from accel_lint.core.errors import AccelLintError, UnreadableError
 from accel_lint.core.finding import Finding
 from accel_lint.core.source import as_bytes, as_text
+from accel_lint.engine.causes import merged
 from accel_lint.engine.fixing import Fixed, fix, fix_one
 from accel_lint.engine.narrowing import Narrowing
 from accel_lint.engine.runner import Runner, errors_of, findings_of
@@ -51,7 +52,7 @@ class Snapshot:
         results = self._runner.check(self._files, self._workspace)
         if errors := errors_of(results):
             raise AccelLintError(errors[0])
-        findings = self._narrowing.narrow(findings_of(results), self._workspace)
+        findings = merged(self._narrowing.narrow(findings_of(results), self._workspace))
         return list(zip(findings, self._described(findings), strict=True))
 
     def _described(self, findings: list[Finding]) -> Iterator[types.Diagnostic]:
@@ -60,16 +61,27 @@ class Snapshot:
             source = self._workspace.source(self._path)
         except UnreadableError:
             source = None
+
+        def range_of(place: Finding) -> types.Range:
+            start, end = map(source.position_in_file, place.span) if source else [place.location] * 2
+            return types.Range(text.position(start), text.position(end))
+
         for finding in findings:
-            start, end = map(source.position_in_file, finding.span) if source else [finding.location] * 2
+            related = [
+                types.DiagnosticRelatedInformation(
+                    types.Location(self._uri(other.path), range_of(other)), f"{other.code} {other.message}"
+                )
+                for other in finding.related
+            ]
             yield types.Diagnostic(
-                types.Range(text.position(start), text.position(end)),
+                range_of(finding),
                 "\n".join(filter(None, [finding.message, None if finding.fix else finding.help])),
                 severity=types.DiagnosticSeverity.Error
                 if finding.code == "ACC001"
                 else types.DiagnosticSeverity.Warning,
                 code=finding.code,
                 source="accel-lint",
+                related_information=related or None,
             )
 
     def fixed_one(self, finding: Finding) -> Fixed:

@@ -11,6 +11,7 @@ from accel_lint.core.errors import UnreadableError
 from accel_lint.core.finding import Finding, Position
 from accel_lint.core.source import Source
 from accel_lint.core.targets import Release
+from accel_lint.engine.causes import merged
 from accel_lint.engine.workspace import Workspace
 
 
@@ -27,6 +28,7 @@ def _top(folder: str) -> str | None:
 @dataclass
 class Report:
     findings: list[Finding]
+    """Given one for each place, it keeps one for each cause."""
     workspace: Workspace
     """The files as the findings saw them."""
     unsafe_fixes: bool = False
@@ -49,6 +51,9 @@ class Report:
     """The files with deliberate code that stops a target: any for the hook, and the CPU for a port."""
     _cwd: str = field(default_factory=os.getcwd)
     _latest: Source | None = None
+
+    def __post_init__(self) -> None:
+        self.findings = merged(self.findings)
 
     def shown(self, path: str) -> str:
         """Relative to the working directory, if it is inside."""
@@ -82,7 +87,7 @@ class Report:
         return self._latest
 
     def is_fixable(self, finding: Finding) -> bool:
-        return finding.fix is not None and (finding.fix.safe or self.unsafe_fixes or self.is_port)
+        return any(each.fix and (each.fix.safe or self.unsafe_fixes or self.is_port) for each in finding.places)
 
 
 def render(output_format: str, report: Report) -> str:

@@ -24,6 +24,11 @@ def place(finding: Finding) -> str:
     return f"{'' if cell is None else f'cell {cell}:'}{row}:{column}"
 
 
+def also_at(finding: Finding) -> str:
+    """The other places of its cause, for a format that has only a message to tell them in."""
+    return f"Same cause at {', '.join(map(place, finding.related))}" if finding.related else ""
+
+
 def headline(report: Report, finding: Finding) -> str:
     marker = f" [{styled(report, '*', 'cyan')}]" if report.is_fixable(finding) else ""
     path, code = styled(report, printable(report.shown(finding.path))), styled(report, finding.code, "red")
@@ -31,4 +36,5 @@ def headline(report: Report, finding: Finding) -> str:
 
 
 def render(report: Report) -> str:
-    return "".join(headline(report, finding) + "\n" for finding in report.findings)
+    lines = (filter(None, [headline(report, finding), also_at(finding)]) for finding in report.findings)
+    return "".join(". ".join(parts) + "\n" for parts in lines)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from accel_lint.core.finding import Finding
 from accel_lint.frontends.reports import Report
-from accel_lint.frontends.reports.concise import headline, printable, styled
+from accel_lint.frontends.reports.concise import headline, place, printable, styled
 
 _SHOWN_AROUND = 120
 
@@ -34,6 +34,10 @@ def _frame(report: Report, finding: Finding) -> Iterator[str]:
         yield f"{styled(report, f'{finding.location.row} |', 'blue')} {before}{marked}{after}"
         yield f"{bar} {' ' * _width(before)}{underline}"
         yield bar
+    for other in finding.related:
+        code = source.written[slice(*source.line_at(other.span.start))].strip()[:_SHOWN_AROUND] if source else ""
+        where = f"{printable(report.shown(other.path))}:{place(other)}"
+        yield f"{margin} = {styled(report, 'same cause', 'cyan')}: {where}: {_display(code)}"
     if finding.help:
         caveat = " (unsafe fix)" if finding.fix and not finding.fix.safe else ""
         yield f"{margin} = {styled(report, 'help', 'cyan')}: {printable(finding.help)}{caveat}"

@@ -2,7 +2,7 @@
 
 from accel_lint.core.finding import Finding
 from accel_lint.frontends.reports import Report
-from accel_lint.frontends.reports.concise import place, printable
+from accel_lint.frontends.reports.concise import also_at, place, printable
 
 
 def _data(text: str) -> str:
@@ -21,7 +21,10 @@ def _command(report: Report, finding: Finding) -> str:
     if start.row == end.row:  # GitHub takes columns only within one line
         properties |= {"col": str(start.column), "endColumn": str(end.column)}
     # The log shows the message alone, so it says where.
-    lines = [f"{name}:{place(finding)}: {finding.code} {finding.message}", *filter(None, [finding.help])]
+    lines = [
+        f"{name}:{place(finding)}: {finding.code} {finding.message}",
+        *filter(None, [also_at(finding), finding.help]),
+    ]
     head = ",".join(f"{key}={_property(value)}" for key, value in properties.items())
     return f"::error {head}::" + _data("\n".join(lines)) + "\n"
 

@@ -6,13 +6,14 @@ from typing import Any
 from accel_lint.core.finding import Finding
 from accel_lint.engine.identity import fingerprints
 from accel_lint.frontends.reports import Report
+from accel_lint.frontends.reports.concise import also_at
 
 
 def _issue(report: Report, finding: Finding, fingerprint: str) -> dict[str, Any]:
     start, end = report.range_in_file(finding)
     return {
         "check_name": finding.name,
-        "description": f"{finding.code}: {finding.message}",
+        "description": ". ".join(filter(None, [f"{finding.code}: {finding.message}", also_at(finding)])),
         "severity": "major" if finding.targets else "minor",
         "fingerprint": fingerprint,
         "location": {"path": report.in_repository(finding.path), "lines": {"begin": start.row, "end": end.row}},

@@ -15,7 +15,7 @@ from accel_lint.core.source import Source
 from accel_lint.core.targets import TARGETS, release_text
 from accel_lint.engine.registry import registry
 from accel_lint.frontends.reports import Report
-from accel_lint.frontends.reports.concise import place
+from accel_lint.frontends.reports.concise import also_at, place
 from accel_lint.version import VERSION
 
 _CONTEXT_LINES, _MARKED_LINES, _LINE_LENGTH, _DIFF_LINES = 2, 6, 200, 120
@@ -87,12 +87,13 @@ def _data(report: Report) -> dict[str, Any]:
         if fix and (finding.path, fix) not in diffs:
             diffs[finding.path, fix] = _diff(report, finding.path, fix)
         needs = f" (needs torch {release_text(fix.torch)})" if fix and fix.torch else ""
+        message = ". ".join(filter(None, [finding.message, also_at(finding)]))
         rows.append(
             [
                 finding.code,
                 fix.applicability if fix else "newer" if finding.needs_torch else "manual",
                 place(finding),
-                *map(once, (report.in_repository(finding.path), finding.message, " ".join(finding.targets))),
+                *map(once, (report.in_repository(finding.path), message, " ".join(finding.targets))),
                 once((finding.help or "") + needs),
                 once(fix and diffs[finding.path, fix]),
                 source and _excerpt(source, finding),

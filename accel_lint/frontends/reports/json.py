@@ -36,7 +36,7 @@ def _fix(report: Report, path: str, fix: Fix) -> dict[str, Any]:
     }
 
 
-def _finding(report: Report, finding: Finding) -> dict[str, Any]:
+def _place(report: Report, finding: Finding) -> dict[str, Any]:
     return {
         "code": finding.code,
         "name": finding.name,
@@ -52,4 +52,8 @@ def _finding(report: Report, finding: Finding) -> dict[str, Any]:
 
 
 def render(report: Report) -> str:
-    return json.dumps([_finding(report, finding) for finding in report.findings], indent=2) + "\n"
+    rows = [
+        _place(report, finding) | {"related": [_place(report, other) for other in finding.related]}
+        for finding in report.findings
+    ]
+    return json.dumps(rows, indent=2) + "\n"

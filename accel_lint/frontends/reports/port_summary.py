@@ -23,7 +23,7 @@ def raised_torch(report: Report, verb: str) -> Iterator[str]:
 def what_is_left(report: Report) -> Iterator[str]:
     """The findings with no fix. A message says what a person should do, and the reason why a fix cannot."""
     causes: dict[tuple[str, str, str | None], list[Finding]] = defaultdict(list)
-    for finding in report.findings:
+    for finding in (place for each in report.findings for place in each.places):
         if not finding.fix:
             causes[finding.code, finding.message, finding.no_fix_reason].append(finding)
     if causes:

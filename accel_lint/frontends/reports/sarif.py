@@ -76,8 +76,16 @@ def _fixes(report: Report, finding: Finding) -> list[dict[str, Any]]:
     return [{"description": _message(fix.message), "artifactChanges": changes}]
 
 
-def _result(report: Report, finding: Finding, fingerprint: str, rule_index: int) -> dict[str, Any]:
+def _location(report: Report, finding: Finding) -> dict[str, Any]:
     place = {"artifactLocation": _artifact(report, finding.path), "region": _region(*report.range_in_file(finding))}
+    return {"physicalLocation": place}
+
+
+def _result(report: Report, finding: Finding, fingerprint: str, rule_index: int) -> dict[str, Any]:
+    related = [
+        {"id": number, **_location(report, other), "message": _message(f"{other.code} {other.message}")}
+        for number, other in enumerate(finding.related, 1)
+    ]
     fixes = _fixes(report, finding)
     cell = {"cell": finding.location.cell} if finding.location.cell else {}
     return {
@@ -85,7 +93,8 @@ def _result(report: Report, finding: Finding, fingerprint: str, rule_index: int)
         "ruleIndex": rule_index,
         "level": _level(finding.targets),
         "message": _message(finding.message),
-        "locations": [{"physicalLocation": place}],
+        "locations": [_location(report, finding)],
+        **({"relatedLocations": related} if related else {}),
         "partialFingerprints": {"accelLintStatement/v1": fingerprint},
         **({"fixes": fixes} if fixes else {}),
         "properties": {"targets": finding.targets, **cell},

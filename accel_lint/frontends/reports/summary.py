@@ -53,7 +53,7 @@ def fixability(report: Report) -> Iterator[str]:
     if fixable:
         flags = "--port --fix" if report.is_port else "--fix" + " --unsafe-fixes" * report.unsafe_fixes
         yield f"[*] {fixable} fixable with {flags}."
-    if unsafe := sum(finding.fix is not None for finding in left) - fixable:
+    if unsafe := sum(any(place.fix for place in finding.places) for finding in left) - fixable:
         yield f"{unsafe} {'more ' * bool(fixable)}fixable with --fix --unsafe-fixes."
     if releases := [finding.needs_torch for finding in left if finding.needs_torch]:
         yield f"{len(releases)} fixable with a newer --min-torch (all of them with {release_text(max(releases))})."
