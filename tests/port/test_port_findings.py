@@ -140,3 +140,55 @@ def test_what_a_target_goes_without_is_reported_only_to_a_port(project, code):
 )
 def test_cuda_code_that_costs_a_target_nothing_stays_silent(project, code):
     project.check(code, port=True)
+
+
+def test_what_a_package_has_in_python_is_no_extension_whatever_its_name(project):
+    files = {
+        "lib/__init__.py": """
+            from .marks import require_cuda
+            from . import cuda_notes
+            HAS_CUDA_GRAPHS = False
+            try:
+                from . import scan_cuda
+            except ImportError:
+                scan_cuda = None
+            """,
+        "lib/marks.py": "def require_cuda(test):\n    return test",
+        "lib/cuda_notes.py": "",
+        "use.py": """
+            from lib import HAS_CUDA_GRAPHS, cuda_notes, require_cuda
+            from lib import scan_cuda  # ACC703
+            require_cuda(print)
+            """,
+    }
+    project.check(files, port=True)
+
+
+def test_a_predicate_that_denies_others_half_precision_is_reported(project):
+    code = """
+        import torch
+        def supports_bfloat16():
+            if not torch.cuda.is_available():  # ACC702
+                return False
+            return torch.cuda.get_device_capability() >= (8, 0)  # ACC202
+        def supports_tensor_cores():
+            if not torch.cuda.is_available():
+                return False
+            return torch.cuda.get_device_capability() >= (7, 0)
+        """
+    project.check(code, port=True, target=["xpu"])
+
+
+@pytest.mark.parametrize(
+    ("setting", "expected"),
+    [
+        ("if args.auto:\n    args.fast = torch.cuda.is_available()", "  # ACC202"),
+        ("args.fast = torch.cuda.is_available()", ""),
+        ("if args.auto:\n    args.fast = torch.cuda.is_available()\nelse:\n    args.fast = False", ""),
+    ],
+    ids=["sometimes", "always", "in both branches"],
+)
+def test_an_option_is_a_guard_only_if_the_users_value_never_stands(project, setting, expected):
+    lines = ["import argparse", "import torch", "args = argparse.ArgumentParser().parse_args()", setting]
+    lines += ["def step():", "    if args.fast:", f"        torch.cuda.nvtx.mark('step'){expected}"]
+    project.check("\n".join(lines), port=True)

@@ -30,7 +30,7 @@ from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.semantic.values import destinations
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, atoms, dotted, last_name, string
+from accel_lint.python.syntax.nodes import argument, atoms, dotted, is_constant, last_name, string
 
 GATE_TRIGGERS = (
     r"(?i:cuda|gpu|nvidia|nccl)",
@@ -119,6 +119,9 @@ def gate_at(module: Module, holder: cst.CSTNode) -> Gate | None:
         keeps_out = _selection(module, holder.test, truth)
         if "other" in keeps_out and keeps_out.isdisjoint(CUDA) and not _asked_of_nvidia(module, holder.test):
             region, other = region_of(module, holder, truth), _other_branch(module, holder, truth)
+            if _denies_half_precision(module, holder, other):
+                keeps_out -= _with_branches(module, holder) | CPU
+                return Gate(holder, holder.test, truth, keeps_out, False, region, obstacle_in(module, region))
             if _goes_without(module, holder, region, other):
                 obstacle = obstacle_in(module, region)
                 is_fast_path = obstacle and (
@@ -154,6 +157,15 @@ def _after_calls(module: Module, holder: Holder) -> _Code:
     if type(function) is not cst.FunctionDef or not says("validator", function.name.value):
         return []
     return [each for call in flow.calls_to(module, function) for each in following(module, module.tree.statement(call))]
+
+
+def _denies_half_precision(module: Module, holder: Holder, other: _Code) -> bool:
+    """As `supports_bfloat16()`, where it tells all who are not CUDA that they do not."""
+    function = scopes.function_of(module, holder)
+    if type(function) is not cst.FunctionDef or not says("half-precision", function.name.value):
+        return False
+    answers = [each.value for root in other for each in module.tree.descendants(root, cst.Return)]
+    return bool(answers) and all(is_constant(each, "False") for each in answers)
 
 
 def _goes_without(module: Module, holder: Holder, region: _Code, other: _Code) -> bool:

@@ -13,13 +13,15 @@ from accel_lint.project.setup_script import setup_script_at
 from accel_lint.project.view import Project
 from accel_lint.python.guards.vendors import vendor_packages
 from accel_lint.python.semantic import flow
-from accel_lint.python.semantic.definitions import definitions
-from accel_lint.python.semantic.names import callee, qualified
+from accel_lint.python.semantic.definitions import definitions, exported
+from accel_lint.python.semantic.names import callee, imported_path, qualified
+from accel_lint.python.semantic.scopes import Binding
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import keyword, last_name
 
 _BUILT_AT_RUN_TIME = "torch.utils.cpp_extension.load"
+_LOADERS = (_BUILT_AT_RUN_TIME, "importlib.")
 _OPERATORS_OF_TORCH = re.compile(r"torch\.ops\.(?:aten|prim|quantized|torchvision|torchaudio|profiler|_?c10d)")
 _COMPILED = re.compile(r"_C|_ext|\w*_kernels?|_custom_ops")
 
@@ -78,10 +80,21 @@ def is_extension(module: Module, name: str) -> bool:
     if located and os.path.basename(located[0]) != "__init__.py":
         return False
     first = (located[1] or ("",))[0] if located else name.lstrip(".").partition(".")[0]
-    if CUDA & machines_named_in(first) and first.lower() != "cuda":
-        return True
-    is_named = bool(located and _COMPILED.fullmatch(first)) or first in module.project.memo(_built_modules)
-    return is_named and bool(module.project.files(".cu"))
+    if not (CUDA & machines_named_in(first) and first.lower() != "cuda"):
+        is_named = bool(located and _COMPILED.fullmatch(first)) or first in module.project.memo(_built_modules)
+        if not is_named or not module.project.files(".cu"):
+            return False
+    package = module.open(located[0]) if located else None
+    return not package or not any(_is_written_in_python(*each) for each in exported(package, first))
+
+
+def _is_written_in_python(module: Module, binding: Binding) -> bool:
+    """As `require_cuda`, which a package defines or passes on. A stand-in for a missing extension is not."""
+    if type(binding.node) is cst.ImportAlias:
+        located = locate(module.project, module.source.path, imported_path(module, binding.node))
+        return bool(located and not located[1])
+    is_loaded = type(binding.value) is cst.Call and callee(module, binding.value).startswith(_LOADERS)
+    return not is_loaded and not module.tree.enclosing(binding.node, cst.ExceptHandler)
 
 
 def _built_modules(project: Project) -> frozenset[str]:

@@ -29,7 +29,7 @@ from accel_lint.python.guards.reachability import (
     having,
 )
 from accel_lint.python.guards.vendors import after_import
-from accel_lint.python.semantic import calls, flow, values
+from accel_lint.python.semantic import calls, flow, scopes, values
 from accel_lint.python.semantic.definitions import definitions
 from accel_lint.python.semantic.exposure import is_main_test
 from accel_lint.python.semantic.names import callee, imported_path, qualified
@@ -215,6 +215,32 @@ def _alternatives(module: Module, judge: Judge, test: cst.BaseExpression) -> Ite
             )
         else:
             yield from _of_values(judge, values.given_to(definition), says_it, test)
+    if found and _may_keep_its_value(module, test, [each.binding for each in found]):
+        yield says_it
+
+
+def _may_keep_its_value(module: Module, test: cst.BaseExpression, bindings: list[scopes.Binding]) -> bool:
+    """Whether an option that came with its object, as `args.count`, is only sometimes overwritten in this file."""
+    if type(test) is not cst.Attribute or bindings != scopes.attribute_bindings(module, test):
+        return False
+    if scopes.class_of(module, test.value) or any(scopes.dominates(module, each, test) for each in bindings):
+        return False
+    return not _is_always_run(module, [each.target for each in bindings]) and values.is_parsed_options(
+        module, test.value
+    )
+
+
+def _is_always_run(module: Module, nodes: list[cst.BaseExpression]) -> bool:
+    """Whether one of them runs, whichever way the tests around them come out."""
+    paths = {
+        tuple(each for each in tests_around(module, node) if not is_main_test(module, each[0].test)) for node in nodes
+    }
+    pending = list(paths)
+    for path in pending:
+        if path and ((path[0][0], not path[0][1]), *path[1:]) in paths and path[1:] not in paths:
+            paths.add(path[1:])
+            pending.append(path[1:])
+    return () in paths
 
 
 def _of_values(
