@@ -18,6 +18,7 @@ from accel_lint.python.devices import (
     causes,
     cuda_api,
     device_checks,
+    effects,
     entries,
     gates,
     implicit_devices,
@@ -171,6 +172,7 @@ class Model(Module):
     is_device_check = device_checks.is_device_check
     needless_check = device_checks.needless_check
     needless_value = device_checks.needless_value
+    is_shown_as_text = effects.is_shown_as_text
     implicit_device = implicit_devices.implicit_device
     possible_origins = index_search.possible_origins
     device_uses = indexes.device_uses
@@ -219,6 +221,7 @@ class Model(Module):
     broken_on = verdict.broken_on
     consequence = verdict.consequence
     hazard_targets = verdict.hazard_targets
+    implicit_targets = verdict.implicit_targets
     is_only_probed = verdict.is_only_probed
     verdict = verdict.verdict
 

@@ -71,7 +71,7 @@ def _is_passed_with_index(model: Model, literal: DeviceLiteral) -> bool:
 
 
 def _is_only_tested(model: Model, literal: DeviceLiteral) -> bool:
-    """Whether the value is only compared, used only under guards, or given straight to a call that has a finding."""
+    """Whether the value is only compared, shown, used under guards, or given straight to a call with a finding."""
     if _is_given_to_cuda(model, literal.whole):
         return True
     found = model.forward(literal.whole, Model.through_torch_device)
@@ -82,8 +82,10 @@ def _is_only_tested(model: Model, literal: DeviceLiteral) -> bool:
 
     def is_inert(use: cst.BaseExpression) -> bool:
         parent = model.tree.parent(use)
-        reader = model.tree.parent(parent) if type(parent) is cst.Attribute and parent.attr.value == "type" else parent
-        if isinstance(reader, cst.Comparison | cst.ComparisonTarget):
+        value = parent if type(parent) is cst.Attribute and parent.attr.value == "type" else use
+        if isinstance(model.tree.parent(value), cst.Comparison | cst.ComparisonTarget):
+            return True
+        if model.is_shown_as_text(value):
             return True
         if _is_given_to_cuda(model, use) and model.is_only_probed(use):
             return True

@@ -47,4 +47,4 @@ def implicit_cuda_device(call: cst.Call, model: Model) -> Iterator[Hazard]:
     found = model.implicit_device(call)
     if found and not model.tree.enclosing(call, cst.ExceptHandler):
         message = f"Without `{found.keyword}`, `{found.name}` means CUDA; pass the device type"
-        yield Hazard(call.func, message, model.broken_on(call) & found.targets, found)
+        yield Hazard(call.func, message, model.implicit_targets(found), found)

@@ -8,6 +8,7 @@ import libcst as cst
 from accel_lint.facts.conventions import backend_words, says
 from accel_lint.facts.machines import CUDA
 from accel_lint.python.devices.cuda_api import api_use
+from accel_lint.python.devices.kernels import leads_to_cuda_only_triton
 from accel_lint.python.devices.literals import holds_device, literal_in
 from accel_lint.python.devices.sites import PORTABLE, Site, Tie, is_done_for_others, sites_in
 from accel_lint.python.guards.branches import exit_of, region_of
@@ -239,7 +240,10 @@ def _sites_around(module: Module, node: cst.CSTNode) -> list[Site]:
 def _needs_cuda(module: Module, node: cst.CSTNode) -> bool:
     """Whether the code goes on to do what only CUDA can, so that the check is right. Triton has other backends."""
     others = (site.node for site in _sites_around(module, node) if site.tie not in PORTABLE)
-    return not all(_is_triton(module, each) for each in others)
+    function = scopes.function_of(module, node)
+    return not all(_is_triton(module, each) for each in others) or bool(
+        function and leads_to_cuda_only_triton(module, function)
+    )
 
 
 def _says_why(module: Module, holder: cst.If | cst.Assert) -> bool:

@@ -13,17 +13,18 @@ from accel_lint.project.setup_script import setup_script_at
 from accel_lint.project.view import Project
 from accel_lint.python.guards.vendors import vendor_packages
 from accel_lint.python.semantic import flow
-from accel_lint.python.semantic.definitions import definitions, exported
+from accel_lint.python.semantic.definitions import definitions, exported, functions_run_by
 from accel_lint.python.semantic.names import callee, imported_path, qualified
-from accel_lint.python.semantic.scopes import Binding
+from accel_lint.python.semantic.scopes import Binding, is_local
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import keyword, last_name
+from accel_lint.python.syntax.nodes import keyword, last_name, receiver
 
 _BUILT_AT_RUN_TIME = "torch.utils.cpp_extension.load"
 _LOADERS = (_BUILT_AT_RUN_TIME, "importlib.")
 _OPERATORS_OF_TORCH = re.compile(r"torch\.ops\.(?:aten|prim|quantized|torchvision|torchaudio|profiler|_?c10d)")
 _COMPILED = re.compile(r"_C|_ext|\w*_kernels?|_custom_ops")
+_CUDA_LIBRARY = "language.extra.cuda"
 
 
 class Kernel(NamedTuple):
@@ -62,6 +63,31 @@ def kernel_entered(module: Module, call: cst.Call) -> Kernel | None:
         type(each.binding.node) is cst.ImportAlias for each in definitions(module, call.func)
     )
     return Kernel("a CUDA extension", CUDA) if is_imported else None
+
+
+def calls_native_code(module: Module, call: cst.Call) -> bool:
+    """Into an extension, even one that a helper imports by name, or a vendor's package. Triton has other backends."""
+    if type(call.func) is cst.Subscript:
+        return False
+    holder = receiver(call)
+    is_loaded = type(holder) is cst.Name and _COMPILED.fullmatch(holder.value) and not is_local(module, holder)
+    if is_loaded and holder and not qualified(module, holder) and not functions_run_by(module, call):
+        return all(type(each) is not cst.Param for each in flow.sources(module, holder))
+    kernel = kernel_entered(module, call)
+    return kernel is not None and kernel.works_on <= CUDA
+
+
+def leads_to_cuda_only_triton(module: Module, function: cst.CSTNode) -> bool:
+    """Whether a function comes to use a Triton kernel of its file that calls CUDA's own device library."""
+    found = module.select(cst.Attribute, r"extra\s*\.\s*cuda\b")
+    pending: list[cst.CSTNode] = [each for each in found if (qualified(module, each) or "").endswith(_CUDA_LIBRARY)]
+    seen = set[cst.CSTNode]()
+    while pending and function not in seen:
+        for _, parent in module.tree.lineage(pending.pop()):
+            if isinstance(parent, cst.FunctionDef | cst.ClassDef) and parent not in seen:
+                seen.add(parent)
+                pending += flow.references(module, parent)
+    return function in seen
 
 
 def _launched(module: Module, kernel: cst.BaseExpression) -> Kernel | None:

@@ -208,7 +208,11 @@ def is_cuda_or_cpu(module: Module, first: Branching) -> bool:
     found = picks(module, first)
     if "cpu" not in kinds_picked(found) or not kinds_picked(found) <= {"cuda", "cpu"}:
         return False
-    has_others = any(arm.machines and arm.machines.isdisjoint(CUDA | CPU) for arm in arms_of(module, first))
+    arms = arms_of(module, first)
+    if not arms[-1].head and type(next(reversed(arms[-1].body), None)) is cst.Raise:
+        if not any(side.is_probed for arm in arms if arm.head for side in condition(module, arm.head.test)):
+            return False  # the CPU is one of the choices, and no fallback
+    has_others = any(arm.machines and arm.machines.isdisjoint(CUDA | CPU) for arm in arms)
     said = (name for each in found if each.arm.head for name in flow.public_names(module, each.arm.head.test))
     return not has_others and not any("accelerator" in name and name != "get_accelerator" for name in said)
 

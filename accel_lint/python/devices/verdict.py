@@ -8,10 +8,11 @@ import libcst as cst
 from accel_lint.core.targets import EVERY_TARGET, NOT_CUDA
 from accel_lint.facts.machines import CPU, CUDA, NVIDIA
 from accel_lint.project.packages import is_test_path
-from accel_lint.python.devices import ladders
+from accel_lint.python.devices import effects, ladders
 from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.demands import has_use_for_demand
 from accel_lint.python.devices.gates import waiting_at
+from accel_lint.python.devices.implicit_devices import ImplicitDevice
 from accel_lint.python.devices.sites import Tie, ties_beside
 from accel_lint.python.guards.branches import is_probing
 from accel_lint.python.guards.conditions import plain_condition
@@ -99,8 +100,28 @@ def hazard_targets(module: Module, node: cst.CSTNode, serves: frozenset[Tie] = _
     is_call = isinstance(node, cst.BaseExpression) and api_use(module, node) is not None
     if is_missed and (is_call or not _others_have_a_branch(module, node)):
         targets = frozenset() if serves and serves & ties_beside(module, node) else MISSED_BY
-    is_in_chain = targets and isinstance(node, cst.BaseExpression) and ladders.is_part_of_chain(module, node)
-    return frozenset() if is_in_chain else targets
+    if not targets or not isinstance(node, cst.BaseExpression):
+        return targets
+    return frozenset() if ladders.is_part_of_chain(module, node) or _is_immaterial(module, node) else targets
+
+
+def _is_immaterial(module: Module, node: cst.BaseExpression) -> bool:
+    """What nobody would change. None of it raises on a target, and a port reports it all the same."""
+    if module.settings.port:
+        return False
+    if effects.is_enabled_for_cuda_alone(module, node) or effects.is_unused_default(module, node):
+        return True
+    is_skipped = is_only_probed(module, node)
+    if effects.is_count_for_cuda(module, node) or (is_skipped and effects.is_count_for_text(module, node)):
+        return True
+    is_harmless = effects.does_nothing_elsewhere(module, node) or (is_skipped and effects.is_wait(module, node))
+    return is_harmless and (effects.is_beside_native_code(module, node) or effects.is_in_class_for_cuda(module, node))
+
+
+def implicit_targets(module: Module, found: ImplicitDevice) -> frozenset[str]:
+    """Those that a call leaves out by its default of CUDA, unless another branch makes it for them."""
+    targets = broken_on(module, found.call) & found.targets
+    return frozenset() if targets and effects.is_asked_by_type_too(module, found) else targets
 
 
 def _others_have_a_branch(module: Module, node: cst.CSTNode) -> bool:

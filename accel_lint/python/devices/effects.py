@@ -1,0 +1,163 @@
+"""Facts that tell whether other backends lose anything by a tie to CUDA. `verdict.py` draws the conclusions."""
+
+import libcst as cst
+
+from accel_lint.facts.conventions import says
+from accel_lint.facts.machines import CUDA
+from accel_lint.python.devices.cuda_api import api_use
+from accel_lint.python.devices.implicit_devices import ImplicitDevice
+from accel_lint.python.devices.kernels import calls_native_code
+from accel_lint.python.devices.literals import device_literal, places_reached, through_torch_device
+from accel_lint.python.devices.positions import Place, place_of
+from accel_lint.python.devices.sites import Tie, is_placing, sites_in
+from accel_lint.python.guards.branches import tests_around
+from accel_lint.python.guards.conditions import condition
+from accel_lint.python.guards.control_flow import on_return
+from accel_lint.python.semantic import calls, flow, scopes
+from accel_lint.python.semantic.definitions import functions_run_by
+from accel_lint.python.semantic.names import callee
+from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import argument, is_constant, last_name
+
+
+def does_nothing_elsewhere(module: Module, node: cst.BaseExpression) -> bool:
+    """As an autocast region for CUDA, or `torch.cuda.empty_cache()`."""
+    if literal := device_literal(module, node):
+        return places_reached(module, literal.whole) == {Place.AMP}
+    use = api_use(module, node)
+    return use is not None and bool(use.entry.idle)
+
+
+def is_wait(module: Module, node: cst.BaseExpression) -> bool:
+    use = api_use(module, node)
+    return use is not None and use.name == "synchronize"
+
+
+def is_enabled_for_cuda_alone(module: Module, node: cst.BaseExpression) -> bool:
+    """As in `autocast("cuda", enabled=x.is_cuda)`."""
+    passed = flow.passed_to(module, node) if place_of(module, node) is Place.AMP else None
+    switch = argument(passed[0], None, "enabled") if passed else None
+    enabled = condition(module, switch).if_true if switch else None
+    return enabled is not None and enabled.is_named and enabled.within(CUDA)
+
+
+def is_beside_native_code(module: Module, node: cst.CSTNode) -> bool:
+    """Whether the function around `node` calls an extension or a vendor's package, whichever way its tests go."""
+    function = scopes.function_of(module, node)
+    return type(function) is cst.FunctionDef and _always_calls_native_code(module, function)
+
+
+@memoized(False)
+def _always_calls_native_code(module: Module, function: cst.FunctionDef) -> bool:
+    lines = (each for each in module.tree.body(function.body) if type(each) is cst.SimpleStatementLine)
+    return any(
+        calls_native_code(module, call) and not _is_conditional(module, call, line)
+        for line in lines
+        for call in module.tree.descendants(line, cst.Call)
+    )
+
+
+def _is_conditional(module: Module, node: cst.CSTNode, within: cst.CSTNode) -> bool:
+    branch = module.tree.enclosing(node, cst.Lambda, cst.IfExp, cst.BooleanOperation)
+    return branch is not None and module.tree.contains(within, branch)
+
+
+def is_in_class_for_cuda(module: Module, node: cst.CSTNode) -> bool:
+    """Whether the class around `node` refuses other backends by name as it is made or set up."""
+    holder = module.tree.enclosing(node, cst.ClassDef)
+    if holder is None:
+        return False
+    names = (name for name in module.tree.defined_names(holder.body) if says("set-up", name))
+    methods = (each.node for name in names for each in scopes.bindings_in(module, holder, name))
+    passed = (on_return(module, each, condition) for each in methods if type(each) is cst.FunctionDef)
+    return any(each.is_named and each.within(CUDA) for each in passed)
+
+
+def is_count_for_cuda(module: Module, node: cst.BaseExpression) -> bool:
+    """Whether a count of devices bounds a loop that asks what only CUDA answers, and puts nothing on them."""
+    found = _uses_of_count(module, node, flow.through_logic)
+    loops = (each for each in map(module.tree.parent, found) if type(each) is cst.For)
+    if not any(
+        site.tie in (Tie.INFORMATION, Tie.CUDA_ONLY) for each in loops for site in sites_in(module, [each.body])
+    ):
+        return False
+    scope = scopes.function_of(module, node)
+    return not any(is_placing(module, site) for site in sites_in(module, [scope.body if scope else module.tree.root]))
+
+
+def is_count_for_text(module: Module, node: cst.BaseExpression) -> bool:
+    """Whether a count of devices ends only in messages and other strings that are no device."""
+    found = _uses_of_count(module, node, _through_arithmetic)
+    return bool(found) and all(is_shown_as_text(module, use) for use in found)
+
+
+def _uses_of_count(module: Module, node: cst.BaseExpression, carrier: flow.Carrier) -> list[cst.BaseExpression]:
+    use = api_use(module, node)
+    return flow.forward(module, use.call, carrier).uses if use and use.call and use.name == "device_count" else []
+
+
+def _through_arithmetic(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None:
+    parent = module.tree.parent(node)
+    return parent if type(parent) is cst.BinaryOperation else None
+
+
+def is_shown_as_text(module: Module, value: cst.BaseExpression) -> bool:
+    """Whether a value is printed, logged, put in an error, or stored as text under a key that names no device."""
+    field = module.tree.parent(value)
+    text = module.tree.parent(field) if type(field) is cst.FormattedStringExpression else value
+    passed = flow.passed_to(module, text) if text else None
+    if not passed or place_of(module, value):
+        return False
+    if callee(module, passed[0]) == "str":
+        holder = module.tree.parent(passed[0])
+        is_stored = type(holder) is cst.Assign and type(holder.targets[0].target) is cst.Subscript
+        return is_stored and not place_of(module, passed[0])
+    if type(module.tree.parent(passed[0])) is cst.Raise:
+        return True
+    return says("remark", last_name(passed[0])) and (text is not value or not functions_run_by(module, passed[0]))
+
+
+def is_unused_default(module: Module, node: cst.BaseExpression) -> bool:
+    """Whether a device string is the default of a parameter that every call in the project gives.
+
+    Callers outside must be safe too: the function is private, or asks whether that device is available.
+    """
+    literal = device_literal(module, node)
+    value = literal and (through_torch_device(module, literal.whole) or literal.whole)
+    parent = module.tree.parent(value) if value else None
+    if type(parent) is cst.BooleanOperation and type(parent.operator) is cst.Or and parent.right is value:
+        return _is_probed(module, parent) and all(
+            type(each) is cst.Param and _is_always_given(module, each) for each in flow.sources(module, parent.left)
+        )
+    function = module.tree.enclosing(parent, cst.FunctionDef) if type(parent) is cst.Param else None
+    is_private = function is not None and not function.decorators and not calls.is_open(module, function)
+    return is_private and type(parent) is cst.Param and _is_always_given(module, parent)
+
+
+def _is_always_given(module: Module, parameter: cst.Param) -> bool:
+    given = calls.arguments(module, parameter)
+    return all(each and each.node is not parameter.default and not is_constant(each.node, "None") for each in given)
+
+
+def _is_probed(module: Module, device: cst.BaseExpression) -> bool:
+    """Whether a device only selects a module, which is then asked if it is available."""
+    passed = flow.passed_to(module, device)
+    readers = map(module.tree.parent, flow.forward(module, passed[0]).uses if passed else ())
+    return any(type(each) is cst.Attribute and each.attr.value == "is_available" for each in readers)
+
+
+def is_asked_by_type_too(module: Module, found: ImplicitDevice) -> bool:
+    """Whether the function makes the same call with a device type, so that this one is the way for CUDA alone."""
+    function, word = scopes.function_of(module, found.call), last_name(found.call)
+    others = module.select(cst.Call, rf"{word}\b", scope=function) if function else ()
+    return any(
+        callee(module, each) == callee(module, found.call)
+        and _is_any_type(module, argument(each, found.position, found.keyword))
+        and next(tests_around(module, each), None) != next(tests_around(module, found.call), None)
+        for each in others
+    )
+
+
+def _is_any_type(module: Module, kind: cst.BaseExpression | None) -> bool:
+    return kind is not None and not device_literal(module, kind)

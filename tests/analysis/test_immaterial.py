@@ -1,0 +1,204 @@
+"""What nobody would change, each beside its nearest neighbour that is still reported."""
+
+
+def check(project, source, **settings):
+    project.check({"pkg/__init__.py": "", "pkg/a.py": source}, **settings)
+
+
+def test_autocast_that_the_data_switches_on(project):
+    check(
+        project,
+        """
+        import torch
+
+        def chosen(x, amp):
+            return torch.autocast("cuda", enabled=amp and x.is_cuda)
+
+        def probed(x):
+            return torch.autocast("cuda", enabled=torch.cuda.is_available())  # ACC102
+
+        def wished(x, amp):
+            return torch.autocast("cuda", enabled=amp or x.is_cuda)  # ACC102
+        """,
+    )
+
+
+def test_harmless_calls_beside_native_code(project):
+    check(
+        project,
+        """
+        import torch
+        from .loading import optional_import
+
+        _C, _ = optional_import("pkg._C")
+
+        def blur(x):
+            y = _C.blur(x)
+            if torch.cuda.is_available():
+                torch.cuda.synchronize()
+            torch.cuda.empty_cache()
+            return y
+
+        def fp8(x):
+            context = torch.autocast("cuda")
+            import transformer_engine.pytorch as te
+            return context, te.fp8_autocast(), x.cuda()  # ACC103
+
+        def either(x, fast):
+            y = _C.blur(x) if fast else x.mean()
+            torch.cuda.empty_cache()  # ACC201
+            return y
+
+        def raises(x):
+            y = _C.blur(x)
+            torch.cuda.synchronize()  # ACC201
+        """,
+    )
+
+
+def test_harmless_calls_in_a_class_that_refuses_other_backends(project):
+    source = """
+        import torch
+
+        class Strategy:
+            def METHOD(self):
+                if not isinstance(self.accelerator, CUDAAccelerator):
+                    raise RuntimeError
+
+            def load(self):
+                torch.cuda.empty_cache()
+        """
+    check(project, source.replace("METHOD", "setup_environment"))
+    check(project, source.replace("METHOD", "export").replace("empty_cache()", "empty_cache()  # ACC201"))
+
+
+def test_counts_that_place_nothing(project):
+    check(
+        project,
+        """
+        import os, torch
+
+        def report():
+            count = torch.cuda.device_count()
+            for index in range(count):
+                print(torch.cuda.get_device_properties(index).is_integrated)
+
+        def renderer():
+            if torch.cuda.device_count() > 1:
+                os.environ["EGL_DEVICE_ID"] = str(os.getpid() % torch.cuda.device_count())
+
+        def spawn(launch):
+            if torch.cuda.device_count() > 1:
+                launch(torch.cuda.device_count())  # ACC201
+
+        def banner():
+            print(torch.cuda.device_count())  # ACC201
+        """,
+    )
+
+
+def test_a_device_that_is_only_shown(project):
+    check(
+        project,
+        """
+        import torch
+
+        def quantize(x, device):
+            device = device or torch.device("cuda")
+            if device.type != "cuda":  # ACC104
+                raise RuntimeError(f"Unexpected device type: {device.type}")
+            return x.to(device)
+
+        def scale():
+            device = "cuda"  # ACC102
+            return torch.logspace(0, 1, 5, device=device)
+        """,
+    )
+
+
+def test_defaults_that_no_call_leaves(project):
+    check(
+        project,
+        """
+        import torch
+
+        def _given(n, device="cuda"):
+            return torch.ones(n, device=device)
+
+        def _left(n, device="cuda"):  # ACC102
+            return torch.ones(n, device=device)
+
+        def public(n, device="cuda"):  # ACC102
+            return torch.ones(n, device=device)
+
+        def wait(device=None):
+            backend = torch.get_device_module(device or "cuda")
+            if backend.is_available():
+                backend.synchronize()
+
+        def wait_blindly(device=None):
+            torch.get_device_module(device or "cuda").synchronize()  # ACC102
+
+        def run(x):
+            wait(x.device), wait_blindly(x.device)
+            return _given(1, x.device), _left(1, x.device), _left(2), public(1, x.device)
+        """,
+    )
+
+
+def test_a_default_device_type_beside_the_call_that_names_one(project):
+    check(
+        project,
+        """
+        import torch
+
+        def is_reduced(kind=None):
+            if kind:
+                return torch.is_autocast_enabled(kind)
+            return torch.is_autocast_enabled()
+
+        def is_reduced_here(on_cpu):
+            if on_cpu:
+                return torch.is_autocast_enabled("cpu")
+            return torch.is_autocast_enabled()  # ACC109
+        """,
+    )
+
+
+def test_a_cpu_that_is_asked_for_is_no_fallback(project):
+    check(
+        project,
+        """
+        import torch
+
+        def device_for(backend):
+            if backend == "nccl":
+                device = torch.device("cuda")
+            elif backend == "gloo":
+                device = torch.device("cpu")
+            else:
+                raise ValueError(backend)
+            return device
+        """,
+    )
+
+
+def test_a_refusal_before_triton_that_calls_the_cuda_library(project):
+    source = """
+        import torch, triton
+        import triton.language as tl
+
+        @triton.jit
+        def squash(x):
+            return tl.TANH(x)
+
+        class Squash(torch.autograd.Function):
+            def forward(ctx, x):
+                squash[(1,)](x)
+
+        def run(x):
+            assert x.is_cuda
+            return Squash.apply(x)
+        """
+    check(project, source.replace("TANH", "extra.cuda.libdevice.tanh"), select=["ACC1"])
+    check(project, source.replace("x.is_cuda", "x.is_cuda  # ACC104"), select=["ACC1"])
