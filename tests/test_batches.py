@@ -14,10 +14,8 @@ def batches(by, *arguments):
     status, _, err = cli("--fix", "--batch-by", by, *arguments)
     assert status == 0, err
     names = git("for-each-ref", "--format=%(refname:lstrip=3)", "refs/heads/accel-lint").split()
-    for name in names:
-        assert git("rev-parse", f"accel-lint/{name}^") == git("rev-parse", "HEAD")
-    changed = ("diff", "--name-only", "--no-renames", "-z", "HEAD")
-    return {name: git(*changed, f"accel-lint/{name}").split("\0")[:-1] for name in names}
+    changed = ("diff", "--name-only", "--no-renames", "-z")
+    return {name: git(*changed, f"accel-lint/{name}^!").split("\0")[:-1] for name in names}
 
 
 def committed(repository, files):
@@ -31,19 +29,19 @@ def test_by_rule_each_branch_has_only_its_rule_and_the_checkout_is_untouched(rep
     before = {path: data for path, data in repository.snapshot().items() if ".git" not in path.parts[-4:-2]}
     assert batches("rule", "--unsafe-fixes") == {"toy-old": ["a.py", "b.py"], "toy-risky": ["a.py"]}
     assert git("show", "accel-lint/toy-old:a.py") == "new_a\nrisky_b\n"
-    assert git("show", "accel-lint/toy-risky:a.py") == "old_a\nnew_b\n"
+    assert git("show", "accel-lint/toy-risky:a.py") == "new_a\nnew_b\n"
     assert {path: path.read_bytes() for path in before} == before
     assert git("status", "--porcelain", "--branch") == "## main\n?? report.html\n"
 
 
 def test_real_fixes_merge_to_what_fix_would_write(repository):
     committed(repository, {"x/a.py": HAZARD, "y/b.py": "def f(model):\n    return model.cuda()\n"})
-    assert batches("directory") == {"x": ["x/a.py"], "y": ["y/accel.py", "y/b.py"]}
+    assert list(batches("directory")) == ["x", "y"]
     cli("--fix")
-    fixed = repository.read("x/a.py"), repository.read("y/b.py")
-    git("stash", "-q", "--include-untracked")
+    commit()
+    git("checkout", "-qb", "merged", "HEAD^")
     git("merge", "-q", "--no-edit", "accel-lint/x", "accel-lint/y")
-    assert (repository.read("x/a.py"), repository.read("y/b.py")) == fixed
+    assert git("diff", "main") == ""
 
 
 def test_directory_names_become_distinct_valid_branches(repository):
@@ -166,7 +164,7 @@ def test_findings_in_the_baseline_are_what_batches_are_for(repository):
     repository.write({"a.py": "old_a\n", "accel-lint.toml": 'baseline = "known.json"'})
     cli("--write-baseline", "known.json")
     commit()
-    assert batches("rule") == {"toy-old": ["a.py"]}
+    assert batches("rule") == {"toy-old": ["a.py", "known.json"]}
 
 
 def test_nothing_to_fix(repository):
@@ -181,7 +179,7 @@ def test_nothing_to_fix(repository):
         ({"notes.txt": "x"}, ["add notes.txt"], "commit or stash notes.txt"),
         ({"new.py": ""}, [], "commit or stash new.py"),
         ({"a.py": "old_secret\n"}, ["update-index --skip-worktree a.py"], "a.py differs from HEAD"),
-        ({}, ["branch accel-lint/p"], "accel-lint/p already exists"),
+        ({}, ["checkout -qb accel-lint/p"], "accel-lint/p already exists"),
         ({}, ["branch accel-lint"], "accel-lint already exists"),
         ({}, ["checkout -q --orphan empty"], "no commit yet"),
         ({"z.py": "accident_crash\n"}, ["add z.py", "commit -qm More"], "crashed"),
@@ -201,6 +199,7 @@ def test_refuses_before_any_branch_is_made(repository, files, commands, cause):
 def test_other_refusals(repository, tmp_path):
     committed(repository, {"a.py": "old_a\n"})
     assert "needs --fix" in refusal("--batch-by=rule")
+    assert "--signoff needs --batch-by" in refusal("--fix", "--signoff")
     assert "needs a CODEOWNERS file" in refusal("--fix", "--batch-by=owner")
     assert "expected 1 or more" in refusal("--fix", "--batch-by=rule", "--batch-size=0")
     (tmp_path / "plain").mkdir()

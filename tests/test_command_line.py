@@ -35,11 +35,32 @@ def test_summary_says_what_each_finding_needs(project):
     project.write(MIXED)
     assert cli("--output-format=concise").out.splitlines()[4:] == [
         "Found 4 findings.",
+        "Took torch 2.13 as the oldest: none is declared. See --min-torch.",
         "[*] 1 fixable with --fix.",
         "1 more fixable with --fix --unsafe-fixes.",
         "1 fixable with a newer --min-torch (all of them with 2.99).",
     ]
     assert "Fixed 1 finding in 1 file; 3 left.\nThe fixed code needs torch 2.6 or newer.\n" in cli("--fix").out
+
+
+def test_summary_says_which_torch_was_taken_and_names_new_files(project):
+    script = '# /// script\n# dependencies = ["torch>=2.8"]\n# ///\nold_a\n'
+    project.write({"x/requirements.txt": "torch>=2.7\n", "x/a.py": "shimmed_a\n", "b.py": script, "c.py": "old_a\n"})
+    assert cli("--diff").err.splitlines()[1:] == [
+        "Would add shim.py, which the fixes use.",
+        "The fixed code needs torch 2.6 or newer.",
+        "Took torch 2.7 as the oldest, from x/requirements.txt.",
+        "Took torch 2.8 as the oldest, from b.py.",
+        "Took torch 2.13 as the oldest for the other files: none is declared. See --min-torch.",
+    ]
+    assert "Took torch 2.9 as the oldest, from min-torch.\n" in cli("--diff", "--min-torch=2.9").err
+    assert "Added shim.py" in cli("--fix").out
+
+
+def test_a_port_says_which_torch_was_declared_before_it(project):
+    project.write({"requirements.txt": "torch>=2.4\n", "a.py": "old_a\n"})
+    said = "Took torch 2.4 as the oldest, from requirements.txt.\nRaised the declared torch to 2.6 in requirements.txt."
+    assert said in cli("--port", "--fix").out
 
 
 @pytest.mark.parametrize(

@@ -197,6 +197,7 @@ def test_a_generated_module_is_formatted_and_later_extended(project):
         for command in (["format", "--check"], ["check"]):
             assert subprocess.run([sys.executable, "-m", "ruff", *command, "-n", "pkg"]).returncode == 0
     assert "\n\t" in modules[0]
+    assert modules[1].count("\ndef ") > modules[0].count("\ndef ")
 
 
 def test_findings_that_are_left_have_their_new_places(project, toy_rules):

@@ -47,6 +47,8 @@ class Fix(NamedTuple):
     """The absolute path and text of each new file."""
     released: tuple[str, ...] = ()
     """Imported names that lose a use; the import goes when its last use has."""
+    opens_gate: bool = False
+    """Whether it lets a target into code whose own findings are counted on to be fixed too."""
 
     @property
     def applicability(self) -> str:

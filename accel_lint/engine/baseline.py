@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 from accel_lint.core import globs
@@ -60,9 +61,8 @@ def _row(identity: Identity, count: int) -> str:
 def _text(files: Mapping[str, Entries]) -> str:
     """One entry to a line, and no line numbers or totals, so that branches change different lines."""
     blocks = [
-        f"    {json.dumps(name)}: [\n" + ",\n".join(sorted(f"      {_row(*row)}" for row in rows.items())) + "\n    ]"
+        f"    {json.dumps(name)}: [" + ",".join(sorted(f"\n      {_row(*row)}" for row in rows.items())) + "\n    ]"
         for name, rows in sorted(files.items())
-        if rows
     ]
     body = "\n" + ",\n".join(blocks) + "\n  " if blocks else ""
     return f'{{\n  "{_MARK}": {FORMAT},\n  "files": {{{body}}}\n}}\n'
@@ -107,10 +107,10 @@ class Baseline:
         self._files = files
 
     @classmethod
-    def read(cls, path: str) -> "Baseline":
+    def read(cls, path: str, data: bytes | None = None) -> "Baseline":
+        """`data` stands in for what is on disk."""
         try:
-            with open(path, encoding="utf-8-sig") as file:
-                return cls(path, _parse(path, file.read()))
+            return cls(path, _parse(path, (Path(path).read_bytes() if data is None else data).decode("utf-8-sig")))
         except FileNotFoundError:
             raise AccelLintError(f"there is no baseline at {path}; make it with --write-baseline") from None
         except OSError as error:
@@ -164,4 +164,27 @@ class Baseline:
             self._files[name] = Counter({entry: n for entry, n in self._files[name].items() if not was_run(entry.code)})
         for finding, identity in zip(findings, identities(findings, workspace), strict=True):
             self._files.setdefault(self._name(finding.path), Counter())[identity] += 1
-        write_together({self.path: _text(self._files).encode()})
+        write_together({self.path: _text({name: rows for name, rows in self._files.items() if rows}).encode()})
+
+    def forget_fixed(self, before: list[Finding], earlier: Workspace, after: list[Finding], later: Workspace) -> None:
+        """Drop the entries whose findings a change has repaired, and follow those whose statements it has reworded."""
+        (were_new, were_unmatched), (new, unmatched) = self.compare(before, earlier), self.compare(after, later)
+        dropped = {name: entries - were_unmatched[name] for name, entries in unmatched.items()}
+        for name, entries in dropped.items():
+            self._files[name] -= entries
+        places = Counter((name, each.code, each.scope) for name, rows in dropped.items() for each in rows.elements())
+        unknown = Counter(self._places(were_new, earlier))
+        for place, identity in zip(self._places(new, later), identities(new, later), strict=True):
+            if unknown[place]:
+                unknown[place] -= 1
+            elif places[place]:
+                places[place] -= 1
+                self._files[place[0]][identity] += 1
+
+    def _places(self, findings: list[Finding], workspace: Workspace) -> Iterator[tuple[str, str, str]]:
+        for finding, identity in zip(findings, identities(findings, workspace), strict=True):
+            yield self._name(finding.path), identity.code, identity.scope
+
+    def text(self) -> str:
+        """A file with no entry left keeps its brackets: git cannot merge the removal of neighbouring lines."""
+        return _text(self._files)

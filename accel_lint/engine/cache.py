@@ -72,10 +72,10 @@ def _pack(finding: Finding, fixes: dict[Fix | None, int]) -> list[Any]:
 
 
 def _unpack_fix(row: list[Any]) -> Fix:
-    message, edits, safe, torch, renames, creates, released = row
+    message, edits, safe, torch, renames, creates, released, opens_gate = row
     files = (tuple((first, second) for first, second in pairs) for pairs in (renames, creates))
     edits = tuple(Edit(*edit) for edit in edits)
-    return Fix(message, edits, safe, torch and tuple(torch), next(files), next(files), tuple(released))
+    return Fix(message, edits, safe, torch and tuple(torch), next(files), next(files), tuple(released), opens_gate)
 
 
 def _unpack(path: str, rows: list[Any], packed_fixes: list[Any]) -> list[Finding]:

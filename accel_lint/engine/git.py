@@ -53,6 +53,9 @@ class Repository:
     def untracked(self) -> list[str]:
         return self.fields("ls-files", "--others", "--exclude-standard")
 
+    def holds(self, path: str) -> bool:
+        return os.path.realpath(path).startswith(os.path.join(self.top, ""))
+
     def name_of(self, path: str) -> str:
         """What git calls the file that `path` leads to."""
         name = globs.relative(os.path.realpath(path), self.top)

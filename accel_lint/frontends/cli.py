@@ -16,14 +16,13 @@ from accel_lint.project.config import FORMATTERS, OUTPUT_FORMATS, Configuration
 from accel_lint.version import VERSION
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
-_NOT_SETTINGS = ("batch-by", "config", "diff", "isolated", "lsp", "stdin-filename", "write-baseline")
+_NOT_SETTINGS = ("batch-by", "config", "diff", "isolated", "lsp", "signoff", "stdin-filename", "write-baseline")
 _CONFLICTS = (
     ("config", "isolated"),
     ("baseline", "no-baseline"),
     ("write-baseline", "batch-by"),
     ("write-baseline", "changed-since"),
     ("write-baseline", "diff"),
-    ("batch-by", "baseline"),
     ("batch-by", "changed-since"),
 )
 
@@ -58,6 +57,7 @@ def _switch(name: str, text: str, *short: str) -> Callable[[Callable[..., None]]
     "--batch-by", type=click.Choice(["rule", "directory", "owner"]), help="With --fix: make a git branch for each."
 )
 @click.option("--batch-size", type=int, metavar="N", help="The most files in one branch. Default: 25.")
+@_switch("--signoff", "With --batch-by: end each commit message with your Signed-off-by line.")
 @click.option("--stdin-filename", metavar="PATH", help="The name of the file that is read from standard input.")
 @click.option("--explain", metavar="RULE", help="Show a rule's documentation.")
 @_switch("--list-rules", "List every rule.")
@@ -104,6 +104,8 @@ def _run(paths: tuple[str, ...], given: dict[str, Any]) -> int:
     for one, other in _CONFLICTS:
         if one in given and other in given:
             raise AccelLintError(f"--{one} and --{other} cannot be used together")
+    if "signoff" in given and "batch-by" not in given:
+        raise AccelLintError("--signoff needs --batch-by, which makes the commits")
     if "exclude" in given:
         given["exclude"] = [pattern for patterns in given["exclude"] for pattern in patterns.split(",")]
     flags = {key: given.pop(key, None) for key in _NOT_SETTINGS}
@@ -116,7 +118,7 @@ def _run(paths: tuple[str, ...], given: dict[str, Any]) -> int:
     if flags["write-baseline"] is not None:
         return command.write_baseline(flags["write-baseline"])
     if flags["batch-by"]:
-        return command.make_batches(flags["batch-by"], bool(flags["diff"]))
+        return command.make_batches(flags["batch-by"], bool(flags["diff"]), bool(flags["signoff"]))
     return command.check(bool(flags["diff"]))
 
 

@@ -18,6 +18,7 @@ from accel_lint.frontends.progress import with_bar
 from accel_lint.frontends.reports import Report
 from accel_lint.frontends.reports.concise import printable
 from accel_lint.frontends.reports.summary import counted, fixability, stale_note, summary
+from accel_lint.frontends.reports.torch_taken import torch_taken
 from accel_lint.project.config import Configuration
 from accel_lint.project.discovery import discover
 
@@ -91,6 +92,10 @@ class Command:
             dead_ends=sorted(path for path, result in outcome.results.items() if result.has_dead_end),
         )
 
+    def _summary(self, report: Report, outcome: Fixed, verb: str = "Fixed") -> Iterable[str]:
+        before = Workspace(outcome.workspace.overlay | outcome.originals)
+        return summary(report, outcome.applied, verb, torch_taken(report, outcome.applied, before, self._configuration))
+
     def _status(self, failed: bool, errors: Iterable[str] = ()) -> int:
         status = int(failed and not self._option("exit-zero"))
         for error in errors:
@@ -107,11 +112,11 @@ class Command:
             from accel_lint.frontends.reports.diff import patch
 
             self._output.write(patch(outcome, report.shown))
-            self._output.say(summary(report, outcome.applied, "Would fix"), to_stderr=True)
+            self._output.say(self._summary(report, outcome, "Would fix"), to_stderr=True)
             return self._status(bool(outcome.applied), report.errors)
         self._output.findings(report)
         if self._output.format in FOR_PEOPLE or self._output.file or outcome.applied:
-            self._output.say(summary(report, outcome.applied))
+            self._output.say(self._summary(report, outcome))
         for baseline, counts in narrowing.stale(outcome.results):
             self._output.say([stale_note(report.shown(baseline), counts)], to_stderr=True)
         return self._status(bool(report.findings), report.errors)
@@ -127,11 +132,11 @@ class Command:
         write(report.findings, report.workspace)
         if self._output.file:
             self._output.findings(report)
-        lines = summary(report, outcome.applied) if outcome.applied else ()
+        lines = self._summary(report, outcome) if outcome.applied else ()
         self._output.say([*lines, f"Wrote {counted(len(report.findings), 'finding')} to {target}."])
         return 0
 
-    def make_batches(self, by: str, diff: bool) -> int:
+    def make_batches(self, by: str, diff: bool, signoff: bool) -> int:
         from accel_lint.frontends.batches.migration import Migration
 
         if self._from_stdin:
@@ -139,9 +144,11 @@ class Command:
         if not (diff or self._option("fix")):
             raise AccelLintError("--batch-by needs --fix to make the branches, or --diff to show them")
         files, workspace = self._input()
-        migration = Migration(self._runner, by, self._paths[0])
+        migration = Migration(self._runner, by, self._paths[0], signoff)
         migration.prepare(files, self._unsafe, will_create=not diff)
-        hints = list(fixability(Report(migration.left, workspace, self._unsafe, is_port=self._option("port", False))))
+        self._warn(migration.warning)
+        report = Report(migration.left, workspace, self._unsafe, is_port=self._option("port", False))
+        hints = [*torch_taken(report, migration.applied, workspace, self._configuration), *fixability(report)]
         if diff:
             self._output.write(plan := migration.preview())
             self._output.say([*migration.summary("Would make"), *hints], to_stderr=True)

@@ -37,7 +37,7 @@ def open_gate(model: Model, gate: Gate) -> Fix:
     for picked in (each for first in chains for each in model.picks(first)):
         if picked.literal and picked.literal.kind == "cuda":
             followers.check_libraries(model, picked.value)
-    return rewrite.finish("Let any accelerator in, and port what is behind this")
+    return rewrite.finish("Let any accelerator in, and port what is behind this")._replace(opens_gate=True)
 
 
 def _listed_types(atom: cst.BaseExpression) -> list[cst.BaseExpression]:
@@ -58,4 +58,4 @@ def _remove(model: Model, gate: Gate) -> Fix:
         rewrite.remove_lines(line)
     else:
         rewrite.replace(holder, "pass")
-    return rewrite.finish("Let the CPU in")
+    return rewrite.finish("Let the CPU in")._replace(opens_gate=True)

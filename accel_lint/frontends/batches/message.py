@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 from accel_lint.core.finding import Finding
 from accel_lint.core.targets import TARGETS
-from accel_lint.engine.fixing import Fixed
 from accel_lint.engine.registry import registry
 from accel_lint.engine.runner import findings_of
 from accel_lint.frontends.batches.plan import Batch
+from accel_lint.frontends.batches.series import Step
 from accel_lint.frontends.reports.concise import place, printable
 from accel_lint.frontends.reports.summary import counted, torch_note
 from accel_lint.version import VERSION
@@ -56,7 +56,20 @@ def _why_left(finding: Finding) -> str:
     return printable(". ".join(filter(None, [finding.message, finding.help])) + ".")
 
 
-def commit_message(batch: Batch, by: str, fixed: Fixed, name_of: Callable[[str], str]) -> str:
+def commit_message(
+    step: Step, by: str, after: str | None, baselines: Sequence[str], name_of: Callable[[str], str]
+) -> str:
+    batch, fixed = step.batch, step.fixed
+
+    def described(path: str) -> str:
+        notes = {
+            "new": fixed.originals[path] is None and path not in fixed.renamed_from,
+            "loses the entries that are fixed here": path in baselines,
+            "the same in every branch of this series that needs it": path in step.shared,
+        }
+        said = "; ".join(note for note, holds in notes.items() if holds)
+        return _literal(name_of(path)) + (f" ({said})" if said else "")
+
     def located(finding: Finding) -> str:
         return f"{_literal(f'{name_of(finding.path)}:{place(finding)}')} {finding.code}"
 
@@ -71,8 +84,9 @@ def commit_message(batch: Batch, by: str, fixed: Fixed, name_of: Callable[[str],
     parts = [
         _subject(batch, by),
         textwrap.fill(opening, 72),
+        *([f"This builds on {_literal(after)}, which is to be merged first."] if after else []),
         *_listed("What changed, and why:", list(_reasons(applied))),
-        *_listed("Files:", [_literal(name_of(path)) for path in changed]),
+        *_listed("Files:", list(map(described, changed))),
         torch_note(applied) or "The fixed code needs no newer torch release.",
         *_listed("Unsafe fixes, which may change a program's device, defaults or structure. Review these:", unsafe),
         *([] if unsafe else [textwrap.fill(safety, 72)]),

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from accel_lint.core.finding import Finding
 from accel_lint.engine.plan import files_of
+from accel_lint.engine.runner import Results
 from accel_lint.engine.workspace import Workspace
 
 BRANCH_PREFIX = "accel-lint/"
@@ -14,10 +15,13 @@ _LONGEST_NAME = 80
 
 
 def existing_files(finding: Finding) -> set[str]:
-    """The files that must be in a batch for it to make this fix. A new file, the shim, goes into each that needs it."""
+    """The files that must be in a batch for it to make this fix.
+
+    One that it makes or only adds definitions to, such as the device module, goes into each batch that needs it.
+    """
     assert finding.fix is not None
-    made = {name for name, _ in finding.fix.creates} | {new for _, new in finding.fix.renames}
-    return {finding.path} | files_of(finding.path, finding.fix) - made
+    edited = {edit.path for edit in finding.fix.edits if edit.path and not edit.shared_rank}
+    return {finding.path, *edited, *(old for old, _ in finding.fix.renames)}
 
 
 def _change(finding: Finding) -> Hashable:
@@ -44,18 +48,28 @@ class Batch:
     """The rule, directory or owners."""
     rule: str | None = None
     files: set[str] = field(default_factory=set)
-    created: set[str] = field(default_factory=set)
+    touched: set[str] = field(default_factory=set)
+    """With those that its fixes make or add to."""
     part: tuple[int, int] = (1, 1)
     branch: str = ""
     left_to_others: set[tuple[str, str]] | None = None
     """In a port, the files and rules that have batches. What else a fix brings to light is fixed with it."""
+    closed: set[str] = field(default_factory=set)
+    """The files whose gates may lead to code that another batch ports. They open in a later run."""
+
+    def close_gates(self, unported: set[str], results: Results) -> None:
+        for path in self.files & results.keys():
+            ported_with_it = {path} if self.rule else self.files
+            if unported.intersection(results[path].inputs.read) - ported_with_it:
+                self.closed.add(path)
 
     def choose(self, findings: list[Finding], workspace: Workspace) -> list[Finding]:
         own = by_leading_rule(findings)[self.rule] if self.rule else findings
         if self.rule and self.left_to_others is not None:
             own += (each for each in findings if (each.path, each.name) not in self.left_to_others)
         within = self.files.union(workspace.overlay)  # with the new names of renamed files
-        return [finding for finding in own if finding.fix and existing_files(finding) <= within]
+        own = [each for each in own if each.fix and not (each.fix.opens_gate and each.path in self.closed)]
+        return [finding for finding in own if existing_files(finding) <= within]
 
 
 def _inseparable(findings: Iterable[Finding]) -> list[Batch]:
@@ -63,10 +77,10 @@ def _inseparable(findings: Iterable[Finding]) -> list[Batch]:
     unit_of: dict[str, Batch] = {}
     for finding in findings:
         assert finding.fix is not None
-        merged = Batch("", files=existing_files(finding), created={name for name, _ in finding.fix.creates})
+        merged = Batch("", files=existing_files(finding), touched=files_of(finding.path, finding.fix))
         for unit in {id(unit_of[path]): unit_of[path] for path in merged.files if path in unit_of}.values():
             merged.files |= unit.files
-            merged.created |= unit.created
+            merged.touched |= unit.touched
         unit_of.update(dict.fromkeys(merged.files, merged))
     return sorted({id(unit): unit for unit in unit_of.values()}.values(), key=lambda unit: min(unit.files))
 
@@ -74,10 +88,10 @@ def _inseparable(findings: Iterable[Finding]) -> list[Batch]:
 def _packed(topic: str, rule: str | None, units: list[Batch], most_files: int) -> Iterator[Batch]:
     batches: list[Batch] = []
     for unit in units:
-        if not batches or len(batches[-1].files | batches[-1].created | unit.files | unit.created) > most_files:
+        if not batches or len(batches[-1].files | batches[-1].touched | unit.files | unit.touched) > most_files:
             batches.append(Batch(topic, rule))
         batches[-1].files |= unit.files
-        batches[-1].created |= unit.created
+        batches[-1].touched |= unit.touched
     for number, batch in enumerate(batches, 1):
         batch.part = number, len(batches)
         yield batch

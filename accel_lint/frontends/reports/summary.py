@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from accel_lint.core.finding import Finding
 from accel_lint.core.targets import release_text
@@ -22,16 +22,20 @@ def torch_note(applied: Sequence[Finding]) -> str | None:
     return f"The fixed code needs torch {release_text(newest)} or newer." if newest else None
 
 
-def summary(report: Report, applied: Sequence[Finding] = (), verb: str = "Fixed") -> Iterator[str]:
+def summary(report: Report, applied: Sequence[Finding], verb: str, torch_taken: Iterable[str]) -> Iterator[str]:
     left = report.findings
     if applied:
         touched = {path for each in applied if each.fix for path in files_of(each.path, each.fix)}
         files = counted(len(touched - {new for each in applied if each.fix for _, new in each.fix.renames}), "file")
         yield f"{verb} {counted(len(applied), 'finding')} in {files}; {len(left)} left."
+        for path in sorted({path for each in applied if each.fix for path, _ in each.fix.creates}):
+            yield printable(f"{'Added' if verb == 'Fixed' else 'Would add'} {report.shown(path)}, which the fixes use.")
         yield from filter(None, [torch_note(applied)])
+        yield from torch_taken
         yield from raised_torch(report, "Raised" if verb == "Fixed" else "Would raise")
     elif left:
         yield f"Found {counted(len(left), 'new finding' if report.known else 'finding')}."
+        yield from torch_taken
     elif not report.errors and not report.is_port:
         yield "All checks passed!"
     if report.is_port and not left and not report.errors:
