@@ -34,7 +34,8 @@ def is_switch(model: Model, atom: cst.BaseExpression) -> bool:
     """As `args.cuda`, which says nothing about the machine when it is off."""
     found = model.condition(atom)
     is_named = bool(last_name(atom)) and "cuda" in " ".join(model.public_names(atom)).lower()
-    return is_named and found.if_false == ANYWHERE and found.if_true.machines == CUDA
+    is_torchs = model.api_use(atom.func if type(atom) is cst.Call else atom) is not None
+    return is_named and not is_torchs and found.if_false == ANYWHERE and found.if_true.machines == CUDA
 
 
 def tests_of_switch(model: Model, switch: cst.BaseExpression) -> list[cst.If]:

@@ -6,9 +6,10 @@ import libcst as cst
 
 from accel_lint.project.packages import is_test_path
 from accel_lint.python.model import ApiUse, Model
-from accel_lint.python.syntax.nodes import argument, is_constant, last_name
+from accel_lint.python.syntax.nodes import argument, is_constant, last_name, shape
 from accel_lint.rule import NoFixError
 
+DECIDES_NON_BLOCKING = "it decides `non_blocking`, with which MPS gives wrong values where CUDA does not"
 _SAVES, _RESTORES = "get_rng_state", "set_rng_state"
 
 
@@ -34,14 +35,23 @@ def is_non_blocking(model: Model, value: cst.BaseExpression) -> bool:
     return passed is not None and last_name(passed[1].keyword) == "non_blocking"
 
 
+def is_behind_itself(model: Model, flag: cst.BaseExpression) -> bool:
+    """As in `if fast: x.copy_(y, non_blocking=fast)`, where the flag is about the copy and not about the device."""
+    tests = (holder.test for holder, truth in model.tests_around(flag) if truth)
+    return any(shape(each) == shape(flag) for each in tests)
+
+
 def check_non_blocking(model: Model, test: cst.BaseExpression, through_variables: bool) -> None:
     found = model.forward(test, Model.through_logic)
     if (through_variables or not found.holders) and any(is_non_blocking(model, each) for each in found.uses):
-        raise NoFixError("it decides `non_blocking`, with which MPS gives wrong values where CUDA does not")
+        raise NoFixError(DECIDES_NON_BLOCKING)
 
 
 def check_copies(model: Model, region: list[cst.CSTNode]) -> None:
     """CUDA finishes a copy to pageable memory whatever is asked. MPS does so only at a wait."""
+    for line in (each for root in region for each in model.tree.descendants(root, cst.Assign)):
+        if is_constant(line.value, "True"):
+            check_non_blocking(model, line.value, through_variables=True)
     calls = (each for root in region for each in model.tree.descendants(root, cst.Call))
     for call in calls if "mps" in model.settings.target else ():
         flag, place = argument(call, None, "non_blocking"), model.literal_in(argument(call, 0, "device"))

@@ -212,9 +212,27 @@ def hardcoded_backend(hazard: Hazard, model: Model) -> Fix:
     return _fix_site(model, Site(Tie.BACKEND, hazard.node), "Use the device's default backend")
 
 
+def _check_block(model: Model, node: cst.CSTNode) -> None:
+    """A wait or a stream beside code that only CUDA runs belongs to that code, and a change would be half of one."""
+    block = model.tree.parent(model.tree.statement(node))
+    lines = [each for each in model.tree.body(block) if type(each) is cst.SimpleStatementLine] if block else []
+    own = model.local_reach(node).machines
+    for site in model.sites_in(lines if model.function_of(node) else []):
+        is_beside = block and model.tree.contains(block, site.node) and model.local_reach(site.node).machines >= own
+        if (
+            is_beside
+            and site.tie is Tie.CUDA_ONLY
+            and not model.is_standalone(site)
+            and not model.is_probing(site.node)
+        ):
+            raise NoFixError(f"`{model.tree.code(site.node)}` beside it is for CUDA only")
+
+
 @codemod("cuda-tensor-type", "cuda-amp", "cuda-api", "other-vendor-api")
 def portable_name(hazard: Hazard, model: Model) -> Fix:
     use: ApiUse | None = hazard.detail
+    if use and use.vendor == "cuda" and use.entry.role in ("work", "query") and not model.settings.port:
+        _check_block(model, use.node)
     if use and (probe := use.call) and use.vendor == "cuda" and use.name in ("is_available", "device_count"):
 
         def widen(rewrite: Rewrite) -> None:

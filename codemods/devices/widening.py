@@ -129,7 +129,11 @@ class Widening:
             return  # its chain has been replaced as a whole
         if isinstance(holder, cst.If | cst.IfExp) and picks.rewrite_whole(self.rewrite, holder, self._own_branches):
             return
-        self.port(model.region_of(holder, truth) if region is None else region, self.open_test(holder.test))
+        proves_machine = self.open_test(holder.test)
+        rest_of_test: list[cst.CSTNode] = [atom for atom, _ in atoms(holder.test) if not tests_for_cuda(model, atom)]
+        if model.sites_in(rest_of_test):
+            self.port(rest_of_test, proves_machine=False)
+        self.port(model.region_of(holder, truth) if region is None else region, proves_machine)
 
     def open_test(self, test: cst.BaseExpression) -> bool:
         """True if the widened test proves that the machine has an accelerator."""
@@ -169,6 +173,8 @@ class Widening:
         elif (passed := model.passed_to(use)) and not model.functions_run_by(passed[0]):
             # Code that cannot be seen, and that is told `use_cuda=True`, goes on to use CUDA.
             is_for_cuda = says("cuda-option", last_name(passed[1].keyword)) and not model.classes(passed[0].func)
+            if pairs.is_non_blocking(model, use) and pairs.is_behind_itself(model, use):
+                raise NoFixError(pairs.DECIDES_NON_BLOCKING)
             if (is_for_cuda or pairs.is_non_blocking(model, use)) and self._is_new(passed[1]):
                 still_cuda = self.rewrite.written("torch.cuda.is_available()", use)
                 form = "({}) and {}" if isinstance(use, cst.BooleanOperation | cst.IfExp) else "{} and {}"
@@ -337,6 +343,8 @@ class Widening:
             if self._is_new(call):
                 rewrite.transform(call, lambda text: layout.fitted(model, call, f"{text} {tail}"))
         elif use and use.call and use.name == "get_device_properties" and model.reads_common_properties(use.call):
+            if "mps" in model.settings.target and not model.settings.port and "mps" not in self._own_branches:
+                raise NoFixError("`torch.mps` has no `get_device_properties`")
             if self._is_new(use.call):
                 rewrite.replace(use.node, rewrite.written(f"torch.get_device_module().{use.name}", use.node))
         elif not model.is_probing(site.node):

@@ -254,7 +254,8 @@ def _rewrite_to_module(rewrite: Rewrite, use: ApiUse, call: cst.Call) -> None:
     lacks_it = [each for each in targets if each not in entry_for(name).on]
     if lacks_it and name != "manual_seed_all":
         raise NoFixError(f"`torch.{lacks_it[0]}` has no `{name}`")
-    holder = "_device_module()" if not use.entry.raises else "torch.get_device_module()"
+    may_be_on_cpu = not use.entry.raises and not rewrite.model.reach_in_file(call).within(ACCELERATORS)
+    holder = "_device_module()" if may_be_on_cpu else "torch.get_device_module()"
     if use.name in ("stream", "StreamContext") and not _may_be_none(rewrite.model, call):
         holder = "torch.get_device_module()"
     elif use.name in ("stream", "StreamContext") and "mps" in rewrite.model.settings.target:

@@ -75,7 +75,7 @@ def _written_out(model: Model, template: str, at: cst.CSTNode) -> str:
     for placeholder, code in _WRITTEN_OUT.items():
         template = template.replace(placeholder, code)
     for word, value in VARIABLES.items():
-        if word in template and not _has_variable(model, word, at):
+        if word in template and not _has_variable(model, word, at, is_whole=template == word):
             is_argument = f"({word})" in template
             is_bare = word == "_the_type" or is_argument or (template == word and _stands_alone(model, at))
             template = template.replace(word, value if is_bare else f"({value})")
@@ -94,7 +94,8 @@ def _at_index(model: Model, index: str, at: cst.CSTNode, is_index_safe: bool = T
     is_guarded = model.reach(at).within(ACCELERATORS) and not isinstance(at, cst.If | cst.IfExp)
     if is_guarded or (is_index_safe and (is_taken or (passed and last_name(passed[0]) == "cuda"))):
         return f"torch.device(_the_device.type, {index})"
-    if not _is_assigned(model, at) and device_module.module_for(model) and not model.is_in_own_layer(at):
+    is_source = model.is_in_own_layer(at) or _is_global_pick(model, at)
+    if not is_source and not _is_assigned(model, at) and device_module.module_for(model):
         return f"_device_at({index})" if is_index_safe else "_current_device()"
     code = f'torch.device({index}) if torch.accelerator.is_available() else torch.device("cpu")'
     return code if _stands_alone(model, at) or type(at) is cst.If else f"({code})"
@@ -127,11 +128,11 @@ def _is_assigned(model: Model, at: cst.CSTNode) -> bool:
     return is_value and (type(at) is cst.If or isinstance(model.tree.parent(whole), cst.Assign | cst.AnnAssign))
 
 
-def _has_variable(model: Model, word: str, at: cst.CSTNode) -> bool:
+def _has_variable(model: Model, word: str, at: cst.CSTNode, is_whole: bool) -> bool:
     """Whether there is one, or may be. An assignment of nothing else reads better written out."""
     if _existing(model, word, at):
         return True
-    if _is_assigned(model, at):
+    if is_whole and _is_assigned(model, at):
         return False
     place = _place(model)
     is_in_time = place is not None and place < model.span(at).start and _torch_at(model, place) is not None

@@ -2,6 +2,7 @@
 
 import libcst as cst
 
+from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import device_types
 from accel_lint.python.model import DeviceLiteral, Model, Place
 from accel_lint.python.syntax.nodes import argument, elements, is_constant, last_name, receiver, string
@@ -9,6 +10,7 @@ from accel_lint.rule import NoFixError
 
 from . import defaults
 from .device_expression import device_argument, device_object, device_string
+from .device_functions import does_without_module
 from .device_variables import is_too_early_to_probe, must_not_probe
 from .rewrite import Rewrite
 
@@ -99,6 +101,8 @@ def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
         return
     if keeps_cuda or (must_not_probe(model, whole) and place is not Place.TENSOR):
         _with_type(rewrite, literal, rewrite.spell("amp-type", whole))
+    elif (indexed := _indexed_device(rewrite, literal)) and wrapper:
+        rewrite.replace(wrapper, indexed)
     elif literal.ordinal is not None and index is None:
         _with_computed_type(rewrite, literal, places)
     elif value is not whole:
@@ -111,6 +115,21 @@ def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
         rewrite.replace(whole, device_argument(rewrite, whole) if place else rewrite.spell("device", whole))
     else:
         rewrite.replace(whole, device_string(rewrite, whole, index))
+
+
+def _indexed_device(rewrite: Rewrite, literal: DeviceLiteral) -> str | None:
+    """One call to the device module for all of `torch.device("cuda", i)`."""
+    model, wrapper = rewrite.model, rewrite.model.through_torch_device(literal.whole)
+    if type(wrapper) is not cst.Call or rewrite.api not in ("torch", "shim") or does_without_module(model, wrapper):
+        return None
+    index = computed_index(model, literal) or argument(wrapper, 1, "index")
+    use = model.api_use(index.func) if type(index) is cst.Call else None
+    if use and use.vendor == "cuda" and use.name == "current_device":
+        rewrite.done.add(use.node)
+        return rewrite.spell("current-device", wrapper)
+    if index is None or literal.ordinal is not None or model.sites_in([index]):
+        return None
+    return device_object(rewrite, wrapper, rewrite.code(index))
 
 
 def _choice_around(model: Model, value: cst.BaseExpression) -> cst.BaseExpression:
@@ -176,6 +195,17 @@ def _rewrite_choices(rewrite: Rewrite, option: cst.Call) -> None:
         rewrite.transform(elements(choices)[-1], lambda text: f"{text}, {rewrite.spell('amp-type', option)}")
 
 
+def _check_takers(model: Model, backend: cst.BaseExpression) -> None:
+    """Only torch is known to take every backend's name."""
+    for other, use in ((other, use) for other, found in model.destinations(backend) for use in found.uses):
+        passed, parent = other.passed_to(use), other.tree.parent(use)
+        package = other.library_given(passed[0]) if passed else None
+        if passed and package not in (None, "torch", "deepspeed") and not says("remark", last_name(passed[0])):
+            raise NoFixError(f"the name is handed to `{package}`, which may know only nccl")
+        if type(parent) is cst.Comparison and "nccl" in map(string, elements(parent.comparisons[0].comparator)):
+            raise NoFixError("the name is checked against a list, which would have to change too")
+
+
 def rewrite_backend(rewrite: Rewrite, node: cst.BaseExpression) -> None:
     model = rewrite.model
     if node in rewrite.done:
@@ -183,6 +213,8 @@ def rewrite_backend(rewrite: Rewrite, node: cst.BaseExpression) -> None:
     rewrite.done.add(node)
     if ":" in (string(node) or ""):
         raise NoFixError("it names a backend for each device type")
+    if not model.settings.port:
+        _check_takers(model, node)
     passed = model.passed_to(node)
     is_for_group = passed and last_name(passed[0]) in ("init_process_group", "new_group")
     if not is_for_group or model.is_handled(node):

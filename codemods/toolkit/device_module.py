@@ -110,7 +110,10 @@ def _main_package(project: Project, tied: list[str]) -> str | None:
     """In a library the paths alone tell, so that a hook need not read the rest of it."""
     tops = Counter((packages_above(project, each) or [""])[-1] for each in tied if not is_test_path(project, each))
     best = max(filter(None, tops), key=tops.__getitem__, default=None)
-    return best if best and (len(tops) == 1 or (2 * tops[best] > tops.total() and _is_installed(project))) else None
+    if best is None or len(tops) == 1:
+        return best
+    is_the_only_one = tops.keys() == {best, ""}
+    return best if (is_the_only_one or 2 * tops[best] > tops.total()) and _is_installed(project) else None
 
 
 def _serving_most(project: Project, tied: list[str]) -> str | None:

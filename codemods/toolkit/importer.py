@@ -141,11 +141,21 @@ def import_edits(model: Model, statement: str) -> tuple[Edit, ...]:
     if package == "torch" and same:
         start = source.line_at(same[0][0]).start
         return (Edit(start, start, statement + "\n", shared_rank=_IMPORT_RANK),)
-    if anchors := same or [each for each in imports if _group_of(model, _package_of(each[2])) <= group]:
+    peers = same or [each for each in imports if _group_of(model, _package_of(each[2])) == group]
+    if later := next((each for each in peers if _order(each[2]) > _order(statement)), None):
+        start = _above_comments(model, source.line_at(later[0]).start)
+        return (Edit(start, start, statement + "\n", shared_rank=_IMPORT_RANK + group),)
+    if anchors := peers or [each for each in imports if _group_of(model, _package_of(each[2])) < group]:
         end = source.line_at(anchors[-1][1]).end
-        starts_group = _group_of(model, _package_of(anchors[-1][2])) < group
-        return (Edit(end, end, "\n" * (1 + starts_group) + statement, shared_rank=_IMPORT_RANK + group),)
+        return (Edit(end, end, "\n" * (1 if peers else 2) + statement, shared_rank=_IMPORT_RANK + group),)
     return tuple(_before_first_code(model, statement, _IMPORT_RANK + group))
+
+
+def _order(statement: str) -> tuple[bool, bool, int, str]:
+    """As isort has it within a group: plain imports first, and relative ones last, the farthest first."""
+    module = statement.split()[1].rstrip(",")
+    dots = len(module) - len(module.lstrip("."))
+    return statement.startswith("from"), bool(dots), -dots, module.lower()
 
 
 def _package_of(statement: str) -> str:
@@ -172,14 +182,17 @@ def _extension_of_import(model: Model, statement: str) -> Edit | None:
     return None
 
 
+def _above_comments(model: Model, start: int) -> int:
+    """A comment directly above a statement belongs to it, unless it heads the file."""
+    lines = model.source.text[:start].split("\n")[:-1]
+    attached = next((number for number, line in enumerate(reversed(lines)) if not line.startswith("#")), 0)
+    return start - sum(len(line) + 1 for line in lines[len(lines) - attached :])
+
+
 def _before_first_code(model: Model, code: str, rank: int) -> list[Edit]:
     spans = model.tree.statement_spans(model.tree.root)
     first = next(span for span in spans if model.outline.masked[span.start : span.end].strip("$ rRuU"))
-    start = model.source.line_at(first.start).start
-    lines = model.source.text[:start].split("\n")[:-1]
-    # A comment directly above a statement belongs to it, unless it heads the file.
-    attached = next((number for number, line in enumerate(reversed(lines)) if not line.startswith("#")), 0)
-    start -= sum(len(line) + 1 for line in lines[len(lines) - attached :])
+    start = _above_comments(model, model.source.line_at(first.start).start)
     edits = [Edit(start, start, code + "\n\n", shared_rank=rank)]
     if model.outline.masked.startswith(PYTHON_DEFINITION_STARTS, first.start):
         edits.append(Edit(start, start, "\n", shared_rank=_GAP_RANK))

@@ -63,7 +63,7 @@ def _import_of(model: Model, function: OwnFunction) -> str | None:
     if not (is_inside or function.path in direct or any(top and each.startswith(top + os.sep) for each in direct)):
         if top or os.path.dirname(function.path) != shim.default_folder(model):
             return None
-    if is_inside and any(each.path.startswith(".") for each in model.index.imports):
+    if is_inside and shim.prefers_relative_imports(model, os.path.basename(top)):
         return f"from {shim.relative_name(model, stem_of(function.path))} import {function.name}"
     if is_inside and model.is_script() and not direct:
         return None

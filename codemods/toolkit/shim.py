@@ -65,7 +65,7 @@ def import_of(model: Model, path: str) -> str:
         return f"import {imported}"
     parts = globs.relative(folder, os.path.dirname(packages[-1])).split("/")
     is_inside = model.source.path.startswith(packages[-1] + os.sep)
-    if is_inside and re.search(r"^from \.", model.outline.masked, re.M):
+    if is_inside and prefers_relative_imports(model, parts[0]):
         return f"from {relative_name(model, folder)} import {imported}"
     if is_inside and model.is_script() and not re.search(rf"^(?:from|import) {parts[0]}\b", model.outline.masked, re.M):
         raise NoFixError("a script inside a package can be run in two ways, and no one import of the shim suits both")
@@ -74,6 +74,13 @@ def import_of(model: Model, path: str) -> str:
     if not is_inside:
         raise NoFixError(f"{globs.relative(path, project.root)} cannot be imported from here")
     return f"from {relative_name(model, folder)} import {imported}"
+
+
+def prefers_relative_imports(model: Model, package: str) -> bool:
+    """A file that names its package anywhere keeps relative imports for its near neighbours."""
+    paths = [each.path for each in model.index.imports]
+    is_named = any(each.partition(".")[0] == package for each in paths)
+    return any(each.startswith("." * (1 + is_named)) for each in paths)
 
 
 def relative_name(model: Model, folder: str) -> str:

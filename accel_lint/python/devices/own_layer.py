@@ -97,7 +97,7 @@ def _all_forms(
 
 def _is_generated(module: Module) -> bool:
     """The device module that fixes write. Its forms for old torch are beyond following."""
-    return module.source.text.startswith('"""The device that this project runs on')
+    return "accel-lint adds the functions" in module.source.text
 
 
 def _is_reached_on(module: Module, node: cst.CSTNode, machine: str) -> bool:

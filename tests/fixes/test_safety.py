@@ -1,0 +1,84 @@
+"""Changes that are made whole or not at all, and those that would harm a program which works."""
+
+import pytest
+from rewrites import assert_refuses, fixed, in_function
+
+pytestmark = pytest.mark.usefixtures("project")
+PICK = 'device = "cuda" if torch.cuda.is_available() else "cpu"\n'
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("if torch.cuda.is_initialized():\n    torch.cuda.Event().record()", "cannot be widened"),
+        ("stream = torch.cuda.Stream()\nx.run(stream.cuda_stream)\ntorch.cuda.synchronize()", "beside it"),
+        ('import vllm\nvllm.Transfer(dist_backend="nccl")', "handed to `vllm`"),
+        (
+            'backend = "nccl"\nassert backend in ("gloo", "nccl")\ntorch.distributed.init_process_group(backend)',
+            "checked against a list",
+        ),
+        (
+            "fast = False\nif x.is_cuda:\n    fast = True\n    torch.cuda.synchronize()\nx.to(n, non_blocking=fast)",
+            "non_blocking",
+        ),
+        (
+            "fast = torch.cuda.is_available()\nif fast:\n    x.copy_(x.y, non_blocking=fast)\n"
+            "if fast:\n    torch.cuda.synchronize()",
+            "non_blocking",
+        ),
+        (PICK + "import faster_whisper\nfaster_whisper.WhisperModel('tiny', device=device)", "faster_whisper"),
+    ],
+)
+def test_refusals(body, reason):
+    assert_refuses(in_function(body), reason)
+
+
+def test_the_rest_of_a_widened_test_changes_with_it():
+    body = (
+        'if torch.cuda.is_available() and n < torch.cuda.device_count():\n    return x.to(f"cuda:{n}")\nreturn x.cpu()'
+    )
+    assert "cuda" not in fixed(in_function(body))[0]
+
+
+def test_random_state_is_saved_and_restored_by_one_fix(project):
+    save = "import torch\n\n\ndef save():\n    return torch.cuda.get_rng_state()\n"
+    restore = "import torch\n\n\ndef restore(state):\n    torch.cuda.set_rng_state(state)\n"
+    [finding] = project.write({"save.py": save, "restore.py": restore}).lint("save.py")
+    assert any((edit.path or "").endswith("restore.py") for edit in finding.fix.edits)
+
+
+def test_waits_and_half_precision_follow_the_device():
+    body = PICK + 'x = x.to(device)\nif device == "cuda":\n    x = x.half()\n    torch.cuda.synchronize()'
+    text, safety = fixed(in_function(body))
+    assert ("cuda" in text, safety) == (False, "unsafe")
+
+
+def test_doubles_keep_mps_on_the_cpu():
+    text, _ = fixed(in_function(PICK + "return torch.ones(2, dtype=torch.float64, device=device)"))
+    assert '"mps"' in text
+    assert '"mps"' not in fixed(in_function(PICK + "return torch.ones(2, device=device)"))[0]
+
+
+def test_a_name_that_a_test_mocks_stays(project):
+    code = "import torch\n\n\ndef wait():\n    torch.cuda.synchronize()\n"
+    test = (
+        'from unittest.mock import patch\nimport lib\n@patch("torch.cuda.synchronize")\ndef test(_):\n    lib.wait()\n'
+    )
+    [left] = project.write({"lib.py": code, "tests/test_lib.py": test}).fix()
+    assert "mocks `torch.cuda.synchronize`" in left.no_fix_reason
+    assert project.read("lib.py") == code
+
+
+def test_a_config_stays_plain_data(project):
+    config = 'model = dict(depth=3)\nenv = dict(dist_backend="nccl", device="cuda")\n'
+    left = project.write({"configs/base.py": config}).fix()
+    assert project.read("configs/base.py") == config
+    assert left and all(each.fix is None for each in left)
+
+
+def test_no_probe_is_added_to_a_library_s_import(project):
+    files = {"lib/__init__.py": "", "lib/a.py": 'import torch\n\nDEVICE = torch.device("cuda")\n'}
+    project.write(files).fix()
+    written = project.read("lib/a.py") + project.read("lib/accel.py")
+    assert "accel.accelerator_type()" in written
+    assert "available" not in written
