@@ -158,7 +158,7 @@ def test_running_again_makes_the_rest(repository, squash):
     first, *rest = series("rule", "--unsafe-fixes")
     merge(first, squash)
     out = cli("--fix", "--batch-by=rule", "--unsafe-fixes").out
-    assert f"From an earlier run, and not part of this series: {first}.\n" in out
+    assert (f"From an earlier run, and not part of this series: {first}.\n" in out) == squash
     assert out.count("git push -u --force-with-lease") == 2
     merged_in_every_order(dict.fromkeys(rest, "main"), baseline_is_exact)
     assert series("rule", "--unsafe-fixes") == {}

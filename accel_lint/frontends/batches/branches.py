@@ -62,8 +62,9 @@ class Branches:
     def _is_as_made(self, branch: str) -> bool:
         return self._git.text("log", "--walk-reflogs", "-1", "--format=%gs", f"refs/heads/{branch}", "--") == _REASON
 
-    def earlier_ones(self, wanted: Container[str]) -> list[str]:
-        return [name for name in self._tips if name.startswith(BRANCH_PREFIX) and name not in wanted]
+    def earlier_ones(self, wanted: Container[str]) -> str:
+        unmerged = self._branches(f"--no-merged={self._head}")
+        return _some([name for name in unmerged if name.startswith(BRANCH_PREFIX) and name not in wanted])
 
     def refuse_existing(self, branches: Iterable[str]) -> None:
         """A branch may be made again if no work is lost by that: it is merged, or nobody has changed it."""

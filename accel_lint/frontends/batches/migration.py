@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from accel_lint.core.finding import Finding
+from accel_lint.engine.causes import by_cause
 from accel_lint.engine.fixing import Fixed, is_wanted
 from accel_lint.engine.git import Repository
 from accel_lint.engine.runner import Runner, errors_of, findings_of
@@ -50,7 +51,7 @@ class Migration:
         self._made: list[_Made] = []
         self._for_later = 0
         self.left: list[Finding] = []
-        """The findings that will be there when every batch is merged."""
+        """The findings that no batch fixes, now or in a later run."""
         self.warning: str | None = None
 
     @property
@@ -103,8 +104,8 @@ class Migration:
         self.left = findings_of(
             unchanged | self._runner.check(sorted(filter(merged.is_file, stale | new_names)), merged)
         )
-        self._for_later = len(list(filter(can_commit, self.left)))
-        self.left = [finding for finding in self.left if not can_commit(finding)]
+        self._for_later = len(by_cause(filter(can_commit, self.left)))
+        self.left = by_cause(finding for finding in self.left if not can_commit(finding))
 
     def preview(self) -> bytes:
         """Each branch's name, message and patch."""
@@ -133,4 +134,4 @@ class Migration:
         if self.left:
             yield f"{counted(len(self.left), 'finding')} left in no branch."
         if others := self._branches.earlier_ones({made.branch for made in self._made}):
-            yield printable(f"From an earlier run, and not part of this series: {', '.join(others)}.")
+            yield printable(f"From an earlier run, and not part of this series: {others}.")
