@@ -16,6 +16,7 @@ from accel_lint.python.devices import (
     accelerator_api,
     apis,
     causes,
+    checkpoints,
     cuda_api,
     device_checks,
     effects,
@@ -226,6 +227,9 @@ class Model(Module):
     verdict = verdict.verdict
 
     # What stands in the way of a port?
+    is_moved_at_once = checkpoints.is_moved_at_once
+    is_unmapped_load = checkpoints.is_unmapped_load
+    may_load_on_cpu = checkpoints.may_load_on_cpu
     entry_at = entries.entry_at
     has_dead_end = entries.has_dead_end
     imported_entries = entries.imported_entries

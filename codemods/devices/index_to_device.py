@@ -17,6 +17,8 @@ def rewrite_index(rewrite: Rewrite, use: cst.BaseExpression, origin: cst.BaseExp
         for each in model.device_uses(origin):
             _check_receiver(rewrite, each)
         replace_source(rewrite, origin)
+    elif use is origin and (found := model.forward(origin)).holders and found.uses != model.device_uses(origin):
+        raise NoFixError("the index has other uses, which may need it to be a number")
     else:
         _check_receiver(rewrite, use)
         _replace_use(rewrite, use, origin)

@@ -229,7 +229,19 @@ def _follow_default_type(rewrite: Rewrite) -> None:
                 call = part.model.same_as(other, call)
                 if call not in part.done:
                     part.done.add(call)
-                    part.replace(call.func, part.written("torch.empty(0).new", call))
+                    _make_on_default_device(part, call)
+
+
+def _make_on_default_device(rewrite: Rewrite, call: cst.Call) -> None:
+    model = rewrite.model
+    if model.is_moved_at_once(call):
+        return
+    if call.args and _constructor(model, call) == "empty":
+        rewrite.replace(call.func, rewrite.written("torch.empty", call))
+    else:
+        rewrite.needs("2.3")
+        end = model.span(call).end
+        rewrite.edit(end, end, f".to({rewrite.written('torch.get_default_device()', call)})")
 
 
 def _rewrite_constructor(rewrite: Rewrite, call: cst.Call, options: str) -> None:
@@ -257,7 +269,7 @@ def _constructor_for(model: Model, node: cst.CSTNode) -> str | None:
         return "tensor"
     if type(node) is cst.BinaryOperation and cst.List in (type(node.left), type(node.right)):
         return "tensor"
-    if last_name(node.value if type(node) is cst.Subscript else node) in ("size", "shape", "numel", "Size"):
+    if last_name(node.value if type(node) is cst.Subscript else node) in ("size", "shape", "numel", "item", "Size"):
         return "empty"
     if type(node) is cst.Call and (model.callee(node).startswith("numpy.") or last_name(node) in ("list", "tolist")):
         return "tensor" if last_name(node) not in ("prod", "sum", "max", "min", "randint") else None

@@ -1,6 +1,7 @@
 """The device that is already at hand where a tensor is placed: `x.device`, `self.device` or a parameter."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import libcst as cst
@@ -55,7 +56,17 @@ def device_at_hand(model: Model, at: cst.CSTNode) -> AtHand | None:
     if code := next(certain, None) or next(filter(None, of_partners), None):
         return AtHand(code, True)
     meant = (code for code, value in named if _is_where_work_is_done(model, code, value, placed))
-    return next((AtHand(code, False) for code in meant), None)
+    return next((AtHand(code, False) for code in chain(_devices_tested(model, placed), meant)), None)
+
+
+def _devices_tested(model: Model, placed: cst.Call) -> Iterator[str]:
+    """As in `if x.is_cuda: mask = mask.cuda()`, which is there to bring `mask` to `x`."""
+    for holder, truth in model.tests_around(placed):
+        test = holder.test
+        if truth and type(test) is cst.Attribute and test.attr.value == "is_cuda" and (tensor := dotted(test.value)):
+            rebound = (each for each in model.visible(tensor.partition(".")[0], placed))
+            if model.is_data(test.value) and not any(model.tree.contains(holder, each.target) for each in rebound):
+                yield f"{tensor}.device"
 
 
 def _tensor_placed(model: Model, at: cst.CSTNode) -> cst.Call | None:

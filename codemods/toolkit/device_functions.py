@@ -33,6 +33,7 @@ _IN_MODULE = {
     "_seed_all_devices": "manual_seed_all",
     "_pinned": "pinned",
     "_data_parallel": "data_parallel",
+    "_map_location": "map_location",
 }
 _PLACEHOLDER = re.compile(rf"\b(?:{'|'.join(_IN_MODULE)})\b")
 _WRITTEN_OUT = {
@@ -55,6 +56,8 @@ def expanded(model: Model, template: str, at: cst.CSTNode) -> str:
 def does_without_module(model: Model, at: cst.CSTNode) -> bool:
     if model.usable_torch < _GENERIC_TORCH and model.settings.api != "torch":
         return model.settings.is_one_file
+    if device_module.is_imported_anyway(model) and not model.is_in_own_layer(at):
+        return False
     is_the_source = model.is_in_own_layer(at) or _is_global_pick(model, at)
     return is_the_source or _may_probe_early(model) or not device_module.module_for(model)
 
@@ -72,8 +75,10 @@ def _written_out(model: Model, template: str, at: cst.CSTNode) -> str:
         template = _at_index(model, "torch.accelerator.current_device_index()", at, is_index_safe=False)
     elif template == "_seed_all_devices" and "mps" not in model.settings.target:
         template = "_device_module().manual_seed_all"
+    if model.settings.port and not model.settings.asks_for_cpu and model.reach_in_file(at).is_probed:
+        template = re.sub(r"\b_device_module\(", "torch.get_device_module(", template)  # there is an accelerator
     for placeholder, code in _WRITTEN_OUT.items():
-        template = template.replace(placeholder, code)
+        template = re.sub(rf"\b{re.escape(placeholder)}", code, template)
     for word, value in VARIABLES.items():
         if word in template and not _has_variable(model, word, at, is_whole=template == word):
             is_argument = f"({word})" in template

@@ -5,10 +5,13 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import libcst as cst
+
 from accel_lint.project.packages import is_test_path, locate, packages_above
 from accel_lint.project.view import Project
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.nodes import last_name
 from accel_lint.rule import NoFixError
 
 from . import importer, shim
@@ -32,11 +35,43 @@ def module_for(model: Model) -> DeviceModule | None:
     path = model.project.memo(_home)
     if path is None:
         return _nearest(model)
-    return _first_usable(model, [path] * bool(model.settings.shim_path or os.path.dirname(path) in _importable(model)))
+    found = _first_usable(model, [path] * bool(model.settings.shim_path or os.path.dirname(path) in _importable(model)))
+    nearest = None if found or not model.settings.port else _nearest(model)
+    return nearest if nearest and model.project.memo(_earns_its_place, nearest.path) else found
+
+
+def _earns_its_place(project: Project, path: str) -> bool:
+    """For a program in a folder apart: it has a module or will need one, or several of its own would use one."""
+
+    def beside(word: str) -> Iterable[Model]:
+        paths = (each for each in project.files_with(word) if os.path.dirname(each) == os.path.dirname(path))
+        return filter(None, (Model.consulted(project, each) for each in paths))
+
+    tied, wrapping = beside("cuda"), beside("DataParallel")
+    return (
+        project.is_file(path)
+        or any(map(_wraps_in_data_parallel, wrapping))
+        or sum(each.has_importers() for each in tied) > 1
+    )
 
 
 def has_module_in_reach(model: Model) -> bool:
     return bool(module_for(model) or _nearest(model))
+
+
+def _wraps_in_data_parallel(model: Model) -> bool:
+    return any(last_name(each) == "DataParallel" for each in model.select(cst.Call, "DataParallel"))
+
+
+@memoized(False)
+def is_imported_anyway(model: Model) -> bool:
+    """Whether a port has this file import the module, for what cannot be written out."""
+    module = module_for(model) if model.settings.port else None
+    if module is None:
+        return False
+    loads = filter(model.is_unmapped_load, model.select(cst.Call, r"load\b"))
+    is_bound = bool(model.bindings_in(model.tree.root, "accel")) and _is_ours(model.project, module.path)
+    return is_bound or _wraps_in_data_parallel(model) or not all(map(model.may_load_on_cpu, loads))
 
 
 def module_in_reach(model: Model) -> DeviceModule:

@@ -3,9 +3,11 @@ from itertools import chain
 
 import libcst as cst
 
+from accel_lint.core.finding import Span
 from accel_lint.core.targets import NOT_CUDA
 from accel_lint.facts.machines import ACCELERATORS, CPU, CUDA
 from accel_lint.python.model import INDEX_FOLLOWS_ACCELERATOR, SOURCE_WORDS, Model
+from accel_lint.python.syntax.nodes import last_name
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -17,6 +19,7 @@ from accel_lint.rule import Example, Hazard, rule
     extra_triggers=lambda model: chain(*model.possible_origins().values()),
     targets=NOT_CUDA,
     unless=Model.is_backend_file,
+    causes=lambda model, use: _sources(model, use),
     examples=[
         Example(
             """
@@ -44,7 +47,33 @@ def index_as_device(node: cst.BaseExpression, model: Model) -> Iterator[Hazard]:
     is wanted, as in `set_device`, `device_ids` or `torch.device(kind, index)`.
 
     The fix replaces the index at its source if every use is as a device, and otherwise at the use.
+    A port reports the source if that is the place to change, with the uses as related places.
     """
+    found = list(_at_uses(model, node))
+    if found and _is_mended_at_source(model, node, [each.node for each in found]):
+        targets = frozenset().union(*(each.targets or () for each in found))
+        yield from [Hazard(node, found[0].message, targets, node)] * bool(targets)
+    yield from found
+
+
+def _is_mended_at_source(model: Model, node: cst.BaseExpression, uses: list[cst.BaseExpression]) -> bool:
+    """A port names the place to change: a call whose result is only a device, or a number passed among devices."""
+    if not model.settings.port or any(model.tree.statement(each) is model.tree.statement(node) for each in uses):
+        return False
+    if type(node) is cst.Integer:
+        return all(any(other.literal_in(each) for other, each in model.origins(use)) for use in uses)
+    is_own = (
+        type(node) is cst.Call and last_name(node) in ("current_device", "get_device") and not model.api_use(node.func)
+    )
+    return is_own and model.forward(node).uses == model.device_uses(node)
+
+
+def _sources(model: Model, use: cst.BaseExpression) -> Iterator[Span]:
+    found = model.origins(use) if model.settings.port else ()
+    return (model.span(each) for other, each in found if other is model)
+
+
+def _at_uses(model: Model, node: cst.BaseExpression) -> Iterator[Hazard]:
     for use, origin in model.index_uses(node):
         reached = model.reach(use)
         if model.settings.port and model.min_torch >= INDEX_FOLLOWS_ACCELERATOR:

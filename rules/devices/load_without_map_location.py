@@ -4,7 +4,6 @@ import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
 from accel_lint.python.model import Model
-from accel_lint.python.syntax.nodes import argument, has_stars
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -28,13 +27,11 @@ def load_without_map_location(call: cst.Call, model: Model) -> Iterator[Hazard]:
     """`torch.load` with no `map_location`.
 
     Tensors go back to the device that they were saved from, so a checkpoint made on CUDA fails to load elsewhere.
-    The fix loads on the CPU what only goes to `load_state_dict`. Otherwise it maps the first GPU to the accelerator,
-    and leaves what was saved from the CPU there.
+    A file that the same code has just saved, or saves if it is missing, is not reported.
+
+    The fix loads on the CPU what only goes to `load_state_dict`. Otherwise it moves what was saved from another kind of
+    accelerator to this machine's, and leaves the rest where it was.
     """
-    if (
-        model.qualified_name(call.func) == "torch.load"
-        and not argument(call, 1, "map_location")
-        and not has_stars(call)
-    ):
+    if model.is_unmapped_load(call):
         message = "`torch.load` fails on a checkpoint saved from CUDA; pass `map_location`"
         yield Hazard(call.func, message, model.broken_on(call), call)

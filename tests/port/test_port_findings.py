@@ -1,5 +1,7 @@
 """What `--port` reports that the hook passes over."""
 
+import json
+
 import pytest
 from commands import cli
 
@@ -192,3 +194,65 @@ def test_an_option_is_a_guard_only_if_the_users_value_never_stands(project, sett
     lines = ["import argparse", "import torch", "args = argparse.ArgumentParser().parse_args()", setting]
     lines += ["def step():", "    if args.fast:", f"        torch.cuda.nvtx.mark('step'){expected}"]
     project.check("\n".join(lines), port=True)
+
+
+def test_a_file_that_the_same_code_saves_needs_no_map_location(project):
+    code = """
+        import os
+        import torch
+        def cached(path, make):
+            if os.path.exists(path):
+                return torch.load(path)
+            else:
+                torch.save(make(), path)
+        def train(model, args):
+            with open(args.save, "rb") as file:
+                model = torch.load(file)  # ACC108
+            with open(args.save, "wb") as file:
+                torch.save(model, file)
+            with open(args.save, "rb") as file:
+                return torch.load(file), torch.load(args.teacher)  # ACC108
+        def convert(model, path, resume):
+            if not resume:
+                torch.save(model, path)
+            else:
+                return torch.load(path)  # ACC108
+        def renamed(model, path):
+            torch.save(model, path)
+            path = path + ".old"
+            return torch.load(path)  # ACC108
+        """
+    project.check(code, port=True)
+
+
+def test_an_index_that_is_only_a_device_is_reported_where_it_arises(project):
+    code = """
+        import torch
+        from deepspeed.accelerator import get_accelerator
+        def pair():
+            device = get_accelerator().current_device()
+            first = torch.ones(1, device=device)
+            return first, torch.zeros(1, device=device)
+        """
+    project.write(code)
+    (finding,) = json.loads(cli("--port", "--output-format", "json")[1])
+    assert [each["location"]["row"] for each in (finding, *finding["related"])] == [4, 5, 6]
+    assert project.fix(port=True) == []
+    assert "device = get_accelerator().current_device_name()" in project.read("example.py")
+
+
+@pytest.mark.parametrize(("also", "is_fixed"), [("None", True), ("device == 0", False)])
+def test_a_number_among_devices_is_replaced_where_it_is_passed_unless_it_is_needed(project, also, is_fixed):
+    code = f"""
+        import torch
+        def _put(x, device):
+            return x.to(device), {also}
+        def both(x):
+            _put(x, "cpu")
+            _put(x, 0)
+        """
+    project.write(code)
+    (finding,) = json.loads(cli("--port", "--output-format", "json")[1])
+    assert finding["location"]["row"] == 6
+    assert (project.fix(port=True) == []) is is_fixed
+    assert ("_put(x, 0)" not in project.read("example.py")) is is_fixed

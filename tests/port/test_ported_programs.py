@@ -97,6 +97,25 @@ PROGRAMS = {
         torch.set_default_tensor_type("torch.cuda.FloatTensor")
         print((torch.nn.Linear(2, 2)(torch.ones(2)) + torch.Tensor([1, 2])).device.type)
         """,
+    "default tensor type and every argument of Tensor": """
+        import torch
+        torch.set_default_tensor_type("torch.cuda.FloatTensor")
+        def wrapped(data):
+            return torch.Tensor(data)
+        doubles = wrapped(torch.ones(2, dtype=torch.float64))
+        total = doubles + wrapped([1, 2]) + torch.Tensor(1, 2).fill_(1) + wrapped(2).fill_(1)
+        assert total.dtype == torch.float64 and total.tolist() == [[4, 5]]
+        print(total.device.type)
+        """,
+    "a variable named as a module": """
+        import torch
+        import torch.nn as model
+        if len(__file__) > 1:
+            model = model.Linear(2, 1)
+        else:
+            model = model.Identity()
+        print(model.cuda()(torch.ones(2).cuda()).device.type)
+        """,
     "chosen tensor type": """
         import torch
         cuda = torch.cuda.is_available()
@@ -180,17 +199,30 @@ def test_a_switch_keeps_its_name_and_means_any_accelerator(project):
     ],
     ids=["into a model", "as tensors"],
 )
-def test_a_checkpoint_from_an_nvidia_machine_loads(project, use):
+@pytest.mark.parametrize("saved_from", ["cuda:0", "cuda:3"])
+def test_a_checkpoint_from_an_nvidia_machine_loads(project, use, saved_from):
     program = ported(project, f"import torch\nx = torch.ones(2).cuda()\n{use}\nprint(out.device.type)\n")
-    save = """
+    save = f"""
         import torch
-        torch.serialization.location_tag = lambda storage: "cuda:0"
+        torch.serialization.location_tag = lambda storage: "{saved_from}"
         torch.save(torch.nn.Linear(2, 1).state_dict(), "saved.pt")
         """
     project.write({"save.py": save})
     assert printed(on_cpu(project.root / "save.py")) == []
     assert printed(on_simulator(program)) == ["sim"]
     assert printed(on_cpu(program)) == ["cpu"]
+
+
+@pytest.mark.parametrize("torch", ["2.4", "2.7"])
+def test_what_a_checkpoint_had_on_the_cpu_stays_there(project, torch):
+    code = """
+        import torch
+        def save():
+            torch.save([torch.ones(1), torch.ones(1).cuda()], "saved.pt")
+        save()
+        print(*(each.device.type for each in torch.load("saved.pt")))
+        """
+    assert printed(on_simulator(ported(project, code, min_torch=torch))) == ["cpu", "sim"]
 
 
 def test_the_training_example_runs_after_the_one_command_in_the_readme(project):

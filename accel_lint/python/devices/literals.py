@@ -17,7 +17,7 @@ from accel_lint.python.semantic.options import option_call, option_names, throug
 from accel_lint.python.semantic.values import destinations
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, last_name, positional, receiver, string, string_start
+from accel_lint.python.syntax.nodes import argument, is_constant, last_name, positional, receiver, string, string_start
 
 _DEVICE = re.compile(r"([a-z]+)(:(?:\d*|\{[^{}]*\}|%[ds]))?")
 
@@ -151,9 +151,10 @@ def is_cuda_move(module: Module, call: cst.Call) -> bool:
     own += (each for source in flow.sources(module, moved) for each in _own_cuda(module, source))
     if own and (not module.settings.port or any(is_only_mover(*each) for each in own)):
         return False
-    # Not a function of an imported module, like `tvm.cuda(0)`.
+    # Not a function of an imported module, like `tvm.cuda(0)`, unless the name is reused: `model = model.Net()`.
     bindings = scopes.reaching(module, moved) if type(moved) is cst.Name else []
-    return not any(type(module.tree.parent(each.node)) is cst.Import for each in bindings)
+    bindings = [each for each in bindings if not is_constant(each.value, "None")]
+    return {type(module.tree.parent(each.node)) is cst.Import for each in bindings} != {True}
 
 
 def _own_cuda(module: Module, source: cst.CSTNode) -> list[tuple[Module, cst.FunctionDef]]:

@@ -1,5 +1,6 @@
 """Drop imports whose last use a fix has removed."""
 
+import re
 from collections.abc import Iterable
 
 import libcst as cst
@@ -9,6 +10,8 @@ from accel_lint.python.semantic import scopes
 from accel_lint.python.semantic.exposure import is_taken_from
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import string
+
+_BLANK_LINES = re.compile(r"(?:[ \t]*\n){1,2}")
 
 
 def removals(module: Module, released: Iterable[str]) -> list[Edit]:
@@ -35,6 +38,18 @@ def _is_used(module: Module, name: cst.Name) -> bool:
     return quoted or (scope is module.tree.root and is_taken_from(module, name.value))
 
 
+def _only_provides(module: Module, attempt: cst.Try, statement: cst.Import | cst.ImportFrom) -> bool:
+    """Whether a `try` at the top level holds nothing but this import, and stand-ins for the same names."""
+    tree = module.tree
+    if tree.parent(attempt) is not tree.root or attempt.orelse or attempt.finalbody:
+        return False
+    if tree.body(attempt.body) != [tree.parent(statement)] or isinstance(statement.names, cst.ImportStar):
+        return False
+    words = (each.evaluated_alias or each.evaluated_name for each in statement.names)
+    standing_in = {tree.statement(each.node) for word in words for each in scopes.bindings_in(module, tree.root, word)}
+    return all(each in standing_in for handler in attempt.handlers for each in tree.body(handler.body))
+
+
 def _without(module: Module, statement: cst.Import | cst.ImportFrom, gone: list[cst.ImportAlias]) -> list[Edit]:
     tree, text = module.tree, module.source.text
     assert not isinstance(statement.names, cst.ImportStar)
@@ -49,6 +64,11 @@ def _without(module: Module, statement: cst.Import | cst.ImportFrom, gone: list[
     holder = tree.parent(statement)
     block = holder and tree.parent(holder)
     alone = type(holder) is cst.SimpleStatementLine and len(holder.body) == 1
+    attempt = block and tree.parent(block)
+    if alone and type(attempt) is cst.Try and _only_provides(module, attempt, statement):
+        start, end = tree.span(attempt)
+        after = _BLANK_LINES.match(text, module.source.line_at(end).end)
+        return [Edit(module.source.line_at(start).start, after.end() if after else end, "")]
     if not alone or not block or (block is not tree.root and len(tree.statement_spans(block)) == 1):
         return [Edit(start, end, "pass")]
     if comment := text[end : line[1]].strip():

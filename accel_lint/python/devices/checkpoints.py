@@ -1,0 +1,103 @@
+"""Calls of `torch.load` that put tensors back on whichever device they were saved from."""
+
+import libcst as cst
+
+from accel_lint.facts.conventions import says
+from accel_lint.python.devices.literals import holds_device
+from accel_lint.python.guards.branches import tests_around
+from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic.names import callee
+from accel_lint.python.semantic.values import destinations
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import STRINGS, argument, has_stars, last_name, shape, string
+
+
+def is_unmapped_load(module: Module, call: cst.Call) -> bool:
+    """Of a file that may come from another machine."""
+    if callee(module, call) != "torch.load" or argument(call, 1, "map_location") or has_stars(call):
+        return False
+    return not _is_saved_here(module, call)
+
+
+def may_load_on_cpu(module: Module, call: cst.Call) -> bool:
+    """Whether nothing depends on where the loaded tensors are."""
+    return is_moved_at_once(module, call) or _only_fills_modules(module, call)
+
+
+def _is_saved_here(module: Module, load: cst.Call) -> bool:
+    path = _path_of(module, argument(load, 0, "f"))
+    saves = (each for each in module.select(cst.Call, r"save\b") if callee(module, each) == "torch.save")
+    for save in saves if path else ():
+        if (
+            scopes.function_of(module, save) is scopes.function_of(module, load)
+            and _path_of(module, argument(save, 1, "f")) == path
+        ):
+            apart = [
+                holder
+                for holder, truth in tests_around(module, load)
+                if (holder, not truth) in tests_around(module, save)
+            ]
+            if (
+                any(_mentions(module, each.test, path) for each in apart)
+                if apart
+                else module.span(save) < module.span(load)
+            ):
+                return True
+    return False
+
+
+def _mentions(module: Module, test: cst.BaseExpression, path: object) -> bool:
+    """As `os.path.exists(path)`, which makes the file a cache."""
+    return any(
+        _path_of(module, each) == path
+        for each in module.tree.descendants(test, cst.Name, cst.Attribute, cst.Call, *STRINGS)
+    )
+
+
+def _path_of(module: Module, file: cst.CSTNode | None) -> object:
+    """Equal for two expressions that are spelt alike and whose variables have the same values."""
+    found = scopes.reaching(module, file) if type(file) is cst.Name else []
+    opened = found[-1].node.item if found and type(found[-1].node) is cst.WithItem else None
+    if type(opened) is cst.Call and callee(module, opened) == "open":
+        return _path_of(module, argument(opened, 0, "file"))
+    names = module.tree.descendants(file, cst.Name) if file else ()
+    return file and (
+        shape(file),
+        [[each.target for each in scopes.reaching(module, name)] for name in names if scopes.is_variable(module, name)],
+    )
+
+
+def is_moved_at_once(module: Module, call: cst.Call) -> bool:
+    """As `torch.load(path).to(device)`."""
+    member = module.tree.parent(call)
+    move = flow.call_of(module, member) if type(member) is cst.Attribute else None
+    given = argument(move, 0, "device") if move and last_name(move) == "to" else None
+    return holds_device(module, given) if given else last_name(move) in ("cuda", "cpu")
+
+
+def _through_entries(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None:
+    parent = module.tree.parent(node)
+    if type(parent) is cst.Subscript and parent.value is node and not _is_counter(parent.slice[0].slice):
+        return parent
+    call = flow.call_of(module, parent) if type(parent) is cst.Attribute and parent.attr.value == "get" else None
+    return call if call and not says("counter", string(argument(call, 0)) or "") else None
+
+
+def _is_counter(index: cst.CSTNode) -> bool:
+    return type(index) is cst.Index and says("counter", string(index.value) or "")
+
+
+def _only_fills_modules(module: Module, call: cst.Call) -> bool:
+    """`load_state_dict` copies to wherever the module is, so nothing then depends on where a checkpoint was."""
+    is_loaded = False
+    for other, found in destinations(module, call, _through_entries):
+        if any(type(each) is cst.Attribute for each in found.holders):
+            return False
+        for use in found.uses:
+            parent, passed = other.tree.parent(use), flow.passed_to(other, use)
+            if passed and last_name(passed[0]) == "load_state_dict":
+                is_loaded = True
+            elif not isinstance(parent, cst.Subscript | cst.ComparisonTarget | cst.If | cst.Del):
+                if type(parent) is not cst.Attribute or parent.attr.value not in ("get", "keys"):
+                    return False
+    return is_loaded
