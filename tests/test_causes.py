@@ -49,6 +49,10 @@ def commented(text, row, comment):
         (['torch.cuda.nvtx.range_push("f")', "x()", "torch.cuda.nvtx.range_pop()"], [[3, 5]]),
         (['d = os.environ["CUDA_VISIBLE_DEVICES"]', 'os.environ["CUDA_VISIBLE_DEVICES"] = d[0]'], [[3, 4]]),
         (["a = torch.version.cuda[0]", "b = torch.version.cuda.split()"], [[3, 4]]),
+        (["for i in range(torch.cuda.device_count()):", "    torch.cuda.mem_get_info(i)"], [[3, 4]]),
+        (["if not torch.cuda.is_available():", "    return", "torch.cuda.synchronize()", "x.cuda()"], [[5, 6]]),
+        (['x.to("cuda" if torch.cuda.is_available() else "cpu")', "torch.cuda.empty_cache()"], [[3, 4]]),
+        (['i = int(os.environ["LOCAL_RANK"])', "x.to(i)", "d.to(i)"], [[4, 5]]),
         # Each of these needs a decision of its own.
         (["torch.cuda.synchronize()", "torch.cuda.empty_cache()"], [[3], [4]]),
         (["torch.cuda.synchronize()", "def g():", "    torch.cuda.synchronize()"], [[3], [5]]),

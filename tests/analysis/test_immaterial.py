@@ -131,6 +131,9 @@ def test_defaults_that_no_call_leaves(project):
         def public(n, device="cuda"):  # ACC102
             return torch.ones(n, device=device)
 
+        def dtype(device="cuda"):
+            return torch.get_autocast_dtype(device)
+
         def wait(device=None):
             backend = torch.get_device_module(device or "cuda")
             if backend.is_available():
@@ -140,7 +143,7 @@ def test_defaults_that_no_call_leaves(project):
             torch.get_device_module(device or "cuda").synchronize()  # ACC102
 
         def run(x):
-            wait(x.device), wait_blindly(x.device)
+            wait(x.device), wait_blindly(x.device), dtype(x.device.type)
             return _given(1, x.device), _left(1, x.device), _left(2), public(1, x.device)
         """,
     )
@@ -202,3 +205,56 @@ def test_a_refusal_before_triton_that_calls_the_cuda_library(project):
         """
     check(project, source.replace("TANH", "extra.cuda.libdevice.tanh"), select=["ACC1"])
     check(project, source.replace("x.is_cuda", "x.is_cuda  # ACC104"), select=["ACC1"])
+
+
+def test_a_seed_that_every_device_has_been_given(project):
+    check(
+        project,
+        """
+        import torch
+
+        def seed_all(seed, device):
+            torch.manual_seed(seed)
+            if device.type == "cuda":
+                torch.cuda.manual_seed(seed)
+
+        def seed_one(seed, device):
+            if device.type == "cuda":  # ACC104
+                torch.cuda.manual_seed(seed)
+        """,
+    )
+
+
+def test_a_member_of_an_enumeration_is_no_index(project):
+    check(
+        project,
+        """
+        import enum
+
+        class Missing(enum.IntEnum):
+            DEVICE = 0
+
+        class Cards:
+            FIRST = 0
+
+        def move(x, y):
+            y.to(Cards.FIRST)  # ACC101
+            return x.to(Missing.DEVICE)
+        """,
+    )
+
+
+def test_a_version_test_with_arguments_guards_a_new_function(project):
+    source = """
+        import torch
+        from .versions import is_torch_version
+
+        def peak():
+            if is_torch_version(">=", "2.9"):
+                return torch.accelerator.max_memory_allocated()
+
+        def other(is_new):
+            if is_new(">=", "2.9"):
+                return torch.accelerator.max_memory_allocated()  # ACC205
+        """
+    check(project.write({"requirements.txt": "torch>=2.6"}), source, select=["ACC205"])

@@ -5,15 +5,18 @@ from collections.abc import Callable, Hashable, Iterator
 import libcst as cst
 
 from accel_lint.core.finding import Span
-from accel_lint.facts.machines import CUDA
+from accel_lint.facts.machines import CUDA, MACHINES
 from accel_lint.python.devices import ladders
 from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.device_checks import compared_with_cuda
+from accel_lint.python.devices.effects import does_nothing_elsewhere
 from accel_lint.python.devices.implicit_devices import implicit_device
 from accel_lint.python.devices.literals import literal_in, through_torch_device
-from accel_lint.python.guards.branches import tests_around
-from accel_lint.python.guards.conditions import condition
+from accel_lint.python.devices.verdict import is_only_probed
+from accel_lint.python.guards.conditions import local_reach
+from accel_lint.python.guards.reachability import Fate
 from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.module import Module
 
 
@@ -22,6 +25,8 @@ def of_tie(module: Module, node: cst.BaseExpression) -> Iterator[Hashable]:
     yield module.statement_at(module.span(node).start), "statement"
     yield from _tests_before(module, node)
     use, call = api_use(module, node), flow.call_of(module, node)
+    if not module.settings.port and (does_nothing_elsewhere(module, node) or (use and is_only_probed(module, node))):
+        yield from _picks_before(module, node)  # until that changes, it has nothing to act on
     implicit = implicit_device(module, call) if call else None
     if name := use.name.partition(".")[0] if use else implicit and implicit.name:
         yield _function_span(module, node), name
@@ -35,9 +40,8 @@ def of_check(module: Module, check: cst.BaseExpression) -> Iterator[Hashable]:
     values = [value for each in (flow.sources(module, tested) if tested else ()) for value in _unwrapped(module, each)]
     literals = [literal_in(module, value) for value in values]
     for literal in filter(None, literals) if all(literals) else ():
-        if first := ladders.chain_around(module, literal.node):
-            head = ladders.reported_at(module, first)
-            yield from [module.span(head), module.span(head.test)] * ladders.is_part_of_chain(module, literal.node)
+        if (first := ladders.chain_around(module, literal.node)) and ladders.is_part_of_chain(module, literal.node):
+            yield from _spans_of_chain(module, first)
         yield from [module.span(literal.node)] * (literal.kind == "cuda")
     yield module.statement_at(module.span(check).start), "statement"
     if tested:
@@ -60,8 +64,31 @@ def _unwrapped(module: Module, value: cst.CSTNode) -> tuple[cst.CSTNode, ...]:
     return flow.sources(module, value.args[0].value) if type(value) is cst.Call and is_device else (value,)
 
 
-def _tests_before(module: Module, node: cst.CSTNode) -> Iterator[Hashable]:
-    """All that other accelerators miss behind one test. A port reports the test apart, as the gate to open."""
-    for holder, truth in () if module.settings.port else tests_around(module, node):
-        if condition(module, holder.test).when(truth).within(CUDA):
-            yield module.span(holder.test)
+def _tests_before(module: Module, node: cst.CSTNode) -> Iterator[Span]:
+    """All that other accelerators miss behind one test, or in one loop over CUDA's devices."""
+    if module.settings.port:  # which reports the test apart, as the gate to open
+        return
+    passed = flow.passed_to(module, flow.call_of(module, node) or node)
+    if passed and callee(module, passed[0]) == "range":
+        yield module.span(passed[0])
+    turns = (each for each in local_reach(module, node).turns if each.fate is not Fate.REFUSED)
+    yield from sorted(
+        each.test for each in turns if each.path == module.source.path and each.machines >= MACHINES - CUDA
+    )
+
+
+def _picks_before(module: Module, node: cst.CSTNode) -> Iterator[Span]:
+    function = scopes.function_of(module, node)
+    heads: list[ladders.Branching] = [
+        *module.select(cst.IfExp, ladders.CPU_STRING, scope=function),
+        *module.select(cst.If, ladders.CPU_STRING, scope=function),
+    ]
+    for head in sorted(heads, key=module.span):
+        is_earlier = scopes.function_of(module, head) is function and module.span(head) < module.span(node)
+        if is_earlier and ladders.may_pick_cpu(module, head):
+            yield from _spans_of_chain(module, ladders.first_of_chain(module, head))
+
+
+def _spans_of_chain(module: Module, first: ladders.Branching) -> tuple[Span, Span]:
+    head = ladders.reported_at(module, first)
+    return module.span(head), module.span(head.test)

@@ -10,7 +10,7 @@ from accel_lint.facts.machines import CUDA
 from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.kernels import leads_to_cuda_only_triton
 from accel_lint.python.devices.literals import holds_device, literal_in
-from accel_lint.python.devices.sites import PORTABLE, Site, Tie, is_done_for_others, sites_in
+from accel_lint.python.devices.sites import PORTABLE, Site, Tie, is_done_for_others, is_seeded_anyway, sites_in
 from accel_lint.python.guards.branches import exit_of, region_of
 from accel_lint.python.guards.conditions import condition, local_reach
 from accel_lint.python.semantic import flow, scopes
@@ -286,5 +286,6 @@ def _keeps_portable_work(module: Module, holder: cst.If, truth: bool) -> bool:
             return False
         has_work = has_work or (bool(receiver(call)) and last_name(call) in _DEVICE_WORK)
     sites = sites_in(module, region)
-    roles = {use.entry.role if (use := api_use(module, site.node)) else "work" for site in sites}
+    uses = (api_use(module, site.node) for site in sites)
+    roles = {use.entry.role if use else "work" for use in uses if not (use and is_seeded_anyway(module, use))}
     return (has_work or bool(roles - {"query"})) and all(site.tie in PORTABLE for site in sites)

@@ -7,7 +7,7 @@ from accel_lint.facts.machines import CUDA
 from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.implicit_devices import ImplicitDevice
 from accel_lint.python.devices.kernels import calls_native_code
-from accel_lint.python.devices.literals import device_literal, places_reached, through_torch_device
+from accel_lint.python.devices.literals import device_literal, through_torch_device
 from accel_lint.python.devices.positions import Place, place_of
 from accel_lint.python.devices.sites import Tie, is_placing, sites_in
 from accel_lint.python.guards.branches import tests_around
@@ -24,7 +24,10 @@ from accel_lint.python.syntax.nodes import argument, is_constant, last_name
 def does_nothing_elsewhere(module: Module, node: cst.BaseExpression) -> bool:
     """As an autocast region for CUDA, or `torch.cuda.empty_cache()`."""
     if literal := device_literal(module, node):
-        return places_reached(module, literal.whole) == {Place.AMP}
+        found = flow.forward(module, literal.whole)
+        compared = (cst.Comparison, cst.ComparisonTarget)
+        places = {place_of(module, use) for use in found.uses if not isinstance(module.tree.parent(use), compared)}
+        return places == {Place.AMP} and not found.escapes
     use = api_use(module, node)
     return use is not None and bool(use.entry.idle)
 
@@ -76,13 +79,13 @@ def is_in_class_for_cuda(module: Module, node: cst.CSTNode) -> bool:
 
 def is_count_for_cuda(module: Module, node: cst.BaseExpression) -> bool:
     """Whether a count of devices bounds a loop that asks what only CUDA answers, and puts nothing on them."""
-    found = _uses_of_count(module, node, flow.through_logic)
-    loops = (each for each in map(module.tree.parent, found) if type(each) is cst.For)
+    scope, found = scopes.function_of(module, node), _uses_of_count(module, node, flow.through_logic)
+    holders = map(module.tree.parent, found)
+    loops = (each for each in holders if type(each) is cst.For and scopes.function_of(module, each) is scope)
     if not any(
         site.tie in (Tie.INFORMATION, Tie.CUDA_ONLY) for each in loops for site in sites_in(module, [each.body])
     ):
         return False
-    scope = scopes.function_of(module, node)
     return not any(is_placing(module, site) for site in sites_in(module, [scope.body if scope else module.tree.root]))
 
 
@@ -121,7 +124,7 @@ def is_shown_as_text(module: Module, value: cst.BaseExpression) -> bool:
 def is_unused_default(module: Module, node: cst.BaseExpression) -> bool:
     """Whether a device string is the default of a parameter that every call in the project gives.
 
-    Callers outside must be safe too: the function is private, or asks whether that device is available.
+    Callers outside must be safe too: the function is private, only sets autocast, or asks if the device is there.
     """
     literal = device_literal(module, node)
     value = literal and (through_torch_device(module, literal.whole) or literal.whole)
@@ -131,8 +134,11 @@ def is_unused_default(module: Module, node: cst.BaseExpression) -> bool:
             type(each) is cst.Param and _is_always_given(module, each) for each in flow.sources(module, parent.left)
         )
     function = module.tree.enclosing(parent, cst.FunctionDef) if type(parent) is cst.Param else None
-    is_private = function is not None and not function.decorators and not calls.is_open(module, function)
-    return is_private and type(parent) is cst.Param and _is_always_given(module, parent)
+    if type(parent) is not cst.Param or function is None:
+        return False
+    name = function.name.value
+    is_private = name.startswith("_") and not name.endswith("__") and not function.decorators
+    return (is_private or does_nothing_elsewhere(module, node)) and _is_always_given(module, parent)
 
 
 def _is_always_given(module: Module, parameter: cst.Param) -> bool:

@@ -9,6 +9,7 @@ import libcst as cst
 from accel_lint.facts.conventions import says
 from accel_lint.project import graph
 from accel_lint.python.devices.index_search import possible_origins
+from accel_lint.python.devices.literals import is_enum_member
 from accel_lint.python.devices.positions import Place, place_of
 from accel_lint.python.devices.verdict import broken_on
 from accel_lint.python.semantic import calls, flow, scopes
@@ -63,13 +64,9 @@ def _is_handed_local_rank(module: Module, node: cst.CSTNode) -> bool:
 def index_origin(module: Module, node: cst.CSTNode) -> str | None:
     """How to call the origin of a device index that `node` itself produces, if it does."""
     if type(node) is not cst.Call:
-        return (
-            "a literal"
-            if type(node) is cst.Integer
-            else "`local_rank`"
-            if _is_handed_local_rank(module, node)
-            else None
-        )
+        if type(node) is cst.Integer:
+            return None if is_enum_member(module, node) else "a literal"
+        return "`local_rank`" if _is_handed_local_rank(module, node) else None
     name, holder = last_name(node), receiver(node)
     if name == "int" and (text := argument(node, 0)):
         return "`LOCAL_RANK`" if any(_reads_local_rank(module, each) for each in flow.sources(module, text)) else None

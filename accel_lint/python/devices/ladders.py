@@ -209,12 +209,19 @@ def is_cuda_or_cpu(module: Module, first: Branching) -> bool:
     if "cpu" not in kinds_picked(found) or not kinds_picked(found) <= {"cuda", "cpu"}:
         return False
     arms = arms_of(module, first)
-    if not arms[-1].head and type(next(reversed(arms[-1].body), None)) is cst.Raise:
-        if not any(side.is_probed for arm in arms if arm.head for side in condition(module, arm.head.test)):
-            return False  # the CPU is one of the choices, and no fallback
+    is_probed = any(side.is_probed for arm in arms if arm.head for side in condition(module, arm.head.test))
+    if not is_probed and all(_is_asked_for(each.arm) for each in found if each.literal and each.literal.kind == "cpu"):
+        return False
     has_others = any(arm.machines and arm.machines.isdisjoint(CUDA | CPU) for arm in arms)
     said = (name for each in found if each.arm.head for name in flow.public_names(module, each.arm.head.test))
     return not has_others and not any("accelerator" in name and name != "get_accelerator" for name in said)
+
+
+def _is_asked_for(arm: Arm) -> bool:
+    """As under `backend == "gloo"`, where the arm is one of the choices and no fallback."""
+    test = arm.head.test if arm.head else None
+    target = test.comparisons[0] if type(test) is cst.Comparison else None
+    return target is not None and type(target.operator) is cst.Equal and string(target.comparator) is not None
 
 
 def _is_for_the_rest(module: Module, arm: Arm) -> bool:

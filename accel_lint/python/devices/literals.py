@@ -85,7 +85,7 @@ def through_torch_device(module: Module, node: cst.BaseExpression) -> cst.BaseEx
 @memoized(frozenset())
 def places_reached(module: Module, value: cst.BaseExpression) -> frozenset[Place]:
     """The device positions that a string gets to, in the first file where there are any."""
-    flows = () if _is_enum_member(module, value) else destinations(module, value, through_field)
+    flows = () if is_enum_member(module, value) else destinations(module, value, through_field)
     return next(filter(None, (frozenset(filter(None, _places_in(*each))) for each in flows)), frozenset())
 
 
@@ -110,7 +110,7 @@ def _is_class_label(module: Module, holder: cst.BaseExpression) -> bool:
     return is_plain and type(holder) is cst.Name and type(scopes.scope_of(module, holder)) is cst.ClassDef
 
 
-def _is_enum_member(module: Module, value: cst.BaseExpression) -> bool:
+def is_enum_member(module: Module, value: cst.BaseExpression) -> bool:
     holder = scopes.scope_of(module, value)
     return type(holder) is cst.ClassDef and any(last_name(base.value).endswith("Enum") for base in holder.bases)
 

@@ -160,6 +160,8 @@ def by_name(module: Module, test: cst.BaseExpression, is_parameter: bool = False
     parts, backends = set(words(name)), backend_words(name)
     if "torch" in parts and not parts.isdisjoint({"greater", "ge", "gte", "least", "newer"}):
         return NEW_ENOUGH
+    if {"torch", "version"} <= parts and type(test) is cst.Call and test.args and not backends:
+        return Condition(NEW_ENOUGH.if_true, NEW_ENOUGH.if_true)  # its arguments say which way it compares
     if parts - ASKING == {"cuda"}:
         if is_negated(name):
             return UNKNOWN  # not having switched CUDA off does not prove that it is there
