@@ -127,6 +127,8 @@ def rewrite_move(rewrite: Rewrite, call: cst.Call) -> None:
         return
     rewrite.replace(call.func.attr, "to")
     given, is_storage = argument(call, 0, "device"), _is_storage(model, moved)
+    if is_storage:
+        rewrite.needs("2.4")  # which gave storages a `to`
     for name, extra in zip(("non_blocking", "memory_format"), positional(call)[1:], strict=False):
         rewrite.transform(extra.value, lambda text, name=name: f"{name}={text}")  # type: ignore[misc]
     prefix = "device=" if is_storage and not keyword(call, "device") else ""  # a storage takes it by name only

@@ -93,6 +93,12 @@ def test_without_it_mixed_precision_waits_for_the_scaler():
     assert floor(in_function(autocast), min_torch="2.7") == [(2, 7)]
 
 
+def test_a_storage_is_moved_from_torch_2_4():
+    source = in_function("return torch.load(x, map_location=lambda storage, _: storage.cuda())")
+    assert_refuses(source, "needs torch 2.4", min_torch="2.3")
+    assert "storage.to(device=accel.device())" in fixed(source, min_torch="2.4")[0]
+
+
 def test_autocast_is_asked_about_a_device_from_torch_2_4():
     source = in_function("return torch.is_autocast_enabled()")
     assert_refuses(source, "needs torch 2.4", api="shim", min_torch="2.3")
