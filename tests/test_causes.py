@@ -53,15 +53,40 @@ def commented(text, row, comment):
         (["if not torch.cuda.is_available():", "    return", "torch.cuda.synchronize()", "x.cuda()"], [[5, 6]]),
         (['x.to("cuda" if torch.cuda.is_available() else "cpu")', "torch.cuda.empty_cache()"], [[3, 4]]),
         (['i = int(os.environ["LOCAL_RANK"])', "x.to(i)", "d.to(i)"], [[4, 5]]),
+        (["torch.cuda.synchronize()", "def g():", "    torch.cuda.synchronize()"], [[3, 5]]),
         # Each of these needs a decision of its own.
         (["torch.cuda.synchronize()", "torch.cuda.empty_cache()"], [[3], [4]]),
-        (["torch.cuda.synchronize()", "def g():", "    torch.cuda.synchronize()"], [[3], [5]]),
         (['d = d or torch.device("cuda")', "x.to(d)", 'if d.type == "cuda":', "    x.cpu()"], [[3], [5]]),
     ],
 )
 def test_places_of_one_cause_are_one_finding(project, body, expected):
     project.write("import os, torch\ndef f(x, d):\n" + "".join(f"    {line}\n" for line in body))
     assert rows() == expected
+
+
+def test_streams_and_ladders_of_a_class_are_one_finding_each(project):
+    project.write("""
+        import torch
+
+        class Loader:
+            def __init__(self, kind):
+                self.side = torch.cuda.Stream()
+                if kind == "xpu":
+                    torch.xpu.empty_cache()
+                else:
+                    torch.cuda.empty_cache()
+
+            def fetch(self, kind):
+                torch.cuda.current_stream().wait_stream(self.side)
+                if kind == "xpu":
+                    torch.xpu.synchronize()
+                else:
+                    torch.cuda.synchronize()
+
+        def elsewhere():
+            return torch.cuda.Stream()
+        """)
+    assert rows() == [[5, 12], [6, 13], [19]]
 
 
 def test_a_cause_is_the_same_from_the_cache_and_in_one_file(project):

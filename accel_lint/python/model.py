@@ -163,6 +163,7 @@ class Model(Module):
     layer_of = apis.layer_of
     recommended = apis.recommended
     causes_of_check = causes.of_check
+    causes_of_ladder = causes.of_ladder
     causes_of_tie = causes.of_tie
     once_for_function = staticmethod(causes.once_for_function)
     api_use = cuda_api.api_use

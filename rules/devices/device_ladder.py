@@ -14,6 +14,7 @@ from accel_lint.rule import Example, Hazard, rule
     triggers=[CUDA_WORD, *OTHER_VENDORS],
     targets=NOT_CUDA,
     unless=Model.is_backend_file,
+    causes=Model.causes_of_ladder,
     examples=[
         Example(
             """

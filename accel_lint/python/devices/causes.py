@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterator
 import libcst as cst
 
 from accel_lint.core.finding import Span
+from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import CUDA, MACHINES
 from accel_lint.python.devices import ladders
 from accel_lint.python.devices.cuda_api import api_use
@@ -18,6 +19,7 @@ from accel_lint.python.guards.reachability import Fate
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import shape
 
 
 def of_tie(module: Module, node: cst.BaseExpression) -> Iterator[Hashable]:
@@ -27,6 +29,8 @@ def of_tie(module: Module, node: cst.BaseExpression) -> Iterator[Hashable]:
     use, call = api_use(module, node), flow.call_of(module, node)
     if not module.settings.port and (does_nothing_elsewhere(module, node) or (use and is_only_probed(module, node))):
         yield from _picks_before(module, node)  # until that changes, it has nothing to act on
+    if use and says("stream", use.name):  # they are handed to one another, and so change together
+        yield _class_or_function_span(module, node), "streams"
     implicit = implicit_device(module, call) if call else None
     if name := use.name.partition(".")[0] if use else implicit and implicit.name:
         yield _function_span(module, node), name
@@ -48,14 +52,25 @@ def of_check(module: Module, check: cst.BaseExpression) -> Iterator[Hashable]:
         yield _function_span(module, check), *map(module.span, flow.sources(module, tested))
 
 
+def of_ladder(module: Module, test: cst.CSTNode) -> Iterator[Hashable]:
+    """Ladders that ask the same question all go once the class or function holds its device's module."""
+    yield _class_or_function_span(module, test), shape(test)
+
+
 def once_for_function(topic: str) -> Callable[[Module, cst.CSTNode], Iterator[Hashable]]:
     """For what one decision at the top of a function settles."""
     return lambda module, node: iter([(_function_span(module, node), topic)])
 
 
 def _function_span(module: Module, node: cst.CSTNode) -> Span | None:
-    function = scopes.function_of(module, node)
-    return module.span(function) if function else None
+    """Of the outermost function around a node: its closures are part of it."""
+    around = [parent for _, parent in module.tree.lineage(node) if isinstance(parent, cst.FunctionDef | cst.Lambda)]
+    return module.span(around[-1]) if around else None
+
+
+def _class_or_function_span(module: Module, node: cst.CSTNode) -> Span | None:
+    holder = module.tree.enclosing(node, cst.ClassDef)
+    return module.span(holder) if holder else _function_span(module, node)
 
 
 def _unwrapped(module: Module, value: cst.CSTNode) -> tuple[cst.CSTNode, ...]:
