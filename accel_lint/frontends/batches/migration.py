@@ -105,7 +105,7 @@ class Migration:
             unchanged | self._runner.check(sorted(filter(merged.is_file, stale | new_names)), merged)
         )
         self._for_later = len(by_cause(filter(can_commit, self.left)))
-        self.left = by_cause(finding for finding in self.left if not can_commit(finding))
+        self.left = [finding for finding in self.left if not can_commit(finding)]
 
     def preview(self) -> bytes:
         """Each branch's name, message and patch."""
@@ -132,6 +132,6 @@ class Migration:
         if self._for_later and count:
             yield f"{counted(self._for_later, 'more finding')} can be fixed when these are merged: run this again then."
         if self.left:
-            yield f"{counted(len(self.left), 'finding')} left in no branch."
+            yield f"{counted(len(by_cause(self.left)), 'finding')} left in no branch."
         if others := self._branches.earlier_ones({made.branch for made in self._made}):
             yield printable(f"From an earlier run, and not part of this series: {others}.")
