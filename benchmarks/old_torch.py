@@ -5,7 +5,6 @@ The code is the rules' examples, every `torch.cuda` call that has a portable for
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -68,10 +67,9 @@ def python_with(version: str) -> Path:
     return python
 
 
-def run(version: str, paths: list[Path], api: str = "") -> dict[Path, Outcomes]:
-    preloaded = ["torch._dynamo"] * (not version.startswith("1.")) + ["deepspeed"] * (api == "deepspeed")
-    command = [python_with(version), "-B", "-W", "ignore", HERE / "old_torch_runner.py", *paths]
-    done = subprocess.run(command, env={**os.environ, "PRELOAD": ",".join(preloaded)}, capture_output=True, text=True)
+def run(version: str, paths: list[Path]) -> dict[Path, Outcomes]:
+    command: list[str | Path] = [python_with(version), "-B", "-W", "ignore", HERE / "old_torch_runner.py", *paths]
+    done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"torch {version}: {done.stderr[-2000:]}")
     return {Path(path): found for line in done.stdout.splitlines() for path, found in json.loads(line).items()}
@@ -113,9 +111,9 @@ def check(version: str, apis: list[str], chosen: list[Subject], scratch: Path) -
     before, count = run(version, [*originals.values()]), 0
     for api in apis:
         changed = {name: path for name, path in written[api].items() if path}
-        after = run(version, [*changed.values()], api)
+        after = run(version, [*changed.values()])
         raising = [path for path, found in after.items() if any(each["error"] for each in found["runs"].values())]
-        on_newest = {**after, **(run(NEWEST, raising, api) if raising and version != NEWEST else {})}
+        on_newest = {**after, **(run(NEWEST, raising) if raising and version != NEWEST else {})}
         found = [
             f"    {name}: {fault}"
             for name, path in changed.items()

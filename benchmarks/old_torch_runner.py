@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import importlib
+import importlib.util
 import inspect
 import io
 import json
@@ -54,7 +54,9 @@ def missing_names(path: str, names: dict[str, Any]) -> Iterator[str]:
                 found = getattr(found, name)
             if isinstance(node, ast.Call) and inspect.isfunction(found):
                 inspect.signature(found).bind_partial(*node.args, **{each.arg: 0 for each in node.keywords if each.arg})
-        except (AttributeError, TypeError):
+        except AttributeError:
+            yield ast.unparse(target)
+        except TypeError:
             yield ast.unparse(node)
 
 
@@ -76,7 +78,7 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     torch.set_num_threads(1)
-    for slow in filter(None, os.environ.get("PRELOAD", "").split(",")):
+    for slow in filter(importlib.util.find_spec, ("torch._dynamo", "deepspeed")):
         importlib.import_module(slow)
     for path in sys.argv[1:]:
         if os.fork() == 0:

@@ -59,7 +59,7 @@ def python_for(suite: Suite) -> Path:
 
 def passing(python: Path, suite: Suite, folder: Path) -> set[str]:
     report = folder.with_suffix(".xml")
-    command = [python, "-B", "-m", "pytest", "-q", "--continue-on-collection-errors", f"--junitxml={report}"]
+    command = [str(python), "-B", "-m", "pytest", "-q", "--continue-on-collection-errors", f"--junitxml={report}"]
     variables = {"PYTHONPATH": f"{folder}{os.pathsep}{folder / 'src'}", "OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1"}
     done = subprocess.run(
         [*command, *suite.tests.split()], cwd=folder, env={**os.environ, **variables}, capture_output=True, text=True

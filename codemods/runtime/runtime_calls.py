@@ -161,9 +161,10 @@ def _check_cpu(rewrite: Rewrite, use: ApiUse, call: cst.Call, spelling: str | No
 def _check_layer(rewrite: Rewrite, use: ApiUse, call: cst.Call, has_accelerator: bool) -> None:
     if rewrite.api == "deepspeed" and not _is_on_accelerator(rewrite.model, call, has_accelerator):
         # Its CPU accelerator takes the CPU's generator for its own, reports the process's memory and counts sockets.
-        if use.entry.idle and not use.entry.allocator:
-            guard_call(rewrite, call, use.entry.idle, rewrite.spell("available", call))
-        elif use.name == "device_count" or use.entry.idle not in ("", "None"):
+        idle = "0" if use.name == "device_count" else use.entry.idle
+        if idle and not use.entry.allocator:
+            guard_call(rewrite, call, idle, rewrite.spell("available", call))
+        elif idle not in ("", "None"):
             rewrite.unsafe()
     if use.name not in rewrite.layer.calls and not use.entry.raises and "mps" in rewrite.model.settings.target:
         if "mps" not in use.entry.on:

@@ -19,7 +19,12 @@ from .at_hand import type_at_hand
 from .compiled_code import is_under_torchscript, torch_to_trace
 
 _NAME = re.compile(r"(?<![\w.\"'{])(?:torch\.distributed(?=\.)|[A-Za-z_]\w*)(?![\w=\"'}])")
-_TORCH_FLOORS = {"current_accelerator": "2.7", "get_device_module": "2.4", "get_default_backend_for_device": "2.6"}
+_TORCH_FLOORS = {
+    "set_default_device": "2.0",
+    "current_accelerator": "2.7",
+    "get_device_module": "2.4",
+    "get_default_backend_for_device": "2.6",
+}
 _DERIVED = {
     "device": "{device-type}",
     "device-at": "torch.device({device-type}, {index})",

@@ -99,6 +99,17 @@ def test_a_storage_is_moved_from_torch_2_4():
     assert "storage.to(device=accel.device())" in fixed(source, min_torch="2.4")[0]
 
 
+def test_a_default_device_is_set_from_torch_2_0():
+    source = in_function('torch.set_default_tensor_type("torch.cuda.FloatTensor")')
+    assert_refuses(source, "needs torch 2.0", min_torch="1.13")
+    assert "torch.set_default_device(accel.device())" in fixed(source, min_torch="2.0")[0]
+
+
+def test_deepspeed_does_not_count_the_cpus_sockets_as_devices():
+    count = 'get_accelerator().device_count() if get_accelerator().device_name() != "cpu" else 0'
+    assert count in written("return torch.cuda.device_count()", api="deepspeed")
+
+
 def test_autocast_is_asked_about_a_device_from_torch_2_4():
     source = in_function("return torch.is_autocast_enabled()")
     assert_refuses(source, "needs torch 2.4", api="shim", min_torch="2.3")
