@@ -6,7 +6,13 @@ from accel_lint.core.finding import Fix
 from accel_lint.python.model import Model
 from accel_lint.rule import Hazard, NoFixError, codemod
 
+from ..toolkit import device_module
 from ..toolkit.rewrite import Rewrite
+
+_WRITTEN_OUT = (
+    "lambda storage, saved_on: torch.serialization.default_restore_location("
+    'storage, saved_on if saved_on == "cpu" or torch.cuda.is_available() else '
+)
 
 
 @codemod("load-without-map-location")
@@ -15,6 +21,11 @@ def map_location(hazard: Hazard, model: Model) -> Fix:
     if not call.args:
         raise NoFixError("the call has no file to load")
     rewrite = Rewrite(model)
-    location = rewrite.written('"cpu"' if model.may_load_on_cpu(call) else "_map_location", call)
+    if model.may_load_on_cpu(call):
+        location = rewrite.written('"cpu"', call)
+    elif device_module.module_for(model):
+        location = rewrite.written("_map_location", call)
+    else:
+        location = rewrite.written(_WRITTEN_OUT, call) + rewrite.spell("device-type", call.args[0].value) + ")"
     rewrite.transform(call.args[-1].value, lambda text: f"{text}, map_location={location}", with_parentheses=True)
     return rewrite.finish("Load what CUDA saved on any machine")

@@ -122,7 +122,10 @@ def rewrite_move(rewrite: Rewrite, call: cst.Call) -> None:
         rewrite.unsafe()
     if not call.args and type(moved) is cst.Call and _may_be_made_in_place(model, moved):
         device, last = device_argument(rewrite, call), model.tree.span(moved.args[-1].value, with_parentheses=True).end
-        rewrite.edit(last, last, f", device={device}")
+        first = model.tree.span(moved.args[0]).start
+        is_spread = "\n" in model.source.text[model.tree.span(moved.func).end : first]
+        gap = f"\n{model.outline.indent_at(first)}" if is_spread else " "
+        rewrite.edit(last, last, f",{gap}device={device}")
         rewrite.edit(model.tree.span(moved).end, model.tree.span(call).end, "")
         return
     rewrite.replace(call.func.attr, "to")

@@ -7,10 +7,11 @@ import libcst as cst
 
 from accel_lint.facts.conventions import says, words
 from accel_lint.python.model import Flow, Model, entry_for
-from accel_lint.python.syntax.nodes import last_name, receiver, string
+from accel_lint.python.syntax.nodes import argument, last_name, receiver, string
 from accel_lint.rule import NoFixError
 
 from ..toolkit import importer, layout
+from ..toolkit.at_hand import devices_tested
 from ..toolkit.device_expression import device_argument
 from ..toolkit.device_variables import is_too_early_to_probe, must_not_probe
 from ..toolkit.rewrite import Rewrite
@@ -133,7 +134,7 @@ def _rewrite_choices(rewrite: Rewrite, values: list[cst.BaseExpression], name: s
             _rewrite_choices(rewrite, [value.body, value.orelse], name)
         elif _type_name(model, value) == f"torch.cuda.{name}":
             rewrite.done.add(value)
-            rewrite.replace(value, rewrite.spell("device", value))
+            rewrite.replace(value, next(devices_tested(model, value), None) or rewrite.spell("device", value))
         elif _type_name(model, value) in (f"torch.{name}", "torch.Tensor" if name == "FloatTensor" else None):
             rewrite.replace(value, rewrite.written('"cpu"', value))
         else:
@@ -272,5 +273,6 @@ def _constructor_for(model: Model, node: cst.CSTNode) -> str | None:
     if last_name(node.value if type(node) is cst.Subscript else node) in ("size", "shape", "numel", "item", "Size"):
         return "empty"
     if type(node) is cst.Call and (model.callee(node).startswith("numpy.") or last_name(node) in ("list", "tolist")):
-        return "tensor" if last_name(node) not in ("prod", "sum", "max", "min", "randint") else None
+        may_be_number = last_name(node) in ("prod", "sum", "max", "min", "randint")
+        return None if may_be_number and not (last_name(node) == "randint" and argument(node, 2, "size")) else "tensor"
     return "empty" if isinstance(node, cst.BaseExpression) and model.is_integer(node) else None

@@ -56,10 +56,10 @@ def device_at_hand(model: Model, at: cst.CSTNode) -> AtHand | None:
     if code := next(certain, None) or next(filter(None, of_partners), None):
         return AtHand(code, True)
     meant = (code for code, value in named if _is_where_work_is_done(model, code, value, placed))
-    return next((AtHand(code, False) for code in chain(_devices_tested(model, placed), meant)), None)
+    return next((AtHand(code, False) for code in chain(devices_tested(model, placed), meant)), None)
 
 
-def _devices_tested(model: Model, placed: cst.Call) -> Iterator[str]:
+def devices_tested(model: Model, placed: cst.CSTNode) -> Iterator[str]:
     """As in `if x.is_cuda: mask = mask.cuda()`, which is there to bring `mask` to `x`."""
     for holder, truth in model.tests_around(placed):
         test = holder.test

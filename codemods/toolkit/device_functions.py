@@ -75,7 +75,7 @@ def _written_out(model: Model, template: str, at: cst.CSTNode) -> str:
         template = _at_index(model, "torch.accelerator.current_device_index()", at, is_index_safe=False)
     elif template == "_seed_all_devices" and "mps" not in model.settings.target:
         template = "_device_module().manual_seed_all"
-    if model.settings.port and not model.settings.asks_for_cpu and model.reach_in_file(at).is_probed:
+    if "_device_module(" in template and _is_all_behind_probes(model):
         template = re.sub(r"\b_device_module\(", "torch.get_device_module(", template)  # there is an accelerator
     for placeholder, code in _WRITTEN_OUT.items():
         template = re.sub(rf"\b{re.escape(placeholder)}", code, template)
@@ -85,6 +85,15 @@ def _written_out(model: Model, template: str, at: cst.CSTNode) -> str:
             is_bare = word == "_the_type" or is_argument or (template == word and _stands_alone(model, at))
             template = template.replace(word, value if is_bare else f"({value})")
     return template
+
+
+@memoized(False)
+def _is_all_behind_probes(model: Model) -> bool:
+    """Whether a port finds each of the file's CUDA calls behind a test that will ask for any accelerator."""
+    if not model.settings.port or model.settings.asks_for_cpu:
+        return False
+    calls = [each.node for each in model.sites_in([model.tree.root]) if each.tie is Tie.API]
+    return bool(calls) and all(model.reach_in_file(each).is_probed for each in calls)
 
 
 def _stands_alone(model: Model, at: cst.CSTNode) -> bool:

@@ -85,3 +85,23 @@ def test_a_seed_behind_an_opened_test_needs_no_variable(project):
     port(project, "import torch\n\nif torch.cuda.is_available():\n    torch.cuda.manual_seed(1)\n")
     expected = "import torch\n\nif torch.accelerator.is_available():\n    torch.get_device_module().manual_seed(1)\n"
     assert project.read("example.py") == expected
+
+
+def test_a_tensor_type_chosen_by_a_tensor_needs_no_other_device(project):
+    code = """
+        import numpy as np
+        import torch
+
+        def labels_for(x):
+            Long = torch.cuda.LongTensor if x.is_cuda else torch.LongTensor
+            return Long(np.random.randint(0, 9, len(x)))
+        """
+    port(project, code)
+    text = project.read("example.py")
+    assert "accel" not in text
+    assert "torch.tensor(np.random.randint(0, 9, len(x)), dtype=torch.int64" in text
+
+
+def test_a_device_among_arguments_on_lines_of_their_own_gets_one_too(project):
+    port(project, "import torch\n\ncache = torch.zeros(\n    (1, 2),\n).cuda()\nprint(cache)\n")
+    assert "torch.zeros(\n    (1, 2),\n    device=device,\n)\n" in project.read("example.py")

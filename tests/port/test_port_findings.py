@@ -256,3 +256,22 @@ def test_a_number_among_devices_is_replaced_where_it_is_passed_unless_it_is_need
     assert finding["location"]["row"] == 6
     assert (project.fix(port=True) == []) is is_fixed
     assert ("_put(x, 0)" not in project.read("example.py")) is is_fixed
+
+
+def test_a_file_that_a_data_set_saves_for_itself_needs_no_map_location(project):
+    code = """
+        import torch
+        class Digits(torch.utils.data.Dataset):
+            def read(self):
+                self.data = torch.load(self.path)
+                self.features = torch.load(self.other)  # ACC108
+            def download(self, pictures):
+                with open(self.path, "wb") as file:
+                    torch.save(pictures, file)
+        class Trainer:
+            def resume(self):
+                self.model = torch.load(self.path)  # ACC108
+            def pause(self):
+                torch.save(self.model, self.path)
+        """
+    project.check(code, port=True)

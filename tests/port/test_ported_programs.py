@@ -225,6 +225,22 @@ def test_what_a_checkpoint_had_on_the_cpu_stays_there(project, torch):
     assert printed(on_simulator(ported(project, code, min_torch=torch))) == ["cpu", "sim"]
 
 
+def test_a_script_out_of_the_device_modules_reach_loads_a_checkpoint_without_one(project):
+    code = """
+        import torch
+        def save():
+            torch.serialization.location_tag = lambda storage: "cuda:3" if storage.nbytes() > 4 else "cpu"
+            torch.save([torch.ones(1), torch.ones(2)], "saved.pt")
+        save()
+        print(*(each.device.type for each in torch.load("saved.pt")))
+        """
+    files = {"lib/__init__.py": "", "lib/net.py": "def move(x):\n    return x.cuda()\n", "tools/show.py": code}
+    ported(project, files)
+    assert [each.parent.name for each in project.root.rglob("accel.py")] == ["lib"]
+    assert printed(on_simulator(project.root / "tools/show.py")) == ["cpu", "sim"]
+    assert printed(on_cpu(project.root / "tools/show.py")) == ["cpu", "cpu"]
+
+
 def test_the_training_example_runs_after_the_one_command_in_the_readme(project):
     (arguments,) = re.findall(
         r"accel-lint (--port --fix examples/training)", (REPOSITORY / "README.md").read_text("utf-8")

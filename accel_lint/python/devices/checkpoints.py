@@ -6,6 +6,7 @@ from accel_lint.facts.conventions import says
 from accel_lint.python.devices.literals import holds_device
 from accel_lint.python.guards.branches import tests_around
 from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic.definitions import lineage
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.values import destinations
 from accel_lint.python.syntax.module import Module
@@ -16,7 +17,7 @@ def is_unmapped_load(module: Module, call: cst.Call) -> bool:
     """Of a file that may come from another machine."""
     if callee(module, call) != "torch.load" or argument(call, 1, "map_location") or has_stars(call):
         return False
-    return not _is_saved_here(module, call)
+    return not _is_saved_here(module, call) and not _is_cache_of_dataset(module, call)
 
 
 def may_load_on_cpu(module: Module, call: cst.Call) -> bool:
@@ -46,6 +47,18 @@ def _is_saved_here(module: Module, load: cst.Call) -> bool:
     return False
 
 
+def _is_cache_of_dataset(module: Module, load: cst.Call) -> bool:
+    """A data set that saves a file in one method and loads it in another."""
+    holder = module.tree.enclosing(load, cst.ClassDef)
+    if holder is None or ("", "Dataset") not in lineage(module, holder):
+        return False
+    saves = (each for each in module.select(cst.Call, r"save\b", scope=holder) if callee(module, each) == "torch.save")
+    loaded, *saved = (
+        _opened(module, each) for each in (argument(load, 0, "f"), *(argument(one, 1, "f") for one in saves))
+    )
+    return loaded is not None and any(each and shape(each) == shape(loaded) for each in saved)
+
+
 def _mentions(module: Module, test: cst.BaseExpression, path: object) -> bool:
     """As `os.path.exists(path)`, which makes the file a cache."""
     return any(
@@ -54,17 +67,19 @@ def _mentions(module: Module, test: cst.BaseExpression, path: object) -> bool:
     )
 
 
+def _opened(module: Module, file: cst.CSTNode | None) -> cst.CSTNode | None:
+    """The path, for a file that `with open(path) as file` gives."""
+    found = scopes.reaching(module, file) if type(file) is cst.Name else []
+    item = found[-1].node.item if found and type(found[-1].node) is cst.WithItem else None
+    return argument(item, 0, "file") if type(item) is cst.Call and callee(module, item) == "open" else file
+
+
 def _path_of(module: Module, file: cst.CSTNode | None) -> object:
     """Equal for two expressions that are spelt alike and whose variables have the same values."""
-    found = scopes.reaching(module, file) if type(file) is cst.Name else []
-    opened = found[-1].node.item if found and type(found[-1].node) is cst.WithItem else None
-    if type(opened) is cst.Call and callee(module, opened) == "open":
-        return _path_of(module, argument(opened, 0, "file"))
-    names = module.tree.descendants(file, cst.Name) if file else ()
-    return file and (
-        shape(file),
-        [[each.target for each in scopes.reaching(module, name)] for name in names if scopes.is_variable(module, name)],
-    )
+    if (path := _opened(module, file)) is None:
+        return None
+    names = (each for each in module.tree.descendants(path, cst.Name) if scopes.is_variable(module, each))
+    return shape(path), [[each.target for each in scopes.reaching(module, name)] for name in names]
 
 
 def is_moved_at_once(module: Module, call: cst.Call) -> bool:
