@@ -40,10 +40,10 @@ def by_cause(findings: Iterable[Finding]) -> list[list[Finding]]:
 
 def merged(findings: Iterable[Finding]) -> list[Finding]:
     """One finding for each cause, with its other places as `related`."""
-    return sorted((_as_one(*places) for places in by_cause(findings)), key=lambda finding: finding.sort_key)
+    return sorted((as_one(*places) for places in by_cause(findings)), key=lambda finding: finding.sort_key)
 
 
-def _as_one(leader: Finding, *others: Finding) -> Finding:
+def as_one(leader: Finding, *others: Finding) -> Finding:
     if not others:
         return leader
     targets = leader.targets

@@ -206,7 +206,7 @@ def raise_declared_torch(runner: Runner, fixed: Fixed, applied: Iterable[Finding
     checker = Checker(fixed.workspace)
     for release, path in sorted(needs, reverse=True):
         settings = runner.configuration.for_folder(os.path.dirname(path))
-        if settings.port and not settings.min_torch and not settings.is_one_file:
+        if settings.may_raise_torch:
             from accel_lint.project.raising import raise_torch  # `packaging` is slow to import
 
             edits, stuck = raise_torch(checker.project_of(path, settings), path, release)

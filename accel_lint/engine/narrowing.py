@@ -1,4 +1,4 @@
-"""Leave out the findings that a baseline knows, or that lie on lines which have not changed."""
+"""Leave out the findings that a baseline knows, that lie on lines which have not changed, or that `--only` omits."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from accel_lint.core.finding import Finding
 from accel_lint.engine.causes import by_cause
 from accel_lint.engine.fixing import only_in_own_file
+from accel_lint.engine.only import Only
 from accel_lint.engine.runner import Results
 from accel_lint.engine.workspace import Workspace
 from accel_lint.project.config import Configuration
@@ -20,10 +21,16 @@ class Narrowing:
     """`paths` are what the user named, and `files` what was found there."""
 
     def __init__(
-        self, configuration: Configuration, paths: Sequence[str], files: Sequence[str], workspace: Workspace
+        self,
+        configuration: Configuration,
+        paths: Sequence[str],
+        files: Sequence[str],
+        workspace: Workspace,
+        only: Only | None = None,
     ) -> None:
         self._configuration = configuration
         self._paths = paths
+        self._only = only or Only()
         self._changed: ChangedLines | None = None
         self._baselines: dict[str, Baseline] = {}
         self._unmatched: dict[str, dict[str, Entries]] = {}
@@ -48,7 +55,9 @@ class Narrowing:
             known = set(map(id, own)).difference(map(id, new))
             self.known += len(by_cause(finding for finding in own if id(finding) in known))
             findings = [finding for finding in findings if id(finding) not in known]
-        return list(self._changed.touched(findings, workspace)) if self._changed else findings
+        if self._changed:
+            findings = list(self._changed.touched(findings, workspace))
+        return self._only.kept(findings, workspace)
 
     def narrow_to_own_file(self, findings: list[Finding], workspace: Workspace) -> list[Finding]:
         return only_in_own_file(self.narrow(findings, workspace), workspace)

@@ -16,14 +16,17 @@ from accel_lint.project.config import FORMATTERS, OUTPUT_FORMATS, Configuration
 from accel_lint.version import VERSION
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
-_NOT_SETTINGS = ("batch-by", "config", "diff", "isolated", "lsp", "signoff", "stdin-filename", "write-baseline")
+_NOT_SETTINGS = ("batch-by", "config", "diff", "isolated", "lsp", "only", "signoff", "stdin-filename", "write-baseline")
 _CONFLICTS = (
     ("config", "isolated"),
     ("baseline", "no-baseline"),
     ("write-baseline", "batch-by"),
     ("write-baseline", "changed-since"),
     ("write-baseline", "diff"),
+    ("write-baseline", "only"),
     ("batch-by", "changed-since"),
+    ("batch-by", "only"),
+    ("lsp", "only"),
 )
 
 
@@ -41,6 +44,9 @@ def _switch(name: str, text: str, *short: str) -> Callable[[Callable[..., None]]
 @click.option("--extend-select", multiple=True, metavar="RULES", help="Run these too.")
 @click.option("--ignore", multiple=True, metavar="RULES", help="Do not run these.")
 @click.option("--target", multiple=True, metavar="LIST", help="Any of rocm,xpu,npu,hpu,mps,cpu. Default: all.")
+@click.option(
+    "--only", multiple=True, metavar="LIST", help="Keep the findings of these backends, rules, causes or efforts."
+)
 @click.option("--min-torch", metavar="X.Y", help="Oldest torch that fixes may need. Default: as declared, else 2.13.")
 @click.option(
     "--api", metavar="NAME", help="What fixes write: auto, torch, deepspeed, shim or a table in the settings."
@@ -114,7 +120,7 @@ def _run(paths: tuple[str, ...], given: dict[str, Any]) -> int:
     configure = partial(Configuration, given, flags["config"], bool(flags["isolated"]))
     if flags["lsp"]:
         return _serve(configure)
-    command = Command(configure(), paths, flags["stdin-filename"])
+    command = Command(configure(), paths, given | flags)
     if flags["write-baseline"] is not None:
         return command.write_baseline(flags["write-baseline"])
     if flags["batch-by"]:

@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import click
 
@@ -10,12 +11,13 @@ from accel_lint.core.errors import AccelLintError
 from accel_lint.core.source import size_limit
 from accel_lint.engine.fixing import Fixed, fix
 from accel_lint.engine.narrowing import Narrowing, baseline_writer
+from accel_lint.engine.only import Only
 from accel_lint.engine.registry import registry
 from accel_lint.engine.runner import Runner, errors_of, findings_of, usable_cores
 from accel_lint.engine.workspace import Workspace
 from accel_lint.frontends.output import FOR_PEOPLE, Output
 from accel_lint.frontends.progress import with_bar
-from accel_lint.frontends.reports import Report
+from accel_lint.frontends.reports import Report, Run
 from accel_lint.frontends.reports.concise import printable
 from accel_lint.frontends.reports.summary import counted, fixability, stale_note, summary
 from accel_lint.frontends.reports.torch_taken import torch_taken
@@ -24,7 +26,11 @@ from accel_lint.project.discovery import discover
 
 
 class Command:
-    def __init__(self, configuration: Configuration, paths: Sequence[str], stdin_filename: str | None) -> None:
+    def __init__(self, configuration: Configuration, paths: Sequence[str], given: Mapping[str, Any]) -> None:
+        """`given` has the command line's options, by their names."""
+        stdin_filename = given.get("stdin-filename")
+        self._given = given
+        self._only = Only(given.get("only") or ())
         self._configuration = configuration
         self._option = configuration.run_option
         self._from_stdin = "-" in paths or stdin_filename is not None
@@ -76,6 +82,7 @@ class Command:
         folders = set(map(os.path.dirname, narrowing.files))
         settings = [self._configuration.for_folder(folder) for folder in folders]
         skips_rules = any(each.replaces_default_rules or any(off for _, off in each.selections) for each in settings)
+        skips_findings = bool(self._only.wanted) or self._option("changed-since") is not None
         return Report(
             findings,
             outcome.workspace,
@@ -86,10 +93,11 @@ class Command:
             known=narrowing.known,
             errors=outcome.errors + errors_of(outcome.results),
             is_port=any(each.port for each in settings),
-            is_narrowed=skips_rules or not narrowing.files or self._option("changed-since") is not None,
+            is_narrowed=skips_rules or skips_findings or not narrowing.files,
             raised=outcome.raised,
             stuck=sorted(outcome.stuck),
             dead_ends=sorted(path for path, result in outcome.results.items() if result.has_dead_end),
+            run=Run(self._runner, [] if self._from_stdin else self._paths, narrowing.files, self._given, self._only),
         )
 
     def _summary(self, report: Report, outcome: Fixed, verb: str = "Fixed") -> Iterable[str]:
@@ -105,7 +113,7 @@ class Command:
 
     def check(self, diff: bool) -> int:
         files, workspace = self._input()
-        narrowing = Narrowing(self._configuration, self._paths, files, workspace)
+        narrowing = Narrowing(self._configuration, self._paths, files, workspace, self._only)
         outcome = self._outcome(narrowing, workspace, diff)
         report = self._report(narrowing, outcome)
         if diff:

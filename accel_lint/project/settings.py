@@ -50,6 +50,11 @@ class Settings:
         """Whether the CPU was singled out. As one of all six it is no reason to drop a demand for an accelerator."""
         return "cpu" in self.target and self.target != TARGETS
 
+    @property
+    def may_raise_torch(self) -> bool:
+        """Whether the declared torch goes up to what fixes need."""
+        return self.port and not self.min_torch and not self.is_one_file
+
     def matches(self, patterns: tuple[str, ...], path: str, is_folder: bool = False) -> bool:
         return globs.matches(patterns, path, self.folder, is_folder)
 

@@ -1,10 +1,11 @@
 """Turn findings into text. Each format is a module with `render(report) -> str`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
+from typing import Any, NamedTuple
 
 from accel_lint.core import globs
 from accel_lint.core.errors import UnreadableError
@@ -12,6 +13,8 @@ from accel_lint.core.finding import Finding, Position
 from accel_lint.core.source import Source
 from accel_lint.core.targets import Release
 from accel_lint.engine.causes import merged
+from accel_lint.engine.only import Only
+from accel_lint.engine.runner import Runner
 from accel_lint.engine.workspace import Workspace
 
 
@@ -23,6 +26,18 @@ def _top(folder: str) -> str | None:
     if os.path.exists(os.path.join(folder, ".git")):
         return folder
     return None if os.path.dirname(folder) == folder else _top(os.path.dirname(folder))
+
+
+class Run(NamedTuple):
+    """What a run was asked, for a report that tells what was left out and how to fix a part of the rest."""
+
+    runner: Runner
+    paths: Sequence[str]
+    """As the user wrote them; none for standard input."""
+    files: Sequence[str]
+    options: Mapping[str, Any]
+    """The command line's, by their names."""
+    only: Only
 
 
 @dataclass
@@ -49,6 +64,7 @@ class Report:
     """Where it could not."""
     dead_ends: list[str] = field(default_factory=list)
     """The files with deliberate code that stops a target: any for the hook, and the CPU for a port."""
+    run: Run | None = None
     _cwd: str = field(default_factory=os.getcwd)
     _latest: Source | None = None
 

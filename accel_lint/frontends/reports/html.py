@@ -1,123 +1,117 @@
-"""The portability report: one page that needs nothing else. Its script draws it from the data embedded here."""
+"""The porting plan: one page that needs nothing else. Its scripts draw it from the data embedded here."""
 
 import base64
 import hashlib
 import json
 import os
-from collections.abc import Iterator
-from difflib import unified_diff
+from functools import cache
 from importlib.resources import files
-from itertools import groupby
 from typing import Any
 
-from accel_lint.core.finding import Edit, Finding, Fix, Span, in_order
+from accel_lint.core.finding import Finding, affecting
+from accel_lint.core.rule import Rule
 from accel_lint.core.source import Source
-from accel_lint.core.targets import TARGETS, release_text
+from accel_lint.core.targets import release_text
+from accel_lint.engine.only import cause_of, effort_of, gist
 from accel_lint.engine.registry import registry
-from accel_lint.frontends.reports import Report
-from accel_lint.frontends.reports.concise import also_at, place
+from accel_lint.frontends.reports import Report, Run
+from accel_lint.frontends.reports.concise import place
+from accel_lint.frontends.reports.html_diffs import Diffs, around
+from accel_lint.frontends.reports.html_scope import Scope
+from accel_lint.frontends.reports.rule_docs import facts, listings
 from accel_lint.version import VERSION
 
-_CONTEXT_LINES, _MARKED_LINES, _LINE_LENGTH, _DIFF_LINES = 2, 6, 200, 120
+_STYLES = ("theme.css", "overview.css", "list.css")
+_SCRIPTS = ("elements.js", "findings.js", "view.js", "commands.js", "overview.js", "finding.js", "list.js", "page.js")
+_MARKED_LINES, _EXCERPT_WIDTH, _DIFF_WIDTH = 6, 200, 2000
 
 
-def _clipped(text: str) -> str:
-    return "\n".join(line[:_LINE_LENGTH] + "…" * (len(line) > _LINE_LENGTH) for line in text.split("\n"))
+def _clipped(text: str, width: int = _EXCERPT_WIDTH) -> str:
+    return "\n".join(line[:width] + "…" * (len(line) > width) for line in text.split("\n"))
 
 
 def _excerpt(source: Source, finding: Finding) -> list[Any]:
     """The first row, and the text before, in and after the finding."""
-    (start, end), row = finding.span, finding.location.row
-    first = source.line_at(start).start
-    for _ in range(min(_CONTEXT_LINES, row - 1)):
-        first, row = source.line_at(first - 1).start, row - 1
+    (start, end), (first, last) = finding.span, around(source, *finding.span)
     marked = source.written[start:end].split("\n")
-    last = source.line_at(end).end
-    for _ in range(0 if source.is_notebook else _CONTEXT_LINES):
-        last = source.line_at(min(last + 1, len(source.text))).end
     *above, before = source.written[first:start].split("\n")
-    before = (
-        "".join(_clipped(line) + "\n" for line in above) + "…" * (len(before) > _LINE_LENGTH) + before[-_LINE_LENGTH:]
-    )
+    before = "…" * (len(before) > _EXCERPT_WIDTH) + before[-_EXCERPT_WIDTH:]
     after = source.written[end:last].rstrip("\n") if len(marked) <= _MARKED_LINES else " …"
-    return [row, before, _clipped("\n".join(marked[:_MARKED_LINES])), _clipped(after)]
+    return [
+        finding.location.row - len(above),
+        "\n".join([*map(_clipped, above), before]),
+        _clipped("\n".join(marked[:_MARKED_LINES])),
+        _clipped(after),
+    ]
 
 
-def _hunks(source: Source, edits: list[Edit]) -> Iterator[str]:
-    """Only the edited lines are compared, as comparing whole files for every finding would be slow."""
-    groups: list[tuple[Span, list[Edit]]] = []
-    for edit in edits:
-        lines = Span(source.line_at(edit.start).start, source.line_at(edit.end).end)
-        if groups and source.text.count("\n", groups[-1][0].end, lines.start) <= _CONTEXT_LINES:
-            groups[-1] = Span(groups[-1][0].start, lines.end), [*groups[-1][1], edit]
-        else:
-            groups.append((lines, [edit]))
-    for (start, end), group in groups:
-        before = after = source.written[start:end]
-        for edit in reversed(group):
-            after = after[: edit.start - start] + edit.content + after[edit.end - start :]
-        row, _, cell = source.position(start)
-        yield f"@{f'cell {cell}, ' if cell else ''}line {row}"
-        yield from list(unified_diff(before.split("\n"), after.split("\n"), n=_DIFF_LINES, lineterm=""))[3:]
+def _rule(rule: Rule) -> dict[str, Any]:
+    examples = [[[caption, code.strip()] for caption, _, code in listings(each)] for each in rule.examples]
+    return {"name": rule.name, "facts": facts(rule), "text": rule.documentation, "examples": examples}
 
 
-def _diff(report: Report, path: str, fix: Fix) -> str:
-    lines = [f"@rename {report.in_repository(old)} to {report.in_repository(new)}" for old, new in fix.renames]
-    lines += (f"@create {report.in_repository(name)}" for name, _ in fix.creates)
-    edits = sorted(in_order(fix.edits), key=lambda edit: edit.path or "")
-    for other, in_file in groupby(edits, lambda edit: edit.path):
-        if source := report.source(other or path):
-            lines += [f"@in {report.in_repository(other)}"] if other else []
-            lines += _hunks(source, list(in_file))
-    more = [f"@and {len(lines) - _DIFF_LINES} more lines"] if len(lines) > _DIFF_LINES else []
-    return _clipped("\n".join(lines[:_DIFF_LINES] + more))
+class _Rows:
+    """Findings as the arrays that findings.js reads. Texts repeat, so a row holds their numbers."""
 
+    def __init__(self, report: Report, run: Run, scope: Scope) -> None:
+        self.texts: dict[str, int] = {}
+        self._report = report
+        self._name = cache(scope.name)
+        self._diffs = Diffs(report.findings, report.workspace, run.runner.configuration, self._name)
 
-def _data(report: Report) -> dict[str, Any]:
-    texts: dict[str, int] = {}
-    diffs: dict[tuple[str, Fix], str] = {}
+    def _once(self, text: str | None) -> int:
+        return self.texts.setdefault(text or "", len(self.texts))
 
-    def once(text: str | None) -> int:
-        """Paths, messages and shared fixes repeat, so findings hold their numbers."""
-        return texts.setdefault(text or "", len(texts))
+    def of(self, finding: Finding) -> list[Any]:
+        texts = self._name(finding.path), cause_of(finding), effort_of(finding), " ".join(finding.targets)
+        places = [self._place(each, finding) for each in finding.places]
+        return [*map(self._once, texts), int(any(each.fix and each.fix.opens_gate for each in finding.places)), places]
 
-    rows = []
-    for finding in report.findings:
-        fix, source = finding.fix, report.source(finding.path)
-        if fix and (finding.path, fix) not in diffs:
-            diffs[finding.path, fix] = _diff(report, finding.path, fix)
+    def _place(self, each: Finding, finding: Finding) -> list[Any]:
+        fix, source = each.fix, self._report.source(each.path)
+        # The finding's own fix holds those of its other places that are as safe.
+        is_included = each is not finding and fix and finding.fix and fix.safe >= finding.fix.safe
+        diff = self._diffs.of(each.path, fix) if fix and not is_included else []
         needs = f" (needs torch {release_text(fix.torch)})" if fix and fix.torch else ""
-        message = ". ".join(filter(None, [finding.message, also_at(finding)]))
-        rows.append(
-            [
-                finding.code,
-                fix.applicability if fix else "newer" if finding.needs_torch else "manual",
-                place(finding),
-                *map(once, (report.in_repository(finding.path), message, " ".join(finding.targets))),
-                once((finding.help or "") + needs),
-                once(fix and diffs[finding.path, fix]),
-                source and _excerpt(source, finding),
-            ]
+        texts = (
+            each.message.removesuffix(affecting(each.targets)),
+            None if is_included else (each.help or "") + needs,
+            each.needs_torch and release_text(each.needs_torch),
         )
+        pieces = [self._once(_clipped(piece, _DIFF_WIDTH)) for piece in diff]
+        return [place(each), *map(self._once, texts), pieces, source and _excerpt(source, each)]
+
+
+def _data(report: Report, run: Run) -> dict[str, Any]:
+    scope = Scope(report, run)
+    rows = _Rows(report, run, scope)
+    findings = [rows.of(finding) for finding in report.findings]
     codes = {finding.code for finding in report.findings}
     return {
-        "project": os.path.basename(report.repository),
+        "project": os.path.basename(scope.top),
         "version": VERSION,
+        "isPort": report.is_port,
         "files": report.files_checked,
-        "known": report.known,
+        "backends": scope.backends(),
+        "hidden": list(scope.hidden()),
+        "deadEnds": list(map(scope.name, report.dead_ends)),
         "errors": report.errors,
-        "targets": [target for target in TARGETS if target in report.targets],
-        "rules": {rule.code: [rule.name, rule.summary] for rule in registry().rules if rule.code in codes},
-        "texts": list(texts),
-        "findings": rows,
+        "command": scope.command(),
+        "rules": {rule.code: _rule(rule) for rule in registry().rules if rule.code in codes},
+        "causes": {cause_of(each): [each.code, gist(each.message)] for each in reversed(report.findings)},
+        "texts": list(rows.texts),
+        "findings": findings,
     }
 
 
+def _read(*names: str) -> str:
+    return "\n".join((files(__package__) / "data" / name).read_text(encoding="utf-8") for name in names)
+
+
 def render(report: Report) -> str:
-    page, style, script = (
-        (files(__package__) / "data" / f"report.{kind}").read_text(encoding="utf-8") for kind in ("html", "css", "js")
-    )
+    assert report.run
+    script = _read(*_SCRIPTS)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     # With no "<" in it, nothing in the data can end its element.
-    data = json.dumps(_data(report), separators=(",", ":")).replace("<", "\\u003c")
-    return page.format(style=style, script=script, digest=digest, data=data)
+    data = json.dumps(_data(report, report.run), separators=(",", ":")).replace("<", "\\u003c")
+    return _read("report.html").format(style=_read(*_STYLES), script=script, digest=digest, data=data)

@@ -1,8 +1,9 @@
 """Documentation made from the rules: `--explain`, `--list-rules` and docs/rules.md."""
 
 import os
+from collections.abc import Iterator
 
-from accel_lint.core.rule import Rule
+from accel_lint.core.rule import Example, Rule
 from accel_lint.core.targets import TARGETS
 from accel_lint.engine.registry import registry
 
@@ -27,18 +28,27 @@ def _block(filename: str, code: str) -> str:
     return f"```{_LANGUAGES.get(os.path.splitext(filename)[1], 'text')}\n{code.strip()}\n```"
 
 
-def explain(rule: Rule, heading: str = "#") -> str:
-    facts = [
+def facts(rule: Rule) -> str:
+    sentences = [
         f"Targets: {', '.join(target for target in TARGETS if target in rule.targets)}." if rule.targets else "",
         _when_on(rule),
         "Has a fix." if _has_fix(rule) else "No automatic fix.",
     ]
-    parts = [f"{heading} {rule.code} {rule.name}", " ".join(filter(None, facts)), rule.documentation]
+    return " ".join(filter(None, sentences))
+
+
+def listings(example: Example) -> Iterator[tuple[str, str, str]]:
+    """The caption, file name and code of each."""
+    yield from ((f"Given `{name}`:", name, code) for name, code in example.beside.items() if code.strip())
+    yield f"Reported in `{example.filename}`:", example.filename, example.reported
+    yield "Fixed:" if example.fixed else "Use instead:", example.filename, example.instead
+
+
+def explain(rule: Rule, heading: str = "#") -> str:
+    parts = [f"{heading} {rule.code} {rule.name}", facts(rule), rule.documentation]
     for example in rule.examples:
-        for name, code in example.beside.items():
-            parts += [f"Given `{name}`:", _block(name, code)] if code.strip() else []
-        parts += [f"Reported in `{example.filename}`:", _block(example.filename, example.reported)]
-        parts += ["Fixed:" if example.fixed else "Use instead:", _block(example.filename, example.instead)]
+        for caption, filename, code in listings(example):
+            parts += [caption, _block(filename, code)]
     return "\n\n".join(parts) + "\n"
 
 
