@@ -114,11 +114,13 @@ def test_the_diff_changes_nothing_and_applies_to_what_fix_writes(repository):
 def test_batches_merge_to_a_whole_port(repository):
     repository.write({"a/run.py": GATED, "b/run.py": GATED, "requirements.txt": "torch==1.13.1\n"})
     commit()
-    assert port("--batch-by=directory")[0] == 0
-    assert repository.read("a/run.py") == GATED
-    for branch in git("for-each-ref", "--format=%(refname:short)", "refs/heads/accel-lint").split():
-        assert "torch==2." in git("show", f"{branch}:requirements.txt")
-        git("merge", "-q", "--no-edit", branch)
+    for _ in ("the code behind the gates", "the gates"):
+        before = repository.read("a/run.py")
+        assert port("--batch-by=directory")[0] == 0
+        assert repository.read("a/run.py") == before
+        for branch in git("for-each-ref", "--format=%(refname:short)", "refs/heads/accel-lint").split():
+            assert "torch==2." in git("show", f"{branch}:requirements.txt")
+            git("merge", "-q", "--no-edit", branch)
     assert reported("--port") == []
     assert runs(repository, "a/run.py")
     assert runs(repository, "b/run.py")

@@ -196,8 +196,9 @@ def test_a_switch_keeps_its_name_and_means_any_accelerator(project):
     [
         'model = torch.nn.Linear(2, 1).cuda()\nmodel.load_state_dict(torch.load("saved.pt"))\nout = model(x)',
         'out = torch.load("saved.pt")["weight"] @ x',
+        'model = torch.nn.Linear(2, 1)\nmodel.load_state_dict(torch.load("saved.pt"), assign=True)\nout = model(x)',
     ],
-    ids=["into a model", "as tensors"],
+    ids=["into a model", "as tensors", "assigned to a model"],
 )
 @pytest.mark.parametrize("saved_from", ["cuda:0", "cuda:3"])
 def test_a_checkpoint_from_an_nvidia_machine_loads(project, use, saved_from):

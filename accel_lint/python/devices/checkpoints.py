@@ -111,6 +111,8 @@ def _only_fills_modules(module: Module, call: cst.Call) -> bool:
         for use in found.uses:
             parent, passed = other.tree.parent(use), flow.passed_to(other, use)
             if passed and last_name(passed[0]) == "load_state_dict":
+                if argument(passed[0], 2, "assign"):
+                    return False  # the module then takes the tensors themselves
                 is_loaded = True
             elif not isinstance(parent, cst.Subscript | cst.ComparisonTarget | cst.If | cst.Del):
                 if type(parent) is not cst.Attribute or parent.attr.value not in ("get", "keys"):
