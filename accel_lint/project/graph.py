@@ -86,8 +86,7 @@ def users(project: Project, path: str, word: str, with_tests: bool = False) -> I
     seen, pending = {(path, word)}, deque([(path, word)])
     while pending:
         home, word = pending.popleft()
-        candidates = (each for text in (word, STAR_IMPORT) for each in _wanted(project, home, text, with_tests))
-        for other in sorted(set(candidates), key=partial(_distance, home)):
+        for other in project.memo(_possible_users, home, word, with_tests):
             index = index_of(project, other)
             named = (each for each in index.imports if each.path.endswith((word, "*")))
             aliases = tuple(each for each in named if rest_after(project, other, each.path, home) in ([word], ["*"]))
@@ -98,6 +97,11 @@ def users(project: Project, path: str, word: str, with_tests: bool = False) -> I
                 if (other, name) not in seen:
                     seen.add((other, name))
                     pending.append((other, name))
+
+
+def _possible_users(project: Project, home: str, word: str, with_tests: bool) -> list[str]:
+    candidates = (each for text in (word, STAR_IMPORT) for each in _wanted(project, home, text, with_tests))
+    return sorted(set(candidates), key=partial(_distance, home))
 
 
 def _reaches(project: Project, importer: str, imported: Import, path: str) -> bool:

@@ -14,6 +14,7 @@ _STAR_IMPORT = re.compile(rb"import[\s\\]*\*")
 _SPACES_BETWEEN_WORDS = bytes(
     code if chr(code).isalnum() or code == ord("_") or code > 127 else 32 for code in range(256)
 )
+_MATCHES_KEPT = 50_000
 _SEARCHES_BEFORE_TABLE = 3  # for so few words, reading the files again is quicker than listing all their words
 
 
@@ -22,6 +23,7 @@ class Search:
         self._paths = paths
         self._files = files
         self._found: dict[str, list[str]] = {}
+        self._matched: dict[tuple[str, bytes], bool] = {}
 
     def containing(self, text: str) -> list[str]:
         if text not in self._found:
@@ -34,6 +36,14 @@ class Search:
         if len(self._found) < _SEARCHES_BEFORE_TABLE and word != STAR_IMPORT:
             return self.containing(word)
         return [self._paths[number] for number in self._files_by_word.get(word.encode(), ())]
+
+    def matches(self, path: str, pattern: re.Pattern[bytes]) -> bool:
+        key = path, pattern.pattern
+        if key not in self._matched:
+            if len(self._matched) > _MATCHES_KEPT:
+                self._matched.clear()
+            self._matched[key] = bool(pattern.search(self._read(path)))
+        return self._matched[key]
 
     def _read(self, path: str) -> bytes:
         return self._files.read_or_none(path) or b""

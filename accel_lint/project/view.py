@@ -135,7 +135,7 @@ class Project:
 
     def has_match(self, path: str, pattern: re.Pattern[bytes]) -> bool:
         """Narrows what `files_with` gave."""
-        return bool(pattern.search(self._store.workspace.read_or_none(path) or b""))
+        return self._store.search.matches(path, pattern)
 
     def memo(self, compute: Callable[..., T], *arguments: Hashable, bulky: bool = False) -> T:
         """`compute(project, *arguments)`, once for all files, as far as memory allows. Documents are `bulky`."""

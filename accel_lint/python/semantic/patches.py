@@ -21,7 +21,8 @@ _MAY_PATCH = (
     r"\.cuda\.(?:\w+ *=[^=]|assert_|return_value)",
 )
 _OF_MOCKS = re.compile(r"assert_\w*call\w*|return_value")
-_MOST_CALLERS = 200
+_MOST_CALLERS = 12
+"""Beyond these, any test is taken to get there. That only holds a fix back."""
 
 
 class _Patch(NamedTuple):
