@@ -7,7 +7,7 @@ from accel_lint.core.finding import Span
 from accel_lint.core.targets import NOT_CUDA
 from accel_lint.facts.machines import ACCELERATORS, CPU, CUDA
 from accel_lint.python.model import INDEX_FOLLOWS_ACCELERATOR, SOURCE_WORDS, Model
-from accel_lint.python.syntax.nodes import last_name
+from accel_lint.python.syntax.nodes import last_name, string
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -61,7 +61,7 @@ def _is_mended_at_source(model: Model, node: cst.BaseExpression, uses: list[cst.
     if not model.settings.port or any(model.tree.statement(each) is model.tree.statement(node) for each in uses):
         return False
     if type(node) is cst.Integer:
-        return all(any(other.literal_in(each) for other, each in model.origins(use)) for use in uses)
+        return all(any(string(each) or other.literal_in(each) for other, each in model.origins(use)) for use in uses)
     is_own = (
         type(node) is cst.Call and last_name(node) in ("current_device", "get_device") and not model.api_use(node.func)
     )

@@ -248,7 +248,7 @@ def test_a_number_among_devices_is_replaced_where_it_is_passed_unless_it_is_need
         def _put(x, device):
             return x.to(device), {also}
         def both(x):
-            _put(x, "cpu")
+            _put(x, "meta")
             _put(x, 0)
         """
     project.write(code)
@@ -273,5 +273,17 @@ def test_a_file_that_a_data_set_saves_for_itself_needs_no_map_location(project):
                 self.model = torch.load(self.path)  # ACC108
             def pause(self):
                 torch.save(self.model, self.path)
+        """
+    project.check(code, port=True)
+
+
+def test_an_attribute_of_a_parameter_may_keep_the_value_that_it_came_with(project):
+    code = """
+        import torch
+        def step(options):
+            if options.fast is None:
+                options.fast = torch.cuda.is_available()
+            if options.fast:
+                torch.cuda.nvtx.mark("step")  # ACC202
         """
     project.check(code, port=True)

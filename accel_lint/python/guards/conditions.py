@@ -225,9 +225,10 @@ def _may_keep_its_value(module: Module, test: cst.BaseExpression, bindings: list
         return False
     if scopes.class_of(module, test.value) or any(scopes.dominates(module, each, test) for each in bindings):
         return False
-    return not _is_always_run(module, [each.target for each in bindings]) and values.is_parsed_options(
-        module, test.value
-    )
+    if _is_always_run(module, [each.target for each in bindings]):
+        return False
+    is_given = any(type(each) is cst.Param for each in flow.sources(module, test.value))
+    return is_given or values.is_parsed_options(module, test.value)
 
 
 def _is_always_run(module: Module, nodes: list[cst.BaseExpression]) -> bool:
