@@ -33,11 +33,12 @@ SUITES = {
         "tests/test_modeling_utils.py tests/test_hooks.py tests/test_offload.py tests/test_kwargs_handlers.py"
         " tests/test_memory_utils.py tests/test_optimizer.py",
     ),
-    "opacus": Suite(
-        "opacus==1.6.0",
-        "hypothesis opt-einsum scipy",
-        "opacus/tests/module_validator_test.py opacus/tests/validators opacus/tests/dpdataloader_test.py"
-        " opacus/tests/schedulers opacus/tests/mixed_precision_test.py",
+    "neuraloperator": Suite(
+        "neuraloperator==2.0.0",
+        "configmypy h5py matplotlib opt-einsum requests ruamel-yaml scipy tensorly tensorly-torch wandb zencfg",
+        "neuralop/training/tests/test_trainer.py neuralop/data/transforms/tests/test_data_processor.py"
+        " neuralop/layers/tests/test_sin_embeddings.py"
+        " --deselect neuralop/training/tests/test_trainer.py::test_incremental",
     ),
     "skorch": Suite(
         "skorch==1.4.0",
