@@ -62,6 +62,7 @@ class Rule:
     unless: Callable[[Any], bool] | None
     port: Literal["", "too", "only"] = ""
     causes: Causes | None = None
+    backend_limit: bool = False
 
     @property
     def documentation(self) -> str:
@@ -87,6 +88,7 @@ def rule(
     unless: Callable[[Any], bool] | None = None,
     port: Literal["", "too", "only"] = "",
     causes: Causes | None = None,
+    backend_limit: bool = False,
 ) -> Callable[[Check], Rule]:
     """Make a rule of a generator `check(node, document)`. Its docstring is the rule's documentation.
 
@@ -95,6 +97,7 @@ def rule(
     `extra_triggers(document)` gives further offsets to look at. With neither, the rule sees whole files.
     `unless(document)` tells that a file can have no finding, before any of it is parsed. `lazy_blocks` has no effect.
     With `port="too"` an opt-in rule is on in a port; with `port="only"` a rule runs nowhere else.
+    A `backend_limit` is opt-in, and on where one of its `targets` is named with `--target`, or is a target of a port.
     `causes(document, node)` gives what a reported node may stem from, likeliest first: the `Span` of another finding,
     or any key. It becomes a related place of the finding that stands there, or of the first that gave the same key.
     """
@@ -107,11 +110,12 @@ def rule(
         tuple(triggers),
         extra_triggers,
         targets,
-        opt_in,
+        opt_in or backend_limit,
         tuple(examples),
         unless,
         port,
         causes,
+        backend_limit,
     )
 
 

@@ -24,6 +24,12 @@ def _modules(module: ModuleType) -> Iterator[ModuleType]:
             yield from _modules(import_module(f"{module.__name__}.{child.name}"))
 
 
+def _is_on_by_default(rule: Rule, settings: Settings) -> bool:
+    if rule.backend_limit:
+        return (settings.port or settings.names_targets) and not rule.targets.isdisjoint(settings.target)
+    return not rule.opt_in or bool(settings.port and rule.port)
+
+
 class Registry:
     def __init__(self, members: Iterable[object]) -> None:
         self.by_name: dict[str, Rule] = {}
@@ -60,7 +66,7 @@ class Registry:
                 for selector in selectors:
                     self.matching(selector)
             usable = [rule for rule in self.rules if settings.port or rule.port != "only"]
-            by_default = {rule for rule in usable if not rule.opt_in or (settings.port and rule.port)}
+            by_default = {rule for rule in usable if _is_on_by_default(rule, settings)}
             on = set() if settings.replaces_default_rules else by_default
             for chosen, ignored in settings.selections:
                 # As in ruff, the more specific selector wins, and `ignore` wins a tie.

@@ -285,6 +285,7 @@ class Configuration:
                 (layer.get("select", ()) + layer.get("extend-select", ()), layer.get("ignore", ())) for layer in layers
             ),
             replaces_default_rules="select" in merged,
+            names_targets="target" in merged,
             is_one_file=self.is_one_file,
             **{key.replace("-", "_"): value for key, value in merged.items() if key in plain},
         )

@@ -28,6 +28,8 @@ class Settings:
     per_file_ignores: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     exclude: tuple[str, ...] = ()
     target: tuple[str, ...] = TARGETS
+    names_targets: bool = False
+    """Whether `target` was set, which asks about those backends' own limits."""
     port: bool = False
     min_torch: Release | None = None
     api: str = "auto"

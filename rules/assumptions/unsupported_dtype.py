@@ -30,8 +30,7 @@ _KEEPS_DTYPE = {
     nodes=[cst.Attribute],
     triggers=[r"float64\b", r"double\b", r"float8_e4m3fn\b"],
     targets=_MPS | ROCM,
-    opt_in=True,
-    port="too",
+    backend_limit=True,
     examples=[
         Example(
             "import torch\n\ndef times(n, device):\n    return torch.arange(n, dtype=torch.float64).to(device)",

@@ -15,13 +15,15 @@ def _has_fix(rule: Rule) -> bool:
 
 
 def _when_on(rule: Rule) -> str:
+    if rule.backend_limit and not rule.port:
+        return "On with `--port`, or where `--target` names one of its targets."
     if rule.port:
         return "With `--port` only." if rule.port == "only" else "Off by default, but on with `--port`."
     return "Off by default." * rule.opt_in
 
 
 def _label(rule: Rule) -> str:
-    return "(port) " if rule.port == "only" else "(opt-in) " * rule.opt_in
+    return "(port) " if rule.port == "only" else "(target) " if rule.backend_limit else "(opt-in) " * rule.opt_in
 
 
 def _block(filename: str, code: str) -> str:
