@@ -1,5 +1,6 @@
 """The porting plan, driven in a browser. The commands that it shows are run by a shell."""
 
+import json
 import os
 import re
 import shutil
@@ -90,7 +91,7 @@ def test_the_plan_has_the_causes_largest_first_and_the_three_kinds_of_work(repor
     assert texts(page, ".cause .title")[0] == "old_a is a toyTOY001 · a.py, b.py, c.py"
     page.click(".cause .head")
     assert texts(page, ".finding .place") == ["p/a.py:2:5", "q/b.py:3:1", "q/deep/er/c.py:4:1"]
-    assert "answers --port" in report(FILES, "--port").inner_text("#question")
+    assert "question of --port" in report(FILES, "--port").inner_text("#question")
 
 
 def test_related_places_stand_in_their_finding(report):
@@ -160,7 +161,7 @@ def test_a_folder_is_written_from_where_the_run_was_made_and_within_its_paths(re
     project.write(FILES)
     monkeypatch.chdir(project.root / "p")
     page = report({}, "../q/deep/", ".", view="path=q")
-    assert texts(page, "#commands code")[:2] == ["project/p/", "accel-lint --diff ../q/deep/"]
+    assert texts(page, "#commands code")[:2] == ["p/", "accel-lint --diff ../q/deep/"]
     page = report({}, "../q/", view="path=q/deep")
     assert texts(page, "#commands .apply code") == ["accel-lint --fix ../q/deep"]
 
@@ -191,6 +192,13 @@ def test_a_finding_shows_all_that_its_fix_changes(report, files, arguments, head
     page.click(".finding .head")
     assert texts(page, ".diff .file")[: len(headings)] == headings
     assert shown_lines(page) == changed_lines(run(page, "#commands .preview"))
+
+
+def test_a_notebook_has_its_diff_by_cell(report):
+    cells = [{"cell_type": "code", "metadata": {}, "source": code} for code in ("x = 1", "%time x\nold_a", "y = 2")]
+    page = report({"a.ipynb": json.dumps({"cells": cells, "metadata": {}, "nbformat": 4})}, view="order=file")
+    page.click(".finding .head")
+    assert texts(page, ".diff > div > div") == ["a.ipynb", "cell 2, line 1", "%time x", "-old_a", "+new_a"]
 
 
 def test_a_rule_says_what_explain_says(report):
@@ -338,9 +346,10 @@ def test_twenty_thousand_findings_are_drawn_a_page_at_a_time(report):
     files = {f"d{n}/a.py": "".join(f"old_{row}\n" for row in range(200)) for n in range(100)}
     page = report(files, "--no-cache", view="order=file&finding=d99/a.py:200:1:TOY001")
     assert page.inner_text("#count") == "20,000 findings in 100 files, from 200 causes"
-    assert (texts(page, "#rows .pager span"), texts(page, "mark")) == (["19,951 to 20,000 of 20,000"], ["old_199"])
-    page.click("#rows >> text=Previous")
-    assert texts(page, "#rows .pager span") == ["19,901 to 19,950 of 20,000"]
+    assert (page.inner_text("#rows .pager span"), texts(page, "mark")) == ("19,951 to 20,000 of 20,000", ["old_199"])
+    page.click("#rows >> text=Previous >> nth=1")
+    assert page.inner_text("#rows .pager span") == "19,901 to 19,950 of 20,000"
+    assert 0 <= page.locator(".finding").first.bounding_box()["y"] < page.viewport_size["height"]
     page.click("text=By cause")
     page.click(".cause .head")
     assert page.locator("*").count() < 2000

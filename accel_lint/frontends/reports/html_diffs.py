@@ -88,11 +88,14 @@ class Diffs:
         for edit in in_order(fix.edits):
             by_file[edit.path or path].append(edit._replace(path=None))
         for file in sorted(by_file, key=lambda file: (file != path, file)):
-            with suppress(UnreadableError, UnicodeError):  # `--fix` reports a fix that would break its file
+            try:
                 source, edits = self._source(file), by_file[file]
+            except UnreadableError:
+                continue
+            with suppress(UnreadableError, UnicodeError):  # `--fix` reports a fix that would break its file
                 if fix.released and ((path, fix) not in self._fitting or self._may_orphan(source, fix)):
                     edits = self._with_cleanup(source, edits, fix)
-                yield from (f"#{self._name(file)}", *_hunks(source, edits))
+            yield from (f"#{self._name(file)}", *_hunks(source, edits))
         for file, text in fix.creates:
             yield f"#{self._name(file)} (new file)"
             yield "\n".join(f"+{line}" for line in text.removesuffix("\n").split("\n"))

@@ -27,7 +27,8 @@ class Scope:
         """What the page's paths start from."""
 
     def name(self, path: str) -> str:
-        name = os.path.relpath(path, self.top).replace(os.sep, "/")
+        # Bytes that are not UTF-8 would not come back from the page's address.
+        name = os.fsencode(os.path.relpath(path, self.top)).decode(errors="replace").replace(os.sep, "/")
         return "" if name == "." else name
 
     def backends(self) -> dict[str, int]:

@@ -19,21 +19,29 @@ function commandFor(selection, flags) {
   if (selection.cause) delete only.rule;
   const words = Object.values(only).flat();
   const narrowing = words.length ? ["--only", words.join(",")] : [];
-  return ["accel-lint", ...data.command.options, ...narrowing, ...flags, ...pathsFor(selection.path ?? "")]
-    .map(quoted).join(" ");
+  return ["accel-lint", ...data.command.options, ...narrowing, ...flags, ...pathsFor(selection.path ?? "")].map(quoted);
 }
 
-function commandLine(label, text) {
-  const code = make("code", text);
-  const copy = control("button.plain", `copy ${text}`, async () => {
-    getSelection().selectAllChildren(code);
-    try {
-      await navigator.clipboard.writeText(text);
-      copy.textContent = "Copied";
-    } catch {
-      copy.textContent = "Selected"; // the browser keeps this page from the clipboard
-    }
-  }, "Copy");
+function commandLine(label, words) {
+  const text = words.join(" ");
+  const code = make(
+    "code",
+    words.map((word, index) => [index && " ", make("span", word)]),
+  );
+  const copy = control(
+    "button.plain",
+    `copy ${text}`,
+    async () => {
+      getSelection().selectAllChildren(code);
+      try {
+        await navigator.clipboard.writeText(text);
+        copy.textContent = "Copied";
+      } catch {
+        copy.textContent = "Selected"; // the browser keeps this page from the clipboard
+      }
+    },
+    "Copy",
+  );
   copy.onblur = () => (copy.textContent = "Copy");
   copy.setAttribute("aria-live", "polite");
   return make(`div.command.${label.toLowerCase()}`, make("span.quiet", label), code, copy);
@@ -43,7 +51,8 @@ function commandLine(label, text) {
 function offers(list) {
   const [safe, unsafe] = ["safe", "unsafe"].map((effort) => withEffort(list, effort).length);
   const safeFixes = safe && counted(safe, "safe fix", "safe fixes");
-  const all = `Make ${[safeFixes, unsafe && `${counted(unsafe, "fix", "fixes")} to review`].filter(Boolean).join(" and ")}`;
+  const toReview = unsafe && `${counted(unsafe, "fix", "fixes")} to review`;
+  const all = `Make ${[safeFixes, toReview].filter(Boolean).join(" and ")}`;
   if (data.isPort) return [[all, []]];
   return [
     safe && [`Make ${safeFixes}`, data.command.unsafeByDefault ? ["--no-unsafe-fixes"] : []],
@@ -54,7 +63,7 @@ function offers(list) {
 function whereToRun() {
   const { folder } = data.command;
   if (folder === null) return "run where this report was made";
-  return ["run in ", make("code", [data.project, folder, ""].join("/").replace("//", "/"))];
+  return folder ? ["run in ", make("code", `${folder}/`)] : "run at the top of the project";
 }
 
 // `list` is what `selection` holds: a view's filters, and perhaps a cause.
@@ -64,12 +73,15 @@ function commandsFor(selection, list) {
   const isPart = ["path", "rule", "cause", "effort"].some((name) => selection[name]);
   const opensGate = isPart && list.some((finding) => finding.opensGate);
   return [
-    offers(list).map(([title, flags]) => make(
-      "div.offer",
-      make("p", make("b", title), make("span.quiet", " · ", whereToRun())),
-      commandLine("Preview", commandFor(selection, [...flags, "--diff"])),
-      commandLine("Apply", commandFor(selection, [...flags, "--fix"])),
-    )),
-    opensGate && make("p.notice", "This lets other backends past a test for CUDA. Make the other fixes too before you run there."),
+    offers(list).map(([title, flags]) =>
+      make(
+        "div.offer",
+        make("p", make("b", title), make("span.quiet", " · ", whereToRun())),
+        commandLine("Preview", commandFor(selection, [...flags, "--diff"])),
+        commandLine("Apply", commandFor(selection, [...flags, "--fix"])),
+      ),
+    ),
+    opensGate &&
+      make("p.notice", "This lets other backends past a test for CUDA. Make the other fixes too before you run there."),
   ];
 }

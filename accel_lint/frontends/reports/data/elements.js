@@ -27,6 +27,8 @@ function control(selector, key, action, ...children) {
   return node;
 }
 
+const controlOf = (key) => [...document.querySelectorAll("[data-key]")].find((node) => node.dataset.key === key);
+
 const withCode = (text) => text.split(/`([^`]*)`/).map((part, index) => (index % 2 ? make("code", part) : part));
 
 function fewOf(names, shown) {

@@ -10,7 +10,10 @@ function listing(selector, ...children) {
 }
 
 function drawExcerpt([first, before, marked, after]) {
-  const rows = (before + marked + after).split("\n").map((_, index) => first + index).join("\n");
+  const rows = (before + marked + after)
+    .split("\n")
+    .map((_, index) => first + index)
+    .join("\n");
   return listing("pre.excerpt", make("div.quiet", rows), make("div", before, make("mark", marked), after));
 }
 
@@ -24,7 +27,8 @@ function drawDiff(pieces) {
 
 function drawRule(code) {
   const { facts, text, examples } = data.rules[code];
-  const figure = ([caption, source]) => make("figure", make("figcaption.quiet", withCode(caption)), listing("pre", source));
+  const figure = ([caption, source]) =>
+    make("figure", make("figcaption.quiet", withCode(caption)), listing("pre", source));
   const [summary, ...reasons] = text.split("\n\n").map(withCode);
   const instead = make(
     "details",
@@ -55,10 +59,17 @@ function findingDetails(finding) {
     ]),
     make("p.quiet", `Affects ${finding.backends.map((backend) => BACKENDS[backend]).join(", ")}.`),
     fixes.map((place) => [
-      make("p.help", place !== leader && [where(place), ": "], place.diff.length && make("b", "Fix: "), withCode(place.help)),
+      make(
+        "p.help",
+        place !== leader && [where(place), ": "],
+        place.diff.length && make("b", "Fix: "),
+        withCode(place.help),
+      ),
       place.diff.length && drawDiff(place.diff),
     ]),
-    data.isPort && leader.diff.length && make("small.quiet", "A port may add to this, such as a guard for the CPU. The preview has the result."),
+    data.isPort &&
+      leader.diff.length &&
+      make("small.quiet", "The preview also has any fix that follows from this one, such as a guard for the CPU."),
     view.order === "file" && drawRule(finding.rule),
   );
 }

@@ -1,6 +1,13 @@
 // The run's findings, and which of them a view holds.
 
-const BACKENDS = { rocm: "AMD ROCm", xpu: "Intel XPU", npu: "Ascend NPU", hpu: "Intel Gaudi", mps: "Apple MPS", cpu: "CPU" };
+const BACKENDS = {
+  rocm: "AMD ROCm",
+  xpu: "Intel XPU",
+  npu: "Ascend NPU",
+  hpu: "Intel Gaudi",
+  mps: "Apple MPS",
+  cpu: "CPU",
+};
 const EFFORTS = { safe: "safe fix", unsafe: "fix to review", manual: "needs a person" };
 const data = JSON.parse(byId("data").textContent);
 const textOf = (index) => data.texts[index];
@@ -9,7 +16,15 @@ const isIncomplete = data.hidden.length + data.errors.length > 0;
 
 function readPlace([position, message, help, needsTorch, diff, excerpt]) {
   const line = excerpt ? excerpt[1].split("\n").pop() + excerpt[2] + excerpt[3].split("\n")[0] : "";
-  return { position, message: textOf(message), help: textOf(help), needsTorch: textOf(needsTorch), diff, excerpt, line };
+  return {
+    position,
+    message: textOf(message),
+    help: textOf(help),
+    needsTorch: textOf(needsTorch),
+    diff,
+    excerpt,
+    line,
+  };
 }
 
 function readFinding(row) {
@@ -18,7 +33,11 @@ function readFinding(row) {
   const rule = data.causes[cause][0];
   const words = [path, cause, data.rules[rule].name, ...places.flatMap((place) => [place.message, place.line])];
   return {
-    path, cause, rule, effort, places,
+    path,
+    cause,
+    rule,
+    effort,
+    places,
     id: `${path}:${places[0].position}:${rule}`,
     // A file that cannot be read names no backend, and is in the way of all.
     backends: targets ? targets.split(" ") : checkedBackends,

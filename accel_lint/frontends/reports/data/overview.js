@@ -1,17 +1,21 @@
 // What stands around the list: the question, the backends, the three kinds of work, and the folders and rules.
 
 function bar(list, longest = list.length) {
-  return make("span.bar", Object.entries(EFFORTS).map(([effort, label]) => {
-    const count = withEffort(list, effort).length;
-    const part = make(`span.${effort}`);
-    part.style.width = `${(100 * count) / longest}%`;
-    part.title = `${label}: ${number(count)}`;
-    return count && part;
-  }));
+  return make(
+    "span.bar",
+    Object.entries(EFFORTS).map(([effort, label]) => {
+      const count = withEffort(list, effort).length;
+      const part = make(`span.${effort}`);
+      part.style.width = `${(100 * count) / longest}%`;
+      part.title = `${label}: ${number(count)}`;
+      return count && part;
+    }),
+  );
 }
 
 function deadEndsNotice() {
-  const where = fewOf(data.deadEnds, 2);
+  const [first, ...others] = data.deadEnds;
+  const where = first + (others.length ? ` and ${counted(others.length, "more file")}` : "");
   if (data.isPort) return ["The CPU is still refused in ", where, withCode("; `--target cpu` ports that too.")];
   return ["Deliberate CUDA-only code stops a backend in ", where, withCode(". It is not listed; `--port` reports it.")];
 }
@@ -23,8 +27,14 @@ function drawHeader() {
   const where = paths.length && paths.every(Boolean) ? ` in ${fewOf(paths, 3)}` : "";
   fill(byId("totals"), `${counted(data.files, "file")} checked${where} · accel-lint ${data.version}`);
   const [question, gloss] = data.isPort
-    ? ["What stands between this project and other backends?", "This answers `--port`: deliberate CUDA code counts too."]
-    : ["What was tied to CUDA by accident?", "This answers the hook. For a whole port, make the report with `--port`."];
+    ? [
+        "What stands between this project and other backends?",
+        "This is the question of `--port`: deliberate CUDA code counts too.",
+      ]
+    : [
+        "What was tied to CUDA by accident?",
+        "This is the commit hook's question. For a whole port, make the report with `--port`.",
+      ];
   fill(byId("question"), make("b", question), " ", withCode(gloss));
   fill(
     byId("notices"),
@@ -42,15 +52,20 @@ function meaningOfZero(selection) {
     return ["not checked", `${name} was not checked. Make the report with \`--target ${backend}\`.`];
   }
   if (matching({ backend }).length) return ["none in this view", "No finding passes these filters."];
-  if (isIncomplete) return ["none shown", "Nothing is shown, but this run did not look at everything: see the top of the page."];
+  if (isIncomplete)
+    return ["none shown", "Nothing is shown, but this run did not look at everything: see the top of the page."];
   if ((backend ? [backend] : checkedBackends).some((each) => data.backends[each] < data.files)) {
     return ["partly checked", "Nothing was found, but the settings of some folders leave out backends."];
   }
   if (data.isPort && backend === "cpu" && findings.length && Object.values(data.backends).every(Boolean)) {
-    return ["none listed", "Nothing is listed, but code that demands a GPU on purpose counts for the CPU only with `--target cpu`."];
+    return [
+      "none listed",
+      "Nothing is listed, but code that demands a GPU on purpose counts for the CPU only with `--target cpu`.",
+    ];
   }
   const isStopped = data.deadEnds.length > 0 && (!data.isPort || (backend ?? "cpu") === "cpu");
-  if (isStopped) return ["none listed", "Nothing is listed, but deliberate CUDA-only code is left: see the top of the page."];
+  if (isStopped)
+    return ["none listed", "Nothing is listed, but deliberate CUDA-only code is left: see the top of the page."];
   const names = name ?? checkedBackends.map((each) => BACKENDS[each]).join(", ");
   if (data.isPort) return ["none found", `Nothing known stands between these files and ${names}.`];
   return ["none found", `No accidental tie to CUDA was found for ${names}.`];
@@ -61,16 +76,24 @@ function backendCard(backend, name) {
   const list = matching(selection);
   const isChecked = !backend || data.backends[backend] > 0;
   const isPartial = backend && data.backends[backend] < data.files;
-  const size = isChecked && list.length
-    ? [make("strong", number(list.length)), " ", make("span.quiet", isPartial ? "partly checked" : `in ${counted(filesIn(list), "file")}`)]
-    : make("span.zero", meaningOfZero(selection)[0]);
+  const size =
+    isChecked && list.length
+      ? [
+          make("strong", number(list.length)),
+          " ",
+          make("span.quiet", isPartial ? "partly checked" : `in ${counted(filesIn(list), "file")}`),
+        ]
+      : make("span.zero", meaningOfZero(selection)[0]);
   const selector = isChecked ? "button.panel" : "button.panel.unchecked";
   return filterButton(selector, "backend", backend, make("b", name), make("span", size), bar(isChecked ? list : []));
 }
 
 function drawBackends() {
   const first = checkedBackends.length < Object.keys(BACKENDS).length ? "All checked" : "All backends";
-  fill(byId("backends"), [["", first], ...Object.entries(BACKENDS)].map((pair) => backendCard(...pair)));
+  fill(
+    byId("backends"),
+    [["", first], ...Object.entries(BACKENDS)].map((pair) => backendCard(...pair)),
+  );
 }
 
 function newerTorchNote(list) {
@@ -86,23 +109,34 @@ function drawSteps() {
     unsafe: ["Fixed, then needs review", "It changes a device, default or structure."],
     manual: ["Needs a person", ["No fix; each says what to do.", newerTorchNote(withEffort(all, "manual"))]],
   };
-  fill(byId("steps"), all.length && Object.entries(steps).map(([effort, [title, gloss]]) => {
-    const count = withEffort(all, effort).length;
-    const share = make("span.quiet", ` of ${number(all.length)}`);
-    const size = make("span", make("strong", number(count)), share);
-    return filterButton(`button.${effort}`, "effort", effort, make("b", title), size, make("small.quiet", gloss));
-  }));
+  fill(
+    byId("steps"),
+    all.length &&
+      Object.entries(steps).map(([effort, [title, gloss]]) => {
+        const count = withEffort(all, effort).length;
+        const share = make("span.quiet", ` of ${number(all.length)}`);
+        const size = make("span", make("strong", number(count)), share);
+        return filterButton(`button.${effort}`, "effort", effort, make("b", title), size, make("small.quiet", gloss));
+      }),
+  );
 }
 
 function drawChosen() {
-  const labels = { path: String, rule: ruleLabel, effort: (effort) => EFFORTS[effort], search: (words) => `“${words}”` };
-  const chips = filtersOf(view).filter((name) => labels[name]).map((name) => {
-    const label = labels[name](view[name]);
-    const chip = control("button.chip", `lift ${name}`, () => filterBy({ [name]: "" }), label);
-    chip.setAttribute("aria-label", `Remove the filter ${label}`);
-    return chip;
-  });
-  const clear = () => filterBy(blank(Object.keys(FILTERS)));
+  const labels = {
+    path: String,
+    rule: ruleLabel,
+    effort: (effort) => EFFORTS[effort],
+    search: (words) => `“${words}”`,
+  };
+  const chips = filtersOf(view)
+    .filter((name) => labels[name])
+    .map((name) => {
+      const label = labels[name](view[name]);
+      const chip = control("button.chip", `lift ${name}`, () => filterBy({ [name]: "" }), label);
+      chip.setAttribute("aria-label", `Remove the filter ${label}`);
+      return chip;
+    });
+  const clear = () => filterBy(blank(Object.keys(labels)));
   fill(byId("chosen"), chips, chips.length && control("button.link", "clear", clear, "Clear all"));
 }
 
@@ -110,12 +144,14 @@ function drawPlan(list) {
   const subject = view.backend ? `The work for ${BACKENDS[view.backend]}` : "The work for every checked backend";
   byId("plan-title").textContent = subject;
   drawChosen();
-  fill(byId("alone"), data.backends[view.backend] && checkedBackends.length > 1 && withCode(
-    `Fixes suit all ${checkedBackends.length} checked backends. For this one alone, with its own limits, ` +
-    `make the report with \`--target ${view.backend}\`.`,
-  ));
+  const isOneOfSeveral = data.backends[view.backend] && checkedBackends.length > 1;
+  const alone = `For this one alone, with its own limits, make the report with \`--target ${view.backend}\`.`;
+  fill(byId("alone"), isOneOfSeveral && ["These fixes suit every checked backend. ", withCode(alone)]);
   drawSteps();
-  fill(byId("commands"), list.length ? commandsFor({ ...view, cause: "" }, list) : make("p.empty", withCode(meaningOfZero(view)[1])));
+  fill(
+    byId("commands"),
+    list.length ? commandsFor({ ...view, cause: "" }, list) : make("p.empty", withCode(meaningOfZero(view)[1])),
+  );
 }
 
 function chartRow(name, value, label, list, longest) {
@@ -156,6 +192,15 @@ function drawFolders(list) {
 
 function drawRules(list) {
   const groups = grouped(list, (finding) => finding.rule);
-  const all = view.rule && make("p.trail", control("button.link", "all rules", () => filterBy({ rule: "" }), "All rules"));
-  fill(byId("rules"), all, groups.map(([code, own]) => chartRow("rule", code, ruleLabel(code), own, groups[0][1].length)));
+  const all =
+    view.rule &&
+    make(
+      "p.trail",
+      control("button.link", "all rules", () => filterBy({ rule: "" }), "All rules"),
+    );
+  fill(
+    byId("rules"),
+    all,
+    groups.map(([code, own]) => chartRow("rule", code, ruleLabel(code), own, groups[0][1].length)),
+  );
 }

@@ -11,8 +11,6 @@ function draw() {
   drawList(list);
 }
 
-const controlOf = (key) => [...document.querySelectorAll("[data-key]")].find((node) => node.dataset.key === key);
-
 // The control that had the focus gets it back, at the same height in the window. If it is gone, a neighbour does.
 function redraw() {
   const focused = document.activeElement;
@@ -26,7 +24,9 @@ function redraw() {
     same.focus({ preventScroll: true });
     if (same !== document.body && !same.closest("aside")) scrollBy(0, same.getBoundingClientRect().top - top);
   } else {
-    (group?.querySelector("button") ?? byId(group?.closest("#plan") ? "plan-title" : "list")).focus({ preventScroll: true });
+    (group?.querySelector("button") ?? byId(group?.closest("#plan") ? "plan-title" : "list")).focus({
+      preventScroll: true,
+    });
   }
 }
 
@@ -41,7 +41,8 @@ byId("skip").onclick = (event) => {
   event.preventDefault(); // following it would replace the view in the address
   byId("list").focus();
 };
-byId("search").oninput = ({ target }) => filterBy({ search: target.value }, { replace: Boolean(view.search && target.value) });
+byId("search").oninput = ({ target }) =>
+  filterBy({ search: target.value }, { replace: Boolean(view.search && target.value) });
 addEventListener("popstate", redraw);
 if (matchMedia("(max-width: 860px)").matches) {
   for (const chart of document.querySelectorAll("aside details")) chart.open = false;

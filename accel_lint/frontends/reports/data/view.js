@@ -39,11 +39,22 @@ function paged(name, items, drawItem, isOpen = () => false, closing = {}) {
   const [start, end] = [(page - 1) * PAGE_SIZE, Math.min(page * PAGE_SIZE, items.length)];
   const turn = (label, to) => {
     const exists = to >= 1 && to <= last;
-    const button = control("button.plain", `${name} ${label}`, () => exists && go({ ...closing, [name]: to }), label);
+    const button = control(
+      "button.plain",
+      `${name} ${label}`,
+      () => {
+        if (!exists) return;
+        go({ ...closing, [name]: to });
+        // That is the upper pager's button, as a page is read from its top.
+        controlOf(button.dataset.key).scrollIntoView({ block: "nearest" });
+      },
+      label,
+    );
     button.setAttribute("aria-disabled", !exists); // `disabled` would drop the focus
     return button;
   };
-  const range = make("span.quiet", `${number(start + 1)} to ${number(end)} of ${number(items.length)}`);
-  const pager = last > 1 && make("div.pager", turn("Previous", page - 1), range, turn("Next", page + 1));
-  return [pager, items.slice(start, end).map(drawItem)];
+  const range = `${number(start + 1)} to ${number(end)} of ${number(items.length)}`;
+  const pager = () =>
+    last > 1 && make("div.pager", turn("Previous", page - 1), make("span.quiet", range), turn("Next", page + 1));
+  return [pager(), items.slice(start, end).map(drawItem), pager()];
 }
