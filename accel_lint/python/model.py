@@ -51,8 +51,10 @@ from accel_lint.python.devices.vendor_imports import Exposure, ImportStatement, 
 from accel_lint.python.devices.verdict import MISSED_BY, decide
 from accel_lint.python.guards import backend_scope, branches, conditions, context, loading
 from accel_lint.python.guards.branches import IMPORT_ERRORS, Holder, chain_of
+from accel_lint.python.guards.known_tests import DISTRIBUTED_IS_BUILT
 from accel_lint.python.guards.reachability import ANY_ACCELERATOR, ANYWHERE, PROBE, Evidence
 from accel_lint.python.guards.vendors import vendor_packages
+from accel_lint.python.libraries import attention, choices, lightning
 from accel_lint.python.semantic import (
     calls,
     definitions,
@@ -89,6 +91,7 @@ class Model(Module):
     functions_run_by = cast(Callable[..., list[tuple["Model", cst.FunctionDef]]], definitions.functions_run_by)
     has_importers = exposure.has_importers
     has_tests = exposure.has_tests
+    is_main_test = exposure.is_main_test
     is_named_by_importers = exposure.is_named_by_importers
     is_script = exposure.is_script
     is_taken_from = exposure.is_taken_from
@@ -240,6 +243,18 @@ class Model(Module):
     named_mark_keeps_out = gates.named_mark_keeps_out
     obstacle_in = obstacles.obstacle_in
     reads_common_properties = obstacles.reads_common_properties
+
+    # What is asked of a library?
+    branches_to = attention.branches_to
+    insists_on_flash_attention = attention.insists_on_flash_attention
+    kernel_choice = attention.kernel_choice
+    xformers_test = attention.xformers_test
+    device_choices = choices.device_choices
+    accelerator_names = lightning.accelerator_names
+    accelerator_option = lightning.accelerator_option
+    adds_accelerator = _of_project(lightning.adds_accelerator)
+    is_launcher = lightning.is_launcher
+    is_only_for_lightning = lightning.is_only_for_lightning
 
     # How is native code built and launched?
     journey = list_flow.journey

@@ -53,6 +53,8 @@ def hardcoded_device(node: cst.BaseString, model: Model) -> Iterator[Hazard]:
         return
     places = model.places_reached(literal.whole)
     if (places or _is_passed_with_index(model, literal)) and not _is_only_tested(model, literal):
+        if literal.ordinal is None and model.is_only_for_lightning(node):
+            return
         targets = model.hazard_targets(node)
         effect = (
             "has no effect on other devices" if places == {Place.AMP} else "is a device on NVIDIA and AMD GPUs only"

@@ -21,6 +21,7 @@ from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
     argument,
     atoms,
+    dotted,
     elements,
     is_constant,
     last_name,
@@ -96,7 +97,10 @@ def _is_allow_list(module: Module, node: cst.BaseExpression) -> bool:
     if type(node) is not cst.Comparison:
         return False
     listed = set(map(string, elements(node.comparisons[0].comparator)))
-    return bool(listed & {"cuda", "gpu"}) and len(listed - {"cpu", "meta"}) > 1 and _is_a_device(module, node.left)
+    # CUDA beside the CPU alone is left to a port, where it is a gate unless it is about a tensor.
+    is_of_data = module.settings.port and (dotted(node.left) or "").endswith(".device.type")
+    is_list = len(listed if is_of_data else listed - {"cpu", "meta"}) > 1
+    return bool(listed & {"cuda", "gpu"}) and is_list and _is_a_device(module, node.left)
 
 
 def decides_a_generic_setting(module: Module, test: cst.BaseExpression) -> bool:

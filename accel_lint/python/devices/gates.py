@@ -87,7 +87,10 @@ def _refuses(module: Module, holder: Holder, truth: bool) -> bool:
 def refusal_at(module: Module, holder: Holder) -> Gate | None:
     """A test that stops the machines which fail it, whatever is behind it."""
     truth = next((each for each in (True, False) if _refuses(module, holder, each)), None)
-    if truth is None or not (keeps_out := _selection(module, holder.test, truth) - _with_branches(module, holder)):
+    # Nobody fails `device.type == "cuda" and not torch.cuda.is_available()` who did not ask for CUDA.
+    if truth is None or not condition(module, holder.test).when(not truth).machines:
+        return None
+    if not (keeps_out := _selection(module, holder.test, truth) - _with_branches(module, holder)):
         return None
     return Gate(holder, holder.test, truth, keeps_out, True, [])
 

@@ -45,6 +45,7 @@ _PROBE_NAME = re.compile(r"torch\.(?:backends\.)?(\w+)\.(?:is_available|is_built
 _OPTION_WORDS = {"use", "enable", "enabled", "with"}
 _PLATFORM_WORDS = {"rocm", "hip", "amd", "xpu", "npu", "ascend", "hpu", "gaudi", "mps"}
 _ON_ANY_MACHINE = ("triton", "pynvml")
+DISTRIBUTED_IS_BUILT = "torch.distributed.is_available"
 _FIXED = {
     "torch.version.cuda": choice(NVIDIA),
     "torch.version.hip": choice(ROCM),
@@ -80,6 +81,8 @@ def built_in(module: Module, test: cst.BaseExpression) -> Condition | None:
     name, word = qualified(module, test) or "", last_name(test)
     if name in _FIXED:
         return _FIXED[name]
+    if module.settings.port and name == f"{DISTRIBUTED_IS_BUILT}()":
+        return having(DISTRIBUTED_IS_BUILT)
     if (probe := _PROBE_NAME.fullmatch(name)) and probe[1] in device_types():
         found = PROBE if probe[1] == "cuda" else choice(device_types()[probe[1]])
         return Condition(found.if_true) if "is_initialized" in name else found
@@ -176,8 +179,10 @@ def by_name(module: Module, test: cst.BaseExpression, is_parameter: bool = False
         return Condition(named(CUDA))
     spelt, known_packages = f"_{'_'.join(words(name))}_", vendor_packages(module.settings)
     packages = [package for package in known_packages if f"_{package}_" in spelt]
+    # That xformers is installed says nothing of the machine, although an option that asks for it does.
+    anywhere = (*_ON_ANY_MACHINE, *["xformers"] * (module.settings.port and parts.isdisjoint(_OPTION_WORDS)))
     machines = frozenset().union(
-        *backends.values(), *(known_packages[each] for each in packages if each not in _ON_ANY_MACHINE)
+        *backends.values(), *(known_packages[each] for each in packages if each not in anywhere)
     )
     result = having(*packages)
     if machines:

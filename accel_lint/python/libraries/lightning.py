@@ -1,0 +1,102 @@
+"""Lightning's trainers, and the values that become their `accelerator`."""
+
+from itertools import islice
+from typing import NamedTuple
+
+import libcst as cst
+
+from accel_lint.project import graph
+from accel_lint.project.view import Project
+from accel_lint.python.builds.list_flow import key_of
+from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic.definitions import classes
+from accel_lint.python.semantic.names import qualified
+from accel_lint.python.semantic.options import option_call, option_names, through_field
+from accel_lint.python.semantic.values import destinations
+from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import has_stars, keyword, last_name
+
+LAUNCHERS = ("Trainer", "Fabric", "LightningCLI")
+_PACKAGES = ("lightning", "pytorch_lightning", "lightning_fabric")
+_FLOWS_FOLLOWED = 12
+
+
+class AcceleratorOption(NamedTuple):
+    launchers: list[cst.Call]
+    """The calls that get the value."""
+    other_uses: list[cst.BaseExpression]
+
+
+def uses_lightning(project: Project) -> bool:
+    return any(graph.is_imported(project, package) for package in _PACKAGES)
+
+
+def accelerator_names(module: Module) -> list[int]:
+    """Where the file has a string that may name Lightning's accelerator."""
+    if not _may_name_accelerator(module):
+        return []
+    return [*module.offsets_of(r"""gpu["']"""), *module.offsets_of(r"""cuda["']""")]
+
+
+def _may_name_accelerator(module: Module) -> bool:
+    """The cheap test comes first, as a look at the whole project is not."""
+    is_mentioned = module.mentions("accelerator") or module.mentions("ACCELERATOR")
+    return is_mentioned and bool(module.project.files_containing("lightning"))
+
+
+def is_launcher(module: Module, call: cst.Call) -> bool:
+    """Whether a call makes a `Trainer` or a `Fabric`, of Lightning's class or of one that derives from it."""
+    func = call.func
+    func = func.value if type(func) is cst.Attribute and func.attr.value == "from_argparse_args" else func
+    bases = ((other, base.value) for other, own in classes(module, func) for base in own.bases)
+    names = (qualified(*each) or "" for each in ((module, func), *bases))
+    return any(name.partition(".")[0] in _PACKAGES and name.rpartition(".")[2] in LAUNCHERS for name in names)
+
+
+@memoized([])
+def _launchers_given_options(module: Module) -> list[cst.Call]:
+    """Those that take their arguments from a dictionary or from parsed options."""
+    found = (each for each in module.select(cst.Call, *LAUNCHERS) if not keyword(each, "accelerator"))
+    found = (
+        each
+        for each in found
+        if has_stars(each) or keyword(each, "trainer_defaults") or last_name(each) == "from_argparse_args"
+    )
+    return [each for each in found if is_launcher(module, each)]
+
+
+@memoized()
+def accelerator_option(module: Module, value: cst.BaseExpression) -> AcceleratorOption | None:
+    """None unless a value becomes a launcher's `accelerator`."""
+    if not _may_name_accelerator(module):
+        return None
+    found = AcceleratorOption([], [])
+    for other, way in islice(destinations(module, value, through_field), _FLOWS_FOLLOWED):
+        stored = (each for each in way.holders if not scopes.is_local(other, each))
+        if any(last_name(each) == "accelerator" for each in stored):
+            found.launchers.extend(_launchers_given_options(other))
+        for use in way.uses:
+            passed, option = flow.passed_to(other, use), option_call(other, use)
+            is_named = "accelerator" in (option_names(option) if option else [key_of(other, use)])
+            if is_named and passed and is_launcher(other, passed[0]):
+                found.launchers.append(passed[0])
+            elif is_named and (not passed or option or last_name(passed[0]) in ("dict", "update", "set_defaults")):
+                found.launchers.extend(_launchers_given_options(other))
+            elif not option:
+                found.other_uses.append(use)
+    return found if found.launchers else None
+
+
+def is_only_for_lightning(module: Module, value: cst.BaseExpression) -> bool:
+    """Whether a fixed "cuda" names Lightning's accelerator and no device."""
+    if type(module.tree.parent(value)) is cst.IfExp or not (found := accelerator_option(module, value)):
+        return False
+    return not found.other_uses
+
+
+def adds_accelerator(project: Project, kind: str) -> bool:
+    """Whether the project brings Lightning an accelerator for a device type, its own or a plugin's."""
+    name = f"{kind.upper()}Accelerator"
+    indexes = (index for _, index in graph.indexes_with(project, name))
+    return any(name in (*each.definitions, *each.names, *each.attributes) for each in indexes)

@@ -1,0 +1,1 @@
+"""Fixes for what a project asks of its libraries."""

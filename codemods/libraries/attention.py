@@ -1,0 +1,77 @@
+"""Leave attention a kernel that every backend has."""
+
+import libcst as cst
+
+from accel_lint.core.finding import Fix
+from accel_lint.facts.tables import table
+from accel_lint.python.model import Model
+from accel_lint.python.syntax.nodes import argument, elements, is_constant, last_name, string
+from accel_lint.rule import Hazard, NoFixError, codemod
+
+from ..toolkit.device_variables import is_too_early_to_probe, must_not_probe
+from ..toolkit.rewrite import Rewrite
+
+
+@codemod("flash-attention-by-name")
+def probe_flash_attention(hazard: Hazard, model: Model) -> Fix:
+    node, rewrite = hazard.node, Rewrite(model)
+    name = string(node)
+    if name not in (None, "flash_attention_2"):
+        raise NoFixError("the next best kernel is a decision")
+    if not model.import_offsets(["transformers"]) or model.tree.enclosing(node, cst.Parameters, cst.Decorator):
+        raise NoFixError("the probe belongs where the model is loaded")
+    if must_not_probe(model, node) or is_too_early_to_probe(model, node):
+        raise NoFixError("the probe would ask the driver for a device too early")
+    if word := next((each for each in table("libraries")["packs-sequences"] if model.project.files_with(each)), None):
+        raise NoFixError(f"the project has `{word}`, and other kernels may attend across packed sequences")
+    probe = rewrite.imported("from transformers.utils import is_flash_attn_2_available", node) + "()"
+    code = model.tree.code(node)
+    choice = f"{code} if {probe} else {code[-1]}sdpa{code[-1]}" if name else probe
+    is_operand = isinstance(model.tree.parent(node), cst.IfExp | cst.BooleanOperation)
+    rewrite.replace(node, f"({choice})" if is_operand and name else choice)
+    rewrite.unsafe()
+    return rewrite.finish("Use FlashAttention only where it can run")
+
+
+@codemod("sdpa-without-fallback")
+def allow_math_kernel(hazard: Hazard, model: Model) -> Fix:
+    (call, allowed), given, rewrite = hazard.detail, hazard.node, Rewrite(model)
+    rewrite.unsafe()
+    listed = elements(given) if type(given) is cst.List else [given]
+    if is_constant(given, "False"):
+        raise NoFixError("torch would then try the math kernel before cuDNN's; list the kernels with `sdpa_kernel`")
+    if type(last := listed[-1]) is not cst.Attribute or last.attr.value not in allowed:
+        raise NoFixError("the kernels are listed elsewhere")
+    math = f"{rewrite.code(last.value)}.MATH"
+    rewrite.transform(last, lambda text: f"[{text}, {math}]" if last is given else f"{text}, {math}")
+    priority = argument(call, 1, "set_priority")
+    if "CUDNN_ATTENTION" in allowed and not is_constant(priority, "True"):
+        if priority or len(listed) > 1:
+            raise NoFixError("the math kernel has to come last, and the order of the others is a decision")
+        rewrite.needs("2.6")
+        end = model.tree.span(given, with_parentheses=True).end
+        rewrite.edit(end, end, ", set_priority=True")
+    return rewrite.finish("Allow the math kernel last")
+
+
+@codemod("xformers-if-importable")
+def keep_xformers_to_cuda(hazard: Hazard, model: Model) -> Fix:
+    call, branch = hazard.detail
+    rewrite, tensor = Rewrite(model), argument(call, 0, "query")
+    is_inside = model.tree.contains(branch.body, call)
+    if not is_inside or not (branch.orelse or (model.exit_of(branch.body) and model.neighbour(branch, 1))):
+        raise NoFixError("the code has no plain branch beside this one")
+    if type(tensor) is not cst.Name or not last_name(call).startswith("memory_efficient_attention"):
+        raise NoFixError("no tensor is at hand to ask for its device")
+    if not _is_bound_before(model, tensor, branch):
+        raise NoFixError("no tensor is at hand at the test")
+    is_loose = isinstance(branch.test, cst.IfExp) or isinstance(getattr(branch.test, "operator", None), cst.Or)
+    rewrite.transform(branch.test, lambda text: f"{f'({text})' if is_loose else text} and {tensor.value}.is_cuda")
+    rewrite.unsafe()
+    return rewrite.finish("Use xformers only on CUDA")
+
+
+def _is_bound_before(model: Model, tensor: cst.Name, branch: cst.If | cst.IfExp) -> bool:
+    """Whether the tensor that xformers gets is there at the test."""
+    bindings = model.reaching(tensor)
+    return bool(bindings) and all(model.span(each.target) < model.span(branch) for each in bindings)

@@ -1,0 +1,1 @@
+"""Attention kernels, Lightning, and the parts of torch that a build may lack."""

@@ -1,0 +1,47 @@
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.python.model import Model
+from accel_lint.python.syntax.nodes import keyword, last_name, string
+from accel_lint.rule import Example, Hazard, rule
+
+_UNKNOWN_TO_LIGHTNING = frozenset({"xpu", "npu", "hpu"})
+
+
+@rule(
+    "ACC834",
+    "lightning-lacks-backend",
+    nodes=[cst.Call],
+    triggers=["Trainer", "Fabric", "LightningCLI"],
+    targets=_UNKNOWN_TO_LIGHTNING,
+    unless=lambda model: not model.mentions("lightning") or model.is_backend_file() or model.has_tests(),
+    backend_limit=True,
+    causes=lambda model, node: ["lightning"],
+    examples=[
+        Example(
+            'import lightning\n\ntrainer = lightning.Trainer(accelerator="auto")',
+            """
+            import lightning
+            from plugins import XPUAccelerator
+
+            trainer = lightning.Trainer(accelerator=XPUAccelerator())
+            """,
+        )
+    ],
+)
+def lightning_lacks_backend(call: cst.Call, model: Model) -> Iterator[Hazard]:
+    """A Lightning trainer, in a project that brings it no accelerator for the target.
+
+    Lightning 2.6 knows CUDA, MPS, TPUs and the CPU. On XPU, Ascend and Gaudi, `"auto"` silently trains on the CPU. A
+    target is not reported once the project defines or uses an `XPUAccelerator`, `NPUAccelerator` or `HPUAccelerator`.
+    """
+    if not model.is_launcher(call):
+        return
+    if given := keyword(call, "accelerator"):
+        values = model.sources(given.value)
+        if all(string(each) in ("cpu", "mps", "tpu") or last_name(each).endswith("Accelerator") for each in values):
+            return
+    lacking = frozenset(each for each in _UNKNOWN_TO_LIGHTNING if not model.adds_accelerator(each))
+    message = 'Lightning has no accelerator for these backends, so "auto" trains on the CPU; register one'
+    yield Hazard(call.func, message, lacking & model.broken_on(call))

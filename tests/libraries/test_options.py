@@ -1,0 +1,156 @@
+import pytest
+from support import clean
+
+LIGHTNING = "import torch\nimport pytorch_lightning as pl\n\n"
+
+
+def test_lightning_accelerator(project):
+    source = """
+        class Own(pl.Trainer):
+            pass
+
+        def derived():
+            return Own(accelerator="gpu")  # ACC833
+
+        def once():
+            return pl.Trainer(accelerator="cuda")  # ACC833
+
+        def default(accelerator="gpu"):  # ACC833
+            return pl.Trainer(accelerator=accelerator)
+
+        def spread(options):
+            options["accelerator"] = "gpu"  # ACC833
+            return pl.Trainer(**options)
+
+        def picked():
+            return pl.Trainer(accelerator="gpu" if torch.cuda.is_available() else "cpu")  # ACC833
+
+        def as_asked(count):
+            return pl.Trainer(accelerator="gpu" if count else "cpu")
+
+        def other(cluster):
+            return cluster.reserve(accelerator="gpu")
+        """
+    project.check(LIGHTNING + clean(source))
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            "accelerator='gpu' if torch.cuda.is_available() else 'cpu', seed=torch.seed()",
+            "accelerator='auto', seed=torch.seed()",
+        ),
+        ("accelerator='gpu', devices=[0, 1]", "accelerator='gpu', devices=[0, 1]"),
+    ],
+)
+def test_lightning_fix(project, before, after):
+    project.write(f"{LIGHTNING}pl.Trainer({before})\n").fix()
+    assert project.read() == f"{LIGHTNING}pl.Trainer({after})\n"
+
+
+def test_port_tells_that_lightning_lacks_a_backend(project):
+    project.write('import lightning\n\nlightning.Trainer(accelerator="gpu")\n')
+    assert [(each.code, each.targets) for each in project.fix(port=True)] == [("ACC834", ("xpu", "npu", "hpu"))]
+    assert project.found() == project.found(port=True, target=["mps"]) == []
+    project.write({"intel.py": "class XPUAccelerator:\n    pass\n"})
+    assert project.found(target=["xpu"]) == []
+
+
+DISTRIBUTED = """
+    import torch
+    import torch.distributed as dist
+
+    def is_alone():
+        return not torch.distributed.is_initialized()  # ACC835
+
+    def _in_group():
+        return dist.is_initialized()
+
+    def size():
+        return dist.get_world_size() if dist.is_available() and _in_group() else 1
+
+    def start():
+        if not dist.is_initialized():
+            dist.init_process_group()
+
+    def demand():
+        if not dist.is_initialized():
+            raise RuntimeError("start a group first")
+    """
+
+
+def test_distributed_not_built(project):
+    project.check(DISTRIBUTED, port=True)
+    assert project.found(port=True, target=["mps"]) == project.found() == []
+    assert project.fix(port=True) == []
+    assert "not (torch.distributed.is_available() and torch.distributed.is_initialized())" in project.read()
+
+
+def test_device_choices(project):
+    source = """
+        from typing import Literal
+        import click
+        import pydantic
+        import torch
+
+        KINDS = ("cpu", "cuda")
+
+        @click.option("--device", type=click.Choice(["cpu", "cuda"]))  # ACC836
+        def main(device):
+            pass
+
+        def declare(parser):
+            parser.add_argument("--device", choices=KINDS)  # ACC836
+            parser.add_argument("--device", choices=["auto", "cuda", "mps"])
+            parser.add_argument("--timer", choices=["cpu", "cuda"])
+
+        class Settings(pydantic.BaseModel):
+            device: Literal["cpu", "cuda"] = "cpu"  # ACC836
+
+        def hinted(device: Literal["cpu", "cuda"]):
+            pass
+        """
+    project.check(source, port=True, target=["mps"])
+    [left] = project.fix(port=True, target=["mps"])
+    assert "defined elsewhere" in left.no_fix_reason
+    assert project.read().count('["cpu", "cuda", "mps"]') == 2
+
+
+def test_list_of_cpu_and_cuda_is_opened(project):
+    source = 'def embed(net, x):\n    assert x.device.type in ("cuda", "cpu")  # ACC104\n    return net(x)\n'
+    project.check(source, port=True)
+    assert project.fix(port=True) == project.found() == []
+
+
+def test_refusing_cuda_where_it_was_asked_for_is_no_gate(project):
+    source = """
+        import torch
+
+        def start(device):
+            if device.type == "cuda" and not torch.cuda.is_available():
+                raise SystemExit("there is no CUDA")
+            assert device.type != "cuda" or torch.cuda.is_available()
+            if device.type != "cpu" and not torch.cuda.is_available():  # ACC701
+                raise SystemExit("there is no GPU")
+        """
+    project.check(source, port=True)
+
+
+def test_cuda_extension(project):
+    source = """
+        import os
+        from torch.utils import cpp_extension
+
+        def make(name):
+            return cpp_extension.CUDAExtension(name, [name + ".cu"])  # ACC843
+
+        def make_optional(name):
+            return cpp_extension.CUDAExtension(name, [name + ".cu"])
+
+        if __name__ == "__main__":
+            extensions = [make("warp")]
+            if os.environ.get("WITH_BLUR"):
+                extensions.append(make_optional("blur"))
+        """
+    project.check({"setup.py": source}, port=True)
