@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Protocol
 
-from accel_lint.native import facts
+from accel_lint.native import facts, gaps
 
 
 class Macros(Protocol):
@@ -106,7 +106,7 @@ class _Parser:
             return lambda macros: macros.is_defined(name)
         if token.startswith("__has_include") and "<" in token:
             header = token[token.index("<") + 1 : token.index(">")]
-            return _constant(0 if facts.entry("headers", header) or facts.library_of(header) else None)
+            return _constant(0 if gaps.lacks_header(header) or facts.library_of(header) else None)
         if not token.isidentifier():
             return _constant(integer(token))
         if not self._accept("("):

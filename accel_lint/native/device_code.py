@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from accel_lint.core.finding import Span
-from accel_lint.native import facts
+from accel_lint.native import facts, lexing
 from accel_lint.native.file import Define, NativeFile
 from accel_lint.native.translation import Translation
 
@@ -19,10 +19,6 @@ class DeviceCode(NamedTuple):
     word: str
     """The name that a project could define for itself, to run the code on the CPU."""
     description: str
-
-
-def _is_member(code: str, name: Span) -> bool:
-    return code[max(name.start - 20, 0) : name.start].rstrip().endswith((".", "->", "::"))
 
 
 def _is_variable(file: NativeFile, word: str) -> bool:
@@ -44,14 +40,14 @@ def _scan(file: NativeFile) -> Iterator[DeviceCode]:
     for word in ("threadIdx", "blockIdx"):
         if word in file.words and not _is_variable(file, word):
             for span in file.occurrences(word):
-                if code.startswith(".", span.end) and not _is_member(code, span):
+                if code.startswith(".", span.end) and not lexing.is_member(code, span):
                     yield DeviceCode(span, word, f"`{word}`")
     for span in file.occurrences("cooperative_groups"):
         if not code.startswith((".h", "/"), span.end):
             yield DeviceCode(span, "cooperative_groups", "`cooperative_groups`")
     for word in filter(facts.pattern("device").fullmatch, file.words):
         for span in file.occurrences(word):
-            if file.call_at(span)[0] and not _is_member(code, span) and not _is_dependent(file, span):
+            if file.call_at(span)[0] and not lexing.is_member(code, span) and not _is_dependent(file, span):
                 yield DeviceCode(span, word, f"`{word}`")
 
 

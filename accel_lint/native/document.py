@@ -6,7 +6,7 @@ from functools import cached_property
 
 from accel_lint.core.finding import Span
 from accel_lint.core.rule import Rule
-from accel_lint.native import build, device_code, lexing
+from accel_lint.native import build, device_code, lexing, shimmed
 from accel_lint.native.device_code import DeviceCode
 from accel_lint.native.file import HOST_SOURCES, NativeFile, native_file
 from accel_lint.native.includes import roots_of
@@ -70,8 +70,9 @@ class NativeDocument(Document):
     def compiling(self, offset: int, lacking: str = "") -> Iterator[Translation]:
         """The ROCm compiles that get the token at `offset`, and in which the project does not define `lacking`."""
         for each in self.rocm_compiles:
-            if each.compiles(self.file, offset) and not (lacking and each.declares(lacking)):
-                yield each
+            if each.compiles(self.file, offset):
+                if not (lacking and (each.declares(lacking) or shimmed.supplies(each, lacking, self.file, offset))):
+                    yield each
 
     def is_rocm_branch(self, offset: int) -> bool:
         """Whether the code at `offset` is written for ROCm, and so is what its author wants there."""

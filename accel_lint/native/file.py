@@ -14,6 +14,8 @@ from accel_lint.project.view import Project
 HOST_SOURCES = (".cpp", ".cc", ".cxx", ".c")
 GPU_SOURCES = (".cu", ".hip")
 HEADERS = (".h", ".hpp", ".hh", ".hxx", ".cuh", ".inl")
+SHIM_HEADER = "rocm_shims.h"
+"""Where fixes define what HIP lacks."""
 _DIRECTIVE = re.compile(r"#[ \t]*([a-z]+)\b[ \t]*(.*)")
 _DEFINITION = re.compile(r"(\w+)(\([^)]*\))?(.*)")
 _HEADER_NAME = re.compile(r'"[^"\n]+"|<[^>\n]+>')
@@ -103,14 +105,27 @@ class NativeFile:
         """What stands before a function's body: its qualifiers, name and parameters."""
         return self.statements[max(self.statements.rfind(mark, 0, body.start) for mark in ";{}") + 1 : body.start]
 
+    def function_at(self, offset: int) -> Span | None:
+        index = bisect_right(self.functions, offset, key=lambda body: body.start)
+        return self.functions[index - 1] if index and offset < self.functions[index - 1].end else None
+
+    def name_of(self, body: Span) -> str | None:
+        """The name of the function with this body."""
+        names = _CALLED.findall(self.head_of(body))
+        return next((name for name in names if not (name.startswith("__") and name.endswith("__"))), None)
+
+    def namespace_bodies(self, name: str) -> list[Span]:
+        """What is between the braces of each `namespace name`."""
+        if not self.words.issuperset(name.split("::")):
+            return []
+        opening = r"\bnamespace\s+" + r"\s*(?:::|\{\s*namespace\s)\s*".join(name.split("::")) + r"\s*\{"
+        starts = (match.end() for match in re.finditer(opening, self.statements))
+        return [Span(start, lexing.bracketed(self.statements, start - 1)[1] - 1) for start in starts]
+
     def template_at(self, offset: int) -> str | None:
         """The name of the function template whose body holds `offset`."""
-        body = next((each for each in self.functions if each.start < offset < each.end), None)
-        if body is None:
-            return None
-        head = self.head_of(body)
-        names = [name for name in _CALLED.findall(head) if not name.startswith("__")]
-        return names[0] if names and re.search(r"\btemplate\s*<", head) else None
+        body = self.function_at(offset)
+        return self.name_of(body) if body and re.search(r"\btemplate\s*<", self.head_of(body)) else None
 
     def occurrences(self, word: str) -> Iterator[Span]:
         return lexing.occurrences(self.code, word) if word in self.words else iter(())

@@ -20,6 +20,8 @@ _OPAQUE = re.compile(
 )
 _BRACKET_OR_COMMA = re.compile(r"[()\[\]{},]")
 _BRACE = re.compile(r"[{}]")
+_ANGLE = re.compile(r"\s*<(?![<=])")
+_IN_ANGLES = re.compile(r"[<>(),;{}]")
 _AFTER_PARAMETERS = re.compile(r"\)(?:\s|const\b|noexcept\b|override\b)*(?:->[^;{}()]*)?\Z")
 
 
@@ -79,6 +81,28 @@ def function_bodies(code: str) -> list[Span]:
         elif brace[0] == "{" and _AFTER_PARAMETERS.search(code, max(at - 200, 0), at):
             depth, start = 1, at
     return bodies
+
+
+def is_member(code: str, name: Span) -> bool:
+    return code[max(name.start - 20, 0) : name.start].rstrip().endswith((".", "->", "::"))
+
+
+def template_arguments(code: str, end: int) -> tuple[list[Span], int]:
+    """The arguments in angle brackets after the name that ends at `end`, and the offset after them."""
+    opening = _ANGLE.match(code, end)
+    if not opening:
+        return [], end
+    parts, depth, start = [], 1, opening.end()
+    for match in _IN_ANGLES.finditer(code, start):
+        if match[0] in ";{}":
+            break
+        depth += (match[0] in "<(") - (match[0] in ">)")
+        if depth == 0 or (depth == 1 and match[0] == ","):
+            parts.append(stripped(code, start, match.start()))
+            start = match.end()
+        if depth == 0:
+            return parts, start
+    return [], end
 
 
 def occurrences(code: str, word: str) -> Iterator[Span]:

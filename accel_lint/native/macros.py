@@ -4,7 +4,7 @@ from enum import Enum
 from functools import cache
 
 from accel_lint.native import conditions, facts
-from accel_lint.native.file import Define, NativeFile
+from accel_lint.native.file import SHIM_HEADER, Define, NativeFile
 
 
 class Compiler(Enum):
@@ -40,16 +40,18 @@ def is_rocm_switch(name: str) -> bool:
 
 
 def knows_rocm(file: NativeFile) -> bool:
-    """Whether someone has ported the file, at least in part."""
-    return any(is_rocm_switch(word) for word in file.words if "HIP" in word or "ROCM" in word)
+    """Whether someone has ported the file, at least in part. The guards that fixes write do not count."""
+    is_fixed = any(each.argument.endswith(SHIM_HEADER) for each in file.includes)
+    words = file.words - {"__HIPCC__"} if is_fixed else file.words
+    return any(is_rocm_switch(word) for word in words if "HIP" in word or "ROCM" in word)
 
 
 class MacroTable:
     """A branch that may be compiled writes to a layer of its own; at `#endif` the layers become alternatives."""
 
-    def __init__(self, compiler: Compiler) -> None:
+    def __init__(self, compiler: Compiler, architecture: int = 0) -> None:
         self._compiler = compiler
-        self._layers: list[Layer] = [{}]
+        self._layers: list[Layer] = [{"__CUDA_ARCH__": frozenset({architecture})} if architecture else {}]
         self._skipped: set[str] = set()
         self._expanding: set[str] = set()
 

@@ -4,18 +4,18 @@ import os
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 from accel_lint.core.finding import Span
-from accel_lint.native import facts, lexing, warps
+from accel_lint.native import facts, gaps, lexing, missing, warps
 from accel_lint.native.document import NativeDocument
-from accel_lint.native.file import NativeFile
+from accel_lint.native.emptied import Emptied, emptied_functions
+from accel_lint.native.file import Include, NativeFile
 from accel_lint.native.macros import knows_rocm
+from accel_lint.native.missing import Use
 from accel_lint.native.translation import Translation
 
 _ASM = re.compile(r"asm(?:__)?(?:\s+(?:__)?volatile(?:__)?)?\s*\(")
-_OLD_ARCHITECTURE = re.compile(r"(?:defined[ (]+__CUDA_ARCH__[ )]*&&)?[ (]*__CUDA_ARCH__ *>=? *(?:[1-6]\d0|700)[ )]*")
 _STRING = re.compile(r'" *"')
 # With more than this, and no sign of a port, a list of findings helps nobody.
 _MOST_PTX_TO_LIST = 10
@@ -27,6 +27,14 @@ class Obstacle(NamedTuple):
     message: str
     design: str | None = None
     """Set if it shows that the file is designed for NVIDIA: a clause that says how."""
+    subject: "Include | tuple[Use, ...] | Emptied | Assembly | Survey | None" = None
+    """What a repair would have to deal with: the survey, if that is everything in the file."""
+
+
+class Assembly(NamedTuple):
+    statement: Span
+    """From `asm` to the closing bracket."""
+    text: str
 
 
 def _assembly(file: NativeFile, opening: int) -> str:
@@ -50,30 +58,32 @@ class Survey:
     def obstacles(self) -> list[Obstacle]:
         headers = list(self._headers())
         included = [self._file.text[each.span.start + 1 : each.span.end - 1] for each in headers]
-        found = [*headers, *self._ptx, *self._names(included), *self._namespaces(), *self._emptied_kernels()]
+        found = [*headers, *self._ptx, *self._names(included), *self._namespaces(), *self._emptied_functions()]
         return sorted(found, key=lambda each: each.span)
 
     def _headers(self) -> Iterator[Obstacle]:
         for include in self._file.includes:
             name = include.argument
-            library, missing = facts.library_of(name), facts.entry("headers", name)
-            if not (library or missing):
+            library = facts.library_of(name)
+            if not (library or gaps.lacks_header(name)):
                 continue
             compiles = self._document.rocm_compiles
             if not any(each.include is include for translation in compiles for each in translation.outside_headers):
                 continue
             if library:
                 yield Obstacle(include.header_span, f"ROCm has no {library}", f"it uses {library}")
-            elif missing and not (facts.entry("device-headers", name) and self._document.is_host_source):
-                message = f"ROCm has no `{name}`, and hipify does not translate it; {missing['instead']}"
-                yield Obstacle(include.header_span, message)
+            elif not (facts.entry("device-headers", name) and self._document.is_host_source):
+                instead = (facts.entry("headers", name) or {}).get("instead", "keep it under `#ifndef USE_ROCM`")
+                message = f"ROCm has no `{name}`, and hipify does not translate it; {instead}"
+                yield Obstacle(include.header_span, message, subject=include)
 
     @cached_property
     def _ptx(self) -> list[Obstacle]:
         found = []
         for match in _ASM.finditer(self._file.code):
             start = match.start() - 2 * self._file.code.endswith("__", 0, match.start())
-            instructions = facts.ptx_instructions(_assembly(self._file, match.end() - 1))
+            text = _assembly(self._file, match.end() - 1)
+            instructions = facts.ptx_instructions(text)
             if instructions and any(self._document.compiling(start)):
                 special = next(filter(facts.pattern("ptx", "architectural").fullmatch, instructions), None)
                 message = (
@@ -81,45 +91,30 @@ class Survey:
                     "keep it under `#ifndef USE_ROCM`, with plain C++ in the `#else`"
                 )
                 design = special and f"it uses the PTX instruction `{special}`"
-                found.append(Obstacle(Span(start, match.end() - 1), message, design))
+                whole = Assembly(Span(start, lexing.bracketed(self._file.code, match.end() - 1)[1]), text)
+                found.append(Obstacle(Span(start, match.end() - 1), message, design, whole))
         return found
+
+    @cached_property
+    def missing_uses(self) -> list[Use]:
+        return missing.uses(self._document)
 
     def _names(self, reported_headers: list[str]) -> Iterator[Obstacle]:
         """A family of names that one definition repairs is reported at its first use."""
-        uses = [
-            (span, word, entry)
-            for word in self._file.words
-            if word.startswith(("__", "nv", "cu", "CU")) and (entry := facts.entry("names", word))
-            for span in self._file.occurrences(word)
-        ]
-        done = set()
-        for span, word, entry in sorted(uses, key=lambda use: use[0]):
-            family = entry.get("header") or word
-            if family in done or any(re.fullmatch(family, header) for header in reported_headers):
-                continue
-            if any(self._document.compiling(span.start, lacking=word)):
-                message = f"HIP has no `{word}`, and hipify does not translate it; {entry['instead']}"
-                yield Obstacle(span, message, f"it uses `{word}`" if entry.get("architectural") else None)
-                if entry.get("once"):
-                    done.add(family)
+        families: dict[object, list[Use]] = {}
+        for use in self.missing_uses:
+            header = use.advice.get("header")
+            if not (header and any(re.fullmatch(header, each) for each in reported_headers)):
+                family = use if use.advice.get("each") else header or use.advice.get("family") or use.key
+                families.setdefault(family, []).append(use)
+        for uses in families.values():
+            design = f"it uses `{uses[0].name}`" if uses[0].advice.get("architectural") else None
+            yield Obstacle(uses[0].span, uses[0].message, design, tuple(uses))
 
-    def _emptied_kernels(self) -> Iterator[Obstacle]:
-        """Kernels whose whole body is behind a test that every current NVIDIA GPU passes."""
-        file = self._file
-        for opening, closing in pairwise(each for each in file.directives if each.keyword != "pragma"):
-            if (opening.keyword, closing.keyword) != ("if", "endif") or not _OLD_ARCHITECTURE.fullmatch(
-                opening.argument
-            ):
-                continue
-            if re.search(r"asm|wmma|__dp\da|__nanosleep", file.code[opening.span.end : closing.span.start]):
-                continue
-            body = next((each for each in file.functions if each.start < opening.span.start < each.end), None)
-            if not body or "__global__" not in file.head_of(body):
-                continue
-            rest = file.statements[body.start : opening.span.start] + file.statements[closing.span.end : body.end]
-            if "".join(rest.split()) == "{}" and any(self._document.compiling(body.start)):
-                problem = "`__CUDA_ARCH__` is undefined on ROCm, so this kernel silently does nothing there"
-                yield Obstacle(opening.span, f"{problem}; add `|| defined(USE_ROCM)`")
+    def _emptied_functions(self) -> Iterator[Obstacle]:
+        for each in emptied_functions(self._document):
+            problem = f"`__CUDA_ARCH__` is undefined on ROCm, so this {each.kind} does none of its work there"
+            yield Obstacle(each.test.span, f"{problem}; give ROCm a branch that does", subject=each)
 
     def _namespaces(self) -> Iterator[Obstacle]:
         """A library's names count where no include of it is in sight. Otherwise that include is the finding."""
@@ -157,17 +152,17 @@ class Survey:
         telling = next((each for each in self.obstacles if each.design), None)
         is_ported = knows_rocm(self._file)
         if telling and not (is_ported and telling in self._ptx):
-            return telling
+            return telling._replace(subject=None)
         if is_ported:
             return None
         if word := _named_for(self._file, self._document.project.root):
             design = f"its path says `{word}`"
         elif len(self._ptx) > _MOST_PTX_TO_LIST:
             spans, design = [self._ptx[0].span], f"it has {len(self._ptx)} pieces of inline PTX"
-        elif (count := len(self.obstacles) + len(self.warp_assumptions)) > _MOST_TO_LIST:
-            design = f"it relies on NVIDIA's intrinsics or warps in {count} places"
         elif all(map(self._is_for_nvidia, self._document.rocm_compiles)):
             design = "it is only compiled together with NVIDIA-only code"
+        elif (count := len(self.obstacles) + len(self.warp_assumptions)) > _MOST_TO_LIST:
+            return Obstacle(spans[0], "", f"it relies on NVIDIA's intrinsics or warps in {count} places", self)
         else:
             return None
         return Obstacle(spans[0], "", design)

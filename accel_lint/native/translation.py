@@ -9,7 +9,7 @@ from functools import cached_property
 
 from accel_lint.core.finding import Span
 from accel_lint.native import conditions, lexing
-from accel_lint.native.file import Define, Directive, Include, NativeFile
+from accel_lint.native.file import SHIM_HEADER, Define, Directive, Include, NativeFile
 from accel_lint.native.includes import included_file
 from accel_lint.native.macros import Compiler, Layer, MacroTable, is_rocm_switch
 from accel_lint.project.view import Project
@@ -18,7 +18,7 @@ _OPENERS = ("if", "ifdef", "ifndef")
 _ALTERNATIVES = ("elif", "elifdef", "elifndef", "else")
 _DEEPEST_INCLUDE = 100
 _NOT_A_TYPE = frozenset({"return", "else", "do", "case", "throw", "new", "using"})
-_WORD_BEFORE = re.compile(r"(\w+)[\s*&]+\Z")
+_WORD_BEFORE = re.compile(r"(\w+)>?[\s*&]+\Z")
 
 
 @dataclass(eq=False)
@@ -46,6 +46,8 @@ def _within(spans: list[Span], offset: int) -> bool:
 class Translation:
     root: NativeFile
     compiler: Compiler
+    architecture: int = 0
+    """A value for `__CUDA_ARCH__`, to see what code its absence costs."""
     skipped: dict[NativeFile, list[Span]] = field(default_factory=dict)
     """Each file that is reached, with the parts of it that are certainly not compiled."""
     optional: dict[NativeFile, list[Span]] = field(default_factory=lambda: defaultdict(list))
@@ -85,11 +87,27 @@ class Translation:
         return self._expanded[macro]
 
     def declares(self, name: str) -> bool:
-        """Whether the project supplies `name` itself, as ports do for what HIP lacks."""
+        """Whether the project supplies `name` itself, as ports do for what HIP lacks. For shims see `shimmed`."""
         if name not in self._declared:
-            found = name in self.macros or any(_is_declaration(*each) for each in self.occurrences(name))
-            self._declared[name] = found
+            self._declared[name] = any(file.name != SHIM_HEADER for file, _ in self.declarations(name))
         return self._declared[name]
+
+    def declarations(self, name: str) -> Iterator[tuple[NativeFile, Span]]:
+        """Where a macro, function, type or namespace is defined. The name may have a namespace before it."""
+        namespace, _, word = name.rpartition("::")
+        for file, span in self.occurrences(word):
+            macro = file.directive_at(span.start)
+            if namespace:
+                if any(body.start <= span.start < body.end for body in file.namespace_bodies(namespace)):
+                    yield file, span
+            elif (isinstance(macro, Define) and macro.argument == word) or _is_declaration(file, span):
+                yield file, span
+
+    def position(self, file: NativeFile, offset: int) -> tuple[int, ...]:
+        """Orders places as the compiler meets them."""
+        first = next((each for each in self.inclusions if each.target is file), None)
+        chain = first.chain if first and file is not self.root else []
+        return (*(each.include.span.start for each in chain), offset)
 
     @cached_property
     def outside_headers(self) -> list[Inclusion]:
@@ -128,7 +146,7 @@ class _Preprocessor:
     def __init__(self, project: Project, translation: Translation) -> None:
         self._project = project
         self._result = translation
-        self._macros = MacroTable(translation.compiler)
+        self._macros = MacroTable(translation.compiler, translation.architecture)
 
     def read(self, file: NativeFile, parent: Inclusion | None, depth: int) -> None:
         self._result.skipped[file] = []
@@ -208,11 +226,11 @@ def _is_default(file: NativeFile, index: int, condition: str) -> bool:
     return bool(tested and following and isinstance(following[0], Define) and following[0].argument == tested[1])
 
 
-def _translate(project: Project, root: NativeFile, compiler: Compiler) -> Translation:
-    translation = Translation(root, compiler)
+def _translate(project: Project, root: NativeFile, compiler: Compiler, architecture: int) -> Translation:
+    translation = Translation(root, compiler, architecture)
     _Preprocessor(project, translation).read(root, None, 0)
     return translation
 
 
-def translate(project: Project, root: NativeFile, compiler: Compiler) -> Translation:
-    return project.memo(_translate, root, compiler)
+def translate(project: Project, root: NativeFile, compiler: Compiler, architecture: int = 0) -> Translation:
+    return project.memo(_translate, root, compiler, architecture)

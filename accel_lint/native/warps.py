@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from accel_lint.core.finding import Span
-from accel_lint.native import conditions, facts
+from accel_lint.native import conditions, facts, lanes, shimmed
 from accel_lint.native.document import NativeDocument
 from accel_lint.native.file import GPU_SOURCES, Define, NativeFile
 from accel_lint.native.macros import knows_rocm
@@ -32,6 +32,7 @@ _ASK_FOR_THE_WIDTH = "use `C10_WARP_SIZE` in device code and `at::cuda::warp_siz
 class Assumption(NamedTuple):
     span: Span
     message: str
+    is_narrow_mask: bool = False
 
 
 def assumptions(document: NativeDocument) -> list[Assumption]:
@@ -39,7 +40,26 @@ def assumptions(document: NativeDocument) -> list[Assumption]:
     masks = list(_masks(document))
     taken = {document.statement_at(each.span.start) for each in masks}
     results = [each for each in _narrow_results(document) if document.statement_at(each.span.start) not in taken]
-    return sorted([*masks, *results, *_sizes(document, file), *_lane_arithmetic(document, file)])
+    found = [*masks, *results, *_sizes(document, file), *_lane_arithmetic(document, file)]
+    # Where the shims make warps of 32, to count in 32s is right, and to ask the hardware is what goes wrong.
+    split = (
+        [each for each in document.rocm_compiles if lanes.has_warps_of_32(each)] if found or _has_masks(file) else []
+    )
+    if split and len(split) == len(document.rocm_compiles):
+        found = masks
+    return sorted([*found, *_mixed_widths(document, split)])
+
+
+def _has_masks(file: NativeFile) -> bool:
+    return any(map(facts.pattern("warps", "masked").fullmatch, file.words))
+
+
+def _mixed_widths(document: NativeDocument, compiles: list[Translation]) -> Iterator[Assumption]:
+    for span, function, _ in lanes.calls(document.file, facts.pattern("warps", "masked")):
+        for each in compiles:
+            if shimmed.supplies(each, function, document.file, span.start) and (reason := lanes.conflict(each)):
+                yield Assumption(span, f"`{function}` works on 32 lanes here, but {reason}; count lanes in one way")
+                return
 
 
 def _unwrapped(expression: str) -> str:
@@ -68,6 +88,20 @@ def _declarations(translation: Translation, file: NativeFile, name: str, use: in
     return local[-1:] or shared
 
 
+def _operands(expression: str) -> list[str]:
+    """The parts of an arithmetic expression that decide its type. What it is shifted by does not."""
+    outline = expression
+    while (flatter := re.sub(r"\([^()]*\)", lambda match: "_" * len(match[0]), outline)) != outline:
+        outline = flatter
+    if "->" in outline or "?" in outline:
+        return []
+    for operator in ("[|&^]", "<<|>>", r"(?<=[\w ])[-+]"):
+        if match := re.search(operator, outline):
+            left, right = expression[: match.start()], expression[match.end() :]
+            return [left] if match[0] in ("<<", ">>") else [left, right]
+    return [expression[1:]] if expression.startswith("~") else []
+
+
 def _is_narrow(expression: str, translation: Translation, file: NativeFile, use: int, depth: int = 0) -> bool:
     """Whether an expression certainly has a type of 32 bits."""
     expression = _unwrapped(expression)
@@ -77,23 +111,26 @@ def _is_narrow(expression: str, translation: Translation, file: NativeFile, use:
     if _CAST_TO_32.fullmatch(expression):
         return True
     name = _NAME.fullmatch(expression)
-    if not name or depth > 5:
+    if depth > 5:
         return False
+    if not name:
+        operands = _operands(expression)
+        return len(operands) > 0 and all(_is_narrow(each, translation, file, use, depth + 1) for each in operands)
     macro = file.directive_at(use)
-    if isinstance(macro, Define) and name[1] in (macro.parameters or ()):
-        return False
+    if isinstance(macro, Define) and macro.parameters and name[1] in macro.parameters:
+        index = macro.parameters.index(name[1])
+        passed = ((owner, owner.call_at(span)[0]) for owner, span in translation.occurrences(macro.argument))
+        return any(
+            _is_narrow(owner.code[slice(*arguments[index])], translation, owner, arguments[index].start, depth + 1)
+            for owner, arguments in passed
+            if arguments[index:] and owner.directive_at(arguments[index].start) is not macro
+        )
     found = [("auto", each.body) for each in translation.macros.get(name[1], ())]
     found = found or _declarations(translation, file, name[1], use)
     return bool(found) and all(
         _is_narrow(value, translation, file, use, depth + 1) if kind == "auto" else re.fullmatch(_INT32, kind)
         for kind, value in found
     )
-
-
-def _calls(file: NativeFile, pattern: re.Pattern[str]) -> list[tuple[Span, str, list[Span]]]:
-    words = filter(pattern.fullmatch, file.words)
-    found = ((span, word, file.call_at(span)[0]) for word in words for span in file.occurrences(word))
-    return sorted(each for each in found if each[2])
 
 
 def _is_unused_template(translation: Translation, file: NativeFile, offset: int) -> bool:
@@ -108,7 +145,7 @@ def _is_unused_template(translation: Translation, file: NativeFile, offset: int)
 
 def _masks(document: NativeDocument) -> Iterator[Assumption]:
     file, named = document.file, set()
-    for span, function, (mask, *_) in _calls(file, facts.pattern("warps", "masked")):
+    for span, function, (mask, *_) in lanes.calls(file, facts.pattern("warps", "masked")):
         text = " ".join(file.code[mask.start : mask.end].split())
         compiles = document.compiling(span.start, lacking=function)
         if text in named or all(_is_unused_template(each, file, span.start) for each in compiles):
@@ -120,7 +157,10 @@ def _masks(document: NativeDocument) -> Iterator[Assumption]:
             )
         elif any(_is_narrow(text, each, file, mask.start) for each in document.compiling(span.start, lacking=function)):
             yield Assumption(
-                mask, f"`{function}` gets the 32-bit mask `{text}`, which HIP rejects; use a 64-bit mask on ROCm"
+                mask,
+                f"`{function}` gets the 32-bit mask `{text}`, which HIP rejects; on ROCm, keep to groups of 32 lanes "
+                "or count all 64",
+                is_narrow_mask=True,
             )
             # A constant is repaired once, where it is defined.
             if _NAME.fullmatch(text) and not text.islower():
@@ -129,7 +169,7 @@ def _masks(document: NativeDocument) -> Iterator[Assumption]:
 
 def _narrow_results(document: NativeDocument) -> Iterator[Assumption]:
     file = document.file
-    for span, function, _ in _calls(file, facts.pattern("warps", "returns-mask")):
+    for span, function, _ in lanes.calls(file, facts.pattern("warps", "returns-mask")):
         is_truncated = _NARROW_RESULT.search(file.code, max(span.start - 120, 0), span.start)
         is_whole = file.code[file.call_at(span)[1] :].lstrip().startswith(";")
         if (
@@ -152,7 +192,7 @@ def _is_group_width(translation: Translation, name: str) -> bool:
         ):
             return True
     for file in translation.skipped:
-        for span, function, arguments in _calls(file, _SHUFFLE) if name in file.words else ():
+        for span, function, arguments in lanes.calls(file, _SHUFFLE) if name in file.words else ():
             width = arguments[3 if function.endswith("_sync") else 2 :]
             if (
                 width
@@ -214,7 +254,7 @@ def _is_only_a_group_size(file: NativeFile, name: str) -> bool:
     """Whether nothing works across a whole warp, in a file that shows some thought for other widths."""
     if _spans_warp(file, Span(0, len(file.code))):
         return False
-    widths = [len(arguments) > 2 + function.endswith("_sync") for _, function, arguments in _calls(file, _SHUFFLE)]
+    widths = [len(arguments) > 2 + function.endswith("_sync") for _, function, arguments in lanes.calls(file, _SHUFFLE)]
     is_default = any(each.keyword == "ifndef" and each.argument == name for each in file.directives)
     return knows_rocm(file) or is_default or (bool(widths) and all(widths))
 

@@ -58,7 +58,7 @@ def hardcoded_warp_size(node: NativeFile | cst.Integer, document: NativeDocument
         return
     survey = survey_of(document)
     if survey.warp_assumptions and not survey.verdict and not Model.is_only_loaded_off_rocm(document):
-        yield from (Hazard(each.span, each.message) for each in survey.warp_assumptions)
+        yield from (Hazard(each.span, each.message, detail=each) for each in survey.warp_assumptions)
 
 
 def _sets_warps_of_launch(model: Model, number: cst.Integer) -> bool:

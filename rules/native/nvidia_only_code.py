@@ -55,6 +55,6 @@ def nvidia_only_code(node: NativeFile | cst.Call, document: NativeDocument | Mod
         return
     if verdict := survey.verdict:
         message = f"This file is written for NVIDIA alone: {verdict.design}; leave it out of ROCm builds, or port it"
-        yield Hazard(verdict.span, message)
+        yield Hazard(verdict.span, message, detail=verdict)
     else:
-        yield from (Hazard(each.span, each.message) for each in survey.obstacles)
+        yield from (Hazard(each.span, each.message, detail=each) for each in survey.obstacles)

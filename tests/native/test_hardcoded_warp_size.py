@@ -28,7 +28,7 @@ def test_masks(project):
                   unsigned both = __ballot_sync(0xffffffff, v);  // ACC504
                 }
                 __device__ void wide(float v, mask_t mask, unsigned long long other) {
-                  __syncwarp();
+                  __syncwarp();  // ACC503
                   __shfl_sync(mask, v & 0xffffffff, 0);
                   __shfl_sync(other, v, 0);
                   __shfl_sync(kAll, v, 0);

@@ -32,11 +32,12 @@ int cudaFuncSetAttribute(const void*, cudaFuncAttribute, int);
 
 
 def test_attribute_that_hip_lacks(project):
-    project.check({"k.cu": "void f() { cudaFuncSetAttribute(k, cudaFuncAttributeNonPortableClusterSizeAllowed, 1); }"})
+    call = "cudaFuncSetAttribute(k, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);"
+    project.check({"k.cu": f"void f() {{ {call} }}  // ACC503"})
 
 
 def test_cast_is_a_safe_fix(project):
-    assert project.write({"k.cu": CALLS.replace("@", "")}).fix(unsafe_fixes=False) == []
+    assert project.write({"k.cu": CALLS.replace("@", "")}).fix(unsafe_fixes=False, select=["ACC506"]) == []
     assert project.read("k.cu") == CALLS.replace("@", "(const void*)")
 
 
@@ -46,7 +47,7 @@ def test_cast_compiles(project, tmp_path):
     command = ["g++", "-fsyntax-only", "-include", tmp_path / "hip.h", "-xc++", "k.cu"]
     project.write({"k.cu": CALLS.replace("@", "")})
     assert subprocess.run(command, capture_output=True).returncode != 0
-    project.fix()
+    project.fix(select=["ACC506"])
     subprocess.run(command, check=True)
     if shutil.which("nvcc"):
         subprocess.run(["nvcc", "-ptx", "k.cu"], check=True)

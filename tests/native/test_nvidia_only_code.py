@@ -70,7 +70,7 @@ def test_kernel_that_is_empty_on_rocm(project):
                 #endif
                 }
                 __global__ void for_hopper(__half* x) {
-                #if __CUDA_ARCH__ >= 900
+                #if __CUDA_ARCH__ >= 900  // ACC503
                   x[0] = 0;
                 #endif
                 }

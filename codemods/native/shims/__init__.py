@@ -1,0 +1,1 @@
+"""Definitions, in C++, of what HIP lacks."""
