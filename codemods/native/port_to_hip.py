@@ -13,6 +13,7 @@ from accel_lint.rule import Hazard, NoFixError, codemod
 
 from .open_arch_guard import open_arch_guard
 from .repair import Repair
+from .replace_ptx import replace_ptx
 from .split_wavefront import split_wavefront
 from .supply_missing import replace_header, stand_in, supply
 
@@ -39,8 +40,8 @@ def _mend(repair: Repair, found: Obstacle | Assumption) -> str:
             return replace_header(repair, include)
         case Emptied() as emptied:
             return open_arch_guard(repair, emptied)
-        case Assembly():
-            raise NoFixError("the PTX has no plain C++ that is known to do the same")
+        case Assembly() as assembly:
+            return replace_ptx(repair, assembly)
         case tuple() as uses:
             return supply(repair, uses)
         case Survey():

@@ -51,15 +51,15 @@ def _homes(project: Project) -> dict[str, str]:
     }
 
 
-def path_for(project: Project, file: NativeFile) -> str:
+def path_for(project: Project, file: NativeFile, name: str = SHIM_HEADER) -> str:
     """The nearest header at or above the file, if there is one already."""
     folder = os.path.dirname(file.path)
     while len(folder) >= len(project.root) and folder != os.path.dirname(folder):
-        if project.source(path := os.path.join(folder, SHIM_HEADER)):
+        if project.source(path := os.path.join(folder, name)):
             return path
         folder = os.path.dirname(folder)
     home = project.memo(_homes).get(_top_folder(project, file.path), os.path.dirname(file.path))
-    return os.path.join(home, SHIM_HEADER)
+    return os.path.join(home, name)
 
 
 def _squeezed(code: str) -> str:
@@ -105,10 +105,14 @@ def _project_macros(project: Project) -> frozenset[str]:
     return frozenset(each.argument for file in files if file and file.name != SHIM_HEADER for each in file.defines)
 
 
+def new_header(shims: Iterable[Shim], macros: frozenset[str] = frozenset()) -> str:
+    edits = in_order(list(set(_additions(NativeFile(SHIM_HEADER, _EMPTY), shims, macros))))
+    return _EMPTY + "".join(each.content for each in edits)
+
+
 def with_shims(project: Project, path: str, shims: Iterable[Shim]) -> tuple[list[Edit], tuple[tuple[str, str], ...]]:
     """The edits to the header, or else the new file."""
-    header = native_file(project, path)
-    edits = in_order(list(set(_additions(header or NativeFile(path, _EMPTY), shims, project.memo(_project_macros)))))
-    if header:
-        return edits, ()
-    return [], ((path, _EMPTY + "".join(each.content for each in edits)),)
+    macros = project.memo(_project_macros)
+    if header := native_file(project, path):
+        return in_order(list(set(_additions(header, shims, macros)))), ()
+    return [], ((path, new_header(shims, macros)),)

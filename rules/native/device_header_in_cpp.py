@@ -40,7 +40,8 @@ def device_header_in_cpp(file: NativeFile, document: NativeDocument) -> Iterator
     and project headers with unguarded device code fail too. The finding is at the source's own `#include`, and
     prints the chain. Set `include-dirs` if the nearest matching path is not the header that the build uses.
 
-    The unsafe fix guards the last include of the chain, if no host code needs what it declares.
+    The unsafe fix guards the last include of the chain, if no host code needs what it declares. Host code that needs
+    only the bfloat16 type gets a small one of the same name and layout on ROCm.
     """
     if not file.path.endswith(HOST_SOURCES) or not file.includes:
         return

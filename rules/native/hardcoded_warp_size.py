@@ -28,13 +28,13 @@ def _numbers_near_warps(model: Model) -> list[int]:
         Example(
             "__device__ float from_left(float mine) { return __shfl_up_sync(0xffffffff, mine, 1); }",
             """
+            __device__ float from_left(float mine) {
             #ifdef USE_ROCM
-            #define EVERY_LANE 0xffffffffffffffffULL
+              return __shfl_up(mine, 1, 32);
             #else
-            #define EVERY_LANE 0xffffffff
+              return __shfl_up_sync(0xffffffff, mine, 1);
             #endif
-
-            __device__ float from_left(float mine) { return __shfl_up_sync(EVERY_LANE, mine, 1); }
+            }
             """,
             filename="lanes.cu",
         )
@@ -47,6 +47,9 @@ def hardcoded_warp_size(node: NativeFile | cst.Integer, document: NativeDocument
     32-lane GPUs too, and hipify does not widen it. A constant of 32 that is passed as the width of shuffles or tiles
     makes groups of 32 lanes, which work on any wavefront, and is not reported. Radeon GPUs have 32 lanes, so a
     branch that gives all of ROCm 64 is reported too.
+
+    The unsafe fix for a mask makes each half of a wavefront act as a warp of 32, through `rocm_shims.h`. It is refused
+    where the same compile asks for the hardware's width, as with `warpSize`.
 
     In Python, a Triton launch with `num_warps=32` is reported: on 64 lanes that is 2,048 threads, and a block may have
     1,024. A configuration for the autotuner is not, as the tuner drops what does not fit.

@@ -20,30 +20,26 @@ from accel_lint.rule import Example, Hazard, rule
     examples=[
         Example(
             """
-            __device__ __nv_bfloat16 narrow(long long value) {
-              return __ll2bfloat16_rn(value);
-            }
+            __device__ nv_bfloat16 narrow(float value) { return __float2bfloat16_rn(value); }
             """,
             """
-            __device__ __nv_bfloat16 narrow(long long value) {
-            #ifdef USE_ROCM
-              return __double2bfloat16(__ll2double_rn(value));
-            #else
-              return __ll2bfloat16_rn(value);
-            #endif
-            }
+            __device__ __nv_bfloat16 narrow(float value) { return __float2bfloat16(value); }
             """,
+            fixed=True,
             filename="narrow.cu",
         )
     ],
 )
 def nvidia_only_code(node: NativeFile | cst.Call, document: NativeDocument | Model) -> Iterator[Hazard]:
-    """Inline PTX, and headers and intrinsics that hipify leaves and HIP lacks, in code that ROCm compiles.
+    """Inline PTX, and headers, names and overloads that hipify leaves and HIP lacks, in code that ROCm compiles.
 
     Code that the preprocessor, the include graph or the build keeps from ROCm is silent, and so are names that the
     project defines for ROCm itself. A file that is plainly for NVIDIA alone (CUTLASS, tensor-core PTX, `sm90` in its
     path) gets one finding. PTX in a Triton kernel counts too, and so does a kernel that a test of
     `__CUDA_ARCH__` leaves empty.
+
+    The safe fix writes a spelling that both compilers take. The unsafe ones define what is missing in one
+    `rocm_shims.h` for the extension, which only hipcc reads.
     """
     if isinstance(document, Model):
         if isinstance(node, cst.Call) and (instruction := document.ptx_instruction(node)):

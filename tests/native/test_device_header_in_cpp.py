@@ -109,7 +109,7 @@ def test_guarded_device_header_compiles(project):
 @pytest.mark.parametrize(
     ("files", "reason"),
     [
-        ({"a.h": BF16 + "void launch(__nv_bfloat16*);"}, "`__nv_bfloat16`"),
+        ({"a.h": BF16 + "void launch(__nv_bfloat162*);"}, "`__nv_bfloat162`"),
         ({"a.h": BF16, "b.cpp": '#include "a.h"\nauto x = __float2bfloat16(1);'}, "b.cpp needs `__float2bfloat16`"),
         ({"a.h": BF16 + "void launch(__half*);"}, "`__half`"),
         ({"a.h": BF16 + "void launch(cudaStream_t);"}, "`cudaStream_t`"),
@@ -126,3 +126,19 @@ def test_guard_is_refused(project, files, reason):
     before = project.write({"a.cpp": '#include "a.h"', **files}).snapshot()
     assert reason in project.fix()[0].no_fix_reason
     assert project.snapshot() == before
+
+
+@needs_gcc
+def test_host_code_that_needs_the_type_gets_one(project):
+    use = "template <class T> float one(T* data) { data[1] = (T)1.0; return float(data[1]) + sizeof(T); }\n"
+    project.write(
+        {
+            "csrc/a/a.cpp": f'#include "api.h"\n#include "../b.h"\n{use}float x = one<__nv_bfloat16>(0);\n',
+            "csrc/a/api.h": BF16 + "void launch(__nv_bfloat16*);\n",
+            "csrc/b.h": BF16,
+            "csrc/k.cu": '#include "b.h"\n',
+        }
+    )
+    assert project.fix() == []
+    assert [path.parent.name for path in project.root.rglob("rocm_*")] == ["csrc"]
+    assert compiles("-D__HIP_PLATFORM_AMD__", "-D__nv_bfloat16=__hip_bfloat16", "csrc/a/a.cpp")

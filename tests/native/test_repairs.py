@@ -231,3 +231,29 @@ def test_emptied_kernel_that_would_not_work(project, prelude, work, reason):
 def test_line_endings_are_kept(project):
     project.write({"k.cu": clean(RUNTIME + kernel("__trap();")).replace("\n", "\r\n").encode()}).fix()
     assert "\n" not in project.read("k.cu").replace("\r\n", "")
+
+
+@pytest.mark.parametrize(
+    ("statement", "plain"),
+    [
+        ('asm("tanh.approx.f32 %0, %1;" : "=f"(x[0]) : "f"(g(1, 2)));', "x[0] = tanhf(g(1, 2));"),
+        ('asm volatile("ex2.approx.ftz.f32 %0, %0;\\n"\n    : "+f"(*x));  // fast', "*x = exp2f(*x);"),
+        ('asm("trap;");', "__builtin_trap();"),
+    ],
+)
+def test_approximate_function_in_ptx(project, statement, plain):
+    assert fixed(project, kernel(f"  {statement}")) == kernel(
+        f"#ifdef __HIPCC__\n  {plain}\n#else\n  {statement}\n#endif"
+    )
+
+
+@pytest.mark.parametrize(
+    ("statement", "reason"),
+    [
+        ('asm("ex2.approx.f32 %0, %1; neg.f32 %0, %0;" : "=f"(a) : "f"(b));', "no plain C++"),
+        ('asm("ex2.approx.f32 %0, %0;" : "+f"(*x++));', "twice"),
+        ('if (a) asm("trap;");', "shares its lines"),
+    ],
+)
+def test_ptx_that_stays(project, statement, reason):
+    assert reason in refusal(project, {"k.cu": kernel(statement)})
