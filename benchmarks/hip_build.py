@@ -1,6 +1,6 @@
 """Compile an extension for ROCm before and after the fixes, and compare the PTX that nvcc writes for it.
 
-    python benchmarks/hip_build.py HIPCC PYTHON_WITH_TORCH FOLDER SOURCE... [-I DIR] [-D MACRO] [--system DIR] [--ptx]
+    python benchmarks/hip_build.py HIPCC PYTHON_WITH_TORCH FOLDER SOURCE... [-I|-D|-U|--system ARGUMENT] [--ptx]
 
 Sources and include folders are relative to FOLDER, which is not changed. A `.cu` file goes to HIPCC, for gfx942, and
 any other to `c++`. torch's CUDA headers are hipified too, as in a ROCm wheel; they need those of hipBLAS, hipSPARSE
@@ -21,6 +21,8 @@ from accel_lint import fix_paths, lint_paths
 
 RULES = ["ACC501", "ACC502", "ACC503", "ACC504", "ACC506"]
 TORCH_OPTIONS = ["-DTORCH_EXTENSION_NAME=extension", "-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE"]
+# An object, so that inline assembly is read, without the linker that `-c` would call.
+_OBJECT = ["-S", "-Xclang", "-emit-obj"]
 _WHERE = "import sysconfig, torch; print(torch.__path__[0] + '/include', sysconfig.get_path('include'))"
 _HIPIFY_TORCH = """import sys
 from torch.utils.hipify.hipify_python import hipify
@@ -47,7 +49,7 @@ def on_rocm(arguments: argparse.Namespace, root: Path, options: list[str]) -> li
     folders = [root / each for each in arguments.I]
     system = [hip_headers(arguments.hipcc), *arguments.system]
     options = [*options, *(f"-I{each}" for each in folders), *(f"-isystem{each}" for each in system)]
-    device, host = [arguments.hipcc, *HIPCC, "-O1", "-c", "-o", root / "out.o"], ["c++", *ROCM, "-fsyntax-only"]
+    device, host = [arguments.hipcc, *HIPCC, "-O1", *_OBJECT, "-o", root / "out.o"], ["c++", *ROCM, "-fsyntax-only"]
     paths = hipified(arguments.python, root, [root / each for each in arguments.sources], folders)
     return [first_error(*(device if each.suffix in (".cu", ".hip") else host), *options, each) for each in paths]
 
@@ -63,7 +65,7 @@ def main() -> None:
     for name in ("hipcc", "python", "folder"):
         parser.add_argument(name)
     parser.add_argument("sources", nargs="+")
-    for flag in ("-I", "-D", "--system"):
+    for flag in ("-I", "-D", "-U", "--system"):
         parser.add_argument(flag, action="append", default=[])
     parser.add_argument("--ptx", action="store_true")
     arguments = parser.parse_args()
@@ -74,6 +76,7 @@ def main() -> None:
         left = fix_paths(after, unsafe_fixes=True, select=RULES, target=["rocm"])
         print(f"HIP {hip_release(arguments.hipcc)}: {len(found)} findings, {len(left)} after the fixes")
         options = [*torch_headers(arguments.python, Path(scratch, "torch")), *(f"-D{each}" for each in arguments.D)]
+        options += (f"-U{each}" for each in arguments.U)
         for source in [each for each in arguments.sources if each.endswith(".cu") and arguments.ptx]:
             old, new = (
                 ptx(root, source, [*options, *(f"-I{each}" for each in arguments.I)]) for root in (before, after)

@@ -10,7 +10,7 @@ from accel_lint.native import facts, lexing
 from accel_lint.native.file import Define, NativeFile
 from accel_lint.native.translation import Translation
 
-_LAUNCH = re.compile(r"<<<(?<!<<<<)(?!<)[^;]*?>>\s?>\s*\(")
+_LAUNCH = re.compile(r"<<\s?<(?<!<<<<)(?!<)[^;]*?>>\s?>\s*\(")
 _DECLARATOR_END = re.compile(r"[;{]")
 
 

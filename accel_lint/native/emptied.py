@@ -59,7 +59,13 @@ def _body(translation: Translation, file: NativeFile, body: Span) -> str:
     return lexing.blanked(file.statements[body.start : body.end], within)
 
 
-def emptied_functions(document: NativeDocument) -> Iterator[Emptied]:
+def emptied_functions(document: NativeDocument) -> list[Emptied]:
+    """Where a kernel is empty, the file's other functions are likely its parts, and wait their turn."""
+    found = list(_all_emptied(document))
+    return [each for each in found if each.kind == "kernel"] or found
+
+
+def _all_emptied(document: NativeDocument) -> Iterator[Emptied]:
     file = document.file
     tests: dict[Span, list[Directive]] = {}
     for directive in file.directives:

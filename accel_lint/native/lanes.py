@@ -13,7 +13,7 @@ _SHUFFLE = re.compile(r"__shfl(?:_up|_down|_xor)?(_sync)?")
 _UNMASKED_VOTE = re.compile(r"__(?:ballot|any|all|match_any|match_all)")
 _CUB_WARP = re.compile(r"Warp(?:Reduce|Scan)")
 _NOT_32 = re.compile(r"(?:\s*[={]\s*|[ \t]+)\(?\s*(?:64\b|[A-Z_]*WAVE)")
-_WIDE_MASK = re.compile(r".*(?:\d|[fF])[uU]?[lL].*|0[xX]\w{9,}(?<![uU])|.*\b(?:u?int64_t|long)\b.*", re.DOTALL)
+_WIDE_MASK = re.compile(r"\b(?:\d\w*[lL][uU]?|0[xX][0-9a-fA-F]{9,}[uU]?|u?int64_t|long)\b")
 
 
 def calls(file: NativeFile, pattern: re.Pattern[str]) -> list[tuple[Span, str, list[Span]]]:
@@ -55,7 +55,7 @@ def _hardware_lanes(file: NativeFile) -> Iterator[tuple[Span, str]]:
         if not function.endswith("_sync") and not _has_width(function, arguments):
             yield span, f"calls `{function}` across the wavefront"
     for span, function, arguments in calls(file, facts.pattern("warps", "masked")):
-        if _WIDE_MASK.fullmatch(file.code[slice(*arguments[0])]):
+        if _WIDE_MASK.search(file.code[slice(*arguments[0])]):
             yield span, f"gives `{function}` a 64-bit mask"
     yield from ((span, f"uses `{word}` with no size") for span, word in whole_warp_collectives(file))
 

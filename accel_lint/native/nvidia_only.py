@@ -12,6 +12,7 @@ from accel_lint.native.document import NativeDocument
 from accel_lint.native.emptied import Emptied, emptied_functions
 from accel_lint.native.file import Include, NativeFile
 from accel_lint.native.macros import knows_rocm
+from accel_lint.native.misread import Misread, misread
 from accel_lint.native.missing import Use
 from accel_lint.native.translation import Translation
 
@@ -27,7 +28,7 @@ class Obstacle(NamedTuple):
     message: str
     design: str | None = None
     """Set if it shows that the file is designed for NVIDIA: a clause that says how."""
-    subject: "Include | tuple[Use, ...] | Emptied | Assembly | Survey | None" = None
+    subject: "Include | tuple[Use, ...] | Emptied | Assembly | Misread | Survey | None" = None
     """What a repair would have to deal with: the survey, if that is everything in the file."""
 
 
@@ -59,6 +60,7 @@ class Survey:
         headers = list(self._headers())
         included = [self._file.text[each.span.start + 1 : each.span.end - 1] for each in headers]
         found = [*headers, *self._ptx, *self._names(included), *self._namespaces(), *self._emptied_functions()]
+        found += (Obstacle(each.span, each.message, subject=each) for each in misread(self._document))
         return sorted(found, key=lambda each: each.span)
 
     def _headers(self) -> Iterator[Obstacle]:

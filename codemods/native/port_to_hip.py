@@ -6,6 +6,7 @@ from accel_lint.core.finding import Fix
 from accel_lint.native.document import NativeDocument
 from accel_lint.native.emptied import Emptied
 from accel_lint.native.file import Include
+from accel_lint.native.misread import Misread
 from accel_lint.native.nvidia_only import Assembly, Obstacle, Survey, survey_of
 from accel_lint.native.warps import Assumption
 from accel_lint.project.document import Document
@@ -42,6 +43,9 @@ def _mend(repair: Repair, found: Obstacle | Assumption) -> str:
             return open_arch_guard(repair, emptied)
         case Assembly() as assembly:
             return replace_ptx(repair, assembly)
+        case Misread(edits=edits):
+            repair.edits += edits
+            return "Write it so that hipify leaves it alone"
         case tuple() as uses:
             return supply(repair, uses)
         case Survey():

@@ -257,3 +257,27 @@ def test_approximate_function_in_ptx(project, statement, plain):
 )
 def test_ptx_that_stays(project, statement, reason):
     assert reason in refusal(project, {"k.cu": kernel(statement)})
+
+
+def test_mask_of_any_name(project):
+    assert "warps_of_32" in fixed(project, "#define FULL_MASK 0xffffffff\n" + kernel("__shfl_sync(FULL_MASK, 1, 0);"))
+
+
+def test_what_hipify_misreads(project):
+    marked = """
+        #define LESS(a) @std::min$(a, 4)
+        template <int N> constexpr int most() { return @std::max$(N, 1); }
+        constexpr int unused(int n) { return std::max(n, 1); }
+        constexpr int a = @std::min$(1, LESS(2)), b = most<2>();
+        template <class T> friend S& operator<< <T>(S&, V<V<T>> v);
+        __global__ void __launch_bounds__(@std::max$(1, 2)) k(int n) {
+          __shared__ int room[@std::min$(3, 4)];
+          if constexpr (a) n = std::min(n, 1);
+          const int c = std::min(n, 2), d = @std::max$({n, 1, 2});
+        }
+        void run() { k<<%<1, n >> 1>>%>(1); k<<<1, 1>>%>(1); }
+        """
+    project.write({"k.cu": marked.translate({ord("@"): "", ord("$"): "", ord("%"): " "})})
+    assert project.fix(unsafe_fixes=False) == []
+    assert project.read("k.cu") == clean(marked.translate({ord("@"): "(", ord("$"): ")", ord("%"): ""}))
+    assert project.write({"k.h": "constexpr int a = std::min(1, 2);"}).found("k.h") == []
