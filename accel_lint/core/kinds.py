@@ -36,6 +36,11 @@ def kind_of(path: str) -> str | None:
     return _BY_SUFFIX.get(os.path.splitext(name)[1])
 
 
+def data_kind(path: str) -> str | None:
+    """The kind of a file that is checked only if it may be configuration that names CUDA."""
+    return "json" if path.endswith(".json") else "toml" if path.endswith(".toml") else None
+
+
 def script_kind(data: bytes) -> str | None:
     """The kind of a file with no telling name, by its `#!` line."""
     return next((kind for kind, pattern in _BY_INTERPRETER.items() if pattern.match(data)), None)

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from accel_lint.core.kinds import kind_of, script_kind
+from accel_lint.core.kinds import data_kind, kind_of, script_kind
 from accel_lint.core.source import Source
 from accel_lint.project.document import Document
 from accel_lint.project.view import Project
@@ -16,6 +16,8 @@ _DOCUMENTS = {
     "requirements": "accel_lint.scripts.dependencies:RequirementsFile",
     "pyproject": "accel_lint.scripts.dependencies:PyProject",
     "setup-cfg": "accel_lint.scripts.dependencies:SetupCfg",
+    "toml": "accel_lint.scripts.structured:DataFile",
+    "json": "accel_lint.scripts.structured:DataFile",
     "text": "accel_lint.project.document:PlainText",
 }
 
@@ -25,7 +27,7 @@ def open_source(path: str, data: bytes) -> Source:
         from accel_lint.notebook.source import Notebook
 
         return Notebook(path, data)
-    return Source(path, data, kind_of(path) or script_kind(data) or "text")
+    return Source(path, data, kind_of(path) or data_kind(path) or script_kind(data) or "text")
 
 
 def open_document(source: Source, project: Project) -> Document:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from accel_lint.core import globs
 from accel_lint.core.errors import AccelLintError
-from accel_lint.core.kinds import kind_of, script_kind
+from accel_lint.core.kinds import data_kind, kind_of, script_kind
 from accel_lint.project.config import Configuration
 
 if TYPE_CHECKING:
@@ -22,6 +22,9 @@ _NEVER_ENTERED = frozenset(
     | {".mypy_cache", ".pytest_cache", ".ruff_cache"}
 )
 _ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
+_LARGEST_CONFIG = 256 * 1024
+MOST_FILES_BESIDE_CONFIG = 1000
+_MAY_NAME_CUDA = (b"cuda", b"accelerator", b"nccl", b"flash_attention")
 Ignores = tuple[tuple[str, "GitIgnoreSpec"], ...]
 
 
@@ -103,11 +106,36 @@ def has_rules(path: str) -> bool:
     return False
 
 
+def is_bulk_data(path: str) -> bool:
+    """Whether a file is too large to be configuration. It is not opened."""
+    with suppress(OSError):
+        return os.path.getsize(path) > _LARGEST_CONFIG
+    return False
+
+
+def _count_entries(folder: str) -> int:
+    return len(os.listdir(folder))
+
+
+def may_be_config(path: str, count_entries: Callable[[str], int] = _count_entries) -> bool:
+    """Most JSON is data, in large files or in crowded folders, and is neither opened nor counted."""
+    with suppress(OSError):
+        if not data_kind(path) or count_entries(os.path.dirname(path)) > MOST_FILES_BESIDE_CONFIG:
+            return False
+        if os.path.isfile(path) and not is_bulk_data(path):
+            with open(path, "rb") as file:
+                data = file.read().replace(b"\0", b"")  # which UTF-16 has between the letters
+            return any(word in data for word in _MAY_NAME_CUDA)
+    return False
+
+
 def discover(paths: Iterable[str], configuration: Configuration) -> list[str]:
     """The absolute paths of the files to check, sorted. A file that links lead to is listed once."""
+    count_entries = cache(_count_entries)
 
     def wanted(path: str, is_folder: bool) -> bool:
-        return (is_folder or has_rules(path)) and not configuration.excludes(path, is_folder)
+        is_checked = is_folder or has_rules(path) or may_be_config(path, count_entries)
+        return is_checked and not configuration.excludes(path, is_folder)
 
     found: set[str] = set()
     for given in paths:

@@ -4,12 +4,12 @@ import os
 
 _ROOT_MARKS = ("pyproject.toml", "setup.py", ".git")
 _BUILD_MARKS = ("CMakeLists.txt", "Makefile", "Dockerfile", "accel-lint.toml")
-_FOLDERS_AT_ROOT = ("csrc", "ci", ".ci", ".github", "docker")
+_FOLDERS_AT_ROOT = ("csrc", "ci", ".ci", ".github", "docker", "cfg", "cfgs", "conf", "config", "configs")
 _LEVELS_OF_BUILD_TREE = 4
 
 
 def _build_root(start: str) -> str:
-    """The root of a native or CI file that no Python project holds: the top of the build tree close above it."""
+    """The root of a native, CI or configuration file that no Python project holds: the top of the tree above it."""
     root = folder = start
     for _ in range(_LEVELS_OF_BUILD_TREE):
         folder, name = os.path.split(folder)

@@ -54,7 +54,8 @@ from accel_lint.python.guards.branches import IMPORT_ERRORS, Holder, chain_of
 from accel_lint.python.guards.known_tests import DISTRIBUTED_IS_BUILT
 from accel_lint.python.guards.reachability import ANY_ACCELERATOR, ANYWHERE, PROBE, Evidence
 from accel_lint.python.guards.vendors import vendor_packages
-from accel_lint.python.libraries import attention, choices, lightning
+from accel_lint.python.libraries import attention, choices, configs, lightning
+from accel_lint.python.libraries.lightning import uses_lightning
 from accel_lint.python.semantic import (
     calls,
     definitions,
@@ -250,6 +251,10 @@ class Model(Module):
     kernel_choice = attention.kernel_choice
     xformers_test = attention.xformers_test
     device_choices = choices.device_choices
+    compares_setting = classmethod(configs.compares_setting)
+    default_loads = classmethod(configs.default_loads)
+    must_be_chosen = classmethod(configs.must_be_chosen)
+    project_imports = staticmethod(graph.is_imported)
     accelerator_names = lightning.accelerator_names
     accelerator_option = lightning.accelerator_option
     adds_accelerator = _of_project(lightning.adds_accelerator)

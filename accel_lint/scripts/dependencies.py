@@ -15,6 +15,8 @@ from accel_lint.core.finding import Span
 from accel_lint.core.lexing import TOML_COMMENT_OR_STRING
 from accel_lint.core.rule import Rule
 from accel_lint.project.document import Document
+from accel_lint.scripts.structured import data_of
+from accel_lint.scripts.torch_sources import CudaSource, in_pyproject, in_requirements, is_cuda_wheel
 
 _COMMENT = re.compile(r"(?<!\S)#.*")
 _REQUIREMENT_LINE = re.compile(r"^[ \t]*([A-Za-z0-9](?:[^\n\\]|\\\n?)*)", re.MULTILINE)
@@ -39,10 +41,16 @@ class DependencyList(Document):
     @abstractmethod
     def dependencies(self) -> Iterable[Dependency]: ...
 
-    def nodes_for(self, rule: Rule) -> Iterable[Dependency]:
+    def nodes_for(self, rule: Rule) -> Iterable[Dependency | CudaSource]:
+        if CudaSource in rule.nodes and "torch" in self.source.text:
+            wheels = (each for each in self.dependencies() if is_cuda_wheel(each.text))
+            return [*self.cuda_indexes(), *(CudaSource(each.span, "add a marker for its platform") for each in wheels)]
         return self.dependencies() if Dependency in rule.nodes else ()
 
-    def span(self, node: Dependency) -> Span:
+    def cuda_indexes(self) -> Iterable[CudaSource]:
+        return in_requirements(self.source.text, [each.text for each in self.dependencies()])
+
+    def span(self, node: Dependency | CudaSource) -> Span:
         return node.span
 
     def comments(self) -> Iterable[Span]:
@@ -161,6 +169,9 @@ class PyProject(DependencyList):
                     value = value.get("version", "*")
                 if isinstance(value, str):
                     yield Dependency(key[3] + f"=={value}" * bool(re.fullmatch(r"\d[\w.+]*", value)), span, "poetry")
+
+    def cuda_indexes(self) -> Iterable[CudaSource]:
+        return in_pyproject(data_of(self.project, self.source.path))
 
     def _has_own_list(self) -> bool:
         """Beside `project.dependencies`, Poetry's table only says where to get them."""

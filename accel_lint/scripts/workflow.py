@@ -1,4 +1,4 @@
-"""YAML files: CI workflows and compose files."""
+"""YAML files: CI workflows, compose files, conda environments and configuration."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -12,6 +12,8 @@ from accel_lint.core.rule import Rule
 from accel_lint.project.document import Document
 from accel_lint.scripts.containers import BRINGS_IDS, GIVES_GPU, GPU_DEVICE, Container, in_commands
 from accel_lint.scripts.shell import Script
+from accel_lint.scripts.structured import Malformed, Setting, data_of, settings_for, yaml_problem
+from accel_lint.scripts.torch_sources import CudaSource, in_conda_environment
 
 # Other YAML files may be templates, which need not parse.
 _MUST_PARSE = re.compile(r"(?:\.github[/\\]workflows[/\\][^/\\]*|[/\\](?:docker-)?compose[^/\\]*|\.gitlab-ci)\.ya?ml$")
@@ -41,10 +43,8 @@ class YamlDocument(Document):
         except yaml.YAMLError as error:
             if not _MUST_PARSE.search(self.source.path):
                 return []
-            mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
-            offset = mark.index if mark else getattr(error, "position", 0)
-            cause = problem or "it has a control character, or is not UTF-8"
-            raise UnreadableError(f"the file is not valid YAML: {cause}", offset) from None
+            problem, span = yaml_problem(error)
+            raise UnreadableError(f"the file is not valid YAML: {problem}", span.start) from None
 
     @cached_property
     def _entries(self) -> list[tuple[str, yaml.ScalarNode, yaml.Node]]:
@@ -79,7 +79,10 @@ class YamlDocument(Document):
         if _MUST_PARSE.search(self.source.path):
             _ = self._roots
 
-    def nodes_for(self, rule: Rule) -> Iterator[Container]:
+    def nodes_for(self, rule: Rule) -> Iterator[Container | Setting | Malformed | CudaSource]:
+        yield from settings_for(rule, self)
+        if CudaSource in rule.nodes and "dependencies" in self.source.text and "torch" in self.source.text:
+            yield from in_conda_environment(data_of(self.project, self.source.path))
         if Container not in rule.nodes or GPU_DEVICE not in self.source.text:
             return
         variables = " ".join(
@@ -109,7 +112,7 @@ class YamlDocument(Document):
         ]
         return all(map(_mounts_ids, users)) if users else any(map(_mounts_ids, self._roots))
 
-    def span(self, node: Container) -> Span:
+    def span(self, node: Container | Setting | Malformed | CudaSource) -> Span:
         return node.span
 
     def comments(self) -> Iterable[Span]:

@@ -18,7 +18,7 @@ from accel_lint.engine.runner import Runner, errors_of, findings_of
 from accel_lint.engine.workspace import Workspace
 from accel_lint.frontends.lsp.positions import EditorText
 from accel_lint.project.config import Configuration
-from accel_lint.project.discovery import has_rules
+from accel_lint.project.discovery import has_rules, may_be_config
 
 FileChange = types.TextDocumentEdit | types.CreateFile | types.RenameFile | types.DeleteFile
 
@@ -39,7 +39,8 @@ class Snapshot:
         self._path, self._opened, self._encoding = path, opened, position_encoding
         self._runner = Runner(configuration)
         self._workspace = Workspace({name: as_bytes(name, each.source) for name, each in opened.items()})
-        self._files = [path] if has_rules(path) and not configuration.excludes(path) else []
+        is_checked = has_rules(path) or may_be_config(path)
+        self._files = [path] if is_checked and not configuration.excludes(path) else []
         self._narrowing = Narrowing(configuration, [], self._files, self._workspace)
         self._versions = {each.uri: each.version for each in opened.values()}
         self._unsafe = bool(configuration.run_option("unsafe-fixes", False, os.path.dirname(path)))

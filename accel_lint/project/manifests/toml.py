@@ -5,9 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import tomli
-
-from accel_lint.core.lexing import TOML_COMMENT_OR_STRING
+from accel_lint.core.located import located_toml
 from accel_lint.core.source import Source
 from accel_lint.project.manifests import pip
 from accel_lint.project.manifests.declaration import Declaration, Need, Text, distribution, pin_in, requirement, whole
@@ -34,26 +32,12 @@ _PLACES = {
     "script": [("list", Need.ALWAYS, "dependencies")],
 }
 _SCRIPT_BLOCK = re.compile(r"^# /// script[ \t]*\n((?:#.*\n)+?)# ///[ \t]*$", re.MULTILINE)
-_MARK = "\ue000"
 
 
 def _load(text: Text) -> dict[str, Any]:
-    """With a `Text` for each string. tomli keeps no positions, so each string carries its own through the parser."""
-
-    def marked(token: re.Match[str]) -> str:
-        quotes = 3 if token[0].startswith(('"""', "'''")) else 1
-        return f"{token[0][:quotes]}{text.start + token.start() + quotes}{_MARK}{token[0][quotes:]}"
-
-    def located(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key.rpartition(_MARK)[2]: located(each) for key, each in value.items()}
-        if isinstance(value, str):
-            start, _, content = value.partition(_MARK)
-            return Text(content, text.source, int(start))
-        return list(map(located, value)) if isinstance(value, list) else value
-
+    """With a `Text` for each string."""
     try:
-        return dict(located(tomli.loads(re.sub(TOML_COMMENT_OR_STRING, marked, text.value))))
+        return dict(located_toml(text.value, lambda value, span: Text(value, text.source, text.start + span.start)))
     except (ValueError, RecursionError):
         return {}
 

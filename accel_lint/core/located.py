@@ -1,0 +1,42 @@
+"""Read TOML and JSON so that each string knows where it stands.
+
+These parsers keep no positions, so each string carries its own through them.
+"""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+from accel_lint.core.finding import Span
+from accel_lint.core.lexing import JSON_EXTRA_OR_STRING, TOML_COMMENT_OR_STRING
+
+_MARK = "\ue000"
+Make = Callable[[str, Span], Any]
+"""What stands for a string, from its value and its span without quotes."""
+
+
+def located_toml(text: str, make: Make) -> Any:
+    import tomli
+
+    return _located(tomli.loads(re.sub(TOML_COMMENT_OR_STRING, _marked, text)), make)
+
+
+def located_json(text: str, make: Make) -> Any:
+    return _located(json.loads(re.sub(JSON_EXTRA_OR_STRING, _marked, text)), make)
+
+
+def _marked(token: re.Match[str]) -> str:
+    if token[0][0] not in "\"'":
+        return "\n" * token[0].count("\n")  # so that an error has the right line
+    quotes = 3 if token[0].startswith(('"""', "'''")) else 1
+    return f"{token[0][:quotes]}{token.start() + quotes} {token.end() - quotes}{_MARK}{token[0][quotes:]}"
+
+
+def _located(value: Any, make: Make) -> Any:
+    if isinstance(value, dict):
+        return {key.rpartition(_MARK)[2]: _located(each, make) for key, each in value.items()}
+    if isinstance(value, str):
+        place, _, content = value.partition(_MARK)
+        return make(content, Span(*map(int, place.split())))
+    return [_located(each, make) for each in value] if isinstance(value, list) else value
