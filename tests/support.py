@@ -56,7 +56,8 @@ class Sandbox:
             if (match := _EXPECTATION.search(line))
             for code in match[1].split()
         ]
-        assert sorted(self.write(files).found(**settings)) == sorted(expected)
+        found = sorted(self.write(files).found(**settings))
+        assert found == sorted(expected), found
         # Neither skipping code nor naming one file alone may change a result.
         findings = self.lint(**settings)
         assert [each for name in sorted(files) for each in self.lint(name, **settings)] == findings

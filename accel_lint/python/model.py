@@ -72,6 +72,8 @@ from accel_lint.python.semantic.flow import Flow, is_truth_of_test, parameter_fo
 from accel_lint.python.semantic.names import ACCELERATOR, ACCELERATOR_WORD, CUDA_WORD, OTHER_VENDOR_WORDS
 from accel_lint.python.semantic.scopes import Binding
 from accel_lint.python.syntax.module import Module
+from accel_lint.python.tensors import float64, inference
+from accel_lint.python.tensors.float64 import WIDE_TRIGGERS
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -260,6 +262,11 @@ class Model(Module):
     adds_accelerator = _of_project(lightning.adds_accelerator)
     is_launcher = lightning.is_launcher
     is_only_for_lightning = lightning.is_only_for_lightning
+
+    # What does a tensor hold, and does a backend have that?
+    array_conversions = float64.array_conversions
+    wide_tensors = float64.wide_tensors
+    tensor_of = inference.tensor_of
 
     # How is native code built and launched?
     journey = list_flow.journey

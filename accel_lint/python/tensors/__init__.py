@@ -1,0 +1,1 @@
+"""What a tensor holds and where it is, and which of that a backend lacks."""

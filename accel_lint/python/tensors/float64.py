@@ -1,0 +1,127 @@
+"""The calls at which a tensor comes to be both of double precision and on the device."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import libcst as cst
+
+from accel_lint.facts.conventions import machines_named_in, says
+from accel_lint.facts.machines import ACCELERATORS
+from accel_lint.facts.tables import table
+from accel_lint.python.guards.branches import exits_before, tests_around
+from accel_lint.python.semantic import flow, scopes, values
+from accel_lint.python.semantic.names import callee, qualified
+from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import argument, keyword, last_name, receiver
+from accel_lint.python.tensors.inference import named_dtype, tensor_of
+from accel_lint.python.tensors.lattice import WIDE
+from accel_lint.python.tensors.placement import machines_failing_at
+from accel_lint.python.tensors.uses import operation_on, operations_from
+
+WIDE_TRIGGERS = (r"float64\b", r"double\b", r"complex128\b", r"DoubleTensor\b", r"from_numpy\b")
+_CONVERTS = re.compile(r"(?:tensor|asarray)\b")
+_CONVERTERS = ("torch.tensor", "torch.as_tensor", "torch.asarray")
+_LACKING = frozenset({"mps", "xpu"})
+
+
+class WideTensor(NamedTuple):
+    call: cst.Call
+    machines: frozenset[str]
+    how: str
+    """One of "moved", "converted", "registered" with a module, and "default"."""
+
+
+def array_conversions(module: Module) -> list[int]:
+    """Where `torch.tensor` and its kin may be given one of NumPy's arrays."""
+    return module.offsets_of(_CONVERTS.pattern) if module.import_offsets(["numpy"]) else []
+
+
+def wide_tensors(module: Module, node: cst.Attribute | cst.Name) -> Iterator[WideTensor]:
+    """Those that stem from a mention of a wide dtype, or from a function that takes an array."""
+    for start in _starts(module, node):
+        if callee(module, start) in ("torch.set_default_dtype", "torch.set_default_tensor_type"):
+            literals = frozenset[cst.CSTNode]([node])
+            yield WideTensor(start, _reaching(module, start, literals), "default")
+        elif tensor_of(module, start).dtype in WIDE:
+            later = (operation for _, operation in operations_from(module, start, WIDE) if type(operation) is cst.Call)
+            yield from filter(None, (_arrival(module, call) for call in (start, *later)))
+
+
+def _starts(module: Module, node: cst.Attribute | cst.Name) -> list[cst.Call]:
+    word, call = last_name(node), flow.call_of(module, node)
+    if call and word in ("tensor", "as_tensor", "asarray"):
+        return [call] * bool(callee(module, call) in _CONVERTERS and module.import_offsets(["numpy"]))
+    if call:
+        return [call] * (word in ("double", "cdouble", "DoubleTensor", "from_numpy"))
+    is_wide = any(word in table("tensors")["dtypes"][each] for each in WIDE)
+    if not is_wide or not (qualified(module, node) or "").startswith("torch."):
+        return []
+    return [passed[0] for use in flow.forward(module, node).uses if (passed := flow.passed_to(module, use))]
+
+
+@memoized()
+def _arrival(module: Module, call: cst.Call) -> WideTensor | None:
+    is_buffer = last_name(call) == "register_buffer"
+    result = tensor_of(module, argument(call, 1, "tensor") or call if is_buffer else call)
+    if result.dtype not in WIDE or result.library != "torch" or _is_there_already(module, call):
+        return None
+    if is_buffer or last_name(call) in ("Parameter", "Buffer"):
+        on, how = ACCELERATORS, "registered"
+    elif call in result.literals or any(_is_given(module, call, each) for each in result.literals):
+        is_open = result.on is None and module.settings.port and _may_hold_data(module, call)
+        on, how = ACCELERATORS if is_open else result.on or frozenset(), "moved" if _places(call) else "converted"
+    else:
+        on, how = (result.on if _places(call) or last_name(call) == "to" else None) or frozenset(), "moved"
+    machines = on & _LACKING and on & _reaching(module, call, result.literals)
+    return WideTensor(call, machines, how) if machines else None
+
+
+def _places(call: cst.Call) -> bool:
+    return (
+        bool(keyword(call, "device"))
+        or last_name(call) in ("cuda", "xpu")
+        or (last_name(call) == "to" and len(call.args) > 1)
+    )
+
+
+def _is_given(module: Module, call: cst.Call, literal: cst.CSTNode) -> bool:
+    return any(literal in named_dtype(module, each.value)[1] for each in call.args)
+
+
+def _is_there_already(module: Module, call: cst.Call) -> bool:
+    """Then an earlier line has failed."""
+    operands = filter(None, (receiver(call), *(each.value for each in call.args)))
+    return any((found := tensor_of(module, each)).dtype in WIDE and found.on for each in operands)
+
+
+def _may_hold_data(module: Module, call: cst.Call) -> bool:
+    """Of a tensor whose place is unknown: unless it goes on to NumPy with no `.cpu()`, which shows it on the host."""
+    data = receiver(call)
+    if data is not None and not callee(module, call).startswith("torch.") and not values.is_data(module, data):
+        return False
+    after = operation_on(module, call)
+    while after and last_name(after) == "detach":
+        after = operation_on(module, after)
+    return last_name(after) != "numpy"
+
+
+def _reaching(module: Module, call: cst.Call, literals: frozenset[cst.CSTNode]) -> frozenset[str]:
+    """The machines without float64 that get both to the call and to a literal which names the dtype."""
+    found = _LACKING
+    function = scopes.function_of(module, call)
+    if function and "mps" in machines_named_in(*flow.public_names(module, function)):
+        found -= {"mps"}  # it has seen to MPS, perhaps by a test that cannot be followed
+    if literals:
+        found &= frozenset().union(*(_unasked(module, each) for each in literals))
+    return found and found & _unasked(module, call)
+
+
+def _unasked(module: Module, node: cst.CSTNode) -> frozenset[str]:
+    """Nobody gets by accident behind a test for doubles: they were asked for, are supported, or are there already."""
+    tests = [holder.test for holder, _ in tests_around(module, node)]
+    tests += (each.test for each in exits_before(module, node))
+    if any(says("double-precision", *flow.public_names(module, test)) for test in tests):
+        return frozenset()
+    return machines_failing_at(module, node)

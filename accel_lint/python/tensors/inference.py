@@ -1,0 +1,271 @@
+"""Work out, backwards from an expression, the dtype of a tensor or array and where it is."""
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.facts.machines import ACCELERATORS
+from accel_lint.facts.tables import table
+from accel_lint.python.semantic import calls, flow, scopes
+from accel_lint.python.semantic.definitions import functions
+from accel_lint.python.semantic.names import callee, qualified
+from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import (
+    argument,
+    elements,
+    has_stars,
+    is_constant,
+    keyword,
+    last_name,
+    receiver,
+    string,
+)
+from accel_lint.python.tensors.lattice import PENDING, UNKNOWN, WIDE, Tensor, combined, either, place_of_all
+from accel_lint.python.tensors.placement import HOST, is_device, machines_of_kind, machines_of_source
+
+_CONVERTERS = ("tensor", "as_tensor", "asarray", "from_numpy")
+_IMPORTED = re.compile(r"(torch|numpy)\.([\w.]+)")
+
+
+@memoized(PENDING)
+def tensor_of(module: Module, node: cst.CSTNode) -> Tensor:
+    match node:
+        case cst.Integer() | cst.Float():
+            return Tensor("python", "float64" if type(node) is cst.Float else "int64", HOST)
+        case cst.UnaryOperation():
+            return tensor_of(module, node.expression)
+        case cst.List() | cst.Tuple():
+            items = [tensor_of(module, each) for each in elements(node)]
+            if items and all(each.library == "python" for each in items):
+                return combined(items)._replace(has_dimensions=True)
+            whole = either(items)
+            return whole._replace(has_dimensions=True) if whole.library == "numpy" else UNKNOWN
+        case cst.BinaryOperation():
+            return _of_arithmetic(module, node.left, node.operator, node.right)
+        case cst.AugAssign():
+            return tensor_of(module, node.target)
+        case cst.Subscript():
+            whole = tensor_of(module, node.value)
+            keeps = any(
+                type(each.slice) is cst.Slice or is_constant(getattr(each.slice, "value", None)) for each in node.slice
+            )
+            return whole._replace(has_dimensions=whole.has_dimensions and keeps)
+        case cst.Attribute(attr=cst.Name(value="T" | "mT" | "data")) if not scopes.class_of(module, node.value):
+            return tensor_of(module, node.value)
+        case cst.Attribute() if made := [*buffers_read_by(module, node)]:
+            return either(tensor_of(module, each) for each in made)._replace(library="torch", on=ACCELERATORS)
+        case cst.Name() | cst.Attribute() | cst.IfExp() | cst.NamedExpr():
+            return _of_variable(module, node)
+        case cst.Param():
+            return _of_parameter(module, node)
+        case cst.Call():
+            return _of_call(module, node)
+    return UNKNOWN
+
+
+def _of_variable(module: Module, node: cst.BaseExpression) -> Tensor:
+    ways = [each for each in flow.sources(module, node) if not is_constant(each, "None")]
+    if node not in ways:
+        return either(tensor_of(module, each) for each in ways)
+    name = qualified(module, node)
+    return Tensor("python", "float64", HOST) if name in ("numpy.pi", "math.pi", "torch.pi") else UNKNOWN
+
+
+def buffers_read_by(module: Module, attribute: cst.Attribute) -> Iterator[cst.BaseExpression]:
+    """The values of `self.register_buffer("name", value)`, for `self.name`."""
+    holder = scopes.class_of_self(module, attribute.value) if module.mentions("register_buffer") else None
+    for call in module.select(cst.Call, "register_buffer", scope=holder) if holder else ():
+        if last_name(call) == "register_buffer" and string(argument(call, 0, "name")) == attribute.attr.value:
+            yield from filter(None, [argument(call, 1, "tensor")])
+
+
+def _of_parameter(module: Module, parameter: cst.Param) -> Tensor:
+    function = scopes.scope_of(module, parameter.name)
+    if type(function) is not cst.FunctionDef or parameter.star or parameter.name.value in ("self", "cls"):
+        return UNKNOWN
+    said = flow.public_names(module, parameter.annotation) if parameter.annotation else None
+    is_tensor = said is not None and any(each.endswith("Tensor") for each in said)
+    if said is not None and not is_tensor:
+        is_number = not {"int", "float", "bool"}.isdisjoint(said) and {"int", "float", "bool", "Optional", "None"} >= {
+            *said
+        }
+        return Tensor("python", "", HOST) if is_number else Tensor("numpy", "", HOST) if "ndarray" in said else UNKNOWN
+    if function.name.value == "forward" and type(scopes.scope_of(module, function)) is cst.ClassDef:
+        return Tensor("torch", "", ACCELERATORS)
+    given = either(tensor_of(module, each) for each in flow.arguments_for(module, parameter))
+    if given.on is None and (
+        _is_asked_for_device(module, parameter) or (is_tensor and calls.is_open(module, function))
+    ):
+        return Tensor("torch", "", ACCELERATORS)
+    # What fails for one caller's dtype is that caller's to mend.
+    return Tensor("torch" if is_tensor else given.library, "", given.on)
+
+
+def _is_asked_for_device(module: Module, parameter: cst.Param) -> bool:
+    parents = map(module.tree.parent, scopes.reads(module, parameter.name))
+    return any(type(each) is cst.Attribute and each.attr.value == "device" for each in parents)
+
+
+def _of_arithmetic(module: Module, left: cst.CSTNode, operator: cst.CSTNode, right: cst.CSTNode) -> Tensor:
+    found = combined([tensor_of(module, left), tensor_of(module, right)])
+    is_ratio = type(operator) is cst.Divide and found.library != "torch" and found.dtype == "int64"
+    return found._replace(dtype="float64") if is_ratio else found
+
+
+def named_dtype(module: Module, node: cst.BaseExpression, library: str = "torch") -> tuple[str, frozenset[cst.CSTNode]]:
+    """The dtype that an argument may name, a wide one first, and the literals that name it."""
+    found: dict[str, set[cst.CSTNode]] = {}
+    for source in flow.sources(module, node):
+        name = string(source) or qualified(module, source) or ""
+        word = {"float": "float64", "int": "int64"}.get(name) or name.removeprefix(f"{library}.")
+        dtype = next((key for key, words in table("tensors")["dtypes"].items() if word in words), "")
+        found.setdefault(dtype if word != name or library == "numpy" else "", set()).add(source)
+    # Torch's dtype is often chosen by device, which the literals' guards tell. Otherwise the ways have to agree.
+    wide = next((each for each in sorted(WIDE) if each in found and library == "torch"), None)
+    dtype = wide or (next(iter(found)) if len(found) == 1 else "")
+    return dtype, frozenset(found[dtype] if dtype in WIDE else ())
+
+
+@memoized(HOST)
+def machines_of(module: Module, device: cst.BaseExpression) -> frozenset[str]:
+    found = HOST
+    for source in flow.sources(module, device):
+        is_of_tensor = type(source) is cst.Attribute and source.attr.value == "device"
+        known = tensor_of(module, source.value).on if type(source) is cst.Attribute and is_of_tensor else None
+        found |= machines_of_source(module, source) if known is None else known
+    return found
+
+
+def _with_options(module: Module, call: cst.Call, made: Tensor, dtype: cst.BaseExpression | None = None) -> Tensor:
+    if (dtype := argument(call, None, "dtype") or dtype) and not is_constant(dtype, "None"):
+        named, literals = named_dtype(module, dtype, "numpy" if made.library == "numpy" else "torch")
+        made = made._replace(dtype=named, literals=literals)
+    elif any(each.star == "**" for each in call.args):
+        made = made._replace(dtype="", on=None)
+    device = argument(call, None, "device")
+    return made._replace(on=machines_of(module, device)) if device and not is_constant(device, "None") else made
+
+
+def _of_call(module: Module, call: cst.Call) -> Tensor:
+    if match := _IMPORTED.fullmatch(callee(module, call)):
+        return (_of_torch if match[1] == "torch" else _of_numpy)(module, call, match[2])
+    if callee(module, call) in ("len", "int", "float"):
+        return Tensor("python", "float64" if last_name(call) == "float" else "int64", HOST)
+    holder = receiver(call)
+    if holder and not scopes.class_of(module, holder) and (found := _of_method(module, call, holder)):
+        return found
+    results = [(other, each) for other, function in functions(module, call) for each in flow.returns(other, function)]
+    if results:
+        found = either(tensor_of(other, each.value or each) for other, each in results)
+        if any(other is not module for other, _ in results):
+            return found._replace(dtype="" if found.literals else found.dtype, literals=frozenset())
+        return found
+    machines = HOST.union(*(tensor_of(module, each.value).on or HOST for each in call.args))
+    is_layer = holder is not None and scopes.class_of_self(module, holder) is not None
+    return Tensor("torch", "", machines) if machines and is_layer else UNKNOWN
+
+
+def _of_method(module: Module, call: cst.Call, holder: cst.BaseExpression) -> Tensor | None:
+    name, facts = last_name(call), table("tensors")
+    if name in ("item", "tolist", "size", "dim", "numel"):
+        return Tensor("python", "", HOST)
+    data = tensor_of(module, holder)
+    if name == "astype":
+        return _with_options(module, call, Tensor("numpy", "", HOST, data.has_dimensions), argument(call, 0))
+    if name in ("cpu", "numpy"):
+        return data._replace(library="torch" if name == "cpu" else "numpy", on=HOST)
+    if name in ("cuda", "xpu", "npu"):
+        return data._replace(library="torch", on=machines_of_kind(module, name))
+    if name in facts["torch"]["casts"] and not call.args:
+        dtype = next((key for key, words in facts["dtypes"].items() if name in words), "")
+        return Tensor("torch", dtype, data.on, True, frozenset([call] if dtype in WIDE else []))
+    if name in ("to", "type", "type_as") and call.args:
+        return _moved(module, call, data._replace(library="torch"))
+    if name.startswith("new_") and data.library != "numpy":
+        return _with_options(module, call, data._replace(library="torch"))
+    if name == "view" and any(qualified(module, each.value) for each in call.args):
+        return data._replace(dtype="")
+    found = _computed(module, call, name, [holder, *(each.value for each in call.args if not each.keyword)])
+    return found or (_with_options(module, call, Tensor("torch", "", data.on)) if data.library == "torch" else None)
+
+
+def _moved(module: Module, call: cst.Call, data: Tensor) -> Tensor:
+    first = argument(call, 0)
+    if has_stars(call):
+        return Tensor("torch")
+    if first and last_name(call) == "to" and is_device(module, first):
+        return _with_options(module, call, data._replace(on=machines_of(module, first)), argument(call, 1))
+    if first is None:
+        return _with_options(module, call, data)
+    if (other := tensor_of(module, first)).library == "torch":
+        return other._replace(has_dimensions=data.has_dimensions, dtype="", literals=frozenset())
+    is_type = all(last_name(each).endswith("Tensor") for each in flow.sources(module, first))
+    is_dtype = all(last_name(each) == "dtype" or qualified(module, each) for each in flow.sources(module, first))
+    on = HOST if is_type and ".cuda." not in (qualified(module, first) or ".cuda.") else data.on or None
+    return _with_options(module, call, data._replace(on=data.on if is_dtype and not is_type else on), first)
+
+
+def _computed(module: Module, call: cst.Call, name: str, operands: list[cst.BaseExpression]) -> Tensor | None:
+    facts = table("tensors")
+    if not operands:
+        return None
+    if name in facts["combines"]:
+        given = elements(operands[0]) or operands[: 1 if name.endswith(("stack", "cat", "concatenate")) else 2]
+        return _with_options(module, call, combined([tensor_of(module, each) for each in given]))
+    if not any(name in facts[kind] for kind in ("keeps", "floating", "reduces")):
+        return None
+    data = tensor_of(module, operands[0])
+    if data.dtype == "int64" and (name in facts["floating"] or name == "mean"):
+        data = data._replace(dtype="float64" if data.library == "numpy" else "")
+    return _with_options(
+        module, call, data._replace(has_dimensions=data.has_dimensions and name not in facts["reduces"])
+    )
+
+
+def _of_torch(module: Module, call: cst.Call, name: str) -> Tensor:
+    facts, operands = table("tensors")["torch"], [each.value for each in call.args if not each.keyword]
+    if name in facts["factories"]:
+        dtype = "float64" if name == "DoubleTensor" else ""
+        return _with_options(module, call, Tensor("torch", dtype, HOST, True, frozenset([call] if dtype else [])))
+    first = tensor_of(module, operands[0]) if operands else UNKNOWN
+    if name in _CONVERTERS:
+        dtype = first.dtype if first.library in ("numpy", "torch", "pending") else ""
+        is_new = name in ("tensor", "from_numpy") and first.library != "torch"
+        made = Tensor("torch", dtype, HOST if is_new else first.on, first.has_dimensions, first.literals)
+        return _with_options(module, call, made, argument(call, 1) if name == "as_tensor" else None)
+    if name in ("nn.Parameter", "nn.parameter.Parameter", "nn.Buffer"):
+        return first._replace(library="torch", on=ACCELERATORS)
+    if name.endswith("_like") or name == "autograd.Variable":
+        return _with_options(module, call, first._replace(library="torch"))
+    listed = (item for each in operands for item in elements(each) or [each])
+    given = [each for item in listed if (each := tensor_of(module, item)).library != "python"]
+    on = place_of_all(given) if given else None
+    if name in facts["complex"]:
+        return Tensor("torch", "complex128" if first.dtype in WIDE else "complex64", on, True, first.literals)
+    found = _computed(module, call, name, operands) or _with_options(module, call, Tensor("torch", "", on))
+    return found._replace(library="torch")
+
+
+def _of_numpy(module: Module, call: cst.Call, name: str) -> Tensor:
+    facts, operands = table("tensors")["numpy"], [each.value for each in call.args if not each.keyword]
+    array, doubles = Tensor("numpy", "", HOST, True), Tensor("numpy", "float64", HOST, True)
+    if name in facts["float64"]:
+        position = facts["float64"][name]
+        return _with_options(module, call, doubles, argument(call, position) if position >= 0 else None)
+    if name.startswith("random.") and (position := facts["random"].get(name.removeprefix("random."))) is not None:
+        return doubles if argument(call, position, "size") or has_stars(call) else Tensor("python", "float64", HOST)
+    if name == "arange" and operands:
+        dtypes = {tensor_of(module, each).dtype for each in operands[:3]}
+        made = doubles if "float64" in dtypes else array._replace(dtype="int64")
+        return _with_options(module, call, made, argument(call, 3))
+    if name in ("array", "asarray", "full", "zeros_like", "ones_like") and len(operands) > (name == "full"):
+        data = tensor_of(module, operands[name == "full"])
+        made = array._replace(
+            dtype=data.dtype, has_dimensions=data.has_dimensions or name == "full", literals=data.literals
+        )
+        return _with_options(module, call, made, argument(call, 1 + (name == "full")))
+    if found := _computed(module, call, name, operands):
+        return found._replace(library="numpy", on=HOST)
+    return _with_options(module, call, array) if keyword(call, "dtype") else Tensor("numpy", "", HOST)

@@ -1,0 +1,53 @@
+"""On which machines a device expression names the accelerator, and which get to an operation."""
+
+import libcst as cst
+
+from accel_lint.facts.conventions import is_device_name
+from accel_lint.facts.machines import ACCELERATORS, device_types
+from accel_lint.python.devices.literals import literal_in
+from accel_lint.python.guards.branches import handler_for, is_probing
+from accel_lint.python.guards.context import reach
+from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic.names import callee
+from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import argument, is_constant, last_name
+
+HOST = frozenset[str]()
+_ERRORS = frozenset({"NotImplementedError", "TypeError"})
+
+
+def machines_of_kind(module: Module, kind: str) -> frozenset[str]:
+    """A port moves to its targets what is on CUDA today."""
+    return ACCELERATORS if kind == "cuda" and module.settings.port else device_types().get(kind, HOST)
+
+
+@memoized(HOST)
+def machines_of_source(module: Module, source: cst.CSTNode) -> frozenset[str]:
+    if literal := literal_in(module, source):
+        return machines_of_kind(module, literal.kind)
+    if type(source) is cst.Call and callee(module, source) == "torch.device" and (kind := argument(source, 0, "type")):
+        return HOST.union(*(machines_of_source(module, each) for each in flow.sources(module, kind)))
+    return HOST if is_constant(source, "None") else ACCELERATORS
+
+
+def is_device(module: Module, node: cst.BaseExpression) -> bool:
+    """For the argument of `.to`, which may also be a dtype or a tensor."""
+    if not scopes.is_local(module, node) and is_device_name(last_name(node)):
+        return True
+    values = (each.name if type(each) is cst.Param else each for each in flow.sources(module, node))
+    return any(literal_in(module, each) or is_device_name(last_name(each)) for each in values)
+
+
+def machines_failing_at(module: Module, node: cst.CSTNode) -> frozenset[str]:
+    """Those that get to portable code, where nothing is there to catch its failure."""
+    return HOST if is_probing(module, node) or _is_expected(module, node) else reach(module, node).machines
+
+
+def _is_expected(module: Module, node: cst.CSTNode) -> bool:
+    """A handler that names the error of a missing dtype or operator, and not one for every error."""
+    attempt = handler_for(module, node, _ERRORS)
+    caught = (
+        name for each in getattr(attempt, "handlers", ()) if each.type for name in flow.public_names(module, each.type)
+    )
+    return not _ERRORS.isdisjoint(caught)

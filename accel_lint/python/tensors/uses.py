@@ -1,0 +1,47 @@
+"""Follow a tensor forwards, through what is computed from it."""
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import argument, last_name, string
+from accel_lint.python.tensors.inference import tensor_of
+
+
+def operation_on(module: Module, use: cst.BaseExpression) -> cst.BaseExpression | None:
+    """The expression that is computed from `use`: a method's result, an item, a sum, a call that is given it."""
+    parent = module.tree.parent(use)
+    if type(parent) is cst.Attribute:
+        return flow.call_of(module, parent) or parent
+    if isinstance(parent, cst.BinaryOperation | cst.UnaryOperation) or (
+        type(parent) is cst.Subscript and parent.value is use
+    ):
+        return parent
+    passed = flow.passed_to(module, module.tree.parent(parent) or use if type(parent) is cst.Element else use)
+    return passed[0] if passed else None
+
+
+def operations_from(
+    module: Module, start: cst.BaseExpression, dtypes: frozenset[str]
+) -> Iterator[tuple[cst.BaseExpression, cst.BaseExpression]]:
+    """Within the file, and for as long as the dtype is one of these: each use, and what is computed from it."""
+    seen, pending = {start}, [start]
+    for value in pending:  # which grows meanwhile
+        for use in flow.forward(module, value).uses:
+            if (operation := operation_on(module, use)) and tensor_of(module, use).dtype in dtypes:
+                yield use, operation
+                following = [operation] * (tensor_of(module, operation).dtype in dtypes) + _reads_of_buffer(
+                    module, operation
+                )
+                pending += (each for each in following if each not in seen)
+                seen.update(following)
+
+
+def _reads_of_buffer(module: Module, call: cst.BaseExpression) -> list[cst.BaseExpression]:
+    name = (
+        string(argument(call, 0, "name")) if type(call) is cst.Call and last_name(call) == "register_buffer" else None
+    )
+    holder = module.tree.enclosing(call, cst.ClassDef)
+    return [*scopes.member_reads(module, holder, name)] if holder and name and name.isidentifier() else []

@@ -1,0 +1,1 @@
+"""Work round the limits of single backends."""

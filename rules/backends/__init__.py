@@ -1,0 +1,1 @@
+"""The limits of single backends: dtypes, operators and Triton."""

@@ -1,0 +1,128 @@
+import pytest
+
+HEAD = "import numpy as np\nimport torch\nfrom torch import nn\n\n"
+
+
+def found(project, body, **settings):
+    lines = "".join(f"    {line}\n" for line in body.split("\n"))
+    project.write(f"{HEAD}def work(x, n, device):\n{lines}")
+    return [(each.location.row - 5, each.targets) for each in project.lint(select=["ACC305"], **settings)]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "torch.zeros(n, dtype=torch.double, device=device)",
+        "torch.zeros(n, dtype=torch.complex128, device=x.device)",
+        "torch.DoubleTensor(n).to(device)",
+        "x.to(device, torch.float64)",
+        "x.to(device).double().double()",
+        "x.to(device).sum(dtype=torch.float64)",
+        "x.to(device).type(torch.float64)",
+        "torch.from_numpy(np.zeros((n, 3))).to(device)",
+        "torch.from_numpy(np.arange(n) / 2).unsqueeze(0).to(device)",
+        "torch.from_numpy(np.sin(np.arange(n))[::-1].copy()).to(device)",
+        "torch.from_numpy(x.astype(float)).to(device)",
+        "torch.tensor(np.array([[1, 0.5]]), device=device)",
+        "torch.tensor(np.random.randn(n) * x).to(device)",
+        "torch.cat([torch.from_numpy(np.ones(n)), torch.zeros(1)]).to(device)",
+        "torch.as_tensor(np.concatenate([np.linspace(0, 1, n), [0]]), device=device)",
+        "nn.Parameter(torch.from_numpy(np.eye(n)))",
+        "x.register_buffer('scale', torch.from_numpy(np.eye(n)))",
+        "torch.set_default_dtype(torch.float64)",
+    ],
+)
+def test_doubles_on_the_device(project, code):
+    assert found(project, f"return {code}") == [(1, ("xpu", "mps"))]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "torch.zeros(n, dtype=torch.double)",
+        "torch.zeros(n, dtype=torch.double, device='cpu')",
+        "torch.zeros(n, dtype=torch.double, device=torch.zeros(1).device)",
+        "x.cpu().double().float().to(device)",
+        "x.to('cpu', torch.float64)",
+        "torch.from_numpy(x).to(device)",
+        "torch.from_numpy(np.zeros(n, np.float32)).to(device)",
+        "torch.from_numpy(np.zeros(n, dtype=x.dtype)).to(device)",
+        "torch.from_numpy(np.zeros(n)).to(device, torch.float32)",
+        "torch.from_numpy(np.zeros(n)).to(device=device, dtype=x.dtype)",
+        "torch.from_numpy(np.zeros(n)).to(x)",
+        "torch.from_numpy(np.zeros(n) > 0).to(device)",
+        "torch.from_numpy(np.arange(n) * 2).to(device)",
+        "torch.from_numpy(np.ones(n, 'float32') * 0.5).to(device)",
+        "torch.tensor([0.5, 1.0], device=device)",
+        "torch.tensor(np.random.uniform(0, 1), device=device)",
+        "torch.FloatTensor(np.zeros(n)).to(device)",
+        "(x * np.ones(n)[0]).to(device)",
+        "(x * torch.ones(n, dtype=torch.float64).sum()).to(device)",
+        "torch.finfo(torch.float64).eps",
+        "x.to(device).double() if x.dtype == torch.float64 else x",
+    ],
+)
+@pytest.mark.parametrize("port", [False, True])
+def test_lookalikes(project, code, port):
+    assert found(project, f"return {code}", port=port) == []
+
+
+def test_data_whose_place_is_unknown_counts_in_a_port(project):
+    assert found(project, "return x.double()") == []
+    assert found(project, "return x.double()", port=True) == [(1, ("xpu", "mps"))]
+    assert found(project, "return x.double().numpy()", port=True) == []
+
+
+def test_cuda_is_another_device_only_in_a_port(project):
+    code = "return torch.from_numpy(np.ones(n)).cuda()"
+    assert found(project, code) == []
+    assert found(project, code, port=True) == [(1, ("xpu", "mps"))]
+
+
+def test_a_dtype_that_is_chosen_by_device(project):
+    code = "kind = torch.float32 if {} else torch.float64\nreturn torch.ones(n, dtype=kind, device=device)"
+    assert found(project, code.format("device.type == 'mps'")) == [(2, ("xpu",))]
+    assert found(project, code.format("device.type in ('mps', 'xpu')")) == []
+    assert found(project, code.format("not torch.xpu.get_device_properties().has_fp64")) == []
+
+
+def test_through_variables_loops_and_other_files(project):
+    project.check(
+        {
+            "grids.py": "import numpy as np\n\ndef grid(n):\n    return np.linspace(0, 1, n)\n",
+            "net.py": """
+            import torch
+            from torch import from_numpy, float64
+            from grids import grid
+
+            class Net(torch.nn.Module):
+                def __init__(self, n):
+                    self.steps = from_numpy(grid(n))
+
+                def forward(self, x):
+                    return self.head(x).to(float64)  # ACC305
+
+                def on(self, device):
+                    steps = self.steps
+                    for _ in range(3):
+                        steps = steps * 2
+                        steps += 1
+                    return steps.to(device)  # ACC305
+
+                def narrowed(self, device, is_small):
+                    steps = self.steps
+                    steps = steps.float()
+                    return steps.to(device)
+            """,
+        },
+        target=["mps"],
+    )
+
+
+def test_only_what_is_narrowed_anyway_is_fixed(project):
+    code = HEAD + "def work(n, device):\n    return torch.from_numpy(np.ones(n)){}\n"
+    project.write(code.format(".to(device).float()"))
+    assert project.fix(unsafe_fixes=False, target=["mps"]) == []
+    assert project.read() == code.format(".float().to(device)")
+    project.write(code.format(".to(device).exp().float()"))
+    assert len(project.fix(target=["mps"])) == 1
