@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from commands import cli, git, reported
+from commands import cli, commit, git, reported
 
 pytestmark = pytest.mark.usefixtures("toy_rules")
 
@@ -27,10 +27,43 @@ def test_ignore_files_are_read_as_git_reads_them(repository):
     assert checked(repository, [], "p") == [name for name in found if name.startswith("p/")]
 
 
-def test_naming_an_ignored_file_or_folder_checks_it(project):
+def test_git_decides_what_is_ignored(repository, tmp_path, monkeypatch):
+    repository.write({".gitignore": "data/\n*_gen.py\n", "../personal": "mine.py\n", "data/tracked.py": "old_a\n"})
+    git("config", "core.excludesFile", tmp_path / "personal")
+    git("add", "--force", "data/tracked.py")
+    names = ["data/other.py", "mine.py", "new/deep/a_gen.py", "new/deep/b.py", "new/data/c.py", "only/a_gen.py"]
+    assert checked(repository, names) == ["data/tracked.py", "new/deep/b.py"]
+    assert checked(repository, [], "new/deep") == ["new/deep/b.py"]
+    assert checked(repository, [], "only") == []
+    monkeypatch.setenv("GIT_DIR", str(repository.root / ".git"))  # as in a hook
+    assert checked(repository, [], "data", "new") == ["data/tracked.py", "new/deep/b.py"]
+
+
+def test_a_worktree_and_a_submodule_follow_their_own_repositories(repository, monkeypatch):
+    repository.write({"a.py": "old_a\n", ".gitignore": "b.py\n", ".git/info/exclude": "mine.py\n"})
+    commit()
+    git("worktree", "add", "-q", "../second")
+    git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(repository.root), "inner")
+    repository.write({".git/modules/inner/info/exclude": "theirs.py\n"})
+    names = [f"{folder}/{name}.py" for folder in ("inner", "../second") for name in ("b", "mine", "theirs")]
+    assert checked(repository, names) == ["a.py", "inner/a.py", "inner/mine.py"]
+    monkeypatch.chdir("../second")
+    assert checked(repository, []) == ["a.py", "theirs.py"]
+
+
+def test_ignore_files_hold_without_git(repository, monkeypatch):
+    repository.write({".gitignore": "a.py\n", "p/.gitignore": "b.py\n"})
+    monkeypatch.setenv("PATH", "")
+    assert checked(repository, ["p/a.py", "p/b.py", "p/c.py"]) == checked(repository, [], "p") == ["p/c.py"]
+
+
+@pytest.mark.parametrize("kind", ["project", "repository"])
+def test_naming_an_ignored_file_or_folder_checks_it(kind, request):
+    project = request.getfixturevalue(kind)
     project.write({".gitignore": "build/\nx.py\n"})
     assert checked(project, ["build/deep/a.py", "x.py"]) == []
     assert checked(project, [], "build/deep", "x.py") == ["build/deep/a.py", "x.py"]
+    assert checked(project, [], "build") == ["build/deep/a.py"]
 
 
 def test_a_nested_repository_is_not_under_the_outer_ignore_file(project):

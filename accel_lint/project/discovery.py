@@ -5,15 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING
 
-from accel_lint.core import globs
 from accel_lint.core.errors import AccelLintError
 from accel_lint.core.kinds import data_kind, kind_of, script_kind
 from accel_lint.project.config import Configuration
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
+from accel_lint.project.ignores import Ignores
 
 CACHE_FOLDER = ".accel_lint_cache"
 _NEVER_ENTERED = frozenset(
@@ -25,51 +21,14 @@ _ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 _LARGEST_CONFIG = 256 * 1024
 MOST_FILES_BESIDE_CONFIG = 1000
 _MAY_NAME_CUDA = (b"cuda", b"accelerator", b"nccl", b"flash_attention")
-Ignores = tuple[tuple[str, "GitIgnoreSpec"], ...]
-
-
-def _ignore_file(folder: str, name: str = ".gitignore") -> Ignores:
-    try:
-        with open(os.path.join(folder, name), encoding="utf-8-sig", errors="surrogateescape") as file:
-            lines = file.read().splitlines()
-    except OSError:
-        return ()
-    from pathspec import GitIgnoreSpec
-
-    spec = GitIgnoreSpec([])
-    for line in lines:
-        with suppress(ValueError):  # git passes over a malformed pattern too
-            spec += GitIgnoreSpec.from_lines([line])
-    return ((folder, spec),)
-
-
-def _inherited_ignores(folder: str) -> Ignores:
-    """The ignore files that reach `folder` from above, within its repository."""
-    above: list[str] = []
-    while not os.path.exists(os.path.join(folder, ".git")):
-        if os.path.dirname(folder) == folder:
-            return ()
-        folder = os.path.dirname(folder)
-        above.insert(0, folder)
-    return sum(map(_ignore_file, above), _ignore_file(folder, ".git/info/exclude"))
-
-
-def _is_ignored(path: str, is_folder: bool, ignores: Ignores) -> bool:
-    for folder, spec in reversed(ignores):
-        verdict = spec.check_file(globs.relative(path, folder) + "/" * is_folder).include
-        if verdict is not None:
-            return verdict
-    return False
 
 
 def walk(top: str, wanted: Callable[[str, bool], bool] = lambda path, is_folder: True) -> Iterator[str]:
-    """The files under `top` that git would not ignore. Links to folders are not followed, so loops cannot arise.
+    """The files under `top` that git does not ignore. Links to folders are not followed, so loops cannot arise.
 
     A folder that cannot be listed is yielded itself, so that reading it reports why.
     """
-    inherited = _inherited_ignores(top)
-    # Naming an ignored folder asks for it.
-    pending = [(top, () if _is_ignored(top, True, inherited) else inherited)]
+    pending = [(top, Ignores.under(top))]
     while pending:
         folder, ignores = pending.pop()
         try:
@@ -81,18 +40,14 @@ def walk(top: str, wanted: Callable[[str, bool], bool] = lambda path, is_folder:
         if folder != top and not _ENVIRONMENT_MARKS.isdisjoint(entries):
             continue
         if ".git" in entries and folder != top:
-            ignores = _inherited_ignores(folder)
+            ignores = Ignores.under(folder)
         if ".gitignore" in entries:
-            ignores += _ignore_file(folder)
+            ignores = ignores.with_file_in(folder)
         for name, entry in entries.items():
             if entry.is_dir(follow_symlinks=False):
-                if (
-                    name not in _NEVER_ENTERED
-                    and wanted(entry.path, True)
-                    and not _is_ignored(entry.path, True, ignores)
-                ):
+                if name not in _NEVER_ENTERED and not ignores.cover(entry.path, True) and wanted(entry.path, True):
                     pending.append((entry.path, ignores))
-            elif wanted(entry.path, False) and not _is_ignored(entry.path, False, ignores):
+            elif not ignores.cover(entry.path, False) and wanted(entry.path, False):
                 yield entry.path
 
 
