@@ -217,3 +217,25 @@ def test_a_failed_run_writes_no_baseline(project, toy_rules):
     project.write("accident_crash\n")
     assert "known.json was not written" in refusal("--write-baseline", "known.json")
     assert not (project.root / "known.json").exists()
+
+
+def test_writing_for_one_target_drops_only_the_entries_whose_statement_is_gone(project):
+    major = "def major():\n    return torch.version.cuda.split('.')[0]\n"
+    waits = "def wait():\n    torch.cuda.synchronize(  # why\n        0\n    )\n"
+    project.write(f"import torch\n{major}{waits}def free():\n    torch.cuda.empty_cache()\n")
+    cli("--write-baseline=known.json")
+    project.write(f"import torch\n{major.replace('major', 'renamed')}{waits}")
+    cli("--write-baseline=known.json", "--target=rocm")
+    narrow = project.read("known.json")
+    cli("--write-baseline=known.json")
+    assert narrow == project.read("known.json")
+    assert "synchronize" in narrow
+
+
+def test_a_file_that_does_not_parse_keeps_its_entries(project):
+    project.write("import torch\ntorch.cuda.synchronize()\n")
+    cli("--write-baseline=known.json")
+    project.write("import torch\ntorch.cuda.synchronize()\n(\n")
+    cli("--write-baseline=known.json")
+    project.write("import torch\ntorch.cuda.synchronize()\n")
+    assert cli("--baseline=known.json").status == 0

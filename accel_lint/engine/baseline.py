@@ -19,6 +19,7 @@ from accel_lint.project.roots import Roots
 FORMAT = 1
 _MARK = "accel-lint-baseline"
 Entries = Counter[Identity]
+WasSought = Callable[[str, Identity], bool]
 
 
 class DamagedBaselineError(AccelLintError):
@@ -157,11 +158,13 @@ class Baseline:
         return set(map(self._name, files))
 
     def replace(
-        self, names: Sequence[str], findings: list[Finding], workspace: Workspace, was_run: Callable[[str], bool]
+        self, names: Sequence[str], findings: list[Finding], workspace: Workspace, was_sought: WasSought
     ) -> None:
-        """Record `findings` in place of the entries under `names`. Those for other files, and rules not run, stay."""
+        """Record `findings` in place of the entries under `names`. What the run could not have found stays."""
+        _, unmatched = self.compare(findings, workspace)
         for name in names:
-            self._files[name] = Counter({entry: n for entry, n in self._files[name].items() if not was_run(entry.code)})
+            path = os.path.normpath(os.path.join(self._root, name))
+            self._files[name] = Counter(each for each in unmatched[name].elements() if not was_sought(path, each))
         for finding, identity in zip(findings, identities(findings, workspace), strict=True):
             self._files.setdefault(self._name(finding.path), Counter())[identity] += 1
         write_together({self.path: _text({name: rows for name, rows in self._files.items() if rows}).encode()})

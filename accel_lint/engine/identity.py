@@ -132,6 +132,23 @@ def _in_file(source: Source, findings: list[Finding]) -> Iterator[Identity]:
             yield Identity(finding.code, _near(text[start:end], 0))
 
 
+class WrittenStatements:
+    """Tells whether a file still has the statement of an identity."""
+
+    def __init__(self, workspace: Workspace, path: str) -> None:
+        try:
+            source = workspace.source(path)
+        except UnreadableError:
+            texts = []
+        else:
+            code = _Statements(source.text, source.kind == "python").without_comments(Span(0, len(source.text)))
+            texts = [source.written, code]
+        self._texts = [f" {' '.join(words(text))} " for text in texts]
+
+    def __contains__(self, identity: Identity) -> bool:
+        return any(f" {' '.join(words(identity.statement))} " in text for text in self._texts)
+
+
 def identities(findings: Iterable[Finding], workspace: Workspace) -> Iterator[Identity]:
     """One for each of `findings`, which are sorted by file."""
     for path, group in groupby(findings, lambda finding: finding.path):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from accel_lint.core.finding import Finding
@@ -84,6 +85,7 @@ def baseline_writer(
 ) -> Callable[[list[Finding], Workspace], None]:
     """Refuses now, before any work is done, if `target` is some other kind of file."""
     from accel_lint.engine.baseline import Baseline, DamagedBaselineError
+    from accel_lint.engine.identity import Identity, WrittenStatements
     from accel_lint.engine.registry import registry
 
     target = os.path.abspath(target)
@@ -97,6 +99,17 @@ def baseline_writer(
         places = sorted((place for each in findings for place in each.places), key=lambda place: place.sort_key)
         found = run.union(place.code for place in places)
         names = list(baseline.names_within(paths, configuration))
-        baseline.replace(names, places, workspace, lambda code: code in found or not configuration.narrows_rules)
+        unread = {os.path.realpath(place.path) for place in places if place.code == "ACC001"}
+        statements_of = cache(partial(WrittenStatements, workspace))
+
+        def was_sought(path: str, entry: Identity) -> bool:
+            if path in unread:
+                return entry.code == "ACC001"
+            if configuration.narrows_rules and entry.code not in found:
+                return False
+            # An entry does not say whom it affects. While its statement stands, it may be another target's.
+            return not configuration.narrows_findings or entry not in statements_of(path)
+
+        baseline.replace(names, places, workspace, was_sought)
 
     return write

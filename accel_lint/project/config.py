@@ -237,7 +237,12 @@ class Configuration:
     @property
     def narrows_rules(self) -> bool:
         """Whether this run may miss findings that a plain run has."""
-        return not self._overrides.keys().isdisjoint({"select", "ignore", "target", "per-file-ignores"})
+        return self.narrows_findings or not self._overrides.keys().isdisjoint({"select", "ignore"})
+
+    @property
+    def narrows_findings(self) -> bool:
+        """Whether it may miss some of a rule that it runs."""
+        return not self._overrides.keys().isdisjoint({"target", "per-file-ignores"})
 
     def for_folder(self, folder: str) -> Settings:
         values, base = self._nearest(folder)
