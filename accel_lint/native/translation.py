@@ -16,7 +16,6 @@ from accel_lint.project.view import Project
 
 _OPENERS = ("if", "ifdef", "ifndef")
 _ALTERNATIVES = ("elif", "elifdef", "elifndef", "else")
-_DEEPEST_INCLUDE = 100
 _NOT_A_TYPE = frozenset({"return", "else", "do", "case", "throw", "new", "using"})
 _WORD_BEFORE = re.compile(r"(\w+)>?[\s*&]+\Z")
 
@@ -148,7 +147,7 @@ class _Preprocessor:
         self._result = translation
         self._macros = MacroTable(translation.compiler, translation.architecture)
 
-    def read(self, file: NativeFile, parent: Inclusion | None, depth: int) -> None:
+    def read(self, file: NativeFile, parent: Inclusion | None) -> None:
         self._result.skipped[file] = []
         stack: list[_Conditional] = []
         for index, directive in enumerate(file.directives):
@@ -169,8 +168,8 @@ class _Preprocessor:
             elif isinstance(directive, Include):
                 inclusion = Inclusion(file, directive, included_file(self._project, file, directive), parent)
                 self._result.inclusions.append(inclusion)
-                if inclusion.target and inclusion.target not in self._result.skipped and depth < _DEEPEST_INCLUDE:
-                    self.read(inclusion.target, inclusion, depth + 1)
+                if inclusion.target and inclusion.target not in self._result.skipped:
+                    self.read(inclusion.target, inclusion)
             elif directive.keyword == "undef":
                 self._macros.undefine(directive.argument)
             elif directive.keyword == "error" and all(each.taken for each in stack):
@@ -228,7 +227,7 @@ def _is_default(file: NativeFile, index: int, condition: str) -> bool:
 
 def _translate(project: Project, root: NativeFile, compiler: Compiler, architecture: int) -> Translation:
     translation = Translation(root, compiler, architecture)
-    _Preprocessor(project, translation).read(root, None, 0)
+    _Preprocessor(project, translation).read(root, None)
     return translation
 
 

@@ -142,3 +142,9 @@ def test_host_code_that_needs_the_type_gets_one(project):
     assert project.fix() == []
     assert [path.parent.name for path in project.root.rglob("rocm_*")] == ["csrc"]
     assert compiles("-D__HIP_PLATFORM_AMD__", "-D__nv_bfloat16=__hip_bfloat16", "csrc/a/a.cpp")
+
+
+def test_a_chain_of_includes_is_followed_further_than_a_compiler_would(project):
+    links = {f"part_{index}.h": f'#include "part_{index + 1}.h"\n' for index in range(250)}
+    project.write({**links, "binding.cpp": '#include "part_0.h"\n', "part_250.h": "#include <cuda_bf16.h>\n"})
+    assert [each.name for each in project.lint("binding.cpp")] == ["device-header-in-cpp"]
