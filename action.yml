@@ -28,7 +28,7 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v6
       with:
         python-version: "3.13"
         update-environment: false
@@ -57,7 +57,12 @@ runs:
         "$RUNNER_TEMP/accel-lint/$scripts/python" -I -c '
         import os, shlex, sys
         from accel_lint.frontends.cli import main
-        main([*sys.argv[1:], *shlex.split(os.environ["ARGS"])], prog_name="accel-lint")
+        try:
+            arguments = shlex.split(os.environ["ARGS"])
+        except ValueError as error:
+            print(f"::error title=accel-lint::cannot split the input args: {error}")
+            sys.exit(2)
+        main([*sys.argv[1:], *arguments])
         ' --no-cache \
           ${OUTPUT_FORMAT:+"--output-format=$OUTPUT_FORMAT"} \
           ${OUTPUT_FILE:+"--output-file=$OUTPUT_FILE"} \

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 from urllib.parse import unquote
 
@@ -116,3 +117,52 @@ def test_output_file_takes_the_patch_and_explains_a_failure(project):
     assert cli("--diff", "-o", "fix.patch").out == ""
     assert "+new_a" in project.read("fix.patch")
     assert "cannot write" in refusal("-o", ".")
+
+
+def test_services_are_given_a_linked_file_s_own_name(project):
+    project.write({"real/a.py": "manual_a\n"})
+    os.symlink("real", "link")
+    (result,) = sarif("link")["results"]
+    assert result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "real/a.py"
+    assert "file=real/a.py," in cli("--output-format=github", "link").out
+
+
+def test_a_cause_with_many_places_stays_within_github_s_limits(project):
+    project.write("import os\n\ndef f():\n" + "    os.environ['CUDA_VISIBLE_DEVICES'] = '0'\n" * 120)
+    (result,) = sarif()["results"]
+    links = re.findall(r"\[\d+:\d+\]\((\d+)\)", result["message"]["text"])
+    assert list(map(int, links)) == [each["id"] for each in result["relatedLocations"]] == list(range(1, 100))
+    assert result["message"]["text"].endswith(" and 20 more")
+    assert "104:16 and 19 more" in cli("--output-format=github").out
+
+
+def test_every_rule_has_what_code_scanning_requires(project):
+    for rule in sarif()["tool"]["driver"]["rules"]:
+        assert all(0 < len(rule[name]["text"]) <= 1024 for name in ("shortDescription", "fullDescription"))
+        assert rule["help"]["text"]
+        assert len(rule["properties"]["tags"]) <= 10
+
+
+@pytest.mark.parametrize("count", [10, 11])
+def test_a_notice_counts_what_github_will_not_annotate(project, count):
+    project.write("manual_a\n" * count)
+    out = cli("--output-format=github").out
+    assert out.count("::error ") == count
+    assert ("::notice title=accel-lint::GitHub annotates the first 10 of 11 " in out) == (count == 11)
+
+
+@pytest.mark.parametrize(
+    ("limit", "warning"),
+    [
+        ("_RESULTS_SHOWN", "keeps only 2 of these 3"),
+        ("_MOST_RESULTS", "over 2 results"),
+        ("_MOST_COMPRESSED_BYTES", "MB"),
+    ],
+)
+def test_a_log_that_is_too_large_for_github_is_whole_and_says_so(project, monkeypatch, limit, warning):
+    project.write("manual_a\n" * 3)
+    assert cli("--output-format=sarif").err == ""
+    monkeypatch.setattr(f"accel_lint.frontends.reports.sarif.{limit}", 2)
+    _, out, err = cli("--output-format=sarif")
+    assert len(json.loads(out)["runs"][0]["results"]) == 3
+    assert warning in err

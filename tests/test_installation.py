@@ -197,5 +197,6 @@ def test_github_action(repository, tmp_path, offline, clone):
     assert re.fullmatch(r"::error title=[^\n]*,file=my dir/a.py,line=3,[^\n]*\n", annotation)
     assert perform(lint, 0, **{"changed-since": "$(touch${IFS}ran)"}) == ""
     assert not (repository.root / "ran").exists()
+    assert "cannot split the input args" in perform(lint, 2, args="'my dir")
     perform(lint, 1, **{"output-format": "sarif", "output-file": "out dir/a.sarif"})
     assert len(json.loads(repository.read("out dir/a.sarif"))["runs"][0]["results"]) == 2

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import click
@@ -17,7 +18,7 @@ from accel_lint.engine.runner import Runner, errors_of, findings_of, usable_core
 from accel_lint.engine.workspace import Workspace
 from accel_lint.frontends.output import FOR_PEOPLE, Output
 from accel_lint.frontends.progress import with_bar
-from accel_lint.frontends.reports import Report, Run
+from accel_lint.frontends.reports import Report, Run, name_in
 from accel_lint.frontends.reports.concise import printable
 from accel_lint.frontends.reports.summary import counted, fixability, stale_note, summary
 from accel_lint.frontends.reports.torch_taken import torch_taken
@@ -111,15 +112,22 @@ class Command:
             status = 2
         return status
 
+    def _write_patch(self, report: Report, outcome: Fixed) -> None:
+        from accel_lint.frontends.reports.diff import patch
+
+        changed = list(outcome.changes())
+        folder = report.patch_folder(changed)
+        self._output.write(patch(outcome, partial(name_in, folder)))
+        if any(os.path.isabs(report.shown(os.path.realpath(path))) for path in changed):
+            self._warn(f"the patch changes files outside this folder, so run `git apply` in {folder}")
+
     def check(self, diff: bool) -> int:
         files, workspace = self._input()
         narrowing = Narrowing(self._configuration, self._paths, files, workspace, self._only)
         outcome = self._outcome(narrowing, workspace, diff)
         report = self._report(narrowing, outcome)
         if diff:
-            from accel_lint.frontends.reports.diff import patch
-
-            self._output.write(patch(outcome, report.shown))
+            self._write_patch(report, outcome)
             self._output.say(self._summary(report, outcome, "Would fix"), to_stderr=True)
             return self._status(bool(outcome.applied), report.errors)
         self._output.findings(report)

@@ -55,6 +55,7 @@ class Output:
             self.write(text.encode(errors="replace"))
         else:
             _echo(text, self._stdout_is_taken, report.colour)
+        self.say((f"warning: {warning}" for warning in report.warnings), to_stderr=True)
 
     def say(self, lines: Iterable[str], to_stderr: bool = False) -> None:
         """Remarks, which stay out of output that a program reads."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from accel_lint.core.finding import Finding
 from accel_lint.core.targets import TARGETS
+from accel_lint.engine.causes import by_cause
 from accel_lint.engine.registry import registry
 from accel_lint.engine.runner import findings_of
 from accel_lint.frontends.batches.plan import Batch
@@ -76,8 +77,9 @@ def commit_message(
     applied, changed = fixed.applied, [path for path, data in fixed.changes().items() if data is not None]
     unsafe = [f"{located(each)}: {printable(each.fix.message)}" for each in applied if each.fix and not each.fix.safe]
     left = [each for each in findings_of(fixed.results) if not batch.rule or each.name == batch.rule or not each.fix]
+    findings = counted(len(by_cause(applied)), "finding")
     opening = (
-        f"accel-lint {VERSION} rewrote {counted(len(applied), 'finding')} in {counted(len(changed), 'file')}, where "
+        f"accel-lint {VERSION} rewrote {findings} in {counted(len(changed), 'file')}, where "
         "the code was tied to one vendor's devices. The result was parsed, but has not been run."
     )
     safety = "Every fix is marked safe: on NVIDIA and ROCm, and with no GPU, the program should do what it did."

@@ -36,7 +36,7 @@ class _Made:
     def size(self) -> str:
         files = sum(data is not None for data in self.fixed.changes().values())
         after = f", on top of {self.after}" if self.after else ""
-        return f"{counted(len(self.fixed.applied), 'finding')} in {counted(files, 'file')}{after}"
+        return f"{counted(len(by_cause(self.fixed.applied)), 'finding')} in {counted(files, 'file')}{after}"
 
 
 class Migration:

@@ -22,6 +22,11 @@ def _within(path: str, folder: str) -> str | None:
     return globs.relative(path, folder) if path.startswith(os.path.join(folder, "")) else None
 
 
+def name_in(folder: str, path: str) -> str:
+    """With links resolved: git and CI services know a file by its own name only."""
+    return _within(os.path.realpath(path), os.path.realpath(folder)) or _within(path, folder) or path
+
+
 def _top(folder: str) -> str | None:
     if os.path.exists(os.path.join(folder, ".git")):
         return folder
@@ -55,6 +60,8 @@ class Report:
     known: int = 0
     """How many findings a baseline hid."""
     errors: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """What a format has to say about its own output."""
     is_port: bool = False
     is_narrowed: bool = False
     """Whether rules or lines were left out."""
@@ -86,7 +93,15 @@ class Report:
 
     def in_repository(self, path: str) -> str:
         """CI services want paths from the top of the repository, wherever the command ran."""
-        return _within(path, self.repository) or path
+        return name_in(self.repository, path)
+
+    def patch_folder(self, paths: Sequence[str]) -> str:
+        """Where the names in a patch start. git takes them from the top of the repository, wherever it runs."""
+        here = _top(self._cwd) or self._cwd
+        if all(_within(os.path.realpath(path), here) for path in paths):
+            return here
+        folder = os.path.commonpath([os.path.dirname(os.path.realpath(path)) for path in paths])
+        return _top(folder) or folder
 
     def range_in_file(self, finding: Finding) -> tuple[Position, Position]:
         if finding.location.cell and (source := self.source(finding.path)):

@@ -24,9 +24,11 @@ def place(finding: Finding) -> str:
     return f"{'' if cell is None else f'cell {cell}:'}{row}:{column}"
 
 
-def also_at(finding: Finding) -> str:
+def also_at(finding: Finding, most: int | None = None) -> str:
     """The other places of its cause, for a format that has only a message to tell them in."""
-    return f"Same cause at {', '.join(map(place, finding.related))}" if finding.related else ""
+    shown = finding.related[:most]
+    more = f" and {len(finding.related) - len(shown)} more" * (len(shown) < len(finding.related))
+    return f"Same cause at {', '.join(map(place, shown))}{more}" if shown else ""
 
 
 def headline(report: Report, finding: Finding) -> str:

@@ -1,5 +1,6 @@
 """A SARIF 2.1.0 log."""
 
+import gzip
 import json
 import os
 import re
@@ -13,10 +14,14 @@ from accel_lint.core.rule import Rule
 from accel_lint.engine.identity import fingerprints
 from accel_lint.engine.registry import registry
 from accel_lint.frontends.reports import Report, rule_docs
+from accel_lint.frontends.reports.concise import place
 from accel_lint.version import VERSION
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _ROOT = "%SRCROOT%"
+# The limits of GitHub's code scanning.
+_LONGEST_DESCRIPTION, _MOST_RELATED = 1024, 99
+_RESULTS_SHOWN, _MOST_RESULTS, _MOST_COMPRESSED_BYTES = 5_000, 25_000, 10_000_000
 
 
 def _message(text: str) -> dict[str, str]:
@@ -30,12 +35,13 @@ def _level(has_targets: object) -> str:
 
 
 def _rule(rule: Rule) -> dict[str, Any]:
+    summary = (rule.summary or rule.name)[:_LONGEST_DESCRIPTION]  # a plugin's rule may have no docstring
     return {
         "id": rule.code,
         "name": rule.name,
-        "shortDescription": {"text": rule.summary},
-        "fullDescription": {"text": rule.summary},
-        "help": {"text": rule.documentation, "markdown": rule_docs.explain(rule, "##")},
+        "shortDescription": {"text": summary},
+        "fullDescription": {"text": summary},
+        "help": {"text": rule.documentation or summary, "markdown": rule_docs.explain(rule, "##")},
         "defaultConfiguration": {"level": _level(rule.targets), "enabled": not rule.opt_in},
         "properties": {"tags": ["portability", *sorted(rule.targets)]},
     }
@@ -77,14 +83,31 @@ def _fixes(report: Report, finding: Finding) -> list[dict[str, Any]]:
 
 
 def _location(report: Report, finding: Finding) -> dict[str, Any]:
-    place = {"artifactLocation": _artifact(report, finding.path), "region": _region(*report.range_in_file(finding))}
-    return {"physicalLocation": place}
+    where = {"artifactLocation": _artifact(report, finding.path), "region": _region(*report.range_in_file(finding))}
+    return {"physicalLocation": where}
+
+
+def _linked_message(finding: Finding) -> dict[str, str]:
+    """GitHub shows a related location only where the message links to it."""
+    text = _message(finding.message)["text"]
+    links = [f"[{place(other)}]({number})" for number, other in enumerate(finding.related[:_MOST_RELATED], 1)]
+    more = f" and {len(finding.related) - len(links)} more" * (len(links) < len(finding.related))
+    return {"text": f"{text}. Same cause at {', '.join(links)}{more}" if links else text}
+
+
+def _over_limit(results: int, log: str) -> str | None:
+    """Other readers take a log of any size, so nothing is left out."""
+    if results > _MOST_RESULTS:
+        return f"refuses a SARIF file with over {_MOST_RESULTS:,} results"
+    if len(log) > _MOST_COMPRESSED_BYTES and len(gzip.compress(log.encode(), 6)) > _MOST_COMPRESSED_BYTES:
+        return f"refuses a SARIF file that compresses to over {_MOST_COMPRESSED_BYTES // 10**6} MB"
+    return f"keeps only {_RESULTS_SHOWN:,} of these {results:,} results" if results > _RESULTS_SHOWN else None
 
 
 def _result(report: Report, finding: Finding, fingerprint: str, rule_index: int) -> dict[str, Any]:
     related = [
         {"id": number, **_location(report, other), "message": _message(f"{other.code} {other.message}")}
-        for number, other in enumerate(finding.related, 1)
+        for number, other in enumerate(finding.related[:_MOST_RELATED], 1)
     ]
     fixes = _fixes(report, finding)
     cell = {"cell": finding.location.cell} if finding.location.cell else {}
@@ -92,7 +115,7 @@ def _result(report: Report, finding: Finding, fingerprint: str, rule_index: int)
         "ruleId": finding.code,
         "ruleIndex": rule_index,
         "level": _level(finding.targets),
-        "message": _message(finding.message),
+        "message": _linked_message(finding),
         "locations": [_location(report, finding)],
         **({"relatedLocations": related} if related else {}),
         "partialFingerprints": {"accelLintStatement/v1": fingerprint},
@@ -116,4 +139,7 @@ def render(report: Report) -> str:
             for finding, fingerprint in zip(report.findings, hashes, strict=True)
         ],
     }
-    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+    log = json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+    if problem := _over_limit(len(report.findings), log):
+        report.warnings.append(f"GitHub {problem}; narrow the run with a baseline, --select or --only")
+    return log

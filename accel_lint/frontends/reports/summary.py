@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from accel_lint.core.finding import Finding
 from accel_lint.core.targets import release_text
+from accel_lint.engine.causes import by_cause
 from accel_lint.engine.plan import files_of
 from accel_lint.frontends.reports import Report
 from accel_lint.frontends.reports.concise import printable
@@ -27,7 +28,7 @@ def summary(report: Report, applied: Sequence[Finding], verb: str, torch_taken: 
     if applied:
         touched = {path for each in applied if each.fix for path in files_of(each.path, each.fix)}
         files = counted(len(touched - {new for each in applied if each.fix for _, new in each.fix.renames}), "file")
-        yield f"{verb} {counted(len(applied), 'finding')} in {files}; {len(left)} left."
+        yield f"{verb} {counted(len(by_cause(applied)), 'finding')} in {files}; {len(left)} left."
         for path in sorted({path for each in applied if each.fix for path, _ in each.fix.creates}):
             yield printable(f"{'Added' if verb == 'Fixed' else 'Would add'} {report.shown(path)}, which the fixes use.")
         yield from filter(None, [torch_note(applied)])
