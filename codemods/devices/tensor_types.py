@@ -252,7 +252,7 @@ def _rewrite_constructor(rewrite: Rewrite, call: cst.Call, options: str) -> None
         return
     rewrite.replace(call.func, rewrite.written(f"torch.{constructor}", call))
     if call.args:
-        rewrite.transform(call.args[-1].value, lambda text: f"{text}, {options}")
+        rewrite.transform(call.args[-1].value, lambda text: f"{text}, {options}", with_parentheses=True)
     else:
         rewrite.transform(call, lambda text: f"{text[:-1]}0, {options})")
 
