@@ -1,4 +1,4 @@
 from accel_lint.frontends.cli import main
 
 if __name__ == "__main__":
-    main(prog_name="accel-lint")
+    main()

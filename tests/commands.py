@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pytest
 from click.testing import CliRunner
 
-from accel_lint.frontends.cli import main
+from accel_lint.frontends.options import accel_lint
 
 HAZARD = "import torch\n\ntorch.cuda.synchronize()\n"
 
@@ -21,7 +21,7 @@ class Outcome(NamedTuple):
 
 def cli(*arguments, stdin=None):
     """In this process, which is quicker than `Sandbox.run`."""
-    done = CliRunner().invoke(main, list(map(str, arguments)), input=stdin, catch_exceptions=False)
+    done = CliRunner().invoke(accel_lint, list(map(str, arguments)), input=stdin, catch_exceptions=False)
     return Outcome(done.exit_code, done.stdout_bytes.decode(errors="surrogateescape"), done.stderr)
 
 

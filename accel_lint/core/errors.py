@@ -1,5 +1,6 @@
 """The failures that have a message for the user."""
 
+import sys
 from collections.abc import Iterable
 
 
@@ -13,6 +14,12 @@ class UnreadableError(Exception):
     def __init__(self, cause: str, offset: int = 0) -> None:
         super().__init__(cause)
         self.offset = offset
+
+
+def interrupted() -> int:
+    """Answer Ctrl-C, and return the status with which a shell reports it."""
+    print("Interrupted.", file=sys.stderr)
+    return 130
 
 
 def unknown(what: str, given: str, known: Iterable[str]) -> AccelLintError:

@@ -142,8 +142,14 @@ class _Server(LanguageServer):
         return action
 
 
-def serve(configure: Callable[[], Configuration]) -> None:
-    server = _Server(configure)
+def serve(configure: Callable[[], Configuration]) -> int:
+    """Returns the exit status that the protocol asks for: 0 after a `shutdown` request, else 1."""
+    server, status = _Server(configure), 1
+
+    @server.feature(types.SHUTDOWN)
+    def shut_down(params: None) -> None:
+        nonlocal status
+        status = 0
 
     @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
     @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
@@ -168,6 +174,7 @@ def serve(configure: Callable[[], Configuration]) -> None:
     def resolve(action: types.CodeAction) -> types.CodeAction:
         return server.resolve(action)
 
-    channel = sys.stdout.buffer
-    with redirect_stdout(sys.stderr):  # a plugin that prints must not garble the protocol
+    # pygls closes its channel, so it gets one of its own. A plugin that prints must not garble the protocol.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as channel, redirect_stdout(sys.stderr):
         server.start_io(sys.stdin.buffer, channel)
+    return status
