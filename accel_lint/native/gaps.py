@@ -1,4 +1,4 @@
-"""What CUDA has and HIP lacks: look-ups in the generated `facts/hip_gaps.toml`."""
+"""What CUDA has and HIP lacks: look-ups in the generated `facts/hip_gaps.toml` and `hip_libraries.toml`."""
 
 import re
 from functools import cache
@@ -26,7 +26,8 @@ def _listed(key: str) -> frozenset[str]:
 
 @cache
 def _gaps(kind: Kind) -> dict[str, Releases]:
-    return {key: tuple(each["missing-in"]) for each in table("hip_gaps")["gaps"] for key in each[kind].split()}
+    probed = {key: tuple(each["missing-in"]) for each in table("hip_gaps")["gaps"] for key in each[kind].split()}
+    return dict.fromkeys(table("hip_libraries").get(kind, "").split(), releases()) | probed
 
 
 def releases() -> Releases:

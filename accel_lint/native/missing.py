@@ -14,7 +14,9 @@ from accel_lint.native.value_types import Types
 
 _GROUPS = "cooperative_groups"
 _QUALIFIED = re.compile(r"(?<![\w:])(?:::)?(\w+(?:::std)?)\s*::\s*(\w+)")
-_OWN_NAME = re.compile(r"\b(?!(?:return|else|case|const|struct|enum|do|sizeof)\b)[A-Za-z_]\w*(?:\*?\s+|\s+[*&])\Z")
+_OWN_NAME = re.compile(
+    r"\b(?!(?:return|else|case|const|struct|enum|do|sizeof|namespace)\b)[A-Za-z_]\w*(?:\*?\s+|\s+[*&])\Z"
+)
 _AFTER_OWN_NAME = re.compile(r"\s*[(;=,)\[]")
 UNKNOWN = "?"
 

@@ -104,10 +104,26 @@ def replace_header(repair: Repair, include: Include) -> str:
     if not (repair.needs_include and stand_in(repair) is include):
         start, end = line_of(file, include.span)
         macro = "__HIPCC__" if all(each.compiler is Compiler.HIPCC for each in compiles) else "__HIP_PLATFORM_AMD__"
-        repair.edits.append(Edit(start, end, f"#ifndef {macro}\n{file.text[start:end]}#endif\n"))
+        brought = "".join(f"#include <{each}>\n" for each in _brought(repair, include))
+        if brought and macro != "__HIPCC__":
+            raise NoFixError(f"host code may need what {include.argument} includes")
+        otherwise = f"#else\n{brought}" if brought else ""
+        repair.edits.append(Edit(start, end, f"#ifndef {macro}\n{file.text[start:end]}{otherwise}#endif\n"))
     else:
         repair.replaced = include
     return f"Keep {include.argument} from ROCm"
+
+
+def _brought(repair: Repair, include: Include) -> list[str]:
+    """The headers that the code needs, and may get only through this include."""
+    file, compiles = repair.file, repair.document.rocm_compiles
+    always = preamble(file)
+    own = {each.argument for each in file.includes if each.span in always and include.span in always}
+    return [
+        header
+        for header in (facts.entry("headers", include.argument) or {}).get("brings", ())
+        if header not in own and any(_word_among(each, facts.pattern("brought", header)) for each in compiles)
+    ]
 
 
 def stand_in(repair: Repair) -> Include | None:
@@ -117,7 +133,8 @@ def stand_in(repair: Repair) -> Include | None:
     for obstacle in survey.obstacles:
         include = obstacle.subject
         if isinstance(include, Include) and include.span in preamble(file) and include.span not in hidden:
-            if (facts.entry("headers", include.argument) or {}).get("repair") == "shims":
+            way = (facts.entry("headers", include.argument) or {}).get("repair")
+            if way == "shims" and not _brought(repair, include):
                 is_gpu_only = all(each.compiler is Compiler.HIPCC for each in repair.document.rocm_compiles)
                 is_early = not any(use.span.start < include.span.start for use in survey.missing_uses)
                 return include if is_gpu_only and is_early else None

@@ -31,6 +31,34 @@ def test_names_of_each_kind(project):
     )
 
 
+def test_what_hipify_leaves_of_the_math_libraries(project):
+    project.check(
+        {
+            "gemm.cpp": """
+                #include <cublas_v2.h>
+                #include <cusolverDn.h>  // ACC503
+                void cublasCheck(cublasStatus_t status);
+                void run(cublasHandle_t cublasH) {
+                  cublasMath_t mode;  // ACC503
+                  cublasCheck(cublasSetMathMode(cublasH, CUBLAS_TENSOR_OP_MATH));  // ACC503
+                  cusolverDnSgesvdaStridedBatched(0);
+                #if CUBLAS_VERSION >= 11000
+                  cublasSetMathMode(cublasH, CUBLAS_TF32_TENSOR_OP_MATH);
+                #endif
+                }
+                """,
+            "ported.cu": """
+                #ifdef USE_ROCM
+                #define CUBLAS_COMPUTE_16F HIPBLAS_COMPUTE_16F
+                #endif
+                const char* cublasGetStatusString(cublasStatus_t status) { return ""; }
+                auto kind = CUBLAS_COMPUTE_16F;
+                auto text = cublasGetStatusString(0);
+                """,
+        }
+    )
+
+
 def test_overloads_go_by_type(project):
     project.check(
         {
@@ -134,6 +162,7 @@ def test_advice_is_for_names_that_the_compiler_rejected():
         for each in table("hip_gaps")["gaps"]
         for word in (each["names"] + " " + each["overloads"]).split()
     ]
+    rejected += table("hip_libraries")["names"].split()
     advised = {facts.entry("names", name)["pattern"] for name in [*rejected, "nvcuda", "cuda::std::array"]}
     assert advised == {each["pattern"] for each in table("native")["names"]}
     assert gaps.lacking("__ll2bfloat16_rn") == gaps.releases()

@@ -3,6 +3,7 @@ from support import clean
 
 SHIMS = '#ifdef __HIPCC__\n#include "rocm_shims.h"\n#endif\n'
 RUNTIME = "#include <cuda_runtime.h>\n"
+ASYNC = "cooperative_groups/memcpy_async.h"
 SHUFFLE = "__device__ float down(float v) { return __shfl_down_sync(0xffffffff, v, 16); }\n"
 
 
@@ -117,6 +118,26 @@ def test_headers(project, before, after):
     assert fixed(project, before + kernel("")) == after + kernel("")
 
 
+@pytest.mark.parametrize(
+    ("header", "rest", "otherwise"),
+    [
+        (ASYNC, "", ""),
+        (ASYNC, "namespace cg = cooperative_groups;\n", "#else\n#include <cooperative_groups.h>\n"),
+        (ASYNC, "#include <cooperative_groups.h>\nnamespace cg = cooperative_groups;\n", ""),
+        (
+            "cooperative_groups/reduce.h",
+            "using namespace cooperative_groups;\n",
+            "#else\n#include <cooperative_groups.h>\n",
+        ),
+        ("mma.h", "half h;\n", "#else\n#include <cuda_fp16.h>\n"),
+        ("cuda_fp8.h", "__nv_bfloat16 b;\n", "#else\n#include <cuda_bf16.h>\n"),
+    ],
+)
+def test_unused_header_is_kept_from_rocm_but_not_what_it_brings(project, header, rest, otherwise):
+    include = f"#include <{header}>\n"
+    assert fixed(project, include + rest) == f"#ifndef __HIPCC__\n{include}{otherwise}#endif\n{rest}"
+
+
 def test_host_compiler_on_nvidia_keeps_an_implied_header(project):
     project.write({"a.cpp": "#include <device_launch_parameters.h>\n"}).fix()
     assert project.read("a.cpp") == "#ifndef __HIP_PLATFORM_AMD__\n#include <device_launch_parameters.h>\n#endif\n"
@@ -157,7 +178,10 @@ def test_kinds_of_name(project, text, definition):
         ({"k.cu": kernel("while (!__ldcg(x));")}, "pass data between blocks"),
         ({"k.cu": kernel("__stcg(x, 1); __threadfence();")}, "`__threadfence`"),
         ({"k.cu": kernel("__ldcv(x);")}, "another device"),
-        ({"k.cu": "#include <cuda_fp8.h>\n"}, "FNUZ"),
+        ({"k.cu": "#include <cuda_fp8.h>\n__nv_fp8_e4m3 a;\n"}, "FNUZ"),
+        ({"k.cu": '#include <mma.h>\n#include "u.cuh"\n', "u.cuh": "using namespace nvcuda;\n"}, "rocWMMA"),
+        ({"k.cu": f"#include <{ASYNC}>\n" + kernel("cooperative_groups::wait(g);")}, "`cooperative_groups::wait`"),
+        ({"a.cpp": "#include <mma.h>\n__half h;\n"}, "host code may need"),
         ({"k.cu": "#include <cuda_pipeline.h>\n" + kernel("__pipeline_arrive_on(x);")}, "`__pipeline_arrive_on`"),
         ({"k.cu": "#include <cuda/std/limits>\nusing namespace cuda::std;\n"}, "whole namespace"),
         ({"k.cu": "#include <cub/warp/warp_reduce.cuh>\ncub::WarpReduce<float> r;\n"}, "64 lanes"),
