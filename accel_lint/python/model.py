@@ -255,7 +255,8 @@ class Model(Module):
     device_choices = choices.device_choices
     compares_setting = classmethod(configs.compares_setting)
     default_loads = classmethod(configs.default_loads)
-    must_be_chosen = classmethod(configs.must_be_chosen)
+    defaults_near = classmethod(configs.defaults_near)
+    may_be_given = staticmethod(configs.may_be_given)
     project_imports = staticmethod(graph.is_imported)
     accelerator_names = lightning.accelerator_names
     accelerator_option = lightning.accelerator_option

@@ -2,14 +2,17 @@
 
 import libcst as cst
 
-from accel_lint.core.finding import Fix
+from accel_lint.core.finding import Edit, Fix
 from accel_lint.facts.tables import table
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.nodes import argument, elements, is_constant, last_name, string
 from accel_lint.rule import Hazard, NoFixError, codemod
 
+from ..toolkit import importer
 from ..toolkit.device_variables import is_too_early_to_probe, must_not_probe
 from ..toolkit.rewrite import Rewrite
+
+_PROBE_IMPORT = "from transformers.utils import is_flash_attn_2_available"
 
 
 @codemod("flash-attention-by-name")
@@ -24,13 +27,33 @@ def probe_flash_attention(hazard: Hazard, model: Model) -> Fix:
         raise NoFixError("the probe would ask the driver for a device too early")
     if word := next((each for each in table("libraries")["packs-sequences"] if model.project.files_with(each)), None):
         raise NoFixError(f"the project has `{word}`, and other kernels may attend across packed sequences")
-    probe = rewrite.imported("from transformers.utils import is_flash_attn_2_available", node) + "()"
+    probe = _imported_probe(model, rewrite, node) + "()"
     code = model.tree.code(node)
     choice = f"{code} if {probe} else {code[-1]}sdpa{code[-1]}" if name else probe
     is_operand = isinstance(model.tree.parent(node), cst.IfExp | cst.BooleanOperation)
     rewrite.replace(node, f"({choice})" if is_operand and name else choice)
     rewrite.unsafe()
     return rewrite.finish("Use FlashAttention only where it can run")
+
+
+def _imported_probe(model: Model, rewrite: Rewrite, node: cst.CSTNode) -> str:
+    """The import goes beside transformers' own, which may be lazy, or follow the setting of `HF_HOME`."""
+    name = importer.imported(model, _PROBE_IMPORT, node)
+    lines = (model.tree.statement(each) for each in model.imports_of_package("transformers"))
+    blocks = ((line, block) for line in lines if (block := model.tree.parent(line)))
+    before = [
+        line for line, block in blocks if model.tree.contains(block, node) and model.span(line) < model.span(node)
+    ]
+    if not name.edits:
+        return name.text
+    if not before or name.text != importer.bound_by(_PROBE_IMPORT):
+        raise NoFixError("transformers is not imported on the way here")
+    first, last = model.span(before[0]), model.span(before[-1])
+    if all(each.start >= model.source.line_at(first.start).start for each in name.edits):
+        return rewrite.imported(_PROBE_IMPORT, node)
+    indent = model.source.text[model.source.line_at(last.start).start : last.start]
+    end = model.source.line_at(last.end - 1).end
+    return rewrite.use(name._replace(edits=(Edit(end, end, f"\n{indent}{_PROBE_IMPORT}", shared_rank=1),)))
 
 
 @codemod("sdpa-without-fallback")

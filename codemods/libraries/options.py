@@ -1,42 +1,14 @@
-"""Open an option to other backends: Lightning's accelerator, a list of devices, the test for a process group."""
+"""Open an option to other backends: a list of devices, or the test for a process group."""
 
 import libcst as cst
 
 from accel_lint.core.finding import Fix
-from accel_lint.python.model import PROBE, Model
-from accel_lint.python.syntax.nodes import argument, elements, is_constant, last_name, receiver, string
+from accel_lint.python.model import Model, chain_of
+from accel_lint.python.syntax.nodes import is_constant, last_name, receiver, string
 from accel_lint.rule import Hazard, NoFixError, codemod
 
 from ..devices.followers import check_libraries
-from ..toolkit.defaults import choices_of
 from ..toolkit.rewrite import Rewrite
-
-
-@codemod("lightning-accelerator")
-def let_lightning_choose(hazard: Hazard, model: Model) -> Fix:
-    node, rewrite = hazard.node, Rewrite(model)
-    auto = node.quote + "auto" + node.quote
-    if hazard.detail.other_uses:
-        raise NoFixError("the name is used for more than the trainer")
-    devices = (argument(call, None, "devices") for call in hazard.detail.launchers)
-    if any(isinstance(each, cst.List | cst.Tuple | cst.UnaryOperation) for each in devices):
-        raise NoFixError("`devices` lists GPUs, and the CPU takes only a number of processes")
-    if model.reach(node).within(PROBE.if_true.machines):
-        node = model.tree.parent(node)
-        if type(node) is not cst.IfExp or model.condition(node.test) not in (PROBE, ~PROBE):
-            raise NoFixError("the choice does more than ask for CUDA")
-        if {string(node.body), string(node.orelse)} != {"gpu", "cpu"}:
-            raise NoFixError("the choice does more than name the accelerator")
-        if type(node.test) is cst.Name:
-            raise NoFixError("the flag may decide more than the accelerator")
-    elif (option := model.option_call(node)) and (choices := choices_of(option)):
-        if not elements(choices):
-            raise NoFixError("the option's choices would have to change too")
-        if "auto" not in map(string, elements(choices)):
-            rewrite.transform(elements(choices)[-1], lambda text: f"{text}, {auto}")
-    rewrite.replace(node, auto)
-    rewrite.unsafe()
-    return rewrite.finish("Let Lightning choose")
 
 
 @codemod("device-choices")
@@ -44,6 +16,8 @@ def add_choices(hazard: Hazard, model: Model) -> Fix:
     rewrite, (listed, items, default) = Rewrite(model), hazard.detail
     if not model.tree.contains(listed, items[-1]):
         raise NoFixError("the list is defined elsewhere, and may have other uses")
+    if _sends_the_rest_to_cpu(model):
+        raise NoFixError("the code takes a device type that it does not know for the CPU")
     if default and not is_constant(default):
         check_libraries(model, default)
     quote = items[-1].quote
@@ -51,6 +25,19 @@ def add_choices(hazard: Hazard, model: Model) -> Fix:
     rewrite.transform(items[-1], lambda text: text + added)
     rewrite.unsafe()
     return rewrite.finish("Accept the targets' device types")
+
+
+def _sends_the_rest_to_cpu(model: Model) -> bool:
+    """As `"cuda" if name == "cuda" else "cpu"`, after which a new choice would be accepted and silently ignored."""
+    for test in model.select(cst.Comparison, "cuda"):
+        branch = model.tree.enclosing(test, cst.If, cst.IfExp)
+        is_named = "cuda" in map(string, model.tree.descendants(test, cst.SimpleString))
+        if isinstance(branch, cst.If | cst.IfExp) and model.tree.contains(branch.test, test) and is_named:
+            last = [*chain_of(branch)][-1] if type(branch) is cst.If else branch
+            rest = last.orelse if type(test.comparisons[0].operator) in (cst.Equal, cst.In) else branch.body
+            if rest and "cpu" in map(string, model.tree.descendants(rest, cst.SimpleString)):
+                return True
+    return False
 
 
 @codemod("distributed-not-built")

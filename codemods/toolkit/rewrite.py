@@ -147,7 +147,7 @@ class Rewrite:
         """The name here of the function by which the project itself does something, unless an API was asked for."""
         is_chosen = self.model.settings.api != "auto" or self.api not in ("torch", "shim")
         found = None if is_chosen else own_layer.name_of(self.model, role, at)
-        return found and self._use(found)
+        return found and self.use(found)
 
     def spell_with_torch(self, operation: str, at: cst.CSTNode) -> str:
         return self.written(built_in("torch").spellings[operation], at)
@@ -190,7 +190,7 @@ class Rewrite:
             self._shim = shim.shim_for(self.model)
             statements[word] = self._shim.statement
         if word in device_functions.VARIABLES:
-            return self._use(device_functions.variable(self.model, word, at))
+            return self.use(device_functions.variable(self.model, word, at))
         if word == device_functions.MODULE:
             module = device_module.module_in_reach(self.model)
             self._module = module.path, self.imported(module.statement, at)
@@ -204,9 +204,10 @@ class Rewrite:
         return self.imported(statements[word], at)
 
     def imported(self, statement: str, at: cst.CSTNode) -> str:
-        return self._use(importer.imported(self.model, statement, at))
+        return self.use(importer.imported(self.model, statement, at))
 
-    def _use(self, name: importer.Name) -> str:
+    def use(self, name: importer.Name) -> str:
+        """Its import is added if the finished fix has the name."""
         if name.edits or name.text not in self._names:
             self._names[name.text] = name
         return name.text

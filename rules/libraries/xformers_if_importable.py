@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 
 import libcst as cst
@@ -6,6 +7,7 @@ from accel_lint.core.targets import NOT_CUDA
 from accel_lint.python.model import Model
 from accel_lint.rule import Example, Hazard, rule
 
+_PLAIN_TORCH = re.compile(r"\.(?:unbind|stack_or_none|attn_bias|\w+Mask)\b")
 _IMPORT = """
 try:
     import xformers.ops as xops
@@ -36,6 +38,8 @@ def xformers_if_importable(call: cst.Call, model: Model) -> Iterator[Hazard]:
     The package installs and imports on any machine, but has kernels for NVIDIA and AMD alone. The fix also tests the
     tensor's device, where the code has another branch.
     """
+    if _PLAIN_TORCH.search(model.callee(call)):
+        return
     if (branch := model.xformers_test(call)) and not model.handler_for(call, frozenset({"NotImplementedError"})):
         message = "xformers imports on any machine, but has kernels for CUDA only; test the device too"
         yield Hazard(call.func, message, model.broken_on(call) & model.reach(call).machines, (call, branch))

@@ -9,7 +9,7 @@ from accel_lint.facts.conventions import is_device_name, machines_named_in, says
 from accel_lint.project.document import Document
 from accel_lint.python.model import Model, uses_lightning
 from accel_lint.rule import Example, Hazard, rule
-from accel_lint.scripts.structured import Malformed, Setting, at, data_of
+from accel_lint.scripts.structured import Malformed, Setting, at, data_of, settings_of
 
 # The value itself, or the default of `${oc.env:DEVICE,cuda}` or `${DEVICE:-cuda}`.
 _VALUE = re.compile(r"""(?:\$\{[^{}]*(?:,|:-)\s*["']?)?(\w+)(:[^"']+?)?["']?\}?""")
@@ -38,8 +38,8 @@ def device_in_config(setting: Setting | Malformed, document: Document) -> Iterat
 
     So are `accelerator: gpu` for Lightning, `backend: nccl` and `attn_implementation: flash_attention_2`. A file counts
     if the code or an option's default names it, if Hydra composes it, or if such a file includes it, and no later file
-    overrides the setting. A port also reports the files of a program that has to be given one, unless one beside them
-    does without CUDA.
+    overrides the setting. A port also reports the files that a program may be given, unless the default or one beside
+    them does without CUDA.
 
     The unsafe fix writes `accelerator: auto`. A device has no fix, as the program must learn to choose one.
     """
@@ -58,7 +58,7 @@ def device_in_config(setting: Setting | Malformed, document: Document) -> Iterat
         return
     if loads := Model.default_loads(project, path, setting.keys):
         targets &= frozenset().union(*(each.targets for each in loads))
-    elif not document.settings.port or not _is_only_choice(setting, document):
+    elif not document.settings.port or Model.default_loads(project, path) or not _is_only_choice(setting, document):
         return
     yield Hazard(setting.span, message, targets, setting)
 
@@ -88,7 +88,11 @@ def _names_hardware(name: str) -> bool:
 def _is_only_choice(setting: Setting, document: Document) -> bool:
     project, path = document.project, document.source.path
     stem, suffix = os.path.splitext(globs.relative(path, project.root))
-    if any(map(_names_hardware, stem.split("/"))) or not Model.must_be_chosen(project, path):
+    if any(map(_names_hardware, stem.split("/"))) or not Model.may_be_given(project, path):
+        return False
+    defaults = (each for other in Model.defaults_near(project, path) for each in settings_of(project, other))
+    same = [bool(_tie(each, document)) for each in defaults if each.keys[-1] == setting.keys[-1]]
+    if same and not any(same):
         return False
     beside = (each for each in project.files(suffix) if os.path.dirname(each) == os.path.dirname(path))
     values = (getattr(at(data_of(project, each), *setting.keys), "value", None) for each in beside)

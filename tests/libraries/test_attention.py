@@ -180,3 +180,37 @@ def test_xformers_behind_an_import_flag(project):
     assert project.found() == []
     assert len(project.fix(port=True)) == 2
     assert project.read() == clean(XFORMERS).replace("if XFORMERS_AVAILABLE:", "if XFORMERS_AVAILABLE and q.is_cuda:")
+
+
+def test_xformers_that_is_on_unless_disabled(project):
+    source = """
+        import os
+
+        XFORMERS_ENABLED = os.environ.get("XFORMERS_DISABLED") is None
+        try:
+            if XFORMERS_ENABLED:
+                from xformers.ops import memory_efficient_attention, unbind
+                XFORMERS_AVAILABLE = True
+            else:
+                raise ImportError
+        except ImportError:
+            XFORMERS_AVAILABLE = False
+
+        def attend(q):
+            if not XFORMERS_AVAILABLE:
+                return q
+            q, k, v = unbind(q, 2)
+            return memory_efficient_attention(q, k, v)  # ACC832
+        """
+    project.check(source, port=True)
+
+
+@pytest.mark.parametrize(
+    ("head", "indent"), [("import os\n\ndef load():\n", "    "), ("if not offline:\n    device = 0\n", "")]
+)
+def test_probe_is_imported_beside_transformers(project, head, indent):
+    imported = f"{head}{indent}from transformers import AutoModel  # late\n"
+    load = f'{indent}AutoModel.from_pretrained("x", attn_implementation="flash_attention_2")\n'
+    assert project.write(imported + load * 2).fix() == []
+    probe = f"{indent}from transformers.utils import is_flash_attn_2_available\n"
+    assert project.read() == imported + probe + load.replace('2"', '2" if is_flash_attn_2_available() else "sdpa"') * 2

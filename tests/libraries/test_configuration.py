@@ -8,7 +8,7 @@ HYDRA = """
 
     @hydra.main(config_path="conf", config_name="config")
     def main(cfg):
-        return torch.ones(1).to(cfg.device)
+        return run(cfg, cfg.device)
     """
 SAMPLES = {
     "yaml": "seed: 1\nnote: café\ndevice: cuda:0\n",
@@ -155,3 +155,26 @@ def test_lightning_fix_keeps_the_bytes_around_it(project, trainer, code, is_fixe
     program = f"import lightning\n{clean(HYDRA)}\ndef check(cfg):\n    return {code}\n"
     project.write({"train.py": program, "conf/config.yaml": before.encode()}).fix()
     assert project.read("conf/config.yaml") == (before.replace("gpu", "auto") if is_fixed else before)
+
+
+@pytest.mark.parametrize(
+    ("use", "extra", "is_reported"),
+    [
+        ("cfg.seed, cfg.get('size'), device", "", False),
+        ("cfg.get('device')", "", True),
+        ("train(cfg)", "", True),
+        ("build(cfg.net)", "net: {place: '${device}'}", True),
+    ],
+)
+def test_setting_that_the_program_does_not_read(project, use, extra, is_reported):
+    program = clean(HYDRA).replace("run(cfg, cfg.device)", use) + "device = None\n"
+    project.write({"train.py": program, "conf/config.yaml": f"device: cuda\n{extra}\n"})
+    assert project.found() == project.found(port=True) == [("conf/config.yaml", 1, "ACC840")] * is_reported
+
+
+@pytest.mark.parametrize(
+    ("default", "is_reported"), [("device: cpu", False), ("seed: 1", True), ("device: cuda", True)]
+)
+def test_port_reports_other_files_unless_the_default_is_portable(project, default, is_reported):
+    project.write({"train.py": HYDRA, "conf/config.yaml": default, "conf/runs_of/large.yaml": "device: cuda\n"})
+    assert (("conf/runs_of/large.yaml", 1, "ACC840") in project.found(port=True)) == is_reported

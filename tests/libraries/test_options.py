@@ -154,3 +154,62 @@ def test_cuda_extension(project):
                 extensions.append(make_optional("blur"))
         """
     project.check({"setup.py": source}, port=True)
+
+
+def test_default_of_a_click_option(project):
+    source = """
+        @click.option("--accelerator", type=click.Choice(["gpu", "cpu"]), default="gpu")  # ACC833
+        def main(
+            accelerator="gpu",
+        ):
+            return pl.Trainer(accelerator=accelerator)
+        """
+    project.check(f"import click\n{LIGHTNING}{clean(source)}")
+    assert project.fix() == []
+    assert 'click.Choice(["gpu", "cpu", "auto"]), default="auto"' in project.read()
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "reason"),
+    [
+        ('pl.Trainer(accelerator="gpu")', "xpu", "silently"),
+        ('way = FSDPStrategy()\npl.Trainer(accelerator="gpu", strategy=way)', "cpu", "strategy"),
+        ('pl.Trainer(accelerator="gpu", strategy="deepspeed" if many else "auto")', "cpu", "strategy"),
+        ('given["accelerator"] = "gpu"\nflag = given["accelerator"] != "gpu"\npl.Trainer(**given)', "cpu", "tests"),
+    ],
+)
+def test_auto_is_held_back(project, source, target, reason):
+    [left] = project.write(f"{LIGHTNING}{source}\n").fix(target=[target], select=["ACC833"])
+    assert reason in left.no_fix_reason
+
+
+def test_choices_stay_where_the_rest_get_the_cpu(project):
+    source = """
+        import click, torch
+
+        @click.option("--device", type=click.Choice(["cuda", "mps", "none"]))
+        def main(device):
+            if device == "cuda":
+                place = "cuda:0"
+            elif device == "mps":
+                place = "mps"
+            else:
+                place = "cpu"
+            return torch.ones(1, device=place)
+        """
+    [left] = project.write(source).fix(port=True, select=["ACC836"])
+    assert "for the CPU" in left.no_fix_reason
+
+
+def test_raise_that_leads_to_a_fallback_is_no_gate(project):
+    source = """
+        import torch
+
+        try:
+            if not torch.cuda.is_available():
+                raise ImportError
+            from flash_attn import flash_attn_func
+        except ImportError:
+            flash_attn_func = None
+        """
+    project.check(source, port=True)

@@ -70,3 +70,9 @@ def test_compose_file_of_the_target(project):
     project.write({"compose.yaml": SERVICE + "    runtime: nvidia\n", "compose.rocm.yaml": SERVICE})
     assert project.found(port=True, target=["rocm"]) == []
     assert project.found(port=True, target=["xpu"]) == [("compose.yaml", 4, "ACC842")]
+
+
+def test_environment_for_macos_beside_it(project):
+    project.write({"env.yml": "dependencies: [pytorch, cudatoolkit]\n", "train_cpu.yml": "seed: 1\n"})
+    assert project.found(target=["mps"]) == [("env.yml", 1, "ACC841")]
+    assert project.write({"env_macos.yml": "dependencies: [pytorch]\n"}).found(target=["mps"]) == []

@@ -20,7 +20,15 @@ from accel_lint.python.devices.obstacles import obstacle_in
 from accel_lint.python.devices.positions import Place, place_of
 from accel_lint.python.devices.sites import PORTABLE, Tie, is_done_for_others, is_placing, is_seeded_anyway, sites_in
 from accel_lint.python.guards import marks
-from accel_lint.python.guards.branches import Holder, chain_of, exit_of, following, region_of
+from accel_lint.python.guards.branches import (
+    IMPORT_ERRORS,
+    Holder,
+    chain_of,
+    exit_of,
+    following,
+    handler_for,
+    region_of,
+)
 from accel_lint.python.guards.conditions import condition
 from accel_lint.python.guards.reachability import PROBE, Condition, Fate, Reach, Turn, on
 from accel_lint.python.semantic import flow, scopes
@@ -81,7 +89,15 @@ def _refuses(module: Module, holder: Holder, truth: bool) -> bool:
         return type(holder) is cst.Assert and truth
     last = [*chain_of(holder)][-1].orelse
     other = holder.body if not truth else last.body if type(last) is cst.Else else None
-    return other is not None and exit_of(module, other) == "refuses"
+    if other is None or exit_of(module, other) != "refuses":
+        return False
+    # `raise ImportError` within a `try` only leads to the fallback.
+    raised = module.tree.descendants(other, cst.Raise)
+    return not raised or not all(_is_way_to_fallback(module, each) for each in raised)
+
+
+def _is_way_to_fallback(module: Module, statement: cst.Raise) -> bool:
+    return last_name(statement.exc) in IMPORT_ERRORS and handler_for(module, statement, IMPORT_ERRORS) is not None
 
 
 def refusal_at(module: Module, holder: Holder) -> Gate | None:

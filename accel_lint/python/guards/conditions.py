@@ -283,9 +283,18 @@ def _refined(
         is_passed_on = type(body) is cst.Name and by_name(module, body) != UNKNOWN
         # `use_cuda = args.gpu >= 0` is the user's wish, but `use_flashinfer = read_option()` is a choice of backend.
         is_wish = backend_words(name).keys() == {"cuda"} and not machines_named_in(*said)
-        if is_generic or is_passed_on or is_wish or said == ("True",):
+        if is_generic or is_passed_on or is_wish or said == ("True",) or _is_opt_out(body, said):
             return defined
     return Condition(defined.if_true & says_it.if_true, defined.if_false & says_it.if_false)
+
+
+def _is_opt_out(value: cst.CSTNode, said: tuple[str, ...]) -> bool:
+    """As `os.getenv("NO_KERNELS") is None`, which holds on every machine where nobody has set it."""
+    if type(value) is not cst.Comparison or {"environ", "getenv"}.isdisjoint(said):
+        return False
+    operator, other = value.comparisons[0].operator, value.comparisons[0].comparator
+    is_absent = type(operator) is cst.NotIn and last_name(other) == "environ"
+    return is_absent or (type(operator) is cst.Is and last_name(other) == "None")
 
 
 def _at(module: Module, node: cst.CSTNode, found: Condition) -> Condition:

@@ -19,7 +19,7 @@ from accel_lint.project.view import Project
 from accel_lint.python.builds.list_flow import key_of
 from accel_lint.python.devices.verdict import broken_on
 from accel_lint.python.libraries.paths import meanings, spellings, whole_path
-from accel_lint.python.semantic import flow
+from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.exposure import has_tests
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.module import Module
@@ -39,6 +39,8 @@ class Load(NamedTuple):
     targets: frozenset[str]
     package: Keys = ()
     later: tuple[Part, ...] = ()
+    read: frozenset[str] | None = None
+    """The keys at the top that the program reads, if all of them can be seen."""
 
 
 def default_loads(kind: type[Module], project: Project, path: str, keys: Keys = ()) -> list[Load]:
@@ -49,7 +51,8 @@ def default_loads(kind: type[Module], project: Project, path: str, keys: Keys = 
     return [
         each
         for each in loads
-        if not any(_sets(project, part, each.package + keys) for part in each.later)
+        if (each.read is None or (each.package + keys)[0] in each.read)
+        and not any(_sets(project, part, each.package + keys) for part in each.later)
         and not project.memo(_overwrites, kind, each.program, keys[-1])
     ]
 
@@ -80,10 +83,28 @@ def _hydra_loads(project: Project, kind: type[Module]) -> dict[str, list[Load]]:
         for call in module.select(cst.Call, "hydra"):
             for folder, name in _primary_configs(module, call):
                 parts = project.memo(composed, folder, name)
+                read = _keys_read(module, call, parts)
                 for index, (path, package) in enumerate(parts):
-                    load = Load(module.source.path, NOT_CUDA, package, tuple(parts[index + 1 :]))
+                    load = Load(module.source.path, NOT_CUDA, package, tuple(parts[index + 1 :]), read)
                     found.setdefault(path, []).append(load)
     return found
+
+
+def _keys_read(module: Module, call: cst.Call, parts: list[Part]) -> frozenset[str] | None:
+    """By the function under `@hydra.main`, and by interpolations. None if it hands on the whole configuration."""
+    function = module.tree.enclosing(call, cst.FunctionDef)
+    if not function or type(module.tree.parent(call)) is not cst.Decorator or not function.params.params:
+        return None
+    keys: set[str | None] = set()
+    for read in scopes.reads(module, function.params.params[0].name):
+        parent = module.tree.parent(read)
+        if type(parent) is cst.Attribute and (method := flow.call_of(module, parent)):
+            keys.add(string(argument(method, 0, "key")) if last_name(parent) == "get" else None)
+        else:
+            keys.add(last_name(parent) if type(parent) is cst.Attribute else None)
+    for value in (each.value for part in parts for each in settings_of(module.project, part.path)):
+        keys.update(re.findall(r"\w+", value) if "${" in value else ())
+    return None if None in keys else frozenset(filter(None, keys))
 
 
 def _primary_configs(module: Module, call: cst.Call) -> Iterator[tuple[str, str]]:
@@ -200,23 +221,26 @@ def _is_conditional(module: Module, node: cst.CSTNode) -> bool:
     return branch is not None and "__main__" not in flow.public_names(module, branch.test)
 
 
-def must_be_chosen(kind: type[Module], project: Project, path: str) -> bool:
-    """Whether a file is one of the configurations of a program that has none by default, and has to be given one."""
+def may_be_given(project: Project, path: str) -> bool:
+    """Whether a file looks like a configuration that a program of the project takes on its command line."""
     relative, suffix = globs.relative(path, project.root), os.path.splitext(path)[1]
     if not says("config-path", relative) or says("record-path", relative) or is_test_path(project, path):
         return False
     readers = table("libraries")["config-readers"][suffix.replace(".yml", ".yaml")[1:]]
-    if not any(graph.is_imported(project, each) for each in readers):
-        return False
-    return not project.memo(_has_default_above, kind, os.path.dirname(path), suffix)
+    return any(graph.is_imported(project, each) for each in readers)
 
 
-def _has_default_above(project: Project, kind: type[Module], folder: str, suffix: str) -> bool:
+def defaults_near(kind: type[Module], project: Project, path: str) -> list[str]:
+    """The files in its folder or above it that are loaded by default, and those that Hydra composes."""
+    return project.memo(_defaults_near, kind, os.path.dirname(path), os.path.splitext(path)[1])
+
+
+def _defaults_near(project: Project, kind: type[Module], folder: str, suffix: str) -> list[str]:
     inside = os.path.join(folder, "")
     files = project.files(*_SAME_FORMAT.get(suffix, (suffix,)))
     near = (each for each in files if inside.startswith(os.path.join(os.path.dirname(each), "")))
-    composed_files = project.memo(_hydra_loads, kind)
-    return any(each in composed_files or next(_named_in_code(project, kind, each), None) for each in near)
+    named = (each for each in near if next(_named_in_code(project, kind, each), None))
+    return [*project.memo(_hydra_loads, kind), *named]
 
 
 def compares_setting(kind: type[Module], project: Project, key: str, value: str) -> bool:

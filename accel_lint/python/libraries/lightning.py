@@ -26,6 +26,8 @@ class AcceleratorOption(NamedTuple):
     launchers: list[cst.Call]
     """The calls that get the value."""
     other_uses: list[cst.BaseExpression]
+    strategies: list[str]
+    """The names and strings in the launchers' `strategy`."""
 
 
 def uses_lightning(project: Project) -> bool:
@@ -71,8 +73,14 @@ def accelerator_option(module: Module, value: cst.BaseExpression) -> Accelerator
     """None unless a value becomes a launcher's `accelerator`."""
     if not _may_name_accelerator(module):
         return None
-    found = AcceleratorOption([], [])
-    for other, way in islice(destinations(module, value, through_field), _FLOWS_FOLLOWED):
+    parameter = module.tree.parent(value)
+    if type(parameter) is cst.Param and _is_filled_by_click(module, parameter):
+        return None
+    found = AcceleratorOption([], [], [])
+    starts = [value, *_reads_of_click_option(module, value)]
+    ways = (way for start in starts for way in islice(destinations(module, start, through_field), _FLOWS_FOLLOWED))
+    for other, way in ways:
+        known = len(found.launchers)
         stored = (each for each in way.holders if not scopes.is_local(other, each))
         if any(last_name(each) == "accelerator" for each in stored):
             found.launchers.extend(_launchers_given_options(other))
@@ -85,7 +93,27 @@ def accelerator_option(module: Module, value: cst.BaseExpression) -> Accelerator
                 found.launchers.extend(_launchers_given_options(other))
             elif not option:
                 found.other_uses.append(use)
+        given = filter(None, (keyword(each, "strategy") for each in found.launchers[known:]))
+        sources = (source for each in given for source in flow.sources(other, each.value))
+        found.strategies.extend(name for each in sources for name in flow.public_names(other, each))
     return found if found.launchers else None
+
+
+def _is_filled_by_click(module: Module, parameter: cst.Param) -> bool:
+    """click passes every option, so the parameter's own default is never taken."""
+    function = module.tree.enclosing(parameter, cst.FunctionDef)
+    calls = (each.decorator for each in (function.decorators if function else ()))
+    options = (each for each in calls if type(each) is cst.Call and last_name(each) == "option")
+    return any(parameter.name.value in option_names(each) for each in options)
+
+
+def _reads_of_click_option(module: Module, default: cst.BaseExpression) -> list[cst.Name]:
+    option = option_call(module, default)
+    decorator = option and module.tree.parent(option)
+    if not option or type(decorator) is not cst.Decorator or not (function := module.tree.parent(decorator)):
+        return []
+    bound = (each for name in option_names(option) for each in scopes.bindings_in(module, function, name))
+    return [read for each in bound if type(each.node) is cst.Param for read in scopes.reads(module, each.node.name)]
 
 
 def is_only_for_lightning(module: Module, value: cst.BaseExpression) -> bool:
