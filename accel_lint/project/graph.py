@@ -5,6 +5,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from accel_lint.project.index import FileIndex, Import, index_of
@@ -124,16 +125,17 @@ def defining(project: Project, word: str) -> Iterator[FileIndex]:
 
 def is_imported(project: Project, package: str) -> bool:
     """Whether any file imports a package or module, given by its absolute name, or something from it."""
-    return project.memo(_is_imported, package)
+    return project.memo(_is_imported_by, package, 1)
 
 
-def _is_imported(project: Project, package: str) -> bool:
-    imports = (
-        each
-        for _, index in indexes_with(project, package.partition(".")[0], *package.split("."))
-        for each in index.imports
-    )
-    return any(f"{each.path}.".startswith(f"{package}.") for each in imports)
+def is_imported_by_several(project: Project, package: str) -> bool:
+    return project.memo(_is_imported_by, package, 2)
+
+
+def _is_imported_by(project: Project, package: str, count: int) -> bool:
+    indexes = (index for _, index in indexes_with(project, package.partition(".")[0], *package.split(".")))
+    importing = (index for index in indexes if any(f"{each.path}.".startswith(f"{package}.") for each in index.imports))
+    return len([*islice(importing, count)]) == count
 
 
 def is_called(project: Project, function: str, but_not_in: str = "") -> bool:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from accel_lint.core import globs
 from accel_lint.project.view import Project
 
+_PACKAGING = ("setup.py", "setup.cfg", "pyproject.toml", "PKG-INFO")
 _SOURCE_FOLDERS = ("", "src", "python", "lib")
 _TEST_PATH = re.compile(r"(?:^|/)(?:tests?|testing|benchmarks?|examples?)/|(?:^|/)(?:test_|bench|conftest)|_test\.py$")
 
@@ -26,6 +27,12 @@ def packages_above(project: Project, path: str) -> list[str]:
 
 def is_in_package(project: Project, path: str) -> bool:
     return bool(packages_above(project, path))
+
+
+def is_installed(project: Project) -> bool:
+    """Whether the project is packaged for others to import."""
+    has_packaging = any(project.is_file(os.path.join(project.root, name)) for name in _PACKAGING)
+    return has_packaging or bool(project.files(os.path.join(".dist-info", "METADATA")))
 
 
 def search_folders(project: Project, folder: str) -> list[str]:

@@ -1,11 +1,19 @@
 """Where a file's project begins."""
 
+import glob
 import os
+from itertools import takewhile
+from pathlib import Path
 
 _ROOT_MARKS = ("pyproject.toml", "setup.py", ".git")
+_RELEASE_MARKS = ("accel-lint.toml", "setup.cfg", "PKG-INFO", "*.dist-info", "LICENSE*")
 _BUILD_MARKS = ("CMakeLists.txt", "Makefile", "Dockerfile", "accel-lint.toml")
 _FOLDERS_AT_ROOT = ("csrc", "ci", ".ci", ".github", "docker", "cfg", "cfgs", "conf", "config", "configs")
-_LEVELS_OF_BUILD_TREE = 4
+_LEVELS_OF_BUILD_TREE = _LEVELS_OF_RELEASE = 4
+
+
+def _is_below_home(folder: str) -> bool:
+    return folder not in (os.path.dirname(folder), os.path.expanduser("~"))
 
 
 def _build_root(start: str) -> str:
@@ -13,7 +21,7 @@ def _build_root(start: str) -> str:
     root = folder = start
     for _ in range(_LEVELS_OF_BUILD_TREE):
         folder, name = os.path.split(folder)
-        if folder in (os.path.dirname(folder), os.path.expanduser("~")):
+        if not _is_below_home(folder):
             break
         if name in _FOLDERS_AT_ROOT or any(os.path.isfile(os.path.join(folder, mark)) for mark in _BUILD_MARKS):
             root = folder
@@ -25,7 +33,7 @@ def top_of(root: str, settings_folder: str) -> str:
     top = folder = root
     while not os.path.exists(os.path.join(folder, ".git")):
         folder = os.path.dirname(folder)
-        if folder in (os.path.dirname(folder), os.path.expanduser("~")):
+        if not _is_below_home(folder):
             return top
         top = folder if folder == settings_folder else top
     return folder
@@ -36,13 +44,23 @@ class Roots:
 
     def __init__(self) -> None:
         self._above: dict[str, tuple[str | None, str | None]] = {}
+        self._releases: dict[str, str | None] = {}
 
     def of(self, path: str) -> str:
         folder = os.path.dirname(path)
         marked, top_package = self._search(folder)
+        marked = marked or self._release_above(os.path.dirname(top_package) if top_package else folder)
         if not marked and not top_package and not path.endswith((".py", ".ipynb")):
             return _build_root(folder)
         return marked or (os.path.dirname(top_package) if top_package else folder)
+
+    def _release_above(self, start: str) -> str | None:
+        """The top of an unpacked archive or wheel, which has no repository."""
+        if start not in self._releases:
+            folders = takewhile(_is_below_home, map(str, [Path(start), *Path(start).parents][:_LEVELS_OF_RELEASE]))
+            found = (each for each in folders for mark in _RELEASE_MARKS if glob.glob(mark, root_dir=each))
+            self._releases[start] = next(found, None)
+        return self._releases[start]
 
     def _search(self, folder: str) -> tuple[str | None, str | None]:
         if folder not in self._above:

@@ -284,4 +284,5 @@ class Model(Module):
     users_of = _of_project(graph.users)
     is_called = _of_project(graph.is_called)
     is_imported = _of_project(graph.is_imported)
+    is_imported_by_several = _of_project(graph.is_imported_by_several)
     is_given_to = _of_project(graph.is_given_to)

@@ -1,13 +1,13 @@
 """What has to change with a device that was CUDA or the CPU, once it may be any accelerator."""
 
 import re
-from collections.abc import Iterator
 
 import libcst as cst
 
 from accel_lint.facts.conventions import says
 from accel_lint.facts.tables import table
 from accel_lint.python.model import PORTABLE, Holder, Model, Tie
+from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import atoms, elements, is_not, last_name, receiver, string
 from accel_lint.rule import NoFixError
 
@@ -23,8 +23,9 @@ def through_device(model: Model, node: cst.BaseExpression) -> cst.BaseExpression
     return parent if type(parent) is cst.Attribute and parent.attr.value == "type" else model.through_torch_device(node)
 
 
-def uses_of(model: Model, device: cst.BaseExpression) -> Iterator[tuple[Model, cst.BaseExpression]]:
-    return ((other, use) for other, found in model.destinations(device, through_device) for use in found.uses)
+@memoized(())
+def uses_of(model: Model, device: cst.BaseExpression) -> list[tuple[Model, cst.BaseExpression]]:
+    return [(other, use) for other, found in model.destinations(device, through_device) for use in found.uses]
 
 
 def follow_tests(widening: Widening, model: Model, device: cst.BaseExpression) -> None:

@@ -133,7 +133,10 @@ class Widening:
         rest_of_test: list[cst.CSTNode] = [atom for atom, _ in atoms(holder.test) if not tests_for_cuda(model, atom)]
         if model.sites_in(rest_of_test):
             self.port(rest_of_test, proves_machine=False)
-        self.port(model.region_of(holder, truth) if region is None else region, proves_machine)
+        behind = model.region_of(holder, truth) if region is None else region
+        self.port(behind, proves_machine)
+        if region is None and not model.settings.port and (obstacle := model.obstacle_in(behind)):
+            raise NoFixError(f"{obstacle} is behind the same test, and is for CUDA only")
 
     def open_test(self, test: cst.BaseExpression) -> bool:
         """True if the widened test proves that the machine has an accelerator."""

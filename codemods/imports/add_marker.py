@@ -25,9 +25,11 @@ def add_marker(hazard: Hazard, document: Document) -> Fix:
     if document.source.kind == "requirements" and _GENERATED.search(document.source.text, 0, 500):
         raise NoFixError("the file is generated; resolve it for all platforms, as `uv pip compile --universal` does")
     edits = [_marked(document.source.text, dependency, package.marker)]
-    guards = [edit for name in package.imports if _vouches_for(document, name) for edit in _guards(document, name)]
+    fixes = [each for name in package.imports if _vouches_for(document, name) for each in _guards(document, name)]
+    guards = [*dict.fromkeys(edit for each in fixes for edit in each.edits)]
+    creates = tuple({path: text for each in fixes for path, text in each.creates}.items())
     message = f"Add the marker `{package.marker}`" + ", and guard the package's imports" * bool(guards)
-    return Fix(message, (*edits, *guards), safe=False)
+    return Fix(message, (*edits, *guards), safe=False, creates=creates)
 
 
 def _vouches_for(document: Document, package: str) -> bool:
@@ -37,8 +39,8 @@ def _vouches_for(document: Document, package: str) -> bool:
     return is_known and folder in ("", "requirements") and is_required(document.project, package)
 
 
-def _guards(document: Document, package: str) -> Iterator[Edit]:
-    """The edits that let every module load where the package is no longer installed."""
+def _guards(document: Document, package: str) -> Iterator[Fix]:
+    """The fixes that let every module load where the package is no longer installed."""
     project, settings = document.project, document.settings
     for path in project.files_with(package):
         source = project.source(path)
@@ -48,7 +50,8 @@ def _guards(document: Document, package: str) -> Iterator[Edit]:
         try:
             if _needs_guard(model, package):
                 model.validate()
-                yield from (edit._replace(path=edit.path or path) for edit in guard_package(model, package).edits)
+                fix = guard_package(model, package)
+                yield fix._replace(edits=tuple(edit._replace(path=edit.path or path) for edit in fix.edits))
         except (NoFixError, UnreadableError) as refusal:
             name = globs.relative(path, project.root)
             raise NoFixError(f"{name} would have to load without `{package}`, but {refusal}") from None

@@ -13,7 +13,7 @@ from accel_lint.rule import Hazard, NoFixError, codemod
 
 from ..toolkit import layout
 from ..toolkit.rewrite import Rewrite
-from . import stand_ins
+from .stand_ins import StandIn, reads_of
 
 
 @codemod("unguarded-triton-import", "unguarded-vendor-import")
@@ -32,10 +32,11 @@ def guard_package(model: Model, package: str) -> Fix:
     if package != "triton":
         rewrite.unsafe()
     if eager := [each for each in statements if model.runs_on_load(each)]:
-        _wrap_imports(rewrite, package, eager)
-    elif statements:
-        _complete_guard(rewrite, package, statements)
-    return rewrite.finish(f"Let the module load without `{package}`")
+        stand_in = _wrap_imports(rewrite, package, eager)
+    else:
+        stand_in = _complete_guard(rewrite, package, statements)
+    fix = rewrite.finish(f"Let the module load without `{package}`")
+    return stand_in.added_to(fix) if stand_in else fix
 
 
 def _bound(model: Model, statements: list[ImportStatement]) -> list[Binding]:
@@ -46,7 +47,7 @@ def _bound(model: Model, statements: list[ImportStatement]) -> list[Binding]:
     return list(filter(None, found))
 
 
-def _wrap_imports(rewrite: Rewrite, package: str, statements: list[ImportStatement]) -> None:
+def _wrap_imports(rewrite: Rewrite, package: str, statements: list[ImportStatement]) -> StandIn | None:
     model, tree = rewrite.model, rewrite.model.tree
     lines = [layout.own_line(model, each) for each in statements]
     if any(tree.parent(line) is not tree.root for line in lines):
@@ -59,16 +60,15 @@ def _wrap_imports(rewrite: Rewrite, package: str, statements: list[ImportStateme
         raise NoFixError("other code runs between this package's imports")
     bindings, unit = _bound(model, statements), layout.indent_unit(model)
     is_exported = any(model.is_taken_from(last_name(each.target)) for each in bindings)
-    if is_exported or stand_ins.reads_of(model, bindings):
-        handler = "\n" + layout.indented(stand_ins.StandIn(model, package, bindings).with_assignments(), unit)
-    else:
-        handler = f"{unit}pass"
+    stand_in = StandIn(model, package, bindings) if is_exported or reads_of(model, bindings) else None
+    handler = stand_in.gap + layout.indented(stand_in.with_assignments(), unit) if stand_in else f"{unit}pass"
     spans = [layout.whole_lines(model, line) for line in lines]
     imports = "\n".join(model.source.text[start:end] for start, end in spans)
     before, after = _blank_lines_around(model, lines)
     rewrite.edit(*spans[0], f"{before}try:\n{layout.indented(imports, unit)}\nexcept ImportError:\n{handler}{after}")
     for start, end in spans[1:]:
         rewrite.edit(start - 1, end, "")
+    return stand_in
 
 
 def _blank_lines_around(model: Model, lines: list[cst.SimpleStatementLine]) -> tuple[str, str]:
@@ -82,27 +82,26 @@ def _blank_lines_around(model: Model, lines: list[cst.SimpleStatementLine]) -> t
     return "\n" * (bool(above.strip()) and "#" not in above), "\n" * is_tight_below
 
 
-def _complete_guard(rewrite: Rewrite, package: str, statements: list[ImportStatement]) -> None:
+def _complete_guard(rewrite: Rewrite, package: str, statements: list[ImportStatement]) -> StandIn | None:
     """The import is in a `try`, but kernels are defined whether or not it succeeded."""
     model, tree = rewrite.model, rewrite.model.tree
     bindings = _bound(model, statements)
-    exposed = [read for read in stand_ins.reads_of(model, bindings) if _is_exposed(model, read, package)]
+    exposed = [read for read in reads_of(model, bindings) if _is_exposed(model, read, package)]
     if not exposed:
-        return
+        return None
     attempt, handler = _only_handler(model, statements)
-    stand_in = stand_ins.StandIn(model, package, bindings)
+    stand_in = StandIn(model, package, bindings)
     rebound = (each for one in bindings for each in model.visible(last_name(one.target), attempt))
     nulled = next((last_name(each.target) for each in rebound if is_constant(each.value, "None")), None)
     indent = model.outline.indent_at(tree.statement_spans(handler)[0].start)
     end = layout.whole_lines(model, handler).end
     rewrite.edit(end, end, "\n\n" + layout.indented(stand_in.code if nulled else stand_in.with_assignments(), indent))
-    if not nulled:
-        return
     # Where the name is None there are tests for that, so the kernels are guarded instead.
-    for kernel in dict.fromkeys(map(tree.statement, exposed)):
+    for kernel in dict.fromkeys(map(tree.statement, exposed)) if nulled else ():
         if type(kernel) is not cst.FunctionDef or tree.parent(kernel) is not tree.root:
             raise NoFixError("more than kernels needs the package as the module loads")
-        rewrite.guard(kernel, f"{nulled} is not None", otherwise=f"{kernel.name.value} = {stand_in.name}()")
+        rewrite.guard(kernel, f"{nulled} is not None", otherwise=f"{kernel.name.value} = {stand_in.instance}")
+    return stand_in
 
 
 def _is_exposed(model: Model, read: cst.Name, package: str) -> bool:

@@ -2,13 +2,15 @@
 
 import libcst as cst
 
+from accel_lint.core.finding import Fix
 from accel_lint.facts.conventions import words
 from accel_lint.python.model import Binding, Model
 from accel_lint.python.syntax.nodes import last_name
 from accel_lint.rule import NoFixError
 
-from ..toolkit import layout
+from ..toolkit import device_module, layout, module_text
 
+_SHARED = "MissingPackage"
 _MOST_CALLS = 4
 _HOLDERS = (cst.Annotation, cst.Element, cst.DictElement, cst.ListComp, cst.Index, cst.Decorator, cst.Lambda)
 _DECLARATIONS = ("jit", "autotune", "heuristics", "Config", "constexpr")
@@ -32,16 +34,33 @@ _DECLARE = """
 
 
 class StandIn:
+    """A class in the project's device module if several files import the package, and else one in the file."""
+
     def __init__(self, model: Model, package: str, bindings: list[Binding]) -> None:
-        self.name = "_Missing" + "".join(map(str.title, words(package)))
-        if model.tree.names(self.name, model.tree.root):
-            raise NoFixError(f"the name `{self.name}` is taken")
-        self._model, self._bindings = model, bindings
+        self._model, self._bindings, self._module = model, bindings, _shared_module(model, package)
+        name = _SHARED if self._module else "_Missing" + "".join(map(str.title, words(package)))
+        if any(
+            model.binding_at(each) and not _is_shared(model, each) for each in model.tree.names(name, model.tree.root)
+        ):
+            raise NoFixError(f"the name `{name}` is taken")
         made = {_declaration(model, read) for read in reads_of(model, bindings) if _may_run_on_load(model, read)}
         self._declarations = [each for each in _DECLARATIONS if each in made]
-        title = "Triton" if package == "triton" else package
-        code = _STAND_IN.format(name=self.name, title=title, attribute=self._attribute())
-        self.code = layout.in_file_style(model, code + _DECLARE if self._declarations else code).strip()
+        if self._module:
+            self.code = f"from {self._module.name} import {name}"
+            self.instance = layout.in_file_style(model, f'{name}("{package}")')
+        else:
+            title = "Triton" if package == "triton" else package
+            code = _STAND_IN.format(name=name, title=title, attribute=self._attribute())
+            self.code = layout.in_file_style(model, code + _DECLARE if self._declarations else code).strip()
+            self.instance = f"{name}()"
+
+    @property
+    def gap(self) -> str:
+        """The blank line that a class has above it."""
+        return "" if self._module else "\n"
+
+    def added_to(self, fix: Fix) -> Fix:
+        return module_text.with_functions(self._model, fix, self._module.path, {_SHARED}) if self._module else fix
 
     def _attribute(self) -> str:
         if not self._declarations:
@@ -51,13 +70,22 @@ class StandIn:
         return f"self._declare if name {test} else self"
 
     def with_assignments(self) -> str:
-        """The class, and the lines that give it the names that the imports bind."""
+        """The class or its import, and the lines that give it the names that the imports bind."""
         targets: dict[str, dict[str, None]] = {}
         for target, node, _ in self._bindings:
             member = self._model.imported_name(node).rpartition(".")[2] if type(node) is cst.ImportAlias else ""
-            value = f"{self.name}().{member}" if member in self._declarations else f"{self.name}()"
+            value = f"{self.instance}.{member}" if member in self._declarations else self.instance
             targets.setdefault(value, {})[last_name(target)] = None
         return "\n".join([self.code, "", *(" = ".join([*names, value]) for value, names in targets.items())])
+
+
+def _shared_module(model: Model, package: str) -> device_module.DeviceModule | None:
+    module = device_module.module_for(model) if model.is_imported_by_several(package) else None
+    return module if module and module_text.can_grow(model, module.path) else None
+
+
+def _is_shared(model: Model, name: cst.Name) -> bool:
+    return name.value == _SHARED and type(model.tree.parent(name)) is cst.ImportAlias
 
 
 def reads_of(model: Model, bindings: list[Binding]) -> list[cst.Name]:

@@ -58,6 +58,8 @@ def does_without_module(model: Model, at: cst.CSTNode) -> bool:
         return model.settings.is_one_file
     if device_module.is_imported_anyway(model) and not model.is_in_own_layer(at):
         return False
+    if device_module.is_in_library(model) and not model.is_in_own_layer(at):
+        return False
     is_the_source = model.is_in_own_layer(at) or _is_global_pick(model, at)
     return is_the_source or _may_probe_early(model) or not device_module.module_for(model)
 

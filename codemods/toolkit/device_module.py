@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from accel_lint.project.packages import is_test_path, locate, packages_above
+from accel_lint.project.packages import is_installed, is_test_path, join, locate, packages_above
 from accel_lint.project.view import Project
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.memo import memoized
@@ -17,7 +17,6 @@ from accel_lint.rule import NoFixError
 from . import importer, shim
 from .module_text import MARK
 
-_PACKAGING = ("setup.py", "setup.cfg", "pyproject.toml", "PKG-INFO")
 _TIED = ("cuda", "nccl", "DataParallel")
 
 
@@ -25,6 +24,12 @@ class DeviceModule(NamedTuple):
     path: str
     statement: str
     """The import that binds it as `accel`."""
+
+    @property
+    def name(self) -> str:
+        """What the file calls it in an import."""
+        words = self.statement.split()
+        return join(words[1], words[3]) if words[0] == "from" else words[1]
 
 
 @memoized()
@@ -53,6 +58,12 @@ def _earns_its_place(project: Project, path: str) -> bool:
         or any(map(_wraps_in_data_parallel, wrapping))
         or sum(each.has_importers() for each in tied) > 1
     )
+
+
+def is_in_library(model: Model) -> bool:
+    """Whether the module is part of an installed package. It is then the layer of that package's scripts too."""
+    module = module_for(model)
+    return bool(module and packages_above(model.project, module.path)) and is_installed(model.project)
 
 
 def has_module_in_reach(model: Model) -> bool:
@@ -98,11 +109,6 @@ def _first_usable(model: Model, paths: Iterable[str]) -> DeviceModule | None:
     return None
 
 
-def _is_installed(project: Project) -> bool:
-    has_packaging = any(project.is_file(os.path.join(project.root, name)) for name in _PACKAGING)
-    return has_packaging or bool(project.files(os.path.join(".dist-info", "METADATA")))
-
-
 def _importable(model: Model) -> list[str]:
     """The folders from which a file can certainly import a new module."""
     project, own = model.project, model.source.path
@@ -113,7 +119,7 @@ def _importable(model: Model) -> list[str]:
         top = packages[-1]
         if model.is_script() and not is_relative and top not in tops:
             return tops  # it may be run by its path
-        is_on_path = top != project.root and not _is_installed(project) and model.is_imported(os.path.basename(top))
+        is_on_path = top != project.root and not is_installed(project) and model.is_imported(os.path.basename(top))
         return list(dict.fromkeys([top, *[os.path.dirname(top)] * is_on_path, *tops]))
     folder = shim.default_folder(model)
     return [*[folder] * (not is_relative or folder != os.path.dirname(own)), *tops]
@@ -148,7 +154,7 @@ def _main_package(project: Project, tied: list[str]) -> str | None:
     if best is None or len(tops) == 1:
         return best
     is_the_only_one = tops.keys() == {best, ""}
-    return best if (is_the_only_one or 2 * tops[best] > tops.total()) and _is_installed(project) else None
+    return best if (is_the_only_one or 2 * tops[best] > tops.total()) and is_installed(project) else None
 
 
 def _serving_most(project: Project, tied: list[str]) -> str | None:

@@ -16,11 +16,7 @@ from accel_lint.rule import NoFixError
 from . import importer, shim
 
 MARK = "accel-lint adds the functions"
-_DOCSTRING = f'''"""The device that this project runs on. Importing this touches no device.
-
-{MARK} that its fixes call, and changes nothing else.
-"""
-'''
+_DOCSTRING = f'"""The device that we run on. {MARK} that its fixes call."""\n'
 _FUTURE = "from __future__ import annotations"
 _GENERIC_TORCH = (2, 7)
 
@@ -51,6 +47,12 @@ def _definitions(torch: Release) -> dict[str, _Definition]:
 def plain_torch(model: Model) -> Release:
     """The torch to write for where the module can stand in. A port raises the declared one no further than it must."""
     return min(model.usable_torch, max(model.min_torch, _GENERIC_TORCH))
+
+
+def can_grow(model: Model, path: str) -> bool:
+    """Whether there is no module at `path` yet, or one that fixes add to. A shim is never changed."""
+    source = model.project.source(path)
+    return model.settings.api != "shim" and (source is None or MARK in source.text)
 
 
 def known(names: list[str]) -> set[str]:
@@ -84,9 +86,14 @@ def _new_text(definitions: list[_Definition]) -> str:
         for module in dict(imports)
     )
     future = _FUTURE * any(each.since is None for each in definitions)
-    head = "\n\n".join(filter(None, [future, "\n".join(lines), "import torch"]))
-    body = "".join("\n" * (2 if each.code.startswith("def ") else 1) + each.code + "\n" for each in definitions)
-    return f"{_DOCSTRING}\n{head}\n{body}"
+    imported = [future, "\n".join(lines), "import torch" * _uses_torch(definitions)]
+    head = "".join(f"\n{each}\n" for each in imported if each)
+    body = "".join("\n" * (1 + each.code.startswith(("def ", "class "))) + each.code + "\n" for each in definitions)
+    return f"{_DOCSTRING}{head}{body}"
+
+
+def _uses_torch(definitions: list[_Definition]) -> bool:
+    return any("torch" in each.names for each in definitions)
 
 
 def with_functions(model: Model, fix: Fix, path: str, functions: set[str]) -> Fix:
@@ -115,6 +122,8 @@ def _additions(module: Model, missing: dict[str, _Definition]) -> list[Edit]:
     for package, name in _imports([*missing.values()]):
         if not module.bindings_in(module.tree.root, name):
             edits += importer.import_edits(module, f"from {package} import {name}")
+    if _uses_torch([*missing.values()]) and not module.bindings_in(module.tree.root, "torch"):
+        edits += importer.import_edits(module, "import torch")
     if any(each.since is None for each in missing.values()) and not module.mentions(_FUTURE):
         after = re.match(r'(?s).*?""".*?"""', module.source.text)
         edits.append(Edit(at := after.end() if after else 0, at, f"\n\n{_FUTURE}", None, 1))

@@ -1,6 +1,8 @@
 """Modules that come to load without Triton or a vendor's package."""
 
 import runpy
+import subprocess
+import sys
 from importlib.util import find_spec
 
 import pytest
@@ -70,6 +72,33 @@ def test_vendor_package_gets_a_stand_in():
         '''
     )
     assert fixed(before) == (after, "unsafe")
+
+
+@without_triton
+def test_files_share_one_stand_in(project):
+    kernel = "import triton\nimport triton.language as tl\n" + KERNEL
+    move = "import torch\n\n\ndef empty():\n    return torch.empty(1).cuda()\n"
+    project.write({"lab/__init__.py": "", "lab/a.py": kernel, "lab/b.py": kernel, "lab/c.py": move})
+    assert project.fix(select=["ACC4"], unsafe_fixes=False) == []
+    handler = (
+        'except ImportError:\n    from lab.accel import MissingPackage\n\n    triton = tl = MissingPackage("triton")\n'
+    )
+    assert handler in project.read("lab/a.py") and handler in project.read("lab/b.py")
+    assert "import torch" not in project.read("lab/accel.py")
+    done = subprocess.run(
+        [sys.executable, "-c", "import lab.a; lab.a.launch(0)"], cwd=project.root, capture_output=True
+    )
+    assert b"ImportError: This code needs triton" in done.stderr
+    assert project.fix() == []
+    assert "\nimport torch\n\n\nclass MissingPackage" in project.read("lab/accel.py")
+
+
+@pytest.mark.parametrize("others", [{}, {"other.py": "import flash_attn\n"}])
+def test_port_still_reports_the_call_of_a_stand_in(project, others):
+    uses = "from flash_attn import flash_attn_func\n\n\ndef f(q):\n    return flash_attn_func(q)\n"
+    left = project.write({"example.py": uses, **others}).fix(port=True)
+    assert "Missing" in project.read()
+    assert [each.code for each in left] == ["ACC703"]
 
 
 def test_probe_is_skipped_on_rocm(project):

@@ -4,6 +4,8 @@ import pytest
 from machines import on_cpu, on_simulator
 from support import clean
 
+from accel_lint.project.roots import Roots
+
 MOVES = "def move(x):\n    return x.cuda()\n"
 PACKAGED = {"pyproject.toml": '[project]\nname = "lib"\n', "lib/__init__.py": ""}
 
@@ -122,3 +124,11 @@ def test_the_import_stands_in_order_and_in_the_file_s_style(project, before, aft
 def test_a_device_with_an_index_is_one_call(project, before, after):
     project.write({**PACKAGED, "lib/a.py": f"import torch\n\n\ndef f(x, n):\n    return x.to({before})\n"}).fix()
     assert f"return x.to({after})" in project.read("lib/a.py")
+
+
+@pytest.mark.parametrize("mark", ["PKG-INFO", "lab-1.0.dist-info/METADATA"])
+def test_unpacked_release_is_one_project(project, mark):
+    move = "import torch\n\n\ndef empty():\n    return torch.empty(1).cuda()\n"
+    files = {"lab/__init__.py": "", "lab/a.py": move, "lab/loose/inner/__init__.py": "", "lab/loose/inner/b.py": move}
+    project.write({f"release/{name}": text for name, text in {**files, mark: ""}.items()})
+    assert Roots().of(str(project.root / "release/lab/loose/inner/b.py")) == str(project.root / "release")

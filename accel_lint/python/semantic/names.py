@@ -4,12 +4,13 @@ import re
 
 import libcst as cst
 
+from accel_lint.facts.conventions import says
 from accel_lint.facts.tables import table
 from accel_lint.project.packages import join
 from accel_lint.python.semantic.scopes import Binding, reaching
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, dotted, is_constant, string
+from accel_lint.python.syntax.nodes import argument, dotted, is_constant, last_name, string
 
 ACCELERATOR = "get_accelerator()"
 """DeepSpeed's accelerator, wherever it is imported from."""
@@ -52,6 +53,12 @@ def _of_binding(module: Module, binding: Binding) -> str | None:
     return qualified(module, binding.value) if binding.value else None
 
 
+def _is_stand_in(binding: Binding) -> bool:
+    """An object that lets a module load without a package. Code that uses it still needs the package."""
+    made = binding.value.value if type(binding.value) is cst.Attribute else binding.value
+    return type(made) is cst.Call and says("stand-in", last_name(made))
+
+
 def _of_name(module: Module, name: cst.Name) -> str | None:
     bindings = reaching(module, name)
     if not bindings:
@@ -67,7 +74,7 @@ def _of_name(module: Module, name: cst.Name) -> str | None:
     if module.settings.port and len(bindings) > 1:  # a port's torch is new enough to need no stand-in
         tried = [each for each in bindings if not module.tree.enclosing(each.node, cst.ExceptHandler)]
         is_of_torch = tried and all((_of_binding(module, each) or "").startswith("torch.cuda") for each in tried)
-        bindings = tried if is_of_torch else bindings
+        bindings = tried if is_of_torch else [each for each in bindings if each in tried or not _is_stand_in(each)]
     found = {_of_binding(module, binding) for binding in bindings}
     return found.pop() if len(found) == 1 else None
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from accel_lint.facts.conventions import says
-from accel_lint.project.packages import locate
+from accel_lint.project.packages import is_installed, locate
 from accel_lint.python.semantic import calls, flow, options, scopes
 from accel_lint.python.semantic.definitions import (
     Definition,
@@ -28,6 +28,7 @@ from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, has_stars, is_constant, keyword, last_name
 
+_STEPS_INTO_LIBRARY = 2
 _NEVER_NONE = (cst.BaseString, cst.BaseNumber, cst.BinaryOperation, cst.Comparison, cst.List, cst.Tuple, cst.Dict)
 _NO_LIBRARIES = frozenset({"torch", "get_accelerator", *sys.stdlib_module_names, *dir(builtins)})
 
@@ -193,16 +194,26 @@ def is_data(module: Module, node: cst.BaseExpression) -> bool:
 def destinations(
     module: Module, start: cst.BaseExpression, carrier: flow.Carrier | None = None, through_members: bool = True
 ) -> Iterator[tuple[Module, flow.Flow]]:
-    """The flow of a value in its own file, and then in each place where it enters another."""
+    """The flow of a value in its own file, and then in each place where it enters another.
+
+    A library is given any device by its users, and hands it to all of its classes. It is followed only a short way.
+    """
     seen: set[cst.CSTNode] = set()
-    pending: deque[Iterator[Value]] = deque([iter([Value(module, start)])])
+    pending: deque[tuple[Iterator[Value], int]] = deque([(iter([Value(module, start)]), 0)])
     while pending:
-        if (value := next(pending[0], None)) is None:
+        steps, depth = pending[0]
+        if (value := next(steps, None)) is None:
             pending.popleft()
         elif isinstance(value.node, cst.BaseExpression) and value.node not in seen:
             seen.add(value.node)
             yield value.module, (found := flow.forward(value.module, value.node, carrier))
-            pending.append(_steps_on(value.module, found, through_members))
+            depth += bool(depth or (value.module is not module and _is_of_library(value.module)))
+            if depth <= _STEPS_INTO_LIBRARY:
+                pending.append((_steps_on(value.module, found, through_members and not depth), depth))
+
+
+def _is_of_library(module: Module) -> bool:
+    return module.is_in_package and is_installed(module.project)
 
 
 def _steps_on(module: Module, found: flow.Flow, through_members: bool) -> Iterator[Value]:
