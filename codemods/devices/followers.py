@@ -5,10 +5,11 @@ import re
 import libcst as cst
 
 from accel_lint.facts.conventions import says
+from accel_lint.facts.machines import CUDA
 from accel_lint.facts.tables import table
 from accel_lint.python.model import PORTABLE, Holder, Model, Tie
 from accel_lint.python.syntax.memo import memoized
-from accel_lint.python.syntax.nodes import atoms, elements, is_not, last_name, receiver, string
+from accel_lint.python.syntax.nodes import argument, atoms, elements, is_not, last_name, receiver, string
 from accel_lint.rule import NoFixError
 
 from .origins import is_probe
@@ -34,6 +35,8 @@ def follow_tests(widening: Widening, model: Model, device: cst.BaseExpression) -
         here = part.rewrite.model
         test, kinds = _comparison(here, use)
         holder = _holder_of(here, test) if test else None
+        if test is not None and kinds == {"cuda"} and test not in part.opened:
+            _follow_precision_switch(part, test)
         if test is None or holder is None or holder in part.opened or test in part.rewrite.done:
             continue
         if kinds == {"cpu"} and isinstance(test, cst.Comparison):
@@ -41,6 +44,16 @@ def follow_tests(widening: Widening, model: Model, device: cst.BaseExpression) -
         elif kinds == {"cuda"} and (truth := cuda_side(here, holder)) is not None:
             if type(holder) is not cst.Assert and _is_missed(here, holder, truth):
                 part.open(holder)
+
+
+def _follow_precision_switch(widening: Widening, test: cst.BaseExpression) -> None:
+    """As in `autocast("cuda", enabled=device == "cuda")`."""
+    model = widening.rewrite.model
+    call = model.tree.enclosing(test, cst.Call)
+    enabled = argument(call, None, "enabled") if call and last_name(call) in ("autocast", "GradScaler") else None
+    if call and enabled and model.tree.contains(enabled, test) and model.condition(enabled).if_true.within(CUDA):
+        widening.open_test(enabled)
+        widening.port([call], proves_machine=False)
 
 
 def _comparison(model: Model, use: cst.BaseExpression) -> tuple[cst.BaseExpression | None, set[str]]:
