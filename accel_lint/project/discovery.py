@@ -20,7 +20,7 @@ _NEVER_ENTERED = frozenset(
 _ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 _LARGEST_CONFIG = 256 * 1024
 MOST_FILES_BESIDE_CONFIG = 1000
-_MAY_NAME_CUDA = (b"cuda", b"accelerator", b"nccl", b"flash_attention")
+_MAY_NAME_CUDA = (b"cuda", b"accelerator", b"nccl", b"flash_attention", b"flash-attn")
 
 
 def walk(top: str, wanted: Callable[[str, bool], bool] = lambda path, is_folder: True) -> Iterator[str]:

@@ -30,6 +30,8 @@ def _check_auto(hazard: Hazard, document: Document, name: str, strategies: Itera
 @codemod("lightning-accelerator")
 def auto_in_code(hazard: Hazard, model: Model) -> Fix:
     node, rewrite = hazard.node, Rewrite(model)
+    if hazard.detail is None:
+        raise NoFixError("what replaces `gpus` depends on the release of Lightning")
     auto = node.quote + "auto" + node.quote
     if hazard.detail.other_uses:
         raise NoFixError("the name is used for more than the trainer")

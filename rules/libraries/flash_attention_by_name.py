@@ -1,8 +1,8 @@
-import re
 from collections.abc import Iterator
 
 import libcst as cst
 
+from accel_lint.facts.conventions import says
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.nodes import is_constant, last_name, string
 from accel_lint.rule import Example, Hazard, rule
@@ -12,7 +12,7 @@ from accel_lint.rule import Example, Hazard, rule
     "ACC830",
     "flash-attention-by-name",
     nodes=[cst.SimpleString, cst.Arg],
-    triggers=[r"flash_attention_\d"],
+    triggers=[r"flash_attention_\d", "kernels-community/"],
     targets=frozenset({"mps", "cpu"}),
     unless=Model.is_backend_file,
     examples=[
@@ -46,7 +46,7 @@ def flash_attention_by_name(node: cst.SimpleString | cst.Arg, model: Model) -> I
         is_switch = last_name(node.keyword) == "use_flash_attention_2" and last_name(call) == "from_pretrained"
         value = node.value if is_switch and is_constant(node.value, "True") else None
     else:
-        value = node if re.fullmatch(r"flash_attention_\d", string(node) or "") else None
+        value = node if says("flash-attention", string(node) or "") else None
     if value and (targets := model.broken_on(value) & {"mps", "cpu"}) and model.insists_on_flash_attention(value):
         message = 'This asks for FlashAttention whether or not it can run; test for it, and else use "sdpa"'
         yield Hazard(value, message, targets)

@@ -5,14 +5,15 @@ import libcst as cst
 from accel_lint.core.targets import NOT_CUDA
 from accel_lint.facts.machines import CUDA
 from accel_lint.python.model import Model
-from accel_lint.python.syntax.nodes import string
+from accel_lint.python.syntax.nodes import elements, integer, keyword, last_name, string
 from accel_lint.rule import Example, Hazard, rule
 
 
 @rule(
     "ACC833",
     "lightning-accelerator",
-    nodes=[cst.SimpleString],
+    nodes=[cst.SimpleString, cst.Arg],
+    triggers=[r"gpus(?<!\wgpus)\s*="],
     extra_triggers=Model.accelerator_names,
     targets=NOT_CUDA,
     unless=Model.is_backend_file,
@@ -24,12 +25,18 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def lightning_accelerator(node: cst.SimpleString, model: Model) -> Iterator[Hazard]:
+def lightning_accelerator(node: cst.SimpleString | cst.Arg, model: Model) -> Iterator[Hazard]:
     """Lightning's `accelerator` fixed to `"gpu"` or `"cuda"`, or `"gpu"` only if CUDA is there.
 
     `"gpu"` means CUDA or MPS, and the trainer refuses to start with neither. The name is followed through variables,
     options and dictionaries of arguments. The unsafe fix writes `"auto"`.
+    A fixed `gpus=` of Lightning 1 is reported too.
     """
+    if isinstance(node, cst.Arg):
+        if _demands_gpus(model, node):
+            message = 'Lightning refuses to start with `gpus` where it finds none; use `accelerator="auto"`'
+            yield Hazard(node.value, message, model.broken_on(node) - {"mps"})
+        return
     name = string(node)
     if name not in ("gpu", "cuda") or not any(verdict := model.verdict(node, CUDA)):
         return
@@ -47,3 +54,12 @@ def lightning_accelerator(node: cst.SimpleString, model: Model) -> Iterator[Haza
     elif not alternatives:
         message = f'Lightning refuses to start with `accelerator="{name}"` where there is no such device; use "auto"'
         yield Hazard(node, message, verdict.fails_on - ({"mps"} if name == "gpu" else set()), option)
+
+
+def _demands_gpus(model: Model, given: cst.Arg) -> bool:
+    call = model.tree.parent(given)
+    if last_name(given.keyword) != "gpus" or type(call) is not cst.Call or not model.is_launcher(call):
+        return False
+    values = model.sources(given.value)
+    is_fixed = (integer(each) or elements(each) or type(each) is cst.UnaryOperation for each in values)
+    return len(values) == 1 and all(is_fixed) and not keyword(call, "accelerator")

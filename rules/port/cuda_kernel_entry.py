@@ -38,7 +38,7 @@ def cuda_kernel_entry(node: cst.Call | ImportStatement, model: Model) -> Iterato
 
     The place of entry is reported, and nothing inside. Where a gate stands before it, the gate is reported instead.
     """
-    if type(node) is cst.Call and model.xformers_test(node):
+    if model.xformers_test(node):
         return
     if (kernel := model.entry_at(node)) and not model.tree.enclosing(node, cst.Annotation):
         message = f"This enters {kernel.what}; give other backends a branch in plain torch"

@@ -21,7 +21,7 @@ _BUILT_ON_TORCH = ("torch", "transformers", "lightning", "pytorch_lightning")
     "device-in-config",
     kinds=["yaml", "toml", "json"],
     nodes=[Setting, Malformed],
-    triggers=[r"cuda(?<![\w/.]cuda)(?![\w/.-])", r"accelerator\W+gpu\b", r"flash_attention_\d", r"nccl\b"],
+    triggers=[r"cuda(?<![\w/.]cuda)(?![\w/.-])", r"accelerator\W+gpu\b", r"flash[_-]att", r"nccl\b"],
     targets=NOT_CUDA,
     causes=lambda document, span: [document.source.text[span.start : span.end].partition(":")[0]],
     examples=[
@@ -53,8 +53,8 @@ def device_in_config(setting: Setting | Malformed, document: Document) -> Iterat
         return
     if not any(Model.project_imports(project, each) for each in _BUILT_ON_TORCH):
         return
-    (message, targets), key = tie, setting.keys[-1]
-    if not project.files_with(key) and "_target_" not in setting.table and key != "accelerator":
+    (message, targets), key = tie, "device_map" if "device_map" in setting.keys else setting.keys[-1]
+    if key.isidentifier() and not project.files_with(key) and "_target_" not in setting.table and key != "accelerator":
         return
     if loads := Model.default_loads(project, path, setting.keys):
         targets &= frozenset().union(*(each.targets for each in loads))
@@ -69,14 +69,15 @@ def _tie(setting: Setting, document: Document) -> tuple[str, frozenset[str]] | N
     if key == "accelerator" and name in ("gpu", "cuda") and document.project.memo(uses_lightning):
         message = f"Lightning refuses to start with `{name}` where there is no such device; use `auto`"
         return message, NOT_CUDA - ({"mps"} if name == "gpu" else set())
-    if name == "cuda" and (is_device_name(key.removesuffix("s")) or "device_map" in setting.keys):
+    names_device = is_device_name(key.removesuffix("s")) or key.lower() in ("gpu", "gpus")
+    if name == "cuda" and (names_device or "device_map" in setting.keys):
         return (
             "This setting is a device on NVIDIA and AMD GPUs only; have the program choose one as it starts",
             NOT_CUDA,
         )
     if name == "nccl" and says("collective-backend", key):
         return "NCCL needs an NVIDIA or AMD GPU; have the program take the default backend of its device", NOT_CUDA
-    if re.fullmatch(r"flash_attention_\d", name) and says("attention-option", key):
+    if says("flash-attention", name, setting.value) and says("attention-option", key):
         return "This asks for FlashAttention whether or not it can run; default to `sdpa`", frozenset({"mps", "cpu"})
     return None
 

@@ -214,3 +214,20 @@ def test_probe_is_imported_beside_transformers(project, head, indent):
     assert project.write(imported + load * 2).fix() == []
     probe = f"{indent}from transformers.utils import is_flash_attn_2_available\n"
     assert project.read() == imported + probe + load.replace('2"', '2" if is_flash_attn_2_available() else "sdpa"') * 2
+
+
+def test_flash_attention_from_the_hub(project):
+    project.check('load(attn_implementation="kernels-community/flash-attn2")  # ACC830\n')
+
+
+def test_xformers_imported_where_it_was_found(project):
+    source = """
+        from importlib.util import find_spec
+
+        def attend(q):
+            if find_spec("xformers") is not None:
+                import xformers.ops as xops
+                return xops.memory_efficient_attention(q, q, q)  # ACC832
+            return q
+        """
+    project.check(source, port=True)

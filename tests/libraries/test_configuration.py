@@ -178,3 +178,11 @@ def test_setting_that_the_program_does_not_read(project, use, extra, is_reported
 def test_port_reports_other_files_unless_the_default_is_portable(project, default, is_reported):
     project.write({"train.py": HYDRA, "conf/config.yaml": default, "conf/runs_of/large.yaml": "device: cuda\n"})
     assert (("conf/runs_of/large.yaml", 1, "ACC840") in project.found(port=True)) == is_reported
+
+
+@pytest.mark.parametrize(
+    "setting", ["gpu: cuda:0", "device_map: {'': cuda}", "backend: nccl", "attn_implementation: flash_attention_2"]
+)
+def test_keys_that_tie_a_program(project, setting):
+    program = reader('"run.yaml"').replace("device", setting.partition(":")[0])
+    project.check({"train.py": program, "run.yaml": f"{setting}  # ACC840\n"})

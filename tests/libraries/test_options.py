@@ -213,3 +213,31 @@ def test_raise_that_leads_to_a_fallback_is_no_gate(project):
             flash_attn_func = None
         """
     project.check(source, port=True)
+
+
+def test_named_list_of_devices_is_a_gate(project):
+    source = """
+        KINDS = ("cpu", "cuda")
+
+        def place(net, kind):
+            if kind not in KINDS:  # ACC701
+                raise ValueError(kind)
+            return net.to(kind)
+
+        def check(x):
+            assert x.device.type in KINDS, "no such device"  # ACC701
+        """
+    project.check(source, port=True)
+
+
+def test_gpus_of_lightning_1(project):
+    source = """
+        pl.Trainer(gpus=1)  # ACC833
+        pl.Trainer(gpus=[0, 1])  # ACC833
+        pl.Trainer(gpus=-1)  # ACC833
+        pl.Trainer(gpus=0)
+        pl.Trainer(gpus=1 if wanted else 0)
+        cluster.reserve(gpus=1)
+        """
+    project.check(LIGHTNING + clean(source))
+    assert len(project.fix()) == 3

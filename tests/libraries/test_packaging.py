@@ -76,3 +76,21 @@ def test_environment_for_macos_beside_it(project):
     project.write({"env.yml": "dependencies: [pytorch, cudatoolkit]\n", "train_cpu.yml": "seed: 1\n"})
     assert project.found(target=["mps"]) == [("env.yml", 1, "ACC841")]
     assert project.write({"env_macos.yml": "dependencies: [pytorch]\n"}).found(target=["mps"]) == []
+
+
+@pytest.mark.parametrize(
+    ("default", "is_reported"),
+    [
+        ("include: [parts/base.yml]", True),
+        ("services:\n  web:\n    extends: {file: ./parts/base.yml, service: app}", True),
+        ("services:\n  web:\n    extends: {file: parts/base.yml, service: other}", False),
+        ("services:\n  web:\n    profiles: [x]\n    extends: {file: parts/base.yml, service: app}", False),
+    ],
+)
+def test_compose_file_that_the_default_draws_on(project, default, is_reported):
+    project.write({"compose.yaml": default, "parts/base.yml": SERVICE + "    runtime: nvidia\n"})
+    assert project.found(port=True) == [("parts/base.yml", 4, "ACC842")] * is_reported
+
+
+def test_services_that_are_no_mapping(project):
+    assert project.write({"compose.yaml": "services: [{app: {runtime: nvidia}}]"}).found(port=True) == []

@@ -49,6 +49,7 @@ GATE_TRIGGERS = (
     r"capab",
 )
 _TESTS_A_FLAG = re.compile(r"\b(?:if|elif|assert)\s+(?:not\s+)?[\w.]+(?:\(\))?\s*(?:[:,\n]|else\b|and\b)")
+_TESTS_A_LIST = re.compile(r"\b(?:if|elif|assert)\s[^\n]*\sin\s+\w+\s*[:,\n]")
 _HALF = ("half", "bfloat16", "float16")
 _GENERIC_RUNTIME = ("torch.accelerator.", "torch.get_device_module()", "torch.amp.", "torch.autocast")
 _PUTS_DATA = (Place.TENSOR, Place.DEVICE, Place.LOAD)
@@ -160,8 +161,10 @@ def is_reported_otherwise(module: Module, holder: cst.CSTNode) -> bool:
 
 
 def flags_of_gates(module: Module) -> Iterator[int]:
-    """Where the file tests a bare flag, which may stand for a probe under any name."""
-    return (match.start() for match in module.outline.live_matches(_TESTS_A_FLAG))
+    """Where the file tests a bare flag, which may stand for a probe under any name, or a named list."""
+    may_list_devices = module.mentions("cuda") or module.mentions("DEVICE")
+    for pattern in (_TESTS_A_FLAG, _TESTS_A_LIST) if may_list_devices else (_TESTS_A_FLAG,):
+        yield from (match.start() for match in module.outline.live_matches(pattern))
 
 
 def _asked_of_nvidia(module: Module, test: cst.BaseExpression) -> str | None:

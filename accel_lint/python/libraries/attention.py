@@ -8,6 +8,7 @@ import libcst as cst
 
 from accel_lint.facts.conventions import says
 from accel_lint.python.builds.list_flow import key_of
+from accel_lint.python.devices.vendor_imports import ImportStatement, packages_of
 from accel_lint.python.guards.branches import IMPORT_ERRORS, exits_before, handler_for, tests_around
 from accel_lint.python.guards.conditions import condition
 from accel_lint.python.guards.context import reach
@@ -118,10 +119,14 @@ def _members(module: Module, value: cst.BaseExpression) -> Iterator[str]:
             yield member if holder.endswith("SDPBackend") else ""
 
 
-def xformers_test(module: Module, call: cst.Call) -> cst.If | cst.IfExp | None:
-    """For a call that runs xformers or switches it on, the test which found that the package imports."""
-    is_switch = last_name(call) == "enable_xformers_memory_efficient_attention"
-    if not is_switch and not callee(module, call).startswith("xformers.ops."):
+def xformers_test(module: Module, node: cst.Call | ImportStatement) -> cst.If | cst.IfExp | None:
+    """For code that imports xformers, runs it or switches it on, the test which found that the package imports."""
+    if isinstance(node, cst.Call):
+        is_switch = last_name(node) == "enable_xformers_memory_efficient_attention"
+        is_xformers = is_switch or callee(module, node).startswith("xformers.ops.")
+    else:
+        is_xformers = set(packages_of(module, node)) == {"xformers"}
+    if not is_xformers:
         return None
-    passed = ((each, condition(module, each.test).when(truth)) for each, truth in branches_to(module, call))
+    passed = ((each, condition(module, each.test).when(truth)) for each, truth in branches_to(module, node))
     return next((each for each, reached in passed if "xformers" in reached.known), None)

@@ -53,7 +53,7 @@ def default_loads(kind: type[Module], project: Project, path: str, keys: Keys = 
         for each in loads
         if (each.read is None or (each.package + keys)[0] in each.read)
         and not any(_sets(project, part, each.package + keys) for part in each.later)
-        and not project.memo(_overwrites, kind, each.program, keys[-1])
+        and not (keys[-1].isidentifier() and project.memo(_overwrites, kind, each.program, keys[-1]))
     ]
 
 
