@@ -6,6 +6,7 @@ import tokenize
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from functools import cached_property
 from itertools import accumulate
 
@@ -53,6 +54,8 @@ class Source:
     """`text` has no BOM and ends its lines in "\\n"; `edited` gives the file's own bytes back."""
 
     is_notebook = False
+    magics: Sequence[Span] = ()
+    """In a notebook, what `text` leaves out of `written`: each magic, shell line and shell cell."""
 
     def __init__(self, path: str, data: bytes, kind: str) -> None:
         self.path = path
@@ -73,9 +76,15 @@ class Source:
         self.written = self.text
         """`text` as its author sees it, at the same offsets: in a notebook, with the magics."""
 
+    def read_as(self, text: str) -> "Source":
+        """With a stand-in of the same length for `text`."""
+        stand_in = copy(self)
+        stand_in.text = text
+        return stand_in
+
     @cached_property
     def _line_starts(self) -> list[int]:
-        return list(accumulate((len(line) + 1 for line in self.text.split("\n")), initial=0))
+        return list(accumulate((len(line) + 1 for line in self.written.split("\n")), initial=0))
 
     def position(self, offset: int) -> Position:
         row = bisect_right(self._line_starts, offset)

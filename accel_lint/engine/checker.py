@@ -4,8 +4,8 @@ import gc
 import os
 from collections import Counter
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 
 from accel_lint.core.errors import AccelLintError, UnreadableError
 from accel_lint.core.finding import Finding, Fix, Position, Span, affecting
@@ -73,7 +73,7 @@ class Checker:
                     result.has_dead_end = document.has_dead_end()
                 document.close()
         except UnreadableError as error:
-            result.findings = [_unreadable(rule, path, source, error) for rule in rules if rule.name == UNREADABLE]
+            result.findings = _despite(error, path, source, project, rules)
         except AccelLintError as error:
             result.error = str(error)
         if self._with_inputs:
@@ -107,6 +107,21 @@ def _unreadable(rule: Rule, path: str, source: Source | None, error: UnreadableE
     position = source.position(error.offset) if source else Position(1, 1)
     message = str(error)[:1].upper() + str(error)[1:]
     return Finding(rule.code, rule.name, message, path, Span(error.offset, error.offset), position, position, ())
+
+
+def _despite(
+    error: UnreadableError, path: str, source: Source | None, project: Project, rules: list[Rule]
+) -> list[Finding]:
+    """What can be said of a file that was not read whole. No fix is safe beside code that was not seen."""
+    errors, found = [error], []
+    with suppress(UnreadableError, AccelLintError), _blaming("the parser", path):
+        if source and (part := open_document(source, project).readable_part()):
+            with room_to_recurse():
+                found = [each for each in _findings(part[0], rules) if each.name != UNUSED_SUPPRESSION]
+            errors = part[1]
+    found = [replace(each, fix=None, no_fix_reason="LibCST cannot read all of this file") for each in found]
+    found += (_unreadable(rule, path, source, each) for each in errors for rule in rules if rule.name == UNREADABLE)
+    return sorted(found, key=lambda finding: finding.sort_key)
 
 
 def _findings(document: Document, rules: list[Rule]) -> Iterator[Finding]:

@@ -50,12 +50,13 @@ class Suppressions:
     def _code_for(self, directive: Directive, comment_ends: dict[int, int]) -> int:
         """An offset in the code that a comment is about: its own line, or the next if it stands alone."""
         source, (start, end) = self._document.source, directive.comment
-        if not directive.is_own or source.text[source.line_at(start).start : start].strip():
+        # A notebook's magic is a comment to Python, but not as it is written.
+        if not directive.is_own or source.written[source.line_at(start).start : start + 1].strip() not in ("#", "/"):
             return start
         while True:
             while source.text[end : end + 1].isspace():
                 end += 1
-            if end not in comment_ends:
+            if end not in comment_ends or source.written[end] != source.text[end]:
                 return end
             end = comment_ends[end]
 

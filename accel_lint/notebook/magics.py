@@ -20,7 +20,10 @@ _MAGIC = re.compile(
     )""",
     re.VERBOSE | re.MULTILINE,
 )
-_RUNS_PYTHON = re.compile(r"%(?:time|timeit|prun|memit)(?:[ \t]+-[a-zA-Z](?:[ \t]*\d+)?)*[ \t]+")
+_OPTIONS = r"(?:[ \t]+-(?:[a-zA-Z](?:[ \t]*\d+)?|[a-z]{2}|-[a-z-]+)(?!\S))*"
+_RUNS_PYTHON = re.compile(rf"%(?:time|%?(?:timeit|prun|memit)){_OPTIONS}[ \t]+(?=[^\s#-])")
+_SHELL_CELL = re.compile(r"\s*%%(?:script +)?(?:bash|sh|shell|sx|system|!)(?!\S)")
+_SUPPRESSION = re.compile(r"(?<=\s)#\s*(?:accel-lint|noqa):.*\Z")
 _TAKES_NAMES = re.compile(r"%(?:\w*prun|debug|memit|store|time|timeit|xdel)\b")
 _TOKEN = re.compile(rf"{PYTHON_COMMENT_OR_STRING}|\\\n|[(\[{{]|[)\]}}]|\n|\Z")
 _INTERPOLATED = re.compile(r"\{[^{}\n]*\}|\$\w+")
@@ -40,8 +43,24 @@ def python_start(code: str) -> tuple[int, bool] | None:
     while header := _CELL_MAGIC.match(code, start):
         if header[1] not in _SHARED_NAMES | _OWN_NAMES:
             return None
+        if _RUNS_PYTHON.match(code, header.start(1) - 2) and parses(neutralised(code[start:])[0]):
+            return start, False  # its first line has a statement too
         start, shares_names = header.end(), shares_names and header[1] in _SHARED_NAMES
     return start, shares_names
+
+
+def is_shell_cell(code: str) -> bool:
+    return bool(_SHELL_CELL.match(code))
+
+
+def as_comments(script: str) -> str:
+    """A shell cell as Python that does nothing."""
+    return re.sub(r"(?:\\\n|.)+", lambda line: _with_suppression("#".ljust(len(line[0])), line[0]), script)
+
+
+def _with_suppression(python: str, magic: str) -> str:
+    comment = _SUPPRESSION.search(f" {magic}")
+    return python[: -len(comment[0])] + comment[0] if comment else python
 
 
 def parses(code: str) -> bool:
@@ -71,10 +90,10 @@ def _stand_in(magic: str, is_whole_line: bool, is_indented: bool) -> tuple[str, 
         python = ("_;" if is_whole_line else "_,").ljust(timer.end()) + magic[timer.end() :]
         if parses(python):
             return python, timer.end()
-    python = _mentions(magic)
+    python = _mentions(_SUPPRESSION.sub(lambda comment: " " * len(comment[0]), magic))
     if is_whole_line and not is_indented and python.strip() == "_":
         python = "#".ljust(len(magic))  # as a comment, `!pip install` stays above an import that a fix adds
-    return python, len(magic)
+    return _with_suppression(python, magic), len(magic)
 
 
 def _next_statement(code: str, start: int) -> int:

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from accel_lint.core.errors import UnreadableError
-from accel_lint.core.finding import Edit, Position, in_order
+from accel_lint.core.finding import Edit, Position, Span, in_order
 from accel_lint.core.source import MAX_BYTES, Source, check_plain_text
 from accel_lint.notebook.layout import StoredCell, code_cells
-from accel_lint.notebook.magics import neutralised, parses, python_start
+from accel_lint.notebook.magics import Magic, as_comments, is_shell_cell, neutralised, parses, python_start
 
 _INDENTED = re.compile(r"(?:[ \t]*(?:#.*)?\n)*[ \t]+[^\s#]")
 # The empty line keeps the end of a cell apart from the start of the next, so an insertion belongs to one of them.
@@ -24,7 +24,11 @@ class _Cell:
         """The length of the `%%` lines at the top, which are not part of the joined text."""
         self.shares_names = shares_names
         self.written = source.text[skipped:]
+        self.is_shell = is_shell_cell(self.written)
         self.python, self.magics = neutralised(self.written)
+        if self.is_shell:
+            whole = Span(0, len(self.written))
+            self.python, self.magics = as_comments(self.written), [Magic(whole, whole)]
         self.lead_in = "if 1:\n" if _INDENTED.match(self.python) else ""  # IPython lets a cell begin indented
         self.start = start + len(self.lead_in)
         self.end = self.start + len(self.python)
@@ -47,13 +51,18 @@ class Notebook(Source):
         start = 0
         for stored in code_cells(self._json.replace("\ufeff", " ", self._json.startswith("\ufeff"))):
             source = Source("cell", stored.code.encode(errors="surrogatepass"), "text")
-            if python := python_start(source.text):
+            if python := (0, True) if is_shell_cell(source.text) else python_start(source.text):
                 self._cells.append(_Cell(stored, source, *python, start))
                 start = self._cells[-1].end + len(_AFTER_CELL)
         if start > MAX_BYTES:
             raise UnreadableError(f"the notebook's code is over the size limit of {MAX_BYTES // 2**20} MiB")
         self.text = "".join(cell.lead_in + cell.python + _AFTER_CELL for cell in self._cells)
         self.written = "".join(cell.lead_in + cell.written + _AFTER_CELL for cell in self._cells)
+        self.magics = [
+            Span(cell.start + each.replaced.start, cell.start + each.replaced.end)
+            for cell in self._cells
+            for each in cell.magics
+        ]
 
     def _cell_at(self, offset: int) -> _Cell:
         return self._cells[bisect_right(self._cells, offset, key=lambda cell: cell.start - len(cell.lead_in)) - 1]
@@ -71,9 +80,16 @@ class Notebook(Source):
         at = cell.stored.offset_in_file(cell.source.raw_offset(cell.own_offset(offset)))
         return Position(self._json.count("\n", 0, at) + 1, at - self._json.rfind("\n", 0, at))
 
+    def _out_of_shell(self, edit: Edit) -> Edit:
+        """Python sees comments in a shell cell. Lines that it puts among them belong to the next cell of Python."""
+        if edit.start == edit.end and "\n" in edit.content and self._cell_at(edit.start).is_shell:
+            start = next((each.start for each in self._cells if each.start > edit.start and not each.is_shell), None)
+            return edit if start is None else edit._replace(start=start, end=start, content=edit.content.lstrip("\n"))
+        return edit
+
     def _by_cell(self, edits: Sequence[Edit]) -> dict[_Cell, list[Edit]]:
         by_cell: dict[_Cell, list[Edit]] = defaultdict(list)
-        for edit in in_order(list(edits)):
+        for edit in in_order(list(map(self._out_of_shell, edits))):
             by_cell[self._cell_at(edit.start)].append(edit)
         return by_cell
 
@@ -83,7 +99,7 @@ class Notebook(Source):
                 return obstacle
             # A block that opens in one cell and goes on in the next is valid only in the joined text.
             python = neutralised(self._code_after(cell, own).replace("\r\n", "\n")[cell.skipped :])[0]
-            if parses(cell.lead_in + cell.python) and not parses(cell.lead_in + python):
+            if not cell.is_shell and parses(cell.lead_in + cell.python) and not parses(cell.lead_in + python):
                 return "the rewrite would span notebook cells"
         return None
 
@@ -95,6 +111,8 @@ class Notebook(Source):
         if edit.shared_rank and not cell.shares_names:
             return "what the rewrite must define would be lost after its %%timeit cell"
         start, end = edit.start - cell.start, edit.end - cell.start
+        if "\n" in edit.content and (cell.is_shell or cell.written[start:].lstrip().startswith("%%")):
+            return "the rewrite would change an IPython magic"
         for magic in cell.magics:
             # Python sees blanks there, so the edit is meant for the command: a version in `pip install`.
             is_inside = magic.replaced.start < start <= end <= magic.replaced.end

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
+from accel_lint.core.errors import UnreadableError
 from accel_lint.core.finding import Edit, Span
 from accel_lint.core.rule import Rule
 from accel_lint.core.source import Source
@@ -41,6 +42,10 @@ class Document(ABC):
     def statement_at(self, offset: int) -> Span:
         """The lines on which a comment suppresses a finding at `offset`."""
         return self.source.line_at(offset)
+
+    def readable_part(self) -> "tuple[Document, list[UnreadableError]] | None":
+        """For a valid file that the parser gave up on: what it can read, and an error for each part left out."""
+        return None
 
     def close(self) -> None:
         """Let go of what was worked out, so that it is freed at once and not by the garbage collector."""

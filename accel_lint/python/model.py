@@ -3,11 +3,12 @@
 Each answer is documented where it is worked out. Those that lead into other files give the models of these.
 """
 
-from collections.abc import Callable, Iterator
-from typing import Concatenate, ParamSpec, TypeVar, cast
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 import libcst as cst
 
+from accel_lint.core.rule import Rule
 from accel_lint.project import graph
 from accel_lint.project.view import Project
 from accel_lint.python.builds import list_flow, loaders, rocm_reach, triton_ptx
@@ -54,7 +55,8 @@ from accel_lint.python.guards.branches import IMPORT_ERRORS, Holder, chain_of
 from accel_lint.python.guards.known_tests import DISTRIBUTED_IS_BUILT
 from accel_lint.python.guards.reachability import ANY_ACCELERATOR, ANYWHERE, PROBE, Evidence
 from accel_lint.python.guards.vendors import vendor_packages
-from accel_lint.python.libraries import attention, choices, configs, lightning
+from accel_lint.python.libraries import attention, choices, configs, ipython, lightning
+from accel_lint.python.libraries.ipython import Magic
 from accel_lint.python.libraries.lightning import uses_lightning
 from accel_lint.python.semantic import (
     calls,
@@ -286,3 +288,11 @@ class Model(Module):
     is_imported = _of_project(graph.is_imported)
     is_imported_by_several = _of_project(graph.is_imported_by_several)
     is_given_to = _of_project(graph.is_given_to)
+
+    # Notebooks
+    magics = ipython.magics
+    node_beside = ipython.node_beside
+
+    def nodes_for(self, rule: Rule) -> Iterable[Any]:
+        nodes = super().nodes_for(rule)
+        return [*nodes, *self.magics()] if self.source.magics and Magic in rule.nodes else nodes

@@ -33,8 +33,8 @@ class Dependency:
     """As PEP 508 writes it."""
     span: Span
     """Of the requirement without its quotes; for Poetry, of the value."""
-    style: Literal["plain", "inline", "quoted", "poetry"] = "plain"
-    """An "inline" one shares its line with the key in `setup.cfg`."""
+    style: Literal["plain", "inline", "quoted", "poetry", "shell"] = "plain"
+    """An "inline" one shares its line with the key in `setup.cfg`. The span of a "shell" word has its quotes."""
 
 
 class DependencyList(Document):

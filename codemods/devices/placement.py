@@ -215,17 +215,18 @@ def hardcoded_backend(hazard: Hazard, model: Model) -> Fix:
 def _check_block(model: Model, node: cst.CSTNode) -> None:
     """A wait or a stream beside code that only CUDA runs belongs to that code, and a change would be half of one."""
     block = model.tree.parent(model.tree.statement(node))
-    lines = [each for each in model.tree.body(block) if type(each) is cst.SimpleStatementLine] if block else []
     own = model.local_reach(node).machines
-    for site in model.sites_in(lines if model.function_of(node) else []):
-        is_beside = block and model.tree.contains(block, site.node) and model.local_reach(site.node).machines >= own
-        if (
-            is_beside
-            and site.tie is Tie.CUDA_ONLY
-            and not model.is_standalone(site)
-            and not model.is_probing(site.node)
-        ):
+    for site in _cuda_only_in(model, block) if block and model.function_of(node) else ():
+        if model.local_reach(site.node).machines >= own:
             raise NoFixError(f"`{model.tree.code(site.node)}` beside it is for CUDA only")
+
+
+@memoized(())
+def _cuda_only_in(model: Model, block: cst.CSTNode) -> list[Site]:
+    lines = [each for each in model.tree.body(block) if type(each) is cst.SimpleStatementLine]
+    sites = (each for each in model.sites_in(lines) if each.tie is Tie.CUDA_ONLY)
+    beside = (each for each in sites if model.tree.contains(block, each.node))
+    return [each for each in beside if not model.is_standalone(each) and not model.is_probing(each.node)]
 
 
 @codemod("cuda-tensor-type", "cuda-amp", "cuda-api", "other-vendor-api")

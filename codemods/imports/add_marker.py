@@ -36,6 +36,8 @@ def _vouches_for(document: Document, package: str) -> bool:
     """Whether this list is why the project's modules may import `package` unguarded."""
     folder = os.path.dirname(globs.relative(document.source.path, document.project.root))
     is_known = package in vendor_packages(document.settings)
+    if document.source.is_notebook:
+        return False
     return is_known and folder in ("", "requirements") and is_required(document.project, package)
 
 
@@ -76,6 +78,11 @@ def _marked(text: str, dependency: Dependency, marker: str) -> Edit:
         return Edit(start, end, f"{{ {fields}, {entry} }}")
     # After a URL, a semicolon with no space before it is part of the URL.
     separator = " ; " if "://" in dependency.text else "; "
+    if dependency.style == "shell":
+        is_quoted = end - start > len(dependency.text)
+        if re.search(r"[$`{\\'\"]" if is_quoted else r"[$`{\\<>]", dependency.text):
+            raise NoFixError("the shell changes this word before pip sees it")
+        return Edit(start, end, f'"{dependency.text}{separator}{in_single_quotes}"')
     if dependency.style == "inline":
         # On the key's own line, setuptools would split the value at the semicolon.
         key_end = len(text[:start].rstrip(" \t"))

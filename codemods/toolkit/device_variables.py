@@ -4,6 +4,7 @@ import re
 
 import libcst as cst
 
+from accel_lint.core.finding import Span
 from accel_lint.python.model import PROBE, Model
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import argument, last_name
@@ -71,16 +72,12 @@ def must_not_probe(model: Model, node: cst.CSTNode) -> bool:
 
 def is_too_early_to_probe(model: Model, node: cst.CSTNode) -> bool:
     """Asking the driver for a device fixes which ones are visible, and keeps a forked child from using them."""
-    later = (
-        each
-        for each in needs_fresh_driver(model)
-        if model.span(each) > model.span(node) or model.tree.parent(model.tree.statement(each)) is not model.tree.root
-    )
-    return next(later, None) is not None
+    return any(not is_top_level or span > model.span(node) for span, is_top_level in needs_fresh_driver(model))
 
 
 @memoized()
-def needs_fresh_driver(model: Model) -> list[cst.CSTNode]:
+def needs_fresh_driver(model: Model) -> list[tuple[Span, bool]]:
+    """Where the file forks or chooses the visible devices, and whether that runs in the order of the file."""
     found: list[cst.CSTNode] = [
         each for each in model.select(cst.Call, *_STARTS_PROCESSES) if last_name(each) in _STARTS_PROCESSES
     ]
@@ -92,4 +89,8 @@ def needs_fresh_driver(model: Model) -> list[cst.CSTNode]:
             else entry and type(model.tree.parent(entry)) is cst.AssignTarget and last_name(entry.value) == "environ"
         )
         found += [name] if is_set and name.raw_value.endswith("_VISIBLE_DEVICES") else []
-    return found
+    places = [(model.span(each), model.tree.parent(model.tree.statement(each)) is model.tree.root) for each in found]
+    for magic in model.magics():
+        if magic.sets_variable and magic.variable and magic.variable.text.endswith("_VISIBLE_DEVICES"):
+            places.append((magic.span, not model.outline.indent_at(magic.span.start)))
+    return places

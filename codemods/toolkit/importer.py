@@ -36,6 +36,7 @@ def bound_by(statement: str) -> str:
     return match[3] or match[2].partition(".")[0]
 
 
+@memoized(False)
 def _is_taken(model: Model, word: str) -> bool:
     """Whether a new global of this name could clash with, or be hidden by, one of the file's own."""
     return any(model.is_variable(name) for name in model.tree.names(word, model.tree.root))

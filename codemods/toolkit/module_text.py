@@ -59,10 +59,15 @@ def known(names: list[str]) -> set[str]:
     return _definitions(_GENERIC_TORCH).keys() & names
 
 
+@cache
+def _shim_imports() -> list[ast.ImportFrom]:
+    return [each for each in ast.parse(shim.template()).body if type(each) is ast.ImportFrom]
+
+
 def _imports(definitions: list[_Definition]) -> list[tuple[str, str]]:
     """The shim's imports that these need, as (module, name)."""
     used = {name for each in definitions for name in each.names}
-    statements = (each for each in ast.parse(shim.template()).body if type(each) is ast.ImportFrom)
+    statements = _shim_imports()
     return [(each.module or "", alias.name) for each in statements for alias in each.names if alias.name in used]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core import globs
-from accel_lint.core.finding import Edit
+from accel_lint.core.finding import Edit, Span
 from accel_lint.python.model import Model, Place
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import last_name
@@ -56,11 +56,9 @@ def _is_plain_data(model: Model) -> bool:
 
 
 def _nodes_in(model: Model, edit: Edit) -> list[cst.BaseExpression]:
-    near: list[cst.BaseExpression] = model.tree.nodes_near(
-        [edit.start, *(at for at in model.offsets_of("cuda|nccl|pu\\b|mps") if edit.start <= at < edit.end)],
-        (cst.Attribute, cst.Name, cst.SimpleString, cst.FormattedString, cst.Integer),
-    )
-    return [each for each in near if model.span(each).start < edit.end and edit.start < model.span(each).end]
+    named = model.in_range("cuda|nccl|pu\\b|mps", edit.start, edit.end)
+    kinds = cst.Attribute, cst.Name, cst.SimpleString, cst.FormattedString, cst.Integer
+    return model.tree.overlapping(Span(edit.start, edit.end), [edit.start, *named], kinds)
 
 
 def _names_removed(model: Model, edit: Edit) -> Iterator[tuple[cst.CSTNode, str]]:

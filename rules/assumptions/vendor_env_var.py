@@ -4,7 +4,7 @@ import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
 from accel_lint.facts.tables import table
-from accel_lint.python.model import Model
+from accel_lint.python.model import Magic, Model
 from accel_lint.python.syntax.nodes import argument, last_name, string, text_of
 from accel_lint.rule import Example, Hazard, rule
 
@@ -15,7 +15,7 @@ _LOGGING = {"print", "info", "debug", "warning", "log"}
 @rule(
     "ACC303",
     "vendor-env-var",
-    nodes=[cst.SimpleString, cst.Arg],
+    nodes=[cst.SimpleString, cst.Arg, Magic],
     triggers=[_VARIABLE, "cuda_visible_devices"],
     targets=NOT_CUDA,
     causes=Model.once_for_function("visible devices"),
@@ -33,25 +33,34 @@ _LOGGING = {"print", "info", "debug", "warning", "log"}
         )
     ],
 )
-def vendor_env_var(node: cst.SimpleString | cst.Arg, model: Model) -> Iterator[Hazard]:
+def vendor_env_var(node: cst.SimpleString | cst.Arg | Magic, model: Model) -> Iterator[Hazard]:
     """Devices chosen or counted through `CUDA_VISIBLE_DEVICES` alone.
 
     ROCm honours it. XPU reads `ZE_AFFINITY_MASK`, Ascend `ASCEND_RT_VISIBLE_DEVICES` and Gaudi
     `HABANA_VISIBLE_MODULES`. A file that names one of those too is not reported, nor is a value that is only logged.
     """
-    if isinstance(node, cst.Arg):
+    if isinstance(node, Magic):
+        is_used = node.variable is not None and node.variable.text == _VARIABLE
+    elif isinstance(node, cst.Arg):
         call = model.tree.parent(node)
         is_used = last_name(node.keyword) == _VARIABLE or (
             last_name(node.keyword).upper() == _VARIABLE and "env" in last_name(call)
         )
     else:
         is_used = string(node) == _VARIABLE and any(_is_key(model, use) for use in model.forward(node).uses)
-    others = table("vocabulary")["lists"]["visibility-variables"]
-    if is_used and not any(
-        text_of(each) in others for kind in (cst.Name, cst.SimpleString) for each in model.select(kind, *others)
-    ):
+    if is_used and not _names_another(model):
         message = f"Only NVIDIA and AMD GPUs follow `{_VARIABLE}`; use each backend's own, such as `ZE_AFFINITY_MASK`"
-        yield Hazard(node, message, model.hazard_targets(node))
+        if not isinstance(node, Magic):
+            yield Hazard(node, message, model.hazard_targets(node))
+        elif node.variable:
+            yield Hazard(node.variable.span, message, model.hazard_targets(model.node_beside(node)))
+
+
+def _names_another(model: Model) -> bool:
+    others = table("vocabulary")["lists"]["visibility-variables"]
+    in_magics = [each.variable.text for each in model.magics() if each.variable]
+    in_code = (text_of(each) for kind in (cst.Name, cst.SimpleString) for each in model.select(kind, *others))
+    return any(each in others for each in (*in_magics, *in_code))
 
 
 def _is_key(model: Model, use: cst.BaseExpression) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.facts.machines import NVIDIA
-from accel_lint.python.model import Model, decide
+from accel_lint.python.model import Magic, Model, decide
 from accel_lint.python.syntax.nodes import STRINGS, is_constant, keyword, last_name, string_start
 from accel_lint.rule import Example, Hazard, rule
 
@@ -22,7 +22,7 @@ _RUNNERS = re.compile(
 @rule(
     "ACC304",
     "vendor-tool",
-    nodes=[cst.Call, *STRINGS],
+    nodes=[cst.Call, *STRINGS, Magic],
     triggers=[r"nvidia-(?:smi|ml)", r"nvcc\b", "nvmlInit", r"libcuda", r"/usr/local/cuda", r"CUDA_HOME\b"],
     examples=[
         Example(
@@ -44,12 +44,15 @@ _RUNNERS = re.compile(
         )
     ],
 )
-def vendor_tool(node: cst.BaseExpression, model: Model) -> Iterator[Hazard]:
+def vendor_tool(node: cst.BaseExpression | Magic, model: Model) -> Iterator[Hazard]:
     """`nvidia-smi`, `nvcc`, NVML, `libcuda.so` or `/usr/local/cuda` where its absence is not handled.
 
     ROCm has none of them, although `torch.cuda.is_available()` is true there. Importing `pynvml` works anywhere: it is
     `nvmlInit` that fails, and not with an `ImportError`.
     """
+    if isinstance(node, Magic):
+        yield from _in_magic(model, node)
+        return
     if type(node) is cst.Call:
         needs = [("NVML", node, _NVML_ERRORS)] if last_name(node) in ("nvmlInit", "nvmlInitWithFlags") else []
         needs += _joins_cuda_home(model, node)
@@ -60,6 +63,16 @@ def vendor_tool(node: cst.BaseExpression, model: Model) -> Iterator[Hazard]:
         if not any(tool in str(each) for each in reached.known) and not _is_handled(model, call, errors):
             message = f"`{tool}` comes only with NVIDIA's software; test for it, or catch the error"
             yield Hazard(node, message, decide(reached, NVIDIA, model.settings.port).fails_on)
+
+
+def _in_magic(model: Model, magic: Magic) -> Iterator[Hazard]:
+    for program in magic.programs:
+        if tool := _COMMAND.match(program.text):
+            beside = model.node_beside(magic)
+            reached = model.reach(beside) & model.reach(beside, asks_for_rocm=True)
+            if not any(tool[1] in str(each) for each in reached.known):
+                message = f"`{tool[1]}` comes only with NVIDIA's software; test for it first"
+                yield Hazard(program.span, message, decide(reached, NVIDIA, model.settings.port).fails_on)
 
 
 def _joins_cuda_home(model: Model, call: cst.Call) -> Iterator[tuple[str, cst.Call, frozenset[str]]]:

@@ -14,6 +14,7 @@ def unreadable_file(node: object, document: Document) -> Iterable[Hazard]:
     """A file that cannot be read, decoded or parsed, or is over a limit.
 
     Nothing else in the file is checked; other files are. The limits are 8 MiB, and 100 levels of nested brackets in
-    Python code that has to be analysed. Syntax newer than the running Python is fine.
+    Python code that has to be analysed. Syntax newer than the running Python is fine. Where Python takes a statement
+    that LibCST does not, only that statement is left out, and the file gets no fixes.
     """
     return ()  # the engine reports it, as there is no document to run a rule on

@@ -76,9 +76,8 @@ def may_pick_cpu(module: Module, head: Branching) -> bool:
     """True for at least one head of such a chain. It spares most `if` statements the work of judging their tests."""
     if not module.offsets_in(scopes.function_of(module, head) or module.tree.root, CPU_STRING):
         return False
-    strings = module.tree.nodes_near(
-        module.offsets_in(head, CPU_STRING, CUDA_WORD), (cst.SimpleString, cst.FormattedString)
-    )
+    offsets = module.offsets_in(head, CPU_STRING, CUDA_WORD)
+    strings = module.tree.overlapping(module.span(head), offsets, (cst.SimpleString, cst.FormattedString))
     literals = filter(None, (device_literal(module, each) for each in strings))
     values = (through_torch_device(module, each.whole) or each.whole for each in literals)
     results = (

@@ -176,7 +176,8 @@ def guarding_tests(module: Module, node: cst.CSTNode) -> Iterator[tuple[Module, 
         (here if here.within(CUDA) else reach(module, node)).turns, key=lambda each: (each.path, each.test)
     ):
         if other := module.open(turn.path):
-            near: list[Holder] = other.tree.nodes_near([turn.test.start], (cst.If, cst.IfExp, cst.While, cst.Assert))
+            kinds = cst.If, cst.IfExp, cst.While, cst.Assert
+            near: list[Holder] = other.tree.overlapping(turn.test, [turn.test.start], kinds)
             yield from ((other, each) for each in near if other.span(each.test) == turn.test)
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import symtable
 import warnings
+from bisect import bisect_left
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, TypeVar
@@ -27,7 +28,8 @@ _LOOKS_UP = re.compile(r"(?:getattr|import_module|importorskip|__import__)\s*\("
 _OTHER_CALL = re.compile(r"(?<!getattr)(?<!import_module)(?<!importorskip)(?<!__import__)(?<=[\w)\]])\(")
 _IMPORT = re.compile(r"\bimport\b")
 _RENAMED = re.compile(r"[\w.*]+(?:\s+as\s+\w+)?")
-_ASSIGNS = re.compile(r".*(?<![=!<>])=(?!=)", re.DOTALL)
+_ASSIGNS = re.compile(r"(?<![=!<>])=(?!=)")
+_KEYWORD_AS_NAME = re.compile(r"\b(?:async|await)(?=\s*[=,.:)])|(?<=\.)(?:async|await)\b")
 _NESTING_ERRORS = ("too many nested", "too many levels", "too complex")
 
 
@@ -39,6 +41,7 @@ class Module(Document):
         super().__init__(source, project)
         self.is_lazy = not os.environ.get("ACCEL_LINT_PARSE_ALL")
         self._mentioned: dict[str, bool] = {}
+        self._searched: dict[tuple[str, int, int], list[int]] = {}
         self._selections: dict[str, tuple[list[int], set[str]]] = {}
 
     @cached_property
@@ -64,7 +67,23 @@ class Module(Document):
             try:
                 self.tree = Tree(self.outline, lazy=False)  # it may be newer syntax than this Python knows
             except UnreadableError:
-                raise UnreadableError(f"syntax error: {error.msg}", offset) from None
+                raise UnreadableError(f"syntax error: {self._cause(error, offset)}", offset) from None
+
+    def _cause(self, error: SyntaxError, offset: int) -> str:
+        """Python does not say why code from before 3.7 has stopped parsing."""
+        start, end = self.source.line_at(offset)
+        if not (keyword := _KEYWORD_AS_NAME.search(self.outline.masked, start, end)):
+            return error.msg
+        is_argument = keyword[0] == "async" and self.outline.follows(("(", ","), keyword.start())
+        remedy = "torch's argument is now `non_blocking`" if is_argument else "rename it"
+        return f"`{keyword[0]}` is a keyword since Python 3.7; {remedy}"
+
+    def readable_part(self: M) -> tuple[M, list[UnreadableError]] | None:
+        from accel_lint.python.syntax.readable import readable_part
+
+        if (part := readable_part(self.source.text)) is None or part[0] == self.source.text:
+            return None
+        return type(self)(self.source.read_as(part[0]), self.project), part[1]
 
     def close(self) -> None:
         super().close()
@@ -100,7 +119,7 @@ class Module(Document):
                         aliases.add(word)
                         every_line = (match.start() for match in re.finditer(r"\S.*", self.outline.masked))
                         found += every_line if word == "*" else self.outline.word_offsets(word)
-            self._selections[trigger] = found, aliases
+            self._selections[trigger] = sorted(found), aliases
         return self._selections[trigger]
 
     def _aliases_made_at(self, offset: int) -> list[str]:
@@ -111,12 +130,20 @@ class Module(Document):
         elif _IS_CALLED.match(masked, offset):
             return []
         start, end = self.statement_at(offset)
-        if keyword := _IMPORT.search(masked, start, end):
-            items = list(_RENAMED.finditer(masked, keyword.end(), end))
+        if keywords := self._matches(_IMPORT, start, end):
+            items = list(_RENAMED.finditer(masked, keywords[0] + len("import"), end))
             covering = [each for each in items if each.start() <= offset < each.end()]
             return [each[0].split()[-1] for each in covering or items]
-        targets = None if _OTHER_CALL.search(masked, start, end) else _ASSIGNS.match(masked, start, offset)
-        return re.findall(r"(?<![\w.])[A-Za-z_]\w*\b(?!\.)", targets[0]) if targets else []
+        signs = [] if self._matches(_OTHER_CALL, start, end) else self._matches(_ASSIGNS, start, end)
+        before = bisect_left(signs, offset)
+        return re.findall(r"(?<![\w.])[A-Za-z_]\w*\b(?!\.)", masked[start : signs[before - 1]]) if before else []
+
+    def _matches(self, pattern: re.Pattern[str], start: int, end: int) -> list[int]:
+        """Remembered, as a huge statement is asked about once for each trigger in it."""
+        key = pattern.pattern, start, end
+        if key not in self._searched:
+            self._searched[key] = [match.start() for match in pattern.finditer(self.outline.masked, start, end)]
+        return self._searched[key]
 
     def mentions(self, text: str) -> bool:
         """Whether the file has `text` anywhere. Remembered, as fixes ask for each finding."""
@@ -180,7 +207,11 @@ class Module(Document):
 
     def offsets_in(self, scope: cst.CSTNode, *triggers: str) -> list[int]:
         start, end = self.tree.span(scope)
-        return [at for trigger in triggers for at in self.offsets_of(trigger) if start <= at < end]
+        return [at for trigger in triggers for at in self.in_range(trigger, start, end)]
+
+    def in_range(self, trigger: str, start: int, end: int) -> list[int]:
+        offsets = self.offsets_of(trigger)
+        return offsets[bisect_left(offsets, start) : bisect_left(offsets, end)]
 
     def select(self, kind: type[N], *triggers: str, scope: cst.CSTNode | None = None) -> list[N]:
         """In order, at least the nodes of a type in the statements of `scope` that have a trigger."""
@@ -189,7 +220,8 @@ class Module(Document):
 
     def node_at(self, span: Span, kind: type[N]) -> N | None:
         """The outermost node of a type that is written there."""
-        return next((each for each in self.tree.nodes_near([span.start], (kind,)) if self.span(each) == span), None)
+        near = self.tree.overlapping(Span(span.start, span.start + 1), [span.start], (kind,))
+        return next((each for each in near if self.span(each) == span), None)
 
     @cached_property
     def is_readable(self) -> bool:

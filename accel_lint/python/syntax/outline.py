@@ -33,6 +33,7 @@ class Outline:
     def __init__(self, text: str) -> None:
         self.text = text
         self._has_nested_quotes = False
+        self._line_ends: dict[int, int] = {}
         self.masked = _NOT_CODE.sub(self._mask, text)
 
     def _mask(self, match: re.Match[str]) -> str:
@@ -90,6 +91,11 @@ class Outline:
         return line[: len(line) - len(line.lstrip(" \t"))]
 
     def logical_line_end(self, start: int) -> int:
+        if start not in self._line_ends:
+            self._line_ends[start] = self._find_line_end(start)
+        return self._line_ends[start]
+
+    def _find_line_end(self, start: int) -> int:
         depth = 0
         while (end := self.masked.find("\n", start)) >= 0:
             depth += self._depth_change(start, end)

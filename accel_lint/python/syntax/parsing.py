@@ -26,7 +26,9 @@ def parse(text: str, offset: int) -> cst.Module:
     try:
         _is_parsing = True
         return cst.parse_module(text)
-    except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError) as error:
+    except (RecursionError, MemoryError):
+        raise
+    except Exception as error:  # LibCST 1.8.0 has no class for some of its errors
         cause = str(getattr(error, "message", error)).partition("\n")[0]
         raise UnreadableError(f"LibCST cannot parse this: {cause}", offset) from None
     finally:

@@ -2,22 +2,21 @@
 
 import re
 from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import fields
-from functools import cached_property
 from typing import Any, TypeVar
 
 import libcst as cst
 
 from accel_lint.core.errors import UnreadableError
 from accel_lint.core.finding import Span
+from accel_lint.python.syntax.intervals import Intervals
 from accel_lint.python.syntax.layout import Body, Slot
 from accel_lint.python.syntax.nodes import as_conditional
 from accel_lint.python.syntax.outline import Outline
 from accel_lint.python.syntax.parsing import parse
-from accel_lint.python.syntax.spans import Spans
+from accel_lint.python.syntax.piece import Piece, by_value
 from accel_lint.python.syntax.walk import edges
 
 N = TypeVar("N", bound=cst.CSTNode)
@@ -27,21 +26,7 @@ _CALL = re.compile(r"\w\(")
 _IS_ASSIGNED = re.compile(r"[\s\w,.()[\]*]*?:?=(?!=)")
 _BRANCHES = frozenset({cst.If, cst.Try, cst.For, cst.While, cst.With})
 _PLACEHOLDER = "pass"
-
-
-Field = tuple[cst.CSTNode, str, object]
-
-
-@contextmanager
-def _fields_set(wanted: list[Field]) -> Iterator[None]:
-    present = [getattr(node, name) for node, name, _ in wanted]
-    for node, name, value in wanted:
-        object.__setattr__(node, name, value)
-    try:
-        yield
-    finally:
-        for (node, name, _), value in zip(wanted, present, strict=True):
-            object.__setattr__(node, name, value)
+_LONGEST_LOOK_BACK = 2000  # for each word of a huge statement it would take quadratic time
 
 
 class _Statements(Sequence[cst.CSTNode]):
@@ -60,51 +45,15 @@ class _Statements(Sequence[cst.CSTNode]):
         return self._tree.statement_at(self._block, picked)
 
 
-class _Piece:
-    """One parse: a statement without its hollow blocks, or a whole module."""
-
-    def __init__(self, node: cst.CSTNode, parsed: cst.Module, text: str, shifts: list[tuple[int, int]]) -> None:
-        self.node = node
-        self._parsed = parsed, text, shifts
-        self.by_type: dict[type, list[cst.CSTNode]] = defaultdict(list)
-        self.as_parsed: list[Field] = []
-        """The fields that were set after parsing, with what they held."""
-        self.stand_for: dict[int, cst.CSTNode] = {}
-
-    def set_field(self, node: cst.CSTNode, name: str, value: object) -> None:
-        self.as_parsed.append((node, name, getattr(node, name)))
-        object.__setattr__(node, name, value)
-
-    @cached_property
-    def spans(self) -> Spans:
-        # The text of this piece has placeholders where its blocks were, so for a moment its nodes have them again.
-        with _fields_set(self.as_parsed):
-            spans = Spans(*self._parsed)
-        spans.stand_for.update(self.stand_for)
-        return spans
-
-    @cached_property
-    def names(self) -> dict[str, list[cst.Name]]:
-        return _by_value(self.by_type.get(cst.Name, ()))
-
-
-def _by_value(nodes: Iterable[cst.CSTNode]) -> dict[str, list[cst.Name]]:
-    index = defaultdict(list)
-    for node in nodes:
-        if type(node) is cst.Name:
-            index[node.value].append(node)
-    return index
-
-
 class Tree:
     def __init__(self, outline: Outline, lazy: bool, forgiving: bool = False) -> None:
         """A `forgiving` tree is that of a file which is only consulted: it passes over statements that are broken."""
         self.outline = outline
         self._forgiving = forgiving
         self._parents: dict[int, cst.CSTNode] = {}
-        self._pieces: dict[int, _Piece] = {}
+        self._pieces: dict[int, Piece] = {}
         self._slots: dict[int, Slot] = {}
-        self._loaded: dict[Slot, _Piece] = {}
+        self._loaded: dict[Slot, Piece] = {}
         self._blocks: dict[Body, cst.CSTNode] = {}
         self._bodies: dict[int, Body] = {}
         self._names: dict[int, dict[str, list[cst.Name]]] = {}
@@ -115,7 +64,7 @@ class Tree:
             self._attach(Body(outline, Span(0, len(outline.text)), None), self.root)
         else:
             self.root = parse(outline.text, 0)
-            self._index(_Piece(self.root, self.root, outline.text, [(0, 0)]))
+            self._index(Piece(self.root, self.root, outline.text, [(0, 0)]))
 
     def close(self) -> None:
         """Break the cycles between the tree and its blocks."""
@@ -123,7 +72,7 @@ class Tree:
             vars(body).clear()
         vars(self).clear()
 
-    def _index(self, piece: _Piece) -> _Piece:
+    def _index(self, piece: Piece) -> Piece:
         parents, by_type = self._parents, piece.by_type
         by_type[type(piece.node)].append(piece.node)
         for parent, child in edges(piece.node):
@@ -135,7 +84,7 @@ class Tree:
         self._pieces[id(piece.node)] = piece
         return piece
 
-    def _substitute(self, piece: _Piece, old: cst.CSTNode, new: cst.IfExp) -> None:
+    def _substitute(self, piece: Piece, old: cst.CSTNode, new: cst.IfExp) -> None:
         parent = self._parents[id(old)]
         for name in (each.name for each in fields(parent) if getattr(parent, each.name) is old):
             piece.set_field(parent, name, new)
@@ -145,14 +94,14 @@ class Tree:
             chains[:] = (each for each in chains if each is not old and each is not old.left)  # type: ignore[attr-defined]
             piece.by_type[cst.IfExp].append(new)
 
-    def _attach(self, body: Body, block: cst.CSTNode, piece: _Piece | None = None) -> None:
+    def _attach(self, body: Body, block: cst.CSTNode, piece: Piece | None = None) -> None:
         self._bodies[id(block)], self._blocks[body] = body, block
         if piece:
             piece.set_field(block, "body", _Statements(self, block))
         else:
             object.__setattr__(block, "body", _Statements(self, block))
 
-    def _load(self, slot: Slot) -> _Piece:
+    def _load(self, slot: Slot) -> Piece:
         if slot in self._loaded:
             return self._loaded[slot]
         if slot.body.owner:
@@ -173,7 +122,7 @@ class Tree:
             text, slot.hollow = f"{prefix}{_PLACEHOLDER}\n", []
             parsed = parse(text, slot.span.start)
         node: cst.CSTNode = cst.ensure_type(parsed.body[0], cst.If).body.body[0] if indent else parsed.body[0]
-        piece = self._loaded[slot] = self._index(_Piece(node, parsed, text, shifts))
+        piece = self._loaded[slot] = self._index(Piece(node, parsed, text, shifts))
         self._slots[id(node)], self._parents[id(node)] = slot, self._blocks[slot.body]
         if slot.hollow:
             blocks = _blocks_of(node)
@@ -187,7 +136,7 @@ class Tree:
             yield (slot := body.slot_at(offset))
             body = slot.body_at(offset)
 
-    def _pieces_at(self, offsets: Iterable[int], with_branches: bool = False) -> Iterable[_Piece]:
+    def _pieces_at(self, offsets: Iterable[int], with_branches: bool = False) -> Iterable[Piece]:
         if not self.is_lazy:
             return [self._pieces[id(self.root)]] if any(True for _ in offsets) else []
         slots: dict[Slot, None] = {}
@@ -200,6 +149,16 @@ class Tree:
         """The nodes of these types in the statements at `offsets` and in the branches around them, and perhaps more."""
         pieces = self._pieces_at(offsets, with_branches=not _BRANCHES.isdisjoint(types))
         return [node for piece in pieces for kind in types for node in piece.by_type.get(kind, ())]  # type: ignore[misc]
+
+    def overlapping(self, span: Span, offsets: Iterable[int], types: Sequence[type[N]]) -> list[N]:
+        """Those of `nodes_near` that overlap a span, in a time that does not grow with their statement."""
+        found: list[Any] = []
+        for piece in self._pieces_at(offsets, with_branches=not _BRANCHES.isdisjoint(types)):
+            for kind in (each for each in types if each in piece.by_type):
+                if kind not in piece.intervals:
+                    piece.intervals[kind] = Intervals((self.span(node), node) for node in piece.by_type[kind])
+                found += (node for _, node in piece.intervals[kind].overlapping(*span))
+        return found
 
     def nodes_at(self, offsets: Iterable[int], types: Sequence[type[N]]) -> list[N]:
         """The nodes of these types that cover one of `offsets`, in order."""
@@ -346,6 +305,8 @@ class Tree:
     def _may_bind(self, statement: int, start: int, end: int) -> bool:
         """A look at the text around a word, which may say yes wrongly but never no."""
         masked = self.outline.masked
+        if start - statement > _LONGEST_LOOK_BACK:
+            return True
         if masked[start] == "$":
             return ":=" in self.outline.text[end : end + 4]
         if masked[start - 1 : start] == "." or masked[end : end + 1] in (".", "(", "["):
@@ -362,7 +323,7 @@ class Tree:
 
     def _names_in(self, scope: cst.CSTNode) -> dict[str, list[cst.Name]]:
         if id(scope) not in self._names:
-            self._names[id(scope)] = _by_value(child for _, child in edges(scope))
+            self._names[id(scope)] = by_value(child for _, child in edges(scope))
         return self._names[id(scope)]
 
     def defined_names(self, block: cst.CSTNode) -> set[str]:
