@@ -1,14 +1,16 @@
-"""Print, as JSON, the tree of ATen operators that each of torch's public functions runs on torch's own samples.
+"""Write to a JSON file the tree of ATen operators that each of torch's public functions runs on torch's own samples.
 
 operator_tables.py runs this with each release of torch. It imports nothing of accel-lint's.
 """
 
 import json
+import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from importlib import import_module
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 torch: Any = import_module("torch")
@@ -38,7 +40,7 @@ def main() -> None:
             functions[entry.name]["runs"] += _runs(entry)
             functions[entry.name]["aliases"] += (alias.name for alias in entry.aliases)
             functions[entry.name]["is_method"] |= entry.method_variant is not None
-    print(json.dumps({"folder": torch.__path__[0], "functions": functions}))
+    Path(sys.argv[1]).write_text(json.dumps({"folder": torch.__path__[0], "functions": functions}), "utf-8")
 
 
 if __name__ == "__main__":

@@ -34,6 +34,7 @@ def python_with_torch(version: str) -> Path:
     environment = STORE / "torch" / version
     if not (environment / "bin" / "python").exists():
         numpy = "numpy<2" if Version(version) < Version("2.4") else "numpy"
-        wanted = [f"pytorch-cpu={version}", "python<3.13", numpy, "pip"]
+        python = "python<3.13" if Version(version) < Version("2.14") else "python<3.14"
+        wanted = [f"pytorch-cpu={version}", python, numpy, "pip"]
         subprocess.run(["micromamba", "create", "-qy", "-p", environment, "-c", "conda-forge", *wanted], check=True)
     return environment / "bin" / "python"

@@ -43,6 +43,12 @@ def declared_torch_of(project: Project, path: str) -> Declared | None:
     return min((scope.oldest for scope in governing(project, path) if scope.oldest), default=None)
 
 
+def newest_torch_of(project: Project, path: str) -> Release:
+    """What gets installed: the newest torch that the declarations allow, or one far in the future."""
+    declarations = (each for scope in governing(project, path) for each in scope.declarations)
+    return min((ceiling(each.versions) for each in declarations if each.name == "torch"), default=ceiling(""))
+
+
 def governing(project: Project, path: str) -> Iterator[Scope]:
     """From the file outwards, up to the first scope that gives a version."""
     yield (scope := _scope([in_code(project, path)]))

@@ -11,8 +11,9 @@ import libcst as cst
 from accel_lint.core.rule import Rule
 from accel_lint.project import graph
 from accel_lint.project.view import Project
-from accel_lint.python.builds import list_flow, loaders, rocm_reach, triton_ptx
+from accel_lint.python.builds import list_flow, loaders, rocm_reach, triton_options, triton_ptx
 from accel_lint.python.builds.rocm_reach import ROCM_WORDS
+from accel_lint.python.builds.triton_options import MOST_WARPS
 from accel_lint.python.devices import (
     accelerator_api,
     apis,
@@ -74,7 +75,8 @@ from accel_lint.python.semantic.flow import Flow, is_truth_of_test, parameter_fo
 from accel_lint.python.semantic.names import ACCELERATOR, ACCELERATOR_WORD, CUDA_WORD, OTHER_VENDOR_WORDS
 from accel_lint.python.semantic.scopes import Binding
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.tensors import float64, inference
+from accel_lint.python.tensors import fallback, float64, inference, lookups, operators, transfers, type_strings
+from accel_lint.python.tensors.fallback import FALLBACK_SWITCHES
 from accel_lint.python.tensors.float64 import WIDE_TRIGGERS
 
 P = ParamSpec("P")
@@ -267,15 +269,32 @@ class Model(Module):
     is_only_for_lightning = lightning.is_only_for_lightning
 
     # What does a tensor hold, and does a backend have that?
+    imports_of_torch = fallback.imports_of_torch
+    is_after_torch = fallback.is_after_torch
+    is_imported_after_torch = fallback.is_imported_after_torch
+    switch_set_by = fallback.switch_set_by
     array_conversions = float64.array_conversions
     wide_tensors = float64.wide_tensors
     tensor_of = inference.tensor_of
+    complex_lookup = lookups.complex_lookup
+    lookup_offsets = lookups.lookup_offsets
+    table_looked_up = lookups.table_looked_up
+    missing_kernels = operators.missing_kernels
+    operator_words = operators.operator_words
+    destination_of = transfers.destination_of
+    unfinished_copy = transfers.unfinished_copy
+    tensor_named_by = type_strings.tensor_named_by
+    type_round_trip = type_strings.type_round_trip
 
     # How is native code built and launched?
     journey = list_flow.journey
     key_of = list_flow.key_of
     rocm_gets_to = rocm_reach.rocm_gets_to
     speaks_of = rocm_reach.speaks_of
+    sets_dot_precision = triton_options.sets_dot_precision
+    warp_counts = triton_options.warp_counts
+    warps_option = triton_options.warps_option
+    is_compiled_for_rocm = triton_ptx.is_compiled_for_rocm
     ptx_instruction = triton_ptx.ptx_instruction
     is_only_loaded_off_rocm = classmethod(loaders.is_only_loaded_off_rocm)
 

@@ -128,7 +128,8 @@ def test_cuda_device_check(project):
             return [x for x in xs if x.is_cuda]  # ACC104
 
         def setting(x, device):
-            return x.to(device, non_blocking=device.type == "cuda")  # ACC104
+            torch.empty(2, pin_memory=device.type == "cuda")  # ACC104
+            return x.to(device, non_blocking=device.type == "cuda")
 
         def omits(device):
             assert device.type in ("cuda", "xpu")  # ACC104

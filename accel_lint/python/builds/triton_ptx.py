@@ -1,4 +1,4 @@
-"""Inline PTX in Triton kernels."""
+"""Inline PTX in Triton kernels, and whether an AMD GPU gets to a line of one."""
 
 import re
 
@@ -23,9 +23,11 @@ def ptx_instruction(module: Module, call: cst.Call) -> str | None:
         return None
     sources = flow.sources(module, assembly)
     found = [facts.ptx_instructions(_text(module, source)) for source in sources]
-    if not found or not all(found) or not _runs_on_rocm(module, call, set()):
-        return None
-    return found[0][0] if "rocm" in broken_on(module, call, works_on=NVIDIA) else None
+    return found[0][0] if found and all(found) and is_compiled_for_rocm(module, call) else None
+
+
+def is_compiled_for_rocm(module: Module, node: cst.CSTNode) -> bool:
+    return _runs_on_rocm(module, node, set()) and "rocm" in broken_on(module, node, works_on=NVIDIA)
 
 
 def _text(module: Module, node: cst.CSTNode) -> str:

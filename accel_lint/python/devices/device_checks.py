@@ -43,7 +43,7 @@ _DEVICE_WORK = {"cpu", "cuda", "to", "pin_memory", "record_stream"}
 _HARMLESS_CALLS = {"collect", "print", "info", "debug", "detach", "numpy", "item", "clone", "contiguous", "time"}
 _HARMLESS_CALLS |= {"perf_counter", "append", "float", "int", "len", "round", "max", "device", "record", "wait_stream"}
 _HARMLESS_CALLS |= {"get_device"}
-_GENERIC_SETTINGS = {"pin_memory", "non_blocking"}
+_GENERIC_SETTINGS = {"pin_memory"}  # and not `non_blocking`, which is rightly kept from MPS
 
 
 class Effect(Enum):

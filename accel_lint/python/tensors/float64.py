@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from accel_lint.facts.conventions import machines_named_in, says
+from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.facts.tables import table
 from accel_lint.python.guards.branches import exits_before, tests_around
-from accel_lint.python.semantic import flow, scopes, values
+from accel_lint.python.semantic import flow, values
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, keyword, last_name, receiver
 from accel_lint.python.tensors.inference import named_dtype, tensor_of
 from accel_lint.python.tensors.lattice import WIDE
-from accel_lint.python.tensors.placement import machines_failing_at
-from accel_lint.python.tensors.uses import operation_on, operations_from
+from accel_lint.python.tensors.placement import machines_failing_at, machines_seen_to
+from accel_lint.python.tensors.uses import goes_to_numpy, operations_from
 
 WIDE_TRIGGERS = (r"float64\b", r"double\b", r"complex128\b", r"DoubleTensor\b", r"from_numpy\b")
 _CONVERTS = re.compile(r"(?:tensor|asarray)\b")
@@ -97,22 +97,15 @@ def _is_there_already(module: Module, call: cst.Call) -> bool:
 
 
 def _may_hold_data(module: Module, call: cst.Call) -> bool:
-    """Of a tensor whose place is unknown: unless it goes on to NumPy with no `.cpu()`, which shows it on the host."""
     data = receiver(call)
     if data is not None and not callee(module, call).startswith("torch.") and not values.is_data(module, data):
         return False
-    after = operation_on(module, call)
-    while after and last_name(after) == "detach":
-        after = operation_on(module, after)
-    return last_name(after) != "numpy"
+    return not goes_to_numpy(module, call)
 
 
 def _reaching(module: Module, call: cst.Call, literals: frozenset[cst.CSTNode]) -> frozenset[str]:
     """The machines without float64 that get both to the call and to a literal which names the dtype."""
-    found = _LACKING
-    function = scopes.function_of(module, call)
-    if function and "mps" in machines_named_in(*flow.public_names(module, function)):
-        found -= {"mps"}  # it has seen to MPS, perhaps by a test that cannot be followed
+    found = _LACKING - machines_seen_to(module, call)
     if literals:
         found &= frozenset().union(*(_unasked(module, each) for each in literals))
     return found and found & _unasked(module, call)

@@ -2,7 +2,7 @@
 
 import libcst as cst
 
-from accel_lint.facts.conventions import is_device_name
+from accel_lint.facts.conventions import is_device_name, machines_named_in
 from accel_lint.facts.machines import ACCELERATORS, device_types
 from accel_lint.python.devices.literals import literal_in
 from accel_lint.python.guards.branches import handler_for, is_probing
@@ -42,6 +42,12 @@ def is_device(module: Module, node: cst.BaseExpression) -> bool:
 def machines_failing_at(module: Module, node: cst.CSTNode) -> frozenset[str]:
     """Those that get to portable code, where nothing is there to catch its failure."""
     return HOST if is_probing(module, node) or _is_expected(module, node) else reach(module, node).machines
+
+
+def machines_seen_to(module: Module, node: cst.CSTNode) -> frozenset[str]:
+    """Those that the function around a node names. It has seen to them, perhaps by a test that cannot be followed."""
+    function = scopes.function_of(module, node)
+    return machines_named_in(*flow.public_names(module, function)) & {"mps", "npu"} if function else HOST
 
 
 def _is_expected(module: Module, node: cst.CSTNode) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, last_name, string
@@ -21,6 +22,22 @@ def operation_on(module: Module, use: cst.BaseExpression) -> cst.BaseExpression 
         return parent
     passed = flow.passed_to(module, module.tree.parent(parent) or use if type(parent) is cst.Element else use)
     return passed[0] if passed else None
+
+
+def place_of_data(module: Module, data: cst.BaseExpression, operation: cst.BaseExpression) -> frozenset[str]:
+    """Where an operand is on the device. A port moves there what is not known to stay on the host."""
+    on = tensor_of(module, data).on
+    if on is None and module.settings.port and not goes_to_numpy(module, operation):
+        return ACCELERATORS
+    return on or frozenset()
+
+
+def goes_to_numpy(module: Module, value: cst.BaseExpression) -> bool:
+    """With no `.cpu()` on the way, which shows that it is on the host."""
+    after = operation_on(module, value)
+    while after and last_name(after) == "detach":
+        after = operation_on(module, after)
+    return last_name(after) == "numpy"
 
 
 def operations_from(

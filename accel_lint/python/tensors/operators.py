@@ -1,0 +1,52 @@
+"""Calls of operators that a backend has no kernel for."""
+
+import libcst as cst
+
+from accel_lint.core.targets import Release
+from accel_lint.facts import operators
+from accel_lint.facts.machines import ACCELERATORS
+from accel_lint.python.semantic import scopes
+from accel_lint.python.semantic.names import callee
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import keyword, last_name, receiver
+from accel_lint.python.tensors.fallback import machines_with_fallback
+from accel_lint.python.tensors.inference import tensor_of
+from accel_lint.python.tensors.placement import HOST, machines_failing_at, machines_seen_to
+from accel_lint.python.tensors.uses import place_of_data
+
+
+def operator_words(module: Module) -> list[int]:
+    return module.offsets_of(operators.words_of_operators())
+
+
+def missing_kernels(module: Module, call: cst.Call, outcome: str) -> dict[str, str]:
+    """The machines on which a call "raises" or "falls-back" on the CPU, each with the release that was read."""
+    name, data = callee(module, call), receiver(call)
+    is_method = not name.startswith("torch.") or "(" in name
+    if is_method and data is None:
+        return {}
+    name = f"Tensor.{last_name(call)}" if is_method else name
+    if not operators.is_listed(name):
+        return {}
+    if data and is_method and (scopes.class_of(module, data) or tensor_of(module, data).library != "torch"):
+        return {}
+    lacking = operators.lacking(name, outcome, _installed_torch(module))
+    machines = frozenset(lacking) and _place_of_operands(module, call, name).intersection(lacking)
+    machines = machines and machines & machines_failing_at(module, call) - machines_seen_to(module, call)
+    if machines and outcome == "raises":
+        machines -= machines_with_fallback(module)
+    return {each: lacking[each] for each in sorted(machines)}
+
+
+def _place_of_operands(module: Module, call: cst.Call, name: str) -> frozenset[str]:
+    if name.startswith("torch.nn.") and not name.islower():
+        return ACCELERATORS
+    data = receiver(call) if name.startswith("Tensor.") else call.args[0].value if call.args else None
+    data = call if keyword(call, "device") else data
+    return place_of_data(module, data, call) if data else HOST
+
+
+def _installed_torch(module: Module) -> Release:
+    from accel_lint.project.declared import newest_torch_of  # `packaging` is slow to import
+
+    return module.settings.min_torch or module.project.memo(newest_torch_of, module.source.path)

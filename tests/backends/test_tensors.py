@@ -1,0 +1,122 @@
+import pytest
+
+
+def test_type_names_through_arguments_and_files(project):
+    project.check(
+        {
+            "grid.py": "import torch\n\ndef grid(n, kind):\n    return torch.arange(n).type(kind)  # ACC804\n",
+            "head.py": """
+            import torch
+            from grid import grid
+
+            def decode(x, y):
+                host = torch.zeros(2)
+                y = y.type(host.type()).type(x.dtype).type(torch.float32)
+                return grid(3, kind=x.type()), type(x)
+            """,
+        },
+        target=["mps"],
+    )
+
+
+def test_a_type_name_in_a_variable_is_replaced_only_while_its_tensor_stands(project):
+    project.write("def f(x, a, b):\n    kind = x.type()\n    a = a.type(kind)\n    return a, b.type(kind)\n")
+    assert project.fix(target=["mps"]) == []
+    assert project.read() == "def f(x, a, b):\n    a = a.type_as(x)\n    return a, b.type_as(x)\n"
+    project.write("def f(x):\n    kind = x.type()\n    x = x.float()\n    return x.type(kind)\n")
+    assert len(project.fix(target=["mps"])) == 1
+
+
+def test_copies_whose_source_is_freed(project):
+    project.check(
+        """
+        import torch
+
+        def made_here(values, device):
+            return torch.tensor(values).unsqueeze(0).to(device, non_blocking=True)  # ACC805
+
+        def local(n, device):
+            noise = torch.randn(n)
+            return noise.to(device=device, non_blocking=True)  # ACC805
+
+        def train(loader, device):
+            for x, y in loader:
+                x = x.to(device, non_blocking=True)  # ACC805
+
+        def kept(self, n, x, array, device, fast):
+            noise = torch.randn(n)
+            self.noise = noise
+            noise.to(device, non_blocking=True)
+            x.to(device, non_blocking=True)
+            self.noise.view(-1).to(device, non_blocking=True)
+            torch.from_numpy(array).to(device, non_blocking=True)
+            torch.randn(n).pin_memory().to(device, non_blocking=True)
+            torch.randn(n, device=device).to("cpu", non_blocking=True)
+            torch.randn(n).to(device, non_blocking=device.type == "cuda")
+            torch.randn(n).to(device, non_blocking=fast)
+            if device.type == "cuda":
+                return torch.randn(n).to(device, non_blocking=True)
+
+        def waits(n, device):
+            noise = torch.randn(n)
+            moved = noise.to(device, non_blocking=True)
+            torch.accelerator.synchronize()
+        """,
+        target=["mps"],
+        select=["ACC805"],
+    )
+
+
+def test_a_port_mends_the_copy_that_it_moves_to_mps(project):
+    project.write("import torch\n\ndef prompt(clicks):\n    return torch.tensor(clicks).cuda(non_blocking=True)\n")
+    assert project.fix(port=True) == []
+    assert "non_blocking=not torch.backends.mps.is_available()" in project.read()
+
+
+def test_a_port_reports_the_doubles_and_operators_that_it_moves(project):
+    project.write("""
+        import numpy as np
+        import torch
+
+        def roots(n):
+            return torch.linalg.eig(torch.from_numpy(np.eye(n)).cuda())
+    """)
+    assert {each.code for each in project.fix(port=True, target=["mps"])} == {"ACC305", "ACC801"}
+
+
+def test_complex_tables(project):
+    project.check(
+        {
+            "rope.py": "import torch\n\ndef turns(n):\n    return torch.polar(torch.ones(n), torch.rand(n))\n",
+            "net.py": """
+            import torch
+            from rope import turns
+
+            class Net(torch.nn.Module):
+                def __init__(self, n):
+                    self.register_buffer("table", turns(n))
+                    self.on_host = turns(n)
+
+                def forward(self, x, positions):
+                    a = self.table[positions]  # ACC806
+                    b = self.table.unsqueeze(0).gather(1, positions)  # ACC806
+                    c = self.on_host[positions.cpu()], self.table.real[positions], self.table[: len(x)]
+                    for step in range(3):
+                        self.table[step], self.table[0, None], self.table.index_select(0, positions)
+            """,
+        },
+        target=["npu"],
+    )
+
+
+@pytest.mark.parametrize("lookup", ["table[at]", "table[at, ...]", "torch.gather(table, 0, at)", "table.gather(0, at)"])
+def test_looking_up_the_parts_gives_the_same(project, lookup):
+    torch = pytest.importorskip("torch")
+    code = "import torch\n\ndef turn(x, at: torch.Tensor, device):\n    table = torch.polar(x, x).to(device)\n"
+    before, after = {}, {}
+    exec(project.write(f"{code}    return {lookup}\n").read(), before)
+    assert project.fix(target=["npu"]) == []
+    assert ".imag" in project.read()
+    exec(project.read(), after)
+    arguments = torch.arange(5.0), torch.tensor([3, 0, 3]), "cpu"
+    assert torch.equal(before["turn"](*arguments), after["turn"](*arguments))
