@@ -17,9 +17,7 @@ def fallback_first(hazard: Hazard, model: Model) -> Fix:
     loading = model.imports_of_torch()
     if line is None or model.tree.parent(line) is not model.tree.root or model.source.is_notebook:
         raise NoFixError("it does not stand by itself at the top level of a module")
-    first = (
-        model.tree.nodes_at([model.source.offset(loading[0].row, 1)], (cst.SimpleStatementLine,)) if loading else []
-    )
+    first = model.tree.nodes_at([model.source.offset(loading[0].row, 1)], (cst.SimpleStatementLine,)) if loading else []
     if not first or model.tree.parent(first[0]) is not model.tree.root or model.is_imported_after_torch():
         raise NoFixError("it belongs at the top of the program that imports torch first")
     place = layout.whole_lines(model, first[0]).start

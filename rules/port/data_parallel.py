@@ -52,7 +52,8 @@ def data_parallel(call: cst.Call, model: Model) -> Iterator[Hazard]:
             message = "`DataParallel` scatters only between CUDA devices; use one device, or `DistributedDataParallel`"
             yield Hazard(call.func, message, model.broken_on(call) & _CANNOT_SCATTER, call)
     elif name.startswith("torch.nn.") and name.endswith(".DistributedDataParallel"):
-        if type(indexes := argument(call, 1, "device_ids")) is cst.List and indexes.elements:
+        is_cpu_meant = model.settings.port or model.settings.asks_for_cpu
+        if is_cpu_meant and type(indexes := argument(call, 1, "device_ids")) is cst.List and indexes.elements:
             message = "`device_ids` raises for a module on the CPU; pass None there"
             yield Hazard(indexes, message, model.broken_on(call) & CPU, call)
 
