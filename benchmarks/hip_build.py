@@ -38,7 +38,7 @@ def torch_headers(python: str) -> list[str]:
     version, torch, python_headers = output_of(python, "-c", _WHERE).split()
     translated = Path.home() / ".cache" / "accel-lint-hip-headers" / version
     if not (translated / "done").exists():
-        for folder in ("ATen/cuda", "ATen/native/cuda", "c10/cuda", "THC"):
+        for folder in ("ATen/cuda", "ATen/native/cuda", "c10/cuda"):
             shutil.copytree(Path(torch, folder), translated / folder, dirs_exist_ok=True)
         subprocess.run([python, "-c", _HIPIFY_TORCH, translated], check=True, capture_output=True)
         (translated / "done").touch()
