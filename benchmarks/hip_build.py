@@ -4,7 +4,8 @@
 
 Sources and include folders are relative to FOLDER, which is not changed. A `.cu` file goes to HIPCC, for gfx942, and
 any other to `c++`. torch's CUDA headers are hipified too, as in a ROCm wheel; they need those of hipBLAS, hipBLASLt,
-hipSPARSE and hipSOLVER, in a `--system` folder. It exits with 1 if a source fails after the fixes, or its PTX differs.
+hipSPARSE and hipSOLVER in a `--system` folder, and for `--ptx` NVIDIA's counterparts. It exits with 1 if a source fails
+after the fixes, or its PTX differs.
 """
 
 import argparse
@@ -88,7 +89,9 @@ def main() -> None:
     parser.add_argument("--ptx", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        before, after = (Path(shutil.copytree(arguments.folder, Path(scratch, each))) for each in ("before", "after"))
+        before, after = Path(scratch, "before"), Path(scratch, "after")
+        for root in (before, after):
+            shutil.copytree(arguments.folder, root, symlinks=True)
         (after / ".git").mkdir(exist_ok=True)
         found = lint_paths([after], select=RULES, target=["rocm"])
         left = fix_paths(after, unsafe_fixes=True, select=RULES, target=["rocm"])
@@ -96,7 +99,7 @@ def main() -> None:
         options = [*TORCH_OPTIONS, *torch_headers(arguments.python), *(f"-D{each}" for each in arguments.D)]
         options += (f"-U{name}" for each in arguments.U for name in (each, each.replace("CUDA", "HIP", 1)))
         kernels = [each for each in arguments.sources if each.endswith(".cu") and arguments.ptx]
-        nvcc_options = [*options, *(f"-I{each}" for each in arguments.I)]
+        nvcc_options = [*options, *(f"-I{each}" for each in [*arguments.I, *arguments.system])]
         same = [has_same_ptx(before, after, each, nvcc_options) for each in kernels]
         errors = [on_rocm(arguments, root, options) for root in (before, after)]
     for source, old_error, new_error in zip(arguments.sources, *errors, strict=True):

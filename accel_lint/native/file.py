@@ -80,6 +80,13 @@ class NativeFile:
     def includes(self) -> list[Include]:
         return [each for each in self.directives if isinstance(each, Include)]
 
+    @property
+    def forwards_to(self) -> str | None:
+        """The header of the same name that this one stands for, if it does nothing but include that."""
+        if len(self.directives) == len(self.includes) == 1 and not self.statements.strip():
+            return self.includes[0].argument if os.path.basename(self.includes[0].argument) == self.name else None
+        return None
+
     @cached_property
     def defines(self) -> list[Define]:
         return [each for each in self.directives if isinstance(each, Define)]

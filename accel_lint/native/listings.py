@@ -109,6 +109,13 @@ def _manifest_globs(code: str) -> Iterator[str]:
             yield from (f"{word.rstrip('/')}/*" for word in words)
 
 
+def manifest_patterns(manifest: Source) -> list[str]:
+    """The names and globs that a MANIFEST.in ships."""
+    code = build.without_comments(manifest)
+    lists = re.findall(r"(?m)^[ \t]*(?:global-)?include[ \t](.*)", code)
+    return [*_manifest_globs(code), *(word.removeprefix("./") for each in lists for word in each.split())]
+
+
 def _text_listing(source: Source, name: str) -> Listing:
     code = build.without_comments(source)
     listing = Listing(source, _mentions(code, name))

@@ -12,7 +12,7 @@ UNORDERED = "rocm_shims::unordered"
 
 
 def header_of(translation: Translation) -> NativeFile | None:
-    return next((file for file in translation.skipped if file.name == SHIM_HEADER), None)
+    return next((file for file in translation.skipped if file.name == SHIM_HEADER and not file.forwards_to), None)
 
 
 def requests(translation: Translation, namespace: str) -> list[tuple[int, ...]]:

@@ -12,7 +12,7 @@ from accel_lint.native.macros import Compiler
 from accel_lint.native.translation import Inclusion, translate
 from accel_lint.rule import Hazard, NoFixError, codemod
 
-from . import shim_header
+from . import added_header, shim_header
 from .shims import host_bfloat16
 
 # Of CUDA's own headers, only the host compile on ROCm loses anything.
@@ -46,12 +46,15 @@ def guard_include(hazard: Hazard, document: NativeDocument) -> Fix:
         raise NoFixError("the include does not begin its line")
     start, end = include.span.start - len(indent), include.span.end
     condition = _GPU_COMPILER if inclusion.target else _NOT_ROCM_HOST
-    otherwise, creates = "", []
+    otherwise, creates, listed = "", [], []
     if needs_type:
         path = shim_header.path_for(project, owner, host_bfloat16.FILE)
         creates = [] if project.source(path) else [(path, host_bfloat16.TEXT)]
-        relative = os.path.relpath(path, os.path.dirname(owner.path)).replace(os.sep, "/")
+        creates += added_header.forwarders(project, owner, path)
+        listed = list(added_header.manifest_entries(project, owner, path))
+        relative = added_header.relative(path, os.path.dirname(owner.path))
         otherwise = f'{indent}#else\n{indent}#include "{relative}"\n'
     guarded = f"{indent}{condition}\n{owner.text[start:end]}\n{otherwise}{indent}#endif"
     edit = Edit(start, end, guarded, None if owner is document.file else owner.path)
-    return Fix(f"Guard the include of {include.argument} in {owner.name}", (edit,), safe=False, creates=tuple(creates))
+    message = f"Guard the include of {include.argument} in {owner.name}"
+    return Fix(message, (edit, *listed), safe=False, creates=tuple(creates))

@@ -13,6 +13,8 @@ from accel_lint.native.translation import translate
 from accel_lint.project.view import Project
 from accel_lint.rule import Hazard, NoFixError, codemod
 
+from .added_header import other_paths, relative
+
 _CMAKE_GPU_LANGUAGE = re.compile(r"(?i:project|enable_language)\s*\([^)]*\b(?:CUDA|HIP)\b|(?i:cuda_add_\w+)\s*\(")
 
 
@@ -26,6 +28,8 @@ def rename_to_cu(hazard: Hazard, document: NativeDocument) -> Fix:
         raise NoFixError("the device code is under a condition, and builds without it may need the host compiler")
     if project.is_file(new):
         raise NoFixError(f"{os.path.basename(new)} exists already")
+    if others := other_paths(project, file):
+        raise NoFixError(f"a symbolic link ties it to {relative(others[0], project.root)}, which would keep its name")
     if old.endswith(".c") and len(project.files(".c")) > 1:
         raise NoFixError("a .cu file is C++, and the project's C files could no longer link to its functions")
     edits = [edit for listing in listings(project, file.name) for edit in _updates(project, listing, old, new)]

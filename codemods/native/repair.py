@@ -11,7 +11,7 @@ from accel_lint.native.macros import Compiler
 from accel_lint.native.translation import Translation
 from accel_lint.rule import NoFixError
 
-from . import shim_header
+from . import added_header, shim_header
 from .shims.shim import Shim
 
 _ON_REQUEST = (shimmed.UNORDERED, shimmed.WARPS_OF_32)
@@ -87,6 +87,8 @@ class Repair:
             edits += [*self._inclusion(path), *additions]
             if not edits and not creates:
                 raise NoFixError(f"{SHIM_HEADER} has the definition, but is included too late")
+            creates += tuple(added_header.forwarders(self.document.project, self.file, path))
+            edits += added_header.manifest_entries(self.document.project, self.file, path)
         return Fix(message, tuple(dict.fromkeys(edits)), self.is_safe, creates=creates)
 
     def _header_path(self) -> str:
@@ -112,7 +114,7 @@ class Repair:
         if own := next((each for each in file.includes if each.argument.endswith(SHIM_HEADER)), None):
             at = line_of(file, own.span).end
             return [Edit(at, at, line, None, _REQUEST) for line in requests]
-        relative = os.path.relpath(path, os.path.dirname(file.path)).replace(os.sep, "/")
+        relative = added_header.relative(path, os.path.dirname(file.path))
         opening, closing, rest = "#ifdef __HIPCC__\n", "#endif\n", []
         if self.replaced:
             at, end = line_of(file, self.replaced.span)

@@ -11,6 +11,7 @@ from accel_lint.native.includes import included_file
 from accel_lint.native.shimmed import UNORDERED, WARPS_OF_32
 from accel_lint.project.view import Project
 
+from .added_header import forwarded
 from .shims.shim import HELPERS, Shim
 
 _EMPTY = """\
@@ -56,7 +57,7 @@ def path_for(project: Project, file: NativeFile, name: str = SHIM_HEADER) -> str
     folder = os.path.dirname(file.path)
     while len(folder) >= len(project.root) and folder != os.path.dirname(folder):
         if project.source(path := os.path.join(folder, name)):
-            return path
+            return forwarded(project, path)
         folder = os.path.dirname(folder)
     home = project.memo(_homes).get(_top_folder(project, file.path), os.path.dirname(file.path))
     return os.path.join(home, name)
