@@ -45,8 +45,10 @@ def declared_torch_of(project: Project, path: str) -> Declared | None:
 
 def newest_torch_of(project: Project, path: str) -> Release:
     """What gets installed: the newest torch that the declarations allow, or one far in the future."""
-    declarations = (each for scope in governing(project, path) for each in scope.declarations)
-    return min((ceiling(each.versions) for each in declarations if each.name == "torch"), default=ceiling(""))
+    found = [each for scope in governing(project, path) for each in scope.declarations if each.name == "torch"]
+    always = [ceiling(each.versions) for each in found if each.need is Need.ALWAYS]
+    # A pin for one platform or in an extra does not hold the others back.
+    return min(always) if always else max((ceiling(each.versions) for each in found), default=ceiling(""))
 
 
 def governing(project: Project, path: str) -> Iterator[Scope]:

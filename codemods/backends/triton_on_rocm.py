@@ -13,9 +13,10 @@ from ..toolkit.rewrite import Rewrite
 
 
 def _on_rocm(model: Model, literal: cst.BaseExpression, instead: str, message: str) -> Fix:
-    function = model.function_of(literal)
-    if type(function) is cst.FunctionDef and any(last_name(each.decorator) == "jit" for each in function.decorators):
-        raise NoFixError("a kernel cannot ask torch which GPU it is for")
+    for child, holder in model.tree.lineage(literal):
+        is_compiled = type(child) is not cst.Decorator  # as the parameters' defaults are, with the body
+        if is_compiled and any(last_name(each.decorator) == "jit" for each in getattr(holder, "decorators", ())):
+            raise NoFixError("a kernel cannot ask torch which GPU it is for")
     rewrite = Rewrite(model)
     rewrite.unsafe()
     choice = f"{rewrite.written(f'{instead} if torch.version.hip', literal)} else {model.tree.code(literal)}"

@@ -67,6 +67,7 @@ def unsupported_dtype(node: cst.Attribute | cst.Name, model: Model) -> Iterator[
 def _float8(node: cst.Attribute, model: Model) -> Iterator[Hazard]:
     is_listed = isinstance(model.tree.parent(node), cst.ComparisonTarget | cst.Element | cst.DictElement)
     if model.qualified_name(node) == "torch.float8_e4m3fn" and not is_listed:
-        if not any("fnuz" in each.value for each in model.select(cst.Name, "fnuz")):
+        has_branch = any("fnuz" in each.value for each in model.select(cst.Name, "fnuz"))
+        if not has_branch and not model.is_host_test(model.function_of(node)):
             message = "MI300 computes in `float8_e4m3fnuz`, not `float8_e4m3fn`; choose by the GPU"
             yield Hazard(node, message, ROCM & model.reach(node).machines)

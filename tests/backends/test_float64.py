@@ -126,3 +126,16 @@ def test_only_what_is_narrowed_anyway_is_fixed(project):
     assert project.read() == code.format(".float().to(device)")
     project.write(code.format(".to(device).exp().float()"))
     assert len(project.fix(target=["mps"])) == 1
+
+
+def test_a_host_tensor_with_dimensions_keeps_its_sums_on_the_host(project):
+    code = "rates = x ** (torch.arange(8) / n)\nreturn torch.arange(n, device=rates.device, dtype=torch.float64)"
+    assert found(project, code, port=True) == []
+
+
+def test_a_test_counts_only_if_it_uses_the_device(project):
+    head = "import torch\nfrom nets import build\n\ntorch.set_default_dtype(torch.float64)"
+    on_host = "\n\ndef test_host():\n    assert build().double() and torch.ones(1).to(torch.float8_e4m3fn)\n"
+    on_device = "\ndef test_device(device):\n    assert build(device=device).double()  # ACC305\n"
+    files = {"tests/test_host.py": head + on_host, "tests/test_both.py": f"{head}  # ACC305{on_host}{on_device}"}
+    project.check(files, port=True, select=["ACC305"])

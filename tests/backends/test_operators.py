@@ -119,3 +119,56 @@ def test_the_switch_moves_with_its_comment(project):
     project.write(f"import os\nimport numpy\nimport torch\n\n# for eig\n{SWITCH}\n\nprint(1)\n")
     assert project.fix(unsafe_fixes=False, target=["mps"]) == []
     assert project.read() == f"import os\nimport numpy\n\n# for eig\n{SWITCH}\n\nimport torch\n\nprint(1)\n"
+
+
+@pytest.mark.parametrize(
+    ("declared", "count"),
+    [
+        ('dependencies = ["torch"]\noptional-dependencies.npu = ["torch==2.7.1"]', 0),
+        ("""dependencies = ["torch<2.3; platform_machine == 'x86_64'", "torch; platform_machine != 'x86_64'"]""", 0),
+        ('optional-dependencies.train = ["torch==2.7.1"]', 1),
+    ],
+)
+def test_a_pin_for_some_installs_does_not_hold_the_others_back(project, declared, count):
+    project.write({"example.py": EIG.format("eigh"), "pyproject.toml": f'[project]\nname = "roots"\n{declared}\n'})
+    assert len(reported(project, target=["mps"])) == count
+
+
+def test_what_stays_on_the_host_in_a_port(project):
+    roots = "import torch\n\ndef roots(x: torch.Tensor):\n    return torch.linalg.eig(x)"
+    project.check(
+        {
+            "kit/colours.py": "import torch\n\nMIX = torch.eye(3)\nMOVED = torch.eye(3).cuda()\n",
+            "kit/datasets/scans.py": roots,
+            "kit/solvers/scans.py": f"{roots}  # ACC801",
+            "kit/work.py": """
+            import torch
+            from kit.colours import MIX, MOVED
+
+            torch.linalg.eig(MIX)
+            torch.linalg.eig(MOVED)  # ACC801
+
+            class Scans(torch.utils.data.Dataset):
+                def __getitem__(self, at):
+                    return torch.linalg.eig(self.read(at))
+
+            def collate_scans(batch):
+                return torch.linalg.eig(batch[0])
+
+            def ramp(low, high, **options):
+                return torch.logspace(low, high, 4, **options)
+
+            def ramp_on(low, high, device):
+                return torch.logspace(low, high, 4, device=device)  # ACC801
+
+            def scaled(factor):
+                return torch.linalg.eig(torch.eye(3) * factor)
+
+            def by_a_number(x):
+                return torch.linalg.eig(torch.tensor(2).float() * x)  # ACC801
+            """,
+        },
+        port=True,
+        target=["mps"],
+        select=["ACC801"],
+    )

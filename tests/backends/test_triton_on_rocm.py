@@ -99,3 +99,27 @@ def test_libdevice_stays_if_amd_lacks_a_function(project):
     code += "def f(x):\n    return libdevice.brev(libdevice.exp(x))\n"
     project.write(code).fix(target=["rocm"], select=["ACC812"])
     assert project.read() == code
+
+
+def test_what_only_a_switch_or_nvidia_gets(project):
+    code = """
+import os
+from triton.language.extra import libdevice
+from hardware import IS_NVIDIA, IS_LARGE
+
+if os.environ.get("FAST", "0") == "1":
+    def log(x): return libdevice.fast_logf(x)
+if os.environ.get("FAST", "1") == "1":
+    def cos(x): return libdevice.fast_cosf(x)  # ACC812
+
+ours = [triton.Config({}, num_stages=n, maxnreg=128) for n in ([2, 3] if IS_NVIDIA else [])]
+every = [triton.Config({}, num_stages=n, maxnreg=128) for n in ([2, 3] if IS_NVIDIA else [1])]  # ACC812
+large = [triton.Config({}, num_stages=n, maxnreg=128) for n in ([2, 3] if IS_LARGE else [])]  # ACC812
+"""
+    check(project, code)
+
+
+def test_a_kernels_default_is_left_alone(project):
+    code = HEAD + '@triton.jit\ndef f(a, MODE: tl.constexpr = "tf32x3"):\n    tl.dot(a, a, input_precision=MODE)\n'
+    assert [each.code for each in project.write(code).fix(target=["rocm"], select=["ACC811"])] == ["ACC811"]
+    assert project.read() == code

@@ -8,9 +8,20 @@ from accel_lint.facts.machines import NVIDIA
 from accel_lint.native import facts
 from accel_lint.python.builds.rocm_reach import rocm_gets_to
 from accel_lint.python.devices.verdict import broken_on
+from accel_lint.python.guards.branches import tests_around
 from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, dotted, is_constant, last_name, operands, parameters, text_of
+from accel_lint.python.syntax.nodes import (
+    argument,
+    dotted,
+    is_constant,
+    last_name,
+    operands,
+    parameters,
+    string,
+    text_of,
+)
 
 # Words in the name of a compile-time parameter by which the launcher turns NVIDIA's instructions on.
 _SWITCHES = frozenset({"cuda", "asm", "pdl", "gdc", "hopper", "blackwell", "arch", "capability"})
@@ -27,7 +38,31 @@ def ptx_instruction(module: Module, call: cst.Call) -> str | None:
 
 
 def is_compiled_for_rocm(module: Module, node: cst.CSTNode) -> bool:
+    if _is_switched_on(module, node) or _is_repeated_by_vendor(module, node):
+        return False
     return _runs_on_rocm(module, node, set()) and "rocm" in broken_on(module, node, works_on=NVIDIA)
+
+
+def _is_switched_on(module: Module, node: cst.CSTNode) -> bool:
+    """As by `if os.environ.get("FAST", "0") == "1"`, which holds nowhere until someone asks."""
+    for holder, truth in tests_around(module, node):
+        match holder.test:
+            case cst.Comparison(cst.Call() as read, [cst.ComparisonTarget(cst.Equal(), cst.SimpleString() as wanted)]):
+                is_variable = callee(module, read) in ("os.environ.get", "os.getenv")
+                if truth and is_variable and string(argument(read, 1, "default")) != string(wanted):
+                    return True
+    return False
+
+
+def _is_repeated_by_vendor(module: Module, node: cst.CSTNode) -> bool:
+    """As in `[config(n) for n in ([2, 3] if IS_NVIDIA else [])]`."""
+    holder = module.tree.enclosing(node, cst.ListComp, cst.GeneratorExp)
+    for loop in module.tree.descendants(holder.for_in, cst.CompFor) if holder else ():
+        ways = (loop.iter.body, loop.iter.orelse) if type(loop.iter) is cst.IfExp else ()
+        filled = [each for each in ways if not isinstance(each, cst.List | cst.Tuple) or each.elements]
+        if len(filled) == 1 and not rocm_gets_to(module, filled[0]):
+            return True
+    return False
 
 
 def _text(module: Module, node: cst.CSTNode) -> str:

@@ -18,7 +18,7 @@ from accel_lint.python.syntax.nodes import argument, keyword, last_name, receive
 from accel_lint.python.tensors.inference import named_dtype, tensor_of
 from accel_lint.python.tensors.lattice import WIDE
 from accel_lint.python.tensors.placement import machines_failing_at, machines_seen_to
-from accel_lint.python.tensors.uses import goes_to_numpy, operations_from
+from accel_lint.python.tensors.uses import is_host_test, is_moved_by_port, operations_from
 
 WIDE_TRIGGERS = (r"float64\b", r"double\b", r"complex128\b", r"DoubleTensor\b", r"from_numpy\b")
 _CONVERTS = re.compile(r"(?:tensor|asarray)\b")
@@ -42,8 +42,8 @@ def wide_tensors(module: Module, node: cst.Attribute | cst.Name) -> Iterator[Wid
     """Those that stem from a mention of a wide dtype, or from a function that takes an array."""
     for start in _starts(module, node):
         if callee(module, start) in ("torch.set_default_dtype", "torch.set_default_tensor_type"):
-            literals = frozenset[cst.CSTNode]([node])
-            yield WideTensor(start, _reaching(module, start, literals), "default")
+            if not is_host_test(module, None):
+                yield WideTensor(start, _reaching(module, start, frozenset([node])), "default")
         elif tensor_of(module, start).dtype in WIDE:
             later = (operation for _, operation in operations_from(module, start, WIDE) if type(operation) is cst.Call)
             yield from filter(None, (_arrival(module, call) for call in (start, *later)))
@@ -100,7 +100,7 @@ def _may_hold_data(module: Module, call: cst.Call) -> bool:
     data = receiver(call)
     if data is not None and not callee(module, call).startswith("torch.") and not values.is_data(module, data):
         return False
-    return not goes_to_numpy(module, call)
+    return is_moved_by_port(module, call)
 
 
 def _reaching(module: Module, call: cst.Call, literals: frozenset[cst.CSTNode]) -> frozenset[str]:

@@ -8,7 +8,7 @@ import libcst as cst
 from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.facts.tables import table
 from accel_lint.python.semantic import calls, flow, scopes
-from accel_lint.python.semantic.definitions import functions
+from accel_lint.python.semantic.definitions import definitions, functions
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
@@ -23,7 +23,7 @@ from accel_lint.python.syntax.nodes import (
     string,
 )
 from accel_lint.python.tensors.lattice import PENDING, UNKNOWN, WIDE, Tensor, combined, either, place_of_all
-from accel_lint.python.tensors.placement import HOST, is_device, machines_of_kind, machines_of_source
+from accel_lint.python.tensors.placement import HOST, is_device, machines_of_kind, machines_of_source, prepares_data
 
 _CONVERTERS = ("tensor", "as_tensor", "asarray", "from_numpy")
 _IMPORTED = re.compile(r"(torch|numpy)\.([\w.]+)")
@@ -66,11 +66,27 @@ def tensor_of(module: Module, node: cst.CSTNode) -> Tensor:
 
 
 def _of_variable(module: Module, node: cst.BaseExpression) -> Tensor:
+    if imported := _of_import(module, node):
+        return imported
     ways = [each for each in flow.sources(module, node) if not is_constant(each, "None")]
     if node not in ways:
         return either(tensor_of(module, each) for each in ways)
     name = qualified(module, node)
     return Tensor("python", "float64", HOST) if name in ("numpy.pi", "math.pi", "torch.pi") else UNKNOWN
+
+
+def _of_import(module: Module, node: cst.BaseExpression) -> Tensor | None:
+    """A constant of another of the project's modules."""
+    found = definitions(module, node) if qualified(module, node) else ()
+    values = [(other, binding.value) for other, binding in found if other is not module and binding.value]
+    if not values or len(values) != len(found):
+        return None
+    return _from_elsewhere(either(tensor_of(*each) for each in values))
+
+
+def _from_elsewhere(found: Tensor) -> Tensor:
+    """The tests around another file's literals are not followed, so a dtype that those name counts as unknown."""
+    return found._replace(dtype="" if found.literals else found.dtype, literals=frozenset())
 
 
 def buffers_read_by(module: Module, attribute: cst.Attribute) -> Iterator[cst.BaseExpression]:
@@ -95,9 +111,10 @@ def _of_parameter(module: Module, parameter: cst.Param) -> Tensor:
     if function.name.value == "forward" and type(scopes.scope_of(module, function)) is cst.ClassDef:
         return Tensor("torch", "", ACCELERATORS)
     given = either(tensor_of(module, each) for each in flow.arguments_for(module, parameter))
-    if given.on is None and (
+    is_for_any_device = given.on is None and (
         _is_asked_for_device(module, parameter) or (is_tensor and calls.is_open(module, function))
-    ):
+    )
+    if is_for_any_device and not prepares_data(module, parameter):
         return Tensor("torch", "", ACCELERATORS)
     # What fails for one caller's dtype is that caller's to mend.
     return Tensor("torch" if is_tensor else given.library, "", given.on)
@@ -159,9 +176,7 @@ def _of_call(module: Module, call: cst.Call) -> Tensor:
     results = [(other, each) for other, function in functions(module, call) for each in flow.returns(other, function)]
     if results:
         found = either(tensor_of(other, each.value or each) for other, each in results)
-        if any(other is not module for other, _ in results):
-            return found._replace(dtype="" if found.literals else found.dtype, literals=frozenset())
-        return found
+        return _from_elsewhere(found) if any(other is not module for other, _ in results) else found
     machines = HOST.union(*(tensor_of(module, each.value).on or HOST for each in call.args))
     is_layer = holder is not None and scopes.class_of_self(module, holder) is not None
     return Tensor("torch", "", machines) if machines and is_layer else UNKNOWN
@@ -180,7 +195,8 @@ def _of_method(module: Module, call: cst.Call, holder: cst.BaseExpression) -> Te
         return data._replace(library="torch", on=machines_of_kind(module, name))
     if name in facts["torch"]["casts"] and not call.args:
         dtype = next((key for key, words in facts["dtypes"].items() if name in words), "")
-        return Tensor("torch", dtype, data.on, True, frozenset([call] if dtype in WIDE else []))
+        has_dimensions = data.has_dimensions or data.on != HOST
+        return Tensor("torch", dtype, data.on, has_dimensions, frozenset([call] if dtype in WIDE else []))
     if name in ("to", "type", "type_as") and call.args:
         return _moved(module, call, data._replace(library="torch"))
     if name.startswith("new_") and data.library != "numpy":

@@ -70,10 +70,13 @@ def combined(operands: list[Tensor]) -> Tensor:
     is_whole = dtypes == {"int64"} and all(each.dtype == "int64" for each in operands)
     if library == "" and dtype in WIDE and "numpy" in libraries:
         library = "numpy"  # with a number or another array, as a tensor would have been put first
+    on = place_of_all(operands)
+    # Only a host tensor with no dimensions can be computed with one on the device.
+    is_on_host = any(each.library == "torch" and each.has_dimensions and each.on == HOST for each in operands)
     return Tensor(
         library,
         "int64" if is_whole else dtype,
-        HOST if library == "numpy" else place_of_all(operands),
+        HOST if library == "numpy" or (on is None and is_on_host) else on,
         any(each.has_dimensions for each in operands),
         frozenset().union(*(each.literals for each in operands)),
     )

@@ -5,6 +5,7 @@ import libcst as cst
 from accel_lint.core.targets import Release
 from accel_lint.facts import operators
 from accel_lint.facts.machines import ACCELERATORS
+from accel_lint.facts.tables import table
 from accel_lint.python.semantic import scopes
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.module import Module
@@ -41,6 +42,8 @@ def missing_kernels(module: Module, call: cst.Call, outcome: str) -> dict[str, s
 def _place_of_operands(module: Module, call: cst.Call, name: str) -> frozenset[str]:
     if name.startswith("torch.nn.") and not name.islower():
         return ACCELERATORS
+    if name.removeprefix("torch.") in table("tensors")["torch"]["factories"]:
+        return tensor_of(module, call).on or HOST
     data = receiver(call) if name.startswith("Tensor.") else call.args[0].value if call.args else None
     data = call if keyword(call, "device") else data
     return place_of_data(module, data, call) if data else HOST

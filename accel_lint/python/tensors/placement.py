@@ -2,12 +2,14 @@
 
 import libcst as cst
 
-from accel_lint.facts.conventions import is_device_name, machines_named_in
+from accel_lint.core import globs
+from accel_lint.facts.conventions import is_device_name, machines_named_in, says, words
 from accel_lint.facts.machines import ACCELERATORS, device_types
 from accel_lint.python.devices.literals import literal_in
 from accel_lint.python.guards.branches import handler_for, is_probing
 from accel_lint.python.guards.context import reach
 from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic.definitions import lineage
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
@@ -37,6 +39,17 @@ def is_device(module: Module, node: cst.BaseExpression) -> bool:
         return True
     values = (each.name if type(each) is cst.Param else each for each in flow.sources(module, node))
     return any(literal_in(module, each) or is_device_name(last_name(each)) for each in values)
+
+
+def prepares_data(module: Module, node: cst.CSTNode) -> bool:
+    """Datasets and collate functions run in a loader's workers, on the host."""
+    names = globs.relative(module.source.path, module.project.root).split("/")[1:-1]
+    for _, holder in module.tree.lineage(node):
+        if type(holder) is cst.ClassDef:
+            names += (name for _, name in lineage(module, holder))
+        elif type(holder) is cst.FunctionDef and "collate" in words(holder.name.value):
+            return True
+    return says("dataset", *names)
 
 
 def machines_failing_at(module: Module, node: cst.CSTNode) -> frozenset[str]:

@@ -6,7 +6,7 @@ from accel_lint.python.semantic import values
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, last_name, receiver
 from accel_lint.python.tensors.inference import tensor_of
-from accel_lint.python.tensors.placement import HOST, machines_failing_at
+from accel_lint.python.tensors.placement import HOST, machines_failing_at, prepares_data
 
 
 def tensor_named_by(module: Module, node: cst.CSTNode) -> cst.BaseExpression | None:
@@ -23,5 +23,6 @@ def type_round_trip(module: Module, call: cst.Call) -> frozenset[str]:
     for other, origin in values.origins(module, name):
         if (data := tensor_named_by(other, origin)) is not None:
             on, reaching = tensor_of(other, data).on, machines_failing_at(other, origin)
-            found |= reaching if on is None else on & reaching
+            if on is not None or not prepares_data(other, origin):
+                found |= reaching if on is None else on & reaching
     return found and found & machines_failing_at(module, call)

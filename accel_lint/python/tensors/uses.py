@@ -6,9 +6,11 @@ import libcst as cst
 
 from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic.exposure import has_tests
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, last_name, string
-from accel_lint.python.tensors.inference import tensor_of
+from accel_lint.python.tensors.inference import machines_of, tensor_of
+from accel_lint.python.tensors.placement import is_device, prepares_data
 
 
 def operation_on(module: Module, use: cst.BaseExpression) -> cst.BaseExpression | None:
@@ -27,12 +29,30 @@ def operation_on(module: Module, use: cst.BaseExpression) -> cst.BaseExpression 
 def place_of_data(module: Module, data: cst.BaseExpression, operation: cst.BaseExpression) -> frozenset[str]:
     """Where an operand is on the device. A port moves there what is not known to stay on the host."""
     on = tensor_of(module, data).on
-    if on is None and module.settings.port and not goes_to_numpy(module, operation):
-        return ACCELERATORS
-    return on or frozenset()
+    return ACCELERATORS if on is None and is_moved_by_port(module, operation) else on or frozenset()
 
 
-def goes_to_numpy(module: Module, value: cst.BaseExpression) -> bool:
+def is_moved_by_port(module: Module, operation: cst.BaseExpression) -> bool:
+    """For an operation on data whose place is unknown."""
+    if not module.settings.port or _goes_to_numpy(module, operation) or prepares_data(module, operation):
+        return False
+    return not is_host_test(module, scopes.function_of(module, operation))
+
+
+def is_host_test(module: Module, function: cst.CSTNode | None) -> bool:
+    """A test makes its own data, so it stays on the host unless it puts some on the device. None is the whole file."""
+    if not has_tests(module):
+        return False
+    calls = module.select(cst.Call, r"(?i:device)|cuda|xpu|npu|to\b", scope=function)
+    return not any(tensor_of(module, each).on or _is_given_device(module, each) for each in calls)
+
+
+def _is_given_device(module: Module, call: cst.Call) -> bool:
+    devices = (each.value for each in call.args if last_name(each.keyword) == "device" or is_device(module, each.value))
+    return any(machines_of(module, each) for each in devices)
+
+
+def _goes_to_numpy(module: Module, value: cst.BaseExpression) -> bool:
     """With no `.cpu()` on the way, which shows that it is on the host."""
     after = operation_on(module, value)
     while after and last_name(after) == "detach":
