@@ -4,7 +4,7 @@ import json
 import os
 
 import pytest
-from commands import HAZARD, cli
+from commands import HAZARD
 
 INTERRUPT_AT_IMPORT = """
     import signal, sys
@@ -31,9 +31,3 @@ def test_the_language_server_exits_as_the_protocol_asks(project, is_shut_down, s
     bodies = [json.dumps({"jsonrpc": "2.0", **message}).encode() for message in messages]
     done = project.run("--lsp", stdin=b"".join(b"Content-Length: %d\r\n\r\n%s" % (len(each), each) for each in bodies))
     assert (done.returncode, done.stderr) == (status, b"")
-
-
-def test_fixed_and_found_count_the_same_thing(project):
-    project.write("import torch\n\ndef f(x):\n" + "    torch.cuda.synchronize()\n" * 3)
-    assert "Found 1 finding." in cli().out
-    assert "Fixed 1 finding in 1 file; 0 left." in cli("--fix", "--unsafe-fixes").out

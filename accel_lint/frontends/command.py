@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from accel_lint.core.errors import AccelLintError
+from accel_lint.core.finding import Finding
 from accel_lint.core.source import size_limit
 from accel_lint.engine.fixing import Fixed, fix
 from accel_lint.engine.narrowing import Narrowing, baseline_writer
@@ -41,6 +42,8 @@ class Command:
         self._paths = [stdin_filename or "stdin.py"] if self._from_stdin else list(paths or ["."])
         self._unsafe = self._option("unsafe-fixes", False)
         self._output = Output(configuration)
+        self._found: list[Finding] = []
+        """What a check would have reported before the fixes."""
         self._runner = Runner(configuration, self._option("jobs") or usable_cores())
         if not self._option("no-cache"):
             from accel_lint.engine.cache import Cache
@@ -66,7 +69,9 @@ class Command:
         if not (diff or self._option("fix")):
             return Fixed(workspace, self._runner.check(narrowing.files, workspace))
         choose = narrowing.narrow_to_own_file if self._from_stdin else narrowing.narrow
-        outcome = fix(self._runner, narrowing.files, workspace, self._unsafe, choose)
+        checked = self._runner.check(narrowing.files, workspace, with_inputs=True)
+        self._found = narrowing.narrow(findings_of(checked), workspace)
+        outcome = fix(self._runner, narrowing.files, workspace, self._unsafe, choose, checked)
         if not diff and self._from_stdin:
             self._output.hand_back(b"".join(filter(None, outcome.workspace.overlay.values())))
         elif not diff:
@@ -103,7 +108,8 @@ class Command:
 
     def _summary(self, report: Report, outcome: Fixed, verb: str = "Fixed") -> Iterable[str]:
         before = Workspace(outcome.workspace.overlay | outcome.originals)
-        return summary(report, outcome.applied, verb, torch_taken(report, outcome.applied, before, self._configuration))
+        taken = torch_taken(report, outcome.applied, before, self._configuration)
+        return summary(report, self._found, outcome, verb, taken)
 
     def _status(self, failed: bool, errors: Iterable[str] = ()) -> int:
         status = int(failed and not self._option("exit-zero"))

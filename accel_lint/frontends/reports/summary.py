@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from accel_lint.core.finding import Finding
 from accel_lint.core.targets import release_text
-from accel_lint.engine.causes import by_cause
+from accel_lint.engine.fixing import Fixed
 from accel_lint.engine.plan import files_of
 from accel_lint.frontends.reports import Report
 from accel_lint.frontends.reports.concise import printable
 from accel_lint.frontends.reports.port_summary import all_clear, raised_torch, what_is_left
+from accel_lint.frontends.reports.tally import tally
 
 
 def counted(number: int, noun: str) -> str:
@@ -23,12 +24,16 @@ def torch_note(applied: Sequence[Finding]) -> str | None:
     return f"The fixed code needs torch {release_text(newest)} or newer." if newest else None
 
 
-def summary(report: Report, applied: Sequence[Finding], verb: str, torch_taken: Iterable[str]) -> Iterator[str]:
-    left = report.findings
+def summary(
+    report: Report, found: Sequence[Finding], outcome: Fixed, verb: str, torch_taken: Iterable[str]
+) -> Iterator[str]:
+    left, applied = report.findings, outcome.applied
     if applied:
         touched = {path for each in applied if each.fix for path in files_of(each.path, each.fix)}
         files = counted(len(touched - {new for each in applied if each.fix for _, new in each.fix.renames}), "file")
-        yield f"{verb} {counted(len(by_cause(applied)), 'finding')} in {files}; {len(left)} left."
+        fixed, in_part, new = tally(found, outcome, left)
+        remarks = f", {in_part} of them fixed in part" * bool(in_part) + f", {new} of them new" * bool(new)
+        yield f"{verb} {counted(fixed, 'finding')} in {files}; {len(left)} left{remarks}."
         for path in sorted({path for each in applied if each.fix for path, _ in each.fix.creates}):
             yield printable(f"{'Added' if verb == 'Fixed' else 'Would add'} {report.shown(path)}, which the fixes use.")
         yield from filter(None, [torch_note(applied)])
