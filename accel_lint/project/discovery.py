@@ -1,6 +1,7 @@
 """Find the files to check."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -21,6 +22,7 @@ _ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 _LARGEST_CONFIG = 256 * 1024
 MOST_FILES_BESIDE_CONFIG = 1000
 _MAY_NAME_CUDA = (b"cuda", b"accelerator", b"nccl", b"flash_attention", b"flash-attn")
+_OWN_BASELINE = re.compile(rb'\s*\{\s*"accel-lint-baseline"')  # it quotes findings, and configures nothing
 
 
 def walk(top: str, wanted: Callable[[str, bool], bool] = lambda path, is_folder: True) -> Iterator[str]:
@@ -80,7 +82,7 @@ def may_be_config(path: str, count_entries: Callable[[str], int] = _count_entrie
         if os.path.isfile(path) and not is_bulk_data(path):
             with open(path, "rb") as file:
                 data = file.read().replace(b"\0", b"")  # which UTF-16 has between the letters
-            return any(word in data for word in _MAY_NAME_CUDA)
+            return any(word in data for word in _MAY_NAME_CUDA) and not _OWN_BASELINE.match(data)
     return False
 
 

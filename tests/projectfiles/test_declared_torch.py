@@ -210,6 +210,12 @@ def test_bad_input_is_passed_over(project, name, content):
 
 def test_the_cache_notices_a_new_declaration(project):
     project.write({"tools/pyproject.toml": "", "tools/train.py": CODE})
-    assert "--min-torch" not in project.run().stdout
-    assert "--min-torch" in project.write({"requirements/a.txt": "torch>=2.4"}).run().stdout
-    assert "--min-torch" not in project.write({"tools/reqs.txt": "torch>=2.9"}).run().stdout
+
+    def fix_adds_module(files):
+        """It does for a torch that has no `torch.accelerator`."""
+        (finding,) = json.loads(project.write(files).run("--output-format=json").stdout)
+        return bool(finding["fix"].get("creates"))
+
+    assert not fix_adds_module({})
+    assert fix_adds_module({"requirements/a.txt": "torch>=2.4"})
+    assert not fix_adds_module({"tools/reqs.txt": "torch>=2.9"})
