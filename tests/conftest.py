@@ -1,12 +1,26 @@
+import compileall
+import gc
 import os
 
 import pytest
 from commands import git
-from support import FIXTURES, Sandbox
+from support import FIXTURES, REPOSITORY, Sandbox
 
 from accel_lint.engine.registry import plugins, registry
 
 pytest.register_assert_rewrite("rewrites")
+
+
+def pytest_sessionstart(session):
+    """Where Python writes no bytecode, as in many containers, each command that a test starts would compile it all."""
+    if not hasattr(session.config, "workerinput"):
+        for package in ("accel_lint", "rules", "codemods"):
+            compileall.compile_dir(REPOSITORY / package, quiet=2)
+
+
+def pytest_collection_finish():
+    """The product collects garbage between files, and would scan pytest's own objects each time."""
+    gc.freeze()
 
 
 @pytest.fixture

@@ -43,7 +43,9 @@ class Sandbox:
 
     def found(self, *paths, **settings):
         """The findings as (relative path, row, code)."""
-        findings = self.lint(*paths, **settings)
+        return self._places(self.lint(*paths, **settings))
+
+    def _places(self, findings):
         return [(Path(each.path).relative_to(self.root).as_posix(), each.location.row, each.code) for each in findings]
 
     def check(self, files, **settings):
@@ -56,10 +58,10 @@ class Sandbox:
             if (match := _EXPECTATION.search(line))
             for code in match[1].split()
         ]
-        found = sorted(self.write(files).found(**settings))
+        findings = self.write(files).lint(**settings)
+        found = sorted(self._places(findings))
         assert found == sorted(expected), found
         # Neither skipping code nor naming one file alone may change a result.
-        findings = self.lint(**settings)
         assert [each for name in sorted(files) for each in self.lint(name, **settings)] == findings
         with mock.patch.dict(os.environ, ACCEL_LINT_PARSE_ALL="1"):
             assert self.lint(**settings) == findings

@@ -17,3 +17,13 @@ jobs:
       - run: .ci/run
         env:
           TORCH_INDEX: ${{ vars.TORCH_INDEX }}
+  oldest:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.10"
+      - run: .ci/test-on python3.10 --oldest
+        env:
+          TORCH_INDEX: ${{ vars.TORCH_INDEX }}

@@ -52,6 +52,7 @@ class Tree:
         self._forgiving = forgiving
         self._parents: dict[int, cst.CSTNode] = {}
         self._pieces: dict[int, Piece] = {}
+        self._tops: dict[int, cst.CSTNode] = {}
         self._slots: dict[int, Slot] = {}
         self._loaded: dict[Slot, Piece] = {}
         self._blocks: dict[Body, cst.CSTNode] = {}
@@ -194,9 +195,11 @@ class Tree:
         return [found[index] for index in sorted(range(len(found)), key=keys.__getitem__)]
 
     def _top(self, node: cst.CSTNode) -> cst.CSTNode:
-        while id(node) not in self._pieces:
-            node = self._parents[id(node)]
-        return node
+        top = self._tops.get(id(node), node)  # remembered, as a long chain of operators is a deep tree
+        while id(top) not in self._pieces:
+            top = self._parents[id(top)]
+        self._tops[id(node)] = top
+        return top
 
     def parent(self, node: cst.CSTNode) -> cst.CSTNode | None:
         return self._parents.get(id(node))
