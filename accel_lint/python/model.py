@@ -95,6 +95,7 @@ class Model(Module):
     classes = definitions.classes
     definitions_of = definitions.definitions
     functions = definitions.functions
+    functions_opened_by = cast(Callable[..., list[tuple["Model", cst.FunctionDef]]], definitions.functions_opened_by)
     functions_run_by = cast(Callable[..., list[tuple["Model", cst.FunctionDef]]], definitions.functions_run_by)
     has_importers = exposure.has_importers
     has_tests = exposure.has_tests
@@ -248,6 +249,7 @@ class Model(Module):
     is_reported_otherwise = gates.is_reported_otherwise
     gate_at = gates.gate_at
     named_mark_keeps_out = gates.named_mark_keeps_out
+    cuda_code_called = obstacles.cuda_code_called
     obstacle_in = obstacles.obstacle_in
     reads_common_properties = obstacles.reads_common_properties
 

@@ -185,8 +185,11 @@ class Widening:
 
     def _port_callees(self, region: list[cst.CSTNode]) -> None:
         """A function that only CUDA got to is now reached by the rest, in whichever file it is."""
-        calls = (call for root in region for call in self._model.tree.descendants(root, cst.Call))
-        for owner, function in (each for call in calls for each in self._model.functions_run_by(call)):
+        calls = [call for root in region for call in self._model.tree.descendants(root, cst.Call)]
+        for call in calls:
+            if not self._own_guard(Site(Tie.KERNEL, call), region) and (name := self._model.cuda_code_called(call)):
+                raise NoFixError(f"`{name}` is behind the same test, and is CUDA's own code")
+        for owner, function in (each for call in calls for each in self._model.functions_opened_by(call)):
             tests = (self.enter(*each) for each in owner.guarding_tests(function.body))
             if owner.is_only_probed(function.body) and any(test in part.opened for part, test in tests):
                 other, function = self.enter(owner, function)
@@ -254,7 +257,7 @@ class Widening:
         # A string may carry an index, so it has to be compared as exactly as before.
         strings = model.tree.descendants(check, cst.SimpleString, cst.FormattedString)
         literal = next(each for each in strings if model.device_literal(each))
-        suffix, kind = rewrite.code(literal).replace("cuda", "", 1), rewrite.spell("amp-type", check)
+        suffix, kind = rewrite.code(literal).replace("cuda", "", 1), rewrite.spell_compared_type(check)
         rewrite.done.add(literal)
         rewrite.replace(literal, kind if suffix in ("''", '""') else f"{kind} + {suffix}")
         return False

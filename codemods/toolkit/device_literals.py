@@ -99,7 +99,9 @@ def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
 
     if is_fixed and defaults.replace_lazily(rewrite, value, spell):
         return
-    if keeps_cuda or (must_not_probe(model, whole) and place is not Place.TENSOR):
+    if _is_compared(model, wrapper or whole):
+        _with_type(rewrite, literal, rewrite.spell_compared_type(whole))
+    elif keeps_cuda or (must_not_probe(model, whole) and place is not Place.TENSOR):
         _with_type(rewrite, literal, rewrite.spell("amp-type", whole))
     elif (indexed := _indexed_device(rewrite, literal)) and wrapper:
         rewrite.replace(wrapper, indexed)

@@ -1,13 +1,15 @@
 """Where the project's one small device module stands, and how a file imports it."""
 
 import os
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import libcst as cst
 
-from accel_lint.project.packages import is_installed, is_test_path, join, locate, packages_above
+from accel_lint.core import globs
+from accel_lint.project.packages import is_installed, is_test_path, join, locate, packages_above, stem_of
 from accel_lint.project.view import Project
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.memo import memoized
@@ -40,7 +42,9 @@ def module_for(model: Model) -> DeviceModule | None:
     path = model.project.memo(_home)
     if path is None:
         return _nearest(model)
-    found = _first_usable(model, [path] * bool(model.settings.shim_path or os.path.dirname(path) in _importable(model)))
+    folder = os.path.dirname(path)
+    is_in_reach = model.settings.shim_path or folder in _importable(model) or _is_used_beside(model, folder)
+    found = _first_usable(model, [path] if is_in_reach else [])
     nearest = None if found or not model.settings.port else _nearest(model)
     return nearest if nearest and model.project.memo(_earns_its_place, nearest.path) else found
 
@@ -100,13 +104,18 @@ def _nearest(model: Model) -> DeviceModule | None:
 
 def _first_usable(model: Model, paths: Iterable[str]) -> DeviceModule | None:
     # The module imports torch, which this file may be taking care not to.
-    for path in () if importer.torch_is_optional(model) else paths:
+    for path in () if importer.torch_is_optional(model) or _runs_apart(model) else paths:
         try:
             if path != model.source.path and not model.settings.matches(model.settings.exclude, path):
                 return DeviceModule(path, shim.import_of(model, path))
         except NoFixError:
             continue
     return None
+
+
+def _runs_apart(model: Model) -> bool:
+    """A library's notebook that installs packages gets a release, which has no new module yet."""
+    return is_installed(model.project) and any(each.requirements for each in model.magics())
 
 
 def _importable(model: Model) -> list[str]:
@@ -117,12 +126,34 @@ def _importable(model: Model) -> list[str]:
     is_relative = any(each.path.startswith(".") for each in model.index.imports)
     if packages := packages_above(project, own):
         top = packages[-1]
-        if model.is_script() and not is_relative and top not in tops:
-            return tops  # it may be run by its path
+        if not is_relative and top not in tops and (model.is_script() or _is_run_from_within(model, top)):
+            return tops  # the package's name may mean nothing when it runs
         is_on_path = top != project.root and not is_installed(project) and model.is_imported(os.path.basename(top))
         return list(dict.fromkeys([top, *[os.path.dirname(top)] * is_on_path, *tops]))
     folder = shim.default_folder(model)
     return [*[folder] * (not is_relative or folder != os.path.dirname(own)), *tops]
+
+
+def _is_run_from_within(model: Model, top: str) -> bool:
+    """Whether a folder has an `__init__.py`, and yet is on the path: its modules are imported without its name."""
+    project, own = model.project, model.source.path
+    if model.is_imported(os.path.basename(top)):
+        return False
+    names = {each.path.partition(".")[0] for each in model.index.imports} - {"", *sys.stdlib_module_names}
+    inside = (locate(project, os.path.join(top, "__init__.py"), f".{each}") for each in sorted(names))
+    return any(each and not each[1] and each[0] != own for each in inside) or model.is_imported(
+        globs.relative(stem_of(own), top).replace("/", ".")
+    )
+
+
+def _is_used_beside(model: Model, package: str) -> bool:
+    """Whether an example that does not import the library is part of a program that does."""
+    project, own, name = model.project, model.source.path, os.path.basename(package)
+    folder = (packages_above(project, own) or [os.path.dirname(own)])[-1]
+    if not is_installed(project) or not is_test_path(project, own) or not packages_above(project, package + os.sep):
+        return False
+    near = (each for each in project.files_with(name) if os.path.dirname(each) == folder)
+    return any(found.partition(".")[0] == name for each in near for found in model.top_level_imports(each))
 
 
 def _is_ours(project: Project, path: str) -> bool:

@@ -18,6 +18,8 @@ from accel_lint.python.syntax.nodes import last_name
 from accel_lint.rule import NoFixError
 
 _IMPORT = re.compile(r"(?:from (\S+) )?import (\S+)(?: as (\w+))?")
+_IMPORTED_NAME = re.compile(r"\w+(?:\s+as\s+\w+)?")
+_USUAL_WIDTH = 88
 _MAY_USE_DEVICE = re.compile(r"cuda|nccl|device|\.to\(|accelerator|RANK|[xnh]pu\b|mps\b", re.I)
 # The order of insertions at one place. Imports take one rank for each of isort's groups.
 _NAME_RANK, _IMPORT_RANK, _GAP_RANK = 1, 2, 5
@@ -172,15 +174,40 @@ def _group_of(model: Model, package: str) -> int:
 
 
 def _extension_of_import(model: Model, statement: str) -> Edit | None:
-    """Add the name to a one-line `from` import of the same module, in order."""
+    """Add the name to a `from` import of the same module, in isort's order: constants, classes, then the rest."""
     prefix, _, name = statement.partition(" import ")
     for start, end, code in _top_imports(model) if name else ():
-        if code.startswith(f"{prefix} import ") and not set(code) & set("(*\n") and len(code) + len(name) < 86:
-            names = list(re.finditer(r"\w[^,]*", code[len(prefix) + len(" import ") :]))
-            later = next((each for each in names if each[0] > name and not each[0].isupper()), None)
-            at = start + len(prefix) + len(" import ") + later.start() if later else end
+        if not code.startswith(f"{prefix} import ") or "*" in code or "\\" in model.source.text[start:end]:
+            continue
+        names = list(_IMPORTED_NAME.finditer(model.outline.masked, start + len(f"{prefix} import "), end))
+        later = next((each for each in names if _name_order(each[0]) > _name_order(name)), None)
+        beside = later or names[-1]
+        line, indent = model.source.line_at(beside.start()), model.outline.indent_at(beside.start())
+        if model.outline.masked[line.start : line.end].strip() == f"{beside[0]},":  # one name to a line
+            at = _above_indented_comments(model, line.start) if later else line.end + 1
+            return Edit(at, at, f"{indent}{name},\n", shared_rank=_NAME_RANK)
+        if line.end - line.start + len(f", {name}") <= _longest_line(model):
+            at = beside.start() if later else beside.end()
             return Edit(at, at, f"{name}, " if later else f", {name}", shared_rank=_NAME_RANK)
     return None
+
+
+def _name_order(name: str) -> tuple[int, str]:
+    word = name.split()[0]
+    return 0 if word.isupper() and len(word) > 1 else 1 if word[0].isupper() else 2, word.lower()
+
+
+@memoized(_USUAL_WIDTH)
+def _longest_line(model: Model) -> int:
+    """How wide an import may get: as wide as the file has shown that its code may be."""
+    widths = (len(line.rstrip()) for line in model.outline.masked.split("\n") if "$" not in line)
+    return max([_USUAL_WIDTH, *widths])
+
+
+def _above_indented_comments(model: Model, start: int) -> int:
+    while (above := model.source.line_at(start - 1)) and model.source.text[above.start : start].lstrip()[:1] == "#":
+        start = above.start
+    return start
 
 
 def _above_comments(model: Model, start: int) -> int:

@@ -45,6 +45,11 @@ def late_scalers(model: Model) -> list[str]:
     return late if is_needed else []
 
 
+def hides_mps_from_autocast(model: Model) -> bool:
+    since = release(table("generic_calls")["grad-scaler"]["mps"])
+    return "mps" in model.settings.target and plain_torch(model) < since
+
+
 def with_module(model: Model, template: str) -> str:
     """The device module asks torch for its release, and so serves where plain torch would need a later one."""
     if "_accelerator_type" in template and late_scalers(model) and has_module_in_reach(model):

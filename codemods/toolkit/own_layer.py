@@ -56,7 +56,10 @@ def _import_of(model: Model, function: OwnFunction) -> str | None:
     direct = {found[0] for name in model.top_level_imports(own) if (found := locate(project, own, name))}
     present = {"torch", *sys.stdlib_module_names, *(name.partition(".")[0] for name in model.top_level_imports(own))}
     present.update(name.replace("-", "_") for name in project.memo(required_everywhere))
-    if own in loaded.files or (function.path not in direct and not loaded.packages <= present):
+    if own in loaded.files:
+        return None
+    is_loaded_anyway = (function.path in model.loaded_with(each, own).files for each in sorted(direct))
+    if not loaded.packages <= present and not any(is_loaded_anyway):
         return None
     top = (packages_above(project, function.path) or [""])[-1]
     is_inside = bool(top) and own.startswith(top + os.sep)

@@ -143,6 +143,14 @@ class Rewrite:
             template = spellings.get(operation) or built_in("torch").spellings[operation]
         return self.written(template, at).replace("{index}", index)
 
+    def spell_compared_type(self, at: cst.CSTNode) -> str:
+        """For a test of a device. The type for autocast will not do: on older torch it is "cuda" on MPS too."""
+        code = self.spell("amp-type", at)
+        if code.endswith(".accelerator_type()") and limits.hides_mps_from_autocast(self.model):
+            self._shim_members.add("built_for")
+            return code.replace(".accelerator_type()", ".built_for()")
+        return code
+
     def own_function(self, role: str, at: cst.CSTNode) -> str | None:
         """The name here of the function by which the project itself does something, unless an API was asked for."""
         is_chosen = self.model.settings.api != "auto" or self.api not in ("torch", "shim")

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
-from accel_lint.python.model import CUDA_WORD, OTHER_VENDORS, Model
+from accel_lint.python.model import CUDA_WORD, MISSED_BY, OTHER_VENDORS, Model
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -62,7 +62,8 @@ def device_ladder(node: cst.If | cst.IfExp | cst.Match | cst.BooleanOperation, m
         first = model.first_of_chain(node)  # from any arm, as the first may have no trigger in it
         if model.is_device_ladder(first) and not model.is_detection_helper(first):
             message = _message(next(iter(model.repeated_calls(first)), None))
-            yield Hazard(model.reported_at(first).test, message, model.broken_on(first), first)
+            served = {machine for arm in model.arms_of(first) for machine in arm.machines} & MISSED_BY
+            yield Hazard(model.reported_at(first).test, message, model.broken_on(first) - served, first)
 
 
 def _message(call: str | None) -> str:

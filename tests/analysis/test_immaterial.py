@@ -258,3 +258,81 @@ def test_a_version_test_with_arguments_guards_a_new_function(project):
                 return torch.accelerator.max_memory_allocated()  # ACC205
         """
     check(project.write({"requirements.txt": "torch>=2.6"}), source, select=["ACC205"])
+
+
+def test_default_of_a_parameter_that_nothing_reads(project):
+    check(
+        project,
+        """
+        import torch
+
+        def ignored(n, device="cuda"):
+            return torch.ones(n)
+
+        def kept(self, device="cuda"):  # ACC102
+            self.save_hyperparameters()
+
+        def abstract(device="cuda"):  # ACC102
+            raise NotImplementedError()
+        """,
+    )
+
+
+def test_harmless_call_beside_a_numba_launch(project):
+    project.write({"pkg/kernels.py": "from numba import cuda\n\n@cuda.jit\ndef add(x):\n    pass\n"})
+    check(
+        project,
+        """
+        import torch
+
+        def summed(x):
+            from .kernels import add
+            add[1, 1](x)
+            torch.cuda.empty_cache()
+        """,
+    )
+
+
+def test_ladder_does_not_affect_a_backend_that_has_a_branch(project):
+    source = """
+        import torch
+
+        def release():
+            if torch.cuda.is_available():
+                torch.cuda.empty_cache()
+            elif torch.xpu.is_available():
+                torch.xpu.empty_cache()
+        """
+    assert [each.targets for each in project.write(source).lint()] == [("npu", "hpu", "mps", "cpu")]
+    assert project.lint(target=["xpu"]) == []
+
+
+def test_fixtures_of_a_conftest_above_guard_a_test(project):
+    fixtures = """
+        import pytest
+        import torch
+
+        @pytest.fixture
+        def card():
+            if not torch.cuda.is_available():
+                pytest.skip("no GPU")
+
+        @pytest.fixture
+        def nccl_group():
+            return 0
+
+        @pytest.fixture
+        def plain():
+            return 0
+        """
+    tests = """
+        def test_a(card, x):
+            x.cuda()
+
+        def test_b(nccl_group, x):
+            x.cuda()
+
+        def test_c(plain, use_nccl, x):
+            x.cuda()  # ACC103
+        """
+    project.check({"tests/conftest.py": fixtures, "tests/deep/test_a.py": tests})

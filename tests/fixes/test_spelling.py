@@ -1,5 +1,7 @@
 """Which form of "the device" a fix writes, and where its imports go."""
 
+import json
+
 import pytest
 from machines import on_cpu, on_simulator
 from support import clean
@@ -106,6 +108,13 @@ def test_a_project_on_old_torch_is_fixed_with_no_flag(project):
         ),
         ("import os\n\n# Why.\nfrom .c import z\n", "import os\n\nfrom . import accel\n# Why.\nfrom .c import z\n"),
         ("from lib import b\n", "from lib import accel, b\n"),
+        ("from lib import Z, Zed\n", "from lib import Z, Zed, accel\n"),
+        ("from lib import (\n    Zed,\n)\n", "from lib import (\n    Zed,\n    accel,\n)\n"),
+        (
+            "from lib import (\n    Zed,\n    # Why.\n    b,  # noqa\n)\n",
+            "from lib import (\n    Zed,\n    accel,\n    # Why.\n    b,  # noqa\n)\n",
+        ),
+        ("from lib import (Zed,\n                 b)\n", "from lib import (Zed,\n                 accel, b)\n"),
     ],
 )
 def test_the_import_stands_in_order_and_in_the_file_s_style(project, before, after):
@@ -132,3 +141,106 @@ def test_unpacked_release_is_one_project(project, mark):
     files = {"lab/__init__.py": "", "lab/a.py": move, "lab/loose/inner/__init__.py": "", "lab/loose/inner/b.py": move}
     project.write({f"release/{name}": text for name, text in {**files, mark: ""}.items()})
     assert Roots().of(str(project.root / "release/lab/loose/inner/b.py")) == str(project.root / "release")
+
+
+SOME_VENDORS = """
+    import torch
+
+
+    def infer_device():
+        if torch.cuda.is_available():
+            return "cuda"
+        elif torch.xpu.is_available():
+            return "xpu"
+        return "cpu"
+    """
+
+
+@pytest.mark.parametrize(("settings", "written"), [({}, "infer_device()"), ({"target": ["npu"]}, "accel.device()")])
+def test_a_layer_for_some_backends_serves_unless_another_is_asked_for(project, settings, written):
+    user = "from lib.hardware import infer_device\n\n\n" + MOVES
+    project.write({**PACKAGED, "lib/hardware.py": SOME_VENDORS, "lib/a.py": user}).fix(**settings)
+    assert f"x.to({written})" in project.read("lib/a.py")
+
+
+def test_a_layer_that_the_package_loads_anyway_brings_no_new_dependency(project):
+    files = {
+        "lib/__init__.py": "from .hardware import infer_device\n",
+        "lib/hardware.py": "import rare\n" + clean(SOME_VENDORS),
+        "tools/a.py": "import lib\n\n\n" + MOVES,
+    }
+    project.write({**PACKAGED, **files}).fix()
+    assert "x.to(infer_device())" in project.read("tools/a.py")
+
+
+@pytest.mark.parametrize("uses_library", [True, False])
+def test_a_program_that_runs_from_within_its_package_does_not_import_it_by_name(project, uses_library):
+    files = {
+        "pyproject.toml": '[project]\nname = "lib"\ndependencies = ["torch>=2.1"]\n',
+        **{f"lib/{name}.py": MOVES for name in "abc"},
+        "examples/demo/__init__.py": "",
+        "examples/demo/run.py": "import lib\n" * uses_library + "from parts.data import move\n",
+        "examples/demo/parts/__init__.py": "",
+        "examples/demo/parts/data.py": MOVES,
+    }
+    project.write({**PACKAGED, **files}).fix()
+    assert modules(project) == ["lib/accel.py"]
+    assert "demo" not in project.read("examples/demo/parts/data.py")
+    assert ("from lib import accel" in project.read("examples/demo/parts/data.py")) == uses_library
+
+
+def test_a_notebook_that_installs_packages_does_not_import_the_new_module(project):
+    cells = ["!pip install lib", "import torch\nimport lib", "x = torch.ones(2).cuda()"]
+    notebook = {
+        "cells": [{"cell_type": "code", "metadata": {}, "outputs": [], "source": each} for each in cells],
+        "metadata": {},
+        "nbformat": 4,
+    }
+    assert project.write({**PACKAGED, "lib/a.py": MOVES, "docs/tour.ipynb": json.dumps(notebook)}).fix() == []
+    assert "import accel" not in project.read("docs/tour.ipynb")
+    assert "current_accelerator" in project.read("docs/tour.ipynb")
+
+
+def test_a_device_is_compared_with_the_type_that_mps_has_on_older_torch(project):
+    source = """
+        import torch
+
+
+        def choose(rank):
+            return f"cuda:{rank}" if torch.cuda.is_available() else "cpu"
+
+
+        class Trainer:
+            def __init__(self, device=None):
+                self.device = device or choose(0)
+                if "cuda" in self.device:
+                    torch.cuda.set_device(0)
+        """
+    project.write({**PACKAGED, "lib/a.py": source}).fix(min_torch="2.5")
+    assert "if accel.built_for() in self.device:" in project.read("lib/a.py")
+    assert "def built_for(" in project.read("lib/accel.py")
+
+
+@pytest.mark.parametrize(("name", "given"), [("_State", "*self.index"), ("_CudaStateWrapper", "self.index[0]")])
+def test_a_guard_stays_where_the_methods_of_what_it_makes_cannot_follow(project, name, given):
+    source = f"""
+        import torch
+
+
+        class {name}:
+            def __init__(self, index):
+                self.index = index
+
+            def get(self):
+                return torch.cuda.get_rng_state({given})
+
+
+        def states():
+            found = []
+            if torch.cuda.is_available():
+                for index in range(torch.cuda.device_count()):
+                    found.append({name}([index]))
+            return found
+        """
+    project.write({**PACKAGED, "lib/a.py": source}).fix()
+    assert project.read("lib/a.py") == clean(source)

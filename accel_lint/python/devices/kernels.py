@@ -67,14 +67,12 @@ def kernel_entered(module: Module, call: cst.Call) -> Kernel | None:
 
 def calls_native_code(module: Module, call: cst.Call) -> bool:
     """Into an extension, even one that a helper imports by name, or a vendor's package. Triton has other backends."""
-    if type(call.func) is cst.Subscript:
-        return False
     holder = receiver(call)
     is_loaded = type(holder) is cst.Name and _COMPILED.fullmatch(holder.value) and not is_local(module, holder)
     if is_loaded and holder and not qualified(module, holder) and not functions_run_by(module, call):
         return all(type(each) is not cst.Param for each in flow.sources(module, holder))
     kernel = kernel_entered(module, call)
-    return kernel is not None and kernel.works_on <= CUDA
+    return kernel is not None and kernel.works_on <= (NVIDIA if type(call.func) is cst.Subscript else CUDA)
 
 
 def leads_to_cuda_only_triton(module: Module, function: cst.CSTNode) -> bool:

@@ -7,12 +7,14 @@ from typing import NamedTuple
 import libcst as cst
 
 from accel_lint.core import globs
+from accel_lint.facts.machines import CUDA
 from accel_lint.project.view import Project
 from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.sites import PORTABLE, Site, is_standalone, sites_in
 from accel_lint.python.guards.branches import is_probing
 from accel_lint.python.guards.conditions import local_reach
-from accel_lint.python.guards.reachability import Fate
+from accel_lint.python.guards.context import declared_for
+from accel_lint.python.guards.reachability import Evidence, Fate
 from accel_lint.python.semantic import flow
 from accel_lint.python.semantic.definitions import classes, functions
 from accel_lint.python.syntax.module import Module
@@ -37,6 +39,17 @@ def obstacle_in(module: Module, region: Iterable[cst.CSTNode]) -> str | None:
         pending += (each for each in found.definitions if each not in seen)
         seen.update(found.definitions)
     return found.obstacle
+
+
+def cuda_code_called(module: Module, call: cst.Call) -> str | None:
+    """The name of a callee that is CUDA's by its name or file, so that its calls to CUDA are never rewritten."""
+    found: list[tuple[Module, cst.FunctionDef | cst.ClassDef]] = [*functions(module, call), *classes(module, call.func)]
+    for other, definition in found:
+        declared = declared_for(other, definition)
+        if Evidence.OWN in declared.known and declared.within(CUDA):
+            if any("other" in local_reach(other, each.node).machines for each in sites_in(other, [definition.body])):
+                return definition.name.value
+    return None
 
 
 def reads_common_properties(module: Module, call: cst.Call) -> bool:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from accel_lint.facts.machines import ACCELERATORS
+from accel_lint.core.targets import TARGETS
+from accel_lint.facts.machines import ACCELERATORS, CUDA
 from accel_lint.project.packages import is_test_path
 from accel_lint.project.view import Project
 from accel_lint.python.devices import ladders
@@ -210,7 +211,10 @@ def _serves_all(module: Module, function: cst.FunctionDef) -> bool:
     heads: list[ladders.Branching] = module.tree.descendants(function.body, cst.If, cst.IfExp)
     firsts = {ladders.first_of_chain(module, each) for each in heads}
     served = {machine for first in firsts for arm in ladders.arms_of(module, first) for machine in arm.machines}
-    return ACCELERATORS.intersection(module.settings.target) <= served or any(
+    wanted = ACCELERATORS.intersection(module.settings.target)
+    if module.settings.target == TARGETS and not module.settings.port and served & ACCELERATORS - CUDA:
+        wanted &= served  # nobody has asked for more backends than the project has chosen
+    return wanted <= served or any(
         (ladders.is_cuda_or_cpu(module, each) or ladders.is_device_ladder(module, each))
         and not ladders.is_detection_helper(module, each)
         for each in firsts

@@ -8,6 +8,7 @@ import libcst as cst
 from accel_lint.facts.conventions import machines_named_in, says, words
 from accel_lint.facts.machines import CUDA
 from accel_lint.facts.tables import table
+from accel_lint.python.guards import backend_scope
 from accel_lint.python.guards.branches import exit_of
 from accel_lint.python.guards.conditions import condition
 from accel_lint.python.guards.control_flow import on_return, passing
@@ -60,6 +61,17 @@ def _of_marks(module: Module, marks: Iterable[cst.BaseExpression | None]) -> Rea
     return all_of(passing(module, mark, reached) for mark, reached in found if reached.machines)
 
 
+@memoized(())
+def _fixture(module: Module, name: str) -> tuple[Definition, ...]:
+    """As pytest finds it: in the file, or else in the nearest `conftest.py` above that has it."""
+    found, folder = exported(module, name), module.source.path
+    while not found and (folder := os.path.dirname(folder)).startswith(module.project.root) and folder != os.sep:
+        path = os.path.join(folder, "conftest.py")
+        shared = module.open(path) if module.project.is_file(path) else None
+        found = exported(shared, name) if shared and shared.mentions(name) else ()
+    return tuple(found)
+
+
 @memoized(ANYWHERE)
 def of_definition(module: Module, node: cst.CSTNode) -> Reach:
     """Whom the marks, fixtures and `setUp` of a test function, class or module let in."""
@@ -67,7 +79,10 @@ def of_definition(module: Module, node: cst.CSTNode) -> Reach:
     run_first: list[Definition] = []
     if type(node) is cst.FunctionDef:
         fixtures = parameters(node) if node.name.value.startswith("test") and has_tests(module) else ()
-        run_first += (each for one in fixtures for each in exported(module, one.name.value))
+        run_first += (each for one in fixtures for each in _fixture(module, one.name.value))
+        made = ((other, each) for other, (_, each, _) in run_first if type(each) is cst.FunctionDef)
+        owned = all_of(backend_scope.of_definition(*each) for each in made)
+        found &= owned if owned.machines else ANYWHERE
     elif (
         type(node) is not cst.ClassDef
         or has_tests(module)

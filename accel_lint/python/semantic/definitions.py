@@ -135,6 +135,13 @@ def functions_run_by(module: Module, call: cst.Call) -> list[tuple[Module, cst.F
     return functions(module, call) + [(other, node) for other, (_, node, _) in members if type(node) is cst.FunctionDef]
 
 
+def functions_opened_by(module: Module, call: cst.Call) -> list[tuple[Module, cst.FunctionDef]]:
+    """As `functions_run_by`, and for a class its own methods too, which whoever has the instance may call."""
+    members = ((other, each) for other, made in classes(module, call.func) for each in other.tree.body(made.body))
+    methods = [(other, each) for other, each in members if type(each) is cst.FunctionDef]
+    return list(dict.fromkeys(functions_run_by(module, call) + methods))
+
+
 def classes(module: Module, node: cst.BaseExpression) -> list[tuple[Module, cst.ClassDef]]:
     return [(other, found) for other, (_, found, _) in definitions(module, node) if type(found) is cst.ClassDef]
 
