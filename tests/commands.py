@@ -21,7 +21,9 @@ class Outcome(NamedTuple):
 
 def cli(*arguments, stdin=None):
     """In this process, which is quicker than `Sandbox.run`."""
-    done = CliRunner().invoke(accel_lint, list(map(str, arguments)), input=stdin, catch_exceptions=False)
+    runner = CliRunner()
+    runner.mix_stderr = False  # click mixes them before 8.2
+    done = runner.invoke(accel_lint, list(map(str, arguments)), input=stdin, catch_exceptions=False)
     return Outcome(done.exit_code, done.stdout_bytes.decode(errors="surrogateescape"), done.stderr)
 
 
