@@ -15,10 +15,9 @@ def _listed_names() -> dict[str, str]:
 
 
 @cache
-def words_of_operators() -> str:
-    """A pattern for the last part of every listed name, as a function or a layer spells it."""
-    words = sorted({name.rpartition(".")[2] for name in _listed_names()})
-    return rf"\b(?i:{'|'.join(words)})_?\b"
+def words_of_operators() -> frozenset[str]:
+    """The last part of every listed name in lower case, as a function, its in-place form or a layer spells it."""
+    return frozenset(name.rpartition(".")[2].lower() + end for name in _listed_names() for end in ("", "_"))
 
 
 def release_read(backend: str, wanted: Release) -> str | None:

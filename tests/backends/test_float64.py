@@ -138,4 +138,6 @@ def test_a_test_counts_only_if_it_uses_the_device(project):
     on_host = "\n\ndef test_host():\n    assert build().double() and torch.ones(1).to(torch.float8_e4m3fn)\n"
     on_device = "\ndef test_device(device):\n    assert build(device=device).double()  # ACC305\n"
     files = {"tests/test_host.py": head + on_host, "tests/test_both.py": f"{head}  # ACC305{on_host}{on_device}"}
+    files["tests/common.py"] = "def widened(x):\n    return x.double()\n"
+    files["tests/test_one.py"] = f"import torch\ndef test_wide():\n    torch.set_default_dtype(torch.double){on_device}"
     project.check(files, port=True, select=["ACC305"])

@@ -123,3 +123,16 @@ def test_a_kernels_default_is_left_alone(project):
     code = HEAD + '@triton.jit\ndef f(a, MODE: tl.constexpr = "tf32x3"):\n    tl.dot(a, a, input_precision=MODE)\n'
     assert [each.code for each in project.write(code).fix(target=["rocm"], select=["ACC811"])] == ["ACC811"]
     assert project.read() == code
+
+
+def test_warps_from_a_package_and_in_another_vendors_folder(project):
+    launch = "def run(kernel):\n    kernel[(1,)](num_warps={})\n"
+    files = {
+        "kit/__init__.py": "",
+        "kit/tuning/__init__.py": "from .sizes import widest\n",
+        "kit/tuning/sizes.py": "def widest():\n    return 32  # ACC810\n",
+        "kit/norm.py": "from kit.tuning import widest\n" + launch.format("widest()"),
+        "kit/_enflame/__init__.py": "",
+        "kit/_enflame/norm.py": launch.format(32),
+    }
+    project.check(files, target=["rocm"])

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import libcst as cst
 
 from accel_lint.facts.machines import NVIDIA
-from accel_lint.project.packages import stem_of
+from accel_lint.project import graph
 from accel_lint.python.builds.rocm_reach import ROCM_WORDS, rocm_gets_to, speaks_of
 from accel_lint.python.devices.verdict import broken_on
 from accel_lint.python.guards.branches import tests_around
@@ -36,8 +36,15 @@ def warp_counts(module: Module) -> list[int]:
     if not found or module.mentions("num_warps") or module.import_offsets(["triton"]):
         return found
     launching = set(module.project.files_with("num_warps"))
-    name = os.path.basename(stem_of(module.source.path))
-    return found if launching and not launching.isdisjoint(module.project.files_with(name)) else []
+    return found if launching and not launching.isdisjoint(_importers(module)) else []
+
+
+def _importers(module: Module) -> Iterator[str]:
+    """Also those of a package that hands the module's names on."""
+    for path, _ in graph.importers(module.project, module.source.path, with_tests=True):
+        yield path
+        if os.path.basename(path) == "__init__.py":
+            yield from (each for each, _ in graph.importers(module.project, path, with_tests=True))
 
 
 def warps_option(module: Module, literal: cst.Integer) -> str | None:

@@ -10,7 +10,7 @@ from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.facts.tables import table
 from accel_lint.python.guards.branches import exits_before, tests_around
-from accel_lint.python.semantic import flow, values
+from accel_lint.python.semantic import flow, scopes, values
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
@@ -42,7 +42,9 @@ def wide_tensors(module: Module, node: cst.Attribute | cst.Name) -> Iterator[Wid
     """Those that stem from a mention of a wide dtype, or from a function that takes an array."""
     for start in _starts(module, node):
         if callee(module, start) in ("torch.set_default_dtype", "torch.set_default_tensor_type"):
-            if not is_host_test(module, None):
+            function = scopes.function_of(module, start)  # a fixture sets it for the whole file's tests
+            is_test = type(function) is cst.FunctionDef and function.name.value.startswith("test")
+            if not is_host_test(module, function if is_test else None):
                 yield WideTensor(start, _reaching(module, start, frozenset([node])), "default")
         elif tensor_of(module, start).dtype in WIDE:
             later = (operation for _, operation in operations_from(module, start, WIDE) if type(operation) is cst.Call)

@@ -1,5 +1,7 @@
 """Calls of operators that a backend has no kernel for."""
 
+import re
+
 import libcst as cst
 
 from accel_lint.core.targets import Release
@@ -15,9 +17,13 @@ from accel_lint.python.tensors.inference import tensor_of
 from accel_lint.python.tensors.placement import HOST, machines_failing_at, machines_seen_to
 from accel_lint.python.tensors.uses import place_of_data
 
+_WORD = re.compile(r"\w+")
+
 
 def operator_words(module: Module) -> list[int]:
-    return module.offsets_of(operators.words_of_operators())
+    listed = operators.words_of_operators()
+    found = sorted(word for word in set(_WORD.findall(module.source.text)) if word.lower() in listed)
+    return [offset for word in found for offset in module.offsets_of(rf"{word}\b(?<!\w{word})")]
 
 
 def missing_kernels(module: Module, call: cst.Call, outcome: str) -> dict[str, str]:

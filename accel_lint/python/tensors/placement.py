@@ -43,7 +43,7 @@ def is_device(module: Module, node: cst.BaseExpression) -> bool:
 
 def prepares_data(module: Module, node: cst.CSTNode) -> bool:
     """Datasets and collate functions run in a loader's workers, on the host."""
-    names = globs.relative(module.source.path, module.project.root).split("/")[1:-1]
+    names = globs.relative(module.source.path, module.project.root).split("/")[:-1]
     for _, holder in module.tree.lineage(node):
         if type(holder) is cst.ClassDef:
             names += (name for _, name in lineage(module, holder))

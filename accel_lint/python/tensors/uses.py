@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from accel_lint.core import globs
 from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.exposure import has_tests
@@ -41,7 +42,8 @@ def is_moved_by_port(module: Module, operation: cst.BaseExpression) -> bool:
 
 def is_host_test(module: Module, function: cst.CSTNode | None) -> bool:
     """A test makes its own data, so it stays on the host unless it puts some on the device. None is the whole file."""
-    if not has_tests(module):
+    folders = globs.relative(module.source.path, module.project.root).split("/")[:-1]
+    if "tests" not in folders and not has_tests(module):
         return False
     calls = module.select(cst.Call, r"(?i:device)|cuda|xpu|npu|to\b", scope=function)
     return not any(tensor_of(module, each).on or _is_given_device(module, each) for each in calls)
