@@ -56,7 +56,7 @@ def reach_of(tmp_path, body):
 @settings(max_examples=40, derandomize=True, deadline=None)
 @given(formulas, formulas, formulas)
 def test_and_or_and_not_obey_their_laws(tmp_path_factory, a, b, c):
-    folder = tmp_path_factory.getbasetemp()
+    folder = tmp_path_factory.getbasetemp() / "conditions"
     for sides in LAWS:
         for branch in ("if {}:\n        work()", "if {}:\n        pass\n    else:\n        work()"):
             one, other = (reach_of(folder, branch.format(each.format(a=a, b=b, c=c))) for each in sides)
@@ -66,7 +66,7 @@ def test_and_or_and_not_obey_their_laws(tmp_path_factory, a, b, c):
 @settings(max_examples=40, derandomize=True, deadline=None)
 @given(formulas, formulas)
 def test_nesting_and_early_exits_are_the_same_as_and(tmp_path_factory, a, b):
-    first, *others = (reach_of(tmp_path_factory.getbasetemp(), each.format(a=a, b=b)) for each in SHAPES)
+    first, *others = (reach_of(tmp_path_factory.getbasetemp() / "conditions", each.format(a=a, b=b)) for each in SHAPES)
     assert not first.machines or all(each == first for each in others)
 
 

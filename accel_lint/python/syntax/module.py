@@ -52,12 +52,15 @@ class Module(Document):
     def tree(self) -> Tree:
         return Tree(self.outline, self.is_lazy)
 
-    def validate(self) -> None:
+    def _read_with_python(self) -> None:
         # The symbol table is the cheapest way to have Python's own parser read a file.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            symtable.symtable(self.source.text, "file", "exec")
+
+    def validate(self) -> None:
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                symtable.symtable(self.source.text, "file", "exec")
+            self._read_with_python()
         except (RecursionError, MemoryError):
             raise UnreadableError("the code is nested too deeply for Python's parser") from None
         except SyntaxError as error:
@@ -81,6 +84,12 @@ class Module(Document):
     def readable_part(self: M) -> tuple[M, list[UnreadableError]] | None:
         from accel_lint.python.syntax.readable import readable_part
 
+        try:
+            self._read_with_python()
+        except (RecursionError, MemoryError):
+            return None  # Python 3.10's `ast` takes a chain of any length, on which LibCST would spend minutes
+        except SyntaxError:
+            pass
         if (part := readable_part(self.source.text)) is None or part[0] == self.source.text:
             return None
         return type(self)(self.source.read_as(part[0]), self.project), part[1]
