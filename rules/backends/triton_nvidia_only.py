@@ -27,7 +27,14 @@ _OF_NVIDIA = ("triton.language.extra.cuda.", "triton.experimental.gluon.language
     targets=ROCM,
     backend_limit=True,
     causes=lambda model, node: [(model.qualified_name(node) or "").rpartition(".")[0] or model.span(node)],
-    examples=[Example(_KERNEL.format(".cuda"), _KERNEL.format(""), fixed=True)],
+    examples=[
+        Example(
+            _KERNEL.format(".cuda"),
+            _KERNEL.format(""),
+            fixed=True,
+            beside={"pyproject.toml": '[tool.accel-lint]\ntarget = ["rocm"]'},
+        )
+    ],
 )
 def triton_nvidia_only(call: cst.Call, model: Model) -> Iterator[Hazard]:
     """An intrinsic or a launch option that Triton has only for NVIDIA.

@@ -19,7 +19,14 @@ _REFUSED_BY = {"tf32": "every AMD GPU but the MI300", "tf32x3": "every AMD GPU"}
     targets=ROCM,
     backend_limit=True,
     causes=Model.once_for_function("precision"),
-    examples=[Example(_KERNEL.format(', input_precision="tf32"'), _KERNEL.format(""), fixed=True)],
+    examples=[
+        Example(
+            _KERNEL.format(', input_precision="tf32"'),
+            _KERNEL.format(""),
+            fixed=True,
+            beside={"pyproject.toml": '[tool.accel-lint]\ntarget = ["rocm"]'},
+        )
+    ],
 )
 def triton_tf32(literal: cst.SimpleString, model: Model) -> Iterator[Hazard]:
     """`"tf32"` or `"tf32x3"` as the `input_precision` of `tl.dot`, also by way of a kernel's parameter.
