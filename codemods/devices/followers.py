@@ -37,6 +37,9 @@ def follow_tests(widening: Widening, model: Model, device: cst.BaseExpression) -
         holder = _holder_of(here, test) if test else None
         if test is not None and kinds == {"cuda"} and test not in part.opened:
             _follow_precision_switch(part, test)
+            for other, found in here.destinations(test, Model.through_logic):  # it may be kept in a flag
+                for flag in found.uses:
+                    _follow_precision_switch(*widening.enter(other, flag))
         if test is None or holder is None or holder in part.opened or test in part.rewrite.done:
             continue
         if kinds == {"cpu"} and isinstance(test, cst.Comparison):
@@ -51,7 +54,10 @@ def _follow_precision_switch(widening: Widening, test: cst.BaseExpression) -> No
     model = widening.rewrite.model
     call = model.tree.enclosing(test, cst.Call)
     enabled = argument(call, None, "enabled") if call and last_name(call) in ("autocast", "GradScaler") else None
-    if call and enabled and model.tree.contains(enabled, test) and model.condition(enabled).if_true.within(CUDA):
+    if not call or not enabled or call in widening.opened or not model.tree.contains(enabled, test):
+        return
+    if model.condition(enabled).if_true.within(CUDA):
+        widening.opened.add(call)
         widening.open_test(enabled)
         widening.port([call], proves_machine=False)
 
