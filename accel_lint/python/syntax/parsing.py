@@ -28,7 +28,7 @@ def parse(text: str, offset: int) -> cst.Module:
         return cst.parse_module(text)
     except (RecursionError, MemoryError):
         raise
-    except Exception as error:  # LibCST 1.8.0 has no class for some of its errors
+    except Exception as error:  # LibCST has no one class for its errors
         cause = str(getattr(error, "message", error)).partition("\n")[0]
         raise UnreadableError(f"LibCST cannot parse this: {cause}", offset) from None
     finally:
