@@ -100,7 +100,7 @@ def test_a_place_leads_when_its_cause_is_not_selected(project):
     assert reported("--ignore=cuda-or-cpu") == [("example.py", 6, "ACC104")]
 
 
-@pytest.mark.parametrize("output_format", ["concise", "github", "gitlab", "html"])
+@pytest.mark.parametrize("output_format", ["concise", "github", "gitlab"])
 def test_a_message_lists_the_other_places(project, output_format):
     project.write(PICK)
     assert cli(f"--output-format={output_format}").out.count("Same cause at 6:8") == 1

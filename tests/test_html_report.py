@@ -100,6 +100,7 @@ def test_related_places_stand_in_their_finding(report):
     page.click(".cause .head")
     page.click(".finding .head")
     assert texts(page, "mark") == ['"cuda"', "cuda"]
+    assert page.inner_text("body").count("Same cause at a.py:5:45") == 1
     assert shown_lines(page) == changed_lines(run(page, ".cause .preview"))
 
 

@@ -68,7 +68,9 @@ def test_calls_that_surprise_on_the_cpu_do(evaluate):
         for name, row in table("accelerator_api").items()
         if row.get("on_cpu") == "surprises"
     ]
-    assert raising(evaluate(calls)) == set(calls)
+    # A CUDA build has an allocator to ask, even with no GPU.
+    is_cpu_build = evaluate(["torch.version.cuda"]) == {"torch.version.cuda": "None"}
+    assert raising(evaluate(calls)) == (set(calls) if is_cpu_build else set())
     assert raising(evaluate(calls, on_simulator)) == set()
 
 

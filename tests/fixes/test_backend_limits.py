@@ -172,6 +172,7 @@ def test_the_shim_on_a_model_of_gaudi(project):
         import torch
         import accel
 
+        torch.accelerator.current_accelerator = lambda check_available=False: None  # as in a build without CUDA
         torch.hpu = types.SimpleNamespace(
             is_available=lambda: True,
             current_device=lambda: 0,

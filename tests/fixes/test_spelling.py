@@ -140,7 +140,9 @@ def test_unpacked_release_is_one_project(project, mark):
     move = "import torch\n\n\ndef empty():\n    return torch.empty(1).cuda()\n"
     files = {"lab/__init__.py": "", "lab/a.py": move, "lab/loose/inner/__init__.py": "", "lab/loose/inner/b.py": move}
     project.write({f"release/{name}": text for name, text in {**files, mark: ""}.items()})
-    assert Roots().of(str(project.root / "release/lab/loose/inner/b.py")) == str(project.root / "release")
+    (project.root / ".git").rmdir()  # a repository around it would be the project
+    for name in ("lab/loose/inner/b.py", "tools/run.py"):
+        assert Roots().of(str(project.root / "release" / name)) == str(project.root / "release")
 
 
 SOME_VENDORS = """
