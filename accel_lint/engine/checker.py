@@ -86,7 +86,7 @@ class Checker:
         if gc.get_count()[0] > _NEW_OBJECTS_KEPT or documents > _DOCUMENTS_KEPT:
             for store in self._stores.values():
                 store.close_documents()
-            gc.collect()
+            gc.collect(0)
 
 
 @contextmanager

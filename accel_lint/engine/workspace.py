@@ -20,7 +20,7 @@ def read_disk(path: str) -> bytes:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode) and not stat.S_ISDIR(status.st_mode):
             raise UnreadableError("this is not a regular file")
-        with open(path, "rb") as file:
+        with open(path, "rb", buffering=0) as file:
             return file.read(min(status.st_size, size_limit(path) + 1))
     except OSError as error:
         raise UnreadableError(f"cannot read the file: {error.strerror}") from None

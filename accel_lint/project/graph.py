@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections import deque
+from bisect import bisect_left
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -26,12 +27,8 @@ class User(NamedTuple):
 
 def indexes_with(project: Project, text: str, *others: str) -> Iterator[tuple[str, FileIndex]]:
     """The files that have this text, and the other words too. Their indexes tell what the text is there."""
-    having = [set(project.files_with(word)) for word in (*re.findall(r"\w+", text), *others)]
-    paths = (
-        path
-        for path in sorted(set.intersection(*having))
-        if project.has_match(path, re.compile(re.escape(text.encode())))
-    )
+    having, written = project.files_with(*re.findall(r"\w+", text), *others), re.compile(re.escape(text.encode()))
+    paths = (path for path in having if project.has_match(path, written))
     return ((path, index_of(project, path, text)) for path in paths)
 
 
@@ -39,16 +36,21 @@ def _may_name(project: Project, path: str, word: str) -> list[str]:
     """Of the files that have `word`, those whose text allows that they name the module at `path`."""
     stem = stem_of(path)
     folder, name = os.path.split(stem)
-    naming = set(project.files_with(name))
-    candidates = [each for each in project.files_with(word) if each in naming or each.startswith(stem + os.sep)]
+    having = project.files_with(word)
+    candidates = sorted({*project.files_with(word, name), *_below(having, stem)})
     if is_in_package(project, stem):
         # From outside its package, a module can only be reached through the package's name.
-        through = set(project.files_with(os.path.basename(folder)))
+        through = set(project.files_with(word, name, os.path.basename(folder)))
         package, module = (re.escape(os.fsencode(each)) for each in (os.path.basename(folder), name))
         written = re.compile(rb"%b(?:\s*\.\s*%b\b|[\s\\]+(?:import|as)\b)" % (package, module))
         near = (each for each in candidates if each in through or each.startswith(folder + os.sep))
         candidates = [each for each in near if each.startswith(folder + os.sep) or project.has_match(each, written)]
     return [each for each in candidates if each != path]
+
+
+def _below(paths: list[str], folder: str) -> list[str]:
+    """Of sorted paths."""
+    return paths[bisect_left(paths, folder + os.sep) : bisect_left(paths, folder + chr(ord(os.sep) + 1))]
 
 
 def importers(project: Project, path: str, with_tests: bool = False) -> Iterator[tuple[str, Import]]:
@@ -88,21 +90,38 @@ def users(project: Project, path: str, word: str, with_tests: bool = False) -> I
     while pending:
         home, word = pending.popleft()
         for other in project.memo(_possible_users, home, word, with_tests):
-            index = index_of(project, other)
-            named = (each for each in index.imports if each.path.endswith((word, "*")))
-            aliases = tuple(each for each in named if rest_after(project, other, each.path, home) in ([word], ["*"]))
+            aliases = tuple(sorted(_imports_from(project, other, home, word, "*"), key=lambda each: each.row))
             if any(each.bound != "*" for each in aliases) or _spells_out(project, other, word, home, bool(aliases)):
                 yield User(other, aliases, word)
             exported = [word if each.bound == "*" else each.bound for each in aliases]
-            for name in exported + [word] * (word in dict(index.lazy_exports)):
+            for name in exported + [word] * (word in dict(index_of(project, other).lazy_exports)):
                 if (other, name) not in seen:
                     seen.add((other, name))
                     pending.append((other, name))
 
 
 def _possible_users(project: Project, home: str, word: str, with_tests: bool) -> list[str]:
-    candidates = (each for text in (word, STAR_IMPORT) for each in _wanted(project, home, text, with_tests))
-    return sorted(set(candidates), key=partial(_distance, home))
+    candidates = {*_wanted(project, home, word, with_tests), *project.memo(_star_importers, home, with_tests)}
+    return sorted(candidates, key=partial(_distance, home))
+
+
+def _star_importers(project: Project, home: str, with_tests: bool) -> list[str]:
+    return [each for each in _wanted(project, home, STAR_IMPORT, with_tests) if _imports_from(project, each, home, "*")]
+
+
+def _imports_from(project: Project, importer: str, home: str, *words: str) -> list[Import]:
+    """A file's imports of these names from the module at `home`."""
+    by_ending, module = project.memo(_imports_by_ending, importer), os.path.basename(stem_of(home))
+    named = (each for word in words for holder in (module, "") for each in by_ending.get((holder, word), ()))
+    return [each for each in named if len(rest_after(project, importer, each.path, home) or ()) == 1]
+
+
+def _imports_by_ending(project: Project, path: str) -> dict[tuple[str, ...], list[Import]]:
+    """By the last two parts of what they name. A package's `__init__.py` may have thousands."""
+    found = defaultdict(list)
+    for each in index_of(project, path).imports:
+        found[tuple(each.path.split(".")[-2:])].append(each)
+    return found
 
 
 def _reaches(project: Project, importer: str, imported: Import, path: str) -> bool:

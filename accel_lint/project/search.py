@@ -31,11 +31,13 @@ class Search:
             self._found[text] = [path for path in self._paths if needle in self._read(path)]
         return self._found[text]
 
-    def having(self, word: str) -> list[str]:
-        """At least the files in which `word` stands as a whole word, sorted."""
-        if len(self._found) < _SEARCHES_BEFORE_TABLE and word != STAR_IMPORT:
-            return self.containing(word)
-        return [self._paths[number] for number in self._files_by_word.get(word.encode(), ())]
+    def having(self, *words: str) -> list[str]:
+        """At least the files in which each of `words` stands as a whole word, sorted."""
+        if len(self._found) < _SEARCHES_BEFORE_TABLE and STAR_IMPORT not in words:
+            first, *others = map(self.containing, words)
+            return sorted(set(first).intersection(*others))
+        fewest, *rest = sorted((self._files_by_word.get(word.encode(), ()) for word in words), key=len)
+        return [*map(self._paths.__getitem__, sorted(set(fewest).intersection(*rest)) if rest else fewest)]
 
     def matches(self, path: str, pattern: re.Pattern[bytes]) -> bool:
         key = path, pattern.pattern

@@ -123,10 +123,10 @@ class Project:
         """The highest folder whose manifests count. Ask through `memo`."""
         return top_of(self.root, self.settings.folder)
 
-    def files_with(self, word: str) -> list[str]:
-        """At least the Python files that have `word`. The list proves nothing: read those that are to matter."""
-        self._inputs.add((_SEARCHED, word))
-        return self._store.search.having(word)
+    def files_with(self, *words: str) -> list[str]:
+        """At least the Python files with all these words. The list proves nothing: read those that are to matter."""
+        self._inputs.update((_SEARCHED, word) for word in words)
+        return self._store.search.having(*words)
 
     def files_containing(self, text: str) -> list[str]:
         """As `files_with`, for any text. This reads them all, so keep to a few fixed texts."""

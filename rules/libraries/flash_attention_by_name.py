@@ -47,6 +47,6 @@ def flash_attention_by_name(node: cst.SimpleString | cst.Arg, model: Model) -> I
         value = node.value if is_switch and is_constant(node.value, "True") else None
     else:
         value = node if says("flash-attention", string(node) or "") else None
-    if value and (targets := model.broken_on(value) & {"mps", "cpu"}) and model.insists_on_flash_attention(value):
+    if value and model.insists_on_flash_attention(value) and (targets := model.broken_on(value) & {"mps", "cpu"}):
         message = 'This asks for FlashAttention whether or not it can run; test for it, and else use "sdpa"'
         yield Hazard(value, message, targets)

@@ -74,7 +74,7 @@ def attribute_uses(module: Module, word: str, *also_needed: str) -> Iterator[Use
 
 def _having_attribute(module: Module, word: str, *others: str) -> Iterator[str]:
     project, own = module.project, module.source.path
-    for path in sorted(set(project.files_with(word)).intersection(*map(project.files_with, others))):
+    for path in project.files_with(word, *others):
         if path != own and (is_test_path(project, own) or not is_test_path(project, path)):
             yield from [path] * project.has_match(path, graph.attribute_pattern(word))
 

@@ -51,6 +51,9 @@ class Slot:
         elif span.end - span.start > _SMALLEST_HOLLOW_BLOCK and _COMPOUND.match(masked, at):
             for index, clause in enumerate(outline.statements(*span, split_clauses=True)):
                 self._leave_out(outline, clause, index, _SMALLEST_HOLLOW_BLOCK)
+        first = self.hollow[0].span if self.hollow else Span(span.end, span.end)
+        self.needs_its_indent = first.end != span.end or outline.text.find("\n", span.start, first.start) >= 0
+        """False if only one line of it is parsed, which is much cheaper outside a block."""
 
     def _leave_out(self, outline: Outline, clause: Span, index: int, least: int) -> None:
         header_end = outline.logical_line_end(clause.start)

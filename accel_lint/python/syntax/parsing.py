@@ -1,10 +1,14 @@
 """Hand text to LibCST's parser."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 import libcst as cst
 
 from accel_lint.core.errors import UnreadableError
 from accel_lint.python.syntax.outline import Outline
 
+T = TypeVar("T")
 MAX_NESTING = 100
 _is_parsing = False
 
@@ -18,14 +22,14 @@ def _validate_unless_parsed(node: cst.CSTNode) -> None:
 cst.CSTNode.__post_init__ = _validate_unless_parsed  # type: ignore[assignment]
 
 
-def parse(text: str, offset: int) -> cst.Module:
+def parse(text: str, offset: int, parser: Callable[[str], T]) -> T:
     # LibCST's parser recurses on the machine stack, so depth has to be refused before it overflows.
     if sum(map(text.count, "([{")) > MAX_NESTING and Outline(text).deepest_nesting() > MAX_NESTING:
         raise UnreadableError(f"brackets are nested deeper than the limit of {MAX_NESTING}", offset)
     global _is_parsing
     try:
         _is_parsing = True
-        return cst.parse_module(text)
+        return parser(text)
     except (RecursionError, MemoryError):
         raise
     except Exception as error:  # LibCST has no one class for its errors

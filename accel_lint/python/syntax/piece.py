@@ -28,7 +28,7 @@ def _fields_set(wanted: list[Field]) -> Iterator[None]:
 class Piece:
     """One parse: a statement without its hollow blocks, or a whole module."""
 
-    def __init__(self, node: cst.CSTNode, parsed: cst.Module, text: str, shifts: list[tuple[int, int]]) -> None:
+    def __init__(self, node: cst.CSTNode, parsed: cst.CSTNode, text: str, shifts: list[tuple[int, int]]) -> None:
         self.node = node
         self._parsed = parsed, text, shifts
         self.by_type: dict[type, list[cst.CSTNode]] = defaultdict(list)

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from itertools import accumulate
 
+import libcst as cst
+
 from accel_lint.core.errors import UnreadableError
 from accel_lint.core.finding import Span
 from accel_lint.core.lexing import PYTHON_COMMENT_OR_STRING
@@ -66,7 +68,11 @@ class _Reader:
         before = self.text[self.text.rfind("\n", 0, span.start) + 1 : span.start]
         indent = before if before.isspace() else ""
         try:
-            parse(f"if 1:\n{indent}" * bool(indent) + self.text[span.start : span.end] + "\n", span.start)
+            parse(
+                f"if 1:\n{indent}" * bool(indent) + self.text[span.start : span.end] + "\n",
+                span.start,
+                cst.parse_module,
+            )
         except UnreadableError as error:
             return error
         return None

@@ -64,7 +64,7 @@ class Tree:
             self.root = cst.Module([])
             self._attach(Body(outline, Span(0, len(outline.text)), None), self.root)
         else:
-            self.root = parse(outline.text, 0)
+            self.root = parse(outline.text, 0, cst.parse_module)
             self._index(Piece(self.root, self.root, outline.text, [(0, 0)]))
 
     def close(self) -> None:
@@ -108,7 +108,7 @@ class Tree:
         if slot.body.owner:
             self._load(slot.body.owner)
         indent = self.outline.indent_at(slot.span.start)
-        prefix = f"if 1:\n{indent}" if indent else ""
+        prefix = f"if 1:\n{indent}" if indent and slot.needs_its_indent else ""
         text, done, shifts = prefix, slot.span.start, [(0, slot.span.start - len(prefix))]
         for body in slot.hollow:
             text += f"{self.outline.text[done : body.span.start]}\n{indent} {_PLACEHOLDER}"
@@ -116,13 +116,13 @@ class Tree:
             shifts.append((len(text), done - len(text)))
         text += self.outline.text[done : slot.span.end] + "\n"
         try:
-            parsed = parse(text, slot.span.start)
+            parsed = parse(text, slot.span.start, cst.parse_statement)
         except UnreadableError:
             if not self._forgiving:
                 raise
             text, slot.hollow = f"{prefix}{_PLACEHOLDER}\n", []
-            parsed = parse(text, slot.span.start)
-        node: cst.CSTNode = cst.ensure_type(parsed.body[0], cst.If).body.body[0] if indent else parsed.body[0]
+            parsed = parse(text, slot.span.start, cst.parse_statement)
+        node: cst.CSTNode = cst.ensure_type(parsed, cst.If).body.body[0] if prefix else parsed
         piece = self._loaded[slot] = self._index(Piece(node, parsed, text, shifts))
         self._slots[id(node)], self._parents[id(node)] = slot, self._blocks[slot.body]
         if slot.hollow:
