@@ -62,7 +62,7 @@ def device_ladder(node: cst.If | cst.IfExp | cst.Match | cst.BooleanOperation, m
         first = model.first_of_chain(node)  # from any arm, as the first may have no trigger in it
         if model.is_device_ladder(first) and not model.is_detection_helper(first):
             message = _message(next(iter(model.repeated_calls(first)), None))
-            served = {machine for arm in model.arms_of(first) for machine in arm.machines} & MISSED_BY
+            served = MISSED_BY & {min(arm.machines) for arm in model.arms_of(first) if len(arm.machines) == 1}
             yield Hazard(model.reported_at(first).test, message, model.broken_on(first) - served, first)
 
 

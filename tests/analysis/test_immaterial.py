@@ -260,24 +260,6 @@ def test_a_version_test_with_arguments_guards_a_new_function(project):
     check(project.write({"requirements.txt": "torch>=2.6"}), source, select=["ACC205"])
 
 
-def test_default_of_a_parameter_that_nothing_reads(project):
-    check(
-        project,
-        """
-        import torch
-
-        def ignored(n, device="cuda"):
-            return torch.ones(n)
-
-        def kept(self, device="cuda"):  # ACC102
-            self.save_hyperparameters()
-
-        def abstract(device="cuda"):  # ACC102
-            raise NotImplementedError()
-        """,
-    )
-
-
 def test_harmless_call_beside_a_numba_launch(project):
     project.write({"pkg/kernels.py": "from numba import cuda\n\n@cuda.jit\ndef add(x):\n    pass\n"})
     check(

@@ -20,8 +20,6 @@ from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, is_constant, last_name
 
-_READ_THE_FRAME = ("locals", "vars", "currentframe", "_getframe", "save_hyperparameters", "store_attr")
-
 
 def does_nothing_elsewhere(module: Module, node: cst.BaseExpression) -> bool:
     """As an autocast region for CUDA, or `torch.cuda.empty_cache()`."""
@@ -124,7 +122,7 @@ def is_shown_as_text(module: Module, value: cst.BaseExpression) -> bool:
 
 
 def is_unused_default(module: Module, node: cst.BaseExpression) -> bool:
-    """Whether a device string is the default of a parameter that is never read, or that every call gives.
+    """Whether a device string is the default of a parameter that every call in the project gives.
 
     Callers outside must be safe too: the function is private, only sets autocast, or asks if the device is there.
     """
@@ -138,23 +136,9 @@ def is_unused_default(module: Module, node: cst.BaseExpression) -> bool:
     function = module.tree.enclosing(parent, cst.FunctionDef) if type(parent) is cst.Param else None
     if type(parent) is not cst.Param or function is None:
         return False
-    if _is_ignored(module, parent, function):
-        return True
     name = function.name.value
     is_private = name.startswith("_") and not name.endswith("__") and not function.decorators
     return (is_private or does_nothing_elsewhere(module, node)) and _is_always_given(module, parent)
-
-
-def _is_ignored(module: Module, parameter: cst.Param, function: cst.FunctionDef) -> bool:
-    """Whether a function that does some work never reads a parameter, not even through its frame or a decorator."""
-    if function.decorators or scopes.reads(module, parameter.name):
-        return False
-    made = module.tree.descendants(function.body, cst.Call)
-    return (
-        bool(made)
-        and not module.tree.descendants(function.body, cst.Raise)
-        and not any(last_name(each) in _READ_THE_FRAME for each in made)
-    )
 
 
 def _is_always_given(module: Module, parameter: cst.Param) -> bool:
