@@ -63,9 +63,9 @@ def table(title: str, runs: dict[str, Callable[[], Cost]], repeats: int) -> None
         print(f"  {name:32}{ratio:8.2f}x {max(costs[index].megabytes for costs in rounds):6.0f} MB", flush=True)
 
 
-def fixing(folder: Path) -> Cost:
+def fixing(folder: Path, *flags: str) -> Cost:
     with tempfile.TemporaryDirectory() as scratch:
-        return measure([*LINT, "--no-cache", "--fix"], Path(shutil.copytree(folder, Path(scratch, "copy"))))
+        return measure([*LINT, "--no-cache", "--fix", *flags], Path(shutil.copytree(folder, Path(scratch, "copy"))))
 
 
 def compare_tools(folder: Path, repeats: int) -> None:
@@ -76,14 +76,23 @@ def compare_tools(folder: Path, repeats: int) -> None:
         "accel-lint, cached": lambda: measure(LINT, folder),
         "ruff TID251, no cache": lambda: measure(RUFF, folder),
         "accel-lint --fix": lambda: fixing(folder),
+        "accel-lint --port --fix": lambda: fixing(folder, "--port"),
     }
     table(folder.name, runs, repeats)
 
 
+def after_an_edit(folder: Path, path: str) -> Cost:
+    with open(folder / path, "a", encoding="utf-8") as file:
+        file.write("# edited\n")
+    return measure([*LINT, path], folder)
+
+
 def compare_one_file(folder: Path, path: str, repeats: int) -> None:
+    measure(LINT, folder)  # fills the cache
     runs = {
         "import libcst": lambda: measure([sys.executable, "-c", "import libcst"], folder),
         "accel-lint, no cache": lambda: measure([*LINT, "--no-cache", path], folder),
+        "accel-lint, changed, warm cache": lambda: after_an_edit(folder, path),
     }
     table(path, runs, repeats * 3)
 
@@ -138,7 +147,8 @@ def main() -> None:
             for pin in ("transformers==5.23.0", "sglang==0.5.23"):
                 compare_tools(Path(shutil.copytree(release(pin), scratch / pin)), options.repeats)
         if "one-file" in chosen:
-            compare_one_file(release("sglang==0.5.23"), "sglang/srt/layers/sampler.py", options.repeats)
+            copy = Path(shutil.copytree(release("sglang==0.5.23"), scratch / "edited"))
+            compare_one_file(copy, "sglang/srt/layers/sampler.py", options.repeats)
         if "torchfix" in chosen:
             compare_torchfix(release("sglang==0.3.6"), scratch, options.repeats)
         if "large-file" in chosen:

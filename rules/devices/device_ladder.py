@@ -63,7 +63,9 @@ def device_ladder(node: cst.If | cst.IfExp | cst.Match | cst.BooleanOperation, m
         if model.is_device_ladder(first) and not model.is_detection_helper(first):
             message = _message(next(iter(model.repeated_calls(first)), None))
             served = MISSED_BY & {min(arm.machines) for arm in model.arms_of(first) if len(arm.machines) == 1}
-            yield Hazard(model.reported_at(first).test, message, model.broken_on(first) - served, first)
+            head = model.reported_at(first)
+            targets = model.broken_on(first) and model.broken_on(head) | model.broken_on(first)
+            yield Hazard(head.test, message, targets - served, first)
 
 
 def _message(call: str | None) -> str:
