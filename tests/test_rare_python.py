@@ -1,11 +1,20 @@
 """Python that is valid and rare, or was valid once."""
 
+import libcst
 import pytest
 
 import accel_lint
 
 WAITS = "import torch\n\n{}\n\ndef wait():\n    torch.cuda.synchronize(card)\n"
 TOO_DEEP = "(" * 150 + "'é'" + ")" * 150
+
+
+def libcst_reads(text):
+    """Its releases differ in this."""
+    try:
+        return libcst.parse_module(text) is not None
+    except libcst.ParserSyntaxError:
+        return False
 
 
 @pytest.mark.parametrize(
@@ -23,7 +32,8 @@ TOO_DEEP = "(" * 150 + "'é'" + ")" * 150
 def test_syntax_that_libcst_lacks_hides_nothing(project, statement):
     text = WAITS.format(statement)
     (finding,) = project.write(text).lint()
-    assert (finding.code, finding.location.row, finding.fix) == ("ACC201", text.count("\n"), None)
+    assert (finding.code, finding.location.row) == ("ACC201", text.count("\n"))
+    assert (finding.fix is not None) == libcst_reads(text)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import runpy
 import subprocess
 import sys
-from importlib.util import find_spec
 
 import pytest
 from rewrites import assert_refuses, fixed
@@ -21,10 +20,8 @@ def kernel(x, N: tl.constexpr):
 def launch(x):
     kernel[(1,)](x)
 """
-without_triton = pytest.mark.skipif(find_spec("triton") is not None, reason="Triton is installed")
 
 
-@without_triton
 @pytest.mark.parametrize(
     "imports",
     [
@@ -34,7 +31,8 @@ without_triton = pytest.mark.skipif(find_spec("triton") is not None, reason="Tri
         "try:\n    import triton\n    import triton.language as tl\nexcept ImportError:\n    triton = None\n",
     ],
 )
-def test_module_loads_and_its_kernel_says_what_is_missing(project, imports):
+def test_module_loads_and_its_kernel_says_what_is_missing(project, monkeypatch, imports):
+    monkeypatch.setitem(sys.modules, "triton", None)
     assert project.write(imports + KERNEL).fix(unsafe_fixes=False) == []
     loaded = runpy.run_path(project.root / "example.py")
     with pytest.raises(ImportError, match="needs Triton"):
@@ -74,7 +72,6 @@ def test_vendor_package_gets_a_stand_in():
     assert fixed(before) == (after, "unsafe")
 
 
-@without_triton
 def test_files_share_one_stand_in(project):
     kernel = "import triton\nimport triton.language as tl\n" + KERNEL
     move = "import torch\n\n\ndef empty():\n    return torch.empty(1).cuda()\n"
@@ -85,9 +82,8 @@ def test_files_share_one_stand_in(project):
     )
     assert handler in project.read("lab/a.py") and handler in project.read("lab/b.py")
     assert "import torch" not in project.read("lab/accel.py")
-    done = subprocess.run(
-        [sys.executable, "-c", "import lab.a; lab.a.launch(0)"], cwd=project.root, capture_output=True
-    )
+    without_triton = "import sys; sys.modules['triton'] = None; import lab.a; lab.a.launch(0)"
+    done = subprocess.run([sys.executable, "-c", without_triton], cwd=project.root, capture_output=True)
     assert b"ImportError: This code needs triton" in done.stderr
     assert project.fix() == []
     assert "\nimport torch\n\n\nclass MissingPackage" in project.read("lab/accel.py")
