@@ -11,7 +11,7 @@ import libcst as cst
 from accel_lint.core.rule import Rule
 from accel_lint.project import graph
 from accel_lint.project.view import Project
-from accel_lint.python.builds import list_flow, loaders, rocm_reach, triton_options, triton_ptx
+from accel_lint.python.builds import list_flow, loaders, rocm_reach, triton_options, triton_ptx, triton_selection
 from accel_lint.python.builds.rocm_reach import ROCM_WORDS
 from accel_lint.python.builds.triton_options import MOST_WARPS
 from accel_lint.python.devices import (
@@ -298,6 +298,7 @@ class Model(Module):
     warp_counts = triton_options.warp_counts
     warps_option = triton_options.warps_option
     is_compiled_for_rocm = triton_ptx.is_compiled_for_rocm
+    is_selected_on_rocm = triton_selection.is_selected_on_rocm
     ptx_instruction = triton_ptx.ptx_instruction
     is_only_loaded_off_rocm = classmethod(loaders.is_only_loaded_off_rocm)
 

@@ -48,7 +48,7 @@ def triton_nvidia_only(call: cst.Call, model: Model) -> Iterator[Hazard]:
     is_portable = name == f"triton.language.extra.libdevice.{word}"
     is_missing = is_portable and word not in table("operators")["triton"]["amd-libdevice"]
     if is_missing or (name.startswith(_OF_NVIDIA) and word != "num_warps"):
-        if model.is_compiled_for_rocm(call):
+        if model.is_compiled_for_rocm(call) and model.is_selected_on_rocm(call):
             yield Hazard(call.func, f"This `{word}` compiles only for NVIDIA; give ROCm another way", detail=call)
     elif type(call.func) is cst.Subscript or name == "triton.Config":
         registers, clusters = keyword(call, "maxnreg"), keyword(call, "num_ctas")
@@ -56,7 +56,7 @@ def triton_nvidia_only(call: cst.Call, model: Model) -> Iterator[Hazard]:
         option = (
             registers if asks_for_registers else clusters if clusters and (integer(clusters.value) or 1) > 1 else None
         )
-        if option and option.keyword and model.is_compiled_for_rocm(call):
+        if option and option.keyword and model.is_compiled_for_rocm(call) and model.is_selected_on_rocm(call):
             yield Hazard(
                 option.keyword, f"Triton refuses this `{option.keyword.value}` on AMD GPUs; leave it out there"
             )

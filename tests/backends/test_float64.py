@@ -67,7 +67,7 @@ def test_lookalikes(project, code, port):
     assert found(project, f"return {code}", port=port) == []
 
 
-def test_data_whose_place_is_unknown_counts_in_a_port(project):
+def test_a_users_data_counts_in_a_port(project):
     assert found(project, "return x.double()") == []
     assert found(project, "return x.double()", port=True) == [(1, ("xpu", "mps"))]
     assert found(project, "return x.double().numpy()", port=True) == []

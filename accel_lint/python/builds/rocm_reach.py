@@ -13,7 +13,7 @@ from accel_lint.python.semantic import flow
 from accel_lint.python.syntax.module import Module
 
 ROCM_WORDS = frozenset({"hip", "rocm", "amd", "hipcc"})
-_NVIDIA_WORDS = frozenset({"nvcc", "nvidia", "ptx"})
+NVIDIA_WORDS = frozenset({"nvcc", "nvidia", "ptx"})
 
 
 def speaks_of(module: Module, test: cst.CSTNode, vocabulary: frozenset[str]) -> bool:
@@ -23,7 +23,7 @@ def speaks_of(module: Module, test: cst.CSTNode, vocabulary: frozenset[str]) -> 
 def _is_chosen(module: Module, node: cst.CSTNode, switches: frozenset[str]) -> bool:
     for holder, _ in tests_around(module, node):
         tests = [link.test for link in chain_of(holder)] if type(holder) is cst.If else [holder.test]
-        if any(speaks_of(module, test, ROCM_WORDS | _NVIDIA_WORDS | switches) for test in tests):
+        if any(speaks_of(module, test, ROCM_WORDS | NVIDIA_WORDS | switches) for test in tests):
             return True
         if says("nvidia-toolkit", *flow.public_names(module, holder.test)):
             return True

@@ -7,10 +7,11 @@ import libcst as cst
 
 from accel_lint.facts.machines import NVIDIA
 from accel_lint.project import graph
-from accel_lint.python.builds.rocm_reach import ROCM_WORDS, rocm_gets_to, speaks_of
+from accel_lint.python.builds.rocm_reach import ROCM_WORDS, speaks_of
+from accel_lint.python.builds.triton_selection import is_selected_on_rocm
 from accel_lint.python.devices.verdict import broken_on
 from accel_lint.python.guards.branches import tests_around
-from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.definitions import definitions
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.values import destinations
@@ -83,13 +84,28 @@ def _kind_of_precision(module: Module, use: cst.BaseExpression) -> str | None:
 def _on_rocm(
     module: Module, literal: cst.BaseExpression, kind_of: Callable[[Module, cst.BaseExpression], str | None]
 ) -> Iterator[str]:
-    for other, use in _uses(module, literal):
+    for other, use in () if _is_overridden(module, literal) else _uses(module, literal):
         if (kind := kind_of(other, use)) and _is_for_rocm(module, literal) and _is_for_rocm(other, use):
             yield from [kind] * (not _is_adjusted(other, use, literal))
 
 
 def _is_for_rocm(module: Module, node: cst.CSTNode) -> bool:
-    return rocm_gets_to(module, node) and "rocm" in broken_on(module, node, works_on=NVIDIA)
+    return "rocm" in broken_on(module, node, works_on=NVIDIA) and is_selected_on_rocm(module, node)
+
+
+def _is_overridden(module: Module, literal: cst.CSTNode) -> bool:
+    """A kernel's default, in place of which every launch gives a value."""
+    parameter = module.tree.parent(literal)
+    kernel = scopes.scope_of(module, parameter.name) if type(parameter) is cst.Param else None
+    if type(kernel) is not cst.FunctionDef:
+        return False
+    launches = []
+    for other, use, _ in calls.uses(module, kernel):
+        parent = other.tree.parent(use)
+        launches.append(flow.call_of(other, parent if type(parent) is cst.Subscript else use))
+    return bool(launches) and all(
+        call and any(flow.parameter_for(kernel, call, each) is parameter for each in call.args) for call in launches
+    )
 
 
 def _is_adjusted(module: Module, use: cst.BaseExpression, literal: cst.CSTNode) -> bool:

@@ -17,7 +17,7 @@ from accel_lint.python.semantic.exposure import is_script
 from accel_lint.python.syntax.module import Module
 
 
-def _statement(module: Module | None, found: Import) -> tuple[Module, cst.CSTNode] | None:
+def import_statement(module: Module | None, found: Import) -> tuple[Module, cst.CSTNode] | None:
     if module:
         line = module.source.line_at(module.source.offset(found.row, 1))
         near: list[cst.CSTNode] = module.tree.nodes_near([line.end - 1], (cst.Import, cst.ImportFrom))
@@ -27,7 +27,11 @@ def _statement(module: Module | None, found: Import) -> tuple[Module, cst.CSTNod
 
 def _is_eager(project: Project, kind: type[Module], importer: str, found: Import, package: str) -> bool:
     """Whether an import runs as its module loads, with no check before it."""
-    if found.is_deferred or found.is_certain or not (located := _statement(kind.consulted(project, importer), found)):
+    if (
+        found.is_deferred
+        or found.is_certain
+        or not (located := import_statement(kind.consulted(project, importer), found))
+    ):
         return found.is_certain
     reached, imports = local_reach(*located), index_of(project, importer).imports
     is_needed_anyway = any(

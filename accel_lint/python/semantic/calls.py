@@ -1,6 +1,6 @@
 """The call graph: where in the project a function, class, global or member is used. The index says in which files."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
@@ -23,6 +23,11 @@ class Use(NamedTuple):
     node: cst.BaseExpression
     imports: tuple[cst.CSTNode, ...] = ()
     """The imports by which another file has the name."""
+
+
+def site_of(module: Module, node: cst.CSTNode) -> Hashable:
+    """The same for a node in each copy of its module: the one being checked, and those that other files consult."""
+    return module.source.path, module.span(node), type(node)
 
 
 def global_uses(module: Module, word: str, only_calls: bool = False) -> Iterator[Use]:

@@ -102,7 +102,7 @@ def _may_hold_data(module: Module, call: cst.Call) -> bool:
     data = receiver(call)
     if data is not None and not callee(module, call).startswith("torch.") and not values.is_data(module, data):
         return False
-    return is_moved_by_port(module, call)
+    return is_moved_by_port(module, call, call)
 
 
 def _reaching(module: Module, call: cst.Call, literals: frozenset[cst.CSTNode]) -> frozenset[str]:

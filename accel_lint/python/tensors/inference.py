@@ -8,8 +8,9 @@ import libcst as cst
 from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.facts.tables import table
 from accel_lint.python.semantic import calls, flow, scopes
-from accel_lint.python.semantic.definitions import definitions, functions
+from accel_lint.python.semantic.definitions import definitions, functions, functions_run_by
 from accel_lint.python.semantic.names import callee, qualified
+from accel_lint.python.semantic.values import Value
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
@@ -22,7 +23,7 @@ from accel_lint.python.syntax.nodes import (
     receiver,
     string,
 )
-from accel_lint.python.tensors.lattice import PENDING, UNKNOWN, WIDE, Tensor, combined, either, place_of_all
+from accel_lint.python.tensors.lattice import PENDING, UNKNOWN, WIDE, Tensor, combined, either, place_of_result
 from accel_lint.python.tensors.placement import HOST, is_device, machines_of_kind, machines_of_source, prepares_data
 
 _CONVERTERS = ("tensor", "as_tensor", "asarray", "from_numpy")
@@ -54,6 +55,14 @@ def tensor_of(module: Module, node: cst.CSTNode) -> Tensor:
             return whole._replace(has_dimensions=whole.has_dimensions and keeps)
         case cst.Attribute(attr=cst.Name(value="T" | "mT" | "data")) if not scopes.class_of(module, node.value):
             return tensor_of(module, node.value)
+        case cst.Attribute(attr=cst.Name(value="real" | "imag" | "grad" | "H" | "mH")) if not scopes.class_of(
+            module, node.value
+        ):
+            return tensor_of(module, node.value)._replace(dtype="", literals=frozenset())
+        case cst.Attribute(attr=cst.Name(value="shape" | "ndim")):
+            return Tensor("python", "", HOST)
+        case cst.Assign(value=cst.Call() as call) if callee(module, call).startswith("torch."):
+            return Tensor("torch", "", tensor_of(module, call).on)  # unpacked, as the factors of a matrix are
         case cst.Attribute() if made := [*buffers_read_by(module, node)]:
             return either(tensor_of(module, each) for each in made)._replace(library="torch", on=ACCELERATORS)
         case cst.Name() | cst.Attribute() | cst.IfExp() | cst.NamedExpr():
@@ -110,14 +119,33 @@ def _of_parameter(module: Module, parameter: cst.Param) -> Tensor:
         return Tensor("python", "", HOST) if is_number else Tensor("numpy", "", HOST) if "ndarray" in said else UNKNOWN
     if function.name.value == "forward" and type(scopes.scope_of(module, function)) is cst.ClassDef:
         return Tensor("torch", "", ACCELERATORS)
-    given = either(tensor_of(module, each) for each in flow.arguments_for(module, parameter))
-    is_for_any_device = given.on is None and (
-        _is_asked_for_device(module, parameter) or (is_tensor and calls.is_open(module, function))
-    )
+    ways = []
+    for other, each in given_to(module, parameter):
+        ways.append(tensor_of(other, each))
+        if ways[-1].on == ACCELERATORS:
+            break  # the other callers, of which there may be hundreds, can add nothing
+    given = either(ways)
+    is_public = is_tensor and calls.is_open(module, function) and not any(each.is_on_host for each in ways)
+    is_for_any_device = given.on is None and (is_public or _is_asked_for_device(module, parameter))
     if is_for_any_device and not prepares_data(module, parameter):
         return Tensor("torch", "", ACCELERATORS)
     # What fails for one caller's dtype is that caller's to mend.
-    return Tensor("torch" if is_tensor else given.library, "", given.on)
+    return Tensor("torch" if is_tensor else given.library, "", given.on, given.has_dimensions)
+
+
+@memoized(())
+def given_to(module: Module, parameter: cst.Param) -> tuple[Value, ...]:
+    """What the project's calls pass. A method of the same name in another class is not this one."""
+    function = scopes.scope_of(module, parameter.name)
+    found = [Value(module, each) for each in flow.arguments_for(module, parameter)]
+    if type(function) is cst.FunctionDef:
+        site = calls.site_of(module, function)
+        for other, node, _ in calls.uses(module, function, only_calls=True):
+            call = flow.call_of(other, node) if other is not module else None
+            if call and site in (calls.site_of(*each) for each in functions_run_by(other, call)):
+                given = (each for each in call.args if flow.parameter_for(function, call, each) is parameter)
+                found += (Value(other, each.value) for each in given)
+    return tuple(each for each in found if not is_constant(each.node, "None"))
 
 
 def _is_asked_for_device(module: Module, parameter: cst.Param) -> bool:
@@ -257,7 +285,7 @@ def _of_torch(module: Module, call: cst.Call, name: str) -> Tensor:
         return _with_options(module, call, first._replace(library="torch"))
     listed = (item for each in operands for item in elements(each) or [each])
     given = [each for item in listed if (each := tensor_of(module, item)).library != "python"]
-    on = place_of_all(given) if given else None
+    on = place_of_result(given) if given else None
     if name in facts["complex"]:
         return Tensor("torch", "complex128" if first.dtype in WIDE else "complex64", on, True, first.literals)
     found = _computed(module, call, name, operands) or _with_options(module, call, Tensor("torch", "", on))

@@ -27,6 +27,10 @@ class Tensor(NamedTuple):
     literals: frozenset[cst.CSTNode] = frozenset()
     """Where its dtype is named, since a test around those may keep it from a backend."""
 
+    @property
+    def is_on_host(self) -> bool:
+        return self.library == "torch" and self.on == HOST
+
 
 UNKNOWN = Tensor()
 PENDING = Tensor("pending", "pending", HOST, True)
@@ -54,6 +58,12 @@ def place_of_all(tensors: list[Tensor]) -> frozenset[str] | None:
     return machines or (None if any(each.on is None for each in tensors) else HOST)
 
 
+def place_of_result(operands: list[Tensor]) -> frozenset[str] | None:
+    """Only a host tensor with no dimensions can be computed with one on the device."""
+    on = place_of_all(operands)
+    return HOST if on is None and any(each.is_on_host and each.has_dimensions for each in operands) else on
+
+
 def combined(operands: list[Tensor]) -> Tensor:
     """By the rules of promotion that torch and NumPy share."""
     libraries = {each.library for each in operands}
@@ -70,13 +80,10 @@ def combined(operands: list[Tensor]) -> Tensor:
     is_whole = dtypes == {"int64"} and all(each.dtype == "int64" for each in operands)
     if library == "" and dtype in WIDE and "numpy" in libraries:
         library = "numpy"  # with a number or another array, as a tensor would have been put first
-    on = place_of_all(operands)
-    # Only a host tensor with no dimensions can be computed with one on the device.
-    is_on_host = any(each.library == "torch" and each.has_dimensions and each.on == HOST for each in operands)
     return Tensor(
         library,
         "int64" if is_whole else dtype,
-        HOST if library == "numpy" or (on is None and is_on_host) else on,
+        HOST if library == "numpy" else place_of_result(operands),
         any(each.has_dimensions for each in operands),
         frozenset().union(*(each.literals for each in operands)),
     )

@@ -55,11 +55,10 @@ def _is_freed(module: Module, data: cst.BaseExpression, move: cst.Call) -> bool:
     while type(data) is cst.Call and last_name(data) in _VIEWS and (viewed := receiver(data)):
         data = viewed if not callee(module, data).startswith("torch.") or "(" in callee(module, data) else data.func
     found = tensor_of(module, data)
-    is_on_host = found.on == HOST and found.library == "torch"
     if type(data) is cst.Call and last_name(data) in ("from_numpy", "as_tensor") and data.args:
         array = data.args[0].value  # whose memory the tensor may share
-        return is_on_host and (tensor_of(module, array).library == "python" or _dies(module, array, move))
-    if is_on_host:
+        return found.is_on_host and (tensor_of(module, array).library == "python" or _dies(module, array, move))
+    if found.is_on_host:
         return _dies(module, data, move)
     return not found.on and _is_batch(module, data) and _is_replaced(module, data, move)
 

@@ -12,6 +12,7 @@ from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, last_name, string
 from accel_lint.python.tensors.inference import machines_of, tensor_of
 from accel_lint.python.tensors.placement import is_device, prepares_data
+from accel_lint.python.tensors.provenance import is_users_data
 
 
 def operation_on(module: Module, use: cst.BaseExpression) -> cst.BaseExpression | None:
@@ -28,16 +29,16 @@ def operation_on(module: Module, use: cst.BaseExpression) -> cst.BaseExpression 
 
 
 def place_of_data(module: Module, data: cst.BaseExpression, operation: cst.BaseExpression) -> frozenset[str]:
-    """Where an operand is on the device. A port moves there what is not known to stay on the host."""
+    """Where an operand is on the device. A port moves there what comes from the project's users."""
     on = tensor_of(module, data).on
-    return ACCELERATORS if on is None and is_moved_by_port(module, operation) else on or frozenset()
+    return ACCELERATORS if on is None and is_moved_by_port(module, data, operation) else on or frozenset()
 
 
-def is_moved_by_port(module: Module, operation: cst.BaseExpression) -> bool:
+def is_moved_by_port(module: Module, data: cst.BaseExpression, operation: cst.BaseExpression) -> bool:
     """For an operation on data whose place is unknown."""
     if not module.settings.port or _goes_to_numpy(module, operation) or prepares_data(module, operation):
         return False
-    return not is_host_test(module, scopes.function_of(module, operation))
+    return not is_host_test(module, scopes.function_of(module, operation)) and is_users_data(module, data)
 
 
 def is_host_test(module: Module, function: cst.CSTNode | None) -> bool:

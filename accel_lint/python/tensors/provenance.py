@@ -1,0 +1,112 @@
+"""Whether data of unknown place comes from the project's users, who may have it on the device."""
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.project.packages import locate
+from accel_lint.python.semantic import calls, flow, scopes
+from accel_lint.python.semantic.definitions import functions, lineage
+from accel_lint.python.semantic.names import callee
+from accel_lint.python.semantic.values import Value
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import argument, elements, last_name, receiver
+from accel_lint.python.tensors.inference import given_to, machines_of, tensor_of
+from accel_lint.python.tensors.placement import HOST, prepares_data
+
+_HANDING_ON = ("torch.", "einops.", "copy.")
+_COLLECTING = frozenset({"enumerate", "iter", "list", "next", "reversed", "sum", "tuple", "zip"})
+_CONVERTING = frozenset({"torch.as_tensor", "torch.asarray"})
+_READING = frozenset({"torch.load", "torch.jit.load", "torch.hub.load"})
+_HOLDING_DEVICE_DATA = frozenset({"Module", "LightningModule", "Optimizer"})
+
+
+def is_users_data(module: Module, start: cst.CSTNode) -> bool:
+    """Whether it is computed from a tensor on the device, a network's state, or an argument from outside."""
+    seen, pending = {calls.site_of(module, start)}, [Value(module, start)]
+    for other, node in pending:  # which grows meanwhile
+        on = _place_of(other, node)
+        if on or (on is None and _is_from_outside(other, node)):
+            return True
+        if on is None:
+            earlier = [each for each in _computed_from(other, node) if calls.site_of(*each) not in seen]
+            seen.update(calls.site_of(*each) for each in earlier)
+            pending += earlier
+    return False
+
+
+def _place_of(module: Module, node: cst.CSTNode) -> frozenset[str] | None:
+    """Any function that is given a device is taken to put its result there."""
+    found, device = tensor_of(module, node), argument(node, None, "device") if type(node) is cst.Call else None
+    if found.library in ("numpy", "python"):
+        return HOST
+    return machines_of(module, device) if found.on is None and device else found.on
+
+
+def _is_from_outside(module: Module, node: cst.CSTNode) -> bool:
+    holder = scopes.class_of_self(module, node.value) if type(node) is cst.Attribute else None
+    if holder:
+        return any(name in _HOLDING_DEVICE_DATA for _, name in lineage(module, holder))
+    if type(node) is not cst.Param or node.name.value in ("self", "cls") or prepares_data(module, node):
+        return False
+    function = scopes.scope_of(module, node.name)
+    if type(function) is not cst.FunctionDef or any(tensor_of(*each).is_on_host for each in given_to(module, node)):
+        return False
+    # Whatever the project is not seen to call is called by its users, or by a framework.
+    return calls.is_open(module, function) or not given_to(module, node)
+
+
+def _computed_from(module: Module, node: cst.CSTNode) -> Iterator[Value]:
+    if type(node) is cst.Param:
+        yield from given_to(module, node)
+    elif type(node) is cst.Call and (called := functions(module, node)):
+        yield from (
+            Value(other, each.value) for other, one in called for each in flow.returns(other, one) if each.value
+        )
+    else:
+        yield from (Value(module, each) for each in _parts(module, node))
+
+
+def _parts(module: Module, node: cst.CSTNode) -> list[cst.CSTNode]:
+    match node:
+        case cst.Call():
+            return _operands(module, node)
+        case cst.Name() | cst.Attribute() | cst.IfExp() if node not in (ways := flow.sources(module, node)):
+            return [*ways]
+        case cst.Attribute() | cst.Subscript() | cst.Assign():
+            return [node.value]
+        case cst.AugAssign():
+            return [node.target, node.value]
+        case cst.BinaryOperation():
+            return [node.left, node.right]
+        case cst.UnaryOperation():
+            return [node.expression]
+        case cst.For() | cst.CompFor():
+            return [node.iter]
+        case cst.List():
+            return [*elements(node), *_added_to(module, node)]
+        case cst.ListComp() | cst.GeneratorExp():
+            return [node.elt]
+    return [*elements(node)]
+
+
+def _operands(module: Module, call: cst.Call) -> list[cst.CSTNode]:
+    """None at all for another library's function, which may as well read a file."""
+    name, holder = callee(module, call), receiver(call)
+    given: list[cst.CSTNode] = [each.value for each in call.args if not each.keyword]
+    if name in _CONVERTING:  # which are mostly given numbers and arrays
+        return [each for each in given if tensor_of(module, each).library == "torch"]
+    if name in _COLLECTING or (name.startswith(_HANDING_ON) and "(" not in name):
+        return [] if name in _READING else given
+    if holder and not scopes.class_of_self(module, holder):
+        return [holder]
+    is_variable = type(call.func) is cst.Name and not name
+    is_own = holder or is_variable or locate(module.project, module.source.path, name)
+    return [call.func, *given] if is_own else []
+
+
+def _added_to(module: Module, collection: cst.List) -> Iterator[cst.CSTNode]:
+    for use in flow.forward(module, collection).uses:
+        call = flow.call_of(module, module.tree.parent(use) or use)
+        if call and last_name(call) in ("append", "extend"):
+            yield from (each.value for each in call.args)
