@@ -51,8 +51,8 @@ def unsupported_dtype(node: cst.Attribute | cst.Name, model: Model) -> Iterator[
     """float64 on the device, or `float8_e4m3fn` with no `fnuz` branch.
 
     MPS has no float64 or complex128, and nor have Intel's Arc A-series cards. NumPy's floats are float64 unless told
-    otherwise. A port also reports data that is converted where its place is unknown, as the port moves it to the
-    device. AMD's MI300 computes in `float8_e4m3fnuz`.
+    otherwise. A port also reports data of unknown place that comes from the project's users, as the port moves it to
+    the device. AMD's MI300 computes in `float8_e4m3fnuz`.
 
     The fix narrows before the move what is narrowed just after it. To give up precision anywhere else is your choice.
     """
