@@ -27,7 +27,7 @@ UNREADABLE, UNUSED_SUPPRESSION = "unreadable-file", "unused-suppression"
 
 
 _NO_INPUTS = Inputs()
-_NEW_OBJECTS_KEPT, _DOCUMENTS_KEPT = 1_200_000, 1000
+_NEW_OBJECTS_KEPT, _OBJECTS_FOR_A_FILE, _DOCUMENTS_KEPT = 1_300_000, 15, 1000
 Task = tuple[str, Settings]
 """A file to check, and how."""
 
@@ -83,7 +83,9 @@ class Checker:
     def _free_memory(self) -> None:
         """Trees are millions of small objects. Python's own schedule would scan them over and over as they live."""
         documents = sum(len(store.parsed) for store in self._stores.values())
-        if gc.get_count()[0] > _NEW_OBJECTS_KEPT or documents > _DOCUMENTS_KEPT:
+        # What is known of a project's files takes memory too, so a larger one has less room for trees.
+        room = _NEW_OBJECTS_KEPT - _OBJECTS_FOR_A_FILE * sum(store.files_known for store in self._stores.values())
+        if gc.get_count()[0] > max(room, _NEW_OBJECTS_KEPT // 3) or documents > _DOCUMENTS_KEPT:
             for store in self._stores.values():
                 store.close_documents()
             gc.collect(0)

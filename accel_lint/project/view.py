@@ -52,6 +52,7 @@ class ProjectStore:
         self.parsed: OrderedDict[Hashable, tuple[Any, Project]] = OrderedDict()
         """Documents refer to each other's nodes, so they are dropped all together, and only between two files."""
         self.exists: dict[str, bool] = {}
+        self.files_known = 0
 
     def close_documents(self) -> None:
         for document, _ in self.parsed.values():
@@ -63,7 +64,9 @@ class ProjectStore:
     def files(self) -> list[str]:
         added = (path for path in self.workspace.overlay if path.startswith(os.path.join(self.root, "")))
         removed = {path for path, data in self.workspace.overlay.items() if data is None}
-        return sorted({*walk(self.root), *added} - removed)
+        found = sorted({*walk(self.root), *added} - removed)
+        self.files_known = len(found)
+        return found
 
     @cached_property
     def search(self) -> Search:
