@@ -246,3 +246,10 @@ def test_a_guard_stays_where_the_methods_of_what_it_makes_cannot_follow(project,
         """
     project.write({**PACKAGED, "lib/a.py": source}).fix()
     assert project.read("lib/a.py") == clean(source)
+
+
+@pytest.mark.parametrize("head", ["", '"""Cleans up."""\n\n', "import os\n\n"])
+def test_an_import_that_goes_leaves_no_gap(project, head):
+    body = "\n\ndef release():\n    {}.empty_cache()\n"
+    project.write({**PACKAGED, "lib/a.py": f"{head}import torch\n{body.format('torch.cuda')}"}).fix(min_torch="2.1")
+    assert project.read("lib/a.py") == f"{head}from lib import accel\n{body.format('accel')}"

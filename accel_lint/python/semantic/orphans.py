@@ -73,4 +73,9 @@ def _without(module: Module, statement: cst.Import | cst.ImportFrom, gone: list[
         return [Edit(start, end, "pass")]
     if comment := text[end : line[1]].strip():
         return [Edit(start, line[1], comment)]
-    return [Edit(line[0], min(line[1] + 1, len(text)), "")]
+    end = min(line[1] + 1, len(text))
+    if line[0] == 0:
+        end = len(text) - len(text[end:].lstrip("\n"))
+    elif text.endswith("\n\n", 0, line[0]) and text.startswith("\n", end):
+        end += 1  # it was a group of its own
+    return [Edit(line[0], end, "")]
