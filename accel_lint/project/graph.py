@@ -10,7 +10,15 @@ from itertools import islice
 from typing import Literal, NamedTuple
 
 from accel_lint.project.index import FileIndex, Import, index_of
-from accel_lint.project.packages import is_in_package, is_test_path, locate, packages_above, rest_after, stem_of
+from accel_lint.project.packages import (
+    is_in_package,
+    is_test_path,
+    locate,
+    packages_above,
+    rest_after,
+    source_folders,
+    stem_of,
+)
 from accel_lint.project.search import STAR_IMPORT
 from accel_lint.project.view import Project
 
@@ -38,6 +46,11 @@ def _may_name(project: Project, path: str, word: str) -> list[str]:
     folder, name = os.path.split(stem)
     having = project.files_with(word)
     candidates = sorted({*project.files_with(word, name), *_below(having, stem)})
+    holder = os.path.dirname((packages_above(project, path) or [path])[-1])
+    if holder.startswith(project.root + os.sep) and holder not in source_folders(project):
+        # Of several projects in one repository, each can reach another's modules only through its folder's name.
+        outside = set(project.files_with(word, os.path.basename(holder)))
+        candidates = [each for each in candidates if each in outside or each.startswith(holder + os.sep)]
     if is_in_package(project, stem):
         # From outside its package, a module can only be reached through the package's name.
         through = set(project.files_with(word, name, os.path.basename(folder)))

@@ -44,8 +44,12 @@ def search_folders(project: Project, folder: str) -> list[str]:
     plain = [each for each in above if not project.is_file(os.path.join(each, "__init__.py"))]
     packages = [each for each in above if each not in plain and each != project.root]
     own = [each for each in plain if not any(each.startswith(package + os.sep) for package in packages)]
-    common = (os.path.join(project.root, name) if name else project.root for name in _SOURCE_FOLDERS)
-    return list(dict.fromkeys([*own, *common]))
+    return list(dict.fromkeys([*own, *source_folders(project)]))
+
+
+def source_folders(project: Project) -> list[str]:
+    """Where absolute imports may start from for any file."""
+    return [os.path.join(project.root, name) if name else project.root for name in _SOURCE_FOLDERS]
 
 
 def _locate(project: Project, folder: str, name: str) -> tuple[str, tuple[str, ...]] | None:

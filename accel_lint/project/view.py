@@ -49,6 +49,8 @@ class ProjectStore:
         self.root = root
         self.workspace = workspace
         self.results: OrderedDict[Hashable, tuple[Any, Project]] = OrderedDict()
+        self.surveys: OrderedDict[Hashable, tuple[Any, Project]] = OrderedDict()
+        """What is about the whole project. It is little, and too costly to be pushed out by the rest."""
         self.parsed: OrderedDict[Hashable, tuple[Any, Project]] = OrderedDict()
         """Documents refer to each other's nodes, so they are dropped all together, and only between two files."""
         self.exists: dict[str, bool] = {}
@@ -143,9 +145,11 @@ class Project:
     def memo(self, compute: Callable[..., T], *arguments: Hashable, bulky: bool = False) -> T:
         """`compute(project, *arguments)`, once for all files, as far as memory allows. Documents are `bulky`."""
         key = (compute, self.settings.fingerprint, arguments)
-        kept = self._store.parsed if bulky else self._store.results
+        store = self._store
+        is_survey = not arguments or (len(arguments) == 1 and isinstance(arguments[0], type))
+        kept = store.parsed if bulky else store.surveys if is_survey else store.results
         if key not in kept:
-            view = Project(self._store, self.settings)
+            view = Project(store, self.settings)
             kept[key] = compute(view, *arguments), view
         result: T
         result, view = kept[key]

@@ -191,7 +191,7 @@ def _main_package(project: Project, tied: list[str]) -> str | None:
 def _serving_most(project: Project, tied: list[str]) -> str | None:
     """Modules count first, as scripts can do without."""
     modules, files = Counter[str](), Counter[str]()
-    for model in filter(None, (Model.consulted(project, path) for path in tied)):
+    for model in Model.surveyed(project, tied):
         files.update(folders := _importable(model))
         modules.update(() if model.is_script() else folders)
     return min(files, key=lambda folder: (-modules[folder], -files[folder], -len(folder), folder), default=None)

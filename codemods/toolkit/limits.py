@@ -1,5 +1,6 @@
 """What facts/generic_calls.toml means for a fix: where a generic call exists, and yet does not do what CUDA's did."""
 
+from collections.abc import Iterator
 from typing import cast
 
 import libcst as cst
@@ -64,8 +65,8 @@ def module_spelling(model: Model, name: str) -> str | None:
     return spelling.replace("accel.", f"{MODULE}.") if spelling and is_usable else None
 
 
-def _modules_with(project: Project, word: str) -> list[Model]:
-    return [*filter(None, (Model.consulted(project, path) for path in project.files_with(word)))]
+def _modules_with(project: Project, word: str) -> Iterator[Model]:
+    return Model.surveyed(project, project.files_with(word))
 
 
 def _asks_nvml(project: Project) -> bool:

@@ -139,7 +139,7 @@ def own_functions(module: Module) -> tuple[OwnFunction, ...]:
 def _of_project(project: Project, kind: type[Module]) -> tuple[OwnFunction, ...]:
     paths = sorted({path for word in ("cuda", "accelerator", "accel") for path in project.files_with(word)})
     wanted = (each for each in paths if not is_test_path(project, each) and project.has_match(each, _MAY_BE_ONE))
-    modules = filter(None, (kind.consulted(project, path) for path in wanted))
+    modules = kind.surveyed(project, wanted)
     return tuple(each for module in modules if not _is_generated(module) for each in _of_file(module))
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -75,10 +76,10 @@ def _entries(module: Module, start: cst.FunctionDef) -> frozenset[str] | None:
 def _patches(project: Project, kind: type[Module]) -> list[_Patch]:
     pattern = re.compile("|".join(_MAY_PATCH).encode())
     paths = (each for each in project.files_with("cuda") + project.files_with("torch") if is_test_path(project, each))
-    modules = (kind.consulted(project, each) for each in sorted(set(paths)) if project.has_match(each, pattern))
+    modules = kind.surveyed(project, (each for each in sorted(set(paths)) if project.has_match(each, pattern)))
     return [
         _Patch(target, module.source.path, _mentioned(module, node))
-        for module in filter(None, modules)
+        for module in modules
         for node, target in _targets(module)
     ]
 
@@ -101,5 +102,10 @@ def _mentioned(module: Module, patch: cst.CSTNode) -> frozenset[str] | None:
         return None
     test = module.tree.enclosing(patch, cst.FunctionDef)
     is_test = test is not None and test.name.value.startswith("test")
-    start, end = module.span(test if test and is_test else module.tree.root)
-    return frozenset(re.findall(r"\w+", module.outline.masked[start:end]))
+    return _words_in(module, test if test and is_test else module.tree.root)
+
+
+@memoized(frozenset())
+def _words_in(module: Module, scope: cst.CSTNode) -> frozenset[str]:
+    start, end = module.span(scope)
+    return frozenset(map(sys.intern, re.findall(r"\w+", module.outline.masked[start:end])))

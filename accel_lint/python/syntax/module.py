@@ -5,7 +5,7 @@ import re
 import symtable
 import warnings
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -194,6 +194,13 @@ class Module(Document):
     @classmethod
     def consulted(cls: type[M], project: Project, path: str) -> M | None:
         return project.memo(cls._read, path, bulky=True)
+
+    @classmethod
+    def surveyed(cls: type[M], project: Project, paths: Iterable[str]) -> Iterator[M]:
+        """For a look at many files. Each is closed when the next is asked for, so keep none of its nodes."""
+        for module in filter(None, (cls._read(project, path) for path in paths)):
+            yield module
+            module.close()
 
     @classmethod
     def _read(cls: type[M], project: Project, path: str) -> M | None:
