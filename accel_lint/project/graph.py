@@ -18,6 +18,7 @@ from accel_lint.project.packages import (
     rest_after,
     source_folders,
     stem_of,
+    top_package,
 )
 from accel_lint.project.search import STAR_IMPORT
 from accel_lint.project.view import Project
@@ -46,7 +47,7 @@ def _may_name(project: Project, path: str, word: str) -> list[str]:
     folder, name = os.path.split(stem)
     having = project.files_with(word)
     candidates = sorted({*project.files_with(word, name), *_below(having, stem)})
-    holder = os.path.dirname((packages_above(project, path) or [path])[-1])
+    holder = os.path.dirname(top_package(project, path) or path)
     if holder.startswith(project.root + os.sep) and holder not in source_folders(project):
         # Of several projects in one repository, each can reach another's modules only through its folder's name.
         outside = set(project.files_with(word, os.path.basename(holder)))

@@ -25,6 +25,15 @@ def packages_above(project: Project, path: str) -> list[str]:
     return found
 
 
+def top_package(project: Project, path: str) -> str:
+    """The outermost of `packages_above`; empty if there is none."""
+    return project.memo(_top_package, os.path.dirname(path))
+
+
+def _top_package(project: Project, folder: str) -> str:
+    return (packages_above(project, os.path.join(folder, "")) or [""])[-1]
+
+
 def is_in_package(project: Project, path: str) -> bool:
     return bool(packages_above(project, path))
 
