@@ -154,11 +154,11 @@ def import_edits(model: Model, statement: str) -> tuple[Edit, ...]:
     return tuple(_before_first_code(model, statement, _IMPORT_RANK + group))
 
 
-def _order(statement: str) -> tuple[bool, bool, int, str]:
+def _order(statement: str) -> tuple[bool, bool, int, str, str]:
     """As isort has it within a group: plain imports first, and relative ones last, the farthest first."""
     module = statement.split()[1].rstrip(",")
     dots = len(module) - len(module.lstrip("."))
-    return statement.startswith("from"), bool(dots), -dots, module.lower()
+    return statement.startswith("from"), bool(dots), -dots, module.lower(), statement.partition(" import ")[2].lower()
 
 
 def _package_of(statement: str) -> str:
@@ -180,6 +180,8 @@ def _extension_of_import(model: Model, statement: str) -> Edit | None:
         if not code.startswith(f"{prefix} import ") or "*" in code or "\\" in model.source.text[start:end]:
             continue
         names = list(_IMPORTED_NAME.finditer(model.outline.masked, start + len(f"{prefix} import "), end))
+        if all(len(each[0].split()) > 1 for each in names):
+            continue  # isort keeps renaming imports apart
         later = next((each for each in names if _name_order(each[0]) > _name_order(name)), None)
         beside = later or names[-1]
         line, indent = model.source.line_at(beside.start()), model.outline.indent_at(beside.start())

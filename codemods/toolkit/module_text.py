@@ -41,6 +41,12 @@ def _definitions(torch: Release) -> dict[str, _Definition]:
     for name, entry in tomli.loads((files(__package__) / "data" / "functions.toml").read_text("utf-8")).items():
         if release(entry["since"]) <= torch:
             found[name] = _Definition(entry["code"].strip(), release(entry["since"]))
+    if found["accelerator_type"].since:  # from then on the two are the same, and one is enough
+        found |= {
+            name: each._replace(code=each.code.replace("built_for()", "accelerator_type()"))
+            for name, each in found.items()
+            if name != "built_for"
+        }
     return found
 
 

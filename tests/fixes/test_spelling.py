@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from accel_lint.codemods.toolkit.module_text import code_of
 from machines import on_cpu, on_simulator
 from support import clean
 
@@ -108,6 +109,7 @@ def test_a_project_on_old_torch_is_fixed_with_no_flag(project):
         ),
         ("import os\n\n# Why.\nfrom .c import z\n", "import os\n\nfrom . import accel\n# Why.\nfrom .c import z\n"),
         ("from lib import b\n", "from lib import accel, b\n"),
+        ("from lib import b as c\n", "from lib import accel\nfrom lib import b as c\n"),
         ("from lib import Z, Zed\n", "from lib import Z, Zed, accel\n"),
         ("from lib import (\n    Zed,\n)\n", "from lib import (\n    Zed,\n    accel,\n)\n"),
         (
@@ -253,3 +255,9 @@ def test_an_import_that_goes_leaves_no_gap(project, head):
     body = "\n\ndef release():\n    {}.empty_cache()\n"
     project.write({**PACKAGED, "lib/a.py": f"{head}import torch\n{body.format('torch.cuda')}"}).fix(min_torch="2.1")
     assert project.read("lib/a.py") == f"{head}from lib import accel\n{body.format('accel')}"
+
+
+def test_the_module_has_no_two_functions_that_are_the_same():
+    code = "\n".join(code_of(["accelerator_type", "memory_allocated"], (2, 13)))
+    assert "def accelerator_type(" in code
+    assert "built_for" not in code
