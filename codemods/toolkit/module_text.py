@@ -19,6 +19,11 @@ MARK = "accel-lint adds the functions"
 _DOCSTRING = f'"""The device that we run on. {MARK} that its fixes call."""\n'
 _FUTURE = "from __future__ import annotations"
 _GENERIC_TORCH = (2, 7)
+_SUPERSEDED = {
+    "built_for": ("accelerator_type", "accelerator_type"),
+    "is_available": ("torch.accelerator.is_available", "is_available"),
+}
+"""What is called instead, once a function has its short form."""
 
 
 class _Definition(NamedTuple):
@@ -41,12 +46,10 @@ def _definitions(torch: Release) -> dict[str, _Definition]:
     for name, entry in tomli.loads((files(__package__) / "data" / "functions.toml").read_text("utf-8")).items():
         if release(entry["since"]) <= torch:
             found[name] = _Definition(entry["code"].strip(), release(entry["since"]))
-    if found["accelerator_type"].since:  # from then on the two are the same, and one is enough
-        found |= {
-            name: each._replace(code=each.code.replace("built_for()", "accelerator_type()"))
-            for name, each in found.items()
-            if name != "built_for"
-        }
+    # A function that has become another's double, or a mere name for torch's, is not drawn in by the rest.
+    for name, (other, decided_by) in _SUPERSEDED.items():
+        for user in found.keys() - {name} if found[decided_by].since else ():
+            found[user] = found[user]._replace(code=re.sub(rf"(?<![\w.]){name}\b", other, found[user].code))
     return found
 
 

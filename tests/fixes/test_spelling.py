@@ -261,3 +261,4 @@ def test_the_module_has_no_two_functions_that_are_the_same():
     code = "\n".join(code_of(["accelerator_type", "memory_allocated"], (2, 13)))
     assert "def accelerator_type(" in code
     assert "built_for" not in code
+    assert "def is_available(" not in code
