@@ -89,3 +89,14 @@ def test_a_new_unguarded_caller_brings_the_finding_back(project):
     assert project.write({**files, "house/first.py": caller.format("x.is_cuda and ")}).run().returncode == 0
     assert "ACC202" in project.write({"house/second.py": caller.format("")}).run().stdout
     assert project.write({"house/second.py": caller.format("x.is_cuda and ")}).run().returncode == 0
+
+
+def test_a_few_files_leave_a_large_cache_alone(project):
+    moves = "".join(f"def run_{number}(x):\n    return x.cuda()\n" for number in range(200))
+    project.write({**{f"{name}.py": moves for name in "abcdef"}, "g.py": "x = 1\n"}).run()
+    (stored,) = shelves(project)
+    before = stored.read_bytes()
+    assert len(before) > 200_000
+    assert "ACC103" in output(project.write({"g.py": "def run(x):\n    return x.cuda()\n"}), "g.py")
+    assert stored.read_bytes() == before
+    assert "g.py" in output(project)

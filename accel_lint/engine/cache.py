@@ -23,6 +23,7 @@ from accel_lint.project.settings import Settings
 from accel_lint.project.view import MANIFESTS, Inputs, ProjectStore
 
 _FILES_KEPT = 8
+_BYTES_WORTH_A_FILE = 200_000  # to verify and rewrite so much of a cache takes about as long as to check a file
 _Entry = tuple[Inputs, list[Any], list[Any], bool]
 """A file's inputs, findings and fixes, and whether it has a dead end."""
 
@@ -106,14 +107,19 @@ class _CacheFile:
     drops the entries that looked at something which has changed.
     """
 
-    def __init__(self, root: str, settings: Settings) -> None:
+    def __init__(self, root: str, settings: Settings, wanted: int) -> None:
+        """`wanted` is the number of files that the run checks."""
         self._store = ProjectStore(root, Workspace())
         key = _digest(repr((root, settings.fingerprint, _product_fingerprint())).encode(errors="replace"))
         self._path = os.path.join(root, CACHE_FOLDER, f"{key}.json")
         self._opened = time_ns()
         self._digests: dict[str, str | None] = {}
         self._entries: dict[str, _Entry] = {}
+        self.is_passed_over = False
         with suppress(OSError, ValueError, TypeError, LookupError, RecursionError), open(self._path, "rb") as file:
+            self.is_passed_over = os.fstat(file.fileno()).st_size > wanted * _BYTES_WORTH_A_FILE
+            if self.is_passed_over:
+                return
             checksum, _, body = file.read().partition(b"\n")
             if checksum.decode() == _digest(body):
                 self._entries = self._still_true(json.loads(body))
@@ -206,20 +212,21 @@ class Cache:
         self._roots = Roots()
         self._files: dict[tuple[str, str], _CacheFile] = {}
 
-    def _file_for(self, path: str, settings: Settings) -> _CacheFile:
+    def _file_for(self, path: str, settings: Settings, wanted: int) -> _CacheFile:
         key = self._roots.of(path), settings.fingerprint
         if key not in self._files:
-            self._files[key] = _CacheFile(key[0], settings)
+            self._files[key] = _CacheFile(key[0], settings, wanted)
         return self._files[key]
 
     def load(self, tasks: Sequence[Task]) -> dict[str, FileResult]:
-        return {path: result for path, settings in tasks if (result := self._file_for(path, settings).get(path))}
+        found = ((path, self._file_for(path, settings, len(tasks)).get(path)) for path, settings in tasks)
+        return {path: result for path, result in found if result}
 
     def store(self, tasks: Sequence[Task], results: Mapping[str, FileResult]) -> None:
         touched = set()
         for path, settings in tasks:
-            if not results[path].error:
-                file = self._file_for(path, settings)
+            file = self._file_for(path, settings, len(tasks))
+            if not results[path].error and not file.is_passed_over:
                 file.put(path, results[path])
                 touched.add(file)
         for file in touched:

@@ -6,7 +6,6 @@ import sys
 import libcst as cst
 
 from accel_lint.core import globs
-from accel_lint.project.declared import required_everywhere
 from accel_lint.project.packages import locate, packages_above, search_folders, stem_of
 from accel_lint.python.model import Model, OwnFunction
 from accel_lint.python.syntax.memo import memoized
@@ -49,6 +48,8 @@ def _is_bound_at(model: Model, function: OwnFunction, at: cst.CSTNode) -> bool:
 @memoized()
 def _import_of(model: Model, function: OwnFunction) -> str | None:
     """None if the import may be circular, may fail, or ties the file to a package that it did without."""
+    from accel_lint.project.declared import required_everywhere  # `packaging` is slow to import
+
     project, own = model.project, model.source.path
     if function.path == own or function.name.startswith("_") or importer.torch_is_optional(model):
         return None

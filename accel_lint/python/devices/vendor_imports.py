@@ -6,7 +6,6 @@ from typing import NamedTuple
 import libcst as cst
 
 from accel_lint.core import globs
-from accel_lint.project.declared import required_everywhere
 from accel_lint.project.packages import locate
 from accel_lint.project.view import Project
 from accel_lint.python.devices.verdict import decide
@@ -49,6 +48,8 @@ def imports_of_package(module: Module, package: str) -> list[ImportStatement]:
 
 
 def is_required(project: Project, package: str) -> bool:
+    from accel_lint.project.declared import required_everywhere  # `packaging` is slow to import
+
     return not project.memo(required_everywhere).isdisjoint(distributions(package))
 
 
