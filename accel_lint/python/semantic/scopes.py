@@ -208,7 +208,7 @@ def _on_other_branch(module: Module, earlier: cst.CSTNode, later: cst.CSTNode) -
 @memoized()
 def _reads_in(module: Module, scope: cst.CSTNode, word: str) -> dict[int, list[cst.Name]]:
     reached: dict[int, list[cst.Name]] = {}
-    for name in module.tree.names(word, scope):
+    for name in module.tree.in_order(module.tree.names(word, scope)):
         if is_read(module, name) and owner(module, scope_of(module, name), word) is scope:
             for binding in reaching(module, name):
                 reached.setdefault(id(binding.target), []).append(name)

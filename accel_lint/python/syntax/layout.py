@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from functools import cached_property
+from typing import NamedTuple
 
 from accel_lint.core.finding import Span
 from accel_lint.core.lexing import PYTHON_DEFINITION
@@ -10,6 +11,7 @@ from accel_lint.python.syntax.outline import Outline
 
 _COMPOUND = re.compile(r"(?:async\s+)?(?:if|for|while|try|with)\b")
 _CODE = re.compile(r"\S")
+_PLACEHOLDER = "pass"
 _SMALLEST_HOLLOW_BLOCK = 120  # below this a parse of its own costs more than it can save
 
 
@@ -17,16 +19,16 @@ class Body:
     """A block that is left out when the statement that owns it is parsed."""
 
     def __init__(self, outline: Outline, span: Span, owner: "Slot | None", clause: int = 0) -> None:
-        self._outline, self.span, self.owner, self.clause = outline, span, owner, clause
+        self.outline, self.span, self.owner, self.clause = outline, span, owner, clause
         self._slots: dict[int, Slot] = {}
 
     @cached_property
     def spans(self) -> list[Span]:
-        return self._outline.statements(*self.span)
+        return self.outline.statements(*self.span)
 
     def slot(self, index: int) -> "Slot":
         if index not in self._slots:
-            self._slots[index] = Slot(self._outline, self.spans[index], self)
+            self._slots[index] = Slot(self.outline, self.spans[index], self)
         return self._slots[index]
 
     def slot_at(self, offset: int) -> "Slot":
@@ -51,9 +53,21 @@ class Slot:
         elif span.end - span.start > _SMALLEST_HOLLOW_BLOCK and _COMPOUND.match(masked, at):
             for index, clause in enumerate(outline.statements(*span, split_clauses=True)):
                 self._leave_out(outline, clause, index, _SMALLEST_HOLLOW_BLOCK)
-        first = self.hollow[0].span if self.hollow else Span(span.end, span.end)
-        self.needs_its_indent = first.end != span.end or outline.text.find("\n", span.start, first.start) >= 0
-        """False if only one line of it is parsed, which is much cheaper outside a block."""
+
+    def excerpt(self, whole: str) -> "Excerpt":
+        """From the file's text, or from its mask."""
+        outline, (start, end) = self.body.outline, self.span
+        indent = outline.indent_at(start)
+        first = self.hollow[0].span if self.hollow else (end, end)
+        # A single line is much cheaper to parse outside a block.
+        is_wrapped = bool(indent) and (first[1] != end or whole.find("\n", start, first[0]) >= 0)
+        text = f"if 1:\n{indent}" if is_wrapped else ""
+        shifts = [(0, start - len(text))]
+        for body in self.hollow:
+            text += f"{whole[start : body.span.start]}\n{indent} {_PLACEHOLDER}"
+            start = body.span.end
+            shifts.append((len(text), start - len(text)))
+        return Excerpt(f"{text}{whole[start:end]}\n", shifts, is_wrapped)
 
     def _leave_out(self, outline: Outline, clause: Span, index: int, least: int) -> None:
         header_end = outline.logical_line_end(clause.start)
@@ -65,3 +79,13 @@ class Slot:
             if body.span.start <= offset < body.span.end:
                 return body
         return None
+
+
+class Excerpt(NamedTuple):
+    """What is parsed of a statement: its text, with a placeholder for each block that is left out."""
+
+    text: str
+    shifts: list[tuple[int, int]]
+    """Each offset in `text` from which on another number must be added to reach the file's."""
+    is_wrapped: bool
+    """Whether it stands in an `if 1:`, for the sake of its indent."""

@@ -22,9 +22,14 @@ def _validate_unless_parsed(node: cst.CSTNode) -> None:
 cst.CSTNode.__post_init__ = _validate_unless_parsed  # type: ignore[assignment]
 
 
+def is_too_deep(text: str) -> bool:
+    """LibCST's parser recurses on the machine stack, so depth has to be refused before it overflows."""
+    has_enough = len(text) > MAX_NESTING and sum(map(text.count, "([{")) > MAX_NESTING
+    return has_enough and Outline(text).deepest_nesting() > MAX_NESTING
+
+
 def parse(text: str, offset: int, parser: Callable[[str], T]) -> T:
-    # LibCST's parser recurses on the machine stack, so depth has to be refused before it overflows.
-    if sum(map(text.count, "([{")) > MAX_NESTING and Outline(text).deepest_nesting() > MAX_NESTING:
+    if is_too_deep(text):
         raise UnreadableError(f"brackets are nested deeper than the limit of {MAX_NESTING}", offset)
     global _is_parsing
     try:

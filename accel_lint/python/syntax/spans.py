@@ -23,13 +23,10 @@ class Spans(CodegenState):
         self._syntactic: list[tuple[cst.CSTNode, int]] = []
         self._outer: dict[int, tuple[int, int]] = {}
         self._inner: dict[int, tuple[int, int]] = {}
-        self.stand_for: dict[int, cst.CSTNode] = {}
-        """For a node that was put in after parsing, the one whose place it has."""
         with room_to_recurse():
             root._codegen(self)
 
     def of(self, node: cst.CSTNode, with_parentheses: bool) -> Span:
-        node = self.stand_for.get(id(node), node)
         inner = not with_parentheses and getattr(node, "lpar", None) and self._inner.get(id(node))
         first, last = inner or self._outer[id(node)]
         end = self._in_file(self._ends[last - 1] if last else 0)

@@ -3,11 +3,12 @@
 import dataclasses
 import re
 from collections.abc import Iterator
+from functools import cache
 
 import libcst as cst
 
 _LAYOUT = re.compile(
-    r"whitespace|lines|^(?:[lr](?:par|bracket|brace)|comma|semicolon|equal|dot|header|footer|asynchronous)$|colon$"
+    r"whitespace|lines|^(?:[lr](?:par|bracket|brace)|comma|semicolon|equal|dot|header|footer|indent|asynchronous)$|colon$"
 )
 
 
@@ -23,6 +24,12 @@ class _ChildFields(dict[type, tuple[str, ...] | None]):
 
 
 _CHILD_FIELDS = _ChildFields()
+
+
+@cache
+def layout_fields(kind: type[cst.CSTNode]) -> tuple[str, ...]:
+    """Those that hold whitespace and punctuation."""
+    return tuple(field.name for field in dataclasses.fields(kind) if _LAYOUT.search(field.name))
 
 
 def edges(root: cst.CSTNode) -> Iterator[tuple[cst.CSTNode, cst.CSTNode]]:
