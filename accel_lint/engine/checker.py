@@ -56,7 +56,7 @@ class Checker:
         self._free_memory()
         root = self._roots.of(path)
         if root not in self._stores:
-            self._stores[root] = ProjectStore(root, self._workspace)
+            self._stores[root] = ProjectStore(root, self._workspace, self._with_inputs)
         return Project(self._stores[root], settings)
 
     def check(self, path: str, settings: Settings) -> FileResult:
@@ -66,12 +66,7 @@ class Checker:
         try:
             source = self._workspace.source(path)
             with _blaming("the parser", path):
-                document = open_document(source, project)
-                document.validate()
-                with room_to_recurse():  # not before: Python's parser takes its nesting limit from this
-                    result.findings = sorted(_findings(document, rules), key=lambda finding: finding.sort_key)
-                    result.has_dead_end = document.has_dead_end()
-                document.close()
+                result = _result(source, project, rules)
         except UnreadableError as error:
             result.findings = _despite(error, path, source, project, rules)
         except AccelLintError as error:
@@ -103,6 +98,25 @@ def _blaming(culprit: str, path: str) -> Iterator[None]:
         if os.environ.get("ACCEL_LINT_TRACEBACK"):
             raise
         raise AccelLintError(f"{culprit} crashed on {path}: {type(error).__name__}: {error}") from error
+
+
+def _result(source: Source, project: Project, rules: list[Rule]) -> FileResult:
+    document = open_document(source, project)
+    is_deferred = document.seems_valid
+    if not is_deferred:
+        document.validate()
+    try:
+        with room_to_recurse():  # not around `validate`: Python's parser takes its nesting limit from this
+            findings = sorted(_findings(document, rules), key=lambda finding: finding.sort_key)
+            result = FileResult(findings, has_dead_end=document.has_dead_end())
+    except Exception:
+        if is_deferred:
+            document.validate()  # a syntax error is the likeliest cause, and the clearest message
+        raise
+    if is_deferred and findings:
+        document.validate()
+    document.close()
+    return result
 
 
 def _unreadable(rule: Rule, path: str, source: Source | None, error: UnreadableError) -> Finding:

@@ -28,6 +28,11 @@ class Document(ABC):
     def validate(self) -> None:
         """Raise `UnreadableError` if the file is not well formed."""
 
+    @property
+    def seems_valid(self) -> bool:
+        """Whether the rules may run first, and the slow `validate` only if they have something to report."""
+        return False
+
     @abstractmethod
     def nodes_for(self, rule: Rule) -> Iterable[Any]:
         """The nodes of the types that `rule` registered for. Those far from its triggers may be left out."""

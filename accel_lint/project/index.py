@@ -7,7 +7,7 @@ import warnings
 from bisect import bisect_right
 from collections import OrderedDict, defaultdict
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from accel_lint.project.packages import join
@@ -26,7 +26,7 @@ _TAKES_CODE = {
     "object": "patched",
     "setattr": "patched",
 }
-_FUNCTION = re.compile(r"\n( *)def (\w+)\(.*(?:\n(?:\1[ \t)].*|(?=\n)))*")
+_DEFINITION = re.compile(r"\n( *)((?:async )?def|class) (\w+)\b.*(?:\n(?:\1[] \t)].*|(?=\n)))*")
 
 
 class Import(NamedTuple):
@@ -66,7 +66,7 @@ _by_content: OrderedDict[tuple[bytes, str], FileIndex] = OrderedDict()
 
 
 def index_of(project: Project, path: str, word: str = "import") -> FileIndex:
-    """Of at least the functions and statements of a file that have `word`. Empty if it cannot be read."""
+    """Of at least the statements of a file that have `word`, or else of its imports alone. Empty if it cannot be read."""
     return project.memo(_look_up, path, word)
 
 
@@ -76,20 +76,34 @@ def _look_up(project: Project, path: str, word: str) -> FileIndex:
     key = hashlib.sha256(text.encode(errors="surrogatepass")).digest(), word
     if key not in _by_content:
         end = _TOP_LEVEL_LINE.search(text, max(map(text.rfind, (word, "__getattr__"))) + 1)
-        wanted = _FUNCTION.sub(partial(_if_wanted, word), text[: end.start() if end else None])
-        _by_content[key] = _build(parse_whole(wanted) or parse(text))
+        wanted = _DEFINITION.sub(partial(_wanted_part, word), text[: end.start() if end else None])
+        _by_content[key] = _build(parse_whole(wanted) or parse(text), word != "import")
     _by_content.move_to_end(key)
     if len(_by_content) > _KEPT:
         _by_content.popitem(last=False)
     return _by_content[key]
 
 
-def _if_wanted(word: str, function: re.Match[str]) -> str:
-    text, (indent, name) = function[0], function.groups()
-    is_cut_in_a_string = text.count('"""') % 2 or text.count("'''") % 2
-    return (
-        text if word in text or is_cut_in_a_string else f"\n{indent}def {name}(): pass" + "\n" * (text.count("\n") - 1)
-    )
+def _wanted_part(word: str, definition: re.Match[str]) -> str:
+    """A definition up to its last statement that has the word. The rest keep their rows, as empty lines."""
+    text, (indent, keyword, name) = definition[0], definition.groups()
+    if (last := text.rfind(word)) < 0:
+        kept, rest = f"\n{indent}{keyword} {name}(): pass", text[1:]
+    elif keyword == "class":
+        return "\n" + _DEFINITION.sub(partial(_wanted_part, word), text[1:])
+    else:
+        body = text.find(":\n")
+        end = _statement_start(indent).search(text, max(last, body + 2)) if body >= 0 else None
+        if not end:
+            return text
+        kept, rest = f"{text[: end.end()]}pass", text[end.end() :]
+    is_cut_in_a_string = rest.count('"""') % 2 or rest.count("'''") % 2
+    return text if is_cut_in_a_string else kept + "\n" * rest.count("\n")
+
+
+@cache
+def _statement_start(indent: str) -> re.Pattern[str]:
+    return re.compile(rf"\n{indent}    (?=[a-z_])(?!(?:else|elif|except|finally|def|class|async)\b)")
 
 
 def _parse_or_fail(text: str) -> ast.Module:
@@ -127,14 +141,14 @@ def dotted_name(node: ast.AST) -> str:
     return node.id if type(node) is ast.Name else ""
 
 
-def _build(tree: ast.Module) -> FileIndex:
+def _build(tree: ast.Module, with_expressions: bool) -> FileIndex:
     found = defaultdict[str, list[Any]](list)
     is_certain = True
     for statement in tree.body:
         _declare(statement, found, "", False, False, is_certain)
         is_certain = is_certain and not _may_stop(statement)
-    pending: list[Any] = [*tree.body]
     names, attributes, has_lazy_table = found["names"], found["attributes"], "__getattr__" in found["definitions"]
+    pending: list[Any] = [*tree.body] if with_expressions or has_lazy_table else []
     # This loop sees every node of a file, so it is written for speed.
     for node in pending:
         kind = type(node)

@@ -85,7 +85,12 @@ def is_top_package(project: Project, path: str) -> bool:
 
 def is_test_path(project: Project, path: str) -> bool:
     """Tests, examples and benchmarks use a library where it works, so they tell nothing about its other users."""
-    return bool(_TEST_PATH.search(globs.relative(path, project.root)))
+    return _is_test_path(path, project.root)
+
+
+@lru_cache(maxsize=1 << 14)
+def _is_test_path(path: str, root: str) -> bool:
+    return bool(_TEST_PATH.search(globs.relative(path, root)))
 
 
 @lru_cache(maxsize=4096)

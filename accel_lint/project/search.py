@@ -2,8 +2,11 @@
 
 import re
 from array import array
-from collections import defaultdict
-from functools import cached_property, partial
+from bisect import bisect_right
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from functools import cached_property, partial, reduce
+from itertools import repeat
 
 from accel_lint.project.files import Files
 
@@ -16,6 +19,13 @@ _SPACES_BETWEEN_WORDS = bytes(
 )
 _MATCHES_KEPT = 50_000
 _SEARCHES_BEFORE_TABLE = 3  # for so few words, reading the files again is quicker than listing all their words
+
+
+def _common(few: Sequence[int], many: Sequence[int]) -> Sequence[int]:
+    """Of two sorted lists."""
+    if len(few) * 10 > len(many):
+        return sorted(set(few).intersection(many))
+    return [each for each in few if many[bisect_right(many, each) - 1] == each]
 
 
 class Search:
@@ -36,8 +46,8 @@ class Search:
         if len(self._found) < _SEARCHES_BEFORE_TABLE and STAR_IMPORT not in words:
             first, *others = map(self.containing, words)
             return sorted(set(first).intersection(*others))
-        fewest, *rest = sorted((self._files_by_word.get(word.encode(), ()) for word in words), key=len)
-        return [*map(self._paths.__getitem__, sorted(set(fewest).intersection(*rest)) if rest else fewest)]
+        numbers = sorted((self._files_by_word.get(word.encode(), ()) for word in words), key=len)
+        return [*map(self._paths.__getitem__, reduce(_common, numbers))]
 
     def matches(self, path: str, pattern: re.Pattern[bytes]) -> bool:
         key = path, pattern.pattern
@@ -54,8 +64,8 @@ class Search:
     def _files_by_word(self) -> dict[bytes, "array[int]"]:
         found: dict[bytes, array[int]] = defaultdict(partial(array, "H" if len(self._paths) < 2**16 else "I"))
         for number, data in enumerate(map(self._read, self._paths)):
-            for word in set(data.translate(_SPACES_BETWEEN_WORDS).split()):
-                found[word].append(number)
+            words = set(data.translate(_SPACES_BETWEEN_WORDS).split())
+            deque(map(array.append, map(found.__getitem__, words), repeat(number)), 0)  # a loop that stays in C
             if _STAR_IMPORT.search(data):
                 found[STAR_IMPORT.encode()].append(number)
         return found

@@ -45,8 +45,9 @@ _READ, _PROBED, _SEARCHED, _LISTED = range(4)
 class ProjectStore:
     """What one process keeps about one project."""
 
-    def __init__(self, root: str, workspace: Files) -> None:
+    def __init__(self, root: str, workspace: Files, records_inputs: bool = True) -> None:
         self.root = root
+        self.records_inputs = records_inputs
         self.workspace = workspace
         self.results: OrderedDict[Hashable, tuple[Any, Project]] = OrderedDict()
         self.surveys: OrderedDict[Hashable, tuple[Any, Project]] = OrderedDict()
@@ -148,15 +149,17 @@ class Project:
         store = self._store
         is_survey = not arguments or (len(arguments) == 1 and isinstance(arguments[0], type))
         kept = store.parsed if bulky else store.surveys if is_survey else store.results
-        if key not in kept:
-            view = Project(store, self.settings)
-            kept[key] = compute(view, *arguments), view
         result: T
-        result, view = kept[key]
-        kept.move_to_end(key)
-        if len(kept) > _RESULTS_KEPT and not bulky:
-            kept.popitem(last=False)
-        self._used.add(view)
+        if entry := kept.get(key):
+            kept.move_to_end(key)
+            result, view = entry
+        else:
+            view = Project(store, self.settings)
+            kept[key] = (result := compute(view, *arguments)), view
+            if len(kept) > _RESULTS_KEPT and not bulky:
+                kept.popitem(last=False)
+        if store.records_inputs:
+            self._used.add(view)
         return result
 
     def inputs(self, own_path: str) -> Inputs:

@@ -10,6 +10,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 M = TypeVar("M", bound=Document)
 Question = Callable[Concatenate[M, P], T]
+_UNASKED: Any = object()
 _NO_CYCLE = 1 << 30
 _LARGEST_CYCLE_TO_REDO = 200
 
@@ -40,23 +41,22 @@ _pending = _Pending()
 
 def memoized(on_cycle: Any = None) -> Callable[[Question[M, P, T]], Question[M, P, T]]:
     def decorate(answer: Question[M, P, T]) -> Question[M, P, T]:
+        depths = _pending.depths
+
         @wraps(answer)
         def ask(module: M, /, *arguments: P.args, **keywords: P.kwargs) -> T:
             key = (answer, *arguments, *sorted(keywords.items())) if keywords else (answer, *arguments)
-            result: T
-            if key in module.memo:
-                result = module.memo[key]
+            result: T = module.memo.get(key, _UNASKED)
+            if result is not _UNASKED:
                 return result
-            running = (module.source.path, key)
-            if running in _pending.depths:
-                _pending.cycle_depth = min(_pending.cycle_depth, _pending.depths[running])
-                _pending.is_in_cycle = True
-                return on_cycle  # type: ignore[no-any-return]
-            if running in _pending.provisional:
+            running, depth = (module.source.path, key), len(depths)
+            if _pending.provisional and running in _pending.provisional:
                 _pending.is_in_cycle = True
                 result = _pending.provisional[running][1]
                 return result
-            depth = _pending.depths[running] = len(_pending.depths)
+            if (earlier := depths.setdefault(running, depth)) != depth:
+                _pending.cycle_depth, _pending.is_in_cycle = min(_pending.cycle_depth, earlier), True
+                return on_cycle  # type: ignore[no-any-return]
             asker_is_in_cycle, _pending.is_in_cycle = _pending.is_in_cycle, False
             try:
                 result = answer(module, *arguments, **keywords)
@@ -66,10 +66,11 @@ def memoized(on_cycle: Any = None) -> Callable[[Question[M, P, T]], Question[M, 
                     module.memo[key] = result
                 return result
             finally:
-                del _pending.depths[running]
+                depths.popitem()
                 if _pending.cycle_depth == depth:
                     _pending.close_cycle()
-                _pending.is_in_cycle |= asker_is_in_cycle
+                if asker_is_in_cycle:
+                    _pending.is_in_cycle = True
 
         return ask
 

@@ -30,6 +30,7 @@ _IMPORT = re.compile(r"\bimport\b")
 _RENAMED = re.compile(r"[\w.*]+(?:\s+as\s+\w+)?")
 _ASSIGNS = re.compile(r"(?<![=!<>])=(?!=)")
 _KEYWORD_AS_NAME = re.compile(r"\b(?:async|await)(?=\s*[=,.:)])|(?<=\.)(?:async|await)\b")
+_ALWAYS_VALIDATED = 8 * 1024
 _NESTING_ERRORS = ("too many nested", "too many levels", "too complex")
 
 
@@ -58,6 +59,11 @@ class Module(Document):
             warnings.simplefilter("ignore")
             symtable.symtable(self.source.text, "file", "exec")
 
+    @property
+    def seems_valid(self) -> bool:
+        is_large = self.is_lazy and len(self.source.text) > _ALWAYS_VALIDATED
+        return is_large and self.outline.is_regular and "\n<<<<<<<" not in self.outline.masked
+
     def validate(self) -> None:
         try:
             self._read_with_python()
@@ -68,7 +74,8 @@ class Module(Document):
             if any(words in error.msg for words in _NESTING_ERRORS):
                 raise UnreadableError(f"the code is over Python's nesting limit: {error.msg}", offset) from None
             try:
-                self.tree = Tree(self.outline, lazy=False)  # it may be newer syntax than this Python knows
+                # It may be newer syntax than this Python knows.
+                vars(self).setdefault("tree", Tree(self.outline, lazy=False))
             except UnreadableError:
                 raise UnreadableError(f"syntax error: {self._cause(error, offset)}", offset) from None
 

@@ -115,31 +115,30 @@ class Tree:
             assert slot.body.owner
             self._load(slot.body.owner)
         block = self._blocks[slot.body]
-        if sketched := sketch(slot, block):
-            node, canvas = sketched
-            self._parents.update(canvas.parents)
-            self._spans.update(canvas.spans)
-            piece = self._add(Piece(node, [*canvas.parents], slot, None))
-        else:
-            piece = self._parse(slot)
-            node = piece.node
-            self._parents[node] = block
-        self._loaded[slot], self._spans[node] = piece, slot.span.start * SPAN_BASE + slot.span.end
+        try:
+            piece = self._parse(slot, block)
+        except UnreadableError:
+            if not self._forgiving:
+                raise
+            slot.hollow, stand_in = [], cst.parse_statement("pass")
+            piece = self._index(stand_in, slot, Parsed(stand_in, Excerpt("pass\n", [(0, slot.span.start)], False), {}))
+        node = piece.node
+        self._loaded[slot], self._parents[node] = piece, block
+        self._spans[node] = slot.span.start * SPAN_BASE + slot.span.end
         if slot.hollow:
             blocks = _blocks_of(node)
             for body in slot.hollow:
                 self._attach(body, blocks[body.clause], piece)
         return piece
 
-    def _parse(self, slot: Slot) -> Piece:
-        try:
+    def _parse(self, slot: Slot, block: cst.CSTNode) -> Piece:
+        if not (sketched := sketch(slot, block)):
             node, whole = parse_slot(slot)
-        except UnreadableError:
-            if not self._forgiving:
-                raise
-            node, slot.hollow = cst.parse_statement("pass"), []
-            whole = Parsed(node, Excerpt("pass\n", [(0, slot.span.start)], False), {})
-        return self._index(node, slot, whole)
+            return self._index(node, slot, whole)
+        node, canvas = sketched
+        self._parents.update(canvas.parents)
+        self._spans.update(canvas.spans)
+        return self._add(Piece(node, [*canvas.parents], slot, None))
 
     def _slots_down_to(self, offset: int) -> Iterator[Slot]:
         body: Body | None = self._bodies[self.root]

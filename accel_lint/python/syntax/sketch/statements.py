@@ -2,11 +2,13 @@
 
 import ast
 import re
+import symtable
 import warnings
 from typing import Any
 
 import libcst as cst
 
+from accel_lint.core.errors import UnreadableError
 from accel_lint.core.lexing import PYTHON_DEFINITION
 from accel_lint.python.syntax.layout import Slot
 from accel_lint.python.syntax.parsing import is_too_deep
@@ -23,6 +25,7 @@ from accel_lint.python.syntax.sketch.expressions import (
 )
 
 _MASKED_STRING = re.compile(r"\$\$+")
+_SURELY_SHALLOW = 5000
 _FROM = re.compile(r"from[ .]*")
 
 warnings.filterwarnings("ignore", module=re.escape(__package__ or ""))  # Python's own, as of `1if x else 2`
@@ -34,14 +37,20 @@ def sketch(slot: Slot, parent: cst.CSTNode) -> tuple[cst.CSTNode, Canvas] | None
     code, shifts, is_wrapped = slot.excerpt(outline.masked)
     if "$" in code:
         code = _MASKED_STRING.sub(_blank_string, code).replace("$", '"')
-    if ";" in code or not code.isascii() or is_too_deep(code):
+    if is_too_deep(code):
         return None
-    canvas = Canvas(outline, code.split("\n"), shifts)
     try:
+        if len(code) > _SURELY_SHALLOW:
+            symtable.symtable(code, __name__, "exec")  # it refuses a chain on which `ast` or LibCST would overflow
+        if ";" in code or not code.isascii():
+            return None
         (source,) = compile(code, __name__, "exec", ast.PyCF_ONLY_AST, True).body  # type: ignore[attr-defined]
+        canvas = Canvas(outline, code.split("\n"), shifts)
         return _statement(canvas, source.body[0] if is_wrapped else source, parent), canvas
-    except (TooRareError, SyntaxError, ValueError, RecursionError, MemoryError):
+    except (TooRareError, SyntaxError, ValueError):
         return None
+    except (RecursionError, MemoryError):
+        raise UnreadableError("the code is nested too deeply for Python's parser", slot.span.start) from None
 
 
 def _blank_string(masked: re.Match[str]) -> str:
