@@ -27,7 +27,9 @@ UNREADABLE, UNUSED_SUPPRESSION = "unreadable-file", "unused-suppression"
 
 
 _NO_INPUTS = Inputs()
-_NEW_OBJECTS_KEPT, _OBJECTS_FOR_A_FILE, _DOCUMENTS_KEPT = 1_300_000, 15, 1000
+# Bytes, as measured: an object with its share of the tables, a character with its mask, and what is known of a file.
+_FOR_AN_OBJECT, _FOR_A_CHARACTER, _FOR_A_FILE = 170, 3, 3000
+_MOST_ROOM, _LEAST_ROOM = 260 * 2**20, 100 * 2**20
 Task = tuple[str, Settings]
 """A file to check, and how."""
 
@@ -77,11 +79,10 @@ class Checker:
 
     def _free_memory(self) -> None:
         """Trees are millions of small objects. Python's own schedule would scan them over and over as they live."""
-        documents = sum(len(store.parsed) for store in self._stores.values())
-        # What is known of a project's files takes memory too, so a larger one has less room for trees.
-        room = _NEW_OBJECTS_KEPT - _OBJECTS_FOR_A_FILE * sum(store.files_known for store in self._stores.values())
-        if gc.get_count()[0] > max(room, _NEW_OBJECTS_KEPT // 3) or documents > _DOCUMENTS_KEPT:
-            for store in self._stores.values():
+        stores = self._stores.values()
+        used = _FOR_AN_OBJECT * gc.get_count()[0] + _FOR_A_CHARACTER * sum(store.characters_open for store in stores)
+        if used > max(_MOST_ROOM - _FOR_A_FILE * sum(store.files_known for store in stores), _LEAST_ROOM):
+            for store in stores:
                 store.close_documents()
             gc.collect(0)
 

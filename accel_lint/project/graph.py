@@ -5,7 +5,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Literal, NamedTuple
 
@@ -70,12 +70,9 @@ def _below(paths: list[str], folder: str) -> list[str]:
 def importers(project: Project, path: str, with_tests: bool = False) -> Iterator[tuple[str, Import]]:
     """The imports that load a module or package. Those within a package come too late to load it."""
     name = os.path.basename(stem := stem_of(path))
-    for importer in _wanted(project, path, name, with_tests):
-        for each in () if importer.startswith(stem + os.sep) else index_of(project, importer).imports:
-            if (name in each.path or each.path[0] == ".") and rest_after(
-                project, importer, each.path, path
-            ) is not None:
-                yield importer, each
+    for importer in (each for each in _wanted(project, path, name, with_tests) if not each.startswith(stem + os.sep)):
+        likely = [each for each in index_of(project, importer).imports if name in each.path or each.path[0] == "."]
+        yield from ((importer, each) for each in likely if rest_after(project, importer, each.path, path) is not None)
 
 
 def _wanted(project: Project, path: str, word: str, with_tests: bool) -> Iterator[str]:
@@ -108,7 +105,8 @@ def users(project: Project, path: str, word: str, with_tests: bool = False) -> I
             if any(each.bound != "*" for each in aliases) or _spells_out(project, other, word, home, bool(aliases)):
                 yield User(other, aliases, word)
             exported = [word if each.bound == "*" else each.bound for each in aliases]
-            for name in exported + [word] * (word in dict(index_of(project, other).lazy_exports)):
+            is_lazy = any(name == word for name, _ in index_of(project, other).lazy_exports)
+            for name in exported + [word] * is_lazy:
                 if (other, name) not in seen:
                     seen.add((other, name))
                     pending.append((other, name))
@@ -207,12 +205,14 @@ def _spells_out(project: Project, path: str, word: str, home: str, has_star: boo
     )
 
 
+@lru_cache(maxsize=256)
 def attribute_pattern(word: str) -> re.Pattern[bytes]:
     return re.compile(rb"\.[\s\\]*%b\b" % word.encode())
 
 
+@lru_cache(maxsize=256)
 def call_pattern(word: str) -> re.Pattern[bytes]:
-    return re.compile(rb"%b(?:\s*\(|\s+as\b)" % word.encode())
+    return re.compile(rb"%b(?<!\w%b)(?:\s*\(|\s+as\b)" % (word.encode(), word.encode()))
 
 
 def top_level_imports(project: Project, path: str) -> list[str]:

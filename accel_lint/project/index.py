@@ -66,7 +66,7 @@ _by_content: OrderedDict[tuple[bytes, str], FileIndex] = OrderedDict()
 
 
 def index_of(project: Project, path: str, word: str = "import") -> FileIndex:
-    """Of at least the statements of a file that have `word`, or else of its imports alone. Empty if it cannot be read."""
+    """Of at least the statements of a file that have `word`; without one, of its imports. Empty if unreadable."""
     return project.memo(_look_up, path, word)
 
 

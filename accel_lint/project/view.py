@@ -56,12 +56,14 @@ class ProjectStore:
         """Documents refer to each other's nodes, so they are dropped all together, and only between two files."""
         self.exists: dict[str, bool] = {}
         self.files_known = 0
+        self.characters_open = 0
 
     def close_documents(self) -> None:
         for document, _ in self.parsed.values():
             if document:
                 document.close()
         self.parsed.clear()
+        self.characters_open = 0
 
     @cached_property
     def files(self) -> list[str]:
@@ -156,7 +158,9 @@ class Project:
         else:
             view = Project(store, self.settings)
             kept[key] = (result := compute(view, *arguments)), view
-            if len(kept) > _RESULTS_KEPT and not bulky:
+            if bulky:
+                store.characters_open += len(result.source.text) if result else 0  # type: ignore[attr-defined]
+            elif len(kept) > _RESULTS_KEPT:
                 kept.popitem(last=False)
         if store.records_inputs:
             self._used.add(view)

@@ -34,6 +34,9 @@ def site_of(module: Module, node: cst.CSTNode) -> Hashable:
 def global_uses(module: Module, word: str, only_calls: bool = False) -> Iterator[Use]:
     """The reads of a module's global name in other files. With `only_calls`, some that are none are left out."""
     path, project = module.source.path, module.project
+    callers = (each for each in project.files_with(word) if project.has_match(each, graph.call_pattern(word)))
+    if only_calls and all(each == path for each in callers):
+        return  # as for a base class, which hundreds of files may import
     for user in graph.users(project, path, word):
         if (not only_calls or project.has_match(user.path, graph.call_pattern(user.word))) and (
             other := module.open(user.path)

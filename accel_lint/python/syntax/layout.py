@@ -31,6 +31,13 @@ class Body:
             self._slots[index] = Slot(self.outline, self.spans[index], self)
         return self._slots[index]
 
+    def close(self) -> None:
+        """Break the cycles with its statements, which would keep the file's text alive."""
+        for slot in self._slots.values():
+            while slot.hollow:
+                slot.hollow.pop().close()
+        self._slots.clear()
+
     def slot_at(self, offset: int) -> "Slot":
         return self.slot(max(bisect_right(self.spans, (offset + 1, 0)) - 1, 0))
 

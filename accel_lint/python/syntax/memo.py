@@ -52,8 +52,7 @@ def memoized(on_cycle: Any = None) -> Callable[[Question[M, P, T]], Question[M, 
             running, depth = (module.source.path, key), len(depths)
             if _pending.provisional and running in _pending.provisional:
                 _pending.is_in_cycle = True
-                result = _pending.provisional[running][1]
-                return result
+                return _pending.provisional[running][1]  # type: ignore[no-any-return]
             if (earlier := depths.setdefault(running, depth)) != depth:
                 _pending.cycle_depth, _pending.is_in_cycle = min(_pending.cycle_depth, earlier), True
                 return on_cycle  # type: ignore[no-any-return]

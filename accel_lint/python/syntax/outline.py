@@ -1,10 +1,11 @@
 """Find statements, comments and words in Python text without parsing it, so that LibCST gets only what matters."""
 
 import re
+from array import array
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
-from itertools import accumulate
+from itertools import accumulate, chain, compress
 
 from accel_lint.core.finding import Span
 
@@ -15,6 +16,8 @@ _NOT_CODE = re.compile(r"#[^\n]*|\\\n|" + _STRING + "|" + _STRING.replace('"', "
 _CONTINUES = re.compile(r"(?:else|elif|except|finally)\b")
 _CODE = re.compile(r"\S")
 _BRACKET = re.compile(r"[][(){}]")
+_ROUND = bytes.maketrans(b"[{]}", b"(())")
+_NO_BRACKETS = bytes(set(range(256)).difference(b"()[]{}\n"))
 _MIXED_INDENT = re.compile(r"\n(?:\t+ | +\t)")
 
 
@@ -25,6 +28,11 @@ def _line_start(indent: str) -> re.Pattern[str]:
 
 def _is_word_character(character: str) -> bool:
     return character.isalnum() or character == "_"
+
+
+def _brackets_in(code: str) -> bytes:
+    """Its line ends, and its brackets as round ones."""
+    return code.encode("ascii", "ignore").translate(_ROUND, _NO_BRACKETS)
 
 
 class Outline:
@@ -59,11 +67,8 @@ class Outline:
         return self._depth_change(0, len(masked)) == 0 and not re.search(r"\n[ \t]*\\\n", self.text)
 
     def _depth_change(self, start: int, end: int) -> int:
-        return self._brackets.count("(", start, end) - self._brackets.count(")", start, end)
-
-    @cached_property
-    def _brackets(self) -> str:
-        return self.masked.replace("[", "(").replace("{", "(").replace("]", ")").replace("}", ")")
+        brackets = _brackets_in(self.masked[start:end])
+        return brackets.count(b"(") - brackets.count(b")")
 
     def deepest_nesting(self) -> int:
         return max(accumulate(1 if each in "([{" else -1 for each in _BRACKET.findall(self.masked)), default=0)
@@ -143,17 +148,12 @@ class Outline:
         return first.start() if (first := _CODE.search(self.masked, start, offset + 1)) else start
 
     @cached_property
-    def _line_starts(self) -> list[int]:
-        lines = self._brackets.split("\n")
-        depths = accumulate(line.count("(") - line.count(")") for line in lines)
-        return [
-            0,
-            *(
-                end
-                for end, depth in zip(accumulate(len(line) + 1 for line in lines), depths, strict=True)
-                if depth <= 0
-            ),
-        ]
+    def _line_starts(self) -> Sequence[int]:
+        lines = _brackets_in(self.masked).split(b"\n")
+        changes = {line: line.count(b"(") - line.count(b")") for line in set(lines)}
+        are_closed = map((0).__ge__, accumulate(map(changes.__getitem__, lines)))
+        ends = accumulate(map((1).__add__, map(len, self.masked.split("\n"))))
+        return array("I", chain([0], compress(ends, are_closed)))
 
     def block_end(self, header: int) -> int:
         """At least as far as the block goes whose header starts at an offset."""

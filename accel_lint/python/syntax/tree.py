@@ -75,8 +75,8 @@ class Tree:
     def close(self) -> None:
         """Break the cycles between the tree and its blocks."""
         _lazy_trees.discard(self)
-        for body in self._blocks:
-            vars(body).clear()
+        if top := self._bodies.get(self.root):
+            top.close()
         vars(self).clear()
 
     def _index(self, node: cst.CSTNode, slot: Slot | None, whole: Parsed) -> Piece:
