@@ -18,7 +18,7 @@ from accel_lint.engine.documents import open_document
 from accel_lint.engine.registry import registry
 from accel_lint.engine.suppression import Suppressions
 from accel_lint.engine.workspace import Workspace
-from accel_lint.project.document import Document
+from accel_lint.project.document import Document, SharingError
 from accel_lint.project.roots import Roots
 from accel_lint.project.settings import Settings
 from accel_lint.project.view import Inputs, Project, ProjectStore
@@ -27,8 +27,8 @@ UNREADABLE, UNUSED_SUPPRESSION = "unreadable-file", "unused-suppression"
 
 
 _NO_INPUTS = Inputs()
-# Bytes, as measured: an object with its share of the tables, a character with its mask, and what is known of a file.
-_FOR_AN_OBJECT, _FOR_A_CHARACTER, _FOR_A_FILE = 170, 3, 3000
+# Bytes, as measured: an object with its share of the tables, and what is known of a file.
+_FOR_AN_OBJECT, _FOR_A_FILE = 170, 3000
 _MOST_ROOM, _LEAST_ROOM = 260 * 2**20, 100 * 2**20
 Task = tuple[str, Settings]
 """A file to check, and how."""
@@ -80,7 +80,7 @@ class Checker:
     def _free_memory(self) -> None:
         """Trees are millions of small objects. Python's own schedule would scan them over and over as they live."""
         stores = self._stores.values()
-        used = _FOR_AN_OBJECT * gc.get_count()[0] + _FOR_A_CHARACTER * sum(store.characters_open for store in stores)
+        used = _FOR_AN_OBJECT * gc.get_count()[0] + sum(store.bytes_kept for store in stores)
         if used > max(_MOST_ROOM - _FOR_A_FILE * sum(store.files_known for store in stores), _LEAST_ROOM):
             for store in stores:
                 store.close_documents()
@@ -103,6 +103,12 @@ def _blaming(culprit: str, path: str) -> Iterator[None]:
 
 def _result(source: Source, project: Project, rules: list[Rule]) -> FileResult:
     document = open_document(source, project)
+    with suppress(SharingError), document.sharing():
+        return _checked(document, rules)
+    return _checked(open_document(source, project), rules)
+
+
+def _checked(document: Document, rules: list[Rule]) -> FileResult:
     is_deferred = document.seems_valid
     if not is_deferred:
         document.validate()
@@ -116,7 +122,6 @@ def _result(source: Source, project: Project, rules: list[Rule]) -> FileResult:
         raise
     if is_deferred and findings:
         document.validate()
-    document.close()
     return result
 
 

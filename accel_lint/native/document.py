@@ -64,7 +64,7 @@ class NativeDocument(Document):
         """Those that reach this file."""
         if build.is_kept_from_rocm(self.project, self.file):
             return []
-        compiles = (self.project.memo(rocm_compile, root) for root in self.roots)
+        compiles = (self.project.memo(rocm_compile, root, bulky=True) for root in self.roots)
         return [each for each in compiles if each and self.file in each.skipped]
 
     def compiling(self, offset: int, lacking: str = "") -> Iterator[Translation]:

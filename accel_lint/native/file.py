@@ -147,9 +147,9 @@ class NativeFile:
 
 def native_file(project: Project, path: str) -> NativeFile | None:
     """Each file is read and lexed once, however many include it."""
-    return project.memo(_read, path)
+    return project.memo(_read, path, bulky=True)
 
 
 def _read(project: Project, path: str) -> NativeFile | None:
-    source = project.source(path)
+    source = project.source_to_keep(path, copies=8)
     return NativeFile(path, source.text) if source else None

@@ -67,7 +67,7 @@ def roots_of(project: Project, file: NativeFile) -> list[NativeFile]:
     roots, seen, pending = [], {file}, [file]
     while pending:
         current = pending.pop()
-        above = [] if current.path.endswith(GPU_SOURCES) else project.memo(_includers, current)
+        above = [] if current.path.endswith(GPU_SOURCES) else project.memo(_includers, current, bulky=True)
         if not above or (current is not file and not current.path.endswith(HEADERS)):
             roots.append(current)
         pending += (each for each in above if each not in seen)

@@ -232,4 +232,4 @@ def _translate(project: Project, root: NativeFile, compiler: Compiler, architect
 
 
 def translate(project: Project, root: NativeFile, compiler: Compiler, architecture: int = 0) -> Translation:
-    return project.memo(_translate, root, compiler, architecture)
+    return project.memo(_translate, root, compiler, architecture, bulky=True)

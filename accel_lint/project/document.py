@@ -1,7 +1,8 @@
 """What the engine needs from a parsed file of any kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from accel_lint.core.errors import UnreadableError
@@ -10,6 +11,10 @@ from accel_lint.core.rule import Rule
 from accel_lint.core.source import Source
 from accel_lint.core.targets import DEFAULT_TORCH, Release
 from accel_lint.project.view import Project
+
+
+class SharingError(Exception):
+    """What a document took from other readers of its file may hide an error, so it has to be read on its own."""
 
 
 class Document(ABC):
@@ -51,6 +56,12 @@ class Document(ABC):
     def readable_part(self) -> "tuple[Document, list[UnreadableError]] | None":
         """For a valid file that the parser gave up on: what it can read, and an error for each part left out."""
         return None
+
+    @contextmanager
+    def sharing(self) -> Iterator[None]:
+        """Meanwhile it may share its parse with those who consult the file. Then it is closed."""
+        yield
+        self.close()
 
     def close(self) -> None:
         """Let go of what was worked out, so that it is freed at once and not by the garbage collector."""

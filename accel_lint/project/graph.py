@@ -2,7 +2,6 @@
 
 import os
 import re
-from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from functools import lru_cache, partial
@@ -12,6 +11,7 @@ from typing import Literal, NamedTuple
 from accel_lint.project.index import FileIndex, Import, index_of
 from accel_lint.project.packages import (
     is_in_package,
+    is_rival,
     is_test_path,
     locate,
     packages_above,
@@ -34,10 +34,10 @@ class User(NamedTuple):
     """What the name is called in the module that this file has it from."""
 
 
-def indexes_with(project: Project, text: str, *others: str) -> Iterator[tuple[str, FileIndex]]:
+def indexes_with(project: Project, text: str, *others: str, beside: str = "") -> Iterator[tuple[str, FileIndex]]:
     """The files that have this text, and the other words too. Their indexes tell what the text is there."""
     having, written = project.files_with(*re.findall(r"\w+", text), *others), re.compile(re.escape(text.encode()))
-    paths = (path for path in having if project.has_match(path, written))
+    paths = (path for path in having if not is_rival(project, beside, path) and project.has_match(path, written))
     return ((path, index_of(project, path, text)) for path in paths)
 
 
@@ -45,26 +45,26 @@ def _may_name(project: Project, path: str, word: str) -> list[str]:
     """Of the files that have `word`, those whose text allows that they name the module at `path`."""
     stem = stem_of(path)
     folder, name = os.path.split(stem)
-    having = project.files_with(word)
-    candidates = sorted({*project.files_with(word, name), *_below(having, stem)})
     holder = os.path.dirname(top_package(project, path) or path)
-    if holder.startswith(project.root + os.sep) and holder not in source_folders(project):
+    is_apart = holder.startswith(project.root + os.sep) and holder not in source_folders(project)
+
+    def having(*others: str) -> set[str]:
+        if not is_apart:
+            return set(project.files_with(word, name, *others))
         # Of several projects in one repository, each can reach another's modules only through its folder's name.
-        outside = set(project.files_with(word, os.path.basename(holder)))
-        candidates = [each for each in candidates if each in outside or each.startswith(holder + os.sep)]
-    if is_in_package(project, stem):
-        # From outside its package, a module can only be reached through the package's name.
-        through = set(project.files_with(word, name, os.path.basename(folder)))
+        outside = project.files_with(word, name, *others, os.path.basename(holder))
+        return {*outside, *project.files_with(word, name, *others, below=holder)}
+
+    found = set(project.files_with(word, below=stem))
+    if not is_in_package(project, stem):
+        return sorted((found | having()) - {path})
+    # From outside its package, a module can only be reached through the package's name.
+    found.update(project.files_with(word, name, below=folder))
+    if through := having(os.path.basename(folder)) - found - {path}:
         package, module = (re.escape(os.fsencode(each)) for each in (os.path.basename(folder), name))
         written = re.compile(rb"%b(?:\s*\.\s*%b\b|[\s\\]+(?:import|as)\b)" % (package, module))
-        near = (each for each in candidates if each in through or each.startswith(folder + os.sep))
-        candidates = [each for each in near if each.startswith(folder + os.sep) or project.has_match(each, written)]
-    return [each for each in candidates if each != path]
-
-
-def _below(paths: list[str], folder: str) -> list[str]:
-    """Of sorted paths."""
-    return paths[bisect_left(paths, folder + os.sep) : bisect_left(paths, folder + chr(ord(os.sep) + 1))]
+        found.update(each for each in through if project.has_match(each, written))
+    return sorted(found - {path})
 
 
 def importers(project: Project, path: str, with_tests: bool = False) -> Iterator[tuple[str, Import]]:

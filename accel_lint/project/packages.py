@@ -34,8 +34,16 @@ def _top_package(project: Project, folder: str) -> str:
     return (packages_above(project, os.path.join(folder, "")) or [""])[-1]
 
 
+def is_rival(project: Project, own: str, other: str) -> bool:
+    """Whether two files are in different packages of one name, which are never loaded together."""
+    if not (top := own and top_package(project, own)) or other.startswith(top + os.sep):
+        return False
+    name = os.sep + os.path.basename(top)
+    return name + os.sep in other and top_package(project, other).endswith(name)
+
+
 def is_in_package(project: Project, path: str) -> bool:
-    return bool(packages_above(project, path))
+    return bool(top_package(project, path))
 
 
 def is_installed(project: Project) -> bool:

@@ -1,8 +1,9 @@
 """Which of a project's Python files have some text. This only selects what to index or parse, and decides nothing."""
 
+import os
 import re
 from array import array
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from functools import cached_property, partial, reduce
@@ -41,13 +42,18 @@ class Search:
             self._found[text] = [path for path in self._paths if needle in self._read(path)]
         return self._found[text]
 
-    def having(self, *words: str) -> list[str]:
+    def having(self, *words: str, below: str = "") -> list[str]:
         """At least the files in which each of `words` stands as a whole word, sorted."""
+        start = below and below + os.sep
         if len(self._found) < _SEARCHES_BEFORE_TABLE and STAR_IMPORT not in words:
             first, *others = map(self.containing, words)
-            return sorted(set(first).intersection(*others))
-        numbers = sorted((self._files_by_word.get(word.encode(), ()) for word in words), key=len)
-        return [*map(self._paths.__getitem__, reduce(_common, numbers))]
+            return sorted(each for each in set(first).intersection(*others) if each.startswith(start))
+        numbers: list[Sequence[int]] = [self._files_by_word.get(word.encode(), ()) for word in words]
+        if below:
+            least, most = bisect_left(self._paths, start), bisect_left(self._paths, below + chr(ord(os.sep) + 1))
+            numbers = [each[bisect_left(each, least) : bisect_left(each, most)] for each in numbers]
+        common = reduce(_common, sorted(numbers, key=len))
+        return [*map(self._paths.__getitem__, common)]
 
     def matches(self, path: str, pattern: re.Pattern[bytes]) -> bool:
         key = path, pattern.pattern

@@ -56,14 +56,14 @@ class ProjectStore:
         """Documents refer to each other's nodes, so they are dropped all together, and only between two files."""
         self.exists: dict[str, bool] = {}
         self.files_known = 0
-        self.characters_open = 0
+        self.bytes_kept = 0
 
     def close_documents(self) -> None:
         for document, _ in self.parsed.values():
-            if document:
+            if hasattr(document, "close"):
                 document.close()
         self.parsed.clear()
-        self.characters_open = 0
+        self.bytes_kept = 0
 
     @cached_property
     def files(self) -> list[str]:
@@ -107,6 +107,12 @@ class Project:
         except UnreadableError:
             return None
 
+    def source_to_keep(self, path: str, copies: int) -> Source | None:
+        """For a `bulky` result that takes as much memory as so many copies of the text."""
+        source = self.source(path)
+        self._store.bytes_kept += copies * len(source.text) if source else 0
+        return source
+
     def is_file(self, path: str) -> bool:
         self._inputs.add((_PROBED, path))
         if path not in self._store.exists:
@@ -131,10 +137,10 @@ class Project:
         """The highest folder whose manifests count. Ask through `memo`."""
         return top_of(self.root, self.settings.folder)
 
-    def files_with(self, *words: str) -> list[str]:
+    def files_with(self, *words: str, below: str = "") -> list[str]:
         """At least the Python files with all these words. The list proves nothing: read those that are to matter."""
         self._inputs.update((_SEARCHED, word) for word in words)
-        return self._store.search.having(*words)
+        return self._store.search.having(*words, below=below)
 
     def files_containing(self, text: str) -> list[str]:
         """As `files_with`, for any text. This reads them all, so keep to a few fixed texts."""
@@ -158,9 +164,7 @@ class Project:
         else:
             view = Project(store, self.settings)
             kept[key] = (result := compute(view, *arguments)), view
-            if bulky:
-                store.characters_open += len(result.source.text) if result else 0  # type: ignore[attr-defined]
-            elif len(kept) > _RESULTS_KEPT:
+            if len(kept) > _RESULTS_KEPT and not bulky:
                 kept.popitem(last=False)
         if store.records_inputs:
             self._used.add(view)

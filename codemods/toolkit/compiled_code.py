@@ -94,8 +94,7 @@ def _uses(model: Model, definition: _Definition, compiler: _Compiler) -> Iterato
     project, word = model.project, definition.name.value
     is_global = model.scope_of(definition) is model.tree.root
     yield from ((model, each) for each in model.references(definition))
-    compiling = set(project.files_with(compiler.word)) - {model.source.path}
-    if not is_global or compiling.isdisjoint(project.files_with(word)):
+    if not is_global or not (compiling := set(project.files_with(compiler.word, word)) - {model.source.path}):
         return
     importers = {each.path for each in model.users_of(model.source.path, word, with_tests=True)}
     for other in filter(None, map(model.open, sorted(importers & compiling))):

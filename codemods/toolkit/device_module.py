@@ -9,7 +9,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from accel_lint.core import globs
-from accel_lint.project.packages import is_installed, is_test_path, join, locate, packages_above, stem_of
+from accel_lint.project.packages import is_installed, is_test_path, join, locate, packages_above, stem_of, top_package
 from accel_lint.project.view import Project
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.memo import memoized
@@ -51,9 +51,10 @@ def module_for(model: Model) -> DeviceModule | None:
 
 def _earns_its_place(project: Project, path: str) -> bool:
     """For a program in a folder apart: it has a module or will need one, or several of its own would use one."""
+    folder = os.path.dirname(path)
 
     def beside(word: str) -> Iterable[Model]:
-        paths = (each for each in project.files_with(word) if os.path.dirname(each) == os.path.dirname(path))
+        paths = (each for each in project.files_with(word, below=folder) if os.path.dirname(each) == folder)
         return filter(None, (Model.consulted(project, each) for each in paths))
 
     tied, wrapping = beside("cuda"), beside("DataParallel")
@@ -149,10 +150,10 @@ def _is_run_from_within(model: Model, top: str) -> bool:
 def _is_used_beside(model: Model, package: str) -> bool:
     """Whether an example that does not import the library is part of a program that does."""
     project, own, name = model.project, model.source.path, os.path.basename(package)
-    folder = (packages_above(project, own) or [os.path.dirname(own)])[-1]
+    folder = top_package(project, own) or os.path.dirname(own)
     if not is_installed(project) or not is_test_path(project, own) or not packages_above(project, package + os.sep):
         return False
-    near = (each for each in project.files_with(name) if os.path.dirname(each) == folder)
+    near = (each for each in project.files_with(name, below=folder) if os.path.dirname(each) == folder)
     return any(found.partition(".")[0] == name for each in near for found in model.top_level_imports(each))
 
 
@@ -180,7 +181,7 @@ def _home(project: Project) -> str | None:
 
 def _main_package(project: Project, tied: list[str]) -> str | None:
     """In a library the paths alone tell, so that a hook need not read the rest of it."""
-    tops = Counter((packages_above(project, each) or [""])[-1] for each in tied if not is_test_path(project, each))
+    tops = Counter(top_package(project, each) for each in tied if not is_test_path(project, each))
     best = max(filter(None, tops), key=tops.__getitem__, default=None)
     if best is None or len(tops) == 1:
         return best

@@ -6,7 +6,7 @@ import sys
 import libcst as cst
 
 from accel_lint.core import globs
-from accel_lint.project.packages import locate, packages_above, search_folders, stem_of
+from accel_lint.project.packages import locate, search_folders, stem_of, top_package
 from accel_lint.python.model import Model, OwnFunction
 from accel_lint.python.syntax.memo import memoized
 
@@ -62,7 +62,7 @@ def _import_of(model: Model, function: OwnFunction) -> str | None:
     is_loaded_anyway = (function.path in model.loaded_with(each, own).files for each in sorted(direct))
     if not loaded.packages <= present and not any(is_loaded_anyway):
         return None
-    top = (packages_above(project, function.path) or [""])[-1]
+    top = top_package(project, function.path)
     is_inside = bool(top) and own.startswith(top + os.sep)
     if not (is_inside or function.path in direct or any(top and each.startswith(top + os.sep) for each in direct)):
         if top or os.path.dirname(function.path) != shim.default_folder(model):

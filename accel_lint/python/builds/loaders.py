@@ -14,7 +14,7 @@ from accel_lint.python.syntax.nodes import string
 
 def is_only_loaded_off_rocm(kind: type[Module], document: Document) -> bool:
     project, path, is_loaded = document.project, document.source.path, False
-    for loader, index in graph.indexes_with(project, os.path.basename(path)):
+    for loader, index in graph.indexes_with(project, os.path.basename(path), beside=path):
         for text in (each for each in index.dotted_strings if path.endswith(os.sep + os.path.normpath(each))):
             module = kind.consulted(project, loader)
             # A build script may list the source again by a glob.

@@ -1,6 +1,5 @@
 """The call graph: where in the project a function, class, global or member is used. The index says in which files."""
 
-import os
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from accel_lint.project import graph
-from accel_lint.project.packages import is_test_path, locate, top_package
+from accel_lint.project.packages import is_rival, is_test_path, locate
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.definitions import definitions, lineage
 from accel_lint.python.semantic.exposure import is_exported
@@ -83,12 +82,10 @@ def attribute_uses(module: Module, word: str, *also_needed: str) -> Iterator[Use
 
 def _having_attribute(module: Module, word: str, *others: str) -> Iterator[str]:
     project, own = module.project, module.source.path
-    top = top_package(project, own)
     for path in project.files_with(word, *others):
-        if top and (other := top_package(project, path)) != top and os.path.basename(other) == os.path.basename(top):
-            continue  # two packages of one name are never loaded together
         if path != own and (is_test_path(project, own) or not is_test_path(project, path)):
-            yield from [path] * project.has_match(path, graph.attribute_pattern(word))
+            if not is_rival(project, own, path) and project.has_match(path, graph.attribute_pattern(word)):
+                yield path
 
 
 def _may_be_member(use: Use, holder: Module, definition: cst.ClassDef) -> bool:

@@ -26,6 +26,24 @@ class Body:
     def spans(self) -> list[Span]:
         return self.outline.statements(*self.span)
 
+    @cached_property
+    def parts(self) -> tuple[dict[str, list[int]], list[Span]]:
+        """The positions of its functions and classes by name, and the ranges that have its other statements."""
+        masked, follows_definition = self.outline.masked, True
+        definitions: dict[str, list[int]] = {}
+        rest: list[Span] = []
+        for index, span in enumerate(self.spans):
+            header = PYTHON_DEFINITION.match(masked, span.start)
+            name = header[1] if header else self.slot(index).name if masked[span.start] == "@" else None
+            if name:
+                definitions.setdefault(name, []).append(index)
+            elif follows_definition:
+                rest.append(span)
+            else:
+                rest[-1] = Span(rest[-1].start, span.end)
+            follows_definition = bool(name)
+        return definitions, rest
+
     def slot(self, index: int) -> "Slot":
         if index not in self._slots:
             self._slots[index] = Slot(self.outline, self.spans[index], self)

@@ -6,8 +6,10 @@ import symtable
 import warnings
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import libcst as cst
 
@@ -15,7 +17,7 @@ from accel_lint.core.errors import UnreadableError
 from accel_lint.core.finding import Span
 from accel_lint.core.rule import Rule, shared_part, trigger_offsets
 from accel_lint.core.source import Source
-from accel_lint.project.document import Document
+from accel_lint.project.document import Document, SharingError
 from accel_lint.project.index import FileIndex, index_of, parse_whole
 from accel_lint.project.packages import is_in_package
 from accel_lint.project.view import Project
@@ -32,7 +34,8 @@ _ASSIGNS = re.compile(r"(?<![=!<>])=(?!=)")
 _KEYWORD_AS_NAME = re.compile(r"\b(?:async|await)(?=\s*[=,.:)])|(?<=\.)(?:async|await)\b")
 _ALWAYS_VALIDATED = 8 * 1024
 _NESTING_ERRORS = ("too many nested", "too many levels", "too complex")
-
+_shared_trees: WeakValueDictionary[str, Tree] = WeakValueDictionary()
+"""A file that is checked is often consulted too, and need not be parsed twice."""
 
 M = TypeVar("M", bound="Module")
 
@@ -41,17 +44,40 @@ class Module(Document):
     def __init__(self, source: Source, project: Project) -> None:
         super().__init__(source, project)
         self.is_lazy = not os.environ.get("ACCEL_LINT_PARSE_ALL")
+        self._shares_tree = False
         self._mentioned: dict[str, bool] = {}
         self._searched: dict[tuple[str, int, int], list[int]] = {}
         self._selections: dict[str, tuple[list[int], set[str]]] = {}
 
     @cached_property
     def outline(self) -> Outline:
-        return Outline(self.source.text)
+        tree = self._shared_tree()
+        return tree.outline if tree else Outline(self.source.text)
 
     @cached_property
     def tree(self) -> Tree:
-        return Tree(self.outline, self.is_lazy)
+        if not self._shares_tree:
+            return Tree(self.outline, self.is_lazy)
+        if tree := self._shared_tree():
+            tree.readers += 1
+        else:
+            tree = _shared_trees[self.source.path] = Tree(self.outline, lazy=True, forgiving=True)
+        return tree
+
+    def _shared_tree(self) -> Tree | None:
+        tree = _shared_trees.get(self.source.path)
+        return tree if tree and vars(tree) and tree.outline.text == self.source.text else None
+
+    @contextmanager
+    def sharing(self) -> Iterator[None]:
+        self._shares_tree = self.is_lazy
+        try:
+            yield
+        finally:
+            has_gaps = "tree" in vars(self) and self.tree.has_gaps
+            self.close()
+            if has_gaps:
+                raise SharingError
 
     def _read_with_python(self) -> None:
         # The symbol table is the cheapest way to have Python's own parser read a file.
@@ -200,22 +226,27 @@ class Module(Document):
 
     @classmethod
     def consulted(cls: type[M], project: Project, path: str) -> M | None:
-        return project.memo(cls._read, path, bulky=True)
+        return project.memo(cls._kept, path, bulky=True)
 
     @classmethod
     def surveyed(cls: type[M], project: Project, paths: Iterable[str]) -> Iterator[M]:
         """For a look at many files. Each is closed when the next is asked for, so keep none of its nodes."""
-        for module in filter(None, (cls._read(project, path) for path in paths)):
+        for module in filter(None, (cls._read(project, project.source(path)) for path in paths)):
             yield module
             module.close()
 
     @classmethod
-    def _read(cls: type[M], project: Project, path: str) -> M | None:
-        if (source := project.source(path)) is None:
+    def _kept(cls: type[M], project: Project, path: str) -> M | None:
+        return cls._read(project, project.source_to_keep(path, copies=3))
+
+    @classmethod
+    def _read(cls: type[M], project: Project, source: Source | None) -> M | None:
+        if source is None:
             return None
         module = cls(source, project)
+        module._shares_tree = True
         try:
-            module.tree = Tree(module.outline, lazy=True, forgiving=True)
+            _ = module.tree
         except UnreadableError:
             return None
         return module

@@ -1,6 +1,5 @@
 """A LibCST tree whose statements are parsed when they are first asked for."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
@@ -11,6 +10,7 @@ import libcst as cst
 
 from accel_lint.core.errors import UnreadableError
 from accel_lint.core.finding import Span
+from accel_lint.python.syntax.binding_slots import slots_that_may_bind
 from accel_lint.python.syntax.intervals import Intervals
 from accel_lint.python.syntax.layout import Body, Excerpt, Slot
 from accel_lint.python.syntax.nodes import as_conditional
@@ -23,12 +23,7 @@ from accel_lint.python.syntax.tuning import tune_nodes
 from accel_lint.python.syntax.walk import edges
 
 N = TypeVar("N", bound=cst.CSTNode)
-_BINDS_OTHERWISE = re.compile(r"\b(?:import|def|class|for|as|case|del)\b|[;:]")
-_DECLARES = re.compile(r"\b(?:import|def|class)\b")
-_CALL = re.compile(r"\w\(")
-_IS_ASSIGNED = re.compile(r"[\s\w,.()[\]*]*?:?=(?!=)")
 _BRANCHES = frozenset({cst.If, cst.Try, cst.For, cst.While, cst.With})
-_LONGEST_LOOK_BACK = 2000  # for each word of a huge statement it would take quadratic time
 
 
 class _Statements(Sequence[cst.CSTNode]):
@@ -49,9 +44,11 @@ class _Statements(Sequence[cst.CSTNode]):
 
 class Tree:
     def __init__(self, outline: Outline, lazy: bool, forgiving: bool = False) -> None:
-        """A `forgiving` tree is that of a file which is only consulted: it passes over statements that are broken."""
+        """A `forgiving` tree passes over statements that are broken, and then `has_gaps`."""
         self.outline = outline
         self._forgiving = forgiving
+        self.has_gaps = False
+        self.readers = 1
         self._parents: dict[cst.CSTNode, cst.CSTNode] = {}
         self._pieces: dict[cst.CSTNode, Piece] = {}
         self._tops: dict[cst.CSTNode, cst.CSTNode] = {}
@@ -73,7 +70,10 @@ class Tree:
         self._spans[self.root] = len(outline.text)
 
     def close(self) -> None:
-        """Break the cycles between the tree and its blocks."""
+        """The last reader breaks the cycles between the tree and its blocks."""
+        self.readers -= 1
+        if self.readers:
+            return
         _lazy_trees.discard(self)
         if top := self._bodies.get(self.root):
             top.close()
@@ -120,7 +120,7 @@ class Tree:
         except UnreadableError:
             if not self._forgiving:
                 raise
-            slot.hollow, stand_in = [], cst.parse_statement("pass")
+            self.has_gaps, slot.hollow, stand_in = True, [], cst.parse_statement("pass")
             piece = self._index(stand_in, slot, Parsed(stand_in, Excerpt("pass\n", [(0, slot.span.start)], False), {}))
         node = piece.node
         self._loaded[slot], self._parents[node] = piece, block
@@ -297,36 +297,7 @@ class Tree:
         body = self._hollow_body(scope)
         if not body:
             return self.names(word, scope)
-        slots = {body.owner: None} if body.owner else {}
-        at = body.span.start
-        while (at := self.outline.find_word(word, at, body.span.end)) >= 0:
-            slot = body.slot_at(at)
-            while not slot.name and (inner := slot.body_at(at)):
-                slot = inner.slot_at(at)
-            if (
-                slot.name == word
-                if slot.name
-                else slot not in slots and self._may_bind(slot.span.start, at, at + len(word))
-            ):
-                slots[slot] = None
-            at = max(slot.span.end, at + 1) if slot.name else at + len(word)
-        return [name for piece in map(self._load, slots) for name in piece.named(word)]
-
-    def _may_bind(self, statement: int, start: int, end: int) -> bool:
-        """A look at the text around a word, which may say yes wrongly but never no."""
-        masked = self.outline.masked
-        if start - statement > _LONGEST_LOOK_BACK:
-            return True
-        if masked[start] == "$":
-            return ":=" in self.outline.text[end : end + 4]
-        if masked[start - 1 : start] == "." or masked[end : end + 1] in (".", "(", "["):
-            return bool(_DECLARES.search(masked, statement, start))
-        head = masked[statement:start]
-        if _BINDS_OTHERWISE.search(head) or ("=" not in head and not _CALL.search(head)):
-            return True
-        return bool(_IS_ASSIGNED.match(masked, end)) and (
-            ":=" in masked[end : end + 4] or head.count("(") == head.count(")") or not _CALL.search(head)
-        )
+        return [name for slot in slots_that_may_bind(body, word) for name in self._load(slot).named(word)]
 
     def _hollow_body(self, scope: cst.CSTNode) -> Body | None:
         return self._bodies.get(
@@ -341,7 +312,7 @@ class Tree:
     def defined_names(self, block: cst.CSTNode) -> set[str]:
         """Of the functions and classes directly in a block. Parses nothing."""
         if body := self._bodies.get(block):
-            return set(filter(None, (body.slot(index).name for index in range(len(body.spans)))))
+            return set(body.parts[0])
         return {each.name.value for each in _statements(block) if isinstance(each, cst.FunctionDef | cst.ClassDef)}
 
 
