@@ -43,6 +43,7 @@ class Example:
 
 
 _SHARED_PARTS = ("cuda", "CUDA", "version", "ccl", "_device", "nv", "gpu")
+_WORDS_IN_ANY_CASE = re.compile(r"\(\?i:((?:[a-z_|]|\\b)+)\)")
 Check = Callable[[Any, Any], Iterable[Hazard]]
 Causes = Callable[[Any, Any], Iterable[Hashable]]
 
@@ -136,6 +137,9 @@ def shared_part(trigger: str) -> str:
 
 
 def trigger_offsets(trigger: str, text: str) -> list[int]:
+    if either := _WORDS_IN_ANY_CASE.fullmatch(trigger):  # which `re` is ten times slower at
+        lowered = text.encode("ascii", "replace").lower().decode()
+        return sorted(at for word in either[1].split("|") for at in trigger_offsets(word, lowered))
     plain, pattern = _compiled(trigger)
     first = text.find(plain)
     return [match.start() for match in pattern.finditer(text, first)] if first >= 0 else []

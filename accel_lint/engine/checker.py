@@ -29,7 +29,8 @@ UNREADABLE, UNUSED_SUPPRESSION = "unreadable-file", "unused-suppression"
 _NO_INPUTS = Inputs()
 # Bytes, as measured: an object with its share of the tables, and what is known of a file.
 _FOR_AN_OBJECT, _FOR_A_FILE = 170, 3000
-_MOST_ROOM, _LEAST_ROOM = 260 * 2**20, 100 * 2**20
+_MOST_ROOM, _LEAST_ROOM = 240 * 2**20, 100 * 2**20
+_OBJECTS_WORTH_A_SCAN = 1_000_000
 Task = tuple[str, Settings]
 """A file to check, and how."""
 
@@ -52,6 +53,7 @@ class Checker:
         self._workspace = workspace
         self._with_inputs = with_inputs
         self._roots = Roots()
+        self._objects_left = 0
         self._stores: dict[str, ProjectStore] = {}
 
     def project_of(self, path: str, settings: Settings) -> Project:
@@ -80,11 +82,13 @@ class Checker:
     def _free_memory(self) -> None:
         """Trees are millions of small objects. Python's own schedule would scan them over and over as they live."""
         stores = self._stores.values()
-        used = _FOR_AN_OBJECT * gc.get_count()[0] + sum(store.bytes_kept for store in stores)
+        used = _FOR_AN_OBJECT * (gc.get_count()[0] - self._objects_left) + sum(store.bytes_kept for store in stores)
         if used > max(_MOST_ROOM - _FOR_A_FILE * sum(store.files_known for store in stores), _LEAST_ROOM):
             for store in stores:
                 store.close_documents()
-            gc.collect(0)
+            if gc.get_count()[0] > _OBJECTS_WORTH_A_SCAN:  # closing breaks nearly all cycles
+                gc.collect(0)
+            self._objects_left = gc.get_count()[0]
 
 
 @contextmanager

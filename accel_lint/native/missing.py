@@ -13,7 +13,7 @@ from accel_lint.native.translation import Translation
 from accel_lint.native.value_types import Types
 
 _GROUPS = "cooperative_groups"
-_QUALIFIED = re.compile(r"(?<![\w:])(?:::)?(\w+(?:::std)?)\s*::\s*(\w+)")
+_QUALIFIED = re.compile(r"(?<![\w:])(?:::)?(\w+\b(?:::std)?)\s*::\s*(\w+)")
 _OWN_NAME = re.compile(
     r"\b(?!(?:return|else|case|const|struct|enum|do|sizeof|namespace)\b)[A-Za-z_]\w*(?:\*?\s+|\s+[*&])\Z"
 )

@@ -22,6 +22,10 @@ _MATCHES_KEPT = 50_000
 _SEARCHES_BEFORE_TABLE = 3  # for so few words, reading the files again is quicker than listing all their words
 
 
+def words_in(data: bytes) -> set[bytes]:
+    return set(data.translate(_SPACES_BETWEEN_WORDS).split())
+
+
 def _common(few: Sequence[int], many: Sequence[int]) -> Sequence[int]:
     """Of two sorted lists."""
     if len(few) * 10 > len(many):
@@ -70,8 +74,7 @@ class Search:
     def _files_by_word(self) -> dict[bytes, "array[int]"]:
         found: dict[bytes, array[int]] = defaultdict(partial(array, "H" if len(self._paths) < 2**16 else "I"))
         for number, data in enumerate(map(self._read, self._paths)):
-            words = set(data.translate(_SPACES_BETWEEN_WORDS).split())
-            deque(map(array.append, map(found.__getitem__, words), repeat(number)), 0)  # a loop that stays in C
+            deque(map(array.append, map(found.__getitem__, words_in(data)), repeat(number)), 0)  # this loops in C
             if _STAR_IMPORT.search(data):
                 found[STAR_IMPORT.encode()].append(number)
         return found

@@ -42,7 +42,7 @@ from accel_lint.python.syntax.nodes import argument, atoms, dotted, is_constant,
 
 GATE_TRIGGERS = (
     r"(?i:cuda|gpu|nvidia|nccl)",
-    r"(?i:rocm|hip\b|[xnh]pu|mps\b)",
+    r"(?i:rocm|hip\b|xpu|npu|hpu|mps\b)",
     r"available",
     r"device_count",
     r"""cpu["']""",

@@ -157,7 +157,10 @@ def is_in_own_layer(module: Module, node: cst.CSTNode) -> bool:
 
 @memoized(None)
 def _role(module: Module, function: cst.FunctionDef) -> str | None:
-    if module.tree.parent(function) is not module.tree.root or function.asynchronous:
+    if module.tree.parent(function) is not module.tree.root:
+        return None
+    header = module.source.line_at(module.span(function.name).start)
+    if module.source.text.startswith("async", header.start):
         return None
     if not all(each.default for each in parameters(function)):
         return None

@@ -56,7 +56,7 @@ def string_start(node: cst.CSTNode | None) -> str | None:
 
 
 def integer(node: cst.CSTNode | None) -> int | None:
-    return node.evaluated_value if type(node) is cst.Integer else None
+    return int(node.value, 0) if type(node) is cst.Integer else None
 
 
 def is_constant(node: cst.CSTNode | None, *names: str) -> bool:

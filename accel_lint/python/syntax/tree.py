@@ -35,6 +35,9 @@ class _Statements(Sequence[cst.CSTNode]):
     def __len__(self) -> int:
         return len(self._tree.statement_spans(self._block))
 
+    def __iter__(self) -> Iterator[cst.CSTNode]:
+        return (self._tree.statement_at(self._block, index) for index in range(len(self)))
+
     def __getitem__(self, index: Any) -> Any:
         picked = range(len(self))[index]
         if isinstance(picked, range):
@@ -77,6 +80,8 @@ class Tree:
         _lazy_trees.discard(self)
         if top := self._bodies.get(self.root):
             top.close()
+        for block in self._bodies:
+            object.__setattr__(block, "body", ())
         vars(self).clear()
 
     def _index(self, node: cst.CSTNode, slot: Slot | None, whole: Parsed) -> Piece:

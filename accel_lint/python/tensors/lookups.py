@@ -1,5 +1,6 @@
 """Where the items of a complex tensor are picked by an index tensor."""
 
+import re
 from collections.abc import Iterator
 
 import libcst as cst
@@ -15,13 +16,15 @@ from accel_lint.python.tensors.placement import HOST, machines_failing_at, machi
 from accel_lint.python.tensors.uses import place_of_data
 
 _MAKERS = ("polar", "view_as_complex", "complex", "complex64", "complex128", "cfloat", "cdouble", "fft")
+_SUBSCRIPT = re.compile(r"\[(?<=[\w)\]]\[)")
 _MAKES = rf"\b(?:{'|'.join(_MAKERS)})\b"
 
 
 def lookup_offsets(module: Module) -> Iterator[int]:
     """Every look-up in a file that makes complex tensors, or that imports from one that does."""
     if module.offsets_of(_MAKES) or _imports_a_maker(module):
-        yield from module.offsets_of(r"\[(?<=[\w)\]]\[)|gather\b")
+        yield from (match.start() for match in module.outline.live_matches(_SUBSCRIPT))
+        yield from module.offsets_of(r"gather\b")
 
 
 def _imports_a_maker(module: Module) -> bool:

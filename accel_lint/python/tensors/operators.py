@@ -1,13 +1,12 @@
 """Calls of operators that a backend has no kernel for."""
 
-import re
-
 import libcst as cst
 
 from accel_lint.core.targets import Release
 from accel_lint.facts import operators
 from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.facts.tables import table
+from accel_lint.project.search import words_in
 from accel_lint.python.semantic import scopes
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.module import Module
@@ -17,12 +16,11 @@ from accel_lint.python.tensors.inference import tensor_of
 from accel_lint.python.tensors.placement import HOST, machines_failing_at, machines_seen_to
 from accel_lint.python.tensors.uses import place_of_data
 
-_WORD = re.compile(r"\w+")
-
 
 def operator_words(module: Module) -> list[int]:
     listed = operators.words_of_operators()
-    found = sorted(word for word in set(_WORD.findall(module.source.text)) if word.lower() in listed)
+    written = map(bytes.decode, words_in(module.source.text.encode("ascii", "replace")))
+    found = sorted(word for word in written if word.lower() in listed)
     return [offset for word in found for offset in module.offsets_of(rf"{word}\b(?<!\w{word})")]
 
 
