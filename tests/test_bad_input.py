@@ -50,6 +50,22 @@ def test_a_syntax_error_is_reported_where_it_is(project):
     assert cli("--output-format=concise").out.startswith("example.py:3:10: ACC001")
 
 
+@pytest.mark.parametrize(
+    ("ending", "expected"),
+    [
+        ("y = = 2\nold_a\n", ["ACC001"]),
+        ("y = = old_a\n", ["ACC001"]),
+        ("y = = 2\naccident_crash\n", ["ACC001"]),
+        ("y = (2\n", ["ACC001"]),
+        ("<<<<<<< HEAD\n", ["ACC001"]),
+        ("y = = 2\n", []),
+    ],
+)
+def test_the_syntax_of_a_large_file_is_checked_when_there_is_a_reason(project, ending, expected):
+    project.write("filler = 1\n" * 1000 + ending)
+    assert [code for _, _, code in project.found()] == expected
+
+
 def test_unreadable_files_and_folders(project, monkeypatch):
     def denied(function):
         def call(path, *arguments, **options):
@@ -179,6 +195,13 @@ def test_a_fix_that_would_not_parse_is_not_written(project):
     assert status == 2
     assert "a fix would have broken" in err
     assert (project.read("a.py"), project.read("b.py")) == ("breaking_a\n", "new_a\n")
+
+
+def test_a_fix_that_never_ends_costs_only_its_own_file(project):
+    project.write({"a.py": "endless_a\n", "b.py": "old_a\n"})
+    status, out, err = cli("--fix")
+    assert (status, "a.py did not settle" in err, "TOY011" in out) == (2, True, True)
+    assert (project.read("a.py"), project.read("b.py")) == ("endless_a\n", "new_a\n")
 
 
 def test_a_rename_never_overwrites_a_file(project):

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from commands import cli
 
 GUARDED = "import torch\nfrom flags import ready\n\ndef run():\n    if ready():\n        torch.cuda.ipc_collect()\n"
 KERNEL = {"pkg/__init__.py": "def run():\n    from . import kernel\n", "pkg/kernel.py": "import triton\n"}
@@ -54,6 +55,16 @@ def test_a_change_refreshes_the_files_that_rest_on_it(project, before, change, p
     for name, status in times.items():
         os.utime(project.root / name, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert output(project, path) != "[]\n"
+
+
+def test_results_that_rest_on_very_much_fall_together(project, monkeypatch):
+    monkeypatch.setattr("accel_lint.project.view._MOST_INPUTS", 1)
+    files = {"a.py": GUARDED, "b.py": GUARDED, "flags.py": "from probes import ready\n", ".gitignore": "probes.py\n"}
+    project.write(files | {"probes.py": "import torch\ndef ready():\n    return torch.cuda.is_available()\n"})
+    assert cli().status == 0
+    assert "\\u0001" in shelves(project)[0].read_text()
+    project.write({"probes.py": "def ready():\n    return True\n"})
+    assert cli("--output-format=concise", "b.py").out.startswith("b.py:6:9: ACC202")
 
 
 @pytest.mark.parametrize(

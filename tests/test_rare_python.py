@@ -66,3 +66,11 @@ def test_a_statement_that_cannot_be_read_is_the_only_one_left_out(project, state
 def test_a_name_that_has_become_a_keyword_is_named(project, code, message):
     (finding,) = accel_lint.lint_source(code + "\n")
     assert (finding.code, message in finding.message) == ("ACC001", True)
+
+
+def test_a_statement_that_is_passed_over_for_one_file_still_counts_in_its_own(project):
+    helper = f"import torch\n\ndef ready():\n    return {TOO_DEEP} and torch.cuda.is_available()\n"
+    user = "import torch\nfrom z import ready\n\ndef wait():\n    if ready():\n        torch.cuda.ipc_collect()\n"
+    together = project.write({"a.py": user, "z.py": helper}).found()
+    assert ("z.py", 4, "ACC001") in together
+    assert together == project.found("a.py") + project.found("z.py")

@@ -20,7 +20,7 @@ from accel_lint.engine.workspace import Workspace, write_together
 from accel_lint.project.discovery import CACHE_FOLDER
 from accel_lint.project.roots import Roots
 from accel_lint.project.settings import Settings
-from accel_lint.project.view import MANIFESTS, Inputs, ProjectStore
+from accel_lint.project.view import EVERYTHING, MANIFESTS, Inputs, ProjectStore
 
 _FILES_KEPT = 8
 _BYTES_WORTH_A_FILE = 200_000  # to verify and rewrite so much of a cache takes about as long as to check a file
@@ -146,6 +146,7 @@ class _CacheFile:
             if path in read or path not in state["read"]:
                 data = self._store.workspace.read_or_none(path) or b""
                 searched.update([text for text in set(state["searched"]) - searched if text.encode() in data])
+        listed.update([EVERYTHING] * bool(read or probed or searched or listed))
         names = state["names"]
         stale = [
             {index for index, name in enumerate(names) if name in part} for part in (read, probed, searched, listed)

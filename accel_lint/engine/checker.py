@@ -76,7 +76,7 @@ class Checker:
         except AccelLintError as error:
             result.error = str(error)
         if self._with_inputs:
-            result.inputs = project.inputs(path)
+            result.inputs = project.inputs(path, is_kept=not result.error)
         return result
 
     def _free_memory(self) -> None:

@@ -96,9 +96,26 @@ def fix(
 
     `checked` has the results for `paths`, if the caller knows them. Several runs may share a `formatter`.
     """
-    fixed = Fixed(Workspace(workspace.overlay), dict(checked or runner.check(paths, workspace, with_inputs=True)))
+    checked = checked or runner.check(paths, workspace, with_inputs=True)
+    restless: set[str] = set()
+    while True:
+        fixed = Fixed(Workspace(workspace.overlay), dict(checked))
+        if not (more := _settle(runner, fixed, unsafe, choose, set(restless))):
+            break
+        if more <= restless:
+            raise AccelLintError(f"fixes did not settle, so none was written: {', '.join(sorted(more))}")
+        restless |= more  # their fixes may have changed other files too, so all is done again without them
+    fixed.errors += (
+        f"the fixes of {each} did not settle in {_MOST_PASSES} passes, so none was made" for each in sorted(restless)
+    )
+    format_changes(runner, fixed, formatter)
+    return fixed
+
+
+def _settle(runner: Runner, fixed: Fixed, unsafe: bool, choose: Choice, given_up: set[str]) -> set[str]:
+    """Fix pass after pass. If that does not end, give the files whose findings were fixed last."""
     stale: set[str] = set()
-    given_up: set[str] = set()
+    latest: list[Finding] = []
     for _ in range(_MOST_PASSES):
         current = findings_of({path: fixed.results[path] for path in fixed.results.keys() - stale - given_up})
         wanted = [
@@ -107,21 +124,20 @@ def fix(
             if finding.fix and is_wanted(finding, unsafe, runner) and not _overwrites(finding.fix, fixed.workspace)
             if not any(edit.path and runner.configuration.excludes(edit.path) for edit in finding.fix.edits)
         ]
-        changed = _apply(runner, fixed, wanted, given_up)
+        changed, latest = _apply(runner, fixed, wanted, given_up), wanted or latest
         for path, data in changed.items():
             if data is None:
                 fixed.results.pop(path, None)
-        stale |= {path for path, result in fixed.results.items() if not changed.keys().isdisjoint(result.inputs.read)}
+        stale |= {path for path, result in fixed.results.items() if result.inputs.may_have_read(changed.keys())}
         again = {path for path, data in changed.items() if data is not None}
         again = {path for path in again if path in fixed.results or path in fixed.renamed_from}
         # Files that merely read a fixed one wait until the edits have settled.
         again = again or stale & fixed.results.keys()
         if not again and not wanted:
-            format_changes(runner, fixed, formatter)
-            return fixed
+            return set()
         fixed.results.update(runner.check(sorted(again), fixed.workspace, with_inputs=True))
         stale -= again
-    raise AccelLintError(f"fixes did not settle in {_MOST_PASSES} passes, so none was written: {', '.join(changed)}")
+    return {fixed.renamed_from.get(each.path, each.path) for each in latest}
 
 
 def format_changes(runner: Runner, fixed: Fixed, formatter: "Formatter | None" = None) -> None:
@@ -141,7 +157,9 @@ def format_changes(runner: Runner, fixed: Fixed, formatter: "Formatter | None" =
     fixed.put(changed)
     fixed.warning = formatter.note()
     # Layout changes no finding, only where it and the edits of its fix stand.
-    moved = [path for path, each in fixed.results.items() if each.findings and changed.keys() & each.inputs.read]
+    moved = [
+        path for path, each in fixed.results.items() if each.findings and each.inputs.may_have_read(changed.keys())
+    ]
     fixed.results.update(runner.check(sorted(moved), fixed.workspace, with_inputs=True))
 
 

@@ -3,9 +3,10 @@
 import os
 import re
 import sys
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Set
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from accel_lint.core.errors import UnreadableError
@@ -19,7 +20,9 @@ from accel_lint.project.settings import Settings
 
 T = TypeVar("T")
 MANIFESTS = "\0"  # among the endings that were listed, this and a folder stand for its manifests
+EVERYTHING = "\1"  # and this for all that any file's result rests on
 _RESULTS_KEPT = 20_000
+_MOST_INPUTS = 2000  # nearly any change touches one of so many, and listing them for each file is quadratic
 
 
 class Inputs(NamedTuple):
@@ -34,12 +37,16 @@ class Inputs(NamedTuple):
     listed: tuple[str, ...] = ()
     """Endings of file names that were listed."""
 
+    def may_have_read(self, paths: Set[str]) -> bool:
+        return bool(paths) and (EVERYTHING in self.listed or not paths.isdisjoint(self.read))
+
     def interned(self) -> "Inputs":
         """With its strings shared, which a copy from another process has lost."""
         return Inputs(*(tuple(map(sys.intern, part)) for part in self))
 
 
 _READ, _PROBED, _SEARCHED, _LISTED = range(4)
+_Look = tuple[int, str]
 
 
 class ProjectStore:
@@ -54,6 +61,9 @@ class ProjectStore:
         """What is about the whole project. It is little, and too costly to be pushed out by the rest."""
         self.parsed: OrderedDict[Hashable, tuple[Any, Project]] = OrderedDict()
         """Documents refer to each other's nodes, so they are dropped all together, and only between two files."""
+        self.looks: dict[str, dict[_Look, None]] = defaultdict(dict)
+        """By settings, every look so far."""
+        self.looks_given: dict[str, int] = defaultdict(int)
         self.exists: dict[str, bool] = {}
         self.files_known = 0
         self.bytes_kept = 0
@@ -96,12 +106,17 @@ class Project:
         self._store = store
         self.root = store.root
         self.settings = settings
-        self._inputs: set[tuple[int, str]] = set()
+        self._inputs: set[_Look] = set()
         self._used: set[Project] = set()
+
+    def _note(self, kind: int, *names: str) -> None:
+        for name in names if self._store.records_inputs else ():
+            self._inputs.add(look := (kind, name))
+            self._store.looks[self.settings.fingerprint][look] = None
 
     def source(self, path: str) -> Source | None:
         """None if the file is missing or unreadable."""
-        self._inputs.add((_READ, path))
+        self._note(_READ, path)
         try:
             return self._store.workspace.source(path)
         except UnreadableError:
@@ -114,14 +129,14 @@ class Project:
         return source
 
     def is_file(self, path: str) -> bool:
-        self._inputs.add((_PROBED, path))
+        self._note(_PROBED, path)
         if path not in self._store.exists:
             self._store.exists[path] = self._store.workspace.is_file(path)
         return self._store.exists[path]
 
     def files(self, *endings: str) -> list[str]:
         """The project's files whose path has one of the endings, sorted. This walks the project, once."""
-        self._inputs.update((_LISTED, each) for each in endings)
+        self._note(_LISTED, *endings)
         key = ("files", endings)
         if key not in self._store.results:
             self._store.results[key] = [path for path in self._store.files if path.endswith(endings)], self
@@ -130,7 +145,7 @@ class Project:
 
     def manifests(self, folder: str) -> list[str]:
         """The files that may list the dependencies of the code in `folder`, which may be above the root."""
-        self._inputs.add((_LISTED, MANIFESTS + folder))
+        self._note(_LISTED, MANIFESTS + folder)
         return self._store.manifests(folder)
 
     def top(self) -> str:
@@ -139,12 +154,12 @@ class Project:
 
     def files_with(self, *words: str, below: str = "") -> list[str]:
         """At least the Python files with all these words. The list proves nothing: read those that are to matter."""
-        self._inputs.update((_SEARCHED, word) for word in words)
+        self._note(_SEARCHED, *words)
         return self._store.search.having(*words, below=below)
 
     def files_containing(self, text: str) -> list[str]:
         """As `files_with`, for any text. This reads them all, so keep to a few fixed texts."""
-        self._inputs.add((_SEARCHED, text))
+        self._note(_SEARCHED, text)
         return self._store.search.containing(text)
 
     def has_match(self, path: str, pattern: re.Pattern[bytes]) -> bool:
@@ -170,12 +185,26 @@ class Project:
             self._used.add(view)
         return result
 
-    def inputs(self, own_path: str) -> Inputs:
+    def inputs(self, own_path: str, is_kept: bool = True) -> Inputs:
         """Everything seen through this view, and through the shared results that it used."""
         total, seen, pending = {(_READ, own_path)}, {self}, [self]
-        while pending:
+        while pending and len(total) <= _MOST_INPUTS:
             view = pending.pop()
             total |= view._inputs
             pending += view._used - seen
             seen |= view._used
-        return Inputs(*(tuple(name for kind, name in total if kind == part) for part in range(len(Inputs._fields))))
+        return _sorted_out(total if len(total) <= _MOST_INPUTS else self._everything(own_path, is_kept))
+
+    def _everything(self, own_path: str, is_kept: bool) -> list[_Look]:
+        """Results that rest on everything fall together, so each lists only the looks since the last."""
+        store, key = self._store, self.settings.fingerprint
+        new = [*islice(store.looks[key], store.looks_given[key], None)]
+        store.looks_given[key] += len(new) * is_kept
+        return [(_READ, own_path), (_LISTED, EVERYTHING), *new]
+
+
+def _sorted_out(looks: Iterable[_Look]) -> Inputs:
+    parts: list[list[str]] = [[] for _ in Inputs._fields]
+    for kind, name in looks:
+        parts[kind].append(name)
+    return Inputs(*map(tuple, parts))

@@ -16,5 +16,8 @@ def unreadable_file(node: object, document: Document) -> Iterable[Hazard]:
     Nothing else in the file is checked; other files are. The limits are 8 MiB, and 100 levels of nested brackets in
     Python code that has to be analysed. Syntax newer than the running Python is fine. Where Python takes a statement
     that LibCST does not, only that statement is left out, and the file gets no fixes.
+
+    It is no syntax checker: in a Python file of over 8 KiB that has no finding, it sees only unbalanced brackets or
+    quotes, a merge conflict, and errors in the statements that a rule reads.
     """
     return ()  # the engine reports it, as there is no document to run a rule on

@@ -455,6 +455,13 @@ def test_out_of_memory_by_its_wording(project):
             ]
             return any(sign in error.args[0] for sign in signs)
 
+        FATAL = ["CUDA out of memory"]  # ACC306
+
+        def is_fatal(output):
+            for pattern in FATAL:
+                if re.search(pattern, output):
+                    return f"found {pattern}"
+
         def retries_all(error):
             return "CUDA out of memory" in str(error) or "out of memory" in str(error).lower()
 
@@ -464,7 +471,8 @@ def test_out_of_memory_by_its_wording(project):
         def pretends():
             raise RuntimeError("CUDA out of memory")
     """)
-    assert [each.targets for each in project.lint()] == [("xpu", "npu", "hpu", "mps"), ("npu", "hpu", "mps")]
+    everywhere = ("xpu", "npu", "hpu", "mps")
+    assert [each.targets for each in project.lint()] == [everywhere, ("npu", "hpu", "mps"), everywhere]
 
 
 @pytest.mark.parametrize(("arguments", "label"), [(", device_ids=[rank]", "  # ACC204"), ("", "")])

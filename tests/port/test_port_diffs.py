@@ -105,3 +105,14 @@ def test_a_tensor_type_chosen_by_a_tensor_needs_no_other_device(project):
 def test_a_device_among_arguments_on_lines_of_their_own_gets_one_too(project):
     port(project, "import torch\n\ncache = torch.zeros(\n    (1, 2),\n).cuda()\nprint(cache)\n")
     assert "torch.zeros(\n    (1, 2),\n    device=device,\n)\n" in project.read("example.py")
+
+
+def test_a_generic_call_that_only_feeds_a_query_of_cuda_is_no_reason_to_open_its_guard(project):
+    code = """
+        import torch
+
+        def card():
+            return torch.cuda.get_device_name(torch.accelerator.current_device_index()).lower()
+        """
+    port(project, code)
+    assert project.read().count("torch.cuda.is_available()") == 1

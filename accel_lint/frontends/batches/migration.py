@@ -98,7 +98,7 @@ class Migration:
                 after = step.batch.branch
             merged.overlay.update(stack[-1].fixed.workspace.overlay)
         self.warning = series.formatter.note()
-        stale = {path for path, result in results.items() if not merged.overlay.keys().isdisjoint(result.inputs.read)}
+        stale = {path for path, result in results.items() if result.inputs.may_have_read(merged.overlay.keys())}
         new_names = {new for made in self._made for new in made.fixed.renamed_from}
         unchanged = {path: results[path] for path in results.keys() - stale}
         self.left = findings_of(

@@ -60,7 +60,7 @@ class Batch:
     def close_gates(self, unported: set[str], results: Results) -> None:
         for path in self.files & results.keys():
             ported_with_it = {path} if self.rule else self.files
-            if unported.intersection(results[path].inputs.read) - ported_with_it:
+            if results[path].inputs.may_have_read(unported - ported_with_it):
                 self.closed.add(path)
 
     def choose(self, findings: list[Finding], workspace: Workspace) -> list[Finding]:

@@ -48,8 +48,8 @@ GATE_TRIGGERS = (
     r"""cpu["']""",
     r"capab",
 )
-_TESTS_A_FLAG = re.compile(r"\b(?:if|elif|assert)\s+(?:not\s+)?[\w.]+(?:\(\))?\s*(?:[:,\n]|else\b|and\b)")
-_TESTS_A_LIST = re.compile(r"\b(?:if|elif|assert)\s[^\n]*\sin\s+\w+\s*[:,\n]")
+_A_FLAG = r"\s+(?:not\s+)?[\w.]+(?:\(\))?\s*(?:[:,\n]|else\b|and\b)"
+_IN_A_LIST = r"\s[^\n]*\sin\s+\w+\s*[:,\n]"
 _HALF = ("half", "bfloat16", "float16")
 _GENERIC_RUNTIME = ("torch.accelerator.", "torch.get_device_module()", "torch.amp.", "torch.autocast")
 _PUTS_DATA = (Place.TENSOR, Place.DEVICE, Place.LOAD)
@@ -163,7 +163,8 @@ def is_reported_otherwise(module: Module, holder: cst.CSTNode) -> bool:
 def flags_of_gates(module: Module) -> Iterator[int]:
     """Where the file tests a bare flag, which may stand for a probe under any name, or a named list."""
     may_list_devices = module.mentions("cuda") or module.mentions("DEVICE")
-    for pattern in (_TESTS_A_FLAG, _TESTS_A_LIST) if may_list_devices else (_TESTS_A_FLAG,):
+    for keyword in ("if", "assert"):
+        pattern = re.compile(f"{keyword}(?:{_A_FLAG}|{_IN_A_LIST})" if may_list_devices else keyword + _A_FLAG)
         yield from (match.start() for match in module.outline.live_matches(pattern))
 
 
@@ -253,7 +254,7 @@ def _calls(module: Module, code: _Code) -> Iterator[cst.Call]:
 
 def _uses_any_device(module: Module, code: _Code) -> bool:
     """Whether code puts data on a device that it does not spell out, or calls the generic runtime."""
-    for call in _calls(module, code):
+    for call in (each for each in _calls(module, code) if not _feeds_cuda_alone(module, each)):
         if callee(module, call).startswith(_GENERIC_RUNTIME) and last_name(call) != "is_available":
             return True
         given = (each.value for each in call.args if place_of(module, each.value) in _PUTS_DATA)
@@ -261,6 +262,12 @@ def _uses_any_device(module: Module, code: _Code) -> bool:
         if any(not strings for strings in spelt) and not _is_cast(module, call):
             return True
     return False
+
+
+def _feeds_cuda_alone(module: Module, call: cst.Call) -> bool:
+    """As the index in `torch.cuda.get_device_name(index)`: it is of no use to others, however it is spelt."""
+    holders = (parent for _, parent in module.tree.lineage(call) if type(parent) is cst.Call)
+    return any((use := api_use(module, each.func)) and use.entry.role == "cuda-only" for each in (call, *holders))
 
 
 def _is_cast(module: Module, call: cst.Call) -> bool:
