@@ -28,9 +28,9 @@ UNREADABLE, UNUSED_SUPPRESSION = "unreadable-file", "unused-suppression"
 
 _NO_INPUTS = Inputs()
 # Bytes, as measured: an object with its share of the tables, and what is known of a file.
-_FOR_AN_OBJECT, _FOR_A_FILE = 170, 3000
-_MOST_ROOM, _LEAST_ROOM = 240 * 2**20, 100 * 2**20
-_OBJECTS_WORTH_A_SCAN = 1_000_000
+_FOR_AN_OBJECT, _FOR_A_FILE = 200, 4300
+_MOST_ROOM, _LEAST_ROOM = 270 * 2**20, 70 * 2**20
+_OBJECTS_WORTH_A_SCAN = 500_000
 Task = tuple[str, Settings]
 """A file to check, and how."""
 
@@ -57,7 +57,7 @@ class Checker:
         self._stores: dict[str, ProjectStore] = {}
 
     def project_of(self, path: str, settings: Settings) -> Project:
-        self._free_memory()
+        self._free_memory(path)
         root = self._roots.of(path)
         if root not in self._stores:
             self._stores[root] = ProjectStore(root, self._workspace, self._with_inputs)
@@ -79,13 +79,16 @@ class Checker:
             result.inputs = project.inputs(path, is_kept=not result.error)
         return result
 
-    def _free_memory(self) -> None:
+    def _free_memory(self, path: str) -> None:
         """Trees are millions of small objects. Python's own schedule would scan them over and over as they live."""
         stores = self._stores.values()
         used = _FOR_AN_OBJECT * (gc.get_count()[0] - self._objects_left) + sum(store.bytes_kept for store in stores)
         if used > max(_MOST_ROOM - _FOR_A_FILE * sum(store.files_known for store in stores), _LEAST_ROOM):
             for store in stores:
                 store.close_documents()
+            # Files come in order, so a project that does not hold this one is done with.
+            for root in [each for each in self._stores if not path.startswith(os.path.join(each, ""))]:
+                self._stores.pop(root).close()
             if gc.get_count()[0] > _OBJECTS_WORTH_A_SCAN:  # closing breaks nearly all cycles
                 gc.collect(0)
             self._objects_left = gc.get_count()[0]

@@ -2,13 +2,14 @@
 
 import os
 import re
+import sys
 from collections import defaultdict
 
 from accel_lint.native import facts
 from accel_lint.native.file import GPU_SOURCES, HEADERS, HOST_SOURCES, Include, NativeFile, native_file
 from accel_lint.project.view import Project
 
-_INCLUDED_NAME = re.compile(r"""include[ \t]*["<](?:[^">\n]*[/\\])?([^">\n]+)""")
+_INCLUDED_NAME = re.compile(r"""include[ \t]*(["<])((?:[^">\n]*[/\\])?([^">\n]+))""")
 _PUBLIC_FOLDERS = ("include", "includes", "inc")
 
 
@@ -40,23 +41,25 @@ def included_file(project: Project, file: NativeFile, include: Include) -> Nativ
     return native_file(project, path) if path and path != file.path else None
 
 
-def _mentions(project: Project) -> dict[str, list[str]]:
-    """For each file name, the files that seem to include one. It spares lexing all the others."""
-    paths = defaultdict(list)
+def _mentions(project: Project) -> dict[str, list[tuple[str, str, bool]]]:
+    """For each file name, what seems to include one: the file, its text for it, and whether that is quoted."""
+    found = defaultdict(list)
     for path in project.files(*HOST_SOURCES, *GPU_SOURCES, *HEADERS):
         if source := project.source(path):
-            for name in set(_INCLUDED_NAME.findall(source.text)):
-                paths[name].append(path)
-    return dict(paths)
+            for opening, header, name in dict.fromkeys(_INCLUDED_NAME.findall(source.text)):
+                found[name].append((path, sys.intern(header.replace("\\", "/")), opening == '"'))
+    return dict(found)
 
 
 def _includers(project: Project, file: NativeFile) -> list[NativeFile]:
-    others = (native_file(project, path) for path in project.memo(_mentions).get(file.name, ()))
+    """Only the files whose text leads here are lexed."""
+    mentions = project.memo(_mentions).get(file.name, ())
+    paths = (path for path, *named in mentions if project.memo(_locate, os.path.dirname(path), *named) == file.path)
+    others = filter(None, (native_file(project, path) for path in dict.fromkeys(paths)))
     return [
         other
         for other in others
-        if other
-        and any(
+        if any(
             each.argument.endswith(file.name) and included_file(project, other, each) is file for each in other.includes
         )
     ]

@@ -6,7 +6,6 @@ import sys
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Set
 from functools import cached_property
-from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from accel_lint.core.errors import UnreadableError
@@ -21,7 +20,7 @@ from accel_lint.project.settings import Settings
 T = TypeVar("T")
 MANIFESTS = "\0"  # among the endings that were listed, this and a folder stand for its manifests
 EVERYTHING = "\1"  # and this for all that any file's result rests on
-_RESULTS_KEPT = 20_000
+_RESULTS_KEPT, _PROBES_KEPT = 20_000, 50_000
 _MOST_INPUTS = 2000  # nearly any change touches one of so many, and listing them for each file is quadratic
 
 
@@ -47,6 +46,20 @@ class Inputs(NamedTuple):
 
 _READ, _PROBED, _SEARCHED, _LISTED = range(4)
 _Look = tuple[int, str]
+_ALL = _LISTED, EVERYTHING
+
+
+class _Log:
+    """Every look of a process. Results that rest on everything fall together, so one of them lists each look."""
+
+    def __init__(self) -> None:
+        self._seen: set[int] = set()
+        self.unlisted: list[_Look] = []
+
+    def add(self, look: _Look) -> None:
+        if (key := hash(look)) not in self._seen:
+            self._seen.add(key)
+            self.unlisted.append(look)
 
 
 class ProjectStore:
@@ -61,9 +74,8 @@ class ProjectStore:
         """What is about the whole project. It is little, and too costly to be pushed out by the rest."""
         self.parsed: OrderedDict[Hashable, tuple[Any, Project]] = OrderedDict()
         """Documents refer to each other's nodes, so they are dropped all together, and only between two files."""
-        self.looks: dict[str, dict[_Look, None]] = defaultdict(dict)
-        """By settings, every look so far."""
-        self.looks_given: dict[str, int] = defaultdict(int)
+        self.logs: dict[str, _Log] = defaultdict(_Log)
+        """By settings."""
         self.exists: dict[str, bool] = {}
         self.files_known = 0
         self.bytes_kept = 0
@@ -74,6 +86,10 @@ class ProjectStore:
                 document.close()
         self.parsed.clear()
         self.bytes_kept = 0
+
+    def close(self) -> None:
+        """Break the cycles with its views."""
+        vars(self).clear()
 
     @cached_property
     def files(self) -> list[str]:
@@ -112,7 +128,7 @@ class Project:
     def _note(self, kind: int, *names: str) -> None:
         for name in names if self._store.records_inputs else ():
             self._inputs.add(look := (kind, name))
-            self._store.looks[self.settings.fingerprint][look] = None
+            self._store.logs[self.settings.fingerprint].add(look)
 
     def source(self, path: str) -> Source | None:
         """None if the file is missing or unreadable."""
@@ -131,6 +147,8 @@ class Project:
     def is_file(self, path: str) -> bool:
         self._note(_PROBED, path)
         if path not in self._store.exists:
+            if len(self._store.exists) > _PROBES_KEPT:
+                self._store.exists.clear()
             self._store.exists[path] = self._store.workspace.is_file(path)
         return self._store.exists[path]
 
@@ -179,6 +197,8 @@ class Project:
         else:
             view = Project(store, self.settings)
             kept[key] = (result := compute(view, *arguments)), view
+            if len(view._inputs) + len(view._used) > _MOST_INPUTS:
+                view._inputs, view._used = {_ALL}, set()
             if len(kept) > _RESULTS_KEPT and not bulky:
                 kept.popitem(last=False)
         if store.records_inputs:
@@ -188,19 +208,17 @@ class Project:
     def inputs(self, own_path: str, is_kept: bool = True) -> Inputs:
         """Everything seen through this view, and through the shared results that it used."""
         total, seen, pending = {(_READ, own_path)}, {self}, [self]
-        while pending and len(total) <= _MOST_INPUTS:
+        while pending and len(total) <= _MOST_INPUTS and _ALL not in total:
             view = pending.pop()
             total |= view._inputs
             pending += view._used - seen
             seen |= view._used
-        return _sorted_out(total if len(total) <= _MOST_INPUTS else self._everything(own_path, is_kept))
-
-    def _everything(self, own_path: str, is_kept: bool) -> list[_Look]:
-        """Results that rest on everything fall together, so each lists only the looks since the last."""
-        store, key = self._store, self.settings.fingerprint
-        new = [*islice(store.looks[key], store.looks_given[key], None)]
-        store.looks_given[key] += len(new) * is_kept
-        return [(_READ, own_path), (_LISTED, EVERYTHING), *new]
+        if len(total) > _MOST_INPUTS or _ALL in total:
+            log = self._store.logs[self.settings.fingerprint]
+            total = {(_READ, own_path), _ALL, *log.unlisted}
+            if is_kept:
+                log.unlisted.clear()
+        return _sorted_out(total)
 
 
 def _sorted_out(looks: Iterable[_Look]) -> Inputs:

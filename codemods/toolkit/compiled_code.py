@@ -8,6 +8,7 @@ import libcst as cst
 
 from accel_lint.core.targets import Release, release
 from accel_lint.facts.tables import table
+from accel_lint.project.view import Project
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import last_name
@@ -62,9 +63,13 @@ def torch_to_trace(model: Model, template: str, at: cst.CSTNode) -> Release | No
     return max(map(release, needs.values()))
 
 
+def _has_word(project: Project, word: str) -> bool:
+    return bool(project.files_with(word))
+
+
 def _is_under(model: Model, node: cst.CSTNode, compiler: _Compiler) -> bool:
     function = model.tree.enclosing(node, cst.FunctionDef)
-    if function is None or not (model.mentions(compiler.word) or model.project.files_with(compiler.word)):
+    if function is None or not (model.mentions(compiler.word) or model.project.memo(_has_word, compiler.word)):
         return False
     return _is_compiled(model, function, compiler)
 

@@ -27,7 +27,6 @@ _MOST_CALLERS = 12
 
 
 class _Patch(NamedTuple):
-    target: str
     path: str
     names: frozenset[str] | None
     """What the test mentions. None if the patch is for the tests of other files."""
@@ -44,9 +43,11 @@ def patching_test(module: Module, node: cst.CSTNode, name: str) -> str | None:
         *(f".{stem}.{each}" for each in holders),
         ".torch.cuda" * ("cuda." in name) or name,
     )
-    found = [each for each in module.project.memo(_patches, type(module)) if f".{each.target}".endswith(endings)]
+    by_target = module.project.memo(_patches_by_target, type(module))
+    found = [each for target in by_target if target.endswith(endings) for each in by_target[target]]
     function = scopes.function_of(module, node)
     entries = _entries(module, function) if found and type(function) is cst.FunctionDef else frozenset({stem})
+    found.sort(key=lambda each: each.path)
     return next((each.path for each in found if _may_run(module.project, each, entries)), None)
 
 
@@ -73,15 +74,15 @@ def _entries(module: Module, start: cst.FunctionDef) -> frozenset[str] | None:
     return frozenset(names)
 
 
-def _patches(project: Project, kind: type[Module]) -> list[_Patch]:
+def _patches_by_target(project: Project, kind: type[Module]) -> dict[str, list[_Patch]]:
     pattern = re.compile("|".join(_MAY_PATCH).encode())
     paths = (each for each in project.files_with("cuda") + project.files_with("torch") if is_test_path(project, each))
     modules = kind.surveyed(project, (each for each in sorted(set(paths)) if project.has_match(each, pattern)))
-    return [
-        _Patch(target, module.source.path, _mentioned(module, node))
-        for module in modules
-        for node, target in _targets(module)
-    ]
+    found: dict[str, list[_Patch]] = {}
+    for module in modules:
+        for node, target in _targets(module):
+            found.setdefault(f".{target}", []).append(_Patch(module.source.path, _mentioned(module, node)))
+    return found
 
 
 def _targets(module: Module) -> Iterator[tuple[cst.CSTNode, str]]:
