@@ -1,6 +1,7 @@
 import compileall
 import gc
 import os
+import signal
 
 import pytest
 from commands import git
@@ -16,6 +17,11 @@ def pytest_sessionstart(session):
     if not hasattr(session.config, "workerinput"):
         for package in ("accel_lint", "rules", "codemods"):
             compileall.compile_dir(REPOSITORY / package, quiet=2)
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and the commands that tests interrupt would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_finish():

@@ -4,6 +4,8 @@ import libcst as cst
 import pytest
 from support import model_of
 
+from accel_lint.engine import checker
+
 LAUNCH = "import torch\n\ndef step0(x):\n    torch.cuda.ipc_collect(){label}\n"
 
 
@@ -160,3 +162,24 @@ def test_a_function_that_another_file_scripts_is_not_fixed(project):
         {"a.py": "def put(x):\n    return x.cuda()\n", "b.py": "import a, torch\nfast = torch.jit.script(a.put)\n"}
     )
     assert "TorchScript" in project.lint()[0].no_fix_reason
+
+
+def test_a_caller_in_another_package_of_the_same_name_does_not_count(project):
+    caller = "from house.m0 import step0\n\ndef run(x):\n    if {}:\n        step0(x)\n"
+    guarded = package(m0=LAUNCH.format(label=""), top=caller.format("x.is_cuda"))
+    bare = package(m0=LAUNCH.format(label="  # ACC202"), top=caller.format("x.ndim"))
+    project.check(
+        {f"{top}/{name}": text for top, files in (("a", guarded), ("b", bare)) for name, text in files.items()}
+    )
+
+
+def test_freeing_memory_before_every_file_changes_no_result(project, monkeypatch):
+    top = "from .m0 import step0\n\ndef run(x):\n    if x.is_cuda:\n        step0(x)\n    return x.cuda()\n"
+    files = package(m0=LAUNCH.format(label=""), top=top) | {"pyproject.toml": ""}
+    project.write({f"{root}{name}": text for root in ("", "a/", "house/inner/", "z/") for name, text in files.items()})
+    findings = project.lint()
+    assert [each.code for each in findings] == ["ACC103"] * 4
+    monkeypatch.setattr(checker, "_MOST_ROOM", -(2**40))
+    monkeypatch.setattr(checker, "_LEAST_ROOM", -(2**40))
+    assert project.lint() == findings
+    assert project.fix() == []
