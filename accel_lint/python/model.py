@@ -32,6 +32,7 @@ from accel_lint.python.devices import (
     obstacles,
     own_layer,
     positions,
+    prerequisites,
     sites,
     vendor_imports,
     verdict,
@@ -48,6 +49,7 @@ from accel_lint.python.devices.ladders import CPU_STRING, OTHER_VENDORS, Arm, Br
 from accel_lint.python.devices.literals import DeviceLiteral
 from accel_lint.python.devices.own_layer import OwnFunction
 from accel_lint.python.devices.positions import Place
+from accel_lint.python.devices.prerequisites import Prerequisite
 from accel_lint.python.devices.sites import PORTABLE, Site, Tie
 from accel_lint.python.devices.vendor_imports import Exposure, ImportStatement, is_required
 from accel_lint.python.devices.verdict import MISSED_BY, decide
@@ -251,6 +253,9 @@ class Model(Module):
     named_mark_keeps_out = gates.named_mark_keeps_out
     cuda_code_called = obstacles.cuda_code_called
     obstacle_in = obstacles.obstacle_in
+    prerequisites_of = prerequisites.prerequisites
+    prerequisites_beyond = prerequisites.prerequisites_beyond
+    readers_of_fallback = prerequisites.readers_of_fallback
     reads_common_properties = obstacles.reads_common_properties
 
     # What is asked of a library?

@@ -83,14 +83,23 @@ def _follows(model: Model, holder: Branching) -> bool:
     region = model.region_of(holder, truth)
     sites, reached = model.sites_in(region), model.condition(holder.test).when(truth)
     if reached.is_probed:
+        if _takes_data_for_the_cpus(model, model.region_of(holder, not truth)) and _calls(model, region, "cpu"):
+            return True
         return any(site.tie is Tie.MOVE for site in sites) and all(site.tie is not Tie.KERNEL for site in sites)
     tests = [atom for atom, _ in atoms(holder.test) if any(side.is_named for side in model.condition(atom))]
     origins = [origins_behind(model, atom) for atom in tests]
     if not tests or not all(origins):
         return False
-    comes_back = any(last_name(call) == "cpu" for each in region for call in model.tree.descendants(each, cst.Call))
-    is_placing = comes_back or any(model.is_placing(site) for site in sites)
+    is_placing = _calls(model, region, "cpu") or any(model.is_placing(site) for site in sites)
     return is_placing and all(site.tie in PORTABLE for site in sites)
+
+
+def _calls(model: Model, region: list[cst.CSTNode], name: str) -> bool:
+    return any(last_name(call) == name for each in region for call in model.tree.descendants(each, cst.Call))
+
+
+def _takes_data_for_the_cpus(model: Model, region: list[cst.CSTNode]) -> bool:
+    return _calls(model, region, "numpy") and not _calls(model, region, "cpu")
 
 
 @memoized()

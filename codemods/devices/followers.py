@@ -7,9 +7,9 @@ import libcst as cst
 from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import CUDA
 from accel_lint.facts.tables import table
-from accel_lint.python.model import PORTABLE, Holder, Model, Tie
+from accel_lint.python.model import PORTABLE, Holder, Model, Tie, chain_of
 from accel_lint.python.syntax.memo import memoized
-from accel_lint.python.syntax.nodes import argument, atoms, elements, is_not, last_name, receiver, string
+from accel_lint.python.syntax.nodes import STRINGS, argument, atoms, elements, is_not, last_name, receiver, string
 from accel_lint.rule import NoFixError
 
 from .origins import is_probe
@@ -34,7 +34,7 @@ def follow_tests(widening: Widening, model: Model, device: cst.BaseExpression) -
     for part, use in (widening.enter(*each) for each in uses_of(model, device)):
         here = part.rewrite.model
         test, kinds = _comparison(here, use)
-        holder = _holder_of(here, test) if test else None
+        holder = holder_of(here, test) if test else None
         if test is not None and kinds == {"cuda"} and test not in part.opened:
             _follow_precision_switch(part, test)
             for other, found in here.destinations(test, Model.through_logic):  # it may be kept in a flag
@@ -45,7 +45,7 @@ def follow_tests(widening: Widening, model: Model, device: cst.BaseExpression) -
         if kinds == {"cpu"} and isinstance(test, cst.Comparison):
             _serve_all_but_cpu(part, holder, test)
         elif kinds == {"cuda"} and (truth := cuda_side(here, holder)) is not None:
-            if type(holder) is not cst.Assert and _is_missed(here, holder, truth):
+            if type(holder) is not cst.Assert and (_is_missed(here, holder, truth) or _leaves_no_branch(here, holder)):
                 part.open(holder)
 
 
@@ -76,7 +76,7 @@ def _comparison(model: Model, use: cst.BaseExpression) -> tuple[cst.BaseExpressi
     return test, {each.kind for each in literals if each}
 
 
-def _holder_of(model: Model, test: cst.CSTNode) -> Holder | None:
+def holder_of(model: Model, test: cst.CSTNode) -> Holder | None:
     while type(parent := model.tree.parent(test)) is cst.BooleanOperation or is_not(parent):
         assert parent is not None
         test = parent
@@ -97,6 +97,17 @@ def _is_missed(model: Model, holder: Holder, truth: bool) -> bool:
         return True
     named = (each for root in region for each in model.tree.descendants(root, cst.Attribute))
     return any(each.attr.value in _HALF for each in named) and all(site.tie in PORTABLE for site in sites)
+
+
+def _leaves_no_branch(model: Model, holder: Holder) -> bool:
+    """Whether a chain has a branch for CUDA, one for the CPU, and nothing or an error for the rest."""
+    if type(holder) is not cst.If:
+        return False
+    links = [*chain_of(cst.ensure_type(model.first_of_chain(holder), cst.If))]
+    rest = links[-1].orelse
+    literals = (model.literal_in(each) for link in links for each in model.tree.descendants(link.test, *STRINGS))
+    is_pair = len(links) == 2 and {each.kind for each in literals if each} == {"cuda", "cpu"}
+    return is_pair and (rest is None or model.exit_of(rest.body) == "refuses")
 
 
 def _kernel_asked_for(model: Model, region: list[cst.CSTNode]) -> str | None:

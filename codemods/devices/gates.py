@@ -10,7 +10,7 @@ from accel_lint.rule import NoFixError
 
 from ..toolkit import layout
 from ..toolkit.rewrite import Rewrite
-from . import decisions, followers, picks
+from . import closed_sets, decisions, followers, picks
 from .widening import Widening
 
 
@@ -37,6 +37,7 @@ def open_gate(model: Model, gate: Gate) -> Fix:
     for picked in (each for first in chains for each in model.picks(first)):
         if picked.literal and picked.literal.kind == "cuda":
             followers.check_libraries(model, picked.value)
+            closed_sets.check(model, picked.value)
     return rewrite.finish("Let any accelerator in, and port what is behind this")._replace(opens_gate=True)
 
 

@@ -27,7 +27,7 @@ from accel_lint.python.syntax.nodes import argument, is_constant, last_name
 from accel_lint.rule import Hazard, NoFixError, codemod
 
 from ..toolkit.rewrite import Rewrite
-from . import decisions, followers, picks
+from . import closed_sets, decisions, followers, picks
 from .gates import open_gate
 from .index_to_device import rewrite_index
 from .widening import Widening, cuda_side, rewrite_site
@@ -67,6 +67,7 @@ def _placement_fix(model: Model, others: tuple[str, ...]) -> Fix | NoFixError:
         for each in models:
             for device in decisions.devices_picked(each):
                 followers.check_libraries(each, device)
+                closed_sets.check(each, device)
                 followers.follow_tests(widening, each, device)
         widening.rewrite.unsafe()
         return widening.rewrite.finish(_MOVES_PROGRAM)
@@ -133,7 +134,8 @@ def _fix_site(model: Model, site: Site, message: str, alone: Callable[[Rewrite],
             return _with_guard_widened(model, site, message, tests)
         except NoFixError:
             # A caller elsewhere may keep to CUDA for its own reasons. That does not keep this code from being portable.
-            if any(other is model for other, _ in tests) or model.reach_in_file(site.node).is_demanded:
+            is_own = any(other is model for other, _ in tests) or model.local_reach(site.node).within(CUDA)
+            if is_own or model.reach_in_file(site.node).is_demanded:
                 raise
     rewrite = Rewrite(model)
     (alone or (lambda _: rewrite_site(rewrite, site)))(rewrite)

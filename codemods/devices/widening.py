@@ -3,13 +3,14 @@
 A guard and its body are one fix: widening only the guard would turn a working CPU fallback into a crash.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from typing import cast
 
 import libcst as cst
 
 from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import CUDA
-from accel_lint.python.model import PORTABLE, PROBE, ApiUse, Holder, Model, Site, Tie
+from accel_lint.python.model import PORTABLE, PROBE, ApiUse, Holder, Model, Prerequisite, Site, Tie
 from accel_lint.python.syntax.nodes import STRINGS, atoms, is_not, last_name
 from accel_lint.python.syntax.tree import N
 from accel_lint.rule import NoFixError
@@ -31,10 +32,10 @@ from .origins import (
     tests_for_cuda,
     tests_of_switch,
 )
+from .regions import has_to_follow, is_housekeeping, loose_literals, only_probes
 from .tensor_moves import rewrite_move
 from .tensor_types import rewrite_tensor_type
 
-_TAKE_A_NAME = ("startswith", "hasattr", "getattr", "get", "replace", "split", "find")
 _WITHOUT_CUDA = {"get_device_name": None, "is_bf16_supported": "False"}
 """What stands in for a query on other accelerators. None is the device's type."""
 
@@ -103,6 +104,7 @@ class Widening:
         self._own_branches = own_branches
         self._moves_program = moves_program
         self.opened = rewrite.opened
+        self._kept_narrow: set[Holder] = set()
         self.files = {rewrite.model.source.path: self}
 
     def of(self, model: Model) -> "Widening":
@@ -135,6 +137,10 @@ class Widening:
             self.port(rest_of_test, proves_machine=False)
         behind = model.region_of(holder, truth) if region is None else region
         self.port(behind, proves_machine)
+        for needed in model.prerequisites_beyond(holder, truth):
+            self._provide(needed)
+        for needed in model.readers_of_fallback(holder, truth):
+            self._provide(needed, "without CUDA")
         if region is None and not model.settings.port and (obstacle := model.obstacle_in(behind)):
             raise NoFixError(f"{obstacle} is behind the same test, and is for CUDA only")
 
@@ -291,10 +297,11 @@ class Widening:
         stays_narrow = model.settings.port and not all(origins_behind(model, each) for each in tests)
         if has_own_check or stays_narrow:
             return
-        if _has_to_follow(model, holder, model.region_of(holder, truth)):
+        if has_to_follow(model, holder, model.region_of(holder, truth)):
             self.open(holder)
             return
         self.opened.add(holder)
+        self._kept_narrow.add(holder)
         for atom in tests:
             if any(node in other.opened for other, node in (self.enter(*each) for each in origins_behind(model, atom))):
                 self._keep_test_on_cuda(atom)
@@ -310,9 +317,9 @@ class Widening:
         """Rewrite the CUDA code in a region that other accelerators now reach."""
         model, rewrite = self._model, self.rewrite
         pairs.check_copies(model, region)
-        for site in (*model.sites_in(region), *_loose_literals(model, region)):
+        for site in (*model.sites_in(region), *loose_literals(model, region)):
             if guard := self._own_guard(site, region):
-                if site.tie in (Tie.MOVE, Tie.LITERAL) and _only_probes(model, guard):
+                if site.tie in (Tie.MOVE, Tie.LITERAL) and only_probes(model, guard):
                     self.open(guard)  # its data has to go where the rest now does
                 continue
             use = model.api_use(site.node)
@@ -323,9 +330,25 @@ class Widening:
             else:
                 is_inside = any(model.tree.contains(root, site.node) for root in region)
                 rewrite_site(rewrite, site, proves_machine and is_inside)
-        if not all(_is_housekeeping(model, root) for root in region):
+        if not all(is_housekeeping(model, root) for root in region):
             rewrite.unsafe()
             self._port_callees(region)
+        for needed in model.prerequisites_of(region):
+            if not self._own_guard(Site(Tie.API, needed.read), region):
+                self._provide(needed)
+
+    def _provide(self, needed: Prerequisite, where: str = "on CUDA") -> None:
+        """Open the other test that a value ties to this one, where that is known to be portable."""
+        other, test = self.enter(cast(Model, needed.module), needed.test)
+        model, refusal = other._model, f"`{self._model.tree.code(needed.read)}` is set only {where}"
+        if test in other.opened and test not in other._kept_narrow:
+            return
+        if needed.is_imported or test in other._kept_narrow or (truth := cuda_side(model, test)) is None:
+            raise NoFixError(refusal)
+        behind = model.region_of(test, truth)
+        if model.obstacle_in(behind) or not (model.settings.port or model.sites_in(behind)):
+            raise NoFixError(refusal)
+        other.open(test)
 
     def _own_guard(self, site: Site, region: list[cst.CSTNode]) -> Holder | None:
         """A further test within the region that keeps a site on CUDA."""
@@ -355,43 +378,3 @@ class Widening:
                 rewrite.replace(use.node, rewrite.written(f"torch.get_device_module().{use.name}", use.node))
         elif not model.is_probing(site.node):
             raise NoFixError(f"`{model.tree.code(site.node).partition('(')[0]}` behind the same test is for CUDA only")
-
-
-def _loose_literals(model: Model, region: list[cst.CSTNode]) -> Iterator[Site]:
-    """Behind a test for CUDA, a "cuda" that is kept or handed on is a device, even if its use cannot be seen."""
-    for node in (each for root in region for each in model.tree.descendants(root, *STRINGS)):
-        literal = model.device_literal(node)
-        if not literal or literal.kind != "cuda":
-            continue
-        parent, passed = model.tree.parent(literal.whole), model.passed_to(literal.whole)
-        if type(parent) is cst.Element:
-            parent = model.tree.parent(model.tree.parent(parent) or parent)
-        is_kept = isinstance(parent, cst.Assign | cst.AnnAssign | cst.Return | cst.IfExp)
-        if is_kept or (passed and last_name(passed[0]) not in _TAKE_A_NAME):
-            yield Site(Tie.LITERAL, literal.node)
-
-
-def _only_probes(model: Model, holder: Holder) -> bool:
-    return any(side.is_probed for side in model.condition(holder.test))
-
-
-def _has_to_follow(model: Model, holder: Holder, region: list[cst.CSTNode]) -> bool:
-    """Whether code can run on any accelerator, or else deals with data that is now there."""
-    ties = {site.tie for site in model.sites_in(region)}
-    if model.settings.port:
-        return bool(ties <= PORTABLE or model.gate_at(holder)) and not model.obstacle_in(region)
-    if ties <= PORTABLE:
-        return True
-    return bool(ties & PORTABLE) and (Tie.MOVE in ties or Tie.LITERAL in ties or model.moves_data(region))
-
-
-def _is_housekeeping(model: Model, root: cst.CSTNode) -> bool:
-    """Whether code only waits, seeds or frees memory, so that running it elsewhere moves nothing."""
-    if type(root) is cst.Else or model.tree.descendants(root, cst.Assign, cst.Return, cst.AugAssign, cst.Raise):
-        return False
-    for call in model.tree.descendants(root, cst.Call):
-        use = model.api_use(call.func)
-        is_quiet = use and (use.entry.idle or use.entry.allocator or (use.name == "synchronize" and not call.args))
-        if not is_quiet and last_name(call) not in ("collect", "is_available"):
-            return False
-    return True

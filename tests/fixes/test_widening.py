@@ -209,3 +209,7 @@ def test_xla_is_kept_from_runtime_calls_in_a_project_that_uses_it(project):
     project.write({"pyproject.toml": "", "timer.py": timer, "tpu.py": "def load():\n    import torch_xla\n"}).fix()
     assert 'if device.type not in ("cpu", "meta", "xla"):' in project.read("timer.py")
     assert 'if x.device.type not in ("cpu", "meta"):' in project.read("timer.py")
+
+
+def test_a_move_is_not_fixed_without_its_guard():
+    assert_refuses(in_function("return torch.cuda.is_available() and x.cuda() or x"), "cannot be widened")

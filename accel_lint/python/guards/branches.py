@@ -91,6 +91,20 @@ def region_of(module: Module, holder: cst.CSTNode, truth: bool) -> list[cst.CSTN
     return [each for each in region if each is not None]
 
 
+def after_nested_exit(module: Module, holder: cst.CSTNode, truth: bool) -> list[cst.CSTNode]:
+    """What a test in an inner branch skips when it comes out the other way and leaves, besides its `region_of`."""
+    other = (holder.orelse if truth else holder.body) if type(holder) is cst.If else None
+    other = other.body if type(other) is cst.Else else other
+    found: list[cst.CSTNode] = []
+    if isinstance(other, cst.BaseSuite) and exit_of(module, other) == "returns":
+        for _, parent in module.tree.lineage(holder):
+            if isinstance(parent, cst.FunctionDef | cst.For | cst.While):
+                break
+            if type(parent) is cst.If and type(module.tree.parent(parent)) is cst.IndentedBlock:
+                found += following(module, parent)
+    return found
+
+
 def tests_around(module: Module, node: cst.CSTNode) -> Iterator[tuple[cst.If | cst.IfExp, bool]]:
     """The branches that `node` is in, innermost first, each with the way that its test came out."""
     for child, parent in module.tree.lineage(node):

@@ -1,0 +1,90 @@
+"""Code that relies on a device being one of a few, and that would fail once it may be any accelerator."""
+
+from collections.abc import Iterable
+
+import libcst as cst
+
+from accel_lint.facts.machines import device_types
+from accel_lint.python.model import Model
+from accel_lint.python.syntax.nodes import argument, elements, last_name, string
+from accel_lint.rule import NoFixError
+
+from .followers import holder_of, uses_of
+
+_NAME_LOOKED_UP = {"getattr": 1, "import_module": 0, "load": 0}
+"""The position of the argument that has to name something which exists."""
+
+
+def check(model: Model, device: cst.BaseExpression) -> None:
+    for other, use in uses_of(model, device):
+        for find in (_table, _match, _allow_list, _built_name):
+            if reason := find(other, use):
+                raise NoFixError(reason)
+
+
+def _leaves_out_a_target(model: Model, listed: Iterable[cst.CSTNode]) -> bool:
+    kinds = {(string(each) or "").partition(":")[0] for each in listed}
+    served = {machine for kind in kinds for machine in device_types().get(kind, ())}
+    return "cuda" in kinds and not served.issuperset(model.settings.target)
+
+
+def _table(model: Model, use: cst.BaseExpression) -> str | None:
+    item = model.tree.enclosing(use, cst.Subscript) if type(model.tree.parent(use)) is cst.Index else None
+    if item is None or type(model.tree.parent(item)) is cst.AssignTarget or _is_asked_first(model, item):
+        return None
+    for _, table in model.origins(item.value, through_parameters=False):
+        keys = [each.key for each in table.elements if type(each) is cst.DictElement] if type(table) is cst.Dict else []
+        if _leaves_out_a_target(model, keys):
+            return f"`{model.tree.code(item)}` looks the device up in a table that lacks other accelerators"
+    return None
+
+
+def _is_asked_first(model: Model, item: cst.Subscript) -> bool:
+    """Whether other accelerators do not get to a look-up, or get there only if they are in the table."""
+    tests = (model.tree.descendants(holder.test, cst.ComparisonTarget) for holder, _ in model.tests_around(item))
+    is_asked = any(last_name(each.comparator) == last_name(item.value) for test in tests for each in test)
+    return is_asked or "other" not in model.local_reach(item).machines
+
+
+def _match(model: Model, use: cst.BaseExpression) -> str | None:
+    match = model.tree.parent(use)
+    if type(match) is not cst.Match:
+        return None
+    last = match.cases[-1]
+    has_default = type(last.pattern) is cst.MatchAs and not last.pattern.pattern and not last.guard
+    if has_default and model.exit_of(last.body) != "refuses":
+        return None
+    listed = [each for case in match.cases for each in model.tree.descendants(case.pattern, cst.SimpleString)]
+    if "cpu" in map(string, listed) and _leaves_out_a_target(model, listed):
+        return f"`match {model.tree.code(use)}` has no case for other accelerators"
+    return None
+
+
+def _allow_list(model: Model, use: cst.BaseExpression) -> str | None:
+    """A port opens such a gate, or reports it."""
+    test = model.tree.parent(use)
+    if model.settings.port or type(test) is not cst.Comparison:
+        return None
+    holder, listed = holder_of(model, test), elements(test.comparisons[0].comparator)
+    is_in = type(test.comparisons[0].operator) is cst.In
+    refuses = is_in if type(holder) is cst.Assert else False
+    if type(holder) is cst.If and (others := holder.orelse if is_in else holder):
+        refuses = model.exit_of(others.body) == "refuses" and (others is holder or type(others) is cst.Else)
+    if refuses and "cpu" in map(string, listed) and _leaves_out_a_target(model, listed):
+        return f"`{model.tree.code(test)}` would turn other accelerators away"
+    return None
+
+
+def _built_name(model: Model, use: cst.BaseExpression) -> str | None:
+    """As `getattr(self, f"forward_{device}")`."""
+    whole = model.tree.parent(use)
+    whole = model.tree.parent(whole) if type(whole) is cst.FormattedStringExpression else whole
+    while whole and type(model.tree.parent(whole)) is cst.BinaryOperation:
+        whole = model.tree.parent(whole)
+    for name in model.forward(whole).uses if isinstance(whole, cst.FormattedString | cst.BinaryOperation) else ():
+        call = passed[0] if (passed := model.passed_to(name)) else None
+        position = _NAME_LOOKED_UP.get(last_name(call))
+        has_default = call is not None and last_name(call) == "getattr" and len(call.args) > 2
+        if call and position is not None and argument(call, position) is name and not has_default:
+            return f"`{last_name(call)}` is given a name made from the device, which other accelerators may lack"
+    return None

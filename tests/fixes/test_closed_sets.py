@@ -1,0 +1,64 @@
+"""A device that was CUDA or the CPU becomes any accelerator only if the code that looks at it can take one."""
+
+import pytest
+from rewrites import assert_refuses, fixed, in_function
+
+pytestmark = pytest.mark.usefixtures("project")
+PICK = 'kind = "cuda" if torch.cuda.is_available() else "cpu"\nx.to(kind)\n'
+CASES = 'match kind:\n    case "cuda":\n        n = 64\n    case "cpu":\n        n = 4\n'
+CHAIN = 'if kind == "cuda":\n    n = 64\nelif kind == "cpu":\n    n = 4\n'
+
+
+@pytest.mark.parametrize(
+    ("use", "reason"),
+    [
+        ('sizes = {"cuda": 64, "cpu": 4}\nreturn sizes[kind]', "in a table that lacks"),
+        ('return {"cuda": "nccl", "cpu": "gloo"}[torch.device(kind).type]', "in a table that lacks"),
+        (CASES, "has no case"),
+        (CASES + "    case _:\n        raise ValueError(kind)", "has no case"),
+        ('assert kind in ("cuda", "cpu")', "would turn other accelerators away"),
+        ('if kind not in ["cpu", "cuda"]:\n    raise ValueError(kind)', "would turn other accelerators away"),
+        ('return getattr(x, "forward_" + kind)', "a name made from the device"),
+        ('path = f"weights_{kind}.pt"\nreturn torch.load(path, "cpu")', "a name made from the device"),
+    ],
+)
+def test_what_knows_only_cuda_and_the_cpu(use, reason):
+    assert_refuses(in_function(PICK + use), reason)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        'sizes = {"cuda": 64, "cpu": 4}\nreturn sizes.get(kind, 8)',
+        'sizes = {"cuda": 64, "cpu": 4}\nif kind in sizes:\n    return sizes[kind]',
+        "seen = {}\nseen[kind] = n\nreturn seen[kind]",
+        CASES + "    case _:\n        n = 8",
+        'return getattr(x, "forward_" + kind, x.forward)',
+        'print(f"running on {kind}")',
+    ],
+)
+def test_what_takes_any_device(use):
+    assert "kind = accel.device().type" in fixed(in_function(PICK + use))[0]
+
+
+def test_a_table_that_has_the_target():
+    source = in_function(PICK + 'return {"cuda": 64, "xpu": 32, "cpu": 4}[kind]')
+    assert "kind = accel.device().type" in fixed(source, target=["xpu"])[0]
+
+
+@pytest.mark.parametrize("rest", ["", "else:\n    raise ValueError(kind)"])
+def test_where_the_rest_have_no_branch_they_take_cudas(rest):
+    assert 'if kind != "cpu":\n        n = 64' in fixed(in_function(PICK + CHAIN + rest))[0]
+
+
+def test_names_made_from_a_count_follow_it():
+    text, _ = fixed(in_function('n = torch.cuda.device_count()\nreturn [f"cuda:{i}" for i in range(n)]'))
+    assert "cuda" not in text
+
+
+def test_data_does_not_leave_the_cpu_before_a_fallback_that_reads_it_there():
+    guard = "torch.cuda.is_available()"
+    source = (
+        f"if {guard}:\n    x = x.cuda()\nif not {guard}:\n    return x.numpy()\nreturn x.cpu(), torch.cuda.clock_rate()"
+    )
+    assert_refuses(in_function(source), "behind the same test is for CUDA only")
