@@ -79,6 +79,11 @@ class Checker:
             result.inputs = project.inputs(path, is_kept=not result.error)
         return result
 
+    def close(self) -> None:
+        """Let go of all that was learnt. Python would find its cycles late, and a run that fixes has many checkers."""
+        while self._stores:
+            self._stores.popitem()[1].close()
+
     def _free_memory(self, path: str) -> None:
         """Trees are millions of small objects. Python's own schedule would scan them over and over as they live."""
         stores = self._stores.values()

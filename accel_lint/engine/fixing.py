@@ -201,6 +201,7 @@ def _apply(runner: Runner, fixed: Fixed, findings: list[Finding], given_up: set[
         except (UnreadableError, UnicodeError) as error:
             fixed.errors.append(f"a fix would have broken {path}, so it was not made: {error}")
             broken.add(path)
+    checker.close()
     if broken:
         given_up.update(each.path for each in taken if each.fix and broken & files_of(each.path, each.fix))
         return _apply(runner, fixed, [finding for finding in findings if finding.path not in given_up], given_up)
@@ -235,7 +236,9 @@ def raise_declared_torch(runner: Runner, fixed: Fixed, applied: Iterable[Finding
                     continue
                 changed[file] = fixed.workspace.source(file).edited([each for each in edits if each.path == file])
                 fixed.put({file: changed[file]})
-                fixed.raised[file], checker = release, Checker(fixed.workspace)
+                fixed.raised[file] = release
+                checker.close()  # what it read has changed
+    checker.close()
     return changed
 
 
@@ -247,4 +250,5 @@ def _edited(path: str, plan: EditPlan, workspace: Workspace, checker: Checker, r
     if cleanup := document.cleanup(plan.released[path]):
         data = document.source.edited(in_order(cleanup))
         open_document(open_source(path, data), project).validate()
+    document.close()
     return data

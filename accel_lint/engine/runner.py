@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -47,7 +48,8 @@ class Runner:
             checked = check_in_pool(tasks, checker, jobs)
         else:
             checked = ((path, checker.check(path, settings)) for path, settings in tasks)
-        results.update(self.progress(checked, len(tasks)))
+        with closing(checker):
+            results.update(self.progress(checked, len(tasks)))
         if cache:
             cache.store(tasks, results)
         return results

@@ -89,6 +89,7 @@ class ProjectStore:
 
     def close(self) -> None:
         """Break the cycles with its views."""
+        self.close_documents()
         vars(self).clear()
 
     @cached_property
