@@ -125,6 +125,7 @@ class Model(Module):
     option_call = options.option_call
     option_names = staticmethod(options.option_names)
     through_field = options.through_field
+    names_replaced = patches.names_replaced
     patching_test = patches.patching_test
     cleanup = orphans.removals
     attributes_named = scopes.attributes_named

@@ -37,6 +37,8 @@ def check(model: Model, edits: list[Edit]) -> None:
         for node, name in _names_removed(model, edit):
             if test := model.patching_test(node, name):
                 raise NoFixError(f"{globs.relative(test, model.project.root)} mocks `{name}`, and has to change too")
+            if name in model.names_replaced() and not model.has_tests():
+                raise NoFixError(f"this file replaces `{name}`, which the portable form would pass by")
 
 
 def _comments(texts: list[str]) -> Counter[str]:

@@ -82,3 +82,8 @@ def test_no_probe_is_added_to_a_library_s_import(project):
     written = project.read("lib/a.py") + project.read("lib/accel.py")
     assert "accel.accelerator_type()" in written
     assert "available" not in written
+
+
+def test_a_call_that_its_file_replaces_without_cuda():
+    stand_in = "if not torch.cuda.is_available():\n    torch.cuda.synchronize = lambda: None\n"
+    assert_refuses(in_function(stand_in + "torch.cuda.synchronize()"), "this file replaces `torch.cuda.synchronize`")

@@ -51,6 +51,12 @@ def patching_test(module: Module, node: cst.CSTNode, name: str) -> str | None:
     return next((each.path for each in found if _may_run(module.project, each, entries)), None)
 
 
+@memoized(frozenset())
+def names_replaced(module: Module) -> frozenset[str]:
+    """The dotted names for which a file puts in something of its own, as a stand-in for machines without CUDA."""
+    return frozenset(target for _, target in _targets(module))
+
+
 def _may_run(project: Project, patch: _Patch, entries: frozenset[str] | None) -> bool:
     if entries is None or patch.names is not None:
         return entries is None or not entries.isdisjoint(patch.names or ())
