@@ -1,7 +1,5 @@
 """What has to change with a device that was CUDA or the CPU, once it may be any accelerator."""
 
-import re
-
 import libcst as cst
 
 from accel_lint.facts.conventions import says
@@ -9,10 +7,11 @@ from accel_lint.facts.machines import CUDA
 from accel_lint.facts.tables import table
 from accel_lint.python.model import PORTABLE, Holder, Model, Tie, chain_of
 from accel_lint.python.syntax.memo import memoized
-from accel_lint.python.syntax.nodes import STRINGS, argument, atoms, elements, is_not, last_name, receiver, string
+from accel_lint.python.syntax.nodes import STRINGS, argument, atoms, elements, is_not, last_name, receiver
 from accel_lint.rule import NoFixError
 
 from .origins import is_probe
+from .regions import kernel_asked_for
 from .widening import Widening, cuda_side
 
 _HALF = ("float16", "half", "bfloat16")
@@ -90,7 +89,7 @@ def _is_missed(model: Model, holder: Holder, truth: bool) -> bool:
     ):
         return False
     sites = model.sites_in(region)
-    if any(site.tie is Tie.KERNEL for site in sites) or _kernel_asked_for(model, region):
+    if any(site.tie is Tie.KERNEL for site in sites) or kernel_asked_for(model, region):
         return False
     uses = ((site, model.api_use(site.node)) for site in sites if site.tie in PORTABLE)
     if any(use is None or use.entry.role == "amp" or use.name in ("synchronize", "set_device") for _, use in uses):
@@ -110,17 +109,12 @@ def _leaves_no_branch(model: Model, holder: Holder) -> bool:
     return is_pair and (rest is None or model.exit_of(rest.body) == "refuses")
 
 
-def _kernel_asked_for(model: Model, region: list[cst.CSTNode]) -> str | None:
-    texts = (string(each) or "" for root in region for each in model.tree.descendants(root, cst.SimpleString))
-    return next((each for each in texts if re.search(table("libraries")["cuda-kernels"], each)), None)
-
-
 def _serve_all_but_cpu(widening: Widening, holder: Holder, test: cst.Comparison) -> None:
     """What was not the CPU was CUDA, and the code behind the test may rely on that."""
     model = widening.rewrite.model
     negated = next(negated for atom, negated in atoms(holder.test) if atom is test)
     region = model.region_of(holder, isinstance(test.comparisons[0].operator, cst.NotEqual | cst.NotIn) != negated)
-    if kernel := _kernel_asked_for(model, region):
+    if kernel := kernel_asked_for(model, region):
         raise NoFixError(f"every device but the CPU gets `{kernel}`, which is for CUDA only")
     sites = [site for site in model.sites_in(region) if "other" in model.local_reach(site.node).machines]
     if sites:

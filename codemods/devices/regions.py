@@ -1,11 +1,14 @@
 """What the code behind a test for CUDA holds, as far as that decides how the test is widened."""
 
+import re
 from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.python.model import PORTABLE, Holder, Model, Site, Tie
-from accel_lint.python.syntax.nodes import STRINGS, last_name
+from accel_lint.facts.machines import CUDA
+from accel_lint.facts.tables import table
+from accel_lint.python.model import IMPORT_ERRORS, PORTABLE, Holder, ImportStatement, Model, Site, Tie, vendor_packages
+from accel_lint.python.syntax.nodes import STRINGS, last_name, string
 
 _TAKE_A_NAME = ("startswith", "hasattr", "getattr", "get", "replace", "split", "find")
 
@@ -17,13 +20,48 @@ def loose_literals(model: Model, region: list[cst.CSTNode]) -> Iterator[Site]:
         if not literal or literal.kind != "cuda":
             continue
         parent, passed = model.tree.parent(literal.whole), model.passed_to(literal.whole)
-        if isinstance(parent, cst.BaseComp):
+        while parent and isinstance(parent, cst.Element | cst.List | cst.Tuple | cst.Set | cst.BaseComp):
             parent = model.tree.parent(parent)
-        elif type(parent) is cst.Element:
-            parent = model.tree.parent(model.tree.parent(parent) or parent)
         is_kept = isinstance(parent, cst.Assign | cst.AnnAssign | cst.Return | cst.IfExp)
         if is_kept or (passed and last_name(passed[0]) not in _TAKE_A_NAME):
             yield Site(Tie.LITERAL, literal.node)
+
+
+def kernel_asked_for(model: Model, region: list[cst.CSTNode]) -> str | None:
+    return next((text for text, _ in _kernels_named(model, region)), None)
+
+
+def _kernels_named(model: Model, region: list[cst.CSTNode]) -> Iterator[tuple[str, cst.CSTNode]]:
+    for node in (each for root in region for each in model.tree.descendants(root, cst.SimpleString)):
+        if re.search(table("libraries")["cuda-kernels"], text := string(node) or ""):
+            yield text, node
+
+
+def _packages_imported(model: Model, region: list[cst.CSTNode]) -> Iterator[tuple[str, cst.CSTNode]]:
+    known = vendor_packages(model.settings)
+    for root in region:
+        statements: list[ImportStatement] = model.tree.descendants(root, cst.Import, cst.ImportFrom)
+        for each in (each for each in statements if not model.handler_for(each, IMPORT_ERRORS)):
+            yield from ((name, each) for name in model.packages_of(each) if name in known and known[name] <= CUDA)
+
+
+def library_chosen(model: Model, region: list[cst.CSTNode]) -> str | None:
+    """A package or a library's kernel that is CUDA's, and that the code picks with no further test."""
+    for name, node in (*_packages_imported(model, region), *_kernels_named(model, region)):
+        if not any(model.tree.contains(root, holder) for holder, _ in model.tests_around(node) for root in region):
+            return name
+    return None
+
+
+def guards_an_operand(model: Model, flag: cst.BaseExpression) -> bool:
+    """As in `is_fast = flag and get_device_capability() > (8, 0)`, where there is no statement's test to follow."""
+    whole: cst.CSTNode = flag
+    later: list[cst.CSTNode] = []
+    while type(parent := model.tree.parent(whole)) is cst.BooleanOperation and type(parent.operator) is cst.And:
+        later += [parent.right] * (parent.left is whole)
+        whole = parent
+    is_test = isinstance(parent, Holder) and parent.test is whole
+    return not is_test and any(site.tie not in PORTABLE for site in model.sites_in(later))
 
 
 def only_probes(model: Model, holder: Holder) -> bool:
@@ -33,6 +71,8 @@ def only_probes(model: Model, holder: Holder) -> bool:
 def has_to_follow(model: Model, holder: Holder, region: list[cst.CSTNode]) -> bool:
     """Whether code can run on any accelerator, or else deals with data that is now there."""
     ties = {site.tie for site in model.sites_in(region)}
+    if not ties & PORTABLE and library_chosen(model, region):
+        return False
     if model.settings.port:
         return bool(ties <= PORTABLE or model.gate_at(holder)) and not model.obstacle_in(region)
     if ties <= PORTABLE:

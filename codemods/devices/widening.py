@@ -32,7 +32,7 @@ from .origins import (
     tests_for_cuda,
     tests_of_switch,
 )
-from .regions import has_to_follow, is_housekeeping, loose_literals, only_probes
+from .regions import guards_an_operand, has_to_follow, is_housekeeping, library_chosen, loose_literals, only_probes
 from .tensor_moves import rewrite_move
 from .tensor_types import rewrite_tensor_type
 
@@ -141,8 +141,10 @@ class Widening:
             self._provide(needed)
         for needed in model.readers_of_fallback(holder, truth):
             self._provide(needed, "without CUDA")
-        if region is None and not model.settings.port and (obstacle := model.obstacle_in(behind)):
-            raise NoFixError(f"{obstacle} is behind the same test, and is for CUDA only")
+        if region is None and not model.settings.port:
+            library = library_chosen(model, behind)
+            if obstacle := f"`{library}`" if library else model.obstacle_in(behind):
+                raise NoFixError(f"{obstacle} is behind the same test, and is for CUDA only")
 
     def open_test(self, test: cst.BaseExpression) -> bool:
         """True if the widened test proves that the machine has an accelerator."""
@@ -281,6 +283,9 @@ class Widening:
         else:
             rewrite.unsafe()
             rewrite_call(rewrite, use)
+        for owner, found in model.destinations(origin):
+            for other, each in (self.enter(owner, each) for each in found.uses if guards_an_operand(owner, each)):
+                other._keep_test_on_cuda(each)
         for owner, found in model.destinations(origin, Model.through_logic):
             if found.holders:
                 rewrite.unsafe()
@@ -308,10 +313,12 @@ class Widening:
 
     def _keep_test_on_cuda(self, atom: cst.BaseExpression) -> None:
         model, rewrite = self._model, self.rewrite
-        if not model.condition(atom).if_true.within(CUDA):
+        if atom in self.opened or not model.condition(atom).if_true.within(CUDA):
             raise NoFixError(f"`{rewrite.code(atom)}` also guards code that only CUDA can run")
         still_cuda = rewrite.written("torch.cuda.is_available()", atom)
-        rewrite.transform(atom, lambda text: layout.fitted(model, atom, f"{text} and {still_cuda}", "and"))
+        if atom not in rewrite.done:
+            rewrite.done.add(atom)
+            rewrite.transform(atom, lambda text: layout.fitted(model, atom, f"{text} and {still_cuda}", "and"))
 
     def port(self, region: list[cst.CSTNode], proves_machine: bool) -> None:
         """Rewrite the CUDA code in a region that other accelerators now reach."""

@@ -213,3 +213,25 @@ def test_xla_is_kept_from_runtime_calls_in_a_project_that_uses_it(project):
 
 def test_a_move_is_not_fixed_without_its_guard():
     assert_refuses(in_function("return torch.cuda.is_available() and x.cuda() or x"), "cannot be widened")
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "return {} and torch.cuda.get_device_capability() > (8, 0)",
+        'return "flash_attention_2" if {} else "sdpa"',
+        'return ["CUDAExecutionProvider"] if {} else []',
+        "if {}:\n    import cupy as xp\nelse:\n    import numpy as xp",
+    ],
+)
+@pytest.mark.parametrize("port", [False, True])
+def test_a_widened_flag_still_keeps_cudas_own_to_cuda(use, port):
+    moving = "flag = torch.cuda.is_available()\nif flag:\n    x = x.cuda()\n"
+    text, _ = fixed(in_function(moving + use.format("flag")), port=port)
+    assert f"flag = {AVAILABLE}" in text
+    assert use.format("flag and torch.cuda.is_available()").partition("\n")[0] in text
+
+
+@pytest.mark.parametrize("choice", ["import cupy", 'n = "flash_attention_2"'])
+def test_a_guard_that_also_picks_a_library_of_cudas(choice):
+    assert_refuses(in_function(f"if torch.cuda.is_available():\n    x = x.cuda()\n    {choice}"), "for CUDA only")
