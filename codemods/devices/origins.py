@@ -1,11 +1,13 @@
 """What a test for CUDA is computed from: a probe of the machine, a check of a device, or the user's switch."""
 
+import re
+
 import libcst as cst
 
 from accel_lint.core.finding import Span
 from accel_lint.facts.machines import CUDA
 from accel_lint.python.model import ANYWHERE, Model, Value, is_truth_of_test
-from accel_lint.python.syntax.nodes import argument, atoms, last_name
+from accel_lint.python.syntax.nodes import STRINGS, argument, atoms, last_name
 
 
 def is_probe(model: Model, node: cst.CSTNode) -> bool:
@@ -28,6 +30,22 @@ def is_cuda_or_cpu_string(model: Model, value: cst.BaseExpression) -> bool:
     """Whether a value is certain to be "cuda" or "cpu", with no index."""
     literals = [other.device_literal(each) for other, each in model.origins(value)]
     return all(each and each.kind in ("cuda", "cpu") and each.ordinal is None for each in literals) and bool(literals)
+
+
+def runs_through_a_list_with_cuda(model: Model, value: cst.BaseExpression) -> bool:
+    """Whether a loop or a test's parameters give a value "cuda" among other devices. No fix changes such a list."""
+    lists: list[cst.BaseExpression] = []
+    for source in model.sources(value):
+        if isinstance(source, cst.For | cst.CompFor):
+            lists.append(source.iter)
+        elif type(source) is cst.Param and (function := model.tree.enclosing(source, cst.FunctionDef)):
+            calls = (each.decorator for each in function.decorators if last_name(each.decorator) == "parametrize")
+            for call in (each for each in calls if type(each) is cst.Call):
+                if source.name.value in re.findall(r"\w+", model.tree.code(call.args[0].value) if call.args else ""):
+                    lists += filter(None, [argument(call, 1, "argvalues")])
+    written = (source for each in lists for source in model.sources(each) if isinstance(source, cst.List | cst.Tuple))
+    literals = (model.device_literal(each) for root in written for each in model.tree.descendants(root, *STRINGS))
+    return any(each and each.kind == "cuda" for each in literals)
 
 
 def is_switch(model: Model, atom: cst.BaseExpression) -> bool:

@@ -29,6 +29,7 @@ from .origins import (
     is_shared,
     is_switch,
     origins_behind,
+    runs_through_a_list_with_cuda,
     tests_for_cuda,
     tests_of_switch,
 )
@@ -247,6 +248,8 @@ class Widening:
             tuple(dict.fromkeys((*idle, *self._own_branches))),
             model.compared_with_cuda(check),
         )
+        if value and runs_through_a_list_with_cuda(model, value):
+            raise NoFixError(f"`{rewrite.code(value)}` comes from a list of devices, which would still name CUDA")
         if type(check) is cst.Attribute:
             self._test_type(check, f"{rewrite.code(check.value)}.device.type", excluded)
             return True

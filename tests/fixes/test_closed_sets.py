@@ -62,3 +62,17 @@ def test_data_does_not_leave_the_cpu_before_a_fallback_that_reads_it_there():
         f"if {guard}:\n    x = x.cuda()\nif not {guard}:\n    return x.numpy()\nreturn x.cpu(), torch.cuda.clock_rate()"
     )
     assert_refuses(in_function(source), "behind the same test is for CUDA only")
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        '@pytest.mark.parametrize("device", ["cpu", "cuda"])\ndef test(device):\n    if True:',
+        'ALL = ("cpu", "cuda")\n@pytest.mark.parametrize("n, device", [(1, "cuda")])\ndef test(n, device):\n    if n:',
+        'ALL = ("cpu", "cuda")\ndef test():\n    for device in ALL:',
+    ],
+)
+def test_a_listed_cuda_is_still_skipped_without_cuda(head):
+    skip = 'if device == "cuda" and not torch.cuda.is_available():\n            pytest.skip()'
+    source = f"import pytest\nimport torch\n{head}\n        {skip}\n        torch.ones(1, device=device).sum()\n"
+    assert skip in fixed(source, port=True)[0]
