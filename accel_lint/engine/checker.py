@@ -29,7 +29,7 @@ UNREADABLE, UNUSED_SUPPRESSION = "unreadable-file", "unused-suppression"
 _NO_INPUTS = Inputs()
 # Bytes, as measured: an object with its share of the tables, and what is known of a file.
 _FOR_AN_OBJECT, _FOR_A_FILE = 200, 4300
-_MOST_ROOM, _LEAST_ROOM = 270 * 2**20, 40 * 2**20
+_MOST_ROOM, _LEAST_ROOM = 270 * 2**20, 70 * 2**20
 _OBJECTS_WORTH_A_SCAN = 500_000
 Task = tuple[str, Settings]
 """A file to check, and how."""
