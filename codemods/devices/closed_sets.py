@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import libcst as cst
 
 from accel_lint.facts.machines import device_types
-from accel_lint.python.model import Model
+from accel_lint.python.model import Branching, Model
 from accel_lint.python.syntax.nodes import argument, elements, last_name, string
 from accel_lint.rule import NoFixError
 
@@ -15,15 +15,21 @@ _NAME_LOOKED_UP = {"getattr": 1, "import_module": 0, "load": 0}
 """The position of the argument that has to name something which exists."""
 
 
-def check(model: Model, device: cst.BaseExpression) -> None:
-    for other, use in uses_of(model, device):
-        for find in (_table, _match, _allow_list, _built_name):
-            if reason := find(other, use):
-                raise NoFixError(reason)
+def check(model: Model, choice: Branching) -> None:
+    picked = [(each.literal.kind, each.value) for each in model.picks(choice) if each.literal]
+    others = {kind for kind, _ in picked} - {"cuda", "cpu"}
+    for other, use in (each for kind, device in picked if kind == "cuda" for each in uses_of(model, device)):
+        reason = _table(other, use) or _match(other, use) or _allow_list(other, use, others) or _built_name(other, use)
+        if reason:
+            raise NoFixError(reason)
+
+
+def _kinds(listed: Iterable[cst.CSTNode]) -> set[str]:
+    return {(string(each) or "").partition(":")[0] for each in listed}
 
 
 def _leaves_out_a_target(model: Model, listed: Iterable[cst.CSTNode]) -> bool:
-    kinds = {(string(each) or "").partition(":")[0] for each in listed}
+    kinds = _kinds(listed)
     served = {machine for kind in kinds for machine in device_types().get(kind, ())}
     return "cuda" in kinds and not served.issuperset(model.settings.target)
 
@@ -60,8 +66,11 @@ def _match(model: Model, use: cst.BaseExpression) -> str | None:
     return None
 
 
-def _allow_list(model: Model, use: cst.BaseExpression) -> str | None:
-    """A port opens such a gate, or reports it."""
+def _allow_list(model: Model, use: cst.BaseExpression, picked_already: set[str]) -> str | None:
+    """A port opens such a gate, or reports it.
+
+    One that turns away a device which the program picks already is no part of its ordinary run.
+    """
     test = model.tree.parent(use)
     if model.settings.port or type(test) is not cst.Comparison:
         return None
@@ -70,7 +79,7 @@ def _allow_list(model: Model, use: cst.BaseExpression) -> str | None:
     refuses = is_in if type(holder) is cst.Assert else False
     if type(holder) is cst.If and (others := holder.orelse if is_in else holder):
         refuses = model.exit_of(others.body) == "refuses" and (others is holder or type(others) is cst.Else)
-    if refuses and "cpu" in map(string, listed) and _leaves_out_a_target(model, listed):
+    if refuses and _kinds(listed) >= {"cpu", *picked_already} and _leaves_out_a_target(model, listed):
         return f"`{model.tree.code(test)}` would turn other accelerators away"
     return None
 

@@ -155,10 +155,13 @@ def is_decision(model: Model, holder: Holder) -> bool:
     return holder in tests_in(model) or model.first_of_chain(holder) in ladders_in(model)
 
 
+def choices_in(model: Model) -> list[Branching]:
+    return sorted({*ladders_in(model), *(model.first_of_chain(each) for each in tests_in(model))}, key=model.span)
+
+
 def devices_picked(model: Model) -> list[cst.BaseExpression]:
     """The "cuda" of each of the file's choices between devices."""
-    firsts = {*ladders_in(model), *(model.first_of_chain(each) for each in tests_in(model))}
-    picked = (each for first in sorted(firsts, key=model.span) for each in model.picks(first))
+    picked = (each for first in choices_in(model) for each in model.picks(first))
     return [each.value for each in picked if each.literal and each.literal.kind == "cuda"]
 
 

@@ -37,7 +37,8 @@ def open_gate(model: Model, gate: Gate) -> Fix:
     for picked in (each for first in chains for each in model.picks(first)):
         if picked.literal and picked.literal.kind == "cuda":
             followers.check_libraries(model, picked.value)
-            closed_sets.check(model, picked.value)
+    for first in chains:
+        closed_sets.check(model, first)
     return rewrite.finish("Let any accelerator in, and port what is behind this")._replace(opens_gate=True)
 
 

@@ -65,9 +65,10 @@ def _placement_fix(model: Model, others: tuple[str, ...]) -> Fix | NoFixError:
         if more := reached - {model.source.path, *others}:
             return _placement_fix(model, tuple(sorted({*others, *more})))
         for each in models:
+            for choice in decisions.choices_in(each):
+                closed_sets.check(each, choice)
             for device in decisions.devices_picked(each):
                 followers.check_libraries(each, device)
-                closed_sets.check(each, device)
                 followers.follow_tests(widening, each, device)
         widening.rewrite.unsafe()
         return widening.rewrite.finish(_MOVES_PROGRAM)

@@ -46,6 +46,13 @@ def test_a_table_that_has_the_target():
     assert "kind = accel.device().type" in fixed(source, target=["xpu"])[0]
 
 
+def test_a_list_that_turns_away_a_device_picked_already():
+    pick = 'kind = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"\n'
+    gate = "x.to(kind)\nif n:\n    assert kind in {}"
+    assert "torch.cuda" not in fixed(in_function(pick + gate.format(("cpu", "cuda"))))[0]
+    assert_refuses(in_function(pick + gate.format(("cpu", "cuda", "mps"))), "would turn other accelerators away")
+
+
 @pytest.mark.parametrize("rest", ["", "else:\n    raise ValueError(kind)"])
 def test_where_the_rest_have_no_branch_they_take_cudas(rest):
     assert 'if kind != "cpu":\n        n = 64' in fixed(in_function(PICK + CHAIN + rest))[0]
