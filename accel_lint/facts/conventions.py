@@ -49,7 +49,12 @@ def words(name: str) -> tuple[str, ...]:
 
 def says(role: str, *names: str) -> bool:
     """Whether one of `names` fits a pattern under `[names]` in vocabulary.toml."""
-    return any(re.search(table("vocabulary")["names"][role], name) for name in names)
+    return any(map(_pattern_of(role).search, names))
+
+
+@cache
+def _pattern_of(role: str) -> re.Pattern[str]:
+    return re.compile(table("vocabulary")["names"][role])
 
 
 def is_device_name(name: str) -> bool:

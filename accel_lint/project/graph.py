@@ -14,6 +14,7 @@ from accel_lint.project.packages import (
     is_rival,
     is_test_path,
     locate,
+    module_name,
     packages_above,
     rest_after,
     source_folders,
@@ -82,7 +83,7 @@ def _wanted(project: Project, path: str, word: str, with_tests: bool) -> Iterato
 
 def is_named_in_string(project: Project, path: str) -> bool:
     """As for `importlib.import_module("package.kernels")`, or a registry of modules that are loaded on demand."""
-    name = os.path.basename(stem_of(path))
+    name = module_name(path)
     quoted = re.compile(rb"[\"'][\w.]*%b[\w.:]*[\"']" % re.escape(os.fsencode(name)))
     for other in (each for each in _wanted(project, path, name, with_tests=False) if project.has_match(each, quoted)):
         names = (
@@ -123,7 +124,7 @@ def _star_importers(project: Project, home: str, with_tests: bool) -> list[str]:
 
 def _imports_from(project: Project, importer: str, home: str, *words: str) -> list[Import]:
     """A file's imports of these names from the module at `home`."""
-    by_ending, module = project.memo(_imports_by_ending, importer), os.path.basename(stem_of(home))
+    by_ending, module = project.memo(_imports_by_ending, importer), module_name(home)
     named = (each for word in words for holder in (module, "") for each in by_ending.get((holder, word), ()))
     return [each for each in named if len(rest_after(project, importer, each.path, home) or ()) == 1]
 
@@ -136,13 +137,17 @@ def _imports_by_ending(project: Project, path: str) -> dict[tuple[str, ...], lis
     return found
 
 
-def _reaches(project: Project, importer: str, imported: Import, path: str) -> bool:
+def _imports_holder(project: Project, importer: str, path: str) -> bool:
     """Whether an import gives the module at `path`, or a package above it."""
-    dotted, bound, *_ = imported
     holders = [path, *(os.path.join(folder, "__init__.py") for folder in packages_above(project, path))]
-    if bound == dotted.partition(".")[0]:  # `import a.b.c` binds `a`
-        return any(rest_after(project, importer, dotted, each) is not None for each in holders)
-    return any(rest_after(project, importer, dotted, each) in ([], ["*"]) for each in holders)
+    endings = {"*", *map(module_name, holders)}
+    for dotted, bound, *_ in index_of(project, importer).imports:
+        is_whole = bound == dotted.partition(".")[0]  # `import a.b.c` binds `a`
+        if is_whole or dotted.rpartition(".")[2] in endings:
+            rests = (rest_after(project, importer, dotted, each) for each in holders)
+            if any(rest is not None if is_whole else rest in ([], ["*"]) for rest in rests):
+                return True
+    return False
 
 
 def defining(project: Project, word: str) -> Iterator[FileIndex]:
@@ -200,7 +205,7 @@ def _spells_out(project: Project, path: str, word: str, home: str, has_star: boo
     is_written = project.has_match(path, attribute_pattern(word))
     return (
         is_written
-        and any(_reaches(project, path, each, home) for each in index_of(project, path).imports)
+        and project.memo(_imports_holder, path, home)
         and word in index_of(project, path, word).attributes
     )
 
@@ -227,7 +232,7 @@ class Loaded(NamedTuple):
 
 def loaded_with(project: Project, path: str, importer: str | None = None) -> Loaded:
     """What importing a module imports in turn. The packages above `importer` have been begun already."""
-    return project.memo(_loaded_with, path, tuple(packages_above(project, importer or path)))
+    return project.memo(_loaded_with, path, packages_above(project, importer or path))
 
 
 def _loaded_with(project: Project, path: str, begun: tuple[str, ...]) -> Loaded:

@@ -10,28 +10,28 @@ from accel_lint.project.view import Project
 _PACKAGING = ("setup.py", "setup.cfg", "pyproject.toml", "PKG-INFO")
 _SOURCE_FOLDERS = ("", "src", "python", "lib")
 _TEST_PATH = re.compile(r"(?:^|/)(?:tests?|testing|benchmarks?|examples?)/|(?:^|/)(?:test_|bench|conftest)|_test\.py$")
+_folder_of = lru_cache(maxsize=1 << 13)(os.path.dirname)
 
 
 def _module_file(project: Project, stem: str) -> str | None:
     return next(filter(project.is_file, (os.path.join(stem, "__init__.py"), f"{stem}.py")), None)
 
 
-def packages_above(project: Project, path: str) -> list[str]:
+def packages_above(project: Project, path: str) -> tuple[str, ...]:
     """The folders with an `__init__.py` that hold `path`, innermost first."""
-    found = []
-    while (folder := os.path.dirname(path)) != path and folder.startswith(project.root):
-        found += [folder] if project.is_file(os.path.join(folder, "__init__.py")) else []
-        path = folder
-    return found
+    return project.memo(_packages_from, _folder_of(path))
+
+
+def _packages_from(project: Project, folder: str) -> tuple[str, ...]:
+    if not folder.startswith(project.root):
+        return ()
+    own = (folder,) if project.is_file(os.path.join(folder, "__init__.py")) else ()
+    return own + (packages_above(project, folder) if _folder_of(folder) != folder else ())
 
 
 def top_package(project: Project, path: str) -> str:
     """The outermost of `packages_above`; empty if there is none."""
-    return project.memo(_top_package, os.path.dirname(path))
-
-
-def _top_package(project: Project, folder: str) -> str:
-    return (packages_above(project, os.path.join(folder, "")) or [""])[-1]
+    return (packages_above(project, path) or ("",))[-1]
 
 
 def is_rival(project: Project, own: str, other: str) -> bool:
@@ -84,7 +84,7 @@ def locate(project: Project, importer: str, name: str) -> tuple[str, tuple[str, 
     """The project's file that a dotted name leads into, and the parts of the name that are left."""
     if name.partition(".")[0] in ("torch", "os", "sys", "typing"):
         return None
-    return project.memo(_locate, os.path.dirname(importer), name)
+    return project.memo(_locate, _folder_of(importer), name)
 
 
 def is_top_package(project: Project, path: str) -> bool:
@@ -107,16 +107,22 @@ def stem_of(path: str) -> str:
     return os.path.dirname(path) if os.path.basename(path) == "__init__.py" else os.path.splitext(path)[0]
 
 
+@lru_cache(maxsize=4096)
+def module_name(path: str) -> str:
+    """The last part of a module's or package's dotted name."""
+    return os.path.basename(stem_of(path))
+
+
 def join(package: str, name: str) -> str:
     return package + name if package.endswith(".") else f"{package}.{name}"
 
 
 def rest_after(project: Project, importer: str, dotted: str, path: str) -> list[str] | None:
     """What is left of a dotted name in `importer` once it has led to the module at `path`; None if it does not."""
-    parts, dots = dotted.lstrip(".").split("."), len(dotted) - len(dotted.lstrip("."))
-    stem, folder = stem_of(path), os.path.dirname(importer)
-    if not dots and os.path.basename(stem) not in parts:
+    if dotted[:1] != "." and module_name(path) not in dotted:
         return None
+    parts, dots = dotted.lstrip(".").split("."), len(dotted) - len(dotted.lstrip("."))
+    stem, folder = stem_of(path), _folder_of(importer)
     for start in [os.path.normpath(folder + "/.." * (dots - 1))] if dots else project.memo(search_folders, folder):
         below = stem[len(start) :].split(os.sep)[1:]
         if (stem + os.sep).startswith(start + os.sep) and (below or dots) and parts[: len(below)] == below:

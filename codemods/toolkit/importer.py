@@ -202,8 +202,9 @@ def _name_order(name: str) -> tuple[int, str]:
 @memoized(_USUAL_WIDTH)
 def _longest_line(model: Model) -> int:
     """How wide an import may get: as wide as the file has shown that its code may be."""
-    widths = (len(line.rstrip()) for line in model.outline.masked.split("\n") if "$" not in line)
-    return max([_USUAL_WIDTH, *widths])
+    wide = re.finditer(rf"(?m)^.{{{_USUAL_WIDTH},}}", model.source.text)
+    lines = (model.outline.masked[each.start() : each.end()] for each in wide)
+    return max([_USUAL_WIDTH, *(len(line.rstrip()) for line in lines if "$" not in line)])
 
 
 def _above_indented_comments(model: Model, start: int) -> int:

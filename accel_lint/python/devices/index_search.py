@@ -133,6 +133,6 @@ class _Search:
         for at in self._outline.word_offsets(name):
             after = _NEXT.match(self._text, at + len(name))
             if after and after[1] == "(" and not self._outline.follows(("def", "class"), at):
-                named = re.compile(rf"\b{word}\s*=(?!=)").search(self._text, at, self._outline.logical_line_end(at))
+                named = re.compile(rf"\b{word}\s*=(?!=)").search(self._text, at, self._outline.logical_line(at).end)
                 if named or "*" not in before:
                     self.follow_values((named or after).end(), 1, skip=0 if named else position)

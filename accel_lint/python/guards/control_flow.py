@@ -28,7 +28,7 @@ from accel_lint.python.guards.vendors import after_import, vendor_packages
 from accel_lint.python.semantic import flow
 from accel_lint.python.semantic.definitions import functions
 from accel_lint.python.semantic.names import imported_path
-from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.memo import memoized, remembered
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import COMPREHENSIONS, argument, is_constant, last_name, small_statements, string
 
@@ -137,7 +137,7 @@ def _in_case(module: Module, statement: cst.Match, case: cst.MatchCase, judge: J
     return found
 
 
-@memoized()
+@remembered
 def _narrowing(module: Module, block: cst.CSTNode) -> list[int]:
     """The positions in a block of at least the statements that may keep a machine from those after them."""
     masked = module.outline.masked
@@ -167,7 +167,7 @@ def _may_narrow(module: Module, span: Span, block: cst.CSTNode) -> bool:
     return bool(may_check or _MAY_NARROW.search(masked, *span))
 
 
-@memoized()
+@remembered
 def _vendor_imports(module: Module) -> list[int]:
     return module.import_offsets({"cuda", *vendor_packages(module.settings)})
 

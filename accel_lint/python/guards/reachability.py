@@ -8,7 +8,7 @@ pair of these, for its two outcomes, and `not` swaps them. So equivalent guards 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from operator import and_, or_
 from typing import NamedTuple
 
@@ -28,6 +28,8 @@ class Evidence(Enum):
     AFTER_VENDOR = "it failed a test for some other vendor"
     AFTER_GENERIC = "the generic API was tried, and is missing or found nothing"
     VERSION_CHECKED = "a version was compared"
+
+    __hash__ = object.__hash__  # `Enum` has its own in Python, and these are always in sets
 
 
 Facts = frozenset[Evidence | str]
@@ -130,6 +132,7 @@ def _shared(facts: tuple[Facts | None, ...], turns: frozenset[Turn]) -> Reach:
     return ANYWHERE if facts == ANYWHERE.facts else Reach(facts, turns)
 
 
+@lru_cache(maxsize=4096)
 def on(machines: frozenset[str], *facts: Evidence | str) -> Reach:
     return _shared(tuple(frozenset(facts) if each in machines else None for each in _ORDER), frozenset())
 

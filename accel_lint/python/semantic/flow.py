@@ -9,7 +9,7 @@ import libcst as cst
 
 from accel_lint.python.semantic import scopes
 from accel_lint.python.semantic.exposure import is_named_by_importers, is_script
-from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.memo import memoized, remembered
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
     argument,
@@ -45,7 +45,7 @@ class Flow:
         self.exits[:0] = [lambda: True] * is_open
 
 
-@memoized()
+@remembered
 def returns(module: Module, function: cst.FunctionDef) -> list[cst.Return]:
     offsets = (match.start() for match in _RETURN.finditer(module.outline.masked, *module.tree.span(function)))
     near = module.tree.nodes_near(offsets, (cst.Return,))

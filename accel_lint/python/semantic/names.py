@@ -8,7 +8,7 @@ from accel_lint.facts.conventions import says
 from accel_lint.facts.tables import table
 from accel_lint.project.packages import join
 from accel_lint.python.semantic.scopes import Binding, reaching
-from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.memo import memoized, remembered
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, dotted, is_constant, last_name, string
 
@@ -41,7 +41,7 @@ def imported_name(module: Module, alias: cst.ImportAlias) -> str:
     return last if last in ("torch", "get_accelerator") else path
 
 
-@memoized()
+@remembered
 def star_imports(module: Module) -> list[str]:
     found = module.index.imports if _STAR.search(module.outline.masked) else ()
     return [each.path.removesuffix(".*") for each in found if each.bound == "*"]
@@ -116,6 +116,6 @@ def device_member(module: Module, node: cst.CSTNode) -> str:
     return qualified(module, node) or ""
 
 
-@memoized()
+@remembered
 def _device_aliases(module: Module) -> set[str]:
     return set().union(*map(module.aliases_of, (CUDA_WORD, ACCELERATOR_WORD, *OTHER_VENDOR_WORDS)))

@@ -2,14 +2,15 @@
 
 import re
 from bisect import bisect_right
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import libcst as cst
 
-from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.memo import memoized, remembered
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import COMPREHENSIONS, SEQUENCES, dotted, elements
 
+_SCOPES = frozenset({cst.FunctionDef, cst.Lambda, cst.ClassDef, *COMPREHENSIONS})
 _BINDS_ITS_NAME = (cst.Param, cst.FunctionDef, cst.ClassDef, cst.MatchAs, cst.MatchStar)
 _ASSIGNED = re.compile(r"\s*(?::[^=\n]+|[-+*/|&]|\)*\s*,[\w\s.,()]*?|\)+\s*)?=[^=]")
 _DECLARATIONS = re.compile(r"global[ \t]([\w, \t]+)"), re.compile(r"nonlocal[ \t]([\w, \t]+)")
@@ -26,19 +27,20 @@ class Binding(NamedTuple):
 
 def scope_of(module: Module, node: cst.CSTNode) -> cst.CSTNode:
     """The function, lambda, class, comprehension or module in which `node` is evaluated."""
-    holder = module.tree.parent(node)
-    is_parameter = type(holder) is cst.Param and holder.name is node
-    for child, parent in module.tree.lineage(node):
-        if type(parent) is cst.FunctionDef or type(parent) is cst.Lambda:
-            if child is parent.body or (is_parameter and child is parent.params):
-                return parent
-        elif type(parent) is cst.ClassDef:
-            if child is parent.body:
-                return parent
-        elif type(parent) in COMPREHENSIONS and not (type(holder) is cst.NamedExpr and holder.target is node):
-            if not module.tree.contains(parent.for_in.iter, node):  # type: ignore[attr-defined]
-                return parent
+    parent_of, child = module.tree.parent, node
+    holder = parent = parent_of(node)
+    while parent is not None:
+        if type(parent) in _SCOPES and _is_evaluated_in(module, parent, child, holder, node):
+            return parent
+        child, parent = parent, parent_of(parent)
     return module.tree.root
+
+
+def _is_evaluated_in(module: Module, scope: Any, child: cst.CSTNode, holder: Any, node: cst.CSTNode) -> bool:
+    if type(scope) in COMPREHENSIONS:
+        is_walrus = type(holder) is cst.NamedExpr and holder.target is node
+        return not is_walrus and not module.tree.contains(scope.for_in.iter, node)
+    return child is scope.body or (type(child) is cst.Parameters and type(holder) is cst.Param and holder.name is node)
 
 
 def function_of(module: Module, node: cst.CSTNode) -> cst.FunctionDef | cst.Lambda | None:
@@ -91,7 +93,7 @@ def is_read(module: Module, name: cst.Name) -> bool:
     return binding is None or type(binding.node) is cst.AugAssign
 
 
-@memoized()
+@remembered
 def _declaring_offsets(module: Module) -> dict[str, list[int]]:
     found: dict[str, list[int]] = {}
     for match in (match for each in _DECLARATIONS for match in each.finditer(module.outline.masked)):
@@ -102,8 +104,8 @@ def _declaring_offsets(module: Module) -> dict[str, list[int]]:
 
 def _declarations(module: Module, word: str) -> dict[cst.CSTNode, bool]:
     """The scopes that declare a name `global` (True) or `nonlocal` (False)."""
-    found = {}
-    for statement in module.tree.nodes_near(_declaring_offsets(module).get(word, ()), (cst.Global, cst.Nonlocal)):
+    found, offsets = {}, _declaring_offsets(module).get(word)
+    for statement in module.tree.nodes_near(offsets, (cst.Global, cst.Nonlocal)) if offsets else ():
         assert isinstance(statement, cst.Global | cst.Nonlocal)
         scope = scope_of(module, statement)
         if scope is not module.tree.root and any(item.name.value == word for item in statement.names):
@@ -111,14 +113,14 @@ def _declarations(module: Module, word: str) -> dict[cst.CSTNode, bool]:
     return found
 
 
-@memoized()
+@remembered
 def _written_in(module: Module, scope: cst.CSTNode, word: str) -> list[Binding]:
     names = (name for name in module.tree.names_that_may_bind(word, scope) if is_variable(module, name))
     found = (binding_at(module, name) for name in names)
     return [binding for binding in found if binding and scope_of(module, binding.target) is scope]
 
 
-@memoized()
+@remembered
 def owner(module: Module, scope: cst.CSTNode, word: str) -> cst.CSTNode:
     """The scope to which a name used in `scope` belongs."""
     declared, start = _declarations(module, word), scope
@@ -130,7 +132,7 @@ def owner(module: Module, scope: cst.CSTNode, word: str) -> cst.CSTNode:
     return module.tree.root
 
 
-@memoized()
+@remembered
 def bindings_in(module: Module, scope: cst.CSTNode, word: str) -> list[Binding]:
     """Every binding of a scope's own name, in order."""
     others = (other for other in _declarations(module, word) if owner(module, other, word) is scope)
@@ -144,7 +146,7 @@ def visible(module: Module, word: str, at: cst.CSTNode) -> list[Binding]:
     return bindings_in(module, owner(module, scope_of(module, at), word), word)
 
 
-@memoized()
+@remembered
 def reaching(module: Module, name: cst.Name) -> list[Binding]:
     """The bindings whose value a read of `name` may see."""
     found = visible(module, name.value, name)
@@ -164,7 +166,7 @@ def reaching(module: Module, name: cst.Name) -> list[Binding]:
     return list(dict.fromkeys(seen)) + elsewhere or found
 
 
-@memoized()
+@remembered
 def _timeline(
     module: Module, scope: cst.CSTNode, word: str, function: cst.CSTNode | None
 ) -> tuple[list[Binding], list[int], list[Binding]]:
@@ -205,7 +207,7 @@ def _on_other_branch(module: Module, earlier: cst.CSTNode, later: cst.CSTNode) -
     )
 
 
-@memoized()
+@remembered
 def _reads_in(module: Module, scope: cst.CSTNode, word: str) -> dict[int, list[cst.Name]]:
     reached: dict[int, list[cst.Name]] = {}
     for name in module.tree.in_order(module.tree.names(word, scope)):
@@ -238,13 +240,13 @@ def ancestry(module: Module, definition: cst.ClassDef) -> tuple[cst.ClassDef, ..
     return (definition, *(ancestor for base in bases for ancestor in ancestry(module, base)))
 
 
-@memoized()
+@remembered
 def attributes_named(module: Module, word: str, scope: cst.CSTNode) -> list[cst.Attribute]:
     parents = ((name, module.tree.parent(name)) for name in module.tree.names(word, scope))
     return module.tree.in_order(each for name, each in parents if type(each) is cst.Attribute and each.attr is name)
 
 
-@memoized()
+@remembered
 def assigned_attributes(module: Module, word: str, scope: cst.CSTNode) -> list[Binding]:
     masked, mentions = module.outline.masked, module.outline.word_offsets(word, *module.tree.span(scope))
     offsets = (at for at in mentions if module.outline.follows(".", at) and _ASSIGNED.match(masked, at + len(word)))

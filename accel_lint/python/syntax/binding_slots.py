@@ -5,11 +5,10 @@ import re
 from accel_lint.python.syntax.layout import Body, Slot
 from accel_lint.python.syntax.outline import Outline
 
-_BINDS_OTHERWISE = re.compile(r"\b(?:import|def|class|for|as|case|del)\b|[;:]")
-_DECLARES = re.compile(r"\b(?:import|def|class)\b")
-_CALL = re.compile(r"\w\(")
-_IS_ASSIGNED = re.compile(r"[\s\w,.()[\]*]*?:?=(?!=)")
-_LONGEST_LOOK_BACK = 2000  # for each word of a huge statement it would take quadratic time
+_DECLARES = re.compile(r"import\b|def\b|class\b|case\b|as[ \t]+\Z|for\b(?:(?!\bin\b).)*\Z")
+_MAY_BE_TARGET = re.compile(r"[ \t)]*(?:(?P<colon>:=?)|[],]|(?:[-+*/%@&|^]+|<<|>>)?=(?!=))")
+_ASSIGNS = re.compile(r"=(?!=)(?:(?<![=!<>]=)|(?<=<<=)|(?<=>>=))")
+_LONGEST_LINE = 2000  # for each word of a huge statement it would take quadratic time
 
 
 def slots_that_may_bind(body: Body, word: str) -> list[Slot]:
@@ -17,28 +16,29 @@ def slots_that_may_bind(body: Body, word: str) -> list[Slot]:
     slots = dict.fromkeys(map(body.slot, definitions.get(word, ())))
     if owner and outline.masked.find(word, owner.span.start, body.span.start) >= 0:
         slots[owner] = None
-    for at, end in rest:
-        while (at := outline.find_word(word, at, end)) >= 0:
-            slot = body.slot_at(at)
-            while not slot.name and (inner := slot.body_at(at)):
-                slot = inner.slot_at(at)
-            if slot.name == word if slot.name else slot not in slots and _may_bind(outline, slot.span.start, at, word):
-                slots[slot] = None
-            at = max(slot.span.end, at + 1) if slot.name else at + len(word)
+    for span in rest:
+        for at in outline.word_offsets(word, *span):
+            if _may_bind(outline, at, at + len(word)):
+                slot = body.slot_at(at)
+                while not slot.name and (inner := slot.body_at(at)):
+                    slot = inner.slot_at(at)
+                if not slot.name or slot.name == word:
+                    slots[slot] = None
     return [*slots]
 
 
-def _may_bind(outline: Outline, statement: int, start: int, word: str) -> bool:
-    masked, end = outline.masked, start + len(word)
-    if start - statement > _LONGEST_LOOK_BACK:
-        return True
+def _may_bind(outline: Outline, start: int, end: int) -> bool:
+    masked = outline.masked
     if masked[start] == "$":
-        return ":=" in outline.text[end : end + 4]
-    if masked[start - 1 : start] == "." or masked[end : end + 1] in (".", "(", "["):
-        return bool(_DECLARES.search(masked, statement, start))
-    head = masked[statement:start]
-    if _BINDS_OTHERWISE.search(head) or ("=" not in head and not _CALL.search(head)):
+        return outline.text[end : end + 20].lstrip().startswith(":=")
+    if masked[start - 1 : start] == ".":
+        return False
+    line, line_end = outline.logical_line(start)
+    if line_end - line > _LONGEST_LINE or _DECLARES.search(masked, line, start):
         return True
-    return bool(_IS_ASSIGNED.match(masked, end)) and (
-        ":=" in masked[end : end + 4] or head.count("(") == head.count(")") or not _CALL.search(head)
-    )
+    if not (target := _MAY_BE_TARGET.match(masked, end)):
+        return False
+    if target["colon"]:
+        return target["colon"] == ":=" or masked[line:start].rstrip(" \t(")[-1:] in ("", ";", ":")
+    signs = (each.start() for each in _ASSIGNS.finditer(masked, end, line_end))
+    return any(masked.count("(", line, at) == masked.count(")", line, at) for at in signs)

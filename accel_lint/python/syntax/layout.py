@@ -70,7 +70,7 @@ class Slot:
         self.is_function = False
         self.hollow: list[Body] = []
         at, masked = span.start, outline.masked
-        while masked[at] == "@" and (following := _CODE.search(masked, outline.logical_line_end(at), span.end)):
+        while masked[at] == "@" and (following := _CODE.search(masked, outline.logical_line(at).end, span.end)):
             at = following.start()
         if definition := PYTHON_DEFINITION.match(masked, at):
             self.name, self.is_function = definition[1], not definition[0].startswith("class")
@@ -95,7 +95,7 @@ class Slot:
         return Excerpt(f"{text}{whole[start:end]}\n", shifts, is_wrapped)
 
     def _leave_out(self, outline: Outline, clause: Span, index: int, least: int) -> None:
-        header_end = outline.logical_line_end(clause.start)
+        header_end = outline.logical_line(clause.start).end
         if clause.end - header_end > least:
             self.hollow.append(Body(outline, Span(header_end, clause.end), self, index))
 

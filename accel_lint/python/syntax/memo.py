@@ -74,3 +74,16 @@ def memoized(on_cycle: Any = None) -> Callable[[Question[M, P, T]], Question[M, 
         return ask
 
     return decorate
+
+
+def remembered(answer: Question[M, P, T]) -> Question[M, P, T]:
+    """A quicker `memoized` for the commonest questions. Nothing that they ask in turn may go round in a circle."""
+
+    @wraps(answer)
+    def ask(module: M, /, *arguments: Any) -> T:
+        result: T = module.memo.get(key := (answer, *arguments), _UNASKED)
+        if result is _UNASKED:
+            result = module.memo[key] = answer(module, *arguments)  # type: ignore[call-arg]
+        return result
+
+    return ask  # type: ignore[return-value]

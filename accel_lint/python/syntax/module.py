@@ -88,7 +88,7 @@ class Module(Document):
     @property
     def seems_valid(self) -> bool:
         is_large = self.is_lazy and len(self.source.text) > _ALWAYS_VALIDATED
-        return is_large and self.outline.is_regular and "\n<<<<<<<" not in self.outline.masked
+        return is_large and self.outline.is_regular and "<<<<<<<" not in self.outline.masked
 
     def validate(self) -> None:
         try:
@@ -218,7 +218,7 @@ class Module(Document):
 
     def statement_at(self, offset: int) -> Span:
         start = self.source.line_at(self.outline.logical_line_start(offset)).start
-        return Span(start, self.outline.logical_line_end(start))
+        return Span(start, self.outline.logical_line(offset).end)
 
     def open(self: M, path: str) -> M | None:
         """Another module of the project; None if it cannot be read."""

@@ -1,7 +1,7 @@
 """A LibCST tree whose statements are parsed when they are first asked for."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields
 from typing import Any, TypeVar
 from weakref import WeakSet
@@ -53,6 +53,7 @@ class Tree:
         self.has_gaps = False
         self.readers = 1
         self._parents: dict[cst.CSTNode, cst.CSTNode] = {}
+        self.parent: Callable[[cst.CSTNode], cst.CSTNode | None] = self._parents.get
         self._pieces: dict[cst.CSTNode, Piece] = {}
         self._tops: dict[cst.CSTNode, cst.CSTNode] = {}
         self._spans: dict[cst.CSTNode, int] = {}
@@ -145,20 +146,28 @@ class Tree:
         self._spans.update(canvas.spans)
         return self._add(Piece(node, [*canvas.parents], slot, None))
 
-    def _slots_down_to(self, offset: int) -> Iterator[Slot]:
+    def _slots_down_to(self, offset: int) -> list[Slot]:
+        found: list[Slot] = []
         body: Body | None = self._bodies[self.root]
         while body and body.spans:
-            yield (slot := body.slot_at(offset))
-            body = slot.body_at(offset)
+            found.append(slot := body.slot_at(offset))
+            body = slot.body_at(offset) if slot.hollow else None
+        return found
 
-    def _pieces_at(self, offsets: Iterable[int], with_branches: bool = False) -> Iterable[Piece]:
+    def _pieces_at(self, offsets: Iterable[int], with_branches: bool = False) -> list[Piece]:
+        """The statements at `offsets`, and with `with_branches` the `if`, `try` and so on around them."""
         if not self.is_lazy:
             return [self._pieces[self.root]] if any(True for _ in offsets) else []
         slots: dict[Slot, None] = {}
+        start = end = 0
         for offset in offsets:
-            *around, innermost = self._slots_down_to(offset)
-            slots.update(dict.fromkeys([*(each for each in around if with_branches and not each.name), innermost]))
-        return map(self._load, slots)
+            if not start <= offset < end:
+                *around, innermost = self._slots_down_to(offset)
+                if with_branches:
+                    slots.update((each, None) for each in around if not each.name)
+                slots[innermost] = None
+                start, end = (0, 0) if innermost.hollow else innermost.span
+        return [*map(self._load, slots)]
 
     def nodes_near(self, offsets: Iterable[int], types: Sequence[type[N]]) -> list[N]:
         """The nodes of these types in the statements at `offsets` and in the branches around them, and perhaps more."""
@@ -205,9 +214,6 @@ class Tree:
         self._tops[node] = top
         return self._pieces[top]
 
-    def parent(self, node: cst.CSTNode) -> cst.CSTNode | None:
-        return self._parents.get(node)
-
     def lineage(self, node: cst.CSTNode) -> Iterator[tuple[cst.CSTNode, cst.CSTNode]]:
         """(child, parent) from `node` up to the module."""
         while (parent := self._parents.get(node)) is not None:
@@ -215,10 +221,16 @@ class Tree:
             node = parent
 
     def enclosing(self, node: cst.CSTNode, *types: type[N]) -> N | None:
-        return next((parent for _, parent in self.lineage(node) if type(parent) in types), None)  # type: ignore[return-value]
+        found = self.parent(node)
+        while found is not None and type(found) not in types:
+            found = self.parent(found)
+        return found  # type: ignore[return-value]
 
     def contains(self, outer: cst.CSTNode, node: cst.CSTNode) -> bool:
-        return outer is node or any(parent is outer for _, parent in self.lineage(node))
+        found: cst.CSTNode | None = node
+        while found is not None and found is not outer:
+            found = self.parent(found)
+        return found is not None
 
     def statement(self, node: cst.CSTNode) -> cst.CSTNode:
         """The line or compound statement, directly in a block, that holds `node`."""
