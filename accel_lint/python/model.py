@@ -268,6 +268,7 @@ class Model(Module):
     compares_setting = classmethod(configs.compares_setting)
     default_loads = classmethod(configs.default_loads)
     defaults_near = classmethod(configs.defaults_near)
+    is_setting_unread = classmethod(configs.is_unread)
     may_be_given = staticmethod(configs.may_be_given)
     project_imports = staticmethod(graph.is_imported)
     accelerator_names = lightning.accelerator_names

@@ -39,7 +39,7 @@ def device_in_config(setting: Setting | Malformed, document: Document) -> Iterat
     So are `accelerator: gpu` for Lightning, `backend: nccl` and `attn_implementation: flash_attention_2`. A file counts
     if the code or an option's default names it, if Hydra composes it, or if such a file includes it, and no later file
     overrides the setting. A port also reports the files that a program may be given, unless the default or one beside
-    them does without CUDA.
+    them does without CUDA. A setting that the code is seen never to take from what it parses is left out.
 
     The unsafe fix writes `accelerator: auto`. A device has no fix, as the program must learn to choose one.
     """
@@ -60,7 +60,8 @@ def device_in_config(setting: Setting | Malformed, document: Document) -> Iterat
         targets &= frozenset().union(*(each.targets for each in loads))
     elif not document.settings.port or Model.default_loads(project, path) or not _is_only_choice(setting, document):
         return
-    yield Hazard(setting.span, message, targets, setting)
+    if not Model.is_setting_unread(project, path, setting):
+        yield Hazard(setting.span, message, targets, setting)
 
 
 def _tie(setting: Setting, document: Document) -> tuple[str, frozenset[str]] | None:

@@ -186,3 +186,49 @@ def test_port_reports_other_files_unless_the_default_is_portable(project, defaul
 def test_keys_that_tie_a_program(project, setting):
     program = reader('"run.yaml"').replace("device", setting.partition(":")[0])
     project.check({"train.py": program, "run.yaml": f"{setting}  # ACC840\n"})
+
+
+@pytest.mark.parametrize(
+    ("use", "is_reported"),
+    [
+        ("print(torch.ones(1).device)", False),
+        ("yaml.dump(config, open('out.yml', 'w'))", False),
+        ("Net(**config['model'])", False),
+        ("helpers.depth(config)", False),
+        ("config['run']['seed'] + 1", False),
+        ("helpers.place(config)", True),
+        ("x.to(config.get('run', {}).get('device'))", True),
+        ("Net(**config['run'])", True),
+        ("Munch(config)", True),
+        ("x.to(config[input()])", True),
+        ("net.config = config", True),
+        ("x.to(helpers.read(input())['run']['device'])", True),
+        ("list(map(yaml.safe_load, files))", True),
+        ("ultralytics.train(PATH)", True),
+    ],
+)
+def test_a_setting_is_read_from_what_is_parsed(project, use, is_reported):
+    train = "import helpers, torch, ultralytics, yaml\nPATH = 'config.yml'\nconfig = helpers.read(PATH)\n"
+    helpers = """
+        from yaml import safe_load
+        def read(path):
+            return safe_load(open(path))
+        def depth(config):
+            return range(config["model"]["depth"])
+        def place(config):
+            return torch.device(config["run"]["device"])
+        """
+    files = {
+        "train.py": f"{train}range(config['epochs'])\n{use}\n",
+        "helpers.py": helpers,
+        "config.yml": "epochs: 1\nmodel: {depth: 2}\nrun: {seed: 1, device: cuda}\n",
+    }
+    assert len(project.write(files).found(select=["ACC840"])) == is_reported
+
+
+@pytest.mark.parametrize(
+    "text", ["device: &d cuda\nmodel: {place: *d}\n", "device: cuda\nmodel:\n  place: ${device}\n"]
+)
+def test_a_setting_is_read_through_another(project, text):
+    train = "import torch, yaml\nNet(**yaml.safe_load(open('config.yml'))['model']).device\n"
+    assert project.write({"train.py": train, "config.yml": text}).found() == [("config.yml", 1, "ACC840")]

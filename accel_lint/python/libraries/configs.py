@@ -9,6 +9,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from accel_lint.core import globs
+from accel_lint.core.finding import Span
 from accel_lint.core.targets import NOT_CUDA
 from accel_lint.facts.conventions import says
 from accel_lint.facts.tables import table
@@ -18,16 +19,17 @@ from accel_lint.project.packages import is_test_path
 from accel_lint.project.view import Project
 from accel_lint.python.builds.list_flow import key_of
 from accel_lint.python.devices.verdict import broken_on
+from accel_lint.python.libraries.config_reads import PARSERS, Keys, is_never_taken
 from accel_lint.python.libraries.paths import meanings, spellings, whole_path
-from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic import flow, scopes, values
 from accel_lint.python.semantic.exposure import has_tests
 from accel_lint.python.semantic.names import callee
+from accel_lint.python.semantic.options import option_call
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import STRINGS, argument, last_name, string
 from accel_lint.scripts.hydra import Part, composed
-from accel_lint.scripts.structured import at, data_of, settings_of
+from accel_lint.scripts.structured import Setting, at, data_of, settings_of
 
-Keys = tuple[str, ...]
 _FILE_NAME = re.compile(r"(?<!\w)\w*\.(?:ya?ml|json|toml)(?![\w.])")
 _SAME_FORMAT = {".yaml": (".yaml", ".yml"), ".yml": (".yaml", ".yml")}
 
@@ -41,6 +43,8 @@ class Load(NamedTuple):
     later: tuple[Part, ...] = ()
     read: frozenset[str] | None = None
     """The keys at the top that the program reads, if all of them can be seen."""
+    path_at: Span | None = None
+    """Where the program names the file."""
 
 
 def default_loads(kind: type[Module], project: Project, path: str, keys: Keys = ()) -> list[Load]:
@@ -55,6 +59,24 @@ def default_loads(kind: type[Module], project: Project, path: str, keys: Keys = 
         and not any(_sets(project, part, each.package + keys) for part in each.later)
         and not (keys[-1].isidentifier() and project.memo(_overwrites, kind, each.program, keys[-1]))
     ]
+
+
+def is_unread(kind: type[Module], project: Project, path: str, setting: Setting) -> bool:
+    """Whether no program takes a setting, nor hands its file to a library that may."""
+    return is_never_taken(kind, project, path, setting) and not any(
+        _goes_to_library(kind.consulted(project, each.program), each.path_at)
+        for each in default_loads(kind, project, path)
+    )
+
+
+def _goes_to_library(module: Module | None, at: Span | None) -> bool:
+    if not module or not at:
+        return False
+    near: list[cst.BaseExpression] = module.tree.nodes_near([at.start], (*STRINGS, cst.Call, cst.BinaryOperation))
+    ways = (way for each in near if module.span(each) == at for way in values.destinations(module, each))
+    uses = ((other, use) for other, found in ways for use in found.uses if not option_call(other, use))
+    takers = (values.library_given(other, passed[0]) for other, use in uses if (passed := flow.passed_to(other, use)))
+    return any(each and each not in PARSERS for each in takers)
 
 
 def _sets(project: Project, part: Part, keys: Keys) -> bool:
@@ -148,7 +170,7 @@ def _named_in_code(project: Project, kind: type[Module], path: str) -> Iterator[
                     next(filter(project.is_file, meanings(module, each)), None) for each in spellings(module, value)
                 )
                 if path in meant and _is_read(module, value) and (targets := broken_on(module, part)):
-                    yield Load(module.source.path, targets)
+                    yield Load(module.source.path, targets, path_at=module.span(value))
 
 
 def _is_read(module: Module, value: cst.BaseExpression) -> bool:
