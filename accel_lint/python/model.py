@@ -263,6 +263,7 @@ class Model(Module):
     branches_to = attention.branches_to
     insists_on_flash_attention = attention.insists_on_flash_attention
     kernel_choice = attention.kernel_choice
+    past_flags = attention.past_flags
     xformers_test = attention.xformers_test
     device_choices = choices.device_choices
     compares_setting = classmethod(configs.compares_setting)

@@ -231,3 +231,28 @@ def test_xformers_imported_where_it_was_found(project):
             return q
         """
     project.check(source, port=True)
+
+
+@pytest.mark.parametrize(
+    ("again", "is_reported"),
+    [
+        ("OK = OK and torch.cuda.is_available()", False),
+        ("OK = OK and not os.getenv('PLAIN')", True),
+        ("if strict: OK = OK and torch.cuda.is_available()", True),
+    ],
+)
+def test_a_flag_is_as_its_module_last_sets_it(project, again, is_reported):
+    code = f"""
+        import os, torch
+        try:
+            from xformers.ops import memory_efficient_attention
+            OK = True
+        except ImportError:
+            OK = False
+        {again}
+        def attend(q):
+            if not OK or q.device.type == "cpu":
+                return q
+            return memory_efficient_attention(q, q, q)
+        """
+    assert len(project.write(code).found(select=["ACC832"], port=True)) == is_reported

@@ -12,12 +12,14 @@ from accel_lint.python.devices.vendor_imports import ImportStatement, packages_o
 from accel_lint.python.guards.branches import IMPORT_ERRORS, exits_before, handler_for, tests_around
 from accel_lint.python.guards.conditions import condition
 from accel_lint.python.guards.context import reach
+from accel_lint.python.guards.reachability import UNKNOWN, Condition, all_of
 from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic.definitions import definitions
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.semantic.options import option_call, option_names, through_field
 from accel_lint.python.semantic.values import destinations, origins
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, elements, has_stars, is_constant, last_name
+from accel_lint.python.syntax.nodes import argument, elements, has_stars, is_constant, is_not, last_name
 
 _LOAD_ERRORS = IMPORT_ERRORS | {"ValueError", "RuntimeError"}
 _SWITCHES = {"flash": "FLASH_ATTENTION", "math": "MATH", "mem_efficient": "EFFICIENT_ATTENTION"}
@@ -130,3 +132,23 @@ def xformers_test(module: Module, node: cst.Call | ImportStatement) -> cst.If | 
         return None
     passed = ((each, condition(module, each.test).when(truth)) for each, truth in branches_to(module, node))
     return next((each for each, reached in passed if "xformers" in reached.known), None)
+
+
+def past_flags(module: Module, node: cst.CSTNode) -> frozenset[str]:
+    """The machines that get past the tests before a node, with each global flag as its module last sets it."""
+    return all_of(_as_last_set(module, each.test).when(truth) for each, truth in branches_to(module, node)).machines
+
+
+def _as_last_set(module: Module, test: cst.BaseExpression) -> Condition:
+    if type(test) is cst.BooleanOperation:
+        left, right = _as_last_set(module, test.left), _as_last_set(module, test.right)
+        return left & right if type(test.operator) is cst.And else left | right
+    if type(test) is cst.UnaryOperation and is_not(test):
+        return ~_as_last_set(module, test.expression)
+    found = definitions(module, test)
+    if len(found) > 1 and not any(scopes.function_of(other, each.target) for other, each in found):
+        other, last = max(found, key=lambda each: each.module.span(each.binding.target))
+        is_final = all(each.module is other for each in found)
+        if last.value and is_final and other.tree.parent(other.tree.parent(last.node) or last.node) is other.tree.root:
+            return condition(other, last.value)
+    return UNKNOWN
