@@ -275,6 +275,7 @@ class Model(Module):
     accelerator_names = lightning.accelerator_names
     accelerator_option = lightning.accelerator_option
     adds_accelerator = _of_project(lightning.adds_accelerator)
+    lightning_has_hpu = lightning.has_hpu
     is_launcher = lightning.is_launcher
     is_only_for_lightning = lightning.is_only_for_lightning
 

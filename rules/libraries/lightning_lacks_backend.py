@@ -35,6 +35,7 @@ def lightning_lacks_backend(call: cst.Call, model: Model) -> Iterator[Hazard]:
 
     Lightning 2.6 knows CUDA, MPS, TPUs and the CPU. On XPU, Ascend and Gaudi, `"auto"` silently trains on the CPU. A
     target is not reported once the project defines or uses an `XPUAccelerator`, `NPUAccelerator` or `HPUAccelerator`.
+    Nor is Gaudi if the project holds Lightning to 1.6 to 2.0, which know it, or to 2.4 at most with `lightning-habana`.
     """
     if not model.is_launcher(call):
         return
@@ -43,5 +44,6 @@ def lightning_lacks_backend(call: cst.Call, model: Model) -> Iterator[Hazard]:
         if all(string(each) in ("cpu", "mps", "tpu") or last_name(each).endswith("Accelerator") for each in values):
             return
     lacking = frozenset(each for each in _UNKNOWN_TO_LIGHTNING if not model.adds_accelerator(each))
-    message = 'Lightning has no accelerator for these backends, so "auto" trains on the CPU; register one'
+    lacking -= {"hpu"} if model.lightning_has_hpu() else set()
+    message = 'Lightning has no accelerator for these backends: "auto" trains on the CPU, and "gpu" fails; register one'
     yield Hazard(call.func, message, lacking & model.broken_on(call))

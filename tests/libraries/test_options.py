@@ -241,3 +241,21 @@ def test_gpus_of_lightning_1(project):
         """
     project.check(LIGHTNING + clean(source))
     assert len(project.fix()) == 3
+
+
+@pytest.mark.parametrize(
+    ("requirements", "is_reported"),
+    [
+        ("pytorch_lightning==1.5.10", True),
+        ("pytorch_lightning==1.6.0", False),
+        ("lightning<2.1", False),
+        ("lightning==2.1.0", True),
+        ("lightning>=1.8", True),
+        ("lightning==2.1.0\nlightning-habana", False),
+        ("lightning\nlightning-habana", True),
+    ],
+)
+def test_the_releases_of_lightning_that_know_gaudi(project, requirements, is_reported):
+    project.write({"train.py": "import lightning\n\nlightning.Trainer()\n", "requirements.txt": requirements})
+    assert len(project.found(select=["ACC834"], target=["hpu"])) == is_reported
+    assert len(project.found(select=["ACC834"], target=["xpu"])) == 1

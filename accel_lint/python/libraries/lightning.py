@@ -1,6 +1,7 @@
 """Lightning's trainers, and the values that become their `accelerator`."""
 
-from itertools import islice
+from itertools import islice, takewhile
+from pathlib import Path
 from typing import NamedTuple
 
 import libcst as cst
@@ -20,6 +21,8 @@ from accel_lint.python.syntax.nodes import has_stars, keyword, last_name
 LAUNCHERS = ("Trainer", "Fabric", "LightningCLI")
 _PACKAGES = ("lightning", "pytorch_lightning", "lightning_fabric")
 _FLOWS_FOLLOWED = 12
+_FIRST_WITH_HPU, _LAST_WITH_HPU = (1, 6), (2, 0)
+_LAST_WITH_HPU_PLUGIN = (2, 4)  # it was dropped within 2.5
 
 
 class AcceleratorOption(NamedTuple):
@@ -128,3 +131,17 @@ def adds_accelerator(project: Project, kind: str) -> bool:
     name = f"{kind.upper()}Accelerator"
     indexes = (index for _, index in graph.indexes_with(project, name))
     return any(name in (*each.definitions, *each.names, *each.attributes) for each in indexes)
+
+
+def has_hpu(module: Module) -> bool:
+    """Whether the newest Lightning that the project allows knows Gaudi, by itself or through a declared plugin."""
+    from accel_lint.project.manifests.reading import in_manifest  # `packaging` is slow to import
+    from accel_lint.project.manifests.versions import ceiling
+
+    project, path = module.project, module.source.path
+    folders = takewhile(lambda each: each.is_relative_to(project.root), Path(path).parents)
+    manifests = (each for folder in folders for each in project.manifests(str(folder)))
+    declared = [each for manifest in manifests for each in project.memo(in_manifest, manifest)]
+    newest = [ceiling(each.versions) for each in declared if each.name in ("lightning", "pytorch-lightning")]
+    last = _LAST_WITH_HPU_PLUGIN if any(each.name == "lightning-habana" for each in declared) else _LAST_WITH_HPU
+    return bool(newest) and _FIRST_WITH_HPU <= min(newest) <= last
