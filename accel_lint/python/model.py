@@ -77,7 +77,7 @@ from accel_lint.python.semantic.flow import Flow, is_truth_of_test, parameter_fo
 from accel_lint.python.semantic.names import ACCELERATOR, ACCELERATOR_WORD, CUDA_WORD, OTHER_VENDOR_WORDS
 from accel_lint.python.semantic.scopes import Binding
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.tensors import fallback, float64, inference, lookups, operators, transfers, type_strings, uses
+from accel_lint.python.tensors import fallback, float64, host, inference, lookups, operators, transfers, type_strings
 from accel_lint.python.tensors.fallback import FALLBACK_SWITCHES
 from accel_lint.python.tensors.float64 import WIDE_TRIGGERS
 
@@ -294,7 +294,7 @@ class Model(Module):
     operator_words = operators.operator_words
     destination_of = transfers.destination_of
     unfinished_copy = transfers.unfinished_copy
-    is_host_test = uses.is_host_test
+    is_host_test = host.is_host_test
     tensor_named_by = type_strings.tensor_named_by
     type_round_trip = type_strings.type_round_trip
 

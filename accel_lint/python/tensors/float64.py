@@ -10,15 +10,16 @@ from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.facts.tables import table
 from accel_lint.python.guards.branches import exits_before, tests_around
-from accel_lint.python.semantic import flow, scopes, values
+from accel_lint.python.semantic import flow, values
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, keyword, last_name, receiver
+from accel_lint.python.tensors.host import is_host_data, is_in_host_test
 from accel_lint.python.tensors.inference import named_dtype, tensor_of
 from accel_lint.python.tensors.lattice import WIDE
 from accel_lint.python.tensors.placement import machines_failing_at, machines_seen_to
-from accel_lint.python.tensors.uses import is_host_test, is_moved_by_port, operations_from
+from accel_lint.python.tensors.uses import is_moved_by_port, operations_from
 
 WIDE_TRIGGERS = (r"float64\b", r"double\b", r"complex128\b", r"DoubleTensor\b", r"from_numpy\b")
 _CONVERTS = re.compile(r"(?:tensor|asarray)\b")
@@ -42,9 +43,7 @@ def wide_tensors(module: Module, node: cst.Attribute | cst.Name) -> Iterator[Wid
     """Those that stem from a mention of a wide dtype, or from a function that takes an array."""
     for start in _starts(module, node):
         if callee(module, start) in ("torch.set_default_dtype", "torch.set_default_tensor_type"):
-            function = scopes.function_of(module, start)  # a fixture sets it for the whole file's tests
-            is_test = type(function) is cst.FunctionDef and function.name.value.startswith("test")
-            if not is_host_test(module, function if is_test else None):
+            if not is_in_host_test(module, start):
                 yield WideTensor(start, _reaching(module, start, frozenset([node])), "default")
         elif tensor_of(module, start).dtype in WIDE:
             later = (operation for _, operation in operations_from(module, start, WIDE) if type(operation) is cst.Call)
@@ -77,7 +76,7 @@ def _arrival(module: Module, call: cst.Call) -> WideTensor | None:
     else:
         on, how = (result.on if _places(call) or last_name(call) == "to" else None) or frozenset(), "moved"
     machines = on & _LACKING and on & _reaching(module, call, result.literals)
-    return WideTensor(call, machines, how) if machines else None
+    return WideTensor(call, machines, how) if machines and (is_buffer or not is_host_data(module, call)) else None
 
 
 def _places(call: cst.Call) -> bool:

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.core import globs
 from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.python.semantic import flow, scopes
-from accel_lint.python.semantic.exposure import has_tests
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, last_name, string
-from accel_lint.python.tensors.inference import machines_of, tensor_of
-from accel_lint.python.tensors.placement import is_device, prepares_data
+from accel_lint.python.tensors.host import is_host_data, is_host_test
+from accel_lint.python.tensors.inference import tensor_of
+from accel_lint.python.tensors.placement import prepares_data
 from accel_lint.python.tensors.provenance import is_users_data
 
 
@@ -31,7 +30,8 @@ def operation_on(module: Module, use: cst.BaseExpression) -> cst.BaseExpression 
 def place_of_data(module: Module, data: cst.BaseExpression, operation: cst.BaseExpression) -> frozenset[str]:
     """Where an operand is on the device. A port moves there what comes from the project's users."""
     on = tensor_of(module, data).on
-    return ACCELERATORS if on is None and is_moved_by_port(module, data, operation) else on or frozenset()
+    on = ACCELERATORS if on is None and is_moved_by_port(module, data, operation) else on
+    return on if on and not is_host_data(module, data) else frozenset()
 
 
 def is_moved_by_port(module: Module, data: cst.BaseExpression, operation: cst.BaseExpression) -> bool:
@@ -39,20 +39,6 @@ def is_moved_by_port(module: Module, data: cst.BaseExpression, operation: cst.Ba
     if not module.settings.port or _goes_to_numpy(module, operation) or prepares_data(module, operation):
         return False
     return not is_host_test(module, scopes.function_of(module, operation)) and is_users_data(module, data)
-
-
-def is_host_test(module: Module, function: cst.CSTNode | None) -> bool:
-    """A test makes its own data, so it stays on the host unless it puts some on the device. None is the whole file."""
-    folders = globs.relative(module.source.path, module.project.root).split("/")[:-1]
-    if "tests" not in folders and not has_tests(module):
-        return False
-    calls = module.select(cst.Call, r"(?i:device)|cuda|xpu|npu|to\b", scope=function)
-    return not any(tensor_of(module, each).on or _is_given_device(module, each) for each in calls)
-
-
-def _is_given_device(module: Module, call: cst.Call) -> bool:
-    devices = (each.value for each in call.args if last_name(each.keyword) == "device" or is_device(module, each.value))
-    return any(machines_of(module, each) for each in devices)
 
 
 def _goes_to_numpy(module: Module, value: cst.BaseExpression) -> bool:
