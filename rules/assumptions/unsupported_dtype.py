@@ -3,7 +3,9 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core.targets import ROCM
+from accel_lint.facts.conventions import says
 from accel_lint.python.model import WIDE_TRIGGERS, Model
+from accel_lint.python.syntax.nodes import last_name
 from accel_lint.rule import Example, Hazard, rule
 
 _PROBLEMS = {
@@ -52,7 +54,7 @@ def unsupported_dtype(node: cst.Attribute | cst.Name, model: Model) -> Iterator[
 
     MPS has no float64 or complex128, and nor have Intel's Arc A-series cards. NumPy's floats are float64 unless told
     otherwise. A port also reports data of unknown place that comes from the project's users, as the port moves it to
-    the device. AMD's MI300 computes in `float8_e4m3fnuz`.
+    the device. AMD's MI300 computes in `float8_e4m3fnuz`; code for MXFP8 or NVFP4 has no such choice, and is left out.
 
     The fix narrows before the move what is narrowed just after it. To give up precision anywhere else is your choice.
     """
@@ -68,6 +70,13 @@ def _float8(node: cst.Attribute, model: Model) -> Iterator[Hazard]:
     is_listed = isinstance(model.tree.parent(node), cst.ComparisonTarget | cst.Element | cst.DictElement)
     if model.qualified_name(node) == "torch.float8_e4m3fn" and not is_listed:
         has_branch = any("fnuz" in each.value for each in model.select(cst.Name, "fnuz"))
-        if not has_branch and not model.is_host_test(model.function_of(node)):
+        if not has_branch and not _is_block_scaled(node, model) and not model.is_host_test(model.function_of(node)):
             message = "MI300 computes in `float8_e4m3fnuz`, not `float8_e4m3fn`; choose by the GPU"
             yield Hazard(node, message, ROCM & model.reach(node).machines)
+
+
+def _is_block_scaled(node: cst.Attribute, model: Model) -> bool:
+    """The MX formats and NVFP4 are defined on `float8_e4m3fn`, so there is nothing to choose."""
+    function, passed = model.tree.enclosing(node, cst.FunctionDef), model.passed_to(node)
+    tested = (name for each, truth in model.tests_around(node) if truth for name in model.public_names(each.test))
+    return says("block-scaled", function.name.value if function else "", last_name(passed and passed[0]), *tested)

@@ -120,3 +120,46 @@ def test_looking_up_the_parts_gives_the_same(project, lookup):
     exec(project.read(), after)
     arguments = torch.arange(5.0), torch.tensor([3, 0, 3]), "cpu"
     assert torch.equal(before["turn"](*arguments), after["turn"](*arguments))
+
+
+@pytest.mark.parametrize(
+    ("items", "then", "is_reported"),
+    [
+        ("zip(loader, names)", "print(net(x).tolist())", False),
+        ("tqdm(enumerate(loader))", "total = net(x).item()", False),
+        ("zip(loader, names)", "results.append(net(x))", True),
+        ("zip(loader, names)", "if other: print(net(x).item())", True),
+        ("loader", "print(net(x).tolist())", True),
+    ],
+)
+def test_a_wrapper_holds_a_batch_until_the_next(project, items, then, is_reported):
+    code = f"""
+        def run(loader, names, net, results, device):
+            for x, other in {items}:
+                x = x.to(device, non_blocking=True)
+                {then}
+        """
+    assert len(project.write(code).found(select=["ACC805"], target=["mps"])) == is_reported
+
+
+def test_an_empty_tensor_has_no_values_to_lose(project):
+    code = """
+        import torch
+        def buffers(n, device):
+            a = torch.empty(n).to(device, non_blocking=True)
+            b = torch.zeros(n).to(device, non_blocking=True)  # ACC805
+        """
+    project.check(code, select=["ACC805"], target=["mps"])
+
+
+def test_block_scaled_formats_have_one_float8(project):
+    code = """
+        import torch
+        def scale_mxfp8(x, dtype=torch.float8_e4m3fn):
+            return x.to(dtype)
+        def scale(x, kind):
+            if kind == Kind.NVFP4:
+                return x.to(torch.float8_e4m3fn)
+            return x.to(torch.float8_e4m3fn)  # ACC305
+        """
+    project.check(code, select=["ACC305"], target=["rocm"])

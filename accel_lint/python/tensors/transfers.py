@@ -26,6 +26,8 @@ _VIEWS = frozenset(
         "view",
     }
 )
+_HOLDING = frozenset({"enumerate", "zip", "tqdm"})
+_WAITING = frozenset({"item", "tolist", "cpu", "synchronize", "batch_decode"})
 
 
 def destination_of(module: Module, call: cst.Call) -> cst.BaseExpression | None:
@@ -54,13 +56,16 @@ def unfinished_copy(module: Module, call: cst.Call) -> frozenset[str]:
 def _is_freed(module: Module, data: cst.BaseExpression, move: cst.Call) -> bool:
     while type(data) is cst.Call and last_name(data) in _VIEWS and (viewed := receiver(data)):
         data = viewed if not callee(module, data).startswith("torch.") or "(" in callee(module, data) else data.func
+    if type(data) is cst.Call and callee(module, data) == "torch.empty":
+        return False  # it has no values to get wrong
     found = tensor_of(module, data)
     if type(data) is cst.Call and last_name(data) in ("from_numpy", "as_tensor") and data.args:
         array = data.args[0].value  # whose memory the tensor may share
         return found.is_on_host and (tensor_of(module, array).library == "python" or _dies(module, array, move))
     if found.is_on_host:
         return _dies(module, data, move)
-    return not found.on and _is_batch(module, data) and _is_replaced(module, data, move)
+    is_dropped = not found.on and _is_batch(module, data) and _is_replaced(module, data, move)
+    return is_dropped and not _outlives_copy(module, data, move)
 
 
 def _dies(module: Module, data: cst.BaseExpression, move: cst.Call) -> bool:
@@ -87,6 +92,22 @@ def _is_batch(module: Module, data: cst.BaseExpression) -> bool:
         return False
     said = (name for each in loops if type(each) is cst.For for name in flow.public_names(module, each.iter))
     return says("data-loader", *said)
+
+
+def _outlives_copy(module: Module, batch: cst.BaseExpression, move: cst.Call) -> bool:
+    """`zip` and its like hold a batch until the next, by when a loop that reads a result has waited for the device."""
+    loop = module.tree.enclosing(move, cst.For)
+    if not loop or type(batch) is not cst.Name or any(each.node is not loop for each in scopes.reaching(module, batch)):
+        return False
+    if not all(last_name(each) in _HOLDING for each in flow.sources(module, loop.iter)):
+        return False
+    later = (each for each in module.tree.descendants(loop.body, cst.Call) if module.span(each) > module.span(move))
+    waits = (each for each in later if last_name(each) in _WAITING and not _is_known_on_host(module, receiver(each)))
+    return any(module.tree.enclosing(each, cst.If, cst.IfExp, cst.For) is loop for each in waits)
+
+
+def _is_known_on_host(module: Module, data: cst.BaseExpression | None) -> bool:
+    return data is not None and tensor_of(module, data).on == HOST
 
 
 def _is_replaced(module: Module, data: cst.BaseExpression, move: cst.Call) -> bool:
