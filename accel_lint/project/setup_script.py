@@ -82,7 +82,7 @@ class _Reader:
         strings = [each for each in _constants(code) if isinstance(each, str)]
         required, extras = self._given("install_requires"), self._given("extras_require", "setup_requires")
         bounds = list(self._bounds(code if calls else []))
-        built = [node for node in self._nodes if type(node) is ast.Call and "CUDAExt" in dotted_name(node.func)]
+        built = [node for node in self._nodes if type(node) is ast.Call and self._may_build_for_cuda(node.func)]
         extensions = (each for call in built for each in call.args[:1] or (one.value for one in call.keywords[:1]))
         return SetupScript(
             names[0].text if names else "",
@@ -92,6 +92,12 @@ class _Reader:
             strings,
             [each.text for each in self._items(extensions)],
         )
+
+    def _may_build_for_cuda(self, maker: ast.expr) -> bool:
+        """Also after `extension = CUDAExtension`."""
+        named = (maker, *(self._values.get(maker.id, ()) if type(maker) is ast.Name else ()))
+        choices = (one for each in named for one in ((each.body, each.orelse) if type(each) is ast.IfExp else [each]))
+        return any("CUDAExt" in dotted_name(each) for each in choices)
 
     def _given(self, *keys: str) -> Iterator[ast.AST]:
         """As a keyword, or in a dictionary of them."""
