@@ -77,6 +77,17 @@ def test_environments_are_skipped_whatever_their_name(project):
     assert checked(project, [*skipped, "env/a.py", ".ci/a.py"]) == [".ci/a.py", "env/a.py"]
 
 
+def test_a_project_that_shares_its_folder_with_an_environment_is_checked(project):
+    project.write({"app/pyvenv.cfg": "", "app/pyproject.toml": ""})
+    assert checked(project, ["app/src/a.py", "app/lib/python3.11/site-packages/b.py"]) == ["app/src/a.py"]
+
+
+def test_the_copy_that_setuptools_leaves_is_skipped(project):
+    copies = ["build/lib/pkg/a.py", "build/lib.linux-x86_64-cpython-311/pkg/a.py"]
+    own = ["build/make.py", "pkg/build/__init__.py", "pkg/build/lib/a.py"]
+    assert checked(project, copies + own) == own
+
+
 def test_scripts_are_known_by_their_first_line(project):
     project.write({"bin/train": "#!/usr/bin/env python3\nold_a\n", "LICENSE": "old_a\n"})
     assert checked(project, []) == checked(project, [], "bin/train", "LICENSE") == ["bin/train"]

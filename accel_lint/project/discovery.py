@@ -19,6 +19,8 @@ _NEVER_ENTERED = frozenset(
     | {".mypy_cache", ".pytest_cache", ".ruff_cache"}
 )
 _ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
+_PROJECT_MARKS = frozenset({".git", "pyproject.toml", "setup.py", "requirements.txt"})
+_BUILT_COPY = re.compile(r"lib|(?:lib|bdist|temp)\.\w+-.*")  # what setuptools leaves in `build/`
 _LARGEST_CONFIG = 256 * 1024
 MOST_FILES_BESIDE_CONFIG = 1000
 _MAY_NAME_CUDA = (b"cuda", b"accelerator", b"nccl", b"flash_attention", b"flash-attn")
@@ -39,8 +41,11 @@ def walk(top: str, wanted: Callable[[str, bool], bool] = lambda path, is_folder:
         except OSError:
             yield folder
             continue
-        if folder != top and not _ENVIRONMENT_MARKS.isdisjoint(entries):
-            continue
+        if not _ENVIRONMENT_MARKS.isdisjoint(entries):
+            if folder != top and _PROJECT_MARKS.isdisjoint(entries):  # after `python -m venv .` a folder is both
+                continue
+        if os.path.basename(folder) == "build" and folder != top and "__init__.py" not in entries:
+            entries = {name: entry for name, entry in entries.items() if not _BUILT_COPY.fullmatch(name)}
         if ".git" in entries and folder != top:
             ignores = Ignores.under(folder)
         if ".gitignore" in entries:
