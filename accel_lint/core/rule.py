@@ -43,7 +43,7 @@ class Example:
 
 
 _SHARED_PARTS = ("cuda", "CUDA", "version", "ccl", "_device", "nv", "gpu")
-_WORDS_IN_ANY_CASE = re.compile(r"\(\?i:((?:[a-z_|]|\\b)+)\)")
+_WORDS_IN_ANY_CASE = re.compile(r"\(\?i:((?:[a-z_|]|\\b|\(\?![a-z]\))+)\)")
 Check = Callable[[Any, Any], Iterable[Hazard]]
 Causes = Callable[[Any, Any], Iterable[Hashable]]
 

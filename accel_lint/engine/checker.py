@@ -164,8 +164,12 @@ def _findings(document: Document, rules: list[Rule]) -> Iterator[Finding]:
     hazards: dict[tuple[Rule, Span], Hazard] = {}
     for rule in rules:
         if kind in rule.kinds and rule.nodes:
-            with _blaming(f"rule {rule.code} ({rule.name})", path):
-                hazards.update(((rule, span), hazard) for span, hazard in _hazards(document, rule).items())
+            try:
+                for span, hazard in _hazards(document, rule).items():
+                    hazards[rule, span] = hazard
+            except Exception:  # entering `_blaming` for every rule of every file would cost more than most rules do
+                with _blaming(f"rule {rule.code} ({rule.name})", path):
+                    raise
     hidden = {key for key in hazards if suppressions.hides(*key)}
     # To ignore a rule in the whole file is to switch it off, which says nothing of what its findings lead to.
     live = [key for key in hazards if _is_live(document, key[0], hazards[key]) and not suppressions.ignores(key[0])]

@@ -203,11 +203,7 @@ def _spells_out(project: Project, path: str, word: str, home: str, has_star: boo
     if has_star and word in index_of(project, path, word).names:
         return True
     is_written = project.has_match(path, attribute_pattern(word))
-    return (
-        is_written
-        and project.memo(_imports_holder, path, home)
-        and word in index_of(project, path, word).attributes
-    )
+    return is_written and project.memo(_imports_holder, path, home) and word in index_of(project, path, word).attributes
 
 
 @lru_cache(maxsize=256)

@@ -23,6 +23,7 @@ from accel_lint.python.devices import (
     device_checks,
     effects,
     entries,
+    gate_search,
     gates,
     implicit_devices,
     index_search,
@@ -42,7 +43,8 @@ from accel_lint.python.devices.apis import built_in, call_spelling
 from accel_lint.python.devices.cuda_api import ApiUse, entry_for
 from accel_lint.python.devices.device_checks import CHECK_TRIGGERS, Check, Effect
 from accel_lint.python.devices.entries import ENTRY_TRIGGERS
-from accel_lint.python.devices.gates import GATE_TRIGGERS, Gate
+from accel_lint.python.devices.gate_search import GATE_TRIGGERS
+from accel_lint.python.devices.gates import Gate
 from accel_lint.python.devices.implicit_devices import IMPLICIT_TRIGGERS, ImplicitDevice
 from accel_lint.python.devices.indexes import INDEX_FOLLOWS_ACCELERATOR, SOURCE_WORDS
 from accel_lint.python.devices.ladders import CPU_STRING, OTHER_VENDORS, Arm, Branching, Picked, kinds_picked
@@ -248,7 +250,7 @@ class Model(Module):
     entry_at = entries.entry_at
     has_dead_end = entries.has_dead_end
     imported_entries = entries.imported_entries
-    flags_of_gates = gates.flags_of_gates
+    flags_of_gates = gate_search.flags_of_gates
     is_reported_otherwise = gates.is_reported_otherwise
     gate_at = gates.gate_at
     named_mark_keeps_out = gates.named_mark_keeps_out

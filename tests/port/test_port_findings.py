@@ -287,3 +287,55 @@ def test_an_attribute_of_a_parameter_may_keep_the_value_that_it_came_with(projec
                 torch.cuda.nvtx.mark("step")  # ACC202
         """
     project.check(code, port=True)
+
+
+def test_an_extension_that_setup_py_builds_through_a_variable_is_known(project):
+    files = {
+        "setup.py": """
+            from setuptools import setup
+            from torch.utils.cpp_extension import CppExtension, CUDAExtension
+            extension = CppExtension
+            if WITH_KERNELS:
+                extension = CUDAExtension
+            setup(ext_modules=[extension("Deformable", ["scan.cu"])])
+            """,
+        "scan.cu": "",
+        "layer.py": "import Deformable  # ACC703\n",
+    }
+    project.check(files, port=True, select=["ACC703"])
+
+
+def test_a_value_that_is_made_behind_a_gate_is_no_gate_and_hides_nothing(project):
+    code = """
+        import torch
+        def main(path):
+            assert torch.cuda.is_available()  # ACC701
+            plans = read(path)
+            if not plans or any(each.is_empty() for each in plans):
+                raise ValueError("no plans")
+            verbose = read_option()
+            if verbose:
+                torch.cuda.synchronize()  # ACC201
+        """
+    project.check(code, port=True)
+
+
+@pytest.mark.parametrize("test", ["not fits(x)", "(\n        not fits(x)\n    )", "x is None or not fits(x)"])
+def test_a_gate_is_found_through_a_predicate_of_any_name(project, test):
+    project.write(f"def fits(x):\n    return x.is_cuda\n\ndef run(x):\n    if {test}:\n        raise ValueError\n")
+    assert [each.code for each in project.lint(port=True)] == ["ACC701"]
+
+
+def test_a_flag_counts_where_its_branch_only_calls_what_is_tied(project):
+    code = """
+        import torch
+        FAST = torch.cuda.is_available()
+        def wait():
+            torch.cuda.synchronize()  # ACC201
+        def settle():
+            wait()
+        def step():
+            if FAST:  # ACC702
+                settle()
+        """
+    project.check(code, port=True)

@@ -9,7 +9,7 @@ from accel_lint.facts.machines import CPU, CUDA
 from accel_lint.project.packages import locate
 from accel_lint.python.devices.gates import Gate, refusal_at
 from accel_lint.python.devices.kernels import Kernel, is_extension, kernel_entered
-from accel_lint.python.devices.obstacles import obstacle_in
+from accel_lint.python.devices.obstacles import obstacle_in_body
 from accel_lint.python.devices.sites import sites_in
 from accel_lint.python.devices.vendor_imports import ImportStatement, is_required
 from accel_lint.python.devices.verdict import decide
@@ -67,7 +67,7 @@ def _called(module: Module, call: cst.Call) -> Kernel | None:
     for other, definition in (*functions(module, call), *classes(module, call.func)):
         own = declared_for(other, definition)
         if Evidence.OWN in own.known and own.within(CUDA):
-            is_tied = obstacle_in(other, [definition.body]) or _fails_without_cuda(other, definition.body)
+            is_tied = obstacle_in_body(other, definition) or _fails_without_cuda(other, definition.body)
             return Kernel("code that is written for CUDA", CUDA) if is_tied else None
     return None
 

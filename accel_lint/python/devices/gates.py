@@ -3,7 +3,6 @@
 A test that only keeps NVIDIA's own tuning, profiling or kernels to NVIDIA is no gate, and stays as it is.
 """
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -40,16 +39,6 @@ from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, atoms, dotted, is_constant, last_name, string
 
-GATE_TRIGGERS = (
-    r"(?i:cuda|gpu|nvidia|nccl)",
-    r"(?i:rocm|hip\b|xpu|npu|hpu|mps\b)",
-    r"available",
-    r"device_count",
-    r"""cpu["']""",
-    r"capab",
-)
-_A_FLAG = r"\s+(?:not\s+)?[\w.]+(?:\(\))?\s*(?:[:,\n]|else\b|and\b)"
-_IN_A_LIST = r"\s[^\n]*\sin\s+\w+\s*[:,\n]"
 _HALF = ("half", "bfloat16", "float16")
 _GENERIC_RUNTIME = ("torch.accelerator.", "torch.get_device_module()", "torch.amp.", "torch.autocast")
 _PUTS_DATA = (Place.TENSOR, Place.DEVICE, Place.LOAD)
@@ -72,10 +61,19 @@ class Gate(NamedTuple):
 def _selection(module: Module, test: cst.BaseExpression, truth: bool) -> frozenset[str]:
     """The machines that a test keeps from an outcome that NVIDIA may have, also if only when some option is set."""
     passed = condition(module, test).when(truth).machines
-    if passed == MACHINES:
-        sides = (condition(module, atom).when(truth != negated).machines for atom, negated in atoms(test))
+    telling = [*_telling_atoms(module, test)]
+    if passed == MACHINES or not telling:
+        sides = (condition(module, atom).when(truth != negated).machines for atom, negated in telling)
         passed = frozenset().union(*(each for each in sides if each != MACHINES))
     return MACHINES - passed if "nvidia" in passed else frozenset()
+
+
+def _telling_atoms(module: Module, test: cst.BaseExpression) -> Iterator[tuple[cst.BaseExpression, bool]]:
+    """Not a value that is made behind a gate: that implies CUDA whether it is true or false, and keeps nobody out."""
+    for atom, negated in atoms(test):
+        if_true, if_false = condition(module, atom)
+        if if_true.machines != if_false.machines:
+            yield atom, negated
 
 
 def _other_branch(module: Module, holder: cst.If | cst.IfExp | cst.While, truth: bool) -> _Code:
@@ -158,14 +156,6 @@ def is_reported_otherwise(module: Module, holder: cst.CSTNode) -> bool:
         return True
     first = ladders.first_of_chain(module, holder) if isinstance(holder, ladders.Branching) else None
     return first is not None and (ladders.is_cuda_or_cpu(module, first) or ladders.is_device_ladder(module, first))
-
-
-def flags_of_gates(module: Module) -> Iterator[int]:
-    """Where the file tests a bare flag, which may stand for a probe under any name, or a named list."""
-    may_list_devices = module.mentions("cuda") or module.mentions("DEVICE")
-    for keyword in ("if", "assert"):
-        pattern = re.compile(f"{keyword}(?:{_A_FLAG}|{_IN_A_LIST})" if may_list_devices else keyword + _A_FLAG)
-        yield from (match.start() for match in module.outline.live_matches(pattern))
 
 
 def _asked_of_nvidia(module: Module, test: cst.BaseExpression) -> str | None:
@@ -356,13 +346,15 @@ def waiting_at(module: Module, reached: Reach) -> frozenset[str]:
     """The targets that nothing but gates keeps from a piece of code."""
     if "nvidia" not in reached.machines:
         return frozenset()
-    found = EVERY_TARGET & frozenset().union(*(turn.machines for turn in reached.turns)) - reached.machines
+    waiting, kept_out = frozenset[str](), reached.machines
     for turn in sorted(reached.turns, key=lambda each: (each.path, each.test)):
-        found -= turn.machines - _let_in_by(module, turn) if found & turn.machines else frozenset()
-    return found if module.settings.asks_for_cpu else found & ACCELERATORS
+        if EVERY_TARGET & turn.machines - kept_out and (let_in := _let_in_by(module, turn)) is not None:
+            waiting, kept_out = waiting | turn.machines, kept_out | turn.machines - let_in
+    return (EVERY_TARGET if module.settings.asks_for_cpu else EVERY_TARGET & ACCELERATORS) & waiting - kept_out
 
 
-def _let_in_by(module: Module, turn: Turn) -> frozenset[str]:
+def _let_in_by(module: Module, turn: Turn) -> frozenset[str] | None:
+    """Whom a port lets past a test. None if the test only repeats what an earlier one has settled."""
     other = module.open(turn.path)
     near: list[cst.CSTNode] = (
         other.tree.nodes_near([turn.test.start], (cst.If, cst.IfExp, cst.While, cst.Assert, cst.Call, cst.Decorator))
@@ -375,6 +367,8 @@ def _let_in_by(module: Module, turn: Turn) -> frozenset[str]:
         if other.span(test) == turn.test:
             if gate := gate_at(other, node):
                 return gate.keeps_out
+            if isinstance(node, Holder) and not any(_telling_atoms(other, node.test)):
+                return None
             if type(node) is cst.Decorator and (marked := other.tree.parent(node)) and is_portable_test(other, marked):
                 return turn.machines
             if type(node) is cst.Call and functions(other, node) and turn.fate is Fate.REFUSED and not has_tests(other):

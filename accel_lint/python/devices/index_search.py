@@ -22,7 +22,9 @@ _POSITIONS = [
 ]
 _PLAINLY_NO_INDEX = re.compile(r"(?:tl\.\w+|(?!self\.device)[\w.]+\.d(?:evice|type))\s*[,)]")
 _TOKEN = re.compile(r"\w+(?:\s*\.\s*\w+)*|\S|\n")
-_BOUND = re.compile(r"\s*(?::[^=\n,()]*(?:\[[^=]*\][^=\n,()]*)?)?:?=(?!=)|(?:[ \t)]*,[\w \t.,()*]*|\s*\)\s*)=(?!=)")
+_BOUND = re.compile(
+    r"\s*(?::[^=\n,()]*(?:\[[^=]*\][^=\n,()]*)?)?:?=(?!=)|(?:[ \t)]*,[\w \t.,()*]{0,2000}|\s*\)\s*)=(?!=)"
+)
 _NEXT = re.compile(r"[ \t]*(.?)")
 _IS_TENSOR = re.compile(r"\s*:\s*(?:Optional\[)?(?:torch\.)?Tensor\b")
 _RETURN = re.compile(r"\breturn\b")

@@ -32,7 +32,16 @@ class _Survey(NamedTuple):
 
 def obstacle_in(module: Module, region: Iterable[cst.CSTNode]) -> str | None:
     """The nearest one, as words for a message."""
-    found = _survey(module, list(region))
+    return _nearest(module, _survey(module, list(region)))
+
+
+def obstacle_in_body(module: Module, definition: cst.CSTNode) -> str | None:
+    """As `obstacle_in` for a function or class, worked out once for all who call it."""
+    start = module.span(definition).start
+    return _nearest(module, module.project.memo(_survey_of, type(module), module.source.path, start))
+
+
+def _nearest(module: Module, found: _Survey) -> str | None:
     seen, pending = set(found.definitions), deque(found.definitions)
     while pending and not found.obstacle:
         found = module.project.memo(_survey_of, type(module), *pending.popleft())

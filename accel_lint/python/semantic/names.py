@@ -111,7 +111,7 @@ def device_member(module: Module, node: cst.CSTNode) -> str:
     """`qualified`, for a name or attribute that may be in a device's module; empty for most others, and quickly so."""
     spelling = dotted(node)
     if spelling is not None and not _DEVICE_WORD.search(spelling):
-        if spelling.partition(".")[0] not in _device_aliases(module) and "*" not in _device_aliases(module):
+        if _device_aliases(module).isdisjoint((spelling.partition(".")[0], "*")):
             return ""
     return qualified(module, node) or ""
 

@@ -144,7 +144,7 @@ class Module(Document):
 
     def offsets_of(self, trigger: str) -> list[int]:
         """Where a pattern matches outside comments and docstrings, and where the aliases made there are used."""
-        return self._selected(trigger)[0]
+        return (self._selections.get(trigger) or self._selected(trigger))[0]
 
     def aliases_of(self, trigger: str) -> set[str]:
         """At least the names that imports and plain assignments give to what matches. "*" stands for any name."""

@@ -203,6 +203,10 @@ class Tree:
         bodies = ((slot.span.start, body.span) for slot in slots for body in slot.hollow)
         return [body for start, body in bodies if decorator in masked[start : body.start].rpartition("def ")[0]]
 
+    def definitions_around(self, offset: int) -> list[str]:
+        """Their names in a lazy tree, outermost first, but for one in a very short block. Parses nothing."""
+        return [slot.name for slot in self._slots_down_to(offset) if slot.name]
+
     def in_order(self, nodes: Iterable[N]) -> list[N]:
         found = list(nodes)
         return sorted(found, key=self._packed_span) if len(found) > 1 else found

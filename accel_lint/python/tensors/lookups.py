@@ -17,12 +17,12 @@ from accel_lint.python.tensors.uses import place_of_data
 
 _MAKERS = ("polar", "view_as_complex", "complex", "complex64", "complex128", "cfloat", "cdouble", "fft")
 _SUBSCRIPT = re.compile(r"\[(?<=[\w)\]]\[)")
-_MAKES = rf"\b(?:{'|'.join(_MAKERS)})\b"
+_MAKES = tuple(rf"{each}\b(?<!\w{each})" for each in _MAKERS)
 
 
 def lookup_offsets(module: Module) -> Iterator[int]:
     """Every look-up in a file that makes complex tensors, or that imports from one that does."""
-    if module.offsets_of(_MAKES) or _imports_a_maker(module):
+    if any(map(module.offsets_of, _MAKES)) or _imports_a_maker(module):
         yield from (match.start() for match in module.outline.live_matches(_SUBSCRIPT))
         yield from module.offsets_of(r"gather\b")
 

@@ -9,6 +9,7 @@ from accel_lint.facts.tables import table
 from accel_lint.project.search import words_in
 from accel_lint.python.semantic import scopes
 from accel_lint.python.semantic.names import callee
+from accel_lint.python.syntax.memo import remembered
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import keyword, last_name, receiver
 from accel_lint.python.tensors.fallback import machines_with_fallback
@@ -17,6 +18,7 @@ from accel_lint.python.tensors.placement import HOST, machines_failing_at, machi
 from accel_lint.python.tensors.uses import place_of_data
 
 
+@remembered
 def operator_words(module: Module) -> list[int]:
     listed = operators.words_of_operators()
     written = map(bytes.decode, words_in(module.source.text.encode("ascii", "replace")))
