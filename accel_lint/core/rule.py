@@ -42,7 +42,6 @@ class Example:
             object.__setattr__(self, name, dedent(getattr(self, name)).strip("\n") + "\n")
 
 
-_SHARED_PARTS = ("cuda", "CUDA", "version", "ccl", "_device", "nv", "gpu")
 _WORDS_IN_ANY_CASE = re.compile(r"\(\?i:((?:[a-z_|]|\\b|\(\?![a-z]\))+)\)")
 Check = Callable[[Any, Any], Iterable[Hazard]]
 Causes = Callable[[Any, Any], Iterable[Hashable]]
@@ -130,10 +129,9 @@ def _compiled(trigger: str) -> tuple[str, re.Pattern[str]]:
     return (plain[0].replace("\\", "") if plain else ""), re.compile(trigger)
 
 
-@cache
-def shared_part(trigger: str) -> str:
-    """Text that every match has in common with other triggers' matches: one search for it rules them all out."""
-    return next((part for part in _SHARED_PARTS if part in _compiled(trigger)[0]), "")
+def plain_start(trigger: str) -> str:
+    """The text that every match begins with."""
+    return _compiled(trigger)[0]
 
 
 def trigger_offsets(trigger: str, text: str) -> list[int]:

@@ -49,9 +49,10 @@ class FileResult:
 class Checker:
     """Checks files against one state of the workspace, and shares what it learns of their projects."""
 
-    def __init__(self, workspace: Workspace, with_inputs: bool = False) -> None:
+    def __init__(self, workspace: Workspace, with_inputs: bool = False, is_busy: bool = False) -> None:
         self._workspace = workspace
         self._with_inputs = with_inputs
+        self._is_busy = is_busy
         self._roots = Roots()
         self._objects_left = 0
         self._stores: dict[str, ProjectStore] = {}
@@ -60,7 +61,7 @@ class Checker:
         self._free_memory(path)
         root = self._roots.of(path)
         if root not in self._stores:
-            self._stores[root] = ProjectStore(root, self._workspace, self._with_inputs)
+            self._stores[root] = ProjectStore(root, self._workspace, self._with_inputs, self._is_busy)
         return Project(self._stores[root], settings)
 
     def check(self, path: str, settings: Settings) -> FileResult:

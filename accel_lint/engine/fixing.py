@@ -131,8 +131,9 @@ def _settle(runner: Runner, fixed: Fixed, unsafe: bool, choose: Choice, given_up
         stale |= {path for path, result in fixed.results.items() if result.inputs.may_have_read(changed.keys())}
         again = {path for path, data in changed.items() if data is not None}
         again = {path for path in again if path in fixed.results or path in fixed.renamed_from}
-        # Files that merely read a fixed one wait until the edits have settled.
-        again = again or stale & fixed.results.keys()
+        # Files that merely read a fixed one wait until the edits have settled, and the many without findings longest.
+        waiting = stale & fixed.results.keys()
+        again = again or {path for path in waiting if fixed.results[path].findings} or waiting
         if not again and not wanted:
             return set()
         fixed.results.update(runner.check(sorted(again), fixed.workspace, with_inputs=True))

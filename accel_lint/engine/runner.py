@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 Results = dict[str, FileResult]
 Progress = Callable[[Iterator[tuple[str, FileResult]], int], Iterable[tuple[str, FileResult]]]
-_FILES_WORTH_A_WORKER = 12
+_FILES_WORTH_A_WORKER, _FILES_WORTH_A_TABLE = 12, 500
 
 
 def usable_cores() -> int:
@@ -41,7 +41,7 @@ class Runner:
         for task in {settings.fingerprint: (settings, path) for path, settings in tasks}.values():
             registry().selected(*task)  # a bad selector stops the run here, once
         jobs = min(self.jobs, len(tasks) // _FILES_WORTH_A_WORKER)
-        checker = Checker(workspace, with_inputs or cache is not None)
+        checker = Checker(workspace, with_inputs or cache is not None, len(tasks) >= _FILES_WORTH_A_TABLE)
         if jobs > 1:
             from accel_lint.engine.pool import check_in_pool
 

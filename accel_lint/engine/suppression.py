@@ -11,6 +11,8 @@ from accel_lint.project.document import Document
 _OWN = re.compile(r"(?:#|//|/\*)\s*accel-lint:\s*ignore(?P<file>-file)?(?![\w-])(?:\s*\[(?P<names>[^\]\n]*)\])?")
 _NOQA = re.compile(r"(?:#|//)\s*(?i:noqa):\s*((?:[A-Z]+\d+[,\s]*)+)")
 _DEEPSPEED = re.compile(r"#\s*ignore-cuda\b")
+_OF_NOQA = frozenset({"noqa:", "NOQA:", "NoQA:"})
+_SIGNS = ("accel-lint:", "ignore-cuda", *_OF_NOQA)
 
 
 @dataclass
@@ -31,11 +33,8 @@ class Suppressions:
         self._whole_file: list[Directive] = []
         self._by_statement: dict[int, list[Directive]] = {}
         text = document.source.text
-        if (
-            "accel-lint:" in text
-            or "ignore-cuda" in text
-            or any(_NOQA.search(text) for word in ("noqa:", "NOQA:", "NoQA:") if word in text)
-        ):
+        signs = {each for each in _SIGNS if not document.project.lacks(document.source.path, each) and each in text}
+        if signs - _OF_NOQA or (signs and _NOQA.search(text)):
             comments = list(document.comments())
             ends = dict(comments)
             for comment in comments:

@@ -5,7 +5,7 @@ import re
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial, reduce
 from itertools import repeat
 
@@ -14,6 +14,7 @@ from accel_lint.project.files import Files
 STAR_IMPORT = "*"
 """Counts as a word of the files that may have `import *`."""
 
+_PLAIN_WORD = re.compile(r"\w\w+", re.ASCII)
 _STAR_IMPORT = re.compile(rb"import[\s\\]*\*")
 _SPACES_BETWEEN_WORDS = bytes(
     code if chr(code).isalnum() or code == ord("_") or code > 127 else 32 for code in range(256)
@@ -26,6 +27,12 @@ def words_in(data: bytes) -> set[bytes]:
     return set(data.translate(_SPACES_BETWEEN_WORDS).split())
 
 
+def _words_with(vocabulary: bytes, part: bytes) -> Iterator[bytes]:
+    end = 0
+    while (at := vocabulary.find(part, end)) >= 0:
+        yield vocabulary[vocabulary.rfind(b" ", 0, at) + 1 : (end := vocabulary.find(b" ", at))]
+
+
 def _common(few: Sequence[int], many: Sequence[int]) -> Sequence[int]:
     """Of two sorted lists."""
     if len(few) * 10 > len(many):
@@ -34,22 +41,45 @@ def _common(few: Sequence[int], many: Sequence[int]) -> Sequence[int]:
 
 
 class Search:
-    def __init__(self, paths: list[str], files: Files) -> None:
+    def __init__(self, paths: list[str], files: Files, is_busy: bool = False) -> None:
+        """A search that `is_busy` lists all the files' words at its first question."""
         self._paths = paths
         self._files = files
+        self._wants_table = is_busy
         self._found: dict[str, list[str]] = {}
+        self._lacking: dict[str, bytes] = {}
         self._matched: dict[tuple[str, bytes], bool] = {}
 
     def containing(self, text: str) -> list[str]:
         if text not in self._found:
             needle = text.encode()
-            self._found[text] = [path for path in self._paths if needle in self._read(path)]
+            paths = (each for each in self._paths if not (self._wants_table and self.lacks(each, text)))
+            self._found[text] = [path for path in paths if needle in self._read(path)]
+            self._wants_table |= len(self._found) >= _SEARCHES_BEFORE_TABLE
         return self._found[text]
+
+    def lacks(self, path: str, text: str) -> bool:
+        """True only for a file without some text. That is worked out for all files at once, from their words."""
+        if text not in self._lacking:
+            part = max(_PLAIN_WORD.findall(text), key=len, default="").encode()
+            lacking = bytearray([bool(part)]) * len(self._paths)
+            for word in _words_with(self._vocabulary, part) if part else ():
+                deque(map(lacking.__setitem__, self._files_by_word[word], repeat(0)), 0)
+            self._lacking[text] = bytes(lacking)
+        return (number := self._numbers.get(path)) is not None and self._lacking[text][number] == 1
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {path: number for number, path in enumerate(self._paths)}
+
+    @cached_property
+    def _vocabulary(self) -> bytes:
+        return b" ".join([b"", *self._files_by_word, b""])
 
     def having(self, *words: str, below: str = "") -> list[str]:
         """At least the files in which each of `words` stands as a whole word, sorted."""
         start = below and below + os.sep
-        if len(self._found) < _SEARCHES_BEFORE_TABLE and STAR_IMPORT not in words:
+        if not self._wants_table and STAR_IMPORT not in words:
             first, *others = map(self.containing, words)
             return sorted(each for each in set(first).intersection(*others) if each.startswith(start))
         numbers: list[Sequence[int]] = [self._files_by_word.get(word.encode(), ()) for word in words]

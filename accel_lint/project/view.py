@@ -65,8 +65,10 @@ class _Log:
 class ProjectStore:
     """What one process keeps about one project."""
 
-    def __init__(self, root: str, workspace: Files, records_inputs: bool = True) -> None:
+    def __init__(self, root: str, workspace: Files, records_inputs: bool = True, is_busy: bool = False) -> None:
+        """`is_busy` tells that a good part of the project will be checked."""
         self.root = root
+        self.is_busy = is_busy
         self.records_inputs = records_inputs
         self.workspace = workspace
         self.results: OrderedDict[Hashable, tuple[Any, Project]] = OrderedDict()
@@ -102,7 +104,7 @@ class ProjectStore:
 
     @cached_property
     def search(self) -> Search:
-        return Search([path for path in self.files if path.endswith(".py")], self.workspace)
+        return Search([path for path in self.files if path.endswith(".py")], self.workspace, self.is_busy)
 
     @cached_property
     def unsaved_manifests(self) -> list[str]:
@@ -180,6 +182,10 @@ class Project:
         """As `files_with`, for any text. This reads them all, so keep to a few fixed texts."""
         self._note(_SEARCHED, text)
         return self._store.search.containing(text)
+
+    def lacks(self, path: str, text: str) -> bool:
+        """Spares a large run the search of a file for some fixed text. False if that is not known."""
+        return self._store.is_busy and self._store.search.lacks(path, text)
 
     def has_match(self, path: str, pattern: re.Pattern[bytes]) -> bool:
         """Narrows what `files_with` gave."""

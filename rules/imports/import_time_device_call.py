@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 
 import libcst as cst
@@ -7,9 +8,11 @@ from accel_lint.facts.machines import ACCELERATORS, CUDA, device_types
 from accel_lint.python.model import ACCELERATOR_WORD, CUDA_WORD, OTHER_VENDOR_WORDS, Model, Place
 from accel_lint.rule import Example, Hazard, rule
 
+_PLACEMENTS = re.compile(r"device\s*="), re.compile(r"\.to\b")
+
 
 def _placements_at_import(model: Model) -> Iterator[int]:
-    return model.tree.outside_functions(model.offsets_in(model.tree.root, r"device\s*=", r"\.to\b"))
+    return (at for each in _PLACEMENTS for at in model.outline.outside_functions(each))
 
 
 @rule(

@@ -1,5 +1,7 @@
 """Skipping never changes a result, whatever the layout of the code."""
 
+import re
+
 import libcst as cst
 import pytest
 from hypothesis import given, settings
@@ -93,3 +95,45 @@ def test_a_long_chain_is_analysed(project):
 
 def test_the_empty_word_occurs_nowhere():
     assert list(Outline("a = b\n").word_offsets("")) == []
+
+
+BINDS_X = [
+    "x = 1",
+    "a = x = 1",
+    "x: int",
+    "x <<= 1",
+    "(x) = 1",
+    "a, (b, *x) = c",
+    "f(a=1).b, [x, c[i + 1]] = d",
+    "(\n    a,\n    x,\n) = c",
+    "if a: x = 1",
+    "a(); x: int = 1",
+    "f(a, key=(x := 1))",
+    "f'{(x := 1)}'",
+    "for a, x in b: pass",
+    "with a as b, c as x: pass",
+    "with a as (b, x): pass",
+    "try: pass\nexcept E as x: pass",
+    "import a, x.y",
+    "from a import (\n    b,\n    x,\n)",
+    "if a:\n    def x(): pass",
+    "match a:\n    case B(c=x): pass",
+]
+
+
+@pytest.mark.parametrize("code", BINDS_X)
+def test_no_way_to_bind_a_name_is_skipped(code):
+    tree = Tree(Outline(f"print(x)\n{code}\n"), lazy=True)
+    assert [tree.span(name).start > 8 for name in tree.names_that_may_bind("x", tree.root)] == [True]
+
+
+def test_a_line_of_the_mask_is_a_logical_line():
+    assert Outline("a = [  # b\n  'c',\n]\nd = \\\n e\n").masked == "a = [        $$$, ]\nd =    e\n"
+
+
+def test_only_a_function_s_body_is_within_it():
+    text = (
+        "def f(a=HIT):\n    HIT\nclass A:\n    async def g():\n        def h(): pass\n        HIT\n    b = HIT\nHIT\n"
+    )
+    rows = [text.count("\n", 0, at) + 1 for at in Outline(text).outside_functions(re.compile("HIT"))]
+    assert rows == [1, 6, 7, 8]  # it may give too many, as after an inner function

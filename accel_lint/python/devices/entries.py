@@ -88,7 +88,7 @@ def has_dead_end(module: Module) -> bool:
         if (targets - CPU) & gate.keeps_out & decide(reach_in_file(module, gate.holder), CUDA).fails_on:
             return True
     triggers = (*_PLAIN_ENTRIES, *[_LAUNCH] * bool(module.import_offsets(["triton"])))
-    offsets = [at for trigger in triggers for at in module.offsets_of(trigger)]
+    offsets = module.offsets_of_fixed(triggers)
     near: list[cst.Call | ImportStatement] = (
         module.tree.nodes_near(offsets, (cst.Call, cst.Import, cst.ImportFrom)) if offsets else []
     )
@@ -100,6 +100,6 @@ def has_dead_end(module: Module) -> bool:
 
 
 def _refusals(module: Module, *triggers: str) -> Iterator[Gate]:
-    offsets = [at for trigger in triggers for at in module.offsets_of(trigger)]
+    offsets = module.offsets_of_fixed(triggers)
     near: list[cst.If | cst.Assert] = module.tree.nodes_near(offsets, (cst.If, cst.Assert)) if offsets else []
     return filter(None, (refusal_at(module, each) for each in near))

@@ -49,7 +49,7 @@ def _has_variant(project: Project, folder: str, name: str) -> bool:
 def of_file(module: Module) -> Reach:
     if machines := machines_of_path(module.project, module.source.path):
         return _own(machines)
-    compiles = any(map(module.outline.is_in_brackets, module.offsets_of(_COMPILES_CUDA)))
+    compiles = any(map(module.outline.is_in_brackets, module.offsets_of_fixed([_COMPILES_CUDA])))
     return named(CUDA, Evidence.OWN) if compiles and module.is_in_package else ANYWHERE
 
 

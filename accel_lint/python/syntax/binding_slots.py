@@ -5,7 +5,7 @@ import re
 from accel_lint.python.syntax.layout import Body, Slot
 from accel_lint.python.syntax.outline import Outline
 
-_DECLARES = re.compile(r"import\b|def\b|class\b|case\b|as[ \t]+\Z|for\b(?:(?!\bin\b).)*\Z")
+_DECLARES = re.compile(r"import\b|def\b|class\b|case\b|as\b[][\w \t,.()*]*\Z|for\b(?:(?!\bin\b).)*\Z")
 _MAY_BE_TARGET = re.compile(r"[ \t)]*(?:(?P<colon>:=?)|[],]|(?:[-+*/%@&|^]+|<<|>>)?=(?!=))")
 _ASSIGNS = re.compile(r"=(?!=)(?:(?<![=!<>]=)|(?<=<<=)|(?<=>>=))")
 _LONGEST_LINE = 2000  # for each word of a huge statement it would take quadratic time

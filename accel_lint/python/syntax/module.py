@@ -15,7 +15,7 @@ import libcst as cst
 
 from accel_lint.core.errors import UnreadableError
 from accel_lint.core.finding import Span
-from accel_lint.core.rule import Rule, shared_part, trigger_offsets
+from accel_lint.core.rule import Rule, plain_start, trigger_offsets
 from accel_lint.core.source import Source
 from accel_lint.project.document import Document, SharingError
 from accel_lint.project.index import FileIndex, index_of, parse_whole
@@ -136,11 +136,16 @@ class Module(Document):
         if self.is_lazy and rule.unless and rule.unless(self):
             return ()
         if self.is_lazy and (rule.triggers or rule.extra_triggers):
-            offsets = [offset for trigger in rule.triggers for offset in self.offsets_of(trigger)]
+            offsets = self.offsets_of_fixed(rule.triggers)
             offsets += rule.extra_triggers(self) if rule.extra_triggers else ()
             return self.tree.nodes_near(offsets, rule.nodes) if offsets else ()
         tree = self.tree
         return tree.descendants(tree.root, *rule.nodes) if tree.is_lazy else tree.nodes_near([0], rule.nodes)
+
+    def offsets_of_fixed(self, triggers: Iterable[str]) -> list[int]:
+        """As `offsets_of`, for the triggers that every file is searched for."""
+        lacks, path = self.project.lacks, self.source.path
+        return [at for each in triggers if not lacks(path, plain_start(each)) for at in self.offsets_of(each)]
 
     def offsets_of(self, trigger: str) -> list[int]:
         """Where a pattern matches outside comments and docstrings, and where the aliases made there are used."""
@@ -152,7 +157,7 @@ class Module(Document):
 
     def _selected(self, trigger: str) -> tuple[list[int], set[str]]:
         if trigger not in self._selections:
-            found = trigger_offsets(trigger, self.source.text) if self.mentions(shared_part(trigger)) else []
+            found = trigger_offsets(trigger, self.source.text)
             aliases: set[str] = set()
             if found and self.outline.is_regular:
                 found = [at for at in found if self.outline.is_live(at)]

@@ -17,12 +17,19 @@ _BRACKET = re.compile(r"[][(){}]")
 _ROUND = bytes.maketrans(b"[{]}", b"(())")
 _NO_BRACKETS = bytes(set(range(256)).difference(b"()[]{}\n"))
 _MIXED_INDENT = re.compile(r"\n(?:\t+ | +\t)")
+_FUNCTION = re.compile(r"([ \t]*)(?:async +)?def ")
 _LONE_CONTINUATION = re.compile(r"\n[ \t]*\\\n")
+_new = tuple.__new__  # a third of the time of a call to `Span`
 
 
 @cache
 def _line_start(indent: str, with_clauses: bool) -> re.Pattern[str]:
     return re.compile(f"\n{indent}(?=\\S)" + ("" if with_clauses else f"(?!{_CONTINUES})"))
+
+
+@cache
+def _line_within(indent: int) -> re.Pattern[str]:
+    return re.compile(rf"\n[ \t]{{0,{indent}}}\S")
 
 
 def _joined_in_brackets(code: str) -> str | None:
@@ -91,7 +98,7 @@ class Outline:
         starts = [first.start(), *map(re.Match.end, lines.finditer(masked, first.start(), end))]
         if masked.find("@", start, end) >= 0:
             starts[1:] = [at for earlier, at in pairwise(starts) if masked[earlier] != "@"]
-        return [Span(at, at + len(masked[at:to].rstrip())) for at, to in pairwise([*starts, end])]
+        return [_new(Span, (at, at + len(masked[at:to].rstrip()))) for at, to in pairwise([*starts, end])]
 
     def indent_at(self, offset: int) -> str:
         line = self.text[self.text.rfind("\n", 0, offset) + 1 : offset]
@@ -101,7 +108,8 @@ class Outline:
         """Without its line end. The latest is kept, as a huge one is asked about once for each word in it."""
         if not self._latest_line[0] <= offset <= self._latest_line[1]:
             end = self.masked.find("\n", offset)
-            self._latest_line = Span(self.masked.rfind("\n", 0, offset) + 1, len(self.masked) if end < 0 else end)
+            start = self.masked.rfind("\n", 0, offset) + 1
+            self._latest_line = _new(Span, (start, len(self.masked) if end < 0 else end))
         return self._latest_line
 
     def comments(self) -> Iterator[Span]:
@@ -141,6 +149,20 @@ class Outline:
             self.masked, header
         )
         return ending.start() if ending else len(self.masked)
+
+    def outside_functions(self, pattern: re.Pattern[str]) -> Iterator[int]:
+        """At least the matches in code that are in no function's body."""
+        masked, at = self.masked, 0
+        while match := pattern.search(masked, at):
+            at = match.end()
+            header = self.logical_line(max(masked.rfind("def ", 0, at), 0))
+            function = _FUNCTION.match(masked, header.start) if self.is_regular and header.end < at else None
+            if function:
+                after = _line_within(len(function[1])).search(masked, header.end)
+                if (end := after.start() if after else len(masked)) >= at:
+                    at = end
+                    continue
+            yield match.start()
 
     def is_in_brackets(self, offset: int) -> bool:
         head = self.masked[self.logical_line(offset).start : offset]

@@ -283,17 +283,6 @@ class Tree:
         """The statements of a module or suite."""
         return [*_statements(block)]
 
-    def outside_functions(self, offsets: Iterable[int]) -> Iterator[int]:
-        """At least those of these offsets that are in no function's body. Parses nothing."""
-        skipped_to = 0
-        for offset in (each for each in sorted(offsets) if each >= skipped_to):
-            for slot in self._slots_down_to(offset) if self.is_lazy else ():
-                if slot.is_function and slot.body_at(offset):
-                    skipped_to = slot.span.end
-                    break
-            else:
-                yield offset
-
     def descendants(self, root: cst.CSTNode, *types: type[N]) -> list[N]:
         """The nodes of these types in `root`, itself included, in order. This parses all of it."""
         found, pending = [], [root]

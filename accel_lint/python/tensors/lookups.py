@@ -22,7 +22,7 @@ _MAKES = tuple(rf"{each}\b(?<!\w{each})" for each in _MAKERS)
 
 def lookup_offsets(module: Module) -> Iterator[int]:
     """Every look-up in a file that makes complex tensors, or that imports from one that does."""
-    if any(map(module.offsets_of, _MAKES)) or _imports_a_maker(module):
+    if module.offsets_of_fixed(_MAKES) or _imports_a_maker(module):
         yield from (match.start() for match in module.outline.live_matches(_SUBSCRIPT))
         yield from module.offsets_of(r"gather\b")
 
