@@ -339,3 +339,17 @@ def test_a_flag_counts_where_its_branch_only_calls_what_is_tied(project):
                 settle()
         """
     project.check(code, port=True)
+
+
+def test_a_fast_path_that_turns_autocast_off_is_no_gate(project):
+    code = """
+        import torch
+        def fits(x):
+            return x.is_cuda
+        def scale(x):
+            if fits(x):
+                with torch.autocast(x.device.type, enabled=False):
+                    return compiled(x)
+            return x * 2
+        """
+    project.check(code, port=True)

@@ -245,7 +245,8 @@ def _calls(module: Module, code: _Code) -> Iterator[cst.Call]:
 def _uses_any_device(module: Module, code: _Code) -> bool:
     """Whether code puts data on a device that it does not spell out, or calls the generic runtime."""
     for call in (each for each in _calls(module, code) if not _feeds_cuda_alone(module, each)):
-        if callee(module, call).startswith(_GENERIC_RUNTIME) and last_name(call) != "is_available":
+        is_idle = last_name(call) == "is_available" or is_constant(argument(call, None, "enabled"), "False")
+        if callee(module, call).startswith(_GENERIC_RUNTIME) and not is_idle:
             return True
         given = (each.value for each in call.args if place_of(module, each.value) in _PUTS_DATA)
         spelt = (module.tree.descendants(each, cst.SimpleString, cst.FormattedString) for each in given)
