@@ -4,10 +4,11 @@ import libcst as cst
 
 from accel_lint.core.targets import ROCM
 from accel_lint.python.model import DISTRIBUTED_IS_BUILT, Model
-from accel_lint.python.syntax.nodes import last_name
+from accel_lint.python.syntax.nodes import called, last_name, small_statements
 from accel_lint.rule import Example, Hazard, rule
 
 _PROBES = ("is_initialized", "is_torchelastic_launched")
+_START = "init_process_group"
 _RANK = """
 import torch.distributed as dist
 
@@ -52,5 +53,19 @@ def _needs_a_group(model: Model, call: cst.Call) -> bool:
         branches = (statement.body, statement.orelse.body if type(statement.orelse) is cst.Else else statement.body)
         if any(model.exit_of(each) == "refuses" for each in branches):
             return True
-    starts = model.select(cst.Call, "init_process_group", scope=model.scope_of(call))
-    return any(last_name(each) == "init_process_group" for each in starts)
+    scope = model.scope_of(call)
+    if any(_starts(model, scope)):
+        return True
+    helpers = (found for each in _plain_calls(model, scope) for found in model.functions_run_by(each))
+    return any(each in _plain_calls(other, helper) for other, helper in helpers for each in _starts(other, helper))
+
+
+def _starts(model: Model, scope: cst.CSTNode) -> list[cst.Call]:
+    return [each for each in model.select(cst.Call, _START, scope=scope) if last_name(each) == _START]
+
+
+def _plain_calls(model: Model, function: cst.CSTNode) -> list[cst.Call]:
+    """The calls that a function always makes, as statements of its own."""
+    lines = model.tree.body(function.body) if type(function) is cst.FunctionDef else ()
+    found = (called(small) for line in lines for small in small_statements(line))
+    return [each for each in found if each and not any(model.exits_before(each))]

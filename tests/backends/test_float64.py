@@ -17,6 +17,7 @@ def found(project, body, **settings):
         "torch.DoubleTensor(n).to(device)",
         "x.to(device, torch.float64)",
         "x.to(device).double().double()",
+        "x.to(device).double() if x.dtype == torch.complex64 else x",
         "x.to(device).sum(dtype=torch.float64)",
         "x.to(device).type(torch.float64)",
         "torch.from_numpy(np.zeros((n, 3))).to(device)",
@@ -60,6 +61,8 @@ def test_doubles_on_the_device(project, code):
         "(x * torch.ones(n, dtype=torch.float64).sum()).to(device)",
         "torch.finfo(torch.float64).eps",
         "x.to(device).double() if x.dtype == torch.float64 else x",
+        "torch.zeros(n, dtype=torch.float32 if x.dtype == torch.complex64 else torch.float64, device=device)",
+        "x.to(device).double() if x.dtype is not torch.cfloat else x",
     ],
 )
 @pytest.mark.parametrize("port", [False, True])
@@ -141,3 +144,39 @@ def test_a_test_counts_only_if_it_uses_the_device(project):
     files["tests/common.py"] = "def widened(x):\n    return x.double()\n"
     files["tests/test_one.py"] = f"import torch\ndef test_wide():\n    torch.set_default_dtype(torch.double){on_device}"
     project.check(files, port=True, select=["ACC305"])
+
+
+@pytest.mark.parametrize(
+    ("then", "is_found"),
+    [
+        ("self.float()", False),
+        ("self.to(torch.float32)", False),
+        ("self.to(device, dtype=torch.half)", False),
+        ("self.to(device); self.float()", True),
+        ("if n: self.float()", True),
+        ("self.head.float()", True),
+        ("self.to(dtype)", True),
+    ],
+)
+def test_a_module_that_narrows_itself(project, then, is_found):
+    project.write(
+        f"{HEAD}class Pyramid(nn.Module):\n    def __init__(self, n, device, dtype):\n        for i in range(n):\n"
+        f"            self.register_buffer(str(i), torch.from_numpy(np.eye(n)))\n        {then}\n"
+    )
+    assert bool(project.lint(select=["ACC305"], target=["mps"])) == is_found
+
+
+def test_a_wrappers_own_cast_is_left_to_its_callers(project):
+    project.check(
+        """
+        import torch
+
+        class Pose:
+            def double(self, device):
+                return Pose(self.data.to(device).double())
+
+            def exact(self, device):
+                return Pose(self.data.to(device).double())  # ACC305
+        """,
+        target=["mps"],
+    )

@@ -74,6 +74,24 @@ DISTRIBUTED = """
         if not dist.is_initialized():
             dist.init_process_group()
 
+    def setup(rank):
+        dist.init_process_group(rank=rank)
+
+    def setup_if_several(size):
+        if size == 1:
+            return
+        dist.init_process_group()
+
+    def work(rank):
+        setup(rank)
+        if dist.is_initialized():
+            dist.barrier()
+
+    def work_alone_too(size):
+        setup_if_several(size)
+        if dist.is_initialized():  # ACC835
+            dist.barrier()
+
     def demand():
         if not dist.is_initialized():
             raise RuntimeError("start a group first")

@@ -9,12 +9,12 @@ import libcst as cst
 from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.facts.tables import table
-from accel_lint.python.guards.branches import exits_before, tests_around
-from accel_lint.python.semantic import flow, values
+from accel_lint.python.guards.branches import exits_before, following, tests_around
+from accel_lint.python.semantic import flow, scopes, values
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, keyword, last_name, receiver
+from accel_lint.python.syntax.nodes import argument, called, keyword, last_name, receiver, small_statements
 from accel_lint.python.tensors.host import is_host_data, is_in_host_test
 from accel_lint.python.tensors.inference import named_dtype, tensor_of
 from accel_lint.python.tensors.lattice import WIDE
@@ -24,6 +24,7 @@ from accel_lint.python.tensors.uses import is_moved_by_port, operations_from
 WIDE_TRIGGERS = (r"float64\b", r"double\b", r"complex128\b", r"DoubleTensor\b", r"from_numpy\b")
 _CONVERTS = re.compile(r"(?:tensor|asarray)\b")
 _CONVERTERS = ("torch.tensor", "torch.as_tensor", "torch.asarray")
+_NARROW = frozenset({"float", "half", "bfloat16", "float32", "float16"})
 _LACKING = frozenset({"mps", "xpu"})
 
 
@@ -69,6 +70,8 @@ def _arrival(module: Module, call: cst.Call) -> WideTensor | None:
     if result.dtype not in WIDE or result.library != "torch" or _is_there_already(module, call):
         return None
     if is_buffer or last_name(call) in ("Parameter", "Buffer"):
+        if result.dtype == "float64" and not result.on and _is_narrowed_with_module(module, call):
+            return None
         on, how = ACCELERATORS, "registered"
     elif call in result.literals or any(_is_given(module, call, each) for each in result.literals):
         is_open = result.on is None and module.settings.port and _may_hold_data(module, call)
@@ -77,6 +80,24 @@ def _arrival(module: Module, call: cst.Call) -> WideTensor | None:
         on, how = (result.on if _places(call) or last_name(call) == "to" else None) or frozenset(), "moved"
     machines = on & _LACKING and on & _reaching(module, call, result.literals)
     return WideTensor(call, machines, how) if machines and (is_buffer or not is_host_data(module, call)) else None
+
+
+def _is_narrowed_with_module(module: Module, call: cst.Call) -> bool:
+    """Whether `self.float()` or the like follows whatever happens, before the module can be moved."""
+    function = scopes.function_of(module, call)
+    if type(function) is not cst.FunctionDef or function.name.value != "__init__" or not function.params.params:
+        return False
+    around = (child for child, block in module.tree.lineage(call) if module.tree.contains(function.body, block))
+    later = (small for each in around for line in following(module, each) for small in small_statements(line))
+    for each in filter(None, map(called, later)):
+        holder, word = receiver(each), last_name(each)
+        if type(holder) is cst.Name and holder.value == function.params.params[0].name.value:
+            dtypes = {qualified(module, given.value) for given in each.args} if word == "to" else {f"torch.{word}"}
+            if any(f"torch.{narrow}" in dtypes for narrow in _NARROW):
+                return True
+            if word in ("to", "cuda", "xpu"):
+                break
+    return False
 
 
 def _places(call: cst.Call) -> bool:
@@ -118,4 +139,17 @@ def _unasked(module: Module, node: cst.CSTNode) -> frozenset[str]:
     tests += (each.test for each in exits_before(module, node))
     if any(says("double-precision", *flow.public_names(module, test)) for test in tests):
         return frozenset()
+    function = scopes.function_of(module, node)
+    is_the_cast = type(function) is cst.FunctionDef and function.name.value in ("double", "cdouble")
+    if is_the_cast or any(_is_double_complex(module, each.test, truth) for each, truth in tests_around(module, node)):
+        return frozenset()
     return machines_failing_at(module, node)
+
+
+def _is_double_complex(module: Module, test: cst.BaseExpression, truth: bool) -> bool:
+    """Code that tells complex64 from the rest takes the rest for complex128."""
+    match test:
+        case cst.Comparison(left=left, comparisons=[cst.ComparisonTarget(operator=operator, comparator=right)]):
+            is_other = isinstance(operator, (cst.NotEqual, cst.IsNot) if truth else (cst.Equal, cst.Is))
+            return is_other and any(named_dtype(module, each)[0] == "complex64" for each in (left, right))
+    return False
