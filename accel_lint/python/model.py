@@ -21,6 +21,7 @@ from accel_lint.python.devices import (
     checkpoints,
     cuda_api,
     device_checks,
+    device_loops,
     effects,
     entries,
     gate_search,
@@ -76,7 +77,13 @@ from accel_lint.python.semantic import (
     values,
 )
 from accel_lint.python.semantic.flow import Flow, is_truth_of_test, parameter_for
-from accel_lint.python.semantic.names import ACCELERATOR, ACCELERATOR_WORD, CUDA_WORD, OTHER_VENDOR_WORDS
+from accel_lint.python.semantic.names import (
+    ACCELERATOR,
+    ACCELERATOR_WORD,
+    CUDA_BINDING_WORDS,
+    CUDA_WORD,
+    OTHER_VENDOR_WORDS,
+)
 from accel_lint.python.semantic.scopes import Binding
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.tensors import fallback, float64, host, inference, lookups, operators, transfers, type_strings
@@ -190,6 +197,7 @@ class Model(Module):
     is_device_check = device_checks.is_device_check
     needless_check = device_checks.needless_check
     needless_value = device_checks.needless_value
+    uses_in_loops = device_loops.uses_in_loops
     is_shown_as_text = effects.is_shown_as_text
     implicit_device = implicit_devices.implicit_device
     possible_origins = index_search.possible_origins

@@ -3,8 +3,9 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
-from accel_lint.python.model import CUDA_WORD, Model
-from accel_lint.python.syntax.nodes import last_name
+from accel_lint.facts.machines import CUDA
+from accel_lint.python.model import CUDA_BINDING_WORDS, CUDA_WORD, Model
+from accel_lint.python.syntax.nodes import argument, last_name
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -12,7 +13,7 @@ from accel_lint.rule import Example, Hazard, rule
     "ACC202",
     "cuda-only-api",
     nodes=[cst.Attribute, cst.Name],
-    triggers=[CUDA_WORD],
+    triggers=[CUDA_WORD, *CUDA_BINDING_WORDS],
     targets=NOT_CUDA,
     unless=Model.is_backend_file,
     causes=Model.causes_of_tie,
@@ -38,12 +39,16 @@ def cuda_only_api(node: cst.BaseExpression, model: Model) -> Iterator[Hazard]:
     """An unguarded `torch.cuda` name that has no portable form.
 
     Guard it, and decide what other backends do instead. A stream whose `.cuda_stream` handle is read counts as one.
+    So do `torch._C._cuda_*` and the profiler's `emit_nvtx`.
     """
     use = model.api_use(node)
     if not use or use.vendor != "cuda" or not (use.entry.role == "cuda-only" or model.exposes_raw_handle(use)):
         return
     if (passed := model.passed_to(node)) and last_name(passed[0]) == "len":
         return  # `len(torch.cuda.default_generators)` is a probe
+    switch = use.call and use.name == "emit_nvtx" and argument(use.call, 0, "enabled")
+    if switch and model.condition(switch).if_true.within(CUDA):
+        return
     if (targets := model.broken_on(node)) and not model.is_part_of_chain(node):
         if use.entry.portable:
             message = f"The raw handle of `{use.spelt}` exists on NVIDIA and AMD GPUs only; guard this code"

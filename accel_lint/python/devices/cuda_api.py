@@ -14,11 +14,12 @@ from accel_lint.python.semantic.names import device_member
 from accel_lint.python.semantic.scopes import is_annotation
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import last_name
+from accel_lint.python.syntax.nodes import argument, is_constant, last_name
 
 _MEMBER = re.compile(
     r"torch\.(\w+)\.(?:(?:memory|random|streams|graphs)\.)?(?:(amp)\.(?:autocast_mode\.|grad_scaler\.)?)?([\w.]+)"
 )
+_BINDING = re.compile(r"torch\.(?:_C\.(_cuda_\w+)|autograd\.profiler\.(emit_nvtx))")
 _SUBMODULES = {
     "amp",
     "memory",
@@ -75,14 +76,16 @@ class ApiUse(NamedTuple):
     vendor: str
     name: str
     call: cst.Call | None
+    binding: str = ""
+    """The qualified name, if it is outside the vendor's module."""
 
     @property
     def entry(self) -> Entry:
-        return entry_for(self.name)
+        return Entry(raises=True) if self.binding else entry_for(self.name)
 
     @property
     def spelt(self) -> str:
-        return f"torch.{self.vendor}.{self.name}"
+        return self.binding or f"torch.{self.vendor}.{self.name}"
 
 
 def api_use(module: Module, node: cst.BaseExpression) -> ApiUse | None:
@@ -93,6 +96,8 @@ def api_use(module: Module, node: cst.BaseExpression) -> ApiUse | None:
 
 @memoized()
 def _api_use(module: Module, node: cst.BaseExpression, qualified: str) -> ApiUse | None:
+    if match := _BINDING.fullmatch(qualified):
+        return _use_of_binding(module, node, match)
     match = _MEMBER.fullmatch(qualified)
     if not match or match[1] not in device_types() or match[3].rpartition(".")[2] in _SUBMODULES:
         return None
@@ -100,21 +105,36 @@ def _api_use(module: Module, node: cst.BaseExpression, qualified: str) -> ApiUse
     if (rest and (head not in _SUBMODULES or "." in rest) and not head.startswith("_")) or head.startswith("__"):
         return None  # a member of a member; the inner node is the use
     parent = module.tree.parent(node)
-    if (head.startswith("_") and type(parent) is cst.Attribute) or scopes.binding_at(module, node):
-        return None
-    if type(node) is cst.Name:
-        # `sync = torch.cuda.synchronize` is the use, and not each later `sync()`.
-        if not scopes.is_variable(module, node) or any(
-            each.value for each in scopes.reaching(module, node) if last_name(each.value) != "None"
-        ):
-            return None
-    elif module.tree.enclosing(node, cst.Import, cst.ImportFrom):
+    if (head.startswith("_") and type(parent) is cst.Attribute) or not _is_first_read(module, node):
         return None
     name = f"amp.{match[3]}" if match[2] else match[3]
     call = flow.call_of(module, node)
     if not call and _is_only_named(module, node, entry_for(name)):
         return None
     return ApiUse(node, match[1], name, call)
+
+
+def _is_first_read(module: Module, node: cst.BaseExpression) -> bool:
+    """`sync = torch.cuda.synchronize` is the use, and not each later `sync()`."""
+    if scopes.binding_at(module, node):
+        return False
+    if type(node) is not cst.Name:
+        return not module.tree.enclosing(node, cst.Import, cst.ImportFrom)
+    return scopes.is_variable(module, node) and not any(
+        each.value for each in scopes.reaching(module, node) if last_name(each.value) != "None"
+    )
+
+
+def _use_of_binding(module: Module, node: cst.BaseExpression, match: re.Match[str]) -> ApiUse | None:
+    """A build without CUDA lacks nearly all of `torch._C._cuda_*`, and `emit_nvtx` waits for CUDA as it starts."""
+    call = flow.call_of(module, node)
+    is_idle = is_constant(argument(call, 0, "enabled"), "False") if call else True
+    if not _is_first_read(module, node) or (match[2] and is_idle):
+        return None
+    is_optional = type(node) is cst.Name and any(each.value for each in scopes.reaching(module, node))
+    if is_optional or (not call and _is_only_named(module, node, Entry())):
+        return None
+    return ApiUse(node, "cuda", match[1] or match[2], call, match[0])
 
 
 def _is_only_named(module: Module, node: cst.BaseExpression, entry: Entry) -> bool:

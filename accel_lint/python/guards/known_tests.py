@@ -124,7 +124,7 @@ def _of_attribute_test(holder: str, member: str, is_hasattr: bool) -> Condition 
         return Condition(ANYWHERE, choice(ROCM).if_false)
     if holder == "torch" and member == "accelerator":
         return Condition(on(MACHINES, "torch.accelerator"), NEW_ENOUGH.if_false)
-    if holder == "torch.cuda":
+    if holder == "torch.cuda" or (holder == "torch._C" and member.startswith("_cuda_")):
         return data_on(CUDA)
     if not is_hasattr and member in ("is_cuda", "cuda", "use_cuda"):
         return data_on(CUDA) if member == "is_cuda" else PROBE

@@ -14,8 +14,10 @@ from accel_lint.python.syntax.nodes import argument, dotted, is_constant, last_n
 
 ACCELERATOR = "get_accelerator()"
 """DeepSpeed's accelerator, wherever it is imported from."""
-_DEVICE_WORD = re.compile(r"\b(?:cuda|[xnh]pu|mps|mlu|musa|mtia|sdaa|supa|accelerator)\b")
+_DEVICE_WORD = re.compile(r"\b(?:cuda|[xnh]pu|mps|mlu|musa|mtia|sdaa|supa|accelerator|_cuda_\w+|emit_nvtx)\b")
 CUDA_WORD = r"cuda\b(?<!\wcuda)"
+CUDA_BINDING_WORDS = (r"_cuda_(?<!\w_cuda_)", r"emit_nvtx\b")
+"""What torch has for CUDA outside `torch.cuda`."""
 ACCELERATOR_WORD = r"accelerator\b(?<![a-z_]accelerator)(?<!self\.accelerator)(?<!speed\.accelerator)"
 OTHER_VENDOR_WORDS = (r"pu\b(?<=\W[xnh]pu)", r"mps\b(?<!\wmps)", r"torch\s*\.\s*(?:mlu|musa|sdaa|supa|mtia)\b")
 _STAR = re.compile(r"import\s*\*")
@@ -118,4 +120,4 @@ def device_member(module: Module, node: cst.CSTNode) -> str:
 
 @remembered
 def _device_aliases(module: Module) -> set[str]:
-    return set().union(*map(module.aliases_of, (CUDA_WORD, ACCELERATOR_WORD, *OTHER_VENDOR_WORDS)))
+    return set().union(*map(module.aliases_of, (CUDA_WORD, *CUDA_BINDING_WORDS, ACCELERATOR_WORD, *OTHER_VENDOR_WORDS)))
