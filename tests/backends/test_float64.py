@@ -180,3 +180,17 @@ def test_a_wrappers_own_cast_is_left_to_its_callers(project):
         """,
         target=["mps"],
     )
+
+
+@pytest.mark.parametrize(
+    ("test", "move", "is_found"),
+    [
+        ("not supports_float64(device)", "x.cpu()", False),
+        ("not supports_float64(device)", "x.to('cpu')", False),
+        ("not supports_float64(device)", "x * 2", True),
+        ("n > 1", "x.cpu()", True),
+    ],
+)
+def test_data_that_leaves_a_device_without_doubles(project, test, move, is_found):
+    body = f"x = x.to(device)\nif {test}:\n    x = {move}\nreturn x.to(torch.float64)"
+    assert bool(found(project, body, target=["mps"])) == is_found

@@ -18,7 +18,7 @@ from accel_lint.python.syntax.nodes import argument, called, keyword, last_name,
 from accel_lint.python.tensors.host import is_host_data, is_in_host_test
 from accel_lint.python.tensors.inference import named_dtype, tensor_of
 from accel_lint.python.tensors.lattice import WIDE
-from accel_lint.python.tensors.placement import machines_failing_at, machines_seen_to
+from accel_lint.python.tensors.placement import HOST, machines_failing_at, machines_seen_to
 from accel_lint.python.tensors.uses import is_moved_by_port, operations_from
 
 WIDE_TRIGGERS = (r"float64\b", r"double\b", r"complex128\b", r"DoubleTensor\b", r"from_numpy\b")
@@ -69,6 +69,8 @@ def _arrival(module: Module, call: cst.Call) -> WideTensor | None:
     result = tensor_of(module, argument(call, 1, "tensor") or call if is_buffer else call)
     if result.dtype not in WIDE or result.library != "torch" or _is_there_already(module, call):
         return None
+    if _is_moved_for_doubles(module, call):
+        return None
     if is_buffer or last_name(call) in ("Parameter", "Buffer"):
         if result.dtype == "float64" and not result.on and _is_narrowed_with_module(module, call):
             return None
@@ -116,6 +118,17 @@ def _is_there_already(module: Module, call: cst.Call) -> bool:
     """Then an earlier line has failed."""
     operands = filter(None, (receiver(call), *(each.value for each in call.args)))
     return any((found := tensor_of(module, each)).dtype in WIDE and found.on for each in operands)
+
+
+def _is_moved_for_doubles(module: Module, call: cst.Call) -> bool:
+    """As after `if not has_float64(x.device): x = x.cpu()`."""
+    data = receiver(call)
+    for binding in scopes.reaching(module, data) if type(data) is cst.Name and not _places(call) else ():
+        if binding.value and tensor_of(module, binding.value).on == HOST:
+            tests = (holder.test for holder, _ in tests_around(module, binding.node))
+            if any(says("double-precision", *flow.public_names(module, test)) for test in tests):
+                return True
+    return False
 
 
 def _may_hold_data(module: Module, call: cst.Call) -> bool:
