@@ -27,6 +27,15 @@ def test_example_is_reported_and_its_replacement_is_not(project, rule, example):
     ]
 
 
+@pytest.mark.parametrize(("rule", "example"), [each for each in EXAMPLES if each.values[1].filename.endswith(".py")])
+def test_syntax_newer_than_this_python_changes_nothing(project, rule, example):
+    """Before Python 3.12, LibCST parses such a file whole."""
+    settings = {"extend_select": [rule.code], "port": True}
+    text = f"{example.reported}\n\ndef _later(flag):\n    if flag:\n        print(flag)\n"
+    expected = project.write({**example.beside, example.filename: text}).found(**settings)
+    assert project.write({example.filename: f"{text}\ntype _Rows[T] = list[T]\n"}).found(**settings) == expected
+
+
 def test_every_rule_has_an_example():
     assert [rule.name for rule in RULES if not rule.examples] == []
 

@@ -111,7 +111,8 @@ def _blaming(culprit: str, path: str) -> Iterator[None]:
     except Exception as error:
         if os.environ.get("ACCEL_LINT_TRACEBACK"):
             raise
-        raise AccelLintError(f"{culprit} crashed on {path}: {type(error).__name__}: {error}") from error
+        said = str(error).partition("\n")[0]  # a node prints as thousands of lines
+        raise AccelLintError(f"{culprit} crashed on {path}: {type(error).__name__}: {said}") from error
 
 
 def _result(source: Source, project: Project, rules: list[Rule]) -> FileResult:

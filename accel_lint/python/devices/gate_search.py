@@ -40,7 +40,7 @@ def flags_of_gates(module: Module) -> list[int]:
     asserts, tests = (
         [match.start() for match in re.finditer(keyword + tail, module.outline.masked)] for keyword in ("assert", "if")
     )
-    return asserts + [at for at in tests if not module.outline.is_regular or _may_matter(module, at)]
+    return asserts + [at for at in tests if not module.tree.is_lazy or _may_matter(module, at)]
 
 
 def _may_matter(module: Module, offset: int) -> bool:
