@@ -1,15 +1,13 @@
 """Where the project's one small device module stands, and how a file imports it."""
 
 import os
-import sys
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import libcst as cst
 
-from accel_lint.core import globs
-from accel_lint.project.packages import is_installed, is_test_path, join, locate, packages_above, stem_of, top_package
+from accel_lint.project.packages import is_installed, is_test_path, join, packages_above, top_package
 from accel_lint.project.view import Project
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.memo import memoized
@@ -17,6 +15,7 @@ from accel_lint.python.syntax.nodes import last_name
 from accel_lint.rule import NoFixError
 
 from . import importer, shim
+from .import_names import has_two_names, imported_folders, is_run_from_within, namespace_above, own_namespace
 from .module_text import MARK
 
 _TIED = ("cuda", "nccl", "DataParallel")
@@ -122,29 +121,28 @@ def _runs_apart(model: Model) -> bool:
 def _importable(model: Model) -> list[str]:
     """The folders from which a file can certainly import a new module."""
     project, own = model.project, model.source.path
-    located = (locate(project, own, each.path.partition(".")[0]) for each in model.index.imports if each.path[0] != ".")
-    tops = sorted({os.path.dirname(each[0]) for each in located if each and each[0].endswith("__init__.py")})
+    namespace = own_namespace(model)
+    # Where nothing is installed, the folder above a package without an `__init__.py` serves more files.
+    tops = [each for each in imported_folders(model) if is_installed(project) or _is_package(project, each)]
     is_relative = any(each.path.startswith(".") for each in model.index.imports)
-    if packages := packages_above(project, own):
-        top = packages[-1]
-        if not is_relative and top not in tops and (model.is_script() or _is_run_from_within(model, top)):
-            return tops  # the package's name may mean nothing when it runs
-        is_on_path = top != project.root and not is_installed(project) and model.is_imported(os.path.basename(top))
-        return list(dict.fromkeys([top, *[os.path.dirname(top)] * is_on_path, *tops]))
+    packages = packages_above(project, own)
+    if has_two_names(model):
+        return [*packages[-1:] * (is_relative or not model.is_script()), *tops]
+    if packages:
+        top, outermost = packages[-1], namespace or packages[-1]
+        if not is_relative and not namespace and top not in tops:
+            if model.is_script() or is_run_from_within(model, top):
+                return tops  # the package's name may mean nothing when it runs
+        is_on_path = top != project.root and not is_installed(project)
+        is_on_path = is_on_path and bool(namespace or model.is_imported(os.path.basename(top)))
+        return list(dict.fromkeys([shim.default_folder(model), top, *[os.path.dirname(outermost)] * is_on_path, *tops]))
     folder = shim.default_folder(model)
-    return [*[folder] * (not is_relative or folder != os.path.dirname(own)), *tops]
+    is_sure = not is_relative or bool(namespace)
+    return list(dict.fromkeys([*[folder] * is_sure, *tops]))
 
 
-def _is_run_from_within(model: Model, top: str) -> bool:
-    """Whether a folder has an `__init__.py`, and yet is on the path: its modules are imported without its name."""
-    project, own = model.project, model.source.path
-    if model.is_imported(os.path.basename(top)):
-        return False
-    names = {each.path.partition(".")[0] for each in model.index.imports} - {"", *sys.stdlib_module_names}
-    inside = (locate(project, os.path.join(top, "__init__.py"), f".{each}") for each in sorted(names))
-    return any(each and not each[1] and each[0] != own for each in inside) or model.is_imported(
-        globs.relative(stem_of(own), top).replace("/", ".")
-    )
+def _is_package(project: Project, folder: str) -> bool:
+    return project.is_file(os.path.join(folder, "__init__.py"))
 
 
 def _is_used_beside(model: Model, package: str) -> bool:
@@ -183,6 +181,8 @@ def _main_package(project: Project, tied: list[str]) -> str | None:
     """In a library the paths alone tell, so that a hook need not read the rest of it."""
     tops = Counter(top_package(project, each) for each in tied if not is_test_path(project, each))
     best = max(filter(None, tops), key=tops.__getitem__, default=None)
+    if best and namespace_above(project, best):
+        return None
     if best is None or len(tops) == 1:
         return best
     is_the_only_one = tops.keys() == {best, ""}

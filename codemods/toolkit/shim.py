@@ -7,11 +7,14 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from accel_lint.core import globs
-from accel_lint.project.packages import packages_above, search_folders
+from accel_lint.project.packages import is_installed, packages_above, search_folders, top_package
 from accel_lint.python.model import Model
 from accel_lint.rule import NoFixError
 
+from .import_names import has_two_names, imported_folders, is_run_from_within, own_namespace
+
 FILENAME = "accel.py"
+_TWO_WAYS = "this file can be loaded with its package or without, and no one import of the shim suits both"
 
 
 class Shim(NamedTuple):
@@ -42,33 +45,40 @@ def shim_for(model: Model) -> Shim:
 
 def default_folder(model: Model) -> str:
     """The file's top-level package, or else the folder that its imports start from."""
-    project, folder = model.project, os.path.dirname(model.source.path)
+    project, namespace = model.project, own_namespace(model)
+    if namespace and is_installed(project) and not has_two_names(model):
+        return namespace
     if packages := packages_above(project, model.source.path):
         return packages[-1]
     # A folder can be imported without an `__init__.py`, and is then not on the path itself.
-    holders = search_folders(project, folder) if not model.is_script() else []
-    for start in holders[1:]:
-        dotted = globs.relative(folder, start).replace("/", ".")
-        if folder.startswith(start + os.sep) and model.is_imported(dotted):
-            return start
-    return folder
+    return os.path.dirname(namespace or model.source.path)
 
 
 def import_of(model: Model, path: str) -> str:
-    project, folder = model.project, os.path.dirname(path)
+    project, own, folder = model.project, model.source.path, os.path.dirname(path)
     name = os.path.splitext(os.path.basename(path))[0]
     imported = name if name == "accel" else f"{name} as accel"
-    packages = packages_above(project, path)
-    if not packages:
-        if folder not in search_folders(project, os.path.dirname(model.source.path)):
+    top, namespace = top_package(project, path), own_namespace(model)
+    is_inside = bool(top) and own.startswith(top + os.sep)
+    named = next((each for each in imported_folders(model) if path.startswith(each + os.sep)), None)
+    if is_inside and prefers_relative_imports(model, os.path.basename(named or top)):
+        return f"from {relative_name(model, folder)} import {imported}"
+    if not named and has_two_names(model) and (model.is_script() or not is_inside):
+        raise NoFixError(_TWO_WAYS)
+    if is_inside and not named and not namespace and folder == top and is_run_from_within(model, top):
+        return f"import {imported}"
+    if not named and namespace and path.startswith(namespace + os.sep):
+        if is_inside:  # whichever of its names the package is loaded by
+            return f"from {relative_name(model, folder)} import {imported}"
+        named = namespace
+    if not named and not top:
+        if folder not in search_folders(project, os.path.dirname(own)):
             raise NoFixError(f"{globs.relative(path, project.root)} cannot be imported from here")
         return f"import {imported}"
-    parts = globs.relative(folder, os.path.dirname(packages[-1])).split("/")
-    is_inside = model.source.path.startswith(packages[-1] + os.sep)
-    if is_inside and prefers_relative_imports(model, parts[0]):
-        return f"from {relative_name(model, folder)} import {imported}"
-    if is_inside and model.is_script() and not re.search(rf"^(?:from|import) {parts[0]}\b", model.outline.masked, re.M):
-        raise NoFixError("a script inside a package can be run in two ways, and no one import of the shim suits both")
+    parts = globs.relative(folder, os.path.dirname(named or top)).split("/")
+    is_unnamed = not named and not re.search(rf"^(?:from|import) {parts[0]}\b", model.outline.masked, re.M)
+    if is_inside and is_unnamed and model.is_script():
+        raise NoFixError(_TWO_WAYS)
     if all(map(str.isidentifier, parts)):
         return f"from {'.'.join(parts)} import {imported}"
     if not is_inside:

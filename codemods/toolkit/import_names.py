@@ -1,0 +1,82 @@
+"""The names by which a project imports its own folders. One without an `__init__.py` can be a package too."""
+
+import os
+import sys
+from collections.abc import Iterator
+
+from accel_lint.core import globs
+from accel_lint.project import graph
+from accel_lint.project.packages import locate, stem_of, top_package
+from accel_lint.project.view import Project
+from accel_lint.python.model import Model
+from accel_lint.python.syntax.memo import memoized
+
+
+def _longer_names(project: Project, stem: str) -> Iterator[tuple[str, str]]:
+    """Each folder above a module or package, with the dotted name that starts with that folder."""
+    folder = os.path.dirname(stem)
+    while folder.startswith(project.root + os.sep) and os.path.basename(folder).isidentifier():
+        yield folder, globs.relative(stem, os.path.dirname(folder)).replace("/", ".")
+        folder = os.path.dirname(folder)
+
+
+def namespace_above(project: Project, stem: str) -> str | None:
+    """The folder with whose name the project imports a module or top package, if not with its own."""
+    return next((folder for folder, name in _longer_names(project, stem) if graph.is_imported(project, name)), None)
+
+
+@memoized([])
+def imported_folders(model: Model) -> list[str]:
+    """The project's packages that a file imports as it loads. Before a later import it may yet extend the path."""
+    found = set[str]()
+    for each in model.index.imports:
+        is_sure = each.path[0] != "." and not each.is_deferred and not each.is_tried
+        if is_sure and (located := locate(model.project, model.source.path, each.path)):
+            depth = each.path.count(".") - len(located[1])
+            if depth or located[0].endswith("__init__.py"):
+                found.add(os.path.normpath(os.path.join(stem_of(located[0]), *[".."] * depth)))
+    return sorted(found)
+
+
+@memoized()
+def own_namespace(model: Model) -> str | None:
+    """The folder without an `__init__.py` that the file's own dotted name may start with."""
+    project, own = model.project, model.source.path
+    stem = top_package(project, own) or stem_of(own)
+    names = list(_longer_names(project, stem))
+    if named := next((folder for folder, _ in names if folder in imported_folders(model)), None):
+        return named
+    if stem in imported_folders(model):
+        return None
+    if top_package(project, own) or model.is_script():
+        return namespace_above(project, stem)
+    # A module that nothing imports goes by the name of those beside it.
+    return next((folder for folder, name in names if model.is_imported(name.rpartition(".")[0])), None)
+
+
+@memoized(False)
+def has_two_names(model: Model) -> bool:
+    """Whether a file is loaded both through a folder's name and without it, and may then not find that folder."""
+    project, own = model.project, model.source.path
+    if own_namespace(model) in (None, *imported_folders(model)):
+        return False
+    if model.is_script():
+        return True
+    if top := top_package(project, own):
+        return model.is_imported(os.path.basename(top))
+    imports = (each.path for _, each in graph.importers(project, own, with_tests=True))
+    return any(each.partition(".")[0] == os.path.basename(stem_of(own)) for each in imports)
+
+
+def is_run_from_within(model: Model, top: str) -> bool:
+    """Whether a folder has an `__init__.py`, and yet is on the path: its modules are imported without its name."""
+    project, own = model.project, model.source.path
+    if model.is_imported(os.path.basename(top)):
+        return False
+    foreign = {"", *sys.stdlib_module_names}
+    names = (each.path for each in model.index.imports if each.path.partition(".")[0] not in foreign)
+    start = os.path.join(top, "__init__.py")
+    inside = (locate(project, start, f".{each}") for each in names)
+    return any(each and each[0] not in (own, start) for each in inside) or model.is_imported(
+        globs.relative(stem_of(own), top).replace("/", ".")
+    )

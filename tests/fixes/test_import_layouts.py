@@ -1,0 +1,99 @@
+"""The import of the device module resolves in every way that the project loaded the file before."""
+
+import subprocess
+import sys
+
+import pytest
+
+WORK = "import torch\n{}\n\ndef work(x):\n    return x.cuda()\n"
+PLAIN, MAIN = WORK.format(""), '\n\nif __name__ == "__main__":\n    print(work)\n'
+LATE = (
+    'import sys\nimport torch\n\ndef work(x):\n    sys.path.insert(0, "src")\n    import kit.net\n    return x.cuda()\n'
+)
+LAYOUTS = {
+    "a package under a plain folder": (
+        {
+            "main.py": "import kit.models.net, kit.utils.misc",
+            "kit/models/__init__.py": "",
+            "kit/models/net.py": WORK.format("from kit.utils import misc"),
+            "kit/utils/__init__.py": "",
+            "kit/utils/misc.py": PLAIN,
+        },
+        ["main.py"],
+    ),
+    "a plain folder beside packages": (
+        {
+            "main.py": "import kit.models.net, kit.tools.misc, kit.top",
+            "kit/models/__init__.py": "",
+            "kit/models/net.py": PLAIN,
+            "kit/tools/misc.py": PLAIN,
+            "kit/top.py": PLAIN,
+        },
+        ["main.py"],
+    ),
+    "a package with two names": (
+        {
+            "main.py": "import vendor.kit.net",
+            "vendor/run.py": "import kit.net",
+            "vendor/kit/__init__.py": "",
+            "vendor/kit/net.py": PLAIN,
+        },
+        ["main.py", "vendor/run.py"],
+    ),
+    "a module with two names": (
+        {"main.py": "import tools.misc", "tools/run.py": "import misc", "tools/misc.py": PLAIN},
+        ["main.py", "tools/run.py"],
+    ),
+    "a script that is also imported": (
+        {"main.py": "import models.net, models.head", "models/net.py": PLAIN + MAIN, "models/head.py": PLAIN},
+        ["main.py", "models/net.py"],
+    ),
+    "a script under a top __init__.py": (
+        {
+            "__init__.py": PLAIN,
+            "main.py": WORK.format("from core.utils import N") + "\nprint(N)\n",
+            "core/utils.py": "N = 1",
+        },
+        ["main.py"],
+    ),
+    "a path that is extended in a function": (
+        {"main.py": LATE + MAIN, "src/kit/__init__.py": "", "src/kit/net.py": PLAIN},
+        ["main.py"],
+    ),
+    "a path that is extended among the imports": (
+        {
+            "main.py": WORK.format('import sys\nsys.path.insert(0, "src")\nfrom kit.net import work as other') + MAIN,
+            "src/kit/__init__.py": "",
+            "src/kit/net.py": PLAIN,
+        },
+        ["main.py"],
+    ),
+}
+
+
+def runs(project, *arguments):
+    """With an empty stand-in for torch: only the imports are on trial."""
+    stand_in = project.root.parent / f"{project.root.name}-path"
+    stand_in.mkdir(exist_ok=True)
+    (stand_in / "torch.py").write_text(
+        "from unittest.mock import Mock\n__version__ = '2.13'\ndevice = Tensor = Mock\naccelerator = Mock()"
+    )
+    command = [sys.executable, "-B", *arguments]
+    return subprocess.run(command, cwd=project.root, env={"PYTHONPATH": str(stand_in)}, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("packaging", [{}, {"setup.py": ""}], ids=["program", "installed"])
+@pytest.mark.parametrize("settings", [{}, {"port": True}, {"api": "shim"}], ids=["fix", "port", "shim"])
+def test_every_script_still_starts(project, layout, packaging, settings):
+    files, scripts = LAYOUTS[layout]
+    project.write({**files, **packaging}).fix(**settings)
+    assert [runs(project, each).stderr for each in scripts] == [""] * len(scripts)
+    if "api" not in settings:
+        assert [name for name in files if ".cuda()" in project.read(name)] == []
+
+
+def test_an_installed_package_without_an_init_holds_the_one_module(project):
+    project.write({**LAYOUTS["a plain folder beside packages"][0], "setup.py": ""}).fix()
+    assert [path.relative_to(project.root).as_posix() for path in project.root.rglob("accel.py")] == ["kit/accel.py"]
+    assert "from kit import accel" in project.read("kit/tools/misc.py")
