@@ -9,10 +9,8 @@ from accel_lint.rule import Hazard, NoFixError, codemod
 from ..toolkit import device_module
 from ..toolkit.rewrite import Rewrite
 
-_WRITTEN_OUT = (
-    "lambda storage, saved_on: torch.serialization.default_restore_location("
-    'storage, saved_on if saved_on == "cpu" or torch.cuda.is_available() else '
-)
+# No function, which torch refuses for tensor subclasses. A device's index is at most 127.
+_WRITTEN_OUT = ('None if torch.cuda.is_available() else {f"cuda:{gpu}": ', " for gpu in range(128)}")
 
 
 @codemod("load-without-map-location")
@@ -24,8 +22,9 @@ def map_location(hazard: Hazard, model: Model) -> Fix:
     if model.may_load_on_cpu(call):
         location = rewrite.written('"cpu"', call)
     elif device_module.module_for(model):
-        location = rewrite.written("_map_location", call)
+        location = rewrite.written("_load_locations()", call)
     else:
-        location = rewrite.written(_WRITTEN_OUT, call) + rewrite.spell("device-type", call.args[0].value) + ")"
+        before, after = (rewrite.written(each, call) for each in _WRITTEN_OUT)
+        location = before + rewrite.spell("device-type", call.args[0].value) + after
     rewrite.transform(call.args[-1].value, lambda text: f"{text}, map_location={location}", with_parentheses=True)
     return rewrite.finish("Load what CUDA saved on any machine")

@@ -33,7 +33,7 @@ _IN_MODULE = {
     "_seed_all_devices": "manual_seed_all",
     "_pinned": "pinned",
     "_data_parallel": "data_parallel",
-    "_map_location": "map_location",
+    "_load_locations": "load_locations",
 }
 _PLACEHOLDER = re.compile(rf"\b(?:{'|'.join(_IN_MODULE)})\b")
 _WRITTEN_OUT = {

@@ -112,3 +112,23 @@ def test_a_loop_over_devices(project):
 def test_a_loop_that_may_pass_over_cuda(project, code):
     project.write("import torch\n\ndef run(x, usable):\n" + "".join(f"    {line}\n" for line in code.split("\n")))
     assert project.found(select=["ACC102"]) == []
+
+
+def test_a_handler_that_makes_the_same_call_is_no_fallback(project):
+    project.check(
+        """
+        import torch
+
+        def load(model, path, rename):
+            try:
+                model.load_state_dict(torch.load(path, map_location="cuda"))  # ACC102
+            except Exception:
+                model.load_state_dict(rename(torch.load(path, map_location="cuda")))  # ACC102
+
+        def load_anywhere(path):
+            try:
+                return torch.load(path, map_location="cuda")
+            except Exception:
+                return torch.load(path, map_location="cpu")
+        """
+    )

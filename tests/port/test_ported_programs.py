@@ -261,3 +261,62 @@ def test_the_training_example_runs_after_the_one_command_in_the_readme(project):
     assert outcome.ops > 0
     assert outcome.syncs >= 3
     assert "needs a GPU" in on_cpu(program).error
+
+
+SUBCLASS = """
+import torch
+from torch.testing._internal.two_tensor import TwoTensor
+
+def read(path):
+    return torch.load(path, weights_only=False)
+
+torch.save({"pair": TwoTensor(torch.ones(1), torch.ones(1))}, __file__ + ".pt")
+print(type(read(__file__ + ".pt")["pair"]).__name__)
+"""
+
+
+@pytest.mark.parametrize("beside", [{}, {"accel.py": ""}], ids=["module", "written out"])
+def test_a_checkpoint_with_a_tensor_subclass_still_loads(project, beside):
+    program = ported(project, {"example.py": SUBCLASS, **beside})
+    assert "map_location" in project.read("example.py")
+    assert printed(on_cpu(program)) == printed(on_simulator(program)) == ["TwoTensor"]
+
+
+@pytest.mark.parametrize("beside", [{}, {"accel.py": ""}], ids=["module", "written out"])
+def test_what_cuda_saved_loads_on_the_device(project, beside):
+    code = """
+        import io
+        import torch
+
+        def read(file):
+            return torch.load(file)
+
+        saved, tag = io.BytesIO(), torch.serialization.location_tag
+        torch.serialization.location_tag = lambda storage: ":".join(["cu" + "da", "3"])
+        torch.save(torch.ones(1), saved)
+        torch.serialization.location_tag = tag
+        print(read(io.BytesIO(saved.getvalue())).device.type)
+        """
+    program = ported(project, {"example.py": code, **beside})
+    assert (printed(on_cpu(program)), printed(on_simulator(program))) == (["cpu"], ["sim"])
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        'name == "cuda" and not torch.cuda.is_available()',
+        'not torch.cuda.is_available() and torch.device(name).type == "cuda"',
+    ],
+)
+def test_who_asks_for_cuda_and_has_none_still_gets_the_cpu(project, test):
+    code = f"""
+        import torch
+
+        def pick(name="cuda"):
+            if {test}:
+                name = "cpu"
+            return torch.ones(1, device=name).device.type
+
+        print(pick(), pick("cu" + "da"))
+        """
+    assert printed(on_simulator(ported(project, code))) == ["sim", "cpu"]

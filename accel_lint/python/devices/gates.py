@@ -135,6 +135,8 @@ def gate_at(module: Module, holder: cst.CSTNode) -> Gate | None:
     for truth in () if isinstance(holder, cst.Assert) else (True, False):
         assert not isinstance(holder, cst.Assert)
         keeps_out = _selection(module, holder.test, truth)
+        if not condition(module, holder.test).when(not truth).machines:
+            continue  # the way out for one who asks for CUDA and has none
         if "other" in keeps_out and keeps_out.isdisjoint(CUDA) and not _asked_of_nvidia(module, holder.test):
             region, other = region_of(module, holder, truth), _other_branch(module, holder, truth)
             if _denies_half_precision(module, holder, other):

@@ -9,7 +9,16 @@ import libcst as cst
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import called, dotted, elements, integer, is_constant, last_name, small_statements
+from accel_lint.python.syntax.nodes import (
+    called,
+    dotted,
+    elements,
+    integer,
+    is_constant,
+    last_name,
+    shape,
+    small_statements,
+)
 
 IMPORT_ERRORS = frozenset({"ImportError", "ModuleNotFoundError"})
 _NO_DEVICE_ERRORS = frozenset({"AssertionError", "RuntimeError", "AttributeError"})
@@ -166,4 +175,14 @@ def is_probing(module: Module, node: cst.CSTNode) -> bool:
     said = (name for handler in getattr(attempt, "handlers", ()) for name in flow.public_names(module, handler))
     if any("OutOfMemory" in name or "out of memory" in name for name in said):
         return False
-    return len(module.tree.descendants(attempt.body, cst.SimpleStatementLine)) <= _LONGEST_PROBE
+    is_short = len(module.tree.descendants(attempt.body, cst.SimpleStatementLine)) <= _LONGEST_PROBE
+    return is_short and not _is_tried_again(module, node, attempt)
+
+
+def _is_tried_again(module: Module, node: cst.CSTNode, attempt: cst.Try | cst.With) -> bool:
+    """A handler that makes the same call is there for another error."""
+    call = node if type(node) is cst.Call else module.tree.enclosing(node, cst.Call)
+    again = (
+        each for handler in getattr(attempt, "handlers", ()) for each in module.tree.descendants(handler, cst.Call)
+    )
+    return call is not None and any(last_name(each) == last_name(call) and shape(each) == shape(call) for each in again)
