@@ -15,7 +15,15 @@ from accel_lint.python.syntax.nodes import last_name
 from accel_lint.rule import NoFixError
 
 from . import importer, shim
-from .import_names import has_two_names, imported_folders, is_run_from_within, namespace_above, own_namespace
+from .import_names import (
+    has_two_names,
+    imported_folders,
+    is_run_from_within,
+    namespace_above,
+    own_namespace,
+    package_in,
+    program_within_package,
+)
 from .module_text import MARK
 
 _TIED = ("cuda", "nccl", "DataParallel")
@@ -126,6 +134,8 @@ def _importable(model: Model) -> list[str]:
     tops = [each for each in imported_folders(model) if is_installed(project) or _is_package(project, each)]
     is_relative = any(each.path.startswith(".") for each in model.index.imports)
     packages = packages_above(project, own)
+    if program := program_within_package(model):
+        return [*package_in(model, program), *tops]
     if has_two_names(model):
         return [*packages[-1:] * (is_relative or not model.is_script()), *tops]
     if packages:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from accel_lint.core import globs
 from accel_lint.project import graph
-from accel_lint.project.packages import locate, stem_of, top_package
+from accel_lint.project.index import index_of
+from accel_lint.project.packages import locate, packages_above, stem_of, top_package
 from accel_lint.project.view import Project
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.memo import memoized
@@ -22,7 +23,8 @@ def _longer_names(project: Project, stem: str) -> Iterator[tuple[str, str]]:
 
 def namespace_above(project: Project, stem: str) -> str | None:
     """The folder with whose name the project imports a module or top package, if not with its own."""
-    return next((folder for folder, name in _longer_names(project, stem) if graph.is_imported(project, name)), None)
+    names = reversed([*_longer_names(project, stem)])  # the longest is the least likely to mean something else
+    return next((folder for folder, name in names if graph.is_imported(project, name)), None)
 
 
 @memoized([])
@@ -48,10 +50,10 @@ def own_namespace(model: Model) -> str | None:
         return named
     if stem in imported_folders(model):
         return None
-    if top_package(project, own) or model.is_script():
-        return namespace_above(project, stem)
+    if (found := namespace_above(project, stem)) or top_package(project, own) or model.is_script():
+        return found
     # A module that nothing imports goes by the name of those beside it.
-    return next((folder for folder, name in names if model.is_imported(name.rpartition(".")[0])), None)
+    return next((folder for folder, name in reversed(names) if model.is_imported(name.rpartition(".")[0])), None)
 
 
 @memoized(False)
@@ -80,3 +82,32 @@ def is_run_from_within(model: Model, top: str) -> bool:
     return any(each and each[0] not in (own, start) for each in inside) or model.is_imported(
         globs.relative(stem_of(own), top).replace("/", ".")
     )
+
+
+@memoized()
+def program_within_package(model: Model) -> str | None:
+    """A plain folder in a package whose files import one another by their bare names, as a copied program's do."""
+    project, own = model.project, model.source.path
+    top, folder = top_package(project, own), os.path.dirname(own)
+    while top and folder != top:
+        if not project.is_file(os.path.join(folder, "__init__.py")):
+            name = globs.relative(stem_of(own), folder).partition("/")[0]
+            beside = (each for each in project.files_with(name, below=folder) if os.path.dirname(each) == folder)
+            if any(name in _bare_imports(project, each, folder) for each in beside if each != own):
+                return folder
+            if _bare_imports(project, own, folder) - {os.path.basename(stem_of(own))}:
+                return folder
+        folder = os.path.dirname(folder)
+    return None
+
+
+def _bare_imports(project: Project, path: str, folder: str) -> set[str]:
+    """The modules and packages of `folder` whose names start one of a file's absolute imports."""
+    start = os.path.join(folder, "__init__.py")
+    absolute = (each.path for each in index_of(project, path).imports if each.path[0] != ".")
+    return {each.partition(".")[0] for each in absolute if locate(project, start, f".{each}")} - sys.stdlib_module_names
+
+
+def package_in(model: Model, program: str) -> list[str]:
+    """The file's outermost package below that folder, if any. Relative imports within it hold under every name."""
+    return [each for each in packages_above(model.project, model.source.path) if each.startswith(program + os.sep)][-1:]

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
@@ -11,7 +12,14 @@ from accel_lint.project.packages import is_installed, packages_above, search_fol
 from accel_lint.python.model import Model
 from accel_lint.rule import NoFixError
 
-from .import_names import has_two_names, imported_folders, is_run_from_within, own_namespace
+from .import_names import (
+    has_two_names,
+    imported_folders,
+    is_run_from_within,
+    own_namespace,
+    package_in,
+    program_within_package,
+)
 
 FILENAME = "accel.py"
 _TWO_WAYS = "this file can be loaded with its package or without, and no one import of the shim suits both"
@@ -55,35 +63,43 @@ def default_folder(model: Model) -> str:
 
 
 def import_of(model: Model, path: str) -> str:
-    project, own, folder = model.project, model.source.path, os.path.dirname(path)
     name = os.path.splitext(os.path.basename(path))[0]
     imported = name if name == "accel" else f"{name} as accel"
-    top, namespace = top_package(project, path), own_namespace(model)
-    is_inside = bool(top) and own.startswith(top + os.sep)
-    named = next((each for each in imported_folders(model) if path.startswith(each + os.sep)), None)
-    if is_inside and prefers_relative_imports(model, os.path.basename(named or top)):
-        return f"from {relative_name(model, folder)} import {imported}"
-    if not named and has_two_names(model) and (model.is_script() or not is_inside):
-        raise NoFixError(_TWO_WAYS)
-    if is_inside and not named and not namespace and folder == top and is_run_from_within(model, top):
-        return f"import {imported}"
-    if not named and namespace and path.startswith(namespace + os.sep):
-        if is_inside:  # whichever of its names the package is loaded by
-            return f"from {relative_name(model, folder)} import {imported}"
-        named = namespace
-    if not named and not top:
-        if folder not in search_folders(project, os.path.dirname(own)):
-            raise NoFixError(f"{globs.relative(path, project.root)} cannot be imported from here")
-        return f"import {imported}"
-    parts = globs.relative(folder, os.path.dirname(named or top)).split("/")
-    is_unnamed = not named and not re.search(rf"^(?:from|import) {parts[0]}\b", model.outline.masked, re.M)
-    if is_inside and is_unnamed and model.is_script():
-        raise NoFixError(_TWO_WAYS)
-    if all(map(str.isidentifier, parts)):
-        return f"from {'.'.join(parts)} import {imported}"
-    if not is_inside:
-        raise NoFixError(f"{globs.relative(path, project.root)} cannot be imported from here")
-    return f"from {relative_name(model, folder)} import {imported}"
+    package = _package_name(model, path)
+    if package is None:
+        raise NoFixError(f"{globs.relative(path, model.project.root)} cannot be imported from here")
+    return f"from {package} import {imported}" if package else f"import {imported}"
+
+
+def _package_name(model: Model, path: str) -> str | None:
+    """What the file calls the folder of `path`, in every way that it is loaded. Empty for a folder on the path."""
+    own, folder, top = model.source.path, os.path.dirname(path), top_package(model.project, path)
+    relative, is_inside = relative_name(model, folder), bool(top) and own.startswith(top + os.sep)
+    named, namespace = _holding(path, imported_folders(model)), _holding(path, [own_namespace(model)])
+    outermost = named or namespace or top
+    if not named and (program := program_within_package(model)):
+        if model.is_script() or not _holding(path, package_in(model, program)):
+            raise NoFixError(_TWO_WAYS)
+        return relative
+    if (is_inside or namespace) and prefers_relative_imports(model, os.path.basename(outermost)):
+        return relative
+    if not named:
+        if has_two_names(model) and (model.is_script() or not is_inside):
+            raise NoFixError(_TWO_WAYS)
+        if is_inside and namespace:
+            return relative
+        if is_inside and folder == top and is_run_from_within(model, top):
+            return ""
+        if is_inside and model.is_script():
+            raise NoFixError(_TWO_WAYS)
+    if not outermost:
+        return "" if folder in search_folders(model.project, os.path.dirname(own)) else None
+    parts = globs.relative(folder, os.path.dirname(outermost)).split("/")
+    return ".".join(parts) if all(map(str.isidentifier, parts)) else relative if is_inside else None
+
+
+def _holding(path: str, folders: Iterable[str | None]) -> str | None:
+    return next((each for each in folders if each and path.startswith(each + os.sep)), None)
 
 
 def prefers_relative_imports(model: Model, package: str) -> bool:

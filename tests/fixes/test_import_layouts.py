@@ -44,6 +44,22 @@ LAYOUTS = {
         {"main.py": "import tools.misc", "tools/run.py": "import misc", "tools/misc.py": PLAIN},
         ["main.py", "tools/run.py"],
     ),
+    "a folder whose bare name means another": (
+        {"main.py": "import utils, kit.utils.misc", "utils.py": "", "kit/utils/misc.py": PLAIN},
+        ["main.py"],
+    ),
+    "a program copied into a package": (
+        {
+            "main.py": "import kit.net, kit.faces.backbones.resnet",
+            "kit/__init__.py": "",
+            "kit/net.py": PLAIN,
+            "kit/faces/train.py": WORK.format("import backbones.resnet, loader"),
+            "kit/faces/loader.py": PLAIN,
+            "kit/faces/backbones/__init__.py": "",
+            "kit/faces/backbones/resnet.py": PLAIN,
+        },
+        ["main.py", "kit/faces/train.py"],
+    ),
     "a script that is also imported": (
         {"main.py": "import models.net, models.head", "models/net.py": PLAIN + MAIN, "models/head.py": PLAIN},
         ["main.py", "models/net.py"],
