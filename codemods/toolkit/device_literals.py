@@ -14,6 +14,8 @@ from .device_functions import does_without_module
 from .device_variables import is_too_early_to_probe, must_not_probe
 from .rewrite import Rewrite
 
+_PARSES = ("split", "rsplit", "partition", "rpartition", "removeprefix", "replace")
+
 
 def computed_index(model: Model, literal: DeviceLiteral) -> cst.BaseExpression | None:
     """The `i` of `f"cuda:{i}"` and its like."""
@@ -89,10 +91,12 @@ def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
     keeps_cuda = Place.AMP in places or _lacks_cpu(option) or _is_compared(model, wrapper or whole)
     if place not in (Place.TENSOR, Place.SELECTOR) and is_too_early_to_probe(model, whole):
         keeps_cuda = True
+    is_parsed = literal.ordinal is not None and not wrapper and _is_taken_apart(model, whole)
+    keeps_cuda |= is_parsed and Place.LOAD in places  # `torch.load` refuses "cpu:0"
 
     def spell(at: cst.CSTNode) -> str:
-        if keeps_cuda:
-            kind = rewrite.spell("amp-type", at)
+        if keeps_cuda or is_parsed:
+            kind = rewrite.spell("amp-type" if keeps_cuda else "device-type", at)
             text = kind if index is None else f"{kind} + " + rewrite.written(f'":{index}"', at)
             return text if value is whole else f"{rewrite.written('torch.device', at)}({text})"
         return device_string(rewrite, at, index) if value is whole else device_object(rewrite, at, index)
@@ -103,6 +107,8 @@ def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
         _with_type(rewrite, literal, rewrite.spell_compared_type(whole))
     elif keeps_cuda or (must_not_probe(model, whole) and place is not Place.TENSOR):
         _with_type(rewrite, literal, rewrite.spell("amp-type", whole))
+    elif is_parsed:
+        _with_type(rewrite, literal, rewrite.spell("device-type", whole))
     elif (indexed := _indexed_device(rewrite, literal)) and wrapper:
         rewrite.replace(wrapper, indexed)
     elif literal.ordinal is not None and index is None:
@@ -162,7 +168,17 @@ def _with_computed_type(rewrite: Rewrite, literal: DeviceLiteral, places: frozen
 
 
 def _is_compared(model: Model, value: cst.BaseExpression) -> bool:
-    return isinstance(model.tree.parent(value), cst.Comparison | cst.ComparisonTarget)
+    parent = model.tree.parent(value)
+    parent = model.tree.parent(parent) if type(parent) is cst.Attribute and parent.attr.value == "type" else parent
+    return isinstance(parent, cst.Comparison | cst.ComparisonTarget)
+
+
+def _is_taken_apart(model: Model, text: cst.BaseExpression) -> bool:
+    """As by `int(name.split(":")[1])`. A device for the CPU has no index, so it has to be kept in the string."""
+    parents = (other.tree.parent(use) for other, found in model.destinations(text) for use in found.uses)
+    return any(
+        type(each) is cst.Subscript or (type(each) is cst.Attribute and last_name(each) in _PARSES) for each in parents
+    )
 
 
 def _judge_safety(rewrite: Rewrite, value: cst.BaseExpression) -> None:

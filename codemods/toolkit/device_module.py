@@ -17,9 +17,11 @@ from accel_lint.rule import NoFixError
 from . import importer, shim
 from .import_names import (
     has_two_names,
+    hides_outer_module,
     imported_folders,
     is_run_from_within,
     namespace_above,
+    outer_folders,
     own_namespace,
     package_in,
     program_within_package,
@@ -147,6 +149,9 @@ def _importable(model: Model) -> list[str]:
         is_on_path = is_on_path and bool(namespace or model.is_imported(os.path.basename(top)))
         return list(dict.fromkeys([shim.default_folder(model), top, *[os.path.dirname(outermost)] * is_on_path, *tops]))
     folder = shim.default_folder(model)
+    if folder == os.path.dirname(own) and not namespace and not project.is_file(os.path.join(folder, shim.FILENAME)):
+        if project.memo(hides_outer_module, folder):
+            return [*outer_folders(project, own), *tops]
     is_sure = not is_relative or bool(namespace)
     return list(dict.fromkeys([*[folder] * is_sure, *tops]))
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from accel_lint.core import globs
 from accel_lint.project import graph
 from accel_lint.project.index import index_of
-from accel_lint.project.packages import locate, packages_above, stem_of, top_package
+from accel_lint.project.packages import is_installed, locate, packages_above, stem_of, top_package
 from accel_lint.project.view import Project
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.memo import memoized
@@ -30,14 +30,32 @@ def namespace_above(project: Project, stem: str) -> str | None:
 @memoized([])
 def imported_folders(model: Model) -> list[str]:
     """The project's packages that a file imports as it loads. Before a later import it may yet extend the path."""
-    found = set[str]()
-    for each in model.index.imports:
-        is_sure = each.path[0] != "." and not each.is_deferred and not each.is_tried
-        if is_sure and (located := locate(model.project, model.source.path, each.path)):
+    return [stem for stem, is_folder in _imported(model.project, model.source.path, True) if is_folder]
+
+
+def _imported(project: Project, path: str, is_on_load: bool) -> list[tuple[str, bool]]:
+    """What the first words of a file's absolute imports name in the project, each with whether it is a folder."""
+    found = set[tuple[str, bool]]()
+    for each in index_of(project, path).imports:
+        is_wanted = each.path[0] != "." and not (is_on_load and (each.is_deferred or each.is_tried))
+        if is_wanted and (located := locate(project, path, each.path)):
             depth = each.path.count(".") - len(located[1])
-            if depth or located[0].endswith("__init__.py"):
-                found.add(os.path.normpath(os.path.join(stem_of(located[0]), *[".."] * depth)))
+            stem = os.path.normpath(os.path.join(stem_of(located[0]), *[".."] * depth))
+            found.add((stem, bool(depth) or located[0].endswith("__init__.py")))
     return sorted(found)
+
+
+def outer_folders(project: Project, path: str, is_on_load: bool = True) -> list[str]:
+    """The folders above a file's own that it imports from, and whose code may import an `accel` of theirs."""
+    found = _imported(project, path, is_on_load)
+    starts = {os.path.dirname(stem) for stem, is_folder in found if not (is_folder and is_installed(project))}
+    return sorted((each for each in starts if os.path.dirname(path).startswith(each + os.sep)), reverse=True)
+
+
+def hides_outer_module(project: Project, folder: str) -> bool:
+    """A script's folder comes first on the path, so an `accel` there would stand in for one further out."""
+    beside = (each for each in project.files_with("import", below=folder) if os.path.dirname(each) == folder)
+    return folder != project.root and any(outer_folders(project, each, is_on_load=False) for each in beside)
 
 
 @memoized()
@@ -66,8 +84,13 @@ def has_two_names(model: Model) -> bool:
         return True
     if top := top_package(project, own):
         return model.is_imported(os.path.basename(top))
-    imports = (each.path for _, each in graph.importers(project, own, with_tests=True))
-    return any(each.partition(".")[0] == os.path.basename(stem_of(own)) for each in imports)
+    name = os.path.basename(stem_of(own))
+    imports = [each for _, each in graph.importers(project, own, with_tests=True)]
+    for path, _ in graph.indexes_with(project, "sys.path", name):  # which may lead to any folder
+        imports += (
+            () if name in sys.stdlib_module_names or locate(project, path, name) else index_of(project, path).imports
+        )
+    return any(each.path.partition(".")[0] == name for each in imports)
 
 
 def is_run_from_within(model: Model, top: str) -> bool:

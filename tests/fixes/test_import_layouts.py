@@ -60,6 +60,22 @@ LAYOUTS = {
         },
         ["main.py", "kit/faces/train.py"],
     ),
+    "a module on a path that a script extends": (
+        {
+            "main.py": "import fit.src.solver",
+            "fit/run.py": 'import sys\nsys.path.append("fit/src")\nimport solver',
+            "fit/src/solver.py": PLAIN,
+        },
+        ["main.py", "fit/run.py"],
+    ),
+    "a script that reaches up": (
+        {
+            "main.py": "import kit.net",
+            "kit/net.py": PLAIN,
+            "tools/run.py": WORK.format('import sys\nsys.path.append(".")\nfrom kit import net') + MAIN,
+        },
+        ["main.py", "tools/run.py"],
+    ),
     "a script that is also imported": (
         {"main.py": "import models.net, models.head", "models/net.py": PLAIN + MAIN, "models/head.py": PLAIN},
         ["main.py", "models/net.py"],
@@ -113,3 +129,18 @@ def test_an_installed_package_without_an_init_holds_the_one_module(project):
     project.write({**LAYOUTS["a plain folder beside packages"][0], "setup.py": ""}).fix()
     assert [path.relative_to(project.root).as_posix() for path in project.root.rglob("accel.py")] == ["kit/accel.py"]
     assert "from kit import accel" in project.read("kit/tools/misc.py")
+
+
+@pytest.mark.parametrize("port", [False, True])
+def test_no_module_beside_a_script_hides_the_projects(project, port):
+    files = {
+        "requirements.txt": "torch==2.5.1",
+        "main.py": "import kit.net, kit.head",
+        "kit/net.py": PLAIN,
+        "kit/head.py": PLAIN,
+        "tools/run.py": WORK.format("from kit import net") + MAIN,
+        "tools/again.py": "import torch\nimport run\n\ntorch.nn.DataParallel(run.work(1).cuda())\n",
+    }
+    project.write(files).fix(port=port)
+    assert [path.parent for path in project.root.rglob("accel.py")] == [project.root]
+    assert "import accel" in project.read("tools/run.py")

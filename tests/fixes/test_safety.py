@@ -87,3 +87,14 @@ def test_no_probe_is_added_to_a_library_s_import(project):
 def test_a_call_that_its_file_replaces_without_cuda():
     stand_in = "if not torch.cuda.is_available():\n    torch.cuda.synchronize = lambda: None\n"
     assert_refuses(in_function(stand_in + "torch.cuda.synchronize()"), "this file replaces `torch.cuda.synchronize`")
+
+
+@pytest.mark.parametrize("home", ["tests/test_pipe.py", "tests/conftest.py"])
+@pytest.mark.parametrize(("taken", "is_held"), [("pipeline", True), ("tmp_path", False)])
+def test_a_mock_counts_for_what_a_fixture_makes(project, home, taken, is_held):
+    fixture = "import pytest\nimport pipe\n\n@pytest.fixture\ndef pipeline():\n    return pipe.Pipe()\n"
+    test = f'import mock\n\n@mock.patch("torch.cuda.synchronize")\ndef test_it(sync, {taken}):\n    {taken}()\n'
+    files = {"pipe.py": "import torch\n\nclass Pipe:\n    def __call__(self):\n        torch.cuda.synchronize()\n"}
+    files |= {"tests/test_pipe.py": test}
+    project.write(files | {home: fixture + files.get(home, "")}).fix()
+    assert ("torch.cuda.synchronize()" in project.read("pipe.py")) == is_held

@@ -277,3 +277,12 @@ def test_the_releases_of_lightning_that_know_gaudi(project, requirements, is_rep
     project.write({"train.py": "import lightning\n\nlightning.Trainer()\n", "requirements.txt": requirements})
     assert len(project.found(select=["ACC834"], target=["hpu"])) == is_reported
     assert len(project.found(select=["ACC834"], target=["xpu"])) == 1
+
+
+def test_an_absl_flag_that_lists_devices(project):
+    source = (
+        'import torch\nfrom absl import flags\n\nflags.DEFINE_enum("device", "cpu", ["cpu", "cuda"], "")  # ACC836\n'
+    )
+    project.check(source, port=True, target=["mps"])
+    assert project.fix(port=True, target=["mps"]) == []
+    assert '["cpu", "cuda", "mps"]' in project.read()

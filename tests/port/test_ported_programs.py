@@ -305,6 +305,7 @@ def test_what_cuda_saved_loads_on_the_device(project, beside):
     "test",
     [
         'name == "cuda" and not torch.cuda.is_available()',
+        'torch.device(name).type == torch.device("cuda").type and not torch.cuda.is_available()',
         'not torch.cuda.is_available() and torch.device(name).type == "cuda"',
     ],
 )
@@ -320,3 +321,24 @@ def test_who_asks_for_cuda_and_has_none_still_gets_the_cpu(project, test):
         print(pick(), pick("cu" + "da"))
         """
     assert printed(on_simulator(ported(project, code))) == ["sim", "cpu"]
+
+
+@pytest.mark.parametrize(
+    "code", ['def make(name="cuda:0"):\n    {}\nmake()', 'def make(name):\n    {}\nmake("cuda:0")']
+)
+def test_a_name_whose_index_is_parsed_keeps_it(project, code):
+    work = 'print(int(name.split(":")[-1]), torch.ones(1, device=name).device.type)'
+    program = ported(project, "import torch\n" + code.format(work) + "\n")
+    assert (printed(on_cpu(program)), printed(on_simulator(program))) == (["0", "cpu"], ["0", "sim"])
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [
+        'where = None if torch.cuda.is_available() else torch.device("cpu")',
+        'if torch.cuda.is_available():\n        where = None\n    else:\n        where = "cpu"',
+    ],
+)
+def test_only_cuda_loads_a_file_where_it_was_saved(project, choice):
+    code = f"import torch\n\ndef read(path):\n    {choice}\n    return torch.load(path, map_location=where)\n"
+    assert ported(project, code).read_text() == code

@@ -196,7 +196,7 @@ def _goes_without(module: Module, holder: Holder, region: _Code, other: _Code) -
             return False
     if _is_beside_switch(module, holder.test):
         return True
-    if _uses_any_device(module, other):
+    if _uses_any_device(module, other) or _loads_as_saved(module, region):
         return False
     sites = sites_in(module, region)
     if any(is_placing(module, site) for site in sites) or _uses_any_device(module, region) or _names_cpu(module, other):
@@ -212,6 +212,12 @@ def _goes_without(module: Module, holder: Holder, region: _Code, other: _Code) -
         return True
     has_own_way = any(not says("remark", last_name(call)) for call in _calls(module, other))
     return "amp" in roles or ("work" in roles and not has_own_way)
+
+
+def _loads_as_saved(module: Module, region: _Code) -> bool:
+    """A `map_location` of None suits CUDA alone, which saved the file. Others do well to load it on the CPU."""
+    nones = (each for root in region for each in module.tree.descendants(root, cst.Name) if is_constant(each, "None"))
+    return any(place_of(module, use) is Place.LOAD for each in nones for use in flow.forward(module, each).uses)
 
 
 def _is_dispatch(module: Module, holder: ladders.Branching, rest: _Code) -> bool:

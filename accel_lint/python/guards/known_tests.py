@@ -133,8 +133,9 @@ def _of_attribute_test(holder: str, member: str, is_hasattr: bool) -> Condition 
 
 def backend_of_value(module: Module, node: cst.BaseExpression) -> frozenset[str]:
     """The machines that a compared value stands for: `"cuda"`, `torch.device("xpu")`, `Platform.ROCM`."""
-    if type(node) is cst.Call and callee(module, node) == "torch.device":
-        node = argument(node, 0) or node
+    made = node.value if type(node) is cst.Attribute and node.attr.value == "type" else node
+    if type(made) is cst.Call and callee(module, made) == "torch.device":
+        node = argument(made, 0) or made
     text = string_start(node)
     if type(node) is cst.Attribute and node.attr.value.isupper():
         text = table("vocabulary")["known-guards"].get(node.attr.value, node.attr.value)

@@ -34,6 +34,9 @@ def device_choices(module: Module, node: cst.Call | cst.AnnAssign | cst.Param) -
 
 
 def _of_option(module: Module, call: cst.Call) -> DeviceChoices | None:
+    if last_name(call) == "DEFINE_enum" and (values := argument(call, 2, "enum_values")):
+        is_for_device = is_device_name(string(argument(call, 0, "name")) or "")
+        return DeviceChoices(values, elements(values), None) if is_for_device else None
     if last_name(call) not in ("add_argument", "option", "Option", "add_option"):
         return None
     kind = argument(call, None, "type", "click_type")

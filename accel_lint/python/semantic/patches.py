@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import libcst as cst
@@ -22,6 +23,7 @@ _MAY_PATCH = (
     r"\.cuda\.(?:\w+ *=[^=]|assert_|return_value)",
 )
 _OF_MOCKS = re.compile(r"assert_\w*call\w*|return_value")
+_SET_UP = re.compile(r"set[uU]p")
 _MOST_CALLERS = 12
 """Beyond these, any test is taken to get there. That only holds a fix back."""
 
@@ -109,7 +111,23 @@ def _mentioned(module: Module, patch: cst.CSTNode) -> frozenset[str] | None:
         return None
     test = module.tree.enclosing(patch, cst.FunctionDef)
     is_test = test is not None and test.name.value.startswith("test")
-    return _words_in(module, test if test and is_test else module.tree.root)
+    words = _words_in(module, test if test and is_test else module.tree.root)
+    helpers = [each for other in (module, *_conftests(module)) for each in _helpers_in(other)]
+    while more := {word for name, body in helpers if name in words or _SET_UP.match(name) for word in body} - words:
+        words |= more
+    return words
+
+
+def _conftests(module: Module) -> Iterator[Module]:
+    folders = (each for each in Path(module.source.path).parents if each.is_relative_to(module.project.root))
+    return filter(None, (module.open(str(each / "conftest.py")) for each in folders))
+
+
+@memoized([])
+def _helpers_in(module: Module) -> list[tuple[str, frozenset[str]]]:
+    """A test also runs what its fixtures and helpers mention."""
+    functions = module.select(cst.FunctionDef, r"def\s+(?!test)\w")
+    return [(each.name.value, _words_in(module, each)) for each in functions if not each.name.value.startswith("test")]
 
 
 @memoized(frozenset())
