@@ -69,6 +69,7 @@ from accel_lint.python.semantic import (
     definitions,
     exposure,
     flow,
+    import_names,
     names,
     options,
     orphans,
@@ -126,6 +127,15 @@ class Model(Module):
     returns = flow.returns
     sources = flow.sources
     through_logic = flow.through_logic
+    has_two_names = import_names.has_two_names
+    imported_folders = import_names.imported_folders
+    is_run_from_within = import_names.is_run_from_within
+    own_namespace = import_names.own_namespace
+    package_in = import_names.package_in
+    program_within_package = import_names.program_within_package
+    hides_outer_module = _of_project(import_names.hides_outer_module)
+    namespace_above = staticmethod(import_names.namespace_above)
+    outer_folders = _of_project(import_names.outer_folders)
     callee = names.callee
     device_member = names.device_member
     imported_name = names.imported_name

@@ -15,17 +15,6 @@ from accel_lint.python.syntax.nodes import last_name
 from accel_lint.rule import NoFixError
 
 from . import importer, shim
-from .import_names import (
-    has_two_names,
-    hides_outer_module,
-    imported_folders,
-    is_run_from_within,
-    namespace_above,
-    outer_folders,
-    own_namespace,
-    package_in,
-    program_within_package,
-)
 from .module_text import MARK
 
 _TIED = ("cuda", "nccl", "DataParallel")
@@ -131,27 +120,27 @@ def _runs_apart(model: Model) -> bool:
 def _importable(model: Model) -> list[str]:
     """The folders from which a file can certainly import a new module."""
     project, own = model.project, model.source.path
-    namespace = own_namespace(model)
+    namespace = model.own_namespace()
     # Where nothing is installed, the folder above a package without an `__init__.py` serves more files.
-    tops = [each for each in imported_folders(model) if is_installed(project) or _is_package(project, each)]
+    tops = [each for each in model.imported_folders() if is_installed(project) or _is_package(project, each)]
     is_relative = any(each.path.startswith(".") for each in model.index.imports)
     packages = packages_above(project, own)
-    if program := program_within_package(model):
-        return [*package_in(model, program), *tops]
-    if has_two_names(model):
+    if program := model.program_within_package():
+        return [*model.package_in(program), *tops]
+    if model.has_two_names():
         return [*packages[-1:] * (is_relative or not model.is_script()), *tops]
     if packages:
         top, outermost = packages[-1], namespace or packages[-1]
         if not is_relative and not namespace and top not in tops:
-            if model.is_script() or is_run_from_within(model, top):
+            if model.is_script() or model.is_run_from_within(top):
                 return tops  # the package's name may mean nothing when it runs
         is_on_path = top != project.root and not is_installed(project)
         is_on_path = is_on_path and bool(namespace or model.is_imported(os.path.basename(top)))
         return list(dict.fromkeys([shim.default_folder(model), top, *[os.path.dirname(outermost)] * is_on_path, *tops]))
     folder = shim.default_folder(model)
     if folder == os.path.dirname(own) and not namespace and not project.is_file(os.path.join(folder, shim.FILENAME)):
-        if project.memo(hides_outer_module, folder):
-            return [*outer_folders(project, own), *tops]
+        if model.hides_outer_module(folder):
+            return [*model.outer_folders(own), *tops]
     is_sure = not is_relative or bool(namespace)
     return list(dict.fromkeys([*[folder] * is_sure, *tops]))
 
@@ -196,7 +185,7 @@ def _main_package(project: Project, tied: list[str]) -> str | None:
     """In a library the paths alone tell, so that a hook need not read the rest of it."""
     tops = Counter(top_package(project, each) for each in tied if not is_test_path(project, each))
     best = max(filter(None, tops), key=tops.__getitem__, default=None)
-    if best and namespace_above(project, best):
+    if best and Model.namespace_above(project, best):
         return None
     if best is None or len(tops) == 1:
         return best

@@ -12,15 +12,6 @@ from accel_lint.project.packages import is_installed, packages_above, search_fol
 from accel_lint.python.model import Model
 from accel_lint.rule import NoFixError
 
-from .import_names import (
-    has_two_names,
-    imported_folders,
-    is_run_from_within,
-    own_namespace,
-    package_in,
-    program_within_package,
-)
-
 FILENAME = "accel.py"
 _TWO_WAYS = "this file can be loaded with its package or without, and no one import of the shim suits both"
 
@@ -53,8 +44,8 @@ def shim_for(model: Model) -> Shim:
 
 def default_folder(model: Model) -> str:
     """The file's top-level package, or else the folder that its imports start from."""
-    project, namespace = model.project, own_namespace(model)
-    if namespace and is_installed(project) and not has_two_names(model):
+    project, namespace = model.project, model.own_namespace()
+    if namespace and is_installed(project) and not model.has_two_names():
         return namespace
     if packages := packages_above(project, model.source.path):
         return packages[-1]
@@ -75,20 +66,20 @@ def _package_name(model: Model, path: str) -> str | None:
     """What the file calls the folder of `path`, in every way that it is loaded. Empty for a folder on the path."""
     own, folder, top = model.source.path, os.path.dirname(path), top_package(model.project, path)
     relative, is_inside = relative_name(model, folder), bool(top) and own.startswith(top + os.sep)
-    named, namespace = _holding(path, imported_folders(model)), _holding(path, [own_namespace(model)])
+    named, namespace = _holding(path, model.imported_folders()), _holding(path, [model.own_namespace()])
     outermost = named or namespace or top
-    if not named and (program := program_within_package(model)):
-        if model.is_script() or not _holding(path, package_in(model, program)):
+    if not named and (program := model.program_within_package()):
+        if model.is_script() or not _holding(path, model.package_in(program)):
             raise NoFixError(_TWO_WAYS)
         return relative
     if (is_inside or namespace) and prefers_relative_imports(model, os.path.basename(outermost)):
         return relative
     if not named:
-        if has_two_names(model) and (model.is_script() or not is_inside):
+        if model.has_two_names() and (model.is_script() or not is_inside):
             raise NoFixError(_TWO_WAYS)
         if is_inside and namespace:
             return relative
-        if is_inside and folder == top and is_run_from_within(model, top):
+        if is_inside and folder == top and model.is_run_from_within(top):
             return ""
         if is_inside and model.is_script():
             raise NoFixError(_TWO_WAYS)

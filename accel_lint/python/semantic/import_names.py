@@ -9,8 +9,9 @@ from accel_lint.project import graph
 from accel_lint.project.index import index_of
 from accel_lint.project.packages import is_installed, locate, packages_above, stem_of, top_package
 from accel_lint.project.view import Project
-from accel_lint.python.model import Model
+from accel_lint.python.semantic.exposure import is_script
 from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.module import Module
 
 
 def _longer_names(project: Project, stem: str) -> Iterator[tuple[str, str]]:
@@ -28,9 +29,9 @@ def namespace_above(project: Project, stem: str) -> str | None:
 
 
 @memoized([])
-def imported_folders(model: Model) -> list[str]:
+def imported_folders(module: Module) -> list[str]:
     """The project's packages that a file imports as it loads. Before a later import it may yet extend the path."""
-    return [stem for stem, is_folder in _imported(model.project, model.source.path, True) if is_folder]
+    return [stem for stem, is_folder in _imported(module.project, module.source.path, True) if is_folder]
 
 
 def _imported(project: Project, path: str, is_on_load: bool) -> list[tuple[str, bool]]:
@@ -54,36 +55,42 @@ def outer_folders(project: Project, path: str, is_on_load: bool = True) -> list[
 
 def hides_outer_module(project: Project, folder: str) -> bool:
     """A script's folder comes first on the path, so an `accel` there would stand in for one further out."""
+    return project.memo(_imports_from_further_out, folder)
+
+
+def _imports_from_further_out(project: Project, folder: str) -> bool:
     beside = (each for each in project.files_with("import", below=folder) if os.path.dirname(each) == folder)
     return folder != project.root and any(outer_folders(project, each, is_on_load=False) for each in beside)
 
 
 @memoized()
-def own_namespace(model: Model) -> str | None:
+def own_namespace(module: Module) -> str | None:
     """The folder without an `__init__.py` that the file's own dotted name may start with."""
-    project, own = model.project, model.source.path
+    project, own = module.project, module.source.path
     stem = top_package(project, own) or stem_of(own)
     names = list(_longer_names(project, stem))
-    if named := next((folder for folder, _ in names if folder in imported_folders(model)), None):
+    if named := next((folder for folder, _ in names if folder in imported_folders(module)), None):
         return named
-    if stem in imported_folders(model):
+    if stem in imported_folders(module):
         return None
-    if (found := namespace_above(project, stem)) or top_package(project, own) or model.is_script():
+    if (found := namespace_above(project, stem)) or top_package(project, own) or is_script(module):
         return found
     # A module that nothing imports goes by the name of those beside it.
-    return next((folder for folder, name in reversed(names) if model.is_imported(name.rpartition(".")[0])), None)
+    return next(
+        (folder for folder, name in reversed(names) if graph.is_imported(project, name.rpartition(".")[0])), None
+    )
 
 
 @memoized(False)
-def has_two_names(model: Model) -> bool:
+def has_two_names(module: Module) -> bool:
     """Whether a file is loaded both through a folder's name and without it, and may then not find that folder."""
-    project, own = model.project, model.source.path
-    if own_namespace(model) in (None, *imported_folders(model)):
+    project, own = module.project, module.source.path
+    if own_namespace(module) in (None, *imported_folders(module)):
         return False
-    if model.is_script():
+    if is_script(module):
         return True
     if top := top_package(project, own):
-        return model.is_imported(os.path.basename(top))
+        return graph.is_imported(project, os.path.basename(top))
     name = os.path.basename(stem_of(own))
     imports = [each for _, each in graph.importers(project, own, with_tests=True)]
     for path, _ in graph.indexes_with(project, "sys.path", name):  # which may lead to any folder
@@ -93,24 +100,24 @@ def has_two_names(model: Model) -> bool:
     return any(each.path.partition(".")[0] == name for each in imports)
 
 
-def is_run_from_within(model: Model, top: str) -> bool:
+def is_run_from_within(module: Module, top: str) -> bool:
     """Whether a folder has an `__init__.py`, and yet is on the path: its modules are imported without its name."""
-    project, own = model.project, model.source.path
-    if model.is_imported(os.path.basename(top)):
+    project, own = module.project, module.source.path
+    if graph.is_imported(project, os.path.basename(top)):
         return False
     foreign = {"", *sys.stdlib_module_names}
-    names = (each.path for each in model.index.imports if each.path.partition(".")[0] not in foreign)
+    names = (each.path for each in module.index.imports if each.path.partition(".")[0] not in foreign)
     start = os.path.join(top, "__init__.py")
     inside = (locate(project, start, f".{each}") for each in names)
-    return any(each and each[0] not in (own, start) for each in inside) or model.is_imported(
-        globs.relative(stem_of(own), top).replace("/", ".")
+    return any(each and each[0] not in (own, start) for each in inside) or graph.is_imported(
+        project, globs.relative(stem_of(own), top).replace("/", ".")
     )
 
 
 @memoized()
-def program_within_package(model: Model) -> str | None:
+def program_within_package(module: Module) -> str | None:
     """A plain folder in a package whose files import one another by their bare names, as a copied program's do."""
-    project, own = model.project, model.source.path
+    project, own = module.project, module.source.path
     top, folder = top_package(project, own), os.path.dirname(own)
     while top and folder != top:
         if not project.is_file(os.path.join(folder, "__init__.py")):
@@ -131,6 +138,8 @@ def _bare_imports(project: Project, path: str, folder: str) -> set[str]:
     return {each.partition(".")[0] for each in absolute if locate(project, start, f".{each}")} - sys.stdlib_module_names
 
 
-def package_in(model: Model, program: str) -> list[str]:
+def package_in(module: Module, program: str) -> list[str]:
     """The file's outermost package below that folder, if any. Relative imports within it hold under every name."""
-    return [each for each in packages_above(model.project, model.source.path) if each.startswith(program + os.sep)][-1:]
+    return [each for each in packages_above(module.project, module.source.path) if each.startswith(program + os.sep)][
+        -1:
+    ]
