@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 
 from accel_lint.core import globs
@@ -17,6 +18,15 @@ def _module_file(project: Project, stem: str) -> str | None:
     return next(filter(project.is_file, (os.path.join(stem, "__init__.py"), f"{stem}.py")), None)
 
 
+def is_package(project: Project, folder: str) -> bool:
+    return project.is_file(os.path.join(folder, "__init__.py"))
+
+
+def files_directly_in(project: Project, folder: str, word: str) -> Iterator[str]:
+    """Those that have `word`."""
+    return (each for each in project.files_with(word, below=folder) if os.path.dirname(each) == folder)
+
+
 def packages_above(project: Project, path: str) -> tuple[str, ...]:
     """The folders with an `__init__.py` that hold `path`, innermost first."""
     return project.memo(_packages_from, _folder_of(path))
@@ -25,7 +35,7 @@ def packages_above(project: Project, path: str) -> tuple[str, ...]:
 def _packages_from(project: Project, folder: str) -> tuple[str, ...]:
     if not folder.startswith(project.root):
         return ()
-    own = (folder,) if project.is_file(os.path.join(folder, "__init__.py")) else ()
+    own = (folder,) if is_package(project, folder) else ()
     return own + (packages_above(project, folder) if _folder_of(folder) != folder else ())
 
 
@@ -58,7 +68,7 @@ def search_folders(project: Project, folder: str) -> list[str]:
     while above[-1].startswith(os.path.join(project.root, "")) and os.path.dirname(above[-1]) != above[-1]:
         above.append(os.path.dirname(above[-1]))
     # A script or test imports from its own folder, and a package from the folder that holds it.
-    plain = [each for each in above if not project.is_file(os.path.join(each, "__init__.py"))]
+    plain = [each for each in above if not is_package(project, each)]
     packages = [each for each in above if each not in plain and each != project.root]
     own = [each for each in plain if not any(each.startswith(package + os.sep) for package in packages)]
     return list(dict.fromkeys([*own, *source_folders(project)]))

@@ -7,7 +7,15 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from accel_lint.project.packages import is_installed, is_test_path, join, packages_above, top_package
+from accel_lint.project.packages import (
+    files_directly_in,
+    is_installed,
+    is_package,
+    is_test_path,
+    join,
+    packages_above,
+    top_package,
+)
 from accel_lint.project.view import Project
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.memo import memoized
@@ -52,7 +60,7 @@ def _earns_its_place(project: Project, path: str) -> bool:
     folder = os.path.dirname(path)
 
     def beside(word: str) -> Iterable[Model]:
-        paths = (each for each in project.files_with(word, below=folder) if os.path.dirname(each) == folder)
+        paths = files_directly_in(project, folder, word)
         return filter(None, (Model.consulted(project, each) for each in paths))
 
     tied, wrapping = beside("cuda"), beside("DataParallel")
@@ -122,7 +130,7 @@ def _importable(model: Model) -> list[str]:
     project, own = model.project, model.source.path
     namespace = model.own_namespace()
     # Where nothing is installed, the folder above a package without an `__init__.py` serves more files.
-    tops = [each for each in model.imported_folders() if is_installed(project) or _is_package(project, each)]
+    tops = [each for each in model.imported_folders() if is_installed(project) or is_package(project, each)]
     is_relative = any(each.path.startswith(".") for each in model.index.imports)
     packages = packages_above(project, own)
     if program := model.program_within_package():
@@ -138,15 +146,10 @@ def _importable(model: Model) -> list[str]:
         is_on_path = is_on_path and bool(namespace or model.is_imported(os.path.basename(top)))
         return list(dict.fromkeys([shim.default_folder(model), top, *[os.path.dirname(outermost)] * is_on_path, *tops]))
     folder = shim.default_folder(model)
-    if folder == os.path.dirname(own) and not namespace and not project.is_file(os.path.join(folder, shim.FILENAME)):
-        if model.hides_outer_module(folder):
-            return [*model.outer_folders(own), *tops]
+    if not namespace and not project.is_file(os.path.join(folder, shim.FILENAME)) and model.hides_outer_module(folder):
+        return [*model.outer_folders(own), *tops]
     is_sure = not is_relative or bool(namespace)
     return list(dict.fromkeys([*[folder] * is_sure, *tops]))
-
-
-def _is_package(project: Project, folder: str) -> bool:
-    return project.is_file(os.path.join(folder, "__init__.py"))
 
 
 def _is_used_beside(model: Model, package: str) -> bool:
@@ -155,7 +158,7 @@ def _is_used_beside(model: Model, package: str) -> bool:
     folder = top_package(project, own) or os.path.dirname(own)
     if not is_installed(project) or not is_test_path(project, own) or not packages_above(project, package + os.sep):
         return False
-    near = (each for each in project.files_with(name, below=folder) if os.path.dirname(each) == folder)
+    near = files_directly_in(project, folder, name)
     return any(found.partition(".")[0] == name for each in near for found in model.top_level_imports(each))
 
 

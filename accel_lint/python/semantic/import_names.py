@@ -7,7 +7,15 @@ from collections.abc import Iterator
 from accel_lint.core import globs
 from accel_lint.project import graph
 from accel_lint.project.index import index_of
-from accel_lint.project.packages import is_installed, locate, packages_above, stem_of, top_package
+from accel_lint.project.packages import (
+    files_directly_in,
+    is_installed,
+    is_package,
+    locate,
+    packages_above,
+    stem_of,
+    top_package,
+)
 from accel_lint.project.view import Project
 from accel_lint.python.semantic.exposure import is_script
 from accel_lint.python.syntax.memo import memoized
@@ -59,7 +67,7 @@ def hides_outer_module(project: Project, folder: str) -> bool:
 
 
 def _imports_from_further_out(project: Project, folder: str) -> bool:
-    beside = (each for each in project.files_with("import", below=folder) if os.path.dirname(each) == folder)
+    beside = files_directly_in(project, folder, "import")
     return folder != project.root and any(outer_folders(project, each, is_on_load=False) for each in beside)
 
 
@@ -120,9 +128,9 @@ def program_within_package(module: Module) -> str | None:
     project, own = module.project, module.source.path
     top, folder = top_package(project, own), os.path.dirname(own)
     while top and folder != top:
-        if not project.is_file(os.path.join(folder, "__init__.py")):
+        if not is_package(project, folder):
             name = globs.relative(stem_of(own), folder).partition("/")[0]
-            beside = (each for each in project.files_with(name, below=folder) if os.path.dirname(each) == folder)
+            beside = files_directly_in(project, folder, name)
             if any(name in _bare_imports(project, each, folder) for each in beside if each != own):
                 return folder
             if _bare_imports(project, own, folder) - {os.path.basename(stem_of(own))}:
@@ -140,6 +148,5 @@ def _bare_imports(project: Project, path: str, folder: str) -> set[str]:
 
 def package_in(module: Module, program: str) -> list[str]:
     """The file's outermost package below that folder, if any. Relative imports within it hold under every name."""
-    return [each for each in packages_above(module.project, module.source.path) if each.startswith(program + os.sep)][
-        -1:
-    ]
+    packages = packages_above(module.project, module.source.path)
+    return [each for each in packages if each.startswith(program + os.sep)][-1:]

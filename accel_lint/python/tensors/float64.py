@@ -125,8 +125,7 @@ def _is_moved_for_doubles(module: Module, call: cst.Call) -> bool:
     data = receiver(call)
     for binding in scopes.reaching(module, data) if type(data) is cst.Name and not _places(call) else ():
         if binding.value and tensor_of(module, binding.value).on == HOST:
-            tests = (holder.test for holder, _ in tests_around(module, binding.node))
-            if any(says("double-precision", *flow.public_names(module, test)) for test in tests):
+            if any(_asks_about_doubles(module, holder.test) for holder, _ in tests_around(module, binding.node)):
                 return True
     return False
 
@@ -150,13 +149,17 @@ def _unasked(module: Module, node: cst.CSTNode) -> frozenset[str]:
     """Nobody gets by accident behind a test for doubles: they were asked for, are supported, or are there already."""
     tests = [holder.test for holder, _ in tests_around(module, node)]
     tests += (each.test for each in exits_before(module, node))
-    if any(says("double-precision", *flow.public_names(module, test)) for test in tests):
+    if any(_asks_about_doubles(module, test) for test in tests):
         return frozenset()
     function = scopes.function_of(module, node)
     is_the_cast = type(function) is cst.FunctionDef and function.name.value in ("double", "cdouble")
     if is_the_cast or any(_is_double_complex(module, each.test, truth) for each, truth in tests_around(module, node)):
         return frozenset()
     return machines_failing_at(module, node)
+
+
+def _asks_about_doubles(module: Module, test: cst.BaseExpression) -> bool:
+    return says("double-precision", *flow.public_names(module, test))
 
 
 def _is_double_complex(module: Module, test: cst.BaseExpression, truth: bool) -> bool:
