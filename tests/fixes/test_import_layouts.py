@@ -144,3 +144,9 @@ def test_no_module_beside_a_script_hides_the_projects(project, port):
     project.write(files).fix(port=port)
     assert [path.parent for path in project.root.rglob("accel.py")] == [project.root]
     assert "import accel" in project.read("tools/run.py")
+
+
+def test_a_comment_extends_no_path(project):
+    project.write({"main.py": "import fit.solver", "fit/solver.py": PLAIN, "run.py": "import solver  # on sys.path"})
+    project.fix()
+    assert "import accel" in project.read("fit/solver.py")

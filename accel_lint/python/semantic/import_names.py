@@ -4,6 +4,8 @@ import os
 import sys
 from collections.abc import Iterator
 
+import libcst as cst
+
 from accel_lint.core import globs
 from accel_lint.project import graph
 from accel_lint.project.index import index_of
@@ -18,6 +20,7 @@ from accel_lint.project.packages import (
 )
 from accel_lint.project.view import Project
 from accel_lint.python.semantic.exposure import is_script
+from accel_lint.python.semantic.names import qualified
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 
@@ -101,11 +104,17 @@ def has_two_names(module: Module) -> bool:
         return graph.is_imported(project, os.path.basename(top))
     name = os.path.basename(stem_of(own))
     imports = [each for _, each in graph.importers(project, own, with_tests=True)]
-    for path, _ in graph.indexes_with(project, "sys.path", name):  # which may lead to any folder
-        imports += (
-            () if name in sys.stdlib_module_names or locate(project, path, name) else index_of(project, path).imports
-        )
+    for path in () if name in sys.stdlib_module_names else project.files_with("sys", "path", name):
+        if not locate(project, path, name) and _touches_path(module.open(path)):
+            imports += index_of(project, path).imports
     return any(each.path.partition(".")[0] == name for each in imports)
+
+
+def _touches_path(module: Module | None) -> bool:
+    """Then its imports may lead to any folder."""
+    return module is not None and any(
+        qualified(module, each) == "sys.path" for each in module.select(cst.Attribute, r"path\b")
+    )
 
 
 def is_run_from_within(module: Module, top: str) -> bool:
