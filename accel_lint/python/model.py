@@ -90,6 +90,7 @@ from accel_lint.python.syntax.module import Module
 from accel_lint.python.tensors import fallback, float64, host, inference, lookups, operators, transfers, type_strings
 from accel_lint.python.tensors.fallback import FALLBACK_SWITCHES
 from accel_lint.python.tensors.float64 import WIDE_TRIGGERS
+from accel_lint.python.usage import unused
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -316,6 +317,7 @@ class Model(Module):
     unfinished_copy = transfers.unfinished_copy
     is_host_test = host.is_host_test
     tensor_named_by = type_strings.tensor_named_by
+    is_never_run = unused.is_never_run
     type_round_trip = type_strings.type_round_trip
 
     # How is native code built and launched?

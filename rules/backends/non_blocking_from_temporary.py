@@ -29,6 +29,6 @@ def non_blocking_from_temporary(call: cst.Call, model: Model) -> Iterator[Hazard
     replaces.
     """
     option = keyword(call, "non_blocking")
-    if option and (machines := model.unfinished_copy(call) & {"mps"}):
+    if option and (machines := model.unfinished_copy(call) & {"mps"}) and not model.is_never_run(call):
         message = "The source may be freed before MPS has copied it, which gives wrong values; wait for the copy there"
         yield Hazard(option.value, message, machines, call)

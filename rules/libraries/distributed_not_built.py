@@ -41,7 +41,8 @@ def distributed_not_built(call: cst.Call, model: Model) -> Iterator[Hazard]:
     reached = model.reach(call)
     if "rocm" in reached.machines and reached.known.isdisjoint({DISTRIBUTED_IS_BUILT, model.callee(call)}):
         message = f"`{last_name(call)}` is missing where torch was built without it; ask `is_available()` first"
-        yield Hazard(call, message)
+        if not model.is_never_run(call):
+            yield Hazard(call, message)
 
 
 def _needs_a_group(model: Model, call: cst.Call) -> bool:

@@ -43,4 +43,5 @@ def xformers_if_importable(call: cst.Call, model: Model) -> Iterator[Hazard]:
     if (branch := model.xformers_test(call)) and not model.handler_for(call, frozenset({"NotImplementedError"})):
         message = "xformers imports on any machine, but has kernels for CUDA only; test the device too"
         machines = model.broken_on(call) & model.reach(call).machines & model.past_flags(call)
-        yield Hazard(call.func, message, machines, (call, branch))
+        if machines and not model.is_never_run(call):
+            yield Hazard(call.func, message, machines, (call, branch))

@@ -14,7 +14,7 @@ from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, is_constant, last_name
-from accel_lint.python.tensors.unused import is_never_run
+from accel_lint.python.usage.unused import is_never_run
 
 HOST = frozenset[str]()
 _ERRORS = frozenset({"NotImplementedError", "TypeError"})
@@ -55,8 +55,8 @@ def prepares_data(module: Module, node: cst.CSTNode) -> bool:
 
 def machines_failing_at(module: Module, node: cst.CSTNode) -> frozenset[str]:
     """Those that get to portable code, where nothing is there to catch its failure."""
-    is_spared = is_probing(module, node) or _is_expected(module, node) or is_never_run(module, node)
-    return HOST if is_spared else reach(module, node).machines
+    machines = HOST if is_probing(module, node) or _is_expected(module, node) else reach(module, node).machines
+    return HOST if machines and is_never_run(module, node) else machines
 
 
 def machines_seen_to(module: Module, node: cst.CSTNode) -> frozenset[str]:

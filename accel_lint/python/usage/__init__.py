@@ -1,0 +1,1 @@
+"""What an application runs, and what it only carries along."""
