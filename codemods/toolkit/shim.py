@@ -8,9 +8,11 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from accel_lint.core import globs
-from accel_lint.project.packages import is_installed, packages_above, search_folders, top_package
+from accel_lint.project.packages import is_installed, locate, packages_above, search_folders, top_package
 from accel_lint.python.model import Model
 from accel_lint.rule import NoFixError
+
+from .program_folders import is_imported_through, program_folder
 
 FILENAME = "accel.py"
 _TWO_WAYS = "this file can be loaded with its package or without, and no one import of the shim suits both"
@@ -68,6 +70,11 @@ def _package_name(model: Model, path: str) -> str | None:
     relative, is_inside = relative_name(model, folder), bool(top) and own.startswith(top + os.sep)
     named, namespace = _holding(path, model.imported_folders()), _holding(path, [model.own_namespace()])
     outermost = named or namespace or top
+    if program := program_folder(model):
+        if folder == program and not is_imported_through(model, program):
+            return ""
+        if folder == program or not _is_shown_on_path(model, path, program):
+            raise NoFixError(_TWO_WAYS)
     if not named and (program := model.program_within_package()):
         if model.is_script() or not _holding(path, model.package_in(program)):
             raise NoFixError(_TWO_WAYS)
@@ -86,7 +93,15 @@ def _package_name(model: Model, path: str) -> str | None:
     if not outermost:
         return "" if folder in search_folders(model.project, os.path.dirname(own)) else None
     parts = globs.relative(folder, os.path.dirname(outermost)).split("/")
+    if (found := locate(model.project, own, parts[0])) and found[0].startswith(os.path.join(outermost, parts[0], "")):
+        return None  # the name means a package further in, as below a stray `__init__.py` at the top
     return ".".join(parts) if all(map(str.isidentifier, parts)) else relative if is_inside else None
+
+
+def _is_shown_on_path(model: Model, path: str, program: str) -> bool:
+    """Whether the file imports another package from where `path` is, or from beside it."""
+    others = [each for each in model.imported_folders() if each != program]
+    return bool(_holding(path, others)) or os.path.dirname(path) in map(os.path.dirname, others)
 
 
 def _holding(path: str, folders: Iterable[str | None]) -> str | None:

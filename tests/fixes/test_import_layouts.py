@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from support import Sandbox
 
 WORK = "import torch\n{}\n\ndef work(x):\n    return x.cuda()\n"
 PLAIN, MAIN = WORK.format(""), '\n\nif __name__ == "__main__":\n    print(work)\n'
@@ -88,6 +89,39 @@ LAYOUTS = {
         },
         ["main.py"],
     ),
+    "a program in a package that one of its modules is named after": (
+        {
+            "kit/__init__.py": "",
+            "kit/train.py": WORK.format("import parts.loader\nfrom kit import work as other") + MAIN,
+            "kit/kit.py": WORK.format("from parts import scale"),
+            "kit/parts/__init__.py": "",
+            "kit/parts/loader.py": WORK.format("from . import scale"),
+            "kit/parts/scale.py": PLAIN,
+        },
+        ["kit/train.py"],
+    ),
+    "a program in a package that is imported too": (
+        {
+            "main.py": "import kit.parts.loader, kit.net",
+            "kit/__init__.py": "",
+            "kit/train.py": WORK.format("import parts.loader") + MAIN,
+            "kit/net.py": PLAIN,
+            "kit/parts/__init__.py": "",
+            "kit/parts/loader.py": WORK.format("from . import scale"),
+            "kit/parts/scale.py": PLAIN,
+        },
+        ["main.py", "kit/train.py"],
+    ),
+    "a program in a package, with relative imports further in": (
+        {
+            "kit/__init__.py": "",
+            "kit/train.py": WORK.format("import parts.loader") + MAIN,
+            "kit/parts/__init__.py": "",
+            "kit/parts/loader.py": WORK.format("from . import scale"),
+            "kit/parts/scale.py": PLAIN,
+        },
+        ["kit/train.py"],
+    ),
     "a path that is extended in a function": (
         {"main.py": LATE + MAIN, "src/kit/__init__.py": "", "src/kit/net.py": PLAIN},
         ["main.py"],
@@ -150,3 +184,16 @@ def test_a_comment_extends_no_path(project):
     project.write({"main.py": "import fit.solver", "fit/solver.py": PLAIN, "run.py": "import solver  # on sys.path"})
     project.fix()
     assert "import accel" in project.read("fit/solver.py")
+
+
+def test_a_checkout_that_is_named_as_its_package_is_not_taken_for_it(project):
+    files = {
+        "__init__.py": "",
+        "kit/__init__.py": "",
+        "kit/util.py": "",
+        "kit/net.py": WORK.format("from kit import util"),
+    }
+    checkout = Sandbox(project.root / "kit").write({"pyproject.toml": "[tool.accel-lint]\n", **files})
+    checkout.fix()
+    assert ".cuda()" not in checkout.read("kit/net.py")
+    assert runs(checkout, "-c", "import kit.net").stderr == ""
