@@ -30,7 +30,7 @@ def open_gate(model: Model, gate: Gate) -> Fix:
         for listed in lists:
             kind = rewrite.spell("amp-type", listed[-1])
             rewrite.transform(listed[-1], lambda text, kind=kind: f"{text}, {kind}")  # type: ignore[misc]
-        proves_machine = widening.open_test(gate.test)
+        proves_machine = widening.open_test(gate.test, () if gate.refuses else gate.region)
         if not rewrite.has_changes:
             raise NoFixError("it asks for more than whether CUDA is there")
         widening.port([gate.test, *gate.region], proves_machine)

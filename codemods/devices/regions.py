@@ -7,8 +7,20 @@ import libcst as cst
 
 from accel_lint.facts.machines import CUDA
 from accel_lint.facts.tables import table
-from accel_lint.python.model import IMPORT_ERRORS, PORTABLE, Holder, ImportStatement, Model, Site, Tie, vendor_packages
+from accel_lint.python.model import (
+    IMPORT_ERRORS,
+    PORTABLE,
+    Holder,
+    ImportStatement,
+    Model,
+    Place,
+    Site,
+    Tie,
+    vendor_packages,
+)
 from accel_lint.python.syntax.nodes import STRINGS, last_name, string
+
+from ..runtime.runtime_calls import kinds_lacking
 
 _TAKE_A_NAME = ("startswith", "hasattr", "getattr", "get", "replace", "split", "find")
 
@@ -78,6 +90,17 @@ def has_to_follow(model: Model, holder: Holder, region: list[cst.CSTNode]) -> bo
     if ties <= PORTABLE:
         return True
     return bool(ties & PORTABLE) and (Tie.MOVE in ties or Tie.LITERAL in ties or model.moves_data(region))
+
+
+def kinds_failing_in(model: Model, region: list[cst.CSTNode]) -> tuple[str, ...]:
+    """The accelerators that ran by going round some code, and lack a call in it. Where data is placed, all follow."""
+    sites = model.sites_in(region)
+    uses = (use for site in sites if (use := model.api_use(site.node)))
+    found = sorted({kind for use in uses for kind in kinds_lacking(model, use)})
+    given = (each.value for root in region for each in model.tree.descendants(root, cst.Arg))
+    if not found or any(map(model.is_placing, sites)) or any(model.place_of(each) is Place.TENSOR for each in given):
+        return ()
+    return tuple(found)
 
 
 def is_housekeeping(model: Model, root: cst.CSTNode) -> bool:

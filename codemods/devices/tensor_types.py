@@ -10,10 +10,9 @@ from accel_lint.python.model import Flow, Model, entry_for
 from accel_lint.python.syntax.nodes import argument, last_name, receiver, string
 from accel_lint.rule import NoFixError
 
-from ..toolkit import importer, layout
+from ..toolkit import device_module, importer, layout
 from ..toolkit.at_hand import devices_tested
 from ..toolkit.device_expression import device_argument
-from ..toolkit.device_variables import is_too_early_to_probe, must_not_probe
 from ..toolkit.rewrite import Rewrite
 
 _PASSED_ON = "the type itself is passed on, and there is no such type for other devices"
@@ -52,7 +51,7 @@ def _is_only_in_plain_variables(model: Model, found: Flow, name: str) -> bool:
 
 
 def _keep_as_constructor(rewrite: Rewrite, node: cst.BaseExpression, name: str) -> None:
-    """An empty tensor's `new` is called as its type is. `x.type(T)` becomes `x.to(T())`, which suits either."""
+    """A function that is called as the type is. `x.type(T)` becomes `x.to(T())`, which suits either."""
     model = rewrite.model
     flows = list(model.destinations(node))
     casts = {(other.source.path, other.span(use)): (other, use) for other, use in _casts_by_name(model, flows)}
@@ -74,11 +73,17 @@ def _keep_as_constructor(rewrite: Rewrite, node: cst.BaseExpression, name: str) 
             part.done.add(use)
             part.replace(passed[0].func.attr, "to")
             part.transform(use, lambda text: f"{text}()", with_parentheses=True)
-    dtype = rewrite.written(f"torch.{entry_for(name).dtype}", node)
-    new = f"{rewrite.written('torch.empty', node)}(0, dtype={dtype}, device={device_argument(rewrite, node)}).new"
-    is_early = must_not_probe(model, node) or is_too_early_to_probe(model, node)
     rewrite.unsafe()
-    rewrite.replace(node, layout.fitted(model, node, f"lambda *args: {new}(*args)") if is_early else new)
+    rewrite.replace(node, _constructor_on_current_device(rewrite, node, f"torch.{entry_for(name).dtype}"))
+
+
+def _constructor_on_current_device(rewrite: Rewrite, node: cst.BaseExpression, dtype: str) -> str:
+    """Not a tensor's bound `new`, which would stay behind when `set_device` or `DataParallel` changes the device."""
+    model = rewrite.model
+    if rewrite.api in ("torch", "shim") and device_module.has_module_in_reach(model):
+        return rewrite.written(f"_tensor_type({dtype})", node)
+    empty, device = rewrite.written(f"torch.empty(0, dtype={dtype}", node), rewrite.spell("device", node)
+    return layout.fitted(model, node, f"lambda *args: {empty}, device={device}).new(*args)")
 
 
 def _is_no_type(model: Model, origin: cst.CSTNode) -> bool:

@@ -3,7 +3,7 @@
 A guard and its body are one fix: widening only the guard would turn a working CPU fallback into a crash.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import cast
 
 import libcst as cst
@@ -33,7 +33,15 @@ from .origins import (
     tests_for_cuda,
     tests_of_switch,
 )
-from .regions import guards_an_operand, has_to_follow, is_housekeeping, library_chosen, loose_literals, only_probes
+from .regions import (
+    guards_an_operand,
+    has_to_follow,
+    is_housekeeping,
+    kinds_failing_in,
+    library_chosen,
+    loose_literals,
+    only_probes,
+)
 from .tensor_moves import rewrite_move
 from .tensor_types import rewrite_tensor_type
 
@@ -106,6 +114,8 @@ class Widening:
         self._moves_program = moves_program
         self.opened = rewrite.opened
         self._kept_narrow: set[Holder] = set()
+        self._left_out: dict[cst.CSTNode, tuple[str, ...]] = {}
+        """For single tests, the device types that would fail behind them."""
         self.files = {rewrite.model.source.path: self}
 
     def of(self, model: Model) -> "Widening":
@@ -132,11 +142,12 @@ class Widening:
             return  # its chain has been replaced as a whole
         if isinstance(holder, cst.If | cst.IfExp) and picks.rewrite_whole(self.rewrite, holder, self._own_branches):
             return
-        proves_machine = self.open_test(holder.test)
+        behind = model.region_of(holder, truth) if region is None else region
+        refuses = type(holder) is cst.Assert or (type(holder) is cst.If and model.exit_of(holder.body) == "refuses")
+        proves_machine = self.open_test(holder.test, () if refuses else behind)
         rest_of_test: list[cst.CSTNode] = [atom for atom, _ in atoms(holder.test) if not tests_for_cuda(model, atom)]
         if model.sites_in(rest_of_test):
             self.port(rest_of_test, proves_machine=False)
-        behind = model.region_of(holder, truth) if region is None else region
         self.port(behind, proves_machine)
         for needed in model.prerequisites_beyond(holder, truth):
             self._provide(needed)
@@ -147,10 +158,28 @@ class Widening:
             if obstacle := f"`{library}`" if library else model.obstacle_in(behind):
                 raise NoFixError(f"{obstacle} is behind the same test, and is for CUDA only")
 
-    def open_test(self, test: cst.BaseExpression) -> bool:
-        """True if the widened test proves that the machine has an accelerator."""
-        outcomes = [self._open_atom(atom) for atom, _ in atoms(test) if tests_for_cuda(self._model, atom)]
+    def open_test(self, test: cst.BaseExpression, skipped: Sequence[cst.CSTNode] = ()) -> bool:
+        """True if the widened test proves that the machine has an accelerator.
+
+        `skipped` is the code that the others went round. Those that cannot run it still do.
+        """
+        model = self._model
+        tests = [atom for atom, _ in atoms(test) if tests_for_cuda(model, atom)]
+        failing = tuple(each for each in kinds_failing_in(model, [*skipped]) if each not in self._own_branches)
+        self._left_out.update(dict.fromkeys(tests, failing))
+        outcomes = [self._open_atom(atom) for atom in tests]
+        for atom in tests:  # a flag has other readers, and so cannot say it itself
+            if self._left_out.pop(atom, ()) and model.condition(atom).if_true.within(CUDA):
+                self._leave_out(atom, failing)
         return any(outcomes)
+
+    def _leave_out(self, flag: cst.BaseExpression, kinds: tuple[str, ...]) -> None:
+        code = f"{self.rewrite.spell('device-type', flag)} not in {self._listed(('cpu', *kinds), flag)}"
+        self.rewrite.transform(flag, lambda text: layout.fitted(self._model, flag, f"{text} and {code}", "and"))
+
+    def _kept_from(self, test: cst.BaseExpression) -> tuple[str, ...]:
+        """The accelerators that a test has to leave out. The caller sees to that."""
+        return (*self._own_branches, *self._left_out.pop(test, ()))
 
     def _open_atom(self, atom: cst.BaseExpression) -> bool:
         model, rewrite = self._model, self.rewrite
@@ -219,9 +248,9 @@ class Widening:
     def _ask_for_any_accelerator(self, probe: cst.BaseExpression) -> None:
         rewrite = self.rewrite
         pairs.check_non_blocking(self._model, probe, through_variables=False)
-        if self._own_branches:
+        if kept := self._kept_from(probe):
             spell = rewrite.spell if rewrite.falls_back_on_cpu else rewrite.spell_with_torch
-            self._test_type(probe, spell("device-type", probe), ("cpu", *self._own_branches))
+            self._test_type(probe, spell("device-type", probe), ("cpu", *kept))
             return
         code = rewrite.spell("available", probe)
         rewrite.replace(probe, layout.fitted(self._model, probe, code, "comparison") if " " in code else code)
@@ -244,10 +273,9 @@ class Widening:
         scope = model.function_of(check) or model.tree.statement(check)
         calls_runtime = any(site.tie is Tie.API for site in model.sites_in([scope]))
         idle = kinds_without_runtime(model) if calls_runtime else ("cpu", "meta")
-        excluded, value = (
-            tuple(dict.fromkeys((*idle, *self._own_branches))),
-            model.compared_with_cuda(check),
-        )
+        value = model.compared_with_cuda(check)
+        is_of_type = type(check) is cst.Attribute or (type(check) is cst.Comparison and last_name(value) == "type")
+        excluded = tuple(dict.fromkeys((*idle, *self._kept_from(check)))) if is_of_type else ()
         if value and runs_through_a_list_with_cuda(model, value):
             raise NoFixError(f"`{rewrite.code(value)}` comes from a list of devices, which would still name CUDA")
         if type(check) is cst.Attribute:

@@ -47,6 +47,8 @@ def guard_for_cpu(hazard: Hazard, model: Model) -> Fix:
         idle = entry_for(use.name).idle or ("0" if use.name.startswith("current_device") else "")
         if not idle and type(model.tree.parent(call)) is not cst.Expr and use.on_cpu == "raises":
             raise NoFixError("the CPU has nothing to give in its place")
+        if any(model.index_uses(call)):
+            raise NoFixError("the index is used as a device, and 0 in its place would not name the CPU")
         guard_call(rewrite, call, idle or "None")
         return rewrite.finish("Guard the call")
     checked = f"{rewrite.code(call.func)}(check_available=True)"

@@ -35,6 +35,20 @@ def kinds_without_runtime(model: Model) -> tuple[str, ...]:
     return ("cpu", "meta", "xla") if model.is_imported("torch_xla") else ("cpu", "meta")
 
 
+def kinds_lacking(model: Model, use: ApiUse) -> list[str]:
+    """The accelerators on which the portable form of a call would raise."""
+    entry = use.entry
+    if not entry.portable:
+        is_of_vendor = use.name == "get_device_properties"
+    elif entry.portable.startswith("torch.accelerator"):
+        spelling = limits.module_spelling(model, use.name) or ".module()."
+        is_of_vendor = _is_late(model, use) and ".module()." in spelling
+    else:
+        is_of_vendor = entry.portable.startswith("torch.get_device_module")
+    kinds = (each for each in model.settings.target if each not in ("rocm", "cpu", *entry.on))
+    return sorted(kinds) if is_of_vendor and entry.raises else []
+
+
 def rewrite_call(rewrite: Rewrite, use: ApiUse, has_accelerator: bool = False) -> None:
     """`has_accelerator` says that the call's guard is being widened, and will prove that there is one."""
     model, entry, call = rewrite.model, use.entry, use.call
@@ -190,8 +204,7 @@ def _rewrite_device_guard(rewrite: Rewrite, use: ApiUse, call: cst.Call) -> None
 def _rewrite_to_accelerator(rewrite: Rewrite, use: ApiUse, call: cst.Call, has_accelerator: bool) -> None:
     model, entry = rewrite.model, use.entry
     _drop_keyword(rewrite, call)
-    floors = _floors(model, use)
-    is_late = any(each == "never" or release(each) > plain_torch(model) for each in floors)
+    floors, is_late = _floors(model, use), _is_late(model, use)
     # Neither the device module's function nor the vendor's needs a guard.
     is_unguardable = bool(entry.idle) and (
         (not has_accelerator and is_too_early_to_probe(model, call)) or limits.runs_in_worker(model, call)
@@ -218,6 +231,10 @@ def _floors(model: Model, use: ApiUse) -> list[str]:
         return [facts["before-fork"]["device_count"]]
     late = (facts["allocator"].get(each) for each in limits.allocator_targets(model))
     return [use.entry.since, *filter(None, late)] if use.entry.allocator else []
+
+
+def _is_late(model: Model, use: ApiUse) -> bool:
+    return any(each == "never" or release(each) > plain_torch(model) for each in _floors(model, use))
 
 
 def _module_name(use: ApiUse) -> str:

@@ -32,6 +32,7 @@ _IN_MODULE = {
     "_device_module": "module",
     "_seed_all_devices": "manual_seed_all",
     "_pinned": "pinned",
+    "_tensor_type": "tensor_type",
     "_data_parallel": "data_parallel",
     "_load_locations": "load_locations",
 }

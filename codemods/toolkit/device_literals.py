@@ -4,8 +4,8 @@ import libcst as cst
 
 from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import device_types
-from accel_lint.python.model import DeviceLiteral, Model, Place
-from accel_lint.python.syntax.nodes import argument, elements, is_constant, last_name, receiver, string
+from accel_lint.python.model import DeviceLiteral, Holder, Model, Place
+from accel_lint.python.syntax.nodes import argument, atoms, elements, is_constant, last_name, receiver, string
 from accel_lint.rule import NoFixError
 
 from . import defaults
@@ -74,10 +74,35 @@ def _with_type(rewrite: Rewrite, literal: DeviceLiteral, kind: str) -> None:
 
 
 def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
+    if literal.node not in rewrite.done:
+        rewrite.done.add(literal.node)
+        _replace_literal(rewrite, literal)
+        _map_saved_locations(rewrite, literal)
+
+
+def _map_saved_locations(rewrite: Rewrite, literal: DeviceLiteral) -> None:
+    """`map_location={"cuda:0": own}` has to cover what the program now saves, or all ranks load on one device."""
+    model = rewrite.model
+    for use in model.forward(literal.whole).uses if Place.LOAD in model.places_reached(literal.whole) else ():
+        entry = model.tree.parent(use)
+        key = model.literal_in(entry.key) if type(entry) is cst.DictElement and entry.value is use else None
+        if not key or key.kind != "cuda" or use in rewrite.opened or _has_computed_key(model, use):
+            continue
+        if index := index_code(rewrite, key):
+            rewrite.opened.add(use)
+            saved = device_string(rewrite, use, index)
+            rewrite.transform(use, lambda text, saved=saved: f"{text}, {saved}: {text}", True)  # type: ignore[misc]
+
+
+def _has_computed_key(model: Model, value: cst.BaseExpression) -> bool:
+    mapping = model.tree.enclosing(value, cst.Dict)
+    return not mapping or not all(
+        type(each) is cst.DictElement and model.literal_in(each.key) for each in mapping.elements
+    )
+
+
+def _replace_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
     model, whole = rewrite.model, literal.whole
-    if literal.node in rewrite.done:
-        return
-    rewrite.done.add(literal.node)
     place, places = model.place_of(whole), model.places_reached(whole)
     wrapper = model.through_torch_device(whole)
     value = wrapper if place is Place.DEVICE and wrapper else whole
@@ -224,6 +249,30 @@ def _check_takers(model: Model, backend: cst.BaseExpression) -> None:
             raise NoFixError("the name is checked against a list, which would have to change too")
 
 
+def _check_tests(model: Model, backend: cst.BaseExpression) -> None:
+    """What was done for "nccl" may be what every accelerator's backend needs, such as a second group for the CPU."""
+    for other, use in ((other, use) for other, found in model.destinations(backend) for use in found.uses):
+        test = other.tree.enclosing(use, cst.Comparison)
+        holder = other.tree.enclosing(use, cst.If, cst.IfExp, cst.Assert)
+        if test is None or not isinstance(holder, Holder) or not other.tree.contains(holder.test, test):
+            continue
+        sides = (test.left, test.comparisons[0].comparator)
+        if use not in sides or not any(map(other.is_nccl, sides)) or (model.settings.port and other.gate_at(holder)):
+            continue
+        negated = any(no for atom, no in atoms(holder.test) if atom is test)
+        region = other.region_of(holder, isinstance(test.comparisons[0].operator, cst.Equal) != negated)
+        if not _is_about_nccl(other, region):
+            raise NoFixError(
+                "the name is compared with nccl's, and other backends would go without what is behind that"
+            )
+
+
+def _is_about_nccl(model: Model, region: list[cst.CSTNode]) -> bool:
+    """As its environment variables and options."""
+    said = " ".join(name for root in region for name in model.public_names(root))
+    return "nccl" in said.lower() or model.obstacle_in(region) is not None
+
+
 def rewrite_backend(rewrite: Rewrite, node: cst.BaseExpression) -> None:
     model = rewrite.model
     if node in rewrite.done:
@@ -233,6 +282,7 @@ def rewrite_backend(rewrite: Rewrite, node: cst.BaseExpression) -> None:
         raise NoFixError("it names a backend for each device type")
     if not model.settings.port:
         _check_takers(model, node)
+    _check_tests(model, node)
     passed = model.passed_to(node)
     is_for_group = passed and last_name(passed[0]) in ("init_process_group", "new_group")
     if not is_for_group or model.is_handled(node):

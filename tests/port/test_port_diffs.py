@@ -1,5 +1,6 @@
 """What a port writes has to be fit to merge."""
 
+import pytest
 from support import clean
 
 
@@ -116,3 +117,106 @@ def test_a_generic_call_that_only_feeds_a_query_of_cuda_is_no_reason_to_open_its
         """
     port(project, code)
     assert project.read().count("torch.cuda.is_available()") == 1
+
+
+ROOM = """
+    import torch
+
+    def fits(x, size):
+        {before}
+        if {test}:
+            torch.cuda.empty_cache()
+            return torch.cuda.mem_get_info()[0] > size
+        return True
+    """
+
+
+@pytest.mark.parametrize(
+    ("before", "test", "after"),
+    [
+        ("pass", "x.is_cuda", 'x.device.type not in ("cpu", "meta", "mps")'),
+        ("pass", 'size and x.device.type == "cuda"', 'size and x.device.type not in ("cpu", "meta", "mps")'),
+        ("pass", "torch.cuda.is_available()", 'accel.device().type not in ("cpu", "mps")'),
+        ("has_gpu = torch.cuda.is_available()", "has_gpu", 'has_gpu and accel.device().type not in ("cpu", "mps")'),
+    ],
+)
+def test_a_backend_that_went_round_a_call_which_it_lacks_still_does(project, before, test, after):
+    port(project, {"requirements.txt": "torch>=2.7", "example.py": ROOM.format(before=before, test=test)})
+    assert f"if {after}:" in project.read("example.py")
+
+
+def test_no_backend_is_left_out_of_a_call_that_it_has(project):
+    port(project, ROOM.format(before="pass", test="x.is_cuda"))
+    assert "mps" not in project.read("example.py")
+
+
+GROUPS = """
+    import os
+    import torch.distributed as dist
+
+    def join(backend):
+        dist.init_process_group(backend)
+        if backend == "nccl":
+            {}
+
+    def main():
+        join("nccl")
+    """
+
+
+@pytest.mark.parametrize("is_port", [False, True])
+def test_a_backend_stays_where_its_name_decides_what_others_need_too(project, is_port):
+    left = project.write(GROUPS.format('return dist.new_group(backend="gloo")')).fix(port=is_port)
+    assert 'join("nccl")' in project.read("example.py")
+    assert "compared with nccl's" in left[0].no_fix_reason
+
+
+def test_a_backend_changes_where_its_name_decides_only_what_is_nccls_own(project):
+    port(project, GROUPS.format('os.environ["NCCL_DEBUG"] = "WARN"'))
+    assert 'join("nccl")' not in project.read("example.py")
+
+
+def test_a_pick_in_a_try_follows_the_rest(project):
+    code = """
+        import torch
+
+        try:
+            place = "cuda" if torch.cuda.is_available() else "cpu"
+        except Exception:
+            place = "cpu"
+        palette = torch.ones(3).to(place)
+        """
+    port(project, code)
+    assert "torch.cuda" not in project.read("example.py")
+
+
+@pytest.mark.parametrize(
+    "load",
+    [
+        'torch.load(path, {"cuda:0": f"cuda:{rank}"})',
+        'own = "cuda:%d" % rank if rank else "cuda:0"; torch.load(path, map_location={"cuda:0": own})',
+    ],
+)
+def test_a_mapping_of_ranks_covers_what_cuda_saved_and_what_is_saved_now(project, load):
+    port(project, f"import torch\n\ndef resume(path, rank: int):\n    {load}\n")
+    text = project.read("example.py")
+    assert text.count("cuda") == text.count('{"cuda:0": ') == text.count(", str(accel.device(0)): ") == 1
+
+
+@pytest.mark.parametrize("settings", [{"port": True}, {"unsafe_fixes": False}])
+def test_an_index_that_cannot_become_a_device_is_still_reported(project, settings):
+    files = {
+        "requirements.txt": "torch>=2.0",
+        "score.py": "def score(x, where):\n    return x.to(where)\n",
+        "example.py": """
+            import torch
+            from score import score
+
+            def check(x, where):
+                return score(x, where)
+
+            def main(x, chosen):
+                return check(x, torch.cuda.current_device()), check(x, chosen.pop())
+            """,
+    }
+    assert "ACC101" in [each.code for each in project.write(files).fix(**settings)]

@@ -342,3 +342,19 @@ def test_a_name_whose_index_is_parsed_keeps_it(project, code):
 def test_only_cuda_loads_a_file_where_it_was_saved(project, choice):
     code = f"import torch\n\ndef read(path):\n    {choice}\n    return torch.load(path, map_location=where)\n"
     assert ported(project, code).read_text() == code
+
+
+def test_a_kept_tensor_type_follows_the_current_device_and_can_be_pickled(project):
+    code = """
+        import pickle
+        import torch
+
+        class Loss:
+            def __init__(self):
+                self.make = torch.cuda.FloatTensor
+
+        loss = pickle.loads(pickle.dumps(Loss()))
+        torch.cuda.set_device(1)
+        print(loss.make(2).device.index)
+        """
+    assert printed(on_simulator(ported(project, code))) == ["1"]

@@ -21,12 +21,13 @@ from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, dotted, is_constant, keyword, last_name, receiver, string
 
 INDEX_FOLLOWS_ACCELERATOR = (2, 6)
-SOURCE_WORDS = ("current_device", "LOCAL_RANK", r"get_device\s*\(\s*\)")
+SOURCE_WORDS = ("current_device", "current_index", "LOCAL_RANK", r"get_device\s*\(\s*\)")
 _DEVICE_MODULE = re.compile(rf"torch(?:_npu)?\.(?:\w+|get_device_module\(\))|{re.escape(ACCELERATOR)}")
 
-_OWN_ORIGINS = ("current_device", "current_device_index", "current_device_idx", "get_device", "int")
+_OWN_ORIGINS = ("current_device", "current_device_index", "current_device_idx", "current_index", "get_device", "int")
 _GIVES_INDEX = re.compile(
     r"torch\.(?!cpu)\w+\.current_device(?:_index|_idx)?|(?:torch\.distributed|deepspeed\.comm)\.get_(?:node_local_|local_)?rank"
+    r"|(?:[\w.]*\.)?accel\.current_index"
 )
 
 
@@ -70,7 +71,7 @@ def index_origin(module: Module, node: cst.CSTNode) -> str | None:
     name, holder = last_name(node), receiver(node)
     if name == "int" and (text := argument(node, 0)):
         return "`LOCAL_RANK`" if any(_reads_local_rank(module, each) for each in flow.sources(module, text)) else None
-    function = callee(module, node) if name.endswith("rank") else device_member(module, node.func)
+    function = callee(module, node) if name.endswith(("rank", "current_index")) else device_member(module, node.func)
     if _GIVES_INDEX.fullmatch(function) or (
         name == "current_device" and holder and not node.args and _is_device_module(module, holder)
     ):
@@ -152,7 +153,7 @@ def _is_type_checked(module: Module, use: cst.BaseExpression) -> bool:
 
 
 def device_uses(module: Module, origin: cst.BaseExpression) -> list[cst.BaseExpression]:
-    is_current = last_name(origin).startswith("current_device")
+    is_current = last_name(origin).startswith(("current_device", "current_index"))
     return [use for use in flow.forward(module, origin, through_int).uses if wants_device(module, use, is_current)]
 
 

@@ -57,16 +57,17 @@ def place_of(module: Module, node: cst.BaseExpression) -> Place | None:
         assert isinstance(whole, cst.BaseExpression)
         if place := place_named(string(parent.key) or ""):
             return place
-        uses = (flow.passed_to(module, use) for use in flow.forward(module, whole).uses)
-        names = {last_name(passed[1].keyword) for passed in uses if passed}
-        return Place.LOAD if "map_location" in names else Place.ARGUMENT if "device_map" in names else None
+        passed = [*filter(None, (flow.passed_to(module, use) for use in flow.forward(module, whole).uses))]
+        if any(not given.star and _as_argument(module, call, given) is Place.LOAD for call, given in passed):
+            return Place.LOAD
+        return Place.ARGUMENT if any(last_name(given.keyword) == "device_map" for _, given in passed) else None
     if type(parent) is cst.Assign and type(target := parent.targets[0].target) is cst.Subscript:
         key = target.slice[0].slice
         return place_named(string(key.value) or "") if type(key) is cst.Index else None
     if type(parent) is cst.Element and _is_test_parameter(module, parent):
         return Place.ARGUMENT
-    passed = flow.passed_to(module, node)
-    return _as_argument(module, *passed) if passed and not passed[1].star else None
+    taken = flow.passed_to(module, node)
+    return _as_argument(module, *taken) if taken and not taken[1].star else None
 
 
 def _as_argument(module: Module, call: cst.Call, given: cst.Arg) -> Place | None:
