@@ -220,3 +220,33 @@ def test_an_index_that_cannot_become_a_device_is_still_reported(project, setting
             """,
     }
     assert "ACC101" in [each.code for each in project.write(files).fix(**settings)]
+
+
+ATTEMPT = "def run(net, x):\n    try:\n        {}\n    except Exception:\n        {}\n    return net(x.cuda())\n"
+
+
+@pytest.mark.parametrize(
+    ("tried", "instead", "is_moved"),
+    [
+        ("net.cuda()", "pass", True),
+        ("net = net.cuda()", 'print("no GPU")', True),
+        ("net.cuda()", "return None", False),
+        ("net.cuda(); net.half()", "pass", False),
+    ],
+)
+def test_a_move_that_may_fail_unnoticed_follows_the_rest(project, tried, instead, is_moved):
+    port(project, ATTEMPT.format(tried, instead))
+    assert ("net.cuda()" not in project.read("example.py")) == is_moved
+
+
+def test_a_refusal_after_an_early_return_is_a_gate(project):
+    code = """
+        import torch
+
+        def workers():
+            if torch.cuda.device_count() > 0:
+                return 4
+            raise RuntimeError("no GPU")
+        """
+    port(project, code)
+    assert "torch.accelerator.device_count() > 0" in project.read("example.py")

@@ -353,3 +353,18 @@ def test_a_fast_path_that_turns_autocast_off_is_no_gate(project):
             return x * 2
         """
     project.check(code, port=True)
+
+
+def test_a_flag_before_a_raise_is_a_gate(project):
+    files = {
+        "flags.py": "import torch\n\nFAST = torch.cuda.is_available()\n",
+        "example.py": """
+            from flags import FAST
+
+            def workers():
+                if FAST:  # ACC701
+                    return 4
+                raise RuntimeError("too slow")
+            """,
+    }
+    project.check(files, port=True)

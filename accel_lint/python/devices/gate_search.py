@@ -25,6 +25,7 @@ _IN_A_LIST = rf"\b.{{0,{_LONGEST_TEST}}}?\sin\s+\w+[ \t)]*[:,\n]"
 _STATEMENT = re.compile(r"[ \t]*(?:el)?if\b")
 _SEVERAL_TESTS = re.compile(r"\b(?:and|or)\b")
 _MAY_REFUSE = re.compile(r"raise\b|assert\b|(?:exit|quit|skip|skipTest|fail|error)\s*\(")
+_RAISES_NEXT = re.compile(r"\s*raise\b")
 _MAY_LEAVE = re.compile(r"return\b|continue\b|break\b")
 _MAY_BE_MISSED = re.compile(
     r"cpu|gpu|device|half|[fb][pf]16|float16|amp(?![a-z])|autocast|scaler|generator|pin_memory|map_location"
@@ -51,7 +52,7 @@ def _may_matter(module: Module, offset: int) -> bool:
     if _STATEMENT.match(masked, start):
         indent = len(module.outline.indent_at(module.outline.logical_line_start(offset)))
         end = _end_of(masked, end, rf"[ \t]{{0,{indent}}}(?!el(?:se|if)\b)")
-        if _MAY_REFUSE.search(masked, start, end):
+        if _MAY_REFUSE.search(masked, start, end) or _RAISES_NEXT.match(masked, end):
             return True
         if _MAY_LEAVE.search(masked, start, end):
             end = _end_of(masked, end, rf"[ \t]{{0,{indent - 1}}}") if indent else len(masked)

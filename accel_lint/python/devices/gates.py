@@ -26,6 +26,7 @@ from accel_lint.python.guards.branches import (
     exit_of,
     following,
     handler_for,
+    neighbour,
     region_of,
 )
 from accel_lint.python.guards.conditions import condition
@@ -37,7 +38,7 @@ from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.semantic.values import destinations
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, atoms, dotted, is_constant, last_name, string
+from accel_lint.python.syntax.nodes import argument, atoms, dotted, is_constant, last_name, small_statements, string
 
 _HALF = ("half", "bfloat16", "float16")
 _GENERIC_RUNTIME = ("torch.accelerator.", "torch.get_device_module()", "torch.amp.", "torch.autocast")
@@ -86,8 +87,13 @@ def _other_branch(module: Module, holder: cst.If | cst.IfExp | cst.While, truth:
 def _refuses(module: Module, holder: Holder, truth: bool) -> bool:
     if type(holder) is not cst.If:
         return type(holder) is cst.Assert and truth
-    last = [*chain_of(holder)][-1].orelse
+    links = [*chain_of(holder)]
+    last = links[-1].orelse
     other = holder.body if not truth else last.body if type(last) is cst.Else else None
+    if other is None and all(exit_of(module, each.body) == "returns" for each in links):
+        after = neighbour(module, module.tree.statement(holder), 1)  # an `else` that is not spelt out
+        raised = [each for each in (small_statements(after) if after else ()) if type(each) is cst.Raise]
+        return bool(raised) and not _is_way_to_fallback(module, raised[0])
     if other is None or exit_of(module, other) != "refuses":
         return False
     # `raise ImportError` within a `try` only leads to the fallback.

@@ -9,12 +9,12 @@ from accel_lint.core.targets import EVERY_TARGET, NOT_CUDA
 from accel_lint.facts.machines import CPU, CUDA, NVIDIA
 from accel_lint.project.packages import is_test_path
 from accel_lint.python.devices import effects, ladders
+from accel_lint.python.devices.attempts import is_only_tried
 from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.demands import has_use_for_demand
 from accel_lint.python.devices.gates import waiting_at
 from accel_lint.python.devices.implicit_devices import ImplicitDevice
 from accel_lint.python.devices.sites import Tie, ties_beside
-from accel_lint.python.guards.branches import is_probing
 from accel_lint.python.guards.conditions import plain_condition
 from accel_lint.python.guards.context import guarding_tests, reach, reach_in_file
 from accel_lint.python.guards.reachability import Evidence, Fate, Reach
@@ -64,16 +64,9 @@ def _by_accident(module: Module, node: cst.CSTNode, works_on: frozenset[str]) ->
     for gets_here in (partial(reach_in_file, judge=plain_condition), reach_in_file, _heeded):
         if not any(found := decide(reached := gets_here(module, node), works_on)):
             return found
-    if found.fails_on and _is_tried(module, node):
+    if found.fails_on and is_only_tried(module, node):
         return Verdict()
     return found._replace(is_only_probed=False) if reached.is_demanded and has_use_for_demand(module, node) else found
-
-
-def _is_tried(module: Module, node: cst.CSTNode) -> bool:
-    """A `try` does not excuse a pick that falls back on the CPU: that never fails, and so never gets to the handler."""
-    if not is_probing(module, node):
-        return False
-    return not isinstance(node, ladders.Branching) or "cpu" not in ladders.kinds_picked(ladders.picks(module, node))
 
 
 def _stopped_in_port(module: Module, node: cst.CSTNode, works_on: frozenset[str]) -> frozenset[str]:
@@ -81,7 +74,7 @@ def _stopped_in_port(module: Module, node: cst.CSTNode, works_on: frozenset[str]
     if not {Evidence.OWN, Evidence.AFTER_GENERIC}.isdisjoint(reach_in_file(module, node).known):
         return frozenset()
     use = api_use(module, node) if isinstance(node, cst.BaseExpression) else None
-    if _is_tried(module, node) and not (use and use.entry.role == "amp"):
+    if is_only_tried(module, node) and not (use and use.entry.role == "amp"):
         return frozenset()
     reached = reach(module, node)
     waiting = frozenset() if Evidence.OWN in reached.known else waiting_at(module, reached) - works_on

@@ -1,0 +1,37 @@
+"""Which code in a short `try` is there to find out whether CUDA works, and which decides where data lives."""
+
+import libcst as cst
+
+from accel_lint.facts.conventions import says
+from accel_lint.python.devices import ladders
+from accel_lint.python.devices.literals import is_cuda_move
+from accel_lint.python.guards.branches import is_probing
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import called, last_name, receiver, shape, small_statements
+
+
+def is_only_tried(module: Module, node: cst.CSTNode) -> bool:
+    """A pick that falls back on the CPU never fails, and so the `try` around it excuses nothing."""
+    if not is_probing(module, node):
+        return False
+    if isinstance(node, ladders.Branching):
+        return "cpu" not in ladders.kinds_picked(ladders.picks(module, node))
+    attempt = module.tree.enclosing(node, cst.Try) if module.settings.port and last_name(node) == "cuda" else None
+    return attempt is None or not _moves_if_it_can(module, attempt)
+
+
+def _moves_if_it_can(module: Module, attempt: cst.Try) -> bool:
+    """As `try: net.cuda()` with `except: pass`. Nothing learns how it went, and a port moves the other data."""
+    tried = (small for each in module.tree.body(attempt.body) for small in small_statements(each))
+    instead = (
+        small for one in attempt.handlers for each in module.tree.body(one.body) for small in small_statements(each)
+    )
+    is_unnoticed = all(type(each) is cst.Pass or says("remark", last_name(called(each))) for each in instead)
+    return not attempt.orelse and is_unnoticed and all(_is_move_in_place(module, each) for each in tried)
+
+
+def _is_move_in_place(module: Module, statement: cst.CSTNode) -> bool:
+    move = statement.value if isinstance(statement, cst.Expr | cst.Assign) else None
+    moved = receiver(move) if type(move) is cst.Call and is_cuda_move(module, move) else None
+    targets = statement.targets if type(statement) is cst.Assign else ()
+    return isinstance(moved, cst.Name | cst.Attribute) and all(shape(each.target) == shape(moved) for each in targets)
