@@ -4,7 +4,6 @@ import os
 import sys
 
 from accel_lint.core import globs
-from accel_lint.project.index import index_of
 from accel_lint.project.packages import files_directly_in, is_installed, locate, stem_of, top_package
 from accel_lint.project.view import Project
 from accel_lint.python.model import Model
@@ -17,7 +16,7 @@ def program_folder(model: Model) -> str | None:
     project, own = model.project, model.source.path
     top = top_package(project, own)
     scripts = project.memo(_scripts_run_in, top) if top else ()
-    if not scripts or _needs_package(project, own, top):
+    if not scripts or _needs_package(model, top):
         return None
     return top if own in scripts or model.is_imported(_first_name(model, top)) else None
 
@@ -34,20 +33,22 @@ def _first_name(model: Model, top: str) -> str:
 
 
 def _scripts_run_in(project: Project, top: str) -> tuple[str, ...]:
-    paths = (each for each in files_directly_in(project, top, "__main__") if _imports_by_bare_name(project, each, top))
-    models = (Model.consulted(project, each) for each in paths if not _needs_package(project, each, top))
-    return tuple(each.source.path for each in models if each and each.is_script())
+    models = filter(None, (Model.consulted(project, each) for each in files_directly_in(project, top, "__main__")))
+    found = (each for each in models if not _needs_package(each, top) and _imports_by_bare_name(each, top))
+    return tuple(each.source.path for each in found if each.is_script())
 
 
-def _imports_by_bare_name(project: Project, path: str, top: str) -> bool:
-    names = {each.path.partition(".")[0] for each in index_of(project, path).imports}
-    foreign = {os.path.basename(stem_of(path)), *sys.stdlib_module_names}
-    return "" not in names and any(_is_in(project, top, each) for each in names - foreign)
+def _imports_by_bare_name(model: Model, top: str) -> bool:
+    paths = [each.path for each in model.index.imports]
+    foreign = {os.path.basename(stem_of(model.source.path)), *sys.stdlib_module_names}
+    bare = (each for each in paths if each.partition(".")[0] not in foreign)
+    return not any(each.startswith(".") for each in paths) and any(_is_in(model.project, top, each) for each in bare)
 
 
-def _is_in(project: Project, top: str, name: str) -> bool:
-    stem = os.path.join(top, name)
-    return project.is_file(f"{stem}.py") or os.path.isdir(stem)
+def _is_in(project: Project, top: str, dotted: str) -> bool:
+    start = os.path.join(top, "__init__.py")
+    found = locate(project, start, f".{dotted}")
+    return found is not None and found[0] != start
 
 
 def _is_hidden(project: Project, top: str) -> bool:
@@ -55,14 +56,10 @@ def _is_hidden(project: Project, top: str) -> bool:
     return _is_in(project, top, os.path.basename(top))
 
 
-def _needs_package(project: Project, path: str, top: str) -> bool:
+def _needs_package(model: Model, top: str) -> bool:
     """Whether one of a file's imports works only where the package's name means the package."""
-    name, start = os.path.basename(top), os.path.join(top, "__init__.py")
-    named = [each.path for each in index_of(project, path).imports if each.path.partition(".")[0] == name]
-    if not _is_hidden(project, top):
-        return bool(named)
-    return any(
-        (found := locate(project, start, each.removeprefix(name))) and found[0] != start
-        for each in named
-        if each != name
-    )
+    parts = (each.path.partition(".") for each in model.index.imports)
+    below = [rest for first, _, rest in parts if first == os.path.basename(top)]
+    if not _is_hidden(model.project, top):
+        return bool(below)
+    return any(_is_in(model.project, top, each) for each in below)
