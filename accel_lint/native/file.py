@@ -153,3 +153,8 @@ def native_file(project: Project, path: str) -> NativeFile | None:
 def _read(project: Project, path: str) -> NativeFile | None:
     source = project.source_to_keep(path, copies=8)
     return NativeFile(path, source.text) if source else None
+
+
+def surveyed(project: Project, *endings: str) -> Iterator[NativeFile]:
+    """All files with these endings. None is kept, as together they may take more memory than all the rest."""
+    return (NativeFile(source.path, source.text) for source in map(project.source, project.files(*endings)) if source)

@@ -35,9 +35,13 @@ def _locate(project: Project, folder: str, header: str, quoted: bool) -> str | N
     return min(matches, key=lambda path: (-len(os.path.commonpath([folder, path])), path.count(os.sep)), default=None)
 
 
-def included_file(project: Project, file: NativeFile, include: Include) -> NativeFile | None:
+def included_path(project: Project, file: NativeFile, include: Include) -> str | None:
     """The project's own file that an `#include` names: beside `file`, in `include-dirs`, else the nearest match."""
-    path = project.memo(_locate, os.path.dirname(file.path), include.argument, include.quoted)
+    return project.memo(_locate, os.path.dirname(file.path), include.argument, include.quoted)
+
+
+def included_file(project: Project, file: NativeFile, include: Include) -> NativeFile | None:
+    path = included_path(project, file, include)
     return native_file(project, path) if path and path != file.path else None
 
 

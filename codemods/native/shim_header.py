@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from accel_lint.core.finding import Edit, in_order
 from accel_lint.native import lexing
-from accel_lint.native.file import GPU_SOURCES, HEADERS, SHIM_HEADER, NativeFile, native_file
-from accel_lint.native.includes import included_file
+from accel_lint.native.file import GPU_SOURCES, HEADERS, SHIM_HEADER, NativeFile, native_file, surveyed
+from accel_lint.native.includes import included_path
 from accel_lint.native.shimmed import UNORDERED, WARPS_OF_32
 from accel_lint.project.view import Project
 
@@ -36,12 +36,11 @@ def _homes(project: Project) -> dict[str, str]:
 
     So no compile can meet two shim headers.
     """
-    files = [native_file(project, path) for path in project.files(*GPU_SOURCES, *HEADERS)]
     groups: dict[str, set[str]] = {}
     folders: dict[str, set[str]] = {}
-    for file in filter(None, files):
-        tied = [file, *filter(None, (included_file(project, file, each) for each in file.includes))]
-        tops = {_top_folder(project, each.path) for each in tied}
+    for file in surveyed(project, *GPU_SOURCES, *HEADERS):
+        tied = [file.path, *filter(None, (included_path(project, file, each) for each in file.includes))]
+        tops = {_top_folder(project, each) for each in tied}
         group = tops.union(*(groups.get(top, ()) for top in tops))
         groups.update(dict.fromkeys(group, group))
         if file.path.endswith((*GPU_SOURCES, ".cuh")) or "__device__" in file.words:
@@ -102,8 +101,8 @@ def _order(namespace: str) -> int:
 
 
 def _project_macros(project: Project) -> frozenset[str]:
-    files = (native_file(project, path) for path in project.files(*GPU_SOURCES, *HEADERS))
-    return frozenset(each.argument for file in files if file and file.name != SHIM_HEADER for each in file.defines)
+    files = surveyed(project, *GPU_SOURCES, *HEADERS)
+    return frozenset(each.argument for file in files if file.name != SHIM_HEADER for each in file.defines)
 
 
 def new_header(shims: Iterable[Shim], macros: frozenset[str] = frozenset()) -> str:
