@@ -54,7 +54,7 @@ class Fixed:
         changes = self.changes()
         group_of = {path: {path} for path in changes}
         for finding in self.applied:
-            files = files_of(finding.path, finding.fix) & changes.keys() if finding.fix else set()
+            files = files_of(finding.path, finding.fix) & changes.keys()
             if len({id(group_of[path]) for path in files}) > 1:
                 merged = set().union(*(group_of[path] for path in files))
                 group_of.update(dict.fromkeys(merged, merged))
@@ -131,6 +131,7 @@ def _settle(runner: Runner, fixed: Fixed, unsafe: bool, choose: Choice, given_up
         stale |= {path for path, result in fixed.results.items() if result.inputs.may_have_read(changed.keys())}
         again = {path for path, data in changed.items() if data is not None}
         again = {path for path in again if path in fixed.results or path in fixed.renamed_from}
+        again |= {each.path for each in wanted} & stale & fixed.results.keys()  # a fix that collided is built anew
         # Files that merely read a fixed one wait until the edits have settled, and the many without findings longest.
         waiting = stale & fixed.results.keys()
         again = again or {path for path in waiting if fixed.results[path].findings} or waiting
@@ -158,9 +159,8 @@ def format_changes(runner: Runner, fixed: Fixed, formatter: "Formatter | None" =
     fixed.put(changed)
     fixed.warning = formatter.note()
     # Layout changes no finding, only where it and the edits of its fix stand.
-    moved = [
-        path for path, each in fixed.results.items() if each.findings and each.inputs.may_have_read(changed.keys())
-    ]
+    left = findings_of(fixed.results)
+    moved = {each.path for each in left if changed.keys() & {each.path, *files_of(each.path, each.fix)}}
     fixed.results.update(runner.check(sorted(moved), fixed.workspace, with_inputs=True))
 
 
@@ -180,7 +180,7 @@ def fix_one(runner: Runner, finding: Finding, workspace: Workspace) -> Fixed:
 
 def only_in_own_file(findings: list[Finding], workspace: Workspace) -> list[Finding]:
     """The findings whose fix changes no other file, which is all that can be done for text that is not on disk."""
-    return [finding for finding in findings if finding.fix and files_of(finding.path, finding.fix) == {finding.path}]
+    return [finding for finding in findings if files_of(finding.path, finding.fix) == {finding.path}]
 
 
 def _overwrites(fix: Fix, workspace: Workspace) -> bool:
@@ -204,7 +204,7 @@ def _apply(runner: Runner, fixed: Fixed, findings: list[Finding], given_up: set[
             broken.add(path)
     checker.close()
     if broken:
-        given_up.update(each.path for each in taken if each.fix and broken & files_of(each.path, each.fix))
+        given_up.update(each.path for each in taken if broken & files_of(each.path, each.fix))
         return _apply(runner, fixed, [finding for finding in findings if finding.path not in given_up], given_up)
     for old, new in plan.renames.items():
         changed[new], changed[old] = changed.get(old) or fixed.workspace.read(old), None

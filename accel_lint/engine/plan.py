@@ -53,7 +53,9 @@ class EditPlan:
         return True
 
 
-def files_of(path: str, fix: Fix) -> set[str]:
+def files_of(path: str, fix: Fix | None) -> set[str]:
     """Every file that the fix of a finding in `path` changes, makes or removes."""
+    if fix is None:
+        return set()
     renamed = (name for pair in fix.renames for name in pair)
     return {*(edit.path or path for edit in fix.edits), *renamed, *(name for name, _ in fix.creates)}
