@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
@@ -27,10 +28,10 @@ UNREADABLE, UNUSED_SUPPRESSION = "unreadable-file", "unused-suppression"
 
 
 _NO_INPUTS = Inputs()
+_LINE_BREAK = re.compile(r"\\?\n\s*")  # in the code that a reason quotes
 # Bytes, as measured: an object with its share of the tables, and what is known of a file.
 _FOR_AN_OBJECT, _FOR_A_FILE = 200, 4300
 _MOST_ROOM, _LEAST_ROOM = 270 * 2**20, 70 * 2**20
-_OBJECTS_WORTH_A_SCAN = 500_000
 Task = tuple[str, Settings]
 """A file to check, and how."""
 
@@ -54,7 +55,6 @@ class Checker:
         self._with_inputs = with_inputs
         self._is_busy = is_busy
         self._roots = Roots()
-        self._objects_left = 0
         self._stores: dict[str, ProjectStore] = {}
 
     def project_of(self, path: str, settings: Settings) -> Project:
@@ -88,16 +88,14 @@ class Checker:
     def _free_memory(self, path: str) -> None:
         """Trees are millions of small objects. Python's own schedule would scan them over and over as they live."""
         stores = self._stores.values()
-        used = _FOR_AN_OBJECT * (gc.get_count()[0] - self._objects_left) + sum(store.bytes_kept for store in stores)
+        used = _FOR_AN_OBJECT * gc.get_count()[0] + sum(store.bytes_kept for store in stores)
         if used > max(_MOST_ROOM - _FOR_A_FILE * sum(store.files_known for store in stores), _LEAST_ROOM):
             for store in stores:
                 store.close_documents()
             # Files come in order, so a project that does not hold this one is done with.
             for root in [each for each in self._stores if not path.startswith(os.path.join(each, ""))]:
                 self._stores.pop(root).close()
-            if gc.get_count()[0] > _OBJECTS_WORTH_A_SCAN:  # closing breaks nearly all cycles
-                gc.collect(0)
-            self._objects_left = gc.get_count()[0]
+            gc.collect(0)  # closing leaves few cycles, but those of a fix hold its file's text
 
 
 @contextmanager
@@ -227,7 +225,7 @@ def _finding(document: Document, rule: Rule, span: Span, hazard: Hazard, cause: 
     try:
         fix = _fix(document, rule, hazard)
     except NoFixError as refusal:
-        reason, needs_torch = str(refusal), refusal.needs_torch
+        reason, needs_torch = _LINE_BREAK.sub(" ", str(refusal)), refusal.needs_torch
     start, end = source.position(span.start), source.position(span.end)
     return Finding(
         rule.code, rule.name, message, source.path, span, start, end, targets, fix, reason, needs_torch, cause

@@ -12,6 +12,7 @@ PICK = 'device = "cuda" if torch.cuda.is_available() else "cpu"\n'
     [
         ("if torch.cuda.is_initialized():\n    torch.cuda.Event().record()", "cannot be widened"),
         ("stream = torch.cuda.Stream()\nx.run(stream.cuda_stream)\ntorch.cuda.synchronize()", "beside it"),
+        ("if torch.cuda.is_initialized(\n):\n    torch.cuda.Event().record()", "`torch.cuda.is_initialized( )` cannot"),
         ('import vllm\nvllm.Transfer(dist_backend="nccl")', "handed to `vllm`"),
         (
             'backend = "nccl"\nassert backend in ("gloo", "nccl")\ntorch.distributed.init_process_group(backend)',
