@@ -1,7 +1,9 @@
 from collections import Counter
 from types import SimpleNamespace
 
-from accel_lint.python.syntax.memo import memoized
+import pytest
+
+from accel_lint.python.syntax.memo import memoized, streamed
 
 
 def ring(size):
@@ -42,3 +44,31 @@ def test_keyword_arguments_are_part_of_the_question():
 
     assert [power(module, 2, exponent=each) for each in (2, 3, 2)] == [4, 8, 4]
     assert asked == [2, 3]
+
+
+def test_a_stream_is_worked_out_once_and_only_as_far_as_it_is_read():
+    module, made = SimpleNamespace(memo={}), []
+
+    @streamed
+    def numbers(module):
+        for number in range(3):
+            made.append(number)
+            yield number
+
+    first = numbers(module)
+    assert (next(first), made) == (0, [0])
+    assert [*numbers(module)] == [0, 1, 2]
+    assert ([*first], made) == ([1, 2], [0, 1, 2])
+
+
+def test_a_stream_that_failed_is_not_taken_for_complete():
+    module, divisors = SimpleNamespace(memo={}), [1, 0]
+
+    @streamed
+    def shares(module):
+        yield from (6 // each for each in divisors)
+
+    with pytest.raises(ZeroDivisionError):
+        [*shares(module)]
+    divisors[1] = 2
+    assert [*shares(module)] == [6, 3]

@@ -37,6 +37,7 @@ Judge = Callable[[Module, cst.BaseExpression], Condition]
 _STOPS = r"\b(?:(?:raise|assert)\b|(?:_?exit|quit|skip|skipTest|importorskip|x?fail|assert(?:True|False)|error)\s*\()"
 _MAY_STOP = re.compile(_STOPS)
 _MAY_NARROW = re.compile(_STOPS + r"|\b(?:return|continue|break|import|nvmlInit)\b")
+_NEVER_NARROW = (*PYTHON_DEFINITION_STARTS, "for ", "while ", "return ", "raise ")
 _BARE_CALL = re.compile(r"(\w+)(\.\w+)*\s*\(")
 _NO_CHECKS = ("torch", "print", "super", "os", "time")
 
@@ -144,7 +145,7 @@ def _narrowing(module: Module, block: cst.CSTNode) -> list[int]:
     return [
         index
         for index, span in enumerate(module.tree.statement_spans(block))
-        if not masked.startswith(PYTHON_DEFINITION_STARTS, span.start) and _may_narrow(module, span, block)
+        if not masked.startswith(_NEVER_NARROW, span.start) and _may_narrow(module, span, block)
     ]
 
 

@@ -12,6 +12,7 @@ from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.definitions import definitions, lineage
 from accel_lint.python.semantic.exposure import is_exported
 from accel_lint.python.semantic.names import qualified
+from accel_lint.python.syntax.memo import streamed
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import has_stars, last_name, root_name
 
@@ -30,6 +31,7 @@ def site_of(module: Module, node: cst.CSTNode) -> Hashable:
     return module.source.path, module.span(node), type(node)
 
 
+@streamed
 def global_uses(module: Module, word: str, only_calls: bool = False) -> Iterator[Use]:
     """The reads of a module's global name in other files. With `only_calls`, some that are none are left out."""
     path, project = module.source.path, module.project
@@ -73,10 +75,11 @@ def _imports_behind(module: Module, node: cst.BaseExpression) -> tuple[cst.CSTNo
     )
 
 
+@streamed
 def attribute_uses(module: Module, word: str, *also_needed: str) -> Iterator[Use]:
     """Every `.word` in this file, and in those that have `also_needed`. Those in tests count only for tests."""
     for other in chain([module], filter(None, map(module.open, _having_attribute(module, word, *also_needed)))):
-        parents = ((name, other.tree.parent(name)) for name in _mentions(other, word))
+        parents = ((name, other.tree.parent(name)) for name in _mentions(other, word, after="."))
         yield from (Use(other, each) for name, each in parents if type(each) is cst.Attribute and each.attr is name)
 
 
@@ -99,6 +102,7 @@ def _may_be_member(use: Use, holder: Module, definition: cst.ClassDef) -> bool:
     return not name or "(" in name or bool(located and located[1])
 
 
+@streamed
 def uses(module: Module, definition: Callee, only_calls: bool = False) -> Iterator[Use]:
     """What may run a function or class, this file's first. For a method, that is any attribute that could be it."""
     word, holder = definition.name.value, scopes.scope_of(module, definition)
@@ -143,10 +147,10 @@ def arguments(module: Module, parameter: cst.Param) -> Iterator[Use | None]:
         yield from [None, Use(module, parameter.default)] if parameter.default else [None]
 
 
-def _mentions(module: Module, word: str) -> Iterator[cst.Name]:
-    """Parsed one statement at a time, as the first is often enough."""
+def _mentions(module: Module, word: str, after: str = "") -> Iterator[cst.Name]:
+    """At least those that follow `after`. Parsed one statement at a time, as the first is often enough."""
     seen = set[cst.Name]()
-    for at in module.outline.word_offsets(word):
+    for at in module.outline.offsets_after(after, word):
         names = module.tree.nodes_near([at], (cst.Name,))
         for name in module.tree.in_order(each for each in names if each.value == word and each not in seen):
             seen.add(name)

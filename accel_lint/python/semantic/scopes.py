@@ -13,6 +13,7 @@ from accel_lint.python.syntax.nodes import COMPREHENSIONS, SEQUENCES, dotted, el
 _SCOPES = frozenset({cst.FunctionDef, cst.Lambda, cst.ClassDef, *COMPREHENSIONS})
 _BINDS_ITS_NAME = (cst.Param, cst.FunctionDef, cst.ClassDef, cst.MatchAs, cst.MatchStar)
 _ASSIGNED = re.compile(r"\s*(?::[^=\n]+|[-+*/|&]|\)*\s*,[\w\s.,()]*?|\)+\s*)?=[^=]")
+_LONGEST_LINE = 5000  # counting brackets for each word of a huge statement would take quadratic time
 _DECLARATIONS = re.compile(r"global[ \t]([\w, \t]+)"), re.compile(r"nonlocal[ \t]([\w, \t]+)")
 
 
@@ -242,17 +243,25 @@ def ancestry(module: Module, definition: cst.ClassDef) -> tuple[cst.ClassDef, ..
 
 @remembered
 def attributes_named(module: Module, word: str, scope: cst.CSTNode) -> list[cst.Attribute]:
-    parents = ((name, module.tree.parent(name)) for name in module.tree.names(word, scope))
+    parents = ((name, module.tree.parent(name)) for name in module.tree.names(word, scope, after="."))
     return module.tree.in_order(each for name, each in parents if type(each) is cst.Attribute and each.attr is name)
 
 
 @remembered
 def assigned_attributes(module: Module, word: str, scope: cst.CSTNode) -> list[Binding]:
-    masked, mentions = module.outline.masked, module.outline.word_offsets(word, *module.tree.span(scope))
-    offsets = (at for at in mentions if module.outline.follows(".", at) and _ASSIGNED.match(masked, at + len(word)))
+    outline = module.outline
+    mentions = outline.offsets_after(".", word, *module.span(scope))
+    signs = filter(None, (_ASSIGNED.match(outline.masked, at + len(word)) for at in mentions))
+    offsets = (each.start() - 1 for each in signs if not _is_keyword_sign(module, each))
     near = module.tree.nodes_near(offsets, (cst.Attribute,))
     found = {node: binding for node in near if node.attr.value == word and (binding := binding_at(module, node))}
     return [found[node] for node in module.tree.in_order(found) if module.tree.contains(scope, node)]
+
+
+def _is_keyword_sign(module: Module, sign: re.Match[str]) -> bool:
+    """As in `run(self.size, limit=1)`, which only looks like an assignment to several targets."""
+    start, end = module.outline.logical_line(sign.start())
+    return module.tree.is_lazy and end - start < _LONGEST_LINE and module.outline.is_in_brackets(sign.end() - 1)
 
 
 def is_local(module: Module, node: cst.CSTNode) -> bool:

@@ -1,7 +1,9 @@
 """Remember the analysis' answers for each module, and end definitions that go round in circles."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from copy import copy
 from functools import wraps
+from itertools import tee
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from accel_lint.project.document import Document
@@ -87,3 +89,22 @@ def remembered(answer: Question[M, P, T]) -> Question[M, P, T]:
         return result
 
     return ask  # type: ignore[return-value]
+
+
+def streamed(answer: Question[M, P, Iterator[T]]) -> Question[M, P, Iterator[T]]:
+    """As `remembered`, for answers that come one by one. Each is worked out when the first asker gets to it."""
+
+    def forgotten_on_error(module: M, key: Hashable, answers: Iterator[T]) -> Iterator[T]:
+        try:
+            yield from answers
+        except Exception:
+            module.memo.pop(key, None)  # or the next asker would take those so far to be all
+            raise
+
+    @wraps(answer)
+    def ask(module: M, /, *arguments: P.args, **keywords: P.kwargs) -> Iterator[T]:
+        if (key := (answer, *arguments, *keywords.items())) not in module.memo:
+            (module.memo[key],) = tee(forgotten_on_error(module, key, answer(module, *arguments, **keywords)), 1)
+        return copy(module.memo[key])  # type: ignore[no-any-return]
+
+    return ask

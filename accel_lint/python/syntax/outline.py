@@ -134,6 +134,11 @@ class Outline:
             if masked[at] != " " and not (after == "_" or before == "_" or after.isalnum() or before.isalnum()):
                 yield at
 
+    def offsets_after(self, sign: str, word: str, start: int = 0, end: int | None = None) -> Iterator[int]:
+        """Those of `word_offsets` that follow a sign, if one is given, or may do so in a formatted string."""
+        found = self.word_offsets(word, start, end)
+        return (at for at in found if self.masked[at] == "$" or self.follows(sign, at)) if sign else found
+
     def live_matches(self, pattern: re.Pattern[str], span: Span | None = None) -> Iterator[re.Match[str]]:
         matches = pattern.finditer(self.text, *span) if span else pattern.finditer(self.text)
         return (match for match in matches if self.is_live(match.start()))

@@ -295,11 +295,11 @@ class Tree:
                     found.append(node)
         return self.in_order(found)  # type: ignore[arg-type]
 
-    def names(self, word: str, scope: cst.CSTNode) -> list[cst.Name]:
-        """Every `Name` spelt `word` in a module, definition or expression."""
+    def names(self, word: str, scope: cst.CSTNode, after: str = "") -> list[cst.Name]:
+        """Every `Name` spelt `word` in a module, definition or expression; with `after`, at least those after it."""
         if not self._hollow_body(scope):
             return self._names_in(scope).get(word, [])
-        offsets = self.outline.word_offsets(word, *self.span(scope))
+        offsets = self.outline.offsets_after(after, word, *self.span(scope))
         return [name for piece in self._pieces_at(offsets) for name in piece.named(word)]
 
     def names_that_may_bind(self, word: str, scope: cst.CSTNode) -> list[cst.Name]:
