@@ -87,7 +87,7 @@ from accel_lint.python.semantic.names import (
 )
 from accel_lint.python.semantic.scopes import Binding
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.tensors import fallback, float64, host, inference, lookups, operators, transfers, type_strings
+from accel_lint.python.tensors import fallback, float8, float64, inference, lookups, operators, transfers, type_strings
 from accel_lint.python.tensors.fallback import FALLBACK_SWITCHES
 from accel_lint.python.tensors.float64 import WIDE_TRIGGERS
 from accel_lint.python.usage import unused
@@ -306,6 +306,7 @@ class Model(Module):
     is_imported_after_torch = fallback.is_imported_after_torch
     switch_set_by = fallback.switch_set_by
     array_conversions = float64.array_conversions
+    is_float8_of_nvidia = float8.is_float8_of_nvidia
     wide_tensors = float64.wide_tensors
     tensor_of = inference.tensor_of
     complex_lookup = lookups.complex_lookup
@@ -315,7 +316,6 @@ class Model(Module):
     operator_words = operators.operator_words
     destination_of = transfers.destination_of
     unfinished_copy = transfers.unfinished_copy
-    is_host_test = host.is_host_test
     tensor_named_by = type_strings.tensor_named_by
     is_never_run = unused.is_never_run
     type_round_trip = type_strings.type_round_trip

@@ -154,7 +154,7 @@ def test_an_empty_tensor_has_no_values_to_lose(project):
 
 def test_block_scaled_formats_have_one_float8(project):
     code = """
-        import torch
+        import torch, triton
         def scale_mxfp8(x, dtype=torch.float8_e4m3fn):
             return x.to(dtype)
         def scale(x, kind):
@@ -163,3 +163,25 @@ def test_block_scaled_formats_have_one_float8(project):
             return x.to(torch.float8_e4m3fn)  # ACC305
         """
     project.check(code, select=["ACC305"], target=["rocm"])
+
+
+@pytest.mark.parametrize(
+    ("body", "user", "is_reported"),
+    [
+        ("x.to(F8)", "torch.save(pack(x), 'a.pt')", False),
+        ("x.to(F8)", "torch._scaled_mm(pack(x), x)", True),
+        ("x.to(F8)", "torch.ops.kit.gemm(pack(x))", True),
+        ("x.to(F8)", "import kit.kernel", True),
+        ("engine.Cache(dtype=F8)", "pack(x)", True),
+        ("x.to(F8).to(x.dtype)", "import kit.kernel", False),
+        ("x.to(F8).to(x.device)", "import kit.kernel", True),
+    ],
+)
+def test_float8_matters_where_a_kernel_computes_in_it(project, body, user, is_reported):
+    files = {
+        "kit/__init__.py": "from .packing import pack",
+        "kit/kernel.py": "import triton",
+        "kit/packing.py": f"import engine, torch\ndef pack(x):\n    return {body.replace('F8', 'torch.float8_e4m3fn')}",
+        "kit/layer.py": f"import torch\nfrom kit import pack\ndef run(x):\n    {user}",
+    }
+    assert bool(project.write(files).lint(select=["ACC305"], target=["rocm"])) == is_reported

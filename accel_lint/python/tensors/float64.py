@@ -10,12 +10,12 @@ from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.facts.tables import table
 from accel_lint.python.guards.branches import exits_before, following, tests_around
-from accel_lint.python.semantic import flow, scopes, values
+from accel_lint.python.semantic import calls, flow, scopes, values
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, called, keyword, last_name, receiver, small_statements
-from accel_lint.python.tensors.host import is_host_data, is_in_host_test
+from accel_lint.python.tensors.host import is_in_host_test, is_on_host
 from accel_lint.python.tensors.inference import named_dtype, tensor_of
 from accel_lint.python.tensors.lattice import WIDE
 from accel_lint.python.tensors.placement import HOST, machines_failing_at, machines_seen_to
@@ -81,7 +81,7 @@ def _arrival(module: Module, call: cst.Call) -> WideTensor | None:
     else:
         on, how = (result.on if _places(call) or last_name(call) == "to" else None) or frozenset(), "moved"
     machines = on & _LACKING and on & _reaching(module, call, result.literals)
-    return WideTensor(call, machines, how) if machines and (is_buffer or not is_host_data(module, call)) else None
+    return WideTensor(call, machines, how) if machines and (is_buffer or not is_on_host(module, call)) else None
 
 
 def _is_narrowed_with_module(module: Module, call: cst.Call) -> bool:
@@ -146,16 +146,27 @@ def _reaching(module: Module, call: cst.Call, literals: frozenset[cst.CSTNode]) 
 
 
 def _unasked(module: Module, node: cst.CSTNode) -> frozenset[str]:
-    """Nobody gets by accident behind a test for doubles: they were asked for, are supported, or are there already."""
-    tests = [holder.test for holder, _ in tests_around(module, node)]
-    tests += (each.test for each in exits_before(module, node))
-    if any(_asks_about_doubles(module, test) for test in tests):
+    if _is_asked_for(module, node):
         return frozenset()
     function = scopes.function_of(module, node)
     is_the_cast = type(function) is cst.FunctionDef and function.name.value in ("double", "cdouble")
     if is_the_cast or any(_is_double_complex(module, each.test, truth) for each, truth in tests_around(module, node)):
         return frozenset()
     return machines_failing_at(module, node)
+
+
+@memoized(False)
+def _is_asked_for(module: Module, node: cst.CSTNode) -> bool:
+    """Nobody gets by accident behind a test for doubles: they were asked for, are supported, or are there already."""
+    tests = [holder.test for holder, _ in tests_around(module, node)]
+    tests += (each.test for each in exits_before(module, node))
+    if any(_asks_about_doubles(module, test) for test in tests):
+        return True
+    function = scopes.function_of(module, node)
+    if type(function) is not cst.FunctionDef or calls.is_open(module, function) or function.name.value.endswith("__"):
+        return False
+    callers = (_is_asked_for(other, use) for other, use, _ in calls.uses(module, function))
+    return next(callers, False) and all(callers)
 
 
 def _asks_about_doubles(module: Module, test: cst.BaseExpression) -> bool:

@@ -8,7 +8,7 @@ from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, last_name, string
-from accel_lint.python.tensors.host import is_host_data, is_host_test
+from accel_lint.python.tensors.host import is_host_test, is_on_host
 from accel_lint.python.tensors.inference import tensor_of
 from accel_lint.python.tensors.placement import prepares_data
 from accel_lint.python.tensors.provenance import is_users_data
@@ -31,7 +31,7 @@ def place_of_data(module: Module, data: cst.BaseExpression, operation: cst.BaseE
     """Where an operand is on the device. A port moves there what comes from the project's users."""
     on = tensor_of(module, data).on
     on = ACCELERATORS if on is None and is_moved_by_port(module, data, operation) else on
-    return on if on and not is_host_data(module, data) else frozenset()
+    return on if on and not is_on_host(module, data) else frozenset()
 
 
 def is_moved_by_port(module: Module, data: cst.BaseExpression, operation: cst.BaseExpression) -> bool:

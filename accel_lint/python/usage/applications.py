@@ -27,7 +27,7 @@ def application_of(project: Project) -> Liveness | None:
     imported = {other for path, file in files.items() for other in _imports(liveness, path, file)}
     programs = [path for path, file in files.items() if _is_program(path, file, path in imported)]
     named = surroundings.names_in_configuration(project) | surroundings.names_in_manuals(project)
-    own = (each for each in programs if _is_what_it_is_for(project, each, files[each], is_packaged, named))
+    own = (each for each in programs if _is_what_it_is_for(project, each, files[each], named))
     if not any(True for each in own for _ in _imports(liveness, each, files[each])):
         return None
     for path in programs:
@@ -65,7 +65,7 @@ def _is_program(path: str, file: File, is_imported: bool) -> bool:
     return file.does_work or is_server or not file.definitions
 
 
-def _is_what_it_is_for(project: Project, path: str, file: File, is_packaged: bool, named: frozenset[str]) -> bool:
+def _is_what_it_is_for(project: Project, path: str, file: File, named: frozenset[str]) -> bool:
     """Unlike a library's tests, examples and build scripts, and a module that tries itself out."""
     if is_test_path(project, path) or os.path.basename(path) in _NO_PROGRAMS or not path.endswith(".py"):
         return False
@@ -73,8 +73,8 @@ def _is_what_it_is_for(project: Project, path: str, file: File, is_packaged: boo
     if not is_inside and (file.has_main_test or (file.does_work and os.path.dirname(path) == project.root)):
         return True
     relative = globs.relative(path, project.root)
-    is_run = relative in named or relative.removesuffix(".py").replace("/", ".") in named
-    return is_run and (file.has_main_test or file.does_work) and not (is_inside and is_packaged)
+    spellings = (relative, os.path.basename(path), relative.removesuffix(".py").replace("/", "."))
+    return (file.has_main_test or file.does_work) and not named.isdisjoint(spellings)
 
 
 def _is_interface(project: Project, path: str, is_used: bool, is_packaged: bool) -> bool:

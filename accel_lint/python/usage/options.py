@@ -7,6 +7,7 @@ from typing import Any
 import libcst as cst
 
 from accel_lint.python.semantic import calls, flow, scopes
+from accel_lint.python.semantic.values import Value
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import has_stars, integer, is_constant, is_not, last_name, string
@@ -52,7 +53,7 @@ def _union(ways: Iterable[Values]) -> Values:
 
 
 @memoized()
-def _values_of(module: Module, node: cst.BaseExpression) -> Values:
+def _values_of(module: Module, node: cst.CSTNode) -> Values:
     """A variable that holds a literal is unknown, as it is there to be changed."""
     if is_constant(node, *_CONSTANTS):
         return frozenset([_CONSTANTS[last_name(node)]])
@@ -78,30 +79,36 @@ def _of_member(module: Module, node: cst.Attribute) -> Values:
 
 @memoized()
 def _of_parameter(module: Module, parameter: cst.Param) -> Values:
+    given = arguments_of(module, parameter)
+    return _union(_values_of(*each) for each in given) if given else None
+
+
+@memoized([])
+def arguments_of(module: Module, parameter: cst.Param) -> list[Value]:
+    """What the calls that are used give a parameter, its default included. Empty if some are out of sight."""
     function = scopes.scope_of(module, parameter.name)
     if type(function) is not cst.FunctionDef or parameter.star or parameter.name.value in ("self", "cls"):
-        return None
+        return []
     called = scopes.scope_of(module, function) if function.name.value == "__init__" else function
     if not isinstance(called, calls.Callee) or is_exposed(module, called):
-        return None
+        return []
     if called is not function and any(map(_makes_own_class, module.tree.descendants(called, cst.Call))):
-        return None
-    default = _values_of(module, parameter.default) if parameter.default else None
+        return []
     # What a configuration builds by name takes its options from there.
-    is_built = is_named(module, called.name.value)
-    if is_built and is_named(module, parameter.name.value):
-        return None
-
-    def given(other: Module, use: cst.BaseExpression) -> Values:
-        call = flow.call_of(other, use)
-        if call is None or has_stars(call) or _is_unbound(call, function):
-            passed = flow.passed_to(other, use)
-            return frozenset() if passed and last_name(passed[0]) in ("super", "isinstance") else None
-        values = [each.value for each in call.args if flow.parameter_for(function, call, each) is parameter]
-        return _values_of(other, values[0]) if values else default
-
-    ways = (given(*each[:2]) for each in uses_of(module, called))
-    return None if is_built and default is None else _union([_union(ways), default if is_built else frozenset()])
+    takes_default, found = is_named(module, called.name.value), list[Value]()
+    if takes_default and is_named(module, parameter.name.value):
+        return []
+    for other, use, _ in uses_of(module, called):
+        call, passed = flow.call_of(other, use), flow.passed_to(other, use)
+        if call and not has_stars(call) and not _is_unbound(call, function):
+            given = [each.value for each in call.args if flow.parameter_for(function, call, each) is parameter]
+            found += (Value(other, each) for each in given)
+            takes_default |= not given
+        elif not passed or last_name(passed[0]) not in ("super", "isinstance"):
+            return []
+    if not takes_default:
+        return found
+    return [*found, Value(module, parameter.default)] if parameter.default else []
 
 
 def _makes_own_class(call: cst.Call) -> bool:
