@@ -163,11 +163,18 @@ def test_lightning_fix_keeps_the_bytes_around_it(project, trainer, code, is_fixe
         ("cfg.seed, cfg.get('size'), device", "", False),
         ("cfg.get('device')", "", True),
         ("train(cfg)", "", True),
+        ("Trainer(cfg), print(cfg)", "", False),
+        ("Trainer(cfg).cfg.device", "", True),
+        ("Trainer(cfg).cfg.keys()", "", True),
+        ("Trainer(cfg), show(torch.hub.cfg), show(parser.parse_args().cfg)", "", False),
+        ("Job(trainer=Trainer(cfg)).trainer.cfg.device", "", True),
+        ("hydra.utils.instantiate(cfg)", "", True),
         ("build(cfg.net)", "net: {place: '${device}'}", True),
     ],
 )
 def test_setting_that_the_program_does_not_read(project, use, extra, is_reported):
     program = clean(HYDRA).replace("run(cfg, cfg.device)", use) + "device = None\n"
+    program += "class Trainer:\n    def __init__(self, cfg):\n        self.cfg = cfg\n        range(self.cfg.steps)\n"
     project.write({"train.py": program, "conf/config.yaml": f"device: cuda\n{extra}\n"})
     assert project.found() == project.found(port=True) == [("conf/config.yaml", 1, "ACC840")] * is_reported
 
@@ -200,6 +207,11 @@ def test_keys_that_tie_a_program(project, setting):
         ("x.to(config.get('run', {}).get('device'))", True),
         ("Net(**config['run'])", True),
         ("Munch(config)", True),
+        ("import munch; range(munch.Munch(config).epochs)", False),
+        ("import munch; x.to(munch.Munch(config).run.device)", True),
+        ("import hydra; hydra.utils.instantiate(config)", False),
+        ("import hydra; hydra.utils.instantiate(config['run'])", True),
+        ("import hydra; hydra.compose(input())", True),
         ("x.to(config[input()])", True),
         ("net.config = config", True),
         ("x.to(helpers.read(input())['run']['device'])", True),

@@ -10,18 +10,20 @@ from accel_lint.facts.tables import table
 from accel_lint.project import graph
 from accel_lint.project.packages import is_installed, is_test_path
 from accel_lint.project.view import Project
-from accel_lint.python.semantic import calls, flow, scopes
+from accel_lint.python.semantic import calls, flow, scopes, values
 from accel_lint.python.semantic.calls import Use
-from accel_lint.python.semantic.definitions import functions_run_by
+from accel_lint.python.semantic.definitions import functions_run_by, lineage
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, last_name, string
+from accel_lint.python.usage.surroundings import is_published
 from accel_lint.scripts.structured import Setting, settings_of
 
 Keys = tuple[str, ...]
 PARSERS = frozenset({"yaml", "omegaconf", "json", "json5", "commentjson", "tomllib", "tomli", "toml", "tomlkit"})
 """The readers that hand a file's contents back, and do nothing with them."""
-_WRITES = re.compile(r"print|pprint\.pprint|(?:yaml|json|toml)\.(?:safe_)?dumps?|omegaconf\.OmegaConf\.save")
+_BUILT = ("_target_",)
+"""Stands for a whole file that is handed to Hydra's `instantiate`, which takes it only if it has this key."""
 _DEEPEST = 12
 
 
@@ -31,16 +33,25 @@ def is_never_taken(kind: type[Module], project: Project, path: str, setting: Set
     if () in taken:
         return False
     every = list(settings_of(project, path))
+    if _BUILT in taken and any(each.keys[-1] == _BUILT[0] for each in every):
+        return False
     is_taken = {each.keys: any(each.keys[: len(keys)] == keys for keys in taken) for each in every}
     # An alias or an interpolation hands a value on to another key.
     same = (each for each in every if each.span == setting.span or ("${" in each.value and each.keys != setting.keys))
     return any(is_taken.values()) and not any(is_taken[each.keys] for each in same)
 
 
+def keys_taken(module: Module, parameter: cst.Param) -> set[Keys]:
+    """Of a configuration that a function is handed. No keys at all stand for the whole."""
+    seen = set[object]()
+    found = (keys for read in scopes.reads(module, parameter.name) for keys in _taken(module, read, (), seen))
+    return {() if each == _BUILT else each for each in found}
+
+
 def _taken_from_any(project: Project, kind: type[Module], language: str) -> set[Keys]:
     """No keys at all stand for a whole file, which settles every question."""
     readers = [each for each in table("libraries")["config-readers"][language] if graph.is_imported(project, each)]
-    if not PARSERS.issuperset(readers):
+    if not PARSERS.issuperset(each for each in readers if each != "hydra" or _composes(project)):
         return {()}
     found = set[Keys]()
     for reader in readers:
@@ -51,6 +62,14 @@ def _taken_from_any(project: Project, kind: type[Module], language: str) -> set[
                 if () in found:
                     return found
     return found
+
+
+def _composes(project: Project) -> bool:
+    """Hydra is also used only to build objects from what the project has parsed itself."""
+    imports = (each.path for _, index in graph.indexes_with(project, "hydra") for each in index.imports)
+    calls_made = (each for _, index in graph.indexes_with(project, "hydra") for each in index.calls)
+    names = (each.split(".") for each in (*imports, *calls_made))
+    return any(parts[0] == "hydra" and parts[1:2] not in ([], ["utils"]) for parts in names)
 
 
 def _parses(module: Module, reader: str) -> Iterator[cst.Call | None]:
@@ -74,7 +93,11 @@ def _taken(module: Module, value: cst.BaseExpression, keys: Keys, seen: set[obje
         if looked_up := _look_up(module, use):
             if not _is_stored_to(module, looked_up[0]):
                 yield from _taken(module, looked_up[0], (*keys, looked_up[1]), seen)
-        elif keys or not _is_written_out(module, use):
+        elif call := _given_to(module, use, "wrapping"):
+            following.append(Use(module, call))
+        elif not keys and _given_to(module, use, "building"):
+            yield _BUILT
+        elif keys or not _is_only_looked_at(module, use):
             following += _receivers(module, use)
     for each in following:
         yield from _taken(each.module, each.node, keys, seen) if each else [keys]
@@ -84,9 +107,18 @@ def _is_stored_to(module: Module, node: cst.CSTNode) -> bool:
     return type(module.tree.parent(node)) is cst.AssignTarget
 
 
-def _is_written_out(module: Module, use: cst.BaseExpression) -> bool:
+def _given_to(module: Module, use: cst.BaseExpression, kind: str) -> cst.Call | None:
     passed = flow.passed_to(module, use)
-    return bool(passed and _WRITES.fullmatch(callee(module, passed[0])))
+    if not passed or passed[1].star or passed[1].keyword:
+        return None
+    return passed[0] if re.fullmatch(table("libraries")["config-calls"][kind], callee(module, passed[0])) else None
+
+
+def _is_only_looked_at(module: Module, use: cst.BaseExpression) -> bool:
+    """It is printed, saved or logged, or is asked whether it has a key."""
+    parent = module.tree.parent(use)
+    is_tested = isinstance(parent, cst.Comparison | cst.ComparisonTarget)
+    return is_tested or type(parent) is cst.FormattedStringExpression or _given_to(module, use, "recording") is not None
 
 
 def _look_up(module: Module, use: cst.BaseExpression) -> tuple[cst.BaseExpression, str] | None:
@@ -101,12 +133,12 @@ def _look_up(module: Module, use: cst.BaseExpression) -> tuple[cst.BaseExpressio
 
 
 def _readers(module: Module, holder: cst.BaseExpression) -> Iterator[Use | None]:
-    """Where else a variable or a function's result is read. None is out of sight, as an object's attributes are."""
+    """Where else a variable or a function's result is read. None is out of sight."""
+    is_for_others = module.is_in_package and is_installed(module.project)
     if type(holder) is not cst.Name:
-        yield None
+        yield from _readers_of_member(module, holder)
         return
     parent, scope = module.tree.parent(holder), scopes.owner(module, scopes.scope_of(module, holder), holder.value)
-    is_for_others = module.is_in_package and is_installed(module.project)
     if type(parent) is cst.FunctionDef:
         results = [(other, flow.call_of(other, node)) for other, node, _ in calls.uses(module, parent)]
         yield from (Use(other, call) if call else None for other, call in results)
@@ -116,6 +148,49 @@ def _readers(module: Module, holder: cst.BaseExpression) -> Iterator[Use | None]
         yield from [None] * is_for_others
     elif type(scope) is cst.ClassDef:
         yield None
+
+
+def _readers_of_member(module: Module, member: cst.BaseExpression) -> Iterator[Use | None]:
+    """For `self.config`, every attribute of that name. A framework's base class may read it too."""
+    holder = scopes.class_of_self(module, member.value) if type(member) is cst.Attribute else None
+    outer = {name for path, name in lineage(module, holder) if not path} if holder else None
+    if (
+        not holder
+        or outer is None
+        or not outer.issubset(table("usage")["plain-bases"])
+        or module.project.memo(is_published)
+    ):
+        yield None
+    else:
+        found = calls.attribute_uses(module, last_name(member))
+        reads = (each for each in found if not scopes.binding_at(each.module, each.node))
+        yield from (each for each in reads if _may_be_of(each, lineage(module, holder)))
+
+
+def _may_be_of(use: Use, family: frozenset[tuple[str, str]]) -> bool:
+    """False for a member of an unrelated class, of the parsed options, or of a place where the project puts nothing."""
+    owner = cst.ensure_type(use.node, cst.Attribute).value
+    if own := scopes.class_of_self(use.module, owner):
+        # A mixin's members come from a class that cannot be told from here.
+        is_set = any(scopes.member_bindings(use.module, own, last_name(use.node)))
+        return not is_set or any(path for path, _ in family & lineage(use.module, own))
+    if type(owner) is cst.Attribute and not _is_ever_set(use.module, owner.attr.value):
+        return False
+    origins = [last_name(node) for _, node in values.origins(use.module, owner)]
+    return not origins or any(each != "parse_args" for each in origins)
+
+
+def _is_ever_set(module: Module, word: str) -> bool:
+    """As an attribute, a keyword argument or a field."""
+    others = filter(None, map(module.open, module.project.files_with(word)))
+    for other, name in ((one, each) for one in others for each in one.tree.names(word, one.tree.root)):
+        parent = other.tree.parent(name)
+        if type(parent) is cst.Attribute and parent.attr is name:
+            if scopes.binding_at(other, parent):
+                return True
+        elif type(parent) is cst.AnnAssign or (type(parent) is cst.Arg and parent.keyword is name):
+            return True
+    return False
 
 
 def _receivers(module: Module, use: cst.BaseExpression) -> Iterator[Use | None]:

@@ -19,9 +19,9 @@ from accel_lint.project.packages import is_test_path
 from accel_lint.project.view import Project
 from accel_lint.python.builds.list_flow import key_of
 from accel_lint.python.devices.verdict import broken_on
-from accel_lint.python.libraries.config_reads import PARSERS, Keys, is_never_taken
+from accel_lint.python.libraries.config_reads import PARSERS, Keys, is_never_taken, keys_taken
 from accel_lint.python.libraries.paths import meanings, spellings, whole_path
-from accel_lint.python.semantic import flow, scopes, values
+from accel_lint.python.semantic import flow, values
 from accel_lint.python.semantic.exposure import has_tests
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.options import option_call
@@ -41,8 +41,9 @@ class Load(NamedTuple):
     targets: frozenset[str]
     package: Keys = ()
     later: tuple[Part, ...] = ()
-    read: frozenset[str] | None = None
-    """The keys at the top that the program reads, if all of them can be seen."""
+    handed_at: Span | None = None
+    """The call of Hydra's that hands the program its configuration."""
+    parts: tuple[Part, ...] = ()
     path_at: Span | None = None
     """Where the program names the file."""
 
@@ -55,10 +56,15 @@ def default_loads(kind: type[Module], project: Project, path: str, keys: Keys = 
     return [
         each
         for each in loads
-        if (each.read is None or (each.package + keys)[0] in each.read)
-        and not any(_sets(project, part, each.package + keys) for part in each.later)
+        if not any(_sets(project, part, each.package + keys) for part in each.later)
         and not (keys[-1].isidentifier() and project.memo(_overwrites, kind, each.program, keys[-1]))
+        and _may_read(project, kind, each, (each.package + keys)[0])
     ]
+
+
+def _may_read(project: Project, kind: type[Module], load: Load, key: str) -> bool:
+    read = project.memo(_keys_read, kind, load.program, load.handed_at, load.parts) if load.handed_at else None
+    return read is None or key in read
 
 
 def is_unread(kind: type[Module], project: Project, path: str, setting: Setting) -> bool:
@@ -105,26 +111,26 @@ def _hydra_loads(project: Project, kind: type[Module]) -> dict[str, list[Load]]:
         for call in module.select(cst.Call, "hydra"):
             for folder, name in _primary_configs(module, call):
                 parts = project.memo(composed, folder, name)
-                read = _keys_read(module, call, parts)
                 for index, (path, package) in enumerate(parts):
-                    load = Load(module.source.path, NOT_CUDA, package, tuple(parts[index + 1 :]), read)
+                    load = Load(
+                        module.source.path, NOT_CUDA, package, tuple(parts[index + 1 :]), module.span(call), (*parts,)
+                    )
                     found.setdefault(path, []).append(load)
     return found
 
 
-def _keys_read(module: Module, call: cst.Call, parts: list[Part]) -> frozenset[str] | None:
-    """By the function under `@hydra.main`, and by interpolations. None if it hands on the whole configuration."""
+def _keys_read(
+    project: Project, kind: type[Module], program: str, at: Span, parts: tuple[Part, ...]
+) -> frozenset[str] | None:
+    """By the function under `@hydra.main`, and by interpolations. None if the whole goes out of sight."""
+    module = kind.consulted(project, program)
+    assert module is not None
+    call = next(each for each in module.select(cst.Call, "hydra") if module.span(each) == at)
     function = module.tree.enclosing(call, cst.FunctionDef)
     if not function or type(module.tree.parent(call)) is not cst.Decorator or not function.params.params:
         return None
-    keys: set[str | None] = set()
-    for read in scopes.reads(module, function.params.params[0].name):
-        parent = module.tree.parent(read)
-        if type(parent) is cst.Attribute and (method := flow.call_of(module, parent)):
-            keys.add(string(argument(method, 0, "key")) if last_name(parent) == "get" else None)
-        else:
-            keys.add(last_name(parent) if type(parent) is cst.Attribute else None)
-    for value in (each.value for part in parts for each in settings_of(module.project, part.path)):
+    keys = {each[0] if each else None for each in keys_taken(module, function.params.params[0])}
+    for value in (each.value for part in parts for each in settings_of(project, part.path)):
         keys.update(re.findall(r"\w+", value) if "${" in value else ())
     return None if None in keys else frozenset(filter(None, keys))
 
