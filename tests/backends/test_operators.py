@@ -172,3 +172,21 @@ def test_what_stays_on_the_host_in_a_port(project):
         target=["mps"],
         select=["ACC801"],
     )
+
+
+def test_a_method_of_what_was_found_to_be_no_tensor(project):
+    code = """
+        import torch
+        def pick(x: torch.Tensor, at):
+            if torch.is_tensor(x):
+                return x.take(at)  # ACC801
+            else:
+                x.take(at)
+                x = torch.as_tensor(x).cuda()
+                return x.take(at)  # ACC801
+        def pick_some(x: torch.Tensor, at):
+            if not isinstance(x, torch.Tensor):
+                return x.take(at)
+            return x.take(at)  # ACC801
+        """
+    project.check({"kit/__init__.py": "", "kit/pick.py": code}, port=True, target=["mps"], select=["ACC801"])

@@ -62,6 +62,7 @@ def is_reported(project, files):
         ("import misc", "misc.rank()", {"old.py": "import misc\nprint misc.meters()[0].total()"}, True),
         ("import misc", "misc.rank()", {"tests/test_a.py": "import misc\ndef test(): misc.Meter().total()"}, True),
         ("import misc", "misc.rank()", {"demo.ipynb": NOTEBOOK}, True),
+        ("import misc", "misc.rank()", {"main.ipynb": NOTEBOOK}, True),
     ],
 )
 def test_what_an_application_never_uses(project, head, work, others, expected):
@@ -192,6 +193,15 @@ def test_options_are_followed_through_members_and_calls(project, work, others, r
     project.write({"net.py": POOL, "main.py": f"from net import Net\n{MAIN.format(work)}", **others})
     assert [row for _, row, _ in project.found(select=["ACC305"], port=True)] == rows
     assert project.found("net.py", select=["ACC305"], port=True) == project.found(select=["ACC305"], port=True)
+
+
+@pytest.mark.parametrize(
+    ("test", "expected"), [("'h' in kind", True), ("'x' in kind", False), ("kind not in ('bh', 'a')", False)]
+)
+def test_an_option_that_is_looked_for(project, test, expected):
+    solver = f"import torch\ndef solve(kind):\n    if {test}:\n        {WIDE}"
+    main = "from solver import solve\n" + MAIN.format("solve('bh')")
+    assert is_reported(project, {"solver.py": solver, "main.py": main}) == expected
 
 
 def test_a_library_with_a_program(project):

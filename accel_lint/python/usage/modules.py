@@ -9,10 +9,11 @@ from accel_lint.project.packages import stem_of
 
 class Modules:
     def __init__(self, root: str, paths: Iterable[str]) -> None:
-        self._by_stem = {stem_of(each): each for each in paths}
+        self._by_stem = defaultdict[str, list[str]](list)
         self._by_ending = defaultdict[tuple[str, ...], list[str]](list)
         self.dotted: dict[str, str] = {}
-        for stem, path in self._by_stem.items():
+        for path in paths:
+            self._by_stem[stem := stem_of(path)].append(path)
             parts = os.path.relpath(stem, os.path.dirname(root)).split(os.sep)
             self.dotted[path] = ".".join(parts)
             for start in range(len(parts)):
@@ -24,7 +25,7 @@ class Modules:
         start = os.path.normpath(os.path.join(os.path.dirname(importer), *[".."] * (dots - 1)))
         for length in range(0 if dots else 1, len(parts) + 1):
             if dots:
-                found = [*filter(None, [self._by_stem.get(os.path.join(start, *parts[:length]))])]
+                found = self._by_stem.get(os.path.join(start, *parts[:length]), [])
             else:
                 found = self._by_ending.get(tuple(parts[:length]), [])
             yield from ((each, ".".join(parts[length:])) for each in found)
@@ -32,6 +33,5 @@ class Modules:
     def packages_of(self, path: str) -> Iterator[str]:
         folder = os.path.dirname(path)
         while folder != os.path.dirname(folder):
-            if found := self._by_stem.get(folder):
-                yield found
+            yield from self._by_stem.get(folder, ())
             folder = os.path.dirname(folder)

@@ -10,17 +10,19 @@ from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.values import Value
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import has_stars, integer, is_constant, is_not, last_name, string
+from accel_lint.python.syntax.nodes import elements, has_stars, integer, is_constant, is_not, last_name, string
 from accel_lint.python.usage.mentioned import is_exposed, is_named, mentions_of, uses_of
 
 Values = frozenset[object] | None
 """None is unknown."""
 _CONSTANTS = {"True": True, "False": False, "None": None}
-_COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
+_COMPARISONS: dict[type, Callable[[Any, Any], bool | None]] = {
     cst.Equal: operator.eq,
     cst.NotEqual: operator.ne,
     cst.Is: operator.eq,
     cst.IsNot: operator.ne,
+    cst.In: lambda item, whole: _has(whole, item),
+    cst.NotIn: lambda item, whole: None if (found := _has(whole, item)) is None else not found,
 }
 
 
@@ -35,12 +37,25 @@ def outcome_of(module: Module, test: cst.BaseExpression) -> bool | None:
             sides = {outcome_of(module, test.left), outcome_of(module, test.right)}
             return deciding if deciding in sides else None if None in sides else not deciding
         case cst.Comparison(comparisons=[only]) if compare := _COMPARISONS.get(type(only.operator)):
-            right = _values_of(module, only.comparator)
+            is_listed = isinstance(only.operator, cst.In | cst.NotIn) and elements(only.comparator)
+            right = _listed(module, only.comparator) if is_listed else _values_of(module, only.comparator)
             left = right and _values_of(module, test.left)
             outcomes = {compare(one, other) for one in left or () for other in right or ()}
         case _:
             outcomes = set(map(bool, _values_of(module, test) or ())) if not is_constant(test) else set()
     return outcomes.pop() if len(outcomes) == 1 else None
+
+
+def _listed(module: Module, collection: cst.BaseExpression) -> Values:
+    items = [_values_of(module, each) for each in elements(collection)]
+    known = tuple(value for each in items if each and len(each) == 1 for value in each)
+    return frozenset([known]) if len(known) == len(items) else None
+
+
+def _has(whole: object, item: object) -> bool | None:
+    if isinstance(whole, str):
+        return item in whole if isinstance(item, str) else None
+    return item in whole if isinstance(whole, tuple) else None
 
 
 def _union(ways: Iterable[Values]) -> Values:
