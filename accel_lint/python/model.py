@@ -18,6 +18,7 @@ from accel_lint.python.devices import (
     accelerator_api,
     apis,
     causes,
+    checkers,
     checkpoints,
     cuda_api,
     device_checks,
@@ -272,6 +273,8 @@ class Model(Module):
     flags_of_gates = gate_search.flags_of_gates
     is_reported_otherwise = gates.is_reported_otherwise
     gate_at = gates.gate_at
+    obstacle_beyond = gates.obstacle_beyond
+    checker_handed_on = checkers.checker_handed_on
     named_mark_keeps_out = gates.named_mark_keeps_out
     cuda_code_called = obstacles.cuda_code_called
     obstacle_in = obstacles.obstacle_in

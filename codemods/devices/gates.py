@@ -19,6 +19,8 @@ def open_gate(model: Model, gate: Gate) -> Fix:
         return _remove(model, gate)
     if gate.obstacle:
         raise NoFixError(f"{gate.obstacle} is for CUDA only")
+    if gate.refuses and (checker := model.checker_handed_on(gate.holder)):
+        raise NoFixError(f"`{checker}` is handed on, and may guard code that only CUDA runs")
     holder, rewrite = gate.holder, Rewrite(model)
     chains = [model.first_of_chain(holder)] if isinstance(holder, Branching) else []
     own_branches = decisions.kinds_with_branches(model, chains)

@@ -94,6 +94,14 @@ def _is_always_a_device(model: Model, call: cst.Call) -> bool:
     return bool(found.uses) and found.uses == model.device_uses(call) and not found.escapes
 
 
+def _has_later_test(model: Model, check: cst.BaseExpression) -> bool:
+    """Then a check that let all accelerators in would take them from their own branches."""
+    holder = model.tree.enclosing(check, cst.If, cst.IfExp)
+    if not isinstance(holder, cst.If | cst.IfExp) or not model.tree.contains(holder.test, check):
+        return False
+    return [arm.head for arm in model.arms_of(model.first_of_chain(holder)) if arm.head][-1] is not holder
+
+
 def cuda_side(model: Model, holder: Holder) -> bool | None:
     """How a test comes out where that proves CUDA."""
     found = model.condition(holder.test)
@@ -144,6 +152,8 @@ class Widening:
             return
         behind = model.region_of(holder, truth) if region is None else region
         refuses = type(holder) is cst.Assert or (type(holder) is cst.If and model.exit_of(holder.body) == "refuses")
+        if obstacle := model.obstacle_beyond(holder, truth):
+            raise NoFixError(f"{obstacle} goes by this function's answer, and is for CUDA only")
         proves_machine = self.open_test(holder.test, () if refuses else behind)
         rest_of_test: list[cst.CSTNode] = [atom for atom, _ in atoms(holder.test) if not tests_for_cuda(model, atom)]
         if model.sites_in(rest_of_test):
@@ -299,6 +309,8 @@ class Widening:
         suffix, kind = rewrite.code(literal).replace("cuda", "", 1), rewrite.spell_compared_type(check)
         rewrite.done.add(literal)
         rewrite.replace(literal, kind if suffix in ("''", '""') else f"{kind} + {suffix}")
+        if self._own_branches and _has_later_test(model, check) and model.condition(check).if_true.within(CUDA):
+            self._leave_out(check, tuple(self._own_branches))
         return False
 
     def widen_origin(self, origin: cst.BaseExpression) -> None:

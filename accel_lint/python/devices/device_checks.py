@@ -1,12 +1,14 @@
 """Tests of whether data is on a CUDA device, and what they are used for."""
 
 from enum import Enum
+from itertools import chain
 from typing import NamedTuple
 
 import libcst as cst
 
 from accel_lint.facts.conventions import backend_words, says
 from accel_lint.facts.machines import CUDA
+from accel_lint.python.devices.checkers import behind_checker
 from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.kernels import leads_to_cuda_only_triton
 from accel_lint.python.devices.literals import holds_device, literal_in
@@ -231,21 +233,19 @@ def _rejects(module: Module, holder: cst.If | cst.Assert, truth: bool) -> bool:
 
 
 def _sites_around(module: Module, node: cst.CSTNode) -> list[Site]:
-    """Those of the function with a check, and of its callers if checking is all that it does."""
+    """Those of the function with a check."""
     function = scopes.function_of(module, node)
     while type(function) is cst.Lambda:
         function = scopes.function_of(module, function)
-    bodies = [function.body] if function else []
-    if type(function) is cst.FunctionDef and says("validator", function.name.value):
-        bodies += (user.body for call in flow.calls_to(module, function) if (user := scopes.function_of(module, call)))
-    return sites_in(module, bodies)
+    return sites_in(module, [function.body] if function else [])
 
 
 def _needs_cuda(module: Module, node: cst.CSTNode) -> bool:
     """Whether the code goes on to do what only CUDA can, so that the check is right. Triton has other backends."""
-    others = (site.node for site in _sites_around(module, node) if site.tie not in PORTABLE)
+    behind = ((other, site) for other, region in behind_checker(module, node) for site in sites_in(other, region))
+    sites = chain(((module, site) for site in _sites_around(module, node)), behind)
     function = scopes.function_of(module, node)
-    return not all(_is_triton(module, each) for each in others) or bool(
+    return not all(site.tie in PORTABLE or _is_triton(other, site.node) for other, site in sites) or bool(
         function and leads_to_cuda_only_triton(module, function)
     )
 

@@ -3,15 +3,17 @@
 A test that only keeps NVIDIA's own tuning, profiling or kernels to NVIDIA is no gate, and stays as it is.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import libcst as cst
 
 from accel_lint.core.targets import EVERY_TARGET
-from accel_lint.facts.conventions import says
-from accel_lint.facts.machines import ACCELERATORS, CPU, CUDA, MACHINES
+from accel_lint.facts.conventions import backend_words, says
+from accel_lint.facts.machines import ACCELERATORS, CPU, CUDA, MACHINES, device_types
+from accel_lint.project.packages import is_test_path
 from accel_lint.python.devices import ladders
+from accel_lint.python.devices.checkers import Region, behind_checker, behind_predicate, decorator_around
 from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.device_checks import needless_check
 from accel_lint.python.devices.literals import device_literal
@@ -42,6 +44,8 @@ from accel_lint.python.syntax.nodes import argument, atoms, dotted, is_constant,
 
 _HALF = ("half", "bfloat16", "float16")
 _GENERIC_RUNTIME = ("torch.accelerator.", "torch.get_device_module()", "torch.amp.", "torch.autocast")
+_BUFFERS = ("torch.empty", "torch.zeros")
+_DEVICE_WORDS = frozenset({"gpu", "nvidia", "nccl", "rocm", "hip", *device_types()})
 _PUTS_DATA = (Place.TENSOR, Place.DEVICE, Place.LOAD)
 _Code = list[cst.CSTNode]
 
@@ -133,11 +137,13 @@ def gate_at(module: Module, holder: cst.CSTNode) -> Gate | None:
         return None
     if gate := refusal_at(module, holder):
         region = region_of(module, holder, gate.truth)
-        obstacle = _asked_of_nvidia(module, holder.test) or obstacle_in(
-            module, [*region, *_after_calls(module, holder)]
-        )
+        is_mark = _skips(module, holder) and decorator_around(module, holder) is not None
+        if is_mark and not is_test_path(module.project, module.source.path):
+            return None  # the tests that it is put on are not followed from here
+        obstacle = _asked_of_nvidia(module, holder.test) or obstacle_in(module, region)
+        obstacle = obstacle or _first_obstacle(behind_checker(module, holder))
         # A test of what only CUDA has is rightly skipped.
-        return None if obstacle and has_tests(module) else gate._replace(region=region, obstacle=obstacle)
+        return None if obstacle and (is_mark or has_tests(module)) else gate._replace(region=region, obstacle=obstacle)
     for truth in () if isinstance(holder, cst.Assert) else (True, False):
         assert not isinstance(holder, cst.Assert)
         keeps_out = _selection(module, holder.test, truth)
@@ -149,7 +155,7 @@ def gate_at(module: Module, holder: cst.CSTNode) -> Gate | None:
                 keeps_out -= _with_branches(module, holder) | CPU
                 return Gate(holder, holder.test, truth, keeps_out, False, region, obstacle_in(module, region))
             if _goes_without(module, holder, region, other):
-                obstacle = obstacle_in(module, region)
+                obstacle = obstacle_in(module, region) or obstacle_beyond(module, holder, truth)
                 is_fast_path = obstacle and (
                     other or not any(is_placing(module, each) for each in sites_in(module, region))
                 )
@@ -172,12 +178,17 @@ def _asked_of_nvidia(module: Module, test: cst.BaseExpression) -> str | None:
     return next((f"`{last_name(each)}` in this test" for each in found), None)
 
 
-def _after_calls(module: Module, holder: Holder) -> _Code:
-    """What this file does after calling a function that is there to check."""
-    function = scopes.function_of(module, holder)
-    if type(function) is not cst.FunctionDef or not says("validator", function.name.value):
-        return []
-    return [each for call in flow.calls_to(module, function) for each in following(module, module.tree.statement(call))]
+def _skips(module: Module, holder: Holder) -> bool:
+    return any(last_name(each).lower() in ("skip", "skiptest") for each in module.tree.descendants(holder, cst.Call))
+
+
+def _first_obstacle(regions: Iterable[Region]) -> str | None:
+    return next(filter(None, (obstacle_in(*each) for each in regions)), None)
+
+
+def obstacle_beyond(module: Module, holder: Holder, truth: bool) -> str | None:
+    """What only CUDA can run in the code that asks the function with this test."""
+    return _first_obstacle(behind_predicate(module, holder, truth))
 
 
 def _denies_half_precision(module: Module, holder: Holder, other: _Code) -> bool:
@@ -205,7 +216,13 @@ def _goes_without(module: Module, holder: Holder, region: _Code, other: _Code) -
     if _uses_any_device(module, other) or _loads_as_saved(module, region):
         return False
     sites = sites_in(module, region)
-    if any(is_placing(module, site) for site in sites) or _uses_any_device(module, region) or _names_cpu(module, other):
+    if any(is_placing(module, site) for site in sites) or _names_cpu(module, other):
+        return True
+    # Where CUDA too may go without, and nothing is done instead, a buffer is a kernel's that the rest never call.
+    is_extra = not any(_calls(module, other)) and len([*atoms(holder.test)]) > len(
+        [*_telling_atoms(module, holder.test)]
+    )
+    if not _asks_for_feature(module, holder.test) and _uses_any_device(module, region, with_buffers=not is_extra):
         return True
     if _named(module, region, "cpu", *_HALF) - _named(module, other, "cpu", *_HALF) or _sets_options(
         module, region + other
@@ -256,7 +273,15 @@ def _calls(module: Module, code: _Code) -> Iterator[cst.Call]:
     return (call for root in code for call in module.tree.descendants(root, cst.Call))
 
 
-def _uses_any_device(module: Module, code: _Code) -> bool:
+def _asks_for_feature(module: Module, test: cst.BaseExpression) -> bool:
+    """As for a stream, a CUDA graph or one of NVIDIA's libraries, and not for a device."""
+    sides = ((atom, condition(module, atom).when(not negated)) for atom, negated in _telling_atoms(module, test))
+    said = [flow.public_names(module, atom) for atom, side in sides if not side.is_probed]
+    features = (word for names in said for name in names for word in backend_words(name))
+    return any(says("stream", *names[-1:]) for names in said) or any(word not in _DEVICE_WORDS for word in features)
+
+
+def _uses_any_device(module: Module, code: _Code, with_buffers: bool = True) -> bool:
     """Whether code puts data on a device that it does not spell out, or calls the generic runtime."""
     for call in (each for each in _calls(module, code) if not _feeds_cuda_alone(module, each)):
         is_idle = last_name(call) == "is_available" or is_constant(argument(call, None, "enabled"), "False")
@@ -264,7 +289,8 @@ def _uses_any_device(module: Module, code: _Code) -> bool:
             return True
         given = (each.value for each in call.args if place_of(module, each.value) in _PUTS_DATA)
         spelt = (module.tree.descendants(each, cst.SimpleString, cst.FormattedString) for each in given)
-        if any(not strings for strings in spelt) and not _is_cast(module, call):
+        is_passed_over = not with_buffers and callee(module, call).startswith(_BUFFERS)
+        if any(not strings for strings in spelt) and not _is_cast(module, call) and not is_passed_over:
             return True
     return False
 
@@ -289,7 +315,18 @@ def _names_cpu(module: Module, code: _Code) -> bool:
 
 
 def _named(module: Module, code: _Code, *names: str) -> set[str]:
-    return {last_name(each) for root in code for each in module.tree.descendants(root, cst.Attribute)} & set(names)
+    found = (each for root in code for each in module.tree.descendants(root, cst.Attribute) if last_name(each) in names)
+    return {last_name(each) for each in found if not _is_only_compared(module, each)}
+
+
+def _is_only_compared(module: Module, value: cst.BaseExpression) -> bool:
+    """As the dtypes in `x.dtype in (torch.float16, torch.bfloat16)`, which give nothing half precision."""
+    parent = module.tree.parent(value)
+    whole = module.tree.parent(parent) if type(parent) is cst.Element else value
+    uses = flow.forward(module, whole).uses if isinstance(whole, cst.BaseExpression) else []
+    return bool(uses) and all(
+        isinstance(module.tree.parent(each), cst.Comparison | cst.ComparisonTarget) for each in uses
+    )
 
 
 def _sets_options(module: Module, code: _Code) -> bool:
