@@ -75,6 +75,7 @@ from accel_lint.python.semantic import (
     options,
     orphans,
     patches,
+    program_folders,
     scopes,
     values,
 )
@@ -148,6 +149,8 @@ class Model(Module):
     through_field = options.through_field
     names_replaced = patches.names_replaced
     patching_test = patches.patching_test
+    is_imported_through = program_folders.is_imported_through
+    program_folder = program_folders.program_folder
     cleanup = orphans.removals
     attributes_named = scopes.attributes_named
     binding_at = scopes.binding_at

@@ -24,7 +24,6 @@ from accel_lint.rule import NoFixError
 
 from . import importer, shim
 from .module_text import MARK
-from .program_folders import program_folder
 
 _TIED = ("cuda", "nccl", "DataParallel")
 
@@ -134,7 +133,7 @@ def _importable(model: Model) -> list[str]:
     tops = [each for each in model.imported_folders() if is_installed(project) or is_package(project, each)]
     is_relative = any(each.path.startswith(".") for each in model.index.imports)
     packages = packages_above(project, own)
-    if program := program_folder(model):
+    if program := model.program_folder():
         return list(dict.fromkeys([program, *tops]))
     if program := model.program_within_package():
         return [*model.package_in(program), *tops]

@@ -12,8 +12,6 @@ from accel_lint.project.packages import is_installed, locate, packages_above, se
 from accel_lint.python.model import Model
 from accel_lint.rule import NoFixError
 
-from .program_folders import is_imported_through, program_folder
-
 FILENAME = "accel.py"
 _TWO_WAYS = "this file can be loaded with its package or without, and no one import of the shim suits both"
 
@@ -70,8 +68,8 @@ def _package_name(model: Model, path: str) -> str | None:
     relative, is_inside = relative_name(model, folder), bool(top) and own.startswith(top + os.sep)
     named, namespace = _holding(path, model.imported_folders()), _holding(path, [model.own_namespace()])
     outermost = named or namespace or top
-    if program := program_folder(model):
-        if folder == program and not is_imported_through(model, program):
+    if program := model.program_folder():
+        if folder == program and not model.is_imported_through(program):
             return ""
         if folder == program or not _is_shown_on_path(model, path, program):
             raise NoFixError(_TWO_WAYS)

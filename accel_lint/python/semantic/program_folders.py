@@ -1,0 +1,67 @@
+"""Packages that are also the folder of a program, which then loads their modules without the package's name."""
+
+import os
+import sys
+
+from accel_lint.core import globs
+from accel_lint.project import graph
+from accel_lint.project.packages import files_directly_in, is_installed, locate, stem_of, top_package
+from accel_lint.project.view import Project
+from accel_lint.python.semantic.exposure import is_script
+from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.module import Module
+
+
+@memoized()
+def program_folder(module: Module) -> str | None:
+    """The file's top package, if a script there loads the file with that folder on the path."""
+    project, own = module.project, module.source.path
+    top = top_package(project, own)
+    scripts = project.memo(_scripts_run_in, type(module), top) if top else ()
+    if not scripts or _needs_package(module, top):
+        return None
+    return top if own in scripts or graph.is_imported(project, _first_name(module, top)) else None
+
+
+def is_imported_through(module: Module, top: str) -> bool:
+    """Whether the file may be loaded under the package's name as well."""
+    name = os.path.basename(top)
+    through = f"{name}.{_first_name(module, top)}" if _is_hidden(module.project, top) else name
+    return is_installed(module.project) or graph.is_imported(module.project, through)
+
+
+def _first_name(module: Module, top: str) -> str:
+    return globs.relative(stem_of(module.source.path), top).partition("/")[0]
+
+
+def _scripts_run_in(project: Project, kind: type[Module], top: str) -> tuple[str, ...]:
+    modules = filter(None, (kind.consulted(project, each) for each in files_directly_in(project, top, "__main__")))
+    found = (each for each in modules if not _needs_package(each, top) and _imports_by_bare_name(each, top))
+    return tuple(each.source.path for each in found if is_script(each))
+
+
+def _imports_by_bare_name(module: Module, top: str) -> bool:
+    paths = [each.path for each in module.index.imports]
+    foreign = {os.path.basename(stem_of(module.source.path)), *sys.stdlib_module_names}
+    bare = (each for each in paths if each.partition(".")[0] not in foreign)
+    return not any(each.startswith(".") for each in paths) and any(_is_in(module.project, top, each) for each in bare)
+
+
+def _is_in(project: Project, top: str, dotted: str) -> bool:
+    start = os.path.join(top, "__init__.py")
+    found = locate(project, start, f".{dotted}")
+    return found is not None and found[0] != start
+
+
+def _is_hidden(project: Project, top: str) -> bool:
+    """To a script in `kit/`, the name `kit` means `kit/kit.py`."""
+    return _is_in(project, top, os.path.basename(top))
+
+
+def _needs_package(module: Module, top: str) -> bool:
+    """Whether one of a file's imports works only where the package's name means the package."""
+    parts = (each.path.partition(".") for each in module.index.imports)
+    below = [rest for first, _, rest in parts if first == os.path.basename(top)]
+    if not _is_hidden(module.project, top):
+        return bool(below)
+    return any(_is_in(module.project, top, each) for each in below)
