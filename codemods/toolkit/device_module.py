@@ -146,12 +146,20 @@ def _importable(model: Model) -> list[str]:
                 return tops  # the package's name may mean nothing when it runs
         is_on_path = top != project.root and not is_installed(project)
         is_on_path = is_on_path and bool(namespace or model.is_imported(os.path.basename(top)))
-        return list(dict.fromkeys([shim.default_folder(model), top, *[os.path.dirname(outermost)] * is_on_path, *tops]))
+        above = _on_path(model, os.path.dirname(outermost)) if is_on_path else []
+        return list(dict.fromkeys([shim.default_folder(model), top, *above, *tops]))
     folder = shim.default_folder(model)
-    if not namespace and not project.is_file(os.path.join(folder, shim.FILENAME)) and model.hides_outer_module(folder):
-        return [*model.outer_folders(own), *tops]
+    nearest = [folder] if folder == namespace else _on_path(model, folder)
     is_sure = not is_relative or bool(namespace)
-    return list(dict.fromkeys([*[folder] * is_sure, *tops]))
+    return list(dict.fromkeys([*(each for each in nearest if is_sure or each != folder), *tops]))
+
+
+def _on_path(model: Model, folder: str) -> list[str]:
+    """A folder that imports start from, or else those further out whose module one there would hide."""
+    if model.project.is_file(os.path.join(folder, shim.FILENAME)):
+        return [folder]
+    outer = [each for each in model.outer_folders(model.source.path) if folder.startswith(each + os.sep)]
+    return outer if outer or model.hides_outer_module(folder) else [folder]
 
 
 def _is_used_beside(model: Model, package: str) -> bool:

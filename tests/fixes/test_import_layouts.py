@@ -197,3 +197,21 @@ def test_a_checkout_that_is_named_as_its_package_is_not_taken_for_it(project):
     checkout.fix()
     assert ".cuda()" not in checkout.read("kit/net.py")
     assert runs(checkout, "-c", "import kit.net").stderr == ""
+
+
+@pytest.mark.parametrize("package", [{}, {"demo/parts/__init__.py": ""}])
+@pytest.mark.parametrize("importer", ["demo/app.py", "demo/parts/a.py"])
+def test_no_module_for_the_parts_of_a_demo_hides_the_projects(project, package, importer):
+    files = {
+        "main.py": "import kit.net, kit.head, kit.tail",
+        "kit/net.py": "import torch\n\ndef wrap(net):\n    return torch.nn.DataParallel(net)\n",
+        "kit/head.py": PLAIN,
+        "kit/tail.py": PLAIN,
+        "demo/app.py": 'import sys\nsys.path.append(".")\nimport parts.a, parts.b\n',
+        "demo/parts/a.py": PLAIN + "\nwrap = torch.nn.DataParallel(work)\n",
+        "demo/parts/b.py": PLAIN,
+    }
+    files[importer] += "\nimport kit.net\n"
+    project.write({**files, **package}).fix(port=True)
+    assert (project.root / "accel.py").exists()
+    assert not (project.root / "demo/accel.py").exists()
