@@ -1,4 +1,4 @@
-"""Which releases of torchvision and torchaudio install beside which torch, as their wheels require."""
+"""Which releases of torchvision and torchaudio install beside which torch, and where a torch can be had."""
 
 from accel_lint.core.targets import DEFAULT_TORCH, Release
 
@@ -7,6 +7,9 @@ _RELEASES = [(0, 4), *((1, minor) for minor in range(14)), *((2, minor) for mino
 # These work with every later torch.
 _LAST_TORCHVISION = (0, 29, 1)
 _LAST_TORCHAUDIO = (2, 11)
+_LAST_FOR_PYTHON = {(3, 6): (1, 10), (3, 7): (1, 13), (3, 8): (2, 4), (3, 9): (2, 8)}
+LAST_ON_OWN_CHANNEL = (2, 5)
+"""The last torch on conda's `pytorch` channel."""
 
 
 def release_for(package: str, torch: Release) -> tuple[int, ...]:
@@ -23,3 +26,8 @@ def newest_torch_for(package: str, newest: Release) -> Release | None:
     """How far back torch is held if `package` may be no newer than `newest`. None if today's default fits."""
     found = max((each for each in _RELEASES if release_for(package, each) <= newest), default=None)
     return None if found == DEFAULT_TORCH else found
+
+
+def newest_torch_on(python: Release) -> Release | None:
+    """The last torch that was built for a Python. None if they still are."""
+    return next((torch for version, torch in _LAST_FOR_PYTHON.items() if python <= version), None)

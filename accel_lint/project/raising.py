@@ -16,7 +16,7 @@ class Raised(NamedTuple):
     edits: list[Edit]
     """In order, each with its absolute `path`."""
     stuck: list[str]
-    """The absolute paths of declarations that allow an older torch and cannot be edited."""
+    """The absolute paths of declarations that allow an older torch, and cannot be edited or given a newer one."""
 
 
 def raise_torch(project: Project, path: str, to: Release) -> Raised:
@@ -25,13 +25,17 @@ def raise_torch(project: Project, path: str, to: Release) -> Raised:
     is_too_old = declared is not None and declared.release < to
     every = [each for scope in governing(project, path) for each in scope.declarations]
     bounded = {(each.name, each.path) for each in every if each.versions}
+    # Such a file would no longer install. Its companions stay too, as they go with its torch.
+    out_of_reach = {each.path for each in every if each.newest and each.newest < to}
     edits, stuck = set(), set()
     for each in every:
         versions = _raised(each, to)
         # A lock file stays behind when the others have been raised.
         if versions == each.versions or not (is_too_old or (each.is_generated and each.versions)):
             continue
-        if each.start is not None and each.path.startswith(os.path.join(project.memo(Project.top), "")):
+        if each.path in out_of_reach:
+            stuck.add(each.path)
+        elif each.start is not None and each.path.startswith(os.path.join(project.memo(Project.top), "")):
             edits.add(Edit(each.start, each.start + len(each.versions), versions, each.path))
         elif each.versions or (each.name, each.path) not in bounded:
             stuck.add(each.path)

@@ -50,6 +50,9 @@ LAYOUTS = [
     TOML + '[tool.pixi.feature.a.target.linux-64.dependencies]\npytorch-gpu = {version = "«2.4→2.7».*"}\n',
     '--- pixi.toml\n[pypi-dependencies]\ntorch = ">=«2.4→2.7», <3"\n',
     '--- Pipfile\n[packages]\ntorch = "«*→>=2.7»"\n[dev-packages]\ntorch = {version = "==«2.4.1→2.7.0»"}\n',
+    CONDA + "  - python=3.9\n  - pip:\n    - torch==«2.4.1→2.7.0»\nchannels: [pytorch]\n",
+    CONDA + "  - python>3.7\n  - conda-forge::pytorch=«2.4→2.7»\nchannels: [pytorch]\n",
+    '--- pixi.toml\n[workspace]\nchannels = ["pytorch"]\n[pypi-dependencies]\ntorch = "==«2.4→2.7»"\n',
     f"--- setup.cfg\n[options]\ninstall_requires =\n    numpy\n\n# why\n    {OLD}\nzip_safe = no\n",
     f"--- setup.cfg\n[options.extras_require]\na = numpy; {OLD}; tqdm\n",
     f"--- setup.cfg\n[options]\ninstall_requires = file: a.txt, b.txt\n--- b.txt\n{OLD}\n",
@@ -57,7 +60,7 @@ LAYOUTS = [
     SETUP + f'setup(install_requires="""\n    numpy\n    {OLD}\n""".splitlines())\nprint("torch>=1.0 needed")\n',
     SETUP + f'ALL = ["{OLD}"]\nby = index(ALL)\nsetup(install_requires=[by[n] for n in ["torch"]] + pick("torch"))\n',
     SETUP + f'a = {{}}\na["install_requires"] = read(join("x", "a.txt"))\nsetup(**a)\n--- x/a.txt\n{OLD}\n',
-    CONDA + "  - pytorch >= «2.4→2.7»  # why\n  - 'pytorch::torchvision=«0.19.1=py311_cu121→0.22.0»'\n",
+    CONDA + "  - pytorch >= «2.4→2.7»  # why\n  - 'conda-forge::torchvision=«0.19.1=py311_cu121→0.22.0»'\n",
     CONDA + "  - pytorch «2.4.1 py3.11_0→2.7.0»\n  - pytorch-lightning=1.0\n",
     CONDA + f"  - pip:\n    - -r file:a.txt\n    - torchaudio==«2.4.1→2.7.0»\n--- a.txt\n{OLD}\n",
     "--- wren.yaml\ndependencies: [python=3.11, pytorch=«2.4→2.7»]\n",
@@ -146,6 +149,12 @@ def test_companions_stop_at_their_last_release(project, minor, vision):
         '--- uv.lock\n[[package]]\nname = "torch"\nversion = "2.4.1"\n',
         '--- Pipfile.lock\n{"default": {"torch": {"hashes": [], "version": "==2.4.1"}}}\n',
         "--- pixi.lock\n- conda: https://conda.example/linux-64/pytorch-2.4.1-cpu_0.conda\n",
+        CONDA + "  - pytorch::pytorch=2.4.1\n  - torchvision=0.19.1\n",
+        CONDA + "  - pytorch>=2.4\nchannels:\n  - conda-forge\n  - pytorch\n",
+        CONDA + "  - pytorch=2.4\nchannels: [https://conda.example/pytorch/]\n",
+        CONDA + "  - python=3.8.5=h7579374_1\n  - pip:\n    - torch==2.4.1\n    - torchvision==0.19.1\n",
+        '--- pixi.toml\n[workspace]\nchannels = [{channel = "pytorch"}]\n[dependencies]\npytorch = "2.4.*"\n',
+        TOML + '[tool.pixi.dependencies]\npytorch = {version = "2.4.*", channel = "pytorch"}\n',
     ],
 )
 def test_what_cannot_be_edited(project, layout):
@@ -172,7 +181,8 @@ def test_a_file_outside_the_repository_neither_governs_nor_is_edited(project):
         "!pip install -q numpy torch==«2.4.1+cu121→2.7.0» torchvision==«0.19.1→0.22.0» -f https://wheels.example",
         '%pip install "torch«>=2.4,<2.5→>=2.7»"',
         "!{sys.executable} -m pip install torch«→~=2.7» \\\n  torchaudio==«2.4.1→2.7.0»",
-        "if 1:\n    !conda install -y pytorch=«2.4→2.7» -c pytorch",
+        "if 1:\n    !conda install -y pytorch=«2.4→2.7» -c conda-forge",
+        "!conda install -c pytorch conda-forge::pytorch=«2.4→2.7»",
     ],
 )
 def test_notebook(project, command):
@@ -182,6 +192,12 @@ def test_notebook(project, command):
 
     assert ask(project.write({"a.ipynb": notebook(1)}), "a.ipynb").release == (2, 4)
     assert (raised(project, "a.ipynb"), project.read("a.ipynb")) == ([], notebook(2))
+
+
+def test_a_notebook_that_installs_from_torchs_own_channel_stays(project):
+    cells = [{"cell_type": "code", "source": ["!conda install pytorch=2.4 -c pytorch"]}]
+    before = project.write({"a.ipynb": json.dumps({"nbformat": 4, "metadata": {}, "cells": cells})}).snapshot()
+    assert (raised(project, "a.ipynb"), project.snapshot()) == (["a.ipynb"], before)
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])

@@ -1,24 +1,27 @@
 """One requirement as a project wrote it, and where its version stands."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
 from accel_lint.core.source import Source
+from accel_lint.core.targets import Release
+from accel_lint.facts.torch_releases import LAST_ON_OWN_CHANNEL
 
 _CLAUSE = r"(?:[<>=!~]+\s*v?)?[\d*][\w.*+]*"
 # Wider than PEP 508, since old projects have `>=1.7.*`, and conda has `channel::name=version=build`.
 _REQUIREMENT = re.compile(
-    rf"""\s*(?:\S+::)?(?P<name>[A-Za-z0-9][\w.-]*)(?![\w.-])(?:\s*\[[\w\s,.-]*\])?
+    rf"""\s*(?:(?P<channel>\S+)::)?(?P<name>[A-Za-z0-9][\w.-]*)(?![\w.-])(?:\s*\[[\w\s,.-]*\])?
     (?:[\s(]*(?=[<>=!~\d*]))?(?P<versions>(?:{_CLAUSE}(?:\s*[,|]\s*{_CLAUSE})*(?:[= ][\w.*+]+)?)?)[\s,)]*
     (?:@\s*(?P<address>[^\s;]+)\s*)?(?:;(?P<marker>.*))?""",
     re.VERBOSE | re.DOTALL,
 )
 _ARCHIVE = re.compile(r"(?<![^/\s])([A-Za-z][\w-]*?)-(\d+\.\d+)[^/\s]*\.(?:whl|conda|tar\.bz2)\b")
 _TAG = re.compile(r"@v?(\d+\.\d+)")
+_OWN_CHANNEL = re.compile(r"(?:^|/)pytorch(?:-\w+)?(?:/|$)")
 _CONDA_NAMES = dict.fromkeys(("pytorch", "pytorch-cpu", "pytorch-gpu"), "torch")
 
 
@@ -57,6 +60,18 @@ class Declaration(NamedTuple):
     need: Need
     is_generated: bool = False
     """In a lock file or built metadata."""
+    channel: str = ""
+    """The conda channel that it names."""
+    newest: Release | None = None
+    """The last torch that can be installed where it stands."""
+
+    def up_to(self, torch: Release | None) -> "Declaration":
+        return self._replace(newest=min(filter(None, (self.newest, torch)), default=None))
+
+    def from_channels(self, listed: Iterable[str]) -> "Declaration":
+        """As conda takes it. A channel that it names overrides those listed."""
+        is_own = any(map(_OWN_CHANNEL.search, [self.channel] if self.channel else listed))
+        return self.up_to(LAST_ON_OWN_CHANNEL if is_own else None)
 
 
 def joined(lines: str) -> str:
@@ -94,4 +109,5 @@ def requirement(text: Text, need: Need) -> Iterator[Declaration]:
     versions, start = found["versions"], text.offset(*found.span("versions"))
     if found["address"]:
         versions, start = pin_in(found["address"]), None
-    yield Declaration(distribution(found["name"]), versions, text.source.path, start, need)
+    name, channel = distribution(found["name"]), found["channel"] or ""
+    yield Declaration(name, versions, text.source.path, start, need, channel=channel).from_channels(())

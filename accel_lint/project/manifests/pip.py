@@ -13,6 +13,7 @@ _OPTIONS = re.compile(r"(?<=\S)\s+--[a-z]")
 _INCLUDE = re.compile(r"""\s*(?:-r|--requirement|(-c|--constraint))[\s=]*["']?(?:file:)?([^\s"']+)""")
 _INSTALL = re.compile(r"\b(?:pip[\d.]*|conda|(?:micro)?mamba|uv)(?: +-\S+)* +(?:install|add)\b((?:\\\n|[^\n#])*)")
 _ARGUMENT = re.compile(r""""([^"]*)"|'([^']*)'|((?:(?:-[rc]|--requirement|--constraint) +)?[^\s;&|]+)""")
+_CHANNEL = re.compile(r"""\s(?:-c|--channel)[\s=]+["']?([^\s"']+)""")
 Seen = set[tuple[str, Need]]
 
 
@@ -37,5 +38,7 @@ def in_lines(project: Project, text: Text, need: Need, seen: Seen | None = None)
 def in_notebook(project: Project, source: Source) -> Iterator[Declaration]:
     for command in _INSTALL.finditer(source.written):
         if not source.text.startswith(command[0], command.start()):  # a magic, not a comment or a string
+            channels = _CHANNEL.findall(command[1])
             for argument in _ARGUMENT.finditer(source.written, *command.span(1)):
-                yield from in_lines(project, whole(source).part(*argument.span(argument.lastindex or 0)), Need.MARKED)
+                text = whole(source).part(*argument.span(argument.lastindex or 0))
+                yield from (each.from_channels(channels) for each in in_lines(project, text, Need.MARKED))

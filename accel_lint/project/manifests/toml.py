@@ -52,6 +52,11 @@ def _each(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
+def _channels(value: Any) -> list[str]:
+    named = (each.get("channel") if isinstance(each, dict) else each for each in _each(value))
+    return [each.value for each in named if isinstance(each, Text)]
+
+
 def _in_table(table: dict[str, Any], path: str, need: Need) -> Iterator[Declaration]:
     for name, value in table.items():
         for each in _each(value):
@@ -59,15 +64,17 @@ def _in_table(table: dict[str, Any], path: str, need: Need) -> Iterator[Declarat
             is_marked = isinstance(value, list) or not keys.keys().isdisjoint({"markers", "platform"})
             own = max(need, Need.OPTIONAL if keys.get("optional") else Need.MARKED if is_marked else Need.ALWAYS)
             if isinstance(version := keys.get("version"), Text):
-                yield Declaration(distribution(name), version.value, path, version.offset(0, len(version.value)), own)
+                start, channel = version.offset(0, len(version.value)), "".join(_channels(keys.get("channel")))
+                yield Declaration(distribution(name), version.value, path, start, own, channel=channel)
             else:
                 address = " ".join(text.value for text in keys.values() if isinstance(text, Text))
                 yield Declaration(distribution(name), pin_in(address), path, None, own)
 
 
 def _declarations(project: Project, text: Text, kind: str) -> Iterator[Declaration]:
-    path = text.source.path
-    for key, value in _entries(_load(text)):
+    path, entries = text.source.path, list(_entries(_load(text)))
+    channels = [each for key, value in entries if key.endswith("/channels") for each in _channels(value)]
+    for key, value in entries:
         for form, need in (place[:2] for place in _PLACES[kind] if re.fullmatch(place[2], key)):
             strings = [each for each in _each(value) if isinstance(each, Text)]
             if form == "list":
@@ -76,7 +83,9 @@ def _declarations(project: Project, text: Text, kind: str) -> Iterator[Declarati
                 for each in strings:
                     yield from pip.in_file(project, os.path.dirname(path), each.value, need)
             elif isinstance(value, dict):
-                yield from (each for each in _in_table(value, path, need) if form == "table" or each.versions)
+                is_conda = "pixi" in kind + key and "pypi-" not in key
+                declared = (each for each in _in_table(value, path, need) if form == "table" or each.versions)
+                yield from (each.from_channels(channels if is_conda else ()) for each in declared)
 
 
 def in_file(project: Project, source: Source) -> Iterator[Declaration]:
