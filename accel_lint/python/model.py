@@ -17,6 +17,7 @@ from accel_lint.python.builds.triton_options import MOST_WARPS
 from accel_lint.python.devices import (
     accelerator_api,
     apis,
+    attempts,
     causes,
     checkers,
     checkpoints,
@@ -197,6 +198,7 @@ class Model(Module):
 
     # What does this do with a device, and is it reported?
     accelerator_use = accelerator_api.accelerator_use
+    picks_device_by_trying = attempts.picks_device_by_trying
     api_name = apis.api_name
     layer_of = apis.layer_of
     recommended = apis.recommended
@@ -214,6 +216,7 @@ class Model(Module):
     needless_value = device_checks.needless_value
     uses_in_loops = device_loops.uses_in_loops
     is_shown_as_text = effects.is_shown_as_text
+    use_that_zero_fails = effects.use_that_zero_fails
     implicit_device = implicit_devices.implicit_device
     possible_origins = index_search.possible_origins
     device_uses = indexes.device_uses
@@ -237,6 +240,7 @@ class Model(Module):
     device_literal = literals.device_literal
     holds_device = literals.holds_device
     is_cuda_move = literals.is_cuda_move
+    is_device_template = literals.is_device_template
     is_last_fallback = literals.is_last_fallback
     literal_in = literals.literal_in
     places_reached = literals.places_reached
@@ -246,6 +250,7 @@ class Model(Module):
     own_functions = own_layer.own_functions
     place_of = positions.place_of
     is_done_for_others = sites.is_done_for_others
+    is_allowed_backend = sites.is_allowed_backend
     is_group_backend = sites.is_group_backend
     is_nccl = sites.is_nccl
     is_placing = sites.is_placing

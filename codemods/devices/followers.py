@@ -10,7 +10,7 @@ from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import STRINGS, argument, atoms, elements, is_not, last_name, receiver
 from accel_lint.rule import NoFixError
 
-from .origins import is_probe
+from .origins import is_check, is_probe
 from .regions import kernel_asked_for
 from .widening import Widening, cuda_side
 
@@ -39,6 +39,8 @@ def follow_tests(widening: Widening, model: Model, device: cst.BaseExpression) -
             for other, found in here.destinations(test, Model.through_logic):  # it may be kept in a flag
                 for flag in found.uses:
                     _follow_precision_switch(*widening.enter(other, flag))
+            if _becomes_own_option(here, test):
+                part.widen_origin(test)
         if test is None or holder is None or holder in part.opened or test in part.rewrite.done:
             continue
         if kinds == {"cpu"} and isinstance(test, cst.Comparison):
@@ -59,6 +61,15 @@ def _follow_precision_switch(widening: Widening, test: cst.BaseExpression) -> No
         widening.opened.add(call)
         widening.open_test(enabled)
         widening.port([call], proves_machine=False)
+
+
+def _becomes_own_option(model: Model, test: cst.BaseExpression) -> bool:
+    """As `build(use_gpu=device == "cuda")`. The project's switches come to mean any accelerator, seen or not."""
+    given = filter(None, (model.passed_to(use) for use in model.forward(test, Model.through_logic, False).uses))
+    return is_check(model, test) and any(
+        says("device-option", last_name(each.keyword)) and (model.functions_run_by(call) or model.classes(call.func))
+        for call, each in given
+    )
 
 
 def _comparison(model: Model, use: cst.BaseExpression) -> tuple[cst.BaseExpression | None, set[str]]:

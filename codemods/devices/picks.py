@@ -51,7 +51,7 @@ def rewrite_whole(rewrite: Rewrite, head: Branching, left_out: Collection[str] =
     if len(found) != len(arms) or len(by_kind) != len(arms) or not all(map(_does_one_thing, arms)):
         return False
     cuda, cpu = by_kind.pop("cuda", None), by_kind.pop("cpu", None)
-    if not cuda or not cpu or not cuda.literal or not _have_one_form(cuda, cpu):
+    if not cuda or not cpu or not cuda.literal or not _have_one_form(model, cuda, cpu):
         return False
     if not all(is_droppable(model, each, cuda) for each in by_kind.values()):
         return False
@@ -88,9 +88,9 @@ def _does_one_thing(arm: Arm) -> bool:
     return len(arm.body) == 1 and type(arm.body[0]) is not cst.If
 
 
-def _have_one_form(cuda: Picked, cpu: Picked) -> bool:
-    """Both strings or both devices, with no computed index."""
-    if cuda.literal is None or cuda.literal.ordinal == "":
+def _have_one_form(model: Model, cuda: Picked, cpu: Picked) -> bool:
+    """Both strings or both devices, with no computed index or suffix."""
+    if cuda.literal is None or cuda.literal.ordinal == "" or model.tree.descendants(cuda.value, cst.BinaryOperation):
         return False
     if type(cuda.value) is cst.Call:
         return type(cpu.value) is cst.Call and len(cuda.value.args) == 1

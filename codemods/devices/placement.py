@@ -214,6 +214,12 @@ def cuda_method(hazard: Hazard, model: Model) -> Fix:
 def hardcoded_backend(hazard: Hazard, model: Model) -> Fix:
     if not model.is_nccl(hazard.node):
         raise NoFixError("the default backend would replace gloo on NVIDIA too")
+    if model.is_allowed_backend(hazard.node):
+        rewrite = Rewrite(model)
+        own = rewrite.spell("backend", hazard.node)
+        rewrite.transform(hazard.node, lambda text: f"{text}, {own}")
+        rewrite.unsafe()
+        return rewrite.finish("Allow the device's default backend")
     return _fix_site(model, Site(Tie.BACKEND, hazard.node), "Use the device's default backend")
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import cast
 
 import libcst as cst
 
@@ -18,7 +19,8 @@ from accel_lint.python.model import (
     Tie,
     vendor_packages,
 )
-from accel_lint.python.syntax.nodes import STRINGS, last_name, string
+from accel_lint.python.syntax.nodes import STRINGS, is_not, last_name, string
+from accel_lint.rule import NoFixError
 
 from ..runtime.runtime_calls import kinds_lacking
 
@@ -37,6 +39,22 @@ def loose_literals(model: Model, region: list[cst.CSTNode]) -> Iterator[Site]:
         is_kept = isinstance(parent, cst.Assign | cst.AnnAssign | cst.Return | cst.IfExp)
         if is_kept or (passed and last_name(passed[0]) not in _TAKE_A_NAME):
             yield Site(Tie.LITERAL, literal.node)
+
+
+def check_templates(model: Model, region: list[cst.CSTNode]) -> None:
+    for node in (each for root in region for each in model.tree.descendants(root, *STRINGS)):
+        if model.is_device_template(node):
+            raise NoFixError(f"`{model.tree.code(node)}` behind the same test would still name CUDA")
+
+
+def check_rest_of_test(model: Model, test: cst.BaseExpression) -> None:
+    """A question about cuDNN beside a widened test would go on keeping the others out."""
+    whole = test
+    while type(parent := model.tree.parent(whole)) is cst.BooleanOperation or is_not(parent):
+        whole = cast(cst.BaseExpression, parent)
+    for call in model.tree.descendants(whole, cst.Call):
+        if model.callee(call).startswith("torch.backends.cudnn."):
+            raise NoFixError(f"`{model.tree.code(call)}` in the same test would still keep other accelerators out")
 
 
 def kernel_asked_for(model: Model, region: list[cst.CSTNode]) -> str | None:

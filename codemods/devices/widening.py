@@ -34,6 +34,8 @@ from .origins import (
     tests_of_switch,
 )
 from .regions import (
+    check_rest_of_test,
+    check_templates,
     guards_an_operand,
     has_to_follow,
     is_housekeeping,
@@ -258,6 +260,7 @@ class Widening:
     def _ask_for_any_accelerator(self, probe: cst.BaseExpression) -> None:
         rewrite = self.rewrite
         pairs.check_non_blocking(self._model, probe, through_variables=False)
+        check_rest_of_test(self._model, probe)
         if kept := self._kept_from(probe):
             spell = rewrite.spell if rewrite.falls_back_on_cpu else rewrite.spell_with_torch
             self._test_type(probe, spell("device-type", probe), ("cpu", *kept))
@@ -279,6 +282,7 @@ class Widening:
         """True if the widened check proves that the machine has an accelerator."""
         model, rewrite = self._model, self.rewrite
         pairs.check_non_blocking(model, check, through_variables=not is_followed)
+        check_rest_of_test(model, check)
         rewrite.unsafe()
         scope = model.function_of(check) or model.tree.statement(check)
         calls_runtime = any(site.tie is Tie.API for site in model.sites_in([scope]))
@@ -367,6 +371,7 @@ class Widening:
         """Rewrite the CUDA code in a region that other accelerators now reach."""
         model, rewrite = self._model, self.rewrite
         pairs.check_copies(model, region)
+        check_templates(model, region)
         for site in (*model.sites_in(region), *loose_literals(model, region)):
             if guard := self._own_guard(site, region):
                 if site.tie in (Tie.MOVE, Tie.LITERAL) and only_probes(model, guard):

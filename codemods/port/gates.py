@@ -15,6 +15,8 @@ from ..toolkit.rewrite import Rewrite
 def let_others_in(hazard: Hazard, model: Model) -> Fix:
     if hazard.detail is None:
         raise NoFixError("the mark is defined elsewhere, or is also on tests that need CUDA")
+    if type(hazard.detail) is cst.Try:
+        raise NoFixError("a move to the accelerator or else the CPU never fails, and so would find a GPU everywhere")
     if type(hazard.detail) is not cst.Call:
         return gate_fix(model, hazard.detail)
     widening = Widening(Rewrite(model), moves_program=True)

@@ -74,6 +74,8 @@ def rewrite_call(rewrite: Rewrite, use: ApiUse, has_accelerator: bool = False) -
     _rewrite_device_argument(rewrite, use, call)
     if use.name == "Event":
         rewrite_event_arguments(rewrite, call)
+    if _has_to_count_the_cpu(model, use) and not model.forward(call).holders:
+        rewrite.transform(call, lambda text: f"max({text}, 1)")
     spelling = call_spelling(rewrite.layer, use.name) if rewrite.api != "torch" else None
     if not has_accelerator:
         _check_cpu(rewrite, use, call, spelling)
@@ -92,6 +94,12 @@ def rewrite_call(rewrite: Rewrite, use: ApiUse, has_accelerator: bool = False) -
         _rewrite_to_module(rewrite, use, call)
     if use.name in ("Stream", "Event") and rewrite.api != "deepspeed" and model.min_torch >= (2, 4):
         _rewrite_annotations(rewrite, use.name)
+
+
+def _has_to_count_the_cpu(model: Model, use: ApiUse) -> bool:
+    """No rule reads the device module's count. One that cannot be mended here is written with torch, to be reported."""
+    is_cpu_meant = use.name == "device_count" and model.settings.port and "cpu" in model.settings.target
+    return is_cpu_meant and use.call is not None and model.use_that_zero_fails(use.call) is not None
 
 
 def _is_only_called_bare(model: Model, function: cst.BaseExpression) -> bool:
@@ -205,6 +213,8 @@ def _rewrite_to_accelerator(rewrite: Rewrite, use: ApiUse, call: cst.Call, has_a
     model, entry = rewrite.model, use.entry
     _drop_keyword(rewrite, call)
     floors, is_late = _floors(model, use), _is_late(model, use)
+    if _has_to_count_the_cpu(model, use) and model.forward(call).holders:
+        is_late = model.usable_torch < release(floors[0])
     # Neither the device module's function nor the vendor's needs a guard.
     is_unguardable = bool(entry.idle) and (
         (not has_accelerator and is_too_early_to_probe(model, call)) or limits.runs_in_worker(model, call)

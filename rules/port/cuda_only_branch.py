@@ -11,7 +11,7 @@ from accel_lint.rule import Example, Hazard, rule
 @rule(
     "ACC702",
     "cuda-only-branch",
-    nodes=[cst.If, cst.IfExp, cst.While, cst.Call],
+    nodes=[cst.If, cst.IfExp, cst.While, cst.Call, cst.Try],
     triggers=GATE_TRIGGERS,
     extra_triggers=Model.flags_of_gates,
     targets=MISSED_BY,
@@ -35,18 +35,25 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def cuda_only_branch(node: cst.If | cst.IfExp | cst.While | cst.Call, model: Model) -> Iterator[Hazard]:
+def cuda_only_branch(node: cst.If | cst.IfExp | cst.While | cst.Call | cst.Try, model: Model) -> Iterator[Hazard]:
     """A test for CUDA that makes other accelerators go without a move, a wait, a seed or half precision.
 
-    So does `torch.cuda.is_available()` where it is kept as an option, such as `args.cuda`. NVIDIA's own tuning and
-    profiling are not reported, nor a fast path, nor a branch beside one that does the work for the rest.
+    So does `torch.cuda.is_available()` where it is kept as an option, such as `args.cuda`, and a `try` that
+    finds out whether there is a GPU by using CUDA. NVIDIA's own tuning and profiling are not reported, nor a fast path,
+    nor a branch beside one that does the work for the rest.
 
-    The fix opens the test, together with the flag that it reads and the code behind it.
+    The fix opens the test, together with the flag that it reads and the code behind it. A `try` has no fix.
     """
     if type(node) is cst.Call:
         if model.qualified_name(node) == "torch.cuda.is_available()" and _is_kept_as_option(model, node):
             message = "This option is off on other accelerators; set it from `torch.accelerator.is_available()`"
             yield Hazard(node, message, model.broken_on(node) & MISSED_BY, node)
+    elif isinstance(node, cst.Try):
+        if model.picks_device_by_trying(node):
+            message = "This looks for a GPU by trying CUDA, and so finds no other accelerator; ask `torch.accelerator`"
+            first = next(each.node for each in model.sites_in([node.body]) if model.is_placing(each))
+            at = first if model.tree.contains(node, first) else node
+            yield Hazard(at, message, model.broken_on(node) & MISSED_BY, node)
     elif (gate := model.gate_at(node)) and not gate.refuses and not model.is_reported_otherwise(node):
         advice = f"they lack {gate.obstacle}, so give them a branch" if gate.obstacle else "ask for any accelerator"
         message = f"Only CUDA passes this test, and other accelerators go without what it does; {advice}"

@@ -45,8 +45,8 @@ def accelerator_call_on_cpu(call: cst.Call, model: Model) -> Iterator[Hazard]:
             f"`torch.accelerator.{use.name}` raises on a CPU build; guard it with `torch.accelerator.is_available()`"
         )
         yield Hazard(call.func, message, detail=use)
-    elif use.name == "device_count" and is_cpu_meant and _is_divisor(model, call):
-        yield Hazard(call.func, "The number of accelerators is 0 on the CPU, and is divided by", detail=use)
+    elif use.name == "device_count" and is_cpu_meant and (role := model.use_that_zero_fails(call)):
+        yield Hazard(call.func, f"The number of accelerators is 0 on the CPU, and is {role}", detail=use)
     elif use.name == "current_accelerator":
         uses = model.forward(call).uses
         is_checked = is_constant(argument(call, 0, "check_available"), "True")
@@ -61,17 +61,6 @@ def accelerator_call_on_cpu(call: cst.Call, model: Model) -> Iterator[Hazard]:
 def _can_be_on_cpu(model: Model, node: cst.CSTNode) -> bool:
     reached = model.reach(node)
     return "cpu" in reached.machines and "current_accelerator" not in reached.known and not model.is_probing(node)
-
-
-def _is_divisor(model: Model, call: cst.Call) -> bool:
-    operations = ((use, model.tree.parent(use)) for use in model.forward(call).uses)
-    return any(
-        type(each) is cst.BinaryOperation
-        and each.right is use
-        and isinstance(each.operator, cst.Modulo | cst.FloorDivide | cst.Divide)
-        and _can_be_on_cpu(model, use)
-        for use, each in operations
-    )
 
 
 def _is_tested(model: Model, use: cst.BaseExpression) -> bool:

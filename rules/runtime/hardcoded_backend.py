@@ -39,12 +39,15 @@ def hardcoded_backend(node: cst.BaseExpression, model: Model) -> Iterator[Hazard
 
     It works on NVIDIA and AMD GPUs. XPU needs xccl, Ascend and Gaudi need hccl, and MPS and the CPU need gloo.
     `"gloo"` serves only the CPU and CUDA, and is reported as the one backend of a file that trains with
-    `DistributedDataParallel` on a device.
+    `DistributedDataParallel` on a device. A port also reports a demand that `get_backend()` be nccl or gloo.
     """
     if model.is_nccl(node) and model.is_group_backend(node):
         advice = model.recommended("backend", "`torch.distributed.get_default_backend_for_device`")
         message = f"The nccl backend needs an NVIDIA or AMD GPU; use {advice}"
         yield Hazard(node, message, model.hazard_targets(node))
+    elif model.settings.port and model.is_nccl(node) and model.is_allowed_backend(node):
+        message = "This list refuses the collective backends of other accelerators; add the device's default"
+        yield Hazard(node, message, model.broken_on(node) & _OWN_COLLECTIVES)
     elif string(node) == "gloo" and _reduces_device_tensors(model, node):
         advice = model.recommended("backend", "`torch.distributed.get_default_backend_for_device`")
         message = f"The gloo backend cannot reduce gradients on XPU, Ascend or Gaudi; use {advice}"

@@ -4,10 +4,14 @@ import libcst as cst
 
 from accel_lint.facts.conventions import says
 from accel_lint.python.devices import ladders
+from accel_lint.python.devices.gates import names_cpu
 from accel_lint.python.devices.literals import is_cuda_move
-from accel_lint.python.guards.branches import is_probing
+from accel_lint.python.devices.sites import Tie, is_placing, sites_in
+from accel_lint.python.guards.branches import exit_of, following, is_probing
+from accel_lint.python.semantic import flow
+from accel_lint.python.semantic.values import destinations
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import called, last_name, receiver, shape, small_statements
+from accel_lint.python.syntax.nodes import called, is_constant, last_name, receiver, shape, small_statements
 
 
 def is_only_tried(module: Module, node: cst.CSTNode) -> bool:
@@ -18,6 +22,26 @@ def is_only_tried(module: Module, node: cst.CSTNode) -> bool:
         return "cpu" not in ladders.kinds_picked(ladders.picks(module, node))
     attempt = module.tree.enclosing(node, cst.Try) if module.settings.port and last_name(node) == "cuda" else None
     return attempt is None or not _moves_if_it_can(module, attempt)
+
+
+def picks_device_by_trying(module: Module, attempt: cst.Try) -> bool:
+    """Whether a `try` puts data on CUDA, and how that goes decides if the program stays on the CPU."""
+    sites = sites_in(module, [attempt.body])
+    if not any(is_placing(module, each) and is_probing(module, each.node) for each in sites):
+        return False
+    if any(each.tie is Tie.KERNEL for each in sites) or _moves_if_it_can(module, attempt):
+        return False
+    instead = [*attempt.handlers, *(following(module, attempt) if exit_of(module, attempt.body) == "returns" else ())]
+    if names_cpu(module, instead):
+        return True
+    answers = (each for each in module.tree.descendants(attempt, cst.Name) if is_constant(each, "True"))
+    flows = (found for each in answers for found in destinations(module, each, flow.through_logic))
+    tests = ((other, other.tree.parent(use)) for other, found in flows for use in found.uses)
+    return any(isinstance(each, ladders.Branching) and _decides_place(other, each) for other, each in tests)
+
+
+def _decides_place(module: Module, holder: ladders.Branching) -> bool:
+    return names_cpu(module, [holder]) or any(is_placing(module, each) for each in sites_in(module, [holder.body]))
 
 
 def _moves_if_it_can(module: Module, attempt: cst.Try) -> bool:

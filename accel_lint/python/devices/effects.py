@@ -10,8 +10,9 @@ from accel_lint.python.devices.kernels import calls_native_code
 from accel_lint.python.devices.literals import device_literal, through_torch_device
 from accel_lint.python.devices.positions import Place, place_of
 from accel_lint.python.devices.sites import Tie, is_placing, sites_in
-from accel_lint.python.guards.branches import tests_around
+from accel_lint.python.guards.branches import is_probing, tests_around
 from accel_lint.python.guards.conditions import condition
+from accel_lint.python.guards.context import reach
 from accel_lint.python.guards.control_flow import on_return
 from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.definitions import functions_run_by
@@ -19,6 +20,8 @@ from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, is_constant, last_name
+
+_DIVISIONS = (cst.Modulo, cst.FloorDivide, cst.Divide)
 
 
 def does_nothing_elsewhere(module: Module, node: cst.BaseExpression) -> bool:
@@ -93,6 +96,19 @@ def is_count_for_text(module: Module, node: cst.BaseExpression) -> bool:
     """Whether a count of devices ends only in messages and other strings that are no device."""
     found = _uses_of_count(module, node, _through_arithmetic)
     return bool(found) and all(is_shown_as_text(module, use) for use in found)
+
+
+def use_that_zero_fails(module: Module, count: cst.BaseExpression) -> str | None:
+    """What a count of devices is used as on the CPU, where it is 0 and must not be. As words for a message."""
+    for use in flow.forward(module, count).uses:
+        parent, passed = module.tree.parent(use), flow.passed_to(module, use)
+        is_right = type(parent) is cst.BinaryOperation and parent.right is use
+        is_divisor = is_right and isinstance(getattr(parent, "operator", None), _DIVISIONS)
+        if is_divisor or (passed and says("process-count", last_name(passed[1].keyword))):
+            reached = reach(module, use)
+            if "cpu" in reached.machines and "current_accelerator" not in reached.known and not is_probing(module, use):
+                return "divided by" if is_divisor else "a number of processes"
+    return None
 
 
 def _uses_of_count(module: Module, node: cst.BaseExpression, carrier: flow.Carrier) -> list[cst.BaseExpression]:

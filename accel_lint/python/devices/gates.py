@@ -16,6 +16,7 @@ from accel_lint.python.devices import ladders
 from accel_lint.python.devices.checkers import Region, behind_checker, behind_predicate, decorator_around
 from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.device_checks import needless_check
+from accel_lint.python.devices.kernels import is_extension
 from accel_lint.python.devices.literals import device_literal
 from accel_lint.python.devices.obstacles import obstacle_in
 from accel_lint.python.devices.positions import Place, place_of
@@ -33,10 +34,11 @@ from accel_lint.python.guards.branches import (
 )
 from accel_lint.python.guards.conditions import condition
 from accel_lint.python.guards.reachability import PROBE, Condition, Fate, Reach, Turn, on
+from accel_lint.python.guards.vendors import vendor_packages
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.definitions import definitions, functions
 from accel_lint.python.semantic.exposure import has_tests
-from accel_lint.python.semantic.names import callee, qualified
+from accel_lint.python.semantic.names import callee, imported_path, qualified
 from accel_lint.python.semantic.values import destinations
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
@@ -216,7 +218,7 @@ def _goes_without(module: Module, holder: Holder, region: _Code, other: _Code) -
     if _uses_any_device(module, other) or _loads_as_saved(module, region):
         return False
     sites = sites_in(module, region)
-    if any(is_placing(module, site) for site in sites) or _names_cpu(module, other):
+    if any(is_placing(module, site) for site in sites) or names_cpu(module, other):
         return True
     # Where CUDA too may go without, and nothing is done instead, a buffer is a kernel's that the rest never call.
     is_extra = not any(_calls(module, other)) and len([*atoms(holder.test)]) > len(
@@ -248,7 +250,7 @@ def _is_dispatch(module: Module, holder: ladders.Branching, rest: _Code) -> bool
     sides = [side for atom, _ in atoms(holder.test) for side in condition(module, atom)]
     if any(side.is_probed for side in sides) or not any(side.is_named for side in sides):
         return False
-    if _with_branches(module, holder) and rest and not _names_cpu(module, rest):
+    if _with_branches(module, holder) and rest and not names_cpu(module, rest):
         return True
     assigned = {dotted(each.target) for each in module.tree.descendants(holder.body, cst.AssignTarget)}
     return type(holder.test) is cst.Comparison and assigned == {dotted(holder.test.left)} and not holder.orelse
@@ -307,7 +309,7 @@ def _is_cast(module: Module, call: cst.Call) -> bool:
     )
 
 
-def _names_cpu(module: Module, code: _Code) -> bool:
+def names_cpu(module: Module, code: _Code) -> bool:
     strings = (each for root in code for each in module.tree.descendants(root, cst.SimpleString))
     literals = filter(None, (device_literal(module, each) for each in strings))
     tests = (cst.Comparison, cst.ComparisonTarget, cst.Element)
@@ -332,13 +334,26 @@ def _is_only_compared(module: Module, value: cst.BaseExpression) -> bool:
 def _sets_options(module: Module, code: _Code) -> bool:
     """As `args.cuda = False`, or `{"pin_memory": True}`."""
     found = [each for root in code for each in module.tree.descendants(root, cst.AssignTarget, cst.DictElement)]
-    targets = [each.target for each in found if type(each) is cst.AssignTarget]
+    targets = [each.target for each in found if type(each) is cst.AssignTarget and not _tells_of_loading(module, each)]
     settings = (each for each in targets if not (qualified(module, each) or "").startswith("torch."))
     names = [last_name(each) for each in settings if not scopes.is_local(module, each)]
     names += (string(each.key) or "" for each in found if type(each) is cst.DictElement)
     return says("device-option", *(name for name in names if not says("product-name", name))) or any(
         _is_switch(module, each) for each in targets
     )
+
+
+def _tells_of_loading(module: Module, target: cst.AssignTarget) -> bool:
+    """As `has_cuda_op = True` in a `try` that imports or builds CUDA's own code, or in its handler."""
+    for attempt in (parent for _, parent in module.tree.lineage(target) if type(parent) is cst.Try):
+        names = (imported_path(module, each) for each in module.tree.descendants(attempt.body, cst.ImportAlias))
+        if any(
+            is_extension(module, each) or each.partition(".")[0] in vendor_packages(module.settings) for each in names
+        ):
+            return True
+        if any(site.tie is Tie.KERNEL for site in sites_in(module, [attempt.body])):
+            return True
+    return False
 
 
 def _is_switch(module: Module, target: cst.BaseExpression) -> bool:

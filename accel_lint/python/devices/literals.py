@@ -85,8 +85,27 @@ def through_torch_device(module: Module, node: cst.BaseExpression) -> cst.BaseEx
 @memoized(frozenset())
 def places_reached(module: Module, value: cst.BaseExpression) -> frozenset[Place]:
     """The device positions that a string gets to, in the first file where there are any."""
-    flows = () if is_enum_member(module, value) else destinations(module, value, through_field)
+    flows = () if is_enum_member(module, value) else destinations(module, _with_suffix(module, value), through_field)
     return next(filter(None, (frozenset(filter(None, _places_in(*each))) for each in flows)), frozenset())
+
+
+def _with_suffix(module: Module, value: cst.BaseExpression) -> cst.BaseExpression:
+    """All of `"cuda" + suffix`, where the suffix may be "" or an index with its colon."""
+    parent = module.tree.parent(value)
+    if type(parent) is cst.BinaryOperation and type(parent.operator) is cst.Add and parent.left is value:
+        texts = map(string_start, flow.sources(module, parent.right))
+        return parent if all(not each or each.startswith(":") for each in texts) else value
+    return value
+
+
+def is_device_template(module: Module, node: cst.BaseExpression) -> bool:
+    """As `f"cuda{suffix}"` where it becomes a device. It is no `DeviceLiteral`, as its index cannot be told."""
+    parent, start = module.tree.parent(node), string_start(node)
+    if type(node) is cst.FormattedString:
+        return start == "cuda" and len(node.parts) > 1 and bool(places_reached(module, node))
+    whole = parent if type(parent) is cst.BinaryOperation else None
+    filled = flow.call_of(module, parent) if type(parent) is cst.Attribute else whole
+    return start in ("cuda%s", "cuda{}") and filled is not None and bool(places_reached(module, filled))
 
 
 def _places_in(module: Module, found: flow.Flow) -> Iterator[Place | None]:

@@ -14,7 +14,7 @@ from accel_lint.python.devices.cuda_api import ApiUse, api_use, has_portable_for
 from accel_lint.python.devices.kernels import is_launch, kernel_entered
 from accel_lint.python.devices.literals import device_literal, is_cuda_move, places_reached
 from accel_lint.python.devices.positions import place_of
-from accel_lint.python.guards.branches import region_of, tests_around
+from accel_lint.python.guards.branches import exit_of, region_of, tests_around
 from accel_lint.python.guards.conditions import condition, local_reach
 from accel_lint.python.guards.vendors import vendor_packages
 from accel_lint.python.semantic import flow, scopes
@@ -24,7 +24,16 @@ from accel_lint.python.semantic.options import option_call, option_names, throug
 from accel_lint.python.semantic.values import destinations, library_given
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import COMPREHENSIONS, SEQUENCES, STRINGS, argument, called, last_name, string
+from accel_lint.python.syntax.nodes import (
+    COMPREHENSIONS,
+    SEQUENCES,
+    STRINGS,
+    argument,
+    called,
+    elements,
+    last_name,
+    string,
+)
 
 _INFORMS = {"get_device_name", "get_device_properties", "get_device_capability", "memory_summary", "is_bf16_supported"}
 _NATIVE_CODE = re.compile(r"(?:^|\.)(?:_C|_ext|\w*_kernels?|_custom_ops)\.")
@@ -65,6 +74,19 @@ def is_nccl(module: Module, node: cst.BaseExpression) -> bool:
 def is_group_backend(module: Module, node: cst.BaseExpression) -> bool:
     """Whether a backend's name reaches a process group, or is the default of one."""
     return any(_names_a_group(*each) for each in destinations(module, node, through_field))
+
+
+def is_allowed_backend(module: Module, node: cst.BaseExpression) -> bool:
+    """Whether a name is in a list of CUDA's and the CPU's backends, outside which a group's own is refused."""
+    test = module.tree.enclosing(node, cst.Comparison)
+    listed = elements(test.comparisons[0].comparator) if test else []
+    holder = module.tree.parent(test) if test else None
+    if not test or node not in listed or set(map(string, listed)) - {"nccl", "mpi"} != {"gloo"}:
+        return False
+    is_in = type(test.comparisons[0].operator) is cst.In
+    is_raised = type(holder) is cst.If and not is_in and exit_of(module, holder.body) == "refuses"
+    asked = (callee(module, each) for each in flow.sources(module, test.left) if type(each) is cst.Call)
+    return (is_raised or (type(holder) is cst.Assert and is_in)) and "torch.distributed.get_backend" in asked
 
 
 def _names_a_group(module: Module, found: flow.Flow) -> bool:

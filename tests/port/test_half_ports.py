@@ -1,0 +1,150 @@
+"""A port changes all that goes with a test or a device, or says what is left."""
+
+import pytest
+
+PICK = "import torch\n\ndef pick(suffix):\n    return torch.device({} if {} else 'cpu')\n"
+PROBE = "torch.cuda.is_available()"
+
+
+def ported(project, files):
+    left = project.write(files).fix(port=True)
+    return project.read("example.py"), left
+
+
+def test_a_type_with_a_suffix_follows_its_test(project):
+    text, left = ported(project, PICK.format("'cuda' + suffix", PROBE))
+    assert not left and "cuda" not in text and ".type + suffix" in text
+
+
+def test_a_type_with_a_suffix_is_a_device_and_a_longer_word_is_none(project):
+    code = """
+        def move(x, suffix):
+            return x.to("cuda" + suffix)  # ACC102
+
+        def run(start):
+            return start(device="cuda" + "_graph")
+        """
+    project.check(code)
+
+
+@pytest.mark.parametrize(
+    ("device", "test", "reason"),
+    [
+        ("f'cuda{suffix}'", PROBE, "would still name CUDA"),
+        ("'cuda%s' % suffix", PROBE, "would still name CUDA"),
+        ("'cuda{}'.format(suffix)", PROBE, "would still name CUDA"),
+        ("'cuda'", f"{PROBE} and torch.backends.cudnn.is_available()", "would still keep other accelerators out"),
+    ],
+)
+def test_a_test_stays_if_part_of_the_choice_would(project, device, test, reason):
+    text, left = ported(project, PICK.format(device, test))
+    assert text.strip() == PICK.format(device, test).strip()
+    assert [reason in each.no_fix_reason for each in left] == [True]
+
+
+@pytest.mark.parametrize("loading", ["import scan_cuda", 'load(name="scan", sources=["scan.cu"])'])
+def test_a_flag_for_whether_an_extension_loaded_opens_no_test(project, loading):
+    code = f"""
+        import torch
+        from torch.utils.cpp_extension import load
+
+        if torch.cuda.is_available():
+            try:
+                {loading}
+                cuda_op_loaded = True
+            except Exception:
+                cuda_op_loaded = False
+        """
+    project.check(code, port=True)
+
+
+@pytest.mark.parametrize("declared", ["torch>=2.7", "torch>=2.13"])
+def test_the_cpu_gets_one_process(project, declared):
+    code = "import torch\n\ndef main(run):\n    torch.multiprocessing.spawn(run, nprocs=torch.cuda.device_count())\n"
+    text, left = ported(project, {"example.py": code, "requirements.txt": declared})
+    assert not left and text.count("max(") == 1 and "device_count(), 1))" in text
+
+
+def test_the_cpu_divides_a_batch_by_one(project):
+    code = "import torch\n\ndef share(batch):\n    return batch // torch.cuda.device_count()\n"
+    text, left = ported(project, {"example.py": code, "requirements.txt": "torch>=2.7"})
+    assert not left and "batch // max(accel.device_count(), 1)" in text
+
+
+@pytest.mark.parametrize("declared", ["torch>=2.7", "torch>=2.13"])
+def test_a_number_of_processes_with_other_uses_is_reported(project, declared):
+    code = """
+        import torch
+
+        def main(run):
+            count = torch.cuda.device_count()
+            torch.multiprocessing.spawn(run, nprocs=count, args=(count > 0,))
+        """
+    _, left = ported(project, {"example.py": code, "requirements.txt": declared})
+    assert [each.code for each in left] == ["ACC206"]
+
+
+def test_an_option_that_is_made_from_the_device_follows_it(project):
+    code = """
+        import faiss
+        from zoo import build
+
+        def load(name, device="cuda"):
+            index = faiss.make(use_gpu=device == "cuda")
+            return build(name, use_gpu=device.startswith("cuda")).to(device), index
+        """
+    zoo = "NETS = {}\n\ndef build(name, use_gpu):\n    return NETS[name](use_gpu=use_gpu)\n"
+    text, _ = ported(project, {"example.py": code, "zoo.py": zoo})
+    assert 'startswith("cuda")' not in text and 'make(use_gpu=device == "cuda")' in text
+
+
+@pytest.mark.parametrize(
+    ("check", "is_widened"),
+    [
+        ('assert name in ["gloo", "nccl"]', True),
+        ('if name not in ("nccl", "gloo"): raise ValueError(name)', True),
+        ('assert name in ["gloo", "nccl", "xccl", "hccl"]', False),
+        ('if name in ("nccl", "gloo"): print(name)', False),
+    ],
+)
+def test_a_list_of_allowed_backends_gets_the_devices_own(project, check, is_widened):
+    code = f"import torch.distributed as dist\n\ndef share():\n    name = dist.get_backend()\n    {check}\n"
+    text, left = ported(project, code)
+    assert not left and ('"nccl", dist.get_default_backend_for_device(' in text) == is_widened
+
+
+HELPER = """
+    import torch
+
+    def has_gpu():
+        try:
+            torch.zeros(1).to("cuda"){}
+            return True
+        except Exception:
+            return False
+    """
+
+
+def test_a_helper_that_tries_cuda_is_reported_where_it_decides_the_device(project):
+    user = "from probe import has_gpu\n\ndef move(x, best):\n    return x.to(best if has_gpu() else 'cpu')\n"
+    project.check({"probe.py": HELPER.format("  # ACC702"), "example.py": user}, port=True)
+    assert [each.code for each in project.fix(port=True)] == ["ACC702"]
+    assert project.lint() == []
+
+
+def test_a_helper_that_tries_cuda_for_a_message_is_not(project):
+    user = "from probe import has_gpu\n\nif has_gpu():\n    print('CUDA works')\n"
+    project.check({"probe.py": HELPER.format(""), "example.py": user}, port=True)
+
+
+def test_a_device_that_is_picked_by_trying_is_reported(project):
+    code = """
+        import torch
+
+        def pick():
+            try:
+                return torch.ones(1).cuda().device  # ACC702
+            except (AssertionError, RuntimeError):
+                return torch.device("cpu")
+        """
+    project.check(code, port=True)
