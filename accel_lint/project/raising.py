@@ -11,6 +11,8 @@ from accel_lint.project.manifests.declaration import Declaration
 from accel_lint.project.manifests.versions import reaching, with_floor
 from accel_lint.project.view import Project
 
+_GENERIC_TORCH = (2, 7)
+
 
 class Raised(NamedTuple):
     edits: list[Edit]
@@ -25,8 +27,8 @@ def raise_torch(project: Project, path: str, to: Release) -> Raised:
     is_too_old = declared is not None and declared.release < to
     every = [each for scope in governing(project, path) for each in scope.declarations]
     bounded = {(each.name, each.path) for each in every if each.versions}
-    # Such a file would no longer install. Its companions stay too, as they go with its torch.
-    out_of_reach = {each.path for each in every if each.newest and each.newest < to}
+    # Such a file would no longer install. Its companions stay too, and it is not taken part of the way for a lesser fix.
+    out_of_reach = {each.path for each in every if each.newest and each.newest < max(to, _GENERIC_TORCH)}
     edits, stuck = set(), set()
     for each in every:
         versions = _raised(each, to)

@@ -164,6 +164,11 @@ def test_what_cannot_be_edited(project, layout):
     assert project.snapshot() == before
 
 
+def test_an_environment_that_cannot_follow_a_port_is_not_raised_part_of_the_way(project):
+    before = project.write(files_of(CONDA + "  - pytorch::pytorch=1.9\n")).snapshot()
+    assert (raised(project, to=(1, 12)), project.snapshot()) == (["environment.yml"], before)
+
+
 def test_a_lock_file_stays_behind(project):
     project.write(files_of(PIP + 'torch>=2.0\n--- poetry.lock\nname = "torch"\nversion = "2.4.1"\n'))
     assert raised(project) == raised(project) == ["poetry.lock"]
