@@ -8,6 +8,8 @@ _RELEASES = [(0, 4), *((1, minor) for minor in range(14)), *((2, minor) for mino
 _LAST_TORCHVISION = (0, 29, 1)
 _LAST_TORCHAUDIO = (2, 11)
 _LAST_FOR_PYTHON = {(3, 6): (1, 10), (3, 7): (1, 13), (3, 8): (2, 4), (3, 9): (2, 8)}
+GENERIC_TORCH = (2, 7)
+"""The first in which plain torch can name the accelerator or else the CPU."""
 LAST_ON_OWN_CHANNEL = (2, 5)
 """The last torch on conda's `pytorch` channel."""
 

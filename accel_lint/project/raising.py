@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 from accel_lint.core.finding import Edit
 from accel_lint.core.targets import Release
-from accel_lint.facts.torch_releases import release_for
+from accel_lint.facts.torch_releases import GENERIC_TORCH, release_for
 from accel_lint.project.declared import declared_torch_of, governing
 from accel_lint.project.manifests.declaration import Declaration
 from accel_lint.project.manifests.versions import reaching, with_floor
 from accel_lint.project.view import Project
-
-_GENERIC_TORCH = (2, 7)
 
 
 class Raised(NamedTuple):
@@ -27,8 +25,8 @@ def raise_torch(project: Project, path: str, to: Release) -> Raised:
     is_too_old = declared is not None and declared.release < to
     every = [each for scope in governing(project, path) for each in scope.declarations]
     bounded = {(each.name, each.path) for each in every if each.versions}
-    # Such a file would no longer install. Its companions stay too, and it is not taken part of the way for a lesser fix.
-    out_of_reach = {each.path for each in every if each.newest and each.newest < max(to, _GENERIC_TORCH)}
+    # Such a file would no longer install. It stays whole, and is not raised part of the way for a lesser fix.
+    out_of_reach = {each.path for each in every if each.newest and each.newest < max(to, GENERIC_TORCH)}
     edits, stuck = set(), set()
     for each in every:
         versions = _raised(each, to)

@@ -11,6 +11,7 @@ import libcst as cst
 from accel_lint.core.finding import Edit
 from accel_lint.core.lexing import PYTHON_DEFINITION_STARTS
 from accel_lint.facts.machines import ACCELERATORS
+from accel_lint.facts.torch_releases import GENERIC_TORCH
 from accel_lint.python.model import Model, Place, Tie
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import last_name
@@ -43,7 +44,6 @@ _WRITTEN_OUT = {
     "_device_module()": "torch.get_device_module(_the_type)",
 }
 _AT_INDEX = re.compile(r"_device_at\((.*)\)")
-_GENERIC_TORCH = (2, 7)
 _VARIABLE_RANK, _GAP_RANK = 5, 8
 
 
@@ -55,7 +55,7 @@ def expanded(model: Model, template: str, at: cst.CSTNode) -> str:
 
 
 def does_without_module(model: Model, at: cst.CSTNode) -> bool:
-    if model.usable_torch < _GENERIC_TORCH and model.settings.api != "torch":
+    if model.usable_torch < GENERIC_TORCH and model.settings.api != "torch":
         return model.settings.is_one_file
     if device_module.is_imported_anyway(model) and not model.is_in_own_layer(at):
         return False

@@ -10,6 +10,7 @@ import tomli
 
 from accel_lint.core.finding import Edit, Fix
 from accel_lint.core.targets import Release, release
+from accel_lint.facts.torch_releases import GENERIC_TORCH
 from accel_lint.python.model import Model
 from accel_lint.rule import NoFixError
 
@@ -18,7 +19,6 @@ from . import importer, shim
 MARK = "accel-lint adds the functions"
 _DOCSTRING = f'"""The device that we run on. {MARK} that its fixes call."""\n'
 _FUTURE = "from __future__ import annotations"
-_GENERIC_TORCH = (2, 7)
 _SUPERSEDED = {
     "built_for": ("accelerator_type", "accelerator_type"),
     "is_available": ("torch.accelerator.is_available", "is_available"),
@@ -55,7 +55,7 @@ def _definitions(torch: Release) -> dict[str, _Definition]:
 
 def plain_torch(model: Model) -> Release:
     """The torch to write for where the module can stand in. A port raises the declared one no further than it must."""
-    return min(model.usable_torch, max(model.min_torch, _GENERIC_TORCH))
+    return min(model.usable_torch, max(model.min_torch, GENERIC_TORCH))
 
 
 def can_grow(model: Model, path: str) -> bool:
@@ -65,7 +65,7 @@ def can_grow(model: Model, path: str) -> bool:
 
 
 def known(names: list[str]) -> set[str]:
-    return _definitions(_GENERIC_TORCH).keys() & names
+    return _definitions(GENERIC_TORCH).keys() & names
 
 
 @cache
@@ -124,7 +124,7 @@ def with_functions(model: Model, fix: Fix, path: str, functions: set[str]) -> Fi
         missing = {name: each for name, each in needed.items() if not module.bindings_in(module.tree.root, name)}
         fix = fix._replace(edits=(*fix.edits, *(edit._replace(path=path) for edit in _additions(module, missing))))
         is_for_new_torch = "check_available" in module.source.text and not module.mentions("_TORCH_VERSION")
-        floors.append(_GENERIC_TORCH if is_for_new_torch else None)
+        floors.append(GENERIC_TORCH if is_for_new_torch else None)
     return fix._replace(torch=max(filter(None, floors), default=None))
 
 

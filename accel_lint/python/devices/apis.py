@@ -1,12 +1,12 @@
 """Which device API a file's messages recommend and its fixes write."""
 
 from accel_lint.facts.tables import table
+from accel_lint.facts.torch_releases import GENERIC_TORCH
 from accel_lint.project.config import read_layer
 from accel_lint.project.settings import Layer
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 
-_GENERIC_TORCH = (2, 7)
 _built_in: dict[str, Layer] = {}
 
 
@@ -34,7 +34,7 @@ def api_name(module: Module) -> str:
         return settings.api
     if any(module.outline.masked[at] != "$" for at in module.outline.word_offsets("get_accelerator")):
         return "deepspeed"
-    return "shim" if module.usable_torch < _GENERIC_TORCH and not settings.is_one_file else "torch"
+    return "shim" if module.usable_torch < GENERIC_TORCH and not settings.is_one_file else "torch"
 
 
 def layer_of(module: Module) -> Layer:
