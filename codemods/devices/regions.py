@@ -121,6 +121,14 @@ def kinds_failing_in(model: Model, region: list[cst.CSTNode]) -> tuple[str, ...]
     return tuple(found)
 
 
+def kinds_not_recording(model: Model, check: cst.BaseExpression) -> tuple[str, ...]:
+    """MPS, if all that a check of a tensor leads to is `record_stream`, which it lacks and does not need."""
+    holder = model.tree.enclosing(check, cst.If)
+    calls = model.tree.descendants(holder.body, cst.Call) if holder and model.tree.contains(holder.test, check) else []
+    outermost = {last_name(each) for each in calls if not model.tree.enclosing(each, cst.Call)}
+    return ("mps",) if outermost == {"record_stream"} else ()
+
+
 def is_housekeeping(model: Model, root: cst.CSTNode) -> bool:
     """Whether code only waits, seeds or frees memory, so that running it elsewhere moves nothing."""
     if type(root) is cst.Else or model.tree.descendants(root, cst.Assign, cst.Return, cst.AugAssign, cst.Raise):

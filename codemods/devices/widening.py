@@ -40,6 +40,7 @@ from .regions import (
     has_to_follow,
     is_housekeeping,
     kinds_failing_in,
+    kinds_not_recording,
     library_chosen,
     loose_literals,
     only_probes,
@@ -289,7 +290,8 @@ class Widening:
         idle = kinds_without_runtime(model) if calls_runtime else ("cpu", "meta")
         value = model.compared_with_cuda(check)
         is_of_type = type(check) is cst.Attribute or (type(check) is cst.Comparison and last_name(value) == "type")
-        excluded = tuple(dict.fromkeys((*idle, *self._kept_from(check)))) if is_of_type else ()
+        lacking = kinds_not_recording(model, check)
+        excluded = tuple(dict.fromkeys((*idle, *lacking, *self._kept_from(check)))) if is_of_type else ()
         if value and runs_through_a_list_with_cuda(model, value):
             raise NoFixError(f"`{rewrite.code(value)}` comes from a list of devices, which would still name CUDA")
         if type(check) is cst.Attribute:

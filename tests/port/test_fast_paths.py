@@ -150,3 +150,18 @@ def test_a_widened_comparison_of_a_string_leaves_later_branches_their_devices(pr
         """
     project.write(code).fix(port=True)
     assert 'not in ("cpu", "xpu"):\n        size = pick(128)' in project.read()
+
+
+@pytest.mark.parametrize("start", ["mp.spawn(worker, nprocs=2)", "mp.Process(target=worker).start()"])
+def test_a_gate_stays_shut_before_a_worker_that_needs_cuda(project, start):
+    code = f"""
+        import torch
+        import torch.multiprocessing as mp
+        def worker(rank=0):
+            import flash_attn
+            flash_attn.flash_attn_func(rank)
+        def main():
+            assert torch.cuda.is_available()
+            {start}
+        """
+    assert_untouched(project, code)

@@ -250,3 +250,24 @@ def test_a_refusal_after_an_early_return_is_a_gate(project):
         """
     port(project, code)
     assert "torch.accelerator.device_count() > 0" in project.read("example.py")
+
+
+def test_a_test_that_is_opened_no_longer_asserts_cuda(project):
+    code = """
+        import unittest
+        import torch
+
+        class Moves(unittest.TestCase):
+            @unittest.skipUnless(torch.cuda.is_available(), "no GPU")
+            def test_move(self):
+                x = torch.ones(1).cuda()
+                self.assertTrue(x.is_cuda)
+                assert x.clone().is_cuda
+        """
+    port(project, {"test_moves.py": code})
+    assert "is_cuda" not in project.read("test_moves.py")
+
+
+def test_mps_is_kept_from_record_stream(project):
+    port(project, "def keep(x, stream):\n    if x.is_cuda:\n        x.record_stream(stream)\n")
+    assert 'if x.device.type not in ("cpu", "meta", "mps"):' in project.read()

@@ -118,12 +118,14 @@ def decides_a_generic_setting(module: Module, test: cst.BaseExpression) -> bool:
 
 
 def needless_value(module: Module, node: cst.BaseExpression) -> Check | None:
-    """A check that is no statement's test, but a filter, a flag or a setting."""
+    """A check that is no statement's test, but a filter, a flag, a setting, or what `assertTrue` is given."""
     if not is_device_check(module, node) or not condition(module, node).if_true.within(CUDA):
         return None
     holder = next(parent for _, parent in module.tree.lineage(node) if type(parent) is not cst.BooleanOperation)
     if type(holder) is cst.IfExp and holder.test is node and _differ_by_a_move(module, holder.body, holder.orelse):
         return Check(holder, True, Effect.SKIPS, node)
+    if (given := flow.passed_to(module, node)) and last_name(given[0]) == "assertTrue":
+        return None if _needs_cuda(module, node) else Check(node, True, Effect.REJECTS, node)
     if _is_flag_for_portable_work(module, node):
         return Check(node, True, Effect.SKIPS, node)
     passed = flow.passed_to(module, holder) if type(holder) is cst.Lambda else None

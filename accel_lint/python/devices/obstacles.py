@@ -1,7 +1,7 @@
 """What in a stretch of code, or in the functions that it runs, no other backend can do."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import libcst as cst
@@ -15,10 +15,10 @@ from accel_lint.python.guards.branches import is_probing
 from accel_lint.python.guards.conditions import local_reach
 from accel_lint.python.guards.context import declared_for
 from accel_lint.python.guards.reachability import Evidence, Fate
-from accel_lint.python.semantic import flow
-from accel_lint.python.semantic.definitions import classes, functions
+from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic.definitions import classes, definitions, functions
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import last_name
+from accel_lint.python.syntax.nodes import argument, last_name
 
 _ANSWERED_ELSEWHERE = ("get_device_name", "is_bf16_supported")
 _COMMON_PROPERTIES = ("name", "total_memory")
@@ -98,9 +98,18 @@ def _survey(module: Module, region: list[cst.CSTNode]) -> _Survey:
     used: list[tuple[str, int]] = []
     for call in (each for root in region for each in module.tree.descendants(root, cst.Call)):
         holder = call.func.value if type(call.func) is cst.Attribute and last_name(call) == "apply" else call.func
-        found = [*functions(module, call), *classes(module, holder)]
+        found = [*functions(module, call), *classes(module, holder), *_functions_handed_to(module, call)]
         used += ((other.source.path, other.span(node).start) for other, node in found if not is_optional(call))
     return _Survey(None, list(dict.fromkeys(used)))
+
+
+def _functions_handed_to(module: Module, call: cst.Call) -> Iterator[tuple[Module, cst.FunctionDef]]:
+    """As the worker in `mp.spawn(worker)` or `Process(target=worker)`."""
+    given = argument(call, 0, "fn", "target")
+    if given and type(given) is cst.Name and not scopes.is_local(module, given):
+        yield from (
+            (other, node) for other, (_, node, _) in definitions(module, given) if type(node) is cst.FunctionDef
+        )
 
 
 def _survey_of(project: Project, kind: type[Module], path: str, start: int) -> _Survey:
