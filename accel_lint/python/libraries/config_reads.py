@@ -16,7 +16,6 @@ from accel_lint.python.semantic.definitions import functions_run_by, lineage
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, last_name, string
-from accel_lint.python.usage.surroundings import is_published
 from accel_lint.scripts.structured import Setting, settings_of
 
 Keys = tuple[str, ...]
@@ -152,6 +151,8 @@ def _readers(module: Module, holder: cst.BaseExpression) -> Iterator[Use | None]
 
 def _readers_of_member(module: Module, member: cst.BaseExpression) -> Iterator[Use | None]:
     """For `self.config`, every attribute of that name. A framework's base class may read it too."""
+    from accel_lint.python.usage.surroundings import is_published  # few runs need it
+
     holder = scopes.class_of_self(module, member.value) if type(member) is cst.Attribute else None
     outer = {name for path, name in lineage(module, holder) if not path} if holder else None
     if (

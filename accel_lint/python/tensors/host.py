@@ -27,7 +27,7 @@ from accel_lint.python.syntax.nodes import (
 )
 from accel_lint.python.tensors.inference import given_to, machines_of, tensor_of
 from accel_lint.python.tensors.placement import HOST, is_device, prepares_data
-from accel_lint.python.usage.applications import application_of
+from accel_lint.python.usage.mentioned import application_of
 from accel_lint.python.usage.options import arguments_of
 
 Frame = frozenset[tuple[Hashable, bool]]

@@ -17,8 +17,8 @@ _NO_PROGRAMS = ("setup.py", "conf.py", "noxfile.py", "versioneer.py")
 _parts_of = lru_cache(maxsize=_MOST_FILES)(parts_of)  # a fix checks again, with most files unchanged
 
 
-def application_of(project: Project) -> Liveness | None:
-    """None for a library, whose users may run all of it. Ask through `project.memo`."""
+def survey(project: Project) -> Liveness | None:
+    """None for a library, whose users may run all of it."""
     paths = project.files(".py", ".ipynb")
     if len(paths) > _MOST_FILES or surroundings.is_published(project):
         return None

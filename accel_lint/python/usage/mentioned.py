@@ -2,18 +2,29 @@
 
 from collections.abc import Iterator
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import libcst as cst
 
+from accel_lint.project.view import Project
 from accel_lint.python.semantic import calls, scopes
 from accel_lint.python.semantic.calls import Use
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.usage.applications import application_of
-from accel_lint.python.usage.parts import Part
+
+if TYPE_CHECKING:
+    from accel_lint.python.usage.liveness import Liveness
+    from accel_lint.python.usage.parts import Part
 
 
-def _parts_around(module: Module, node: cst.CSTNode) -> list[Part]:
+def application_of(project: Project) -> "Liveness | None":
+    """None for a library. Ask through `project.memo`."""
+    from accel_lint.python.usage.applications import survey  # a plain run never needs it
+
+    return survey(project)
+
+
+def _parts_around(module: Module, node: cst.CSTNode) -> "list[Part]":
     """From the file's top level inwards. Empty if the file is not known to be an application's."""
     application = module.project.memo(application_of)
     if not application or not (file := application.files.get(module.source.path)):

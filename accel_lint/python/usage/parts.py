@@ -74,7 +74,7 @@ def parts_of(text: str) -> File:
     tree = parse_whole(text)
     file = File(is_readable=tree is not None)
     if tree is None:  # what it uses is unknown, so every word counts
-        file.top.strings.update(NAME_OR_PATH.findall(text))
+        file.top.strings.update(re.findall(r"\w+", text))
     loose = list(_split((tree or parse(text)).body, file, None))
     _scan(loose, file.top, file)
     file.has_main_test = any(_is_main_test(each) for each in loose)

@@ -6,8 +6,7 @@ from accel_lint.python.guards.branches import exits_before, tests_around
 from accel_lint.python.semantic import calls, scopes
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.usage.applications import application_of
-from accel_lint.python.usage.mentioned import is_exposed, is_named, is_unused, uses_of
+from accel_lint.python.usage.mentioned import application_of, is_exposed, is_named, is_unused, uses_of
 from accel_lint.python.usage.options import outcome_of
 
 _DEEPEST = 3
