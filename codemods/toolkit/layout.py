@@ -72,6 +72,6 @@ def fitted(model: Model, node: cst.CSTNode, code: str, binds_like: str = "") -> 
     parent = model.tree.parent(node)
     if getattr(node, "lpar", None) or isinstance(parent, _TAKES_ANY_EXPRESSION):
         return code
-    if binds_like and isinstance(parent, cst.BooleanOperation | cst.IfExp | cst.CompIf):
+    if binds_like and isinstance(parent, cst.BooleanOperation | cst.IfExp | cst.CompIf | cst.BaseSimpleComp):
         return code
     return f"({code})"

@@ -34,10 +34,10 @@ from accel_lint.rule import Example, Hazard, rule
 def cuda_device_check(node: cst.If | cst.Assert | cst.BaseExpression, model: Model) -> Iterator[Hazard]:
     """A test for a CUDA device that turns other accelerators away, or keeps them from portable work.
 
-    `.is_cuda` and `.type == "cuda"` often stand for "not on the CPU": in an assertion, a branch, a filter or a
-    flag. A list of accepted device types is reported for the targets that it leaves out. The check is left alone if
-    the function goes on to call an extension or a CUDA-only API, if its error names a CUDA library, if it refuses an
-    option such as `args.device`, or if it only chooses a fast path.
+    `.is_cuda` and `.type == "cuda"` often stand for "not on the CPU": in an assertion, `assertTrue`, a branch, a
+    filter or a flag. A list of accepted device types is reported for the targets that it leaves out. The check is left
+    alone if the function, or a user of one that only checks, goes on to call an extension or a CUDA-only API, if its
+    error names a CUDA library, if it refuses an option such as `args.device`, or if it only chooses a fast path.
     """
     if not isinstance(node, cst.If | cst.Assert):
         is_gate = model.settings.port and model.gate_at(model.tree.parent(node) or node)

@@ -53,7 +53,8 @@ def hardcoded_device(node: cst.BaseString, model: Model) -> Iterator[Hazard]:
     if not literal or literal.kind != "cuda" or model.is_last_fallback(literal):
         return
     places = model.places_reached(literal.whole)
-    if (places or _is_passed_with_index(model, literal)) and not _is_only_tested(model, literal):
+    is_device = places or _is_passed_with_index(model, literal) or _is_expected_of_data(model, literal)
+    if is_device and not _is_only_tested(model, literal):
         if literal.ordinal is None and model.is_only_for_lightning(node):
             return
         targets = model.hazard_targets(node)
@@ -75,6 +76,20 @@ def _is_passed_with_index(model: Model, literal: DeviceLiteral) -> bool:
         ("assert", "print", "starts", "replace", "split", "remove")
     )
     return literal.ordinal is not None and bool(passed) and not is_inspected
+
+
+def _is_expected_of_data(model: Model, literal: DeviceLiteral) -> bool:
+    """As in `assertEqual(x.device.type, "cuda")`, in a test that puts tensors on a device."""
+    passed, test = model.passed_to(literal.whole), model.function_of(literal.node)
+    if not passed or not test or last_name(passed[0]) not in ("assertEqual", "assertIn"):
+        return False
+    read = (each for given in passed[0].args[:2] for each in model.tree.descendants(given, cst.Attribute))
+    if not any(last_name(each) == "device" and model.is_data(each.value) for each in read):
+        return False
+    return any(
+        model.is_cuda_move(call) or any(model.place_of(each.value) is Place.TENSOR for each in call.args)
+        for call in model.tree.descendants(test.body, cst.Call)
+    )
 
 
 def _is_only_tested(model: Model, literal: DeviceLiteral) -> bool:

@@ -271,3 +271,30 @@ def test_a_test_that_is_opened_no_longer_asserts_cuda(project):
 def test_mps_is_kept_from_record_stream(project):
     port(project, "def keep(x, stream):\n    if x.is_cuda:\n        x.record_stream(stream)\n")
     assert 'if x.device.type not in ("cpu", "meta", "mps"):' in project.read()
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ('self.assertEqual(x.device.type, "cuda")', "self.assertEqual(x.device.type, accel.device().type)"),
+        ('self.assertIn("cuda", str(x.device))', "self.assertIn(accel.device().type, str(x.device))"),
+        ("self.assertIs(x.is_cuda, True)", 'self.assertIs(x.device.type not in ("cpu", "meta"), True)'),
+        ("assert all(p.is_cuda for p in x)", 'assert all(p.device.type not in ("cpu", "meta") for p in x)'),
+        ("self.assertTrue(all([p.is_cuda for p in x]))", 'all([p.device.type not in ("cpu", "meta") for p in x])'),
+    ],
+)
+def test_what_a_test_expects_of_a_device_follows_its_data(project, before, after):
+    port(project, f'import torch\n\ndef test_it(self):\n    x = torch.ones(1, device="cuda")\n    {before}\n')
+    assert after in project.read()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'self.assertEqual(parse(text).device.type, "cuda")',
+        "self.assertFalse(torch.ones(1).is_cuda)",
+        "self.assertTrue(x.is_cuda or x.is_meta)",
+    ],
+)
+def test_other_expectations_are_no_ties(project, body):
+    project.check(f"import torch\n\ndef test_it(self, x, text):\n    {body}\n", port=True)

@@ -4,8 +4,8 @@ import libcst as cst
 
 from accel_lint.facts.conventions import says
 from accel_lint.python.devices import ladders
-from accel_lint.python.devices.gates import names_cpu
 from accel_lint.python.devices.literals import is_cuda_move
+from accel_lint.python.devices.missed_work import names_cpu
 from accel_lint.python.devices.sites import Tie, is_placing, sites_in
 from accel_lint.python.guards.branches import exit_of, following, is_probing
 from accel_lint.python.semantic import flow

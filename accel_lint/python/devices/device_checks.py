@@ -118,13 +118,13 @@ def decides_a_generic_setting(module: Module, test: cst.BaseExpression) -> bool:
 
 
 def needless_value(module: Module, node: cst.BaseExpression) -> Check | None:
-    """A check that is no statement's test, but a filter, a flag, a setting, or what `assertTrue` is given."""
+    """A check that is no statement's test, but a filter, a flag, a setting, or what a unit test expects."""
     if not is_device_check(module, node) or not condition(module, node).if_true.within(CUDA):
         return None
     holder = next(parent for _, parent in module.tree.lineage(node) if type(parent) is not cst.BooleanOperation)
     if type(holder) is cst.IfExp and holder.test is node and _differ_by_a_move(module, holder.body, holder.orelse):
         return Check(holder, True, Effect.SKIPS, node)
-    if (given := flow.passed_to(module, node)) and last_name(given[0]) == "assertTrue":
+    if _is_expected(module, node):
         return None if _needs_cuda(module, node) else Check(node, True, Effect.REJECTS, node)
     if _is_flag_for_portable_work(module, node):
         return Check(node, True, Effect.SKIPS, node)
@@ -133,6 +133,17 @@ def needless_value(module: Module, node: cst.BaseExpression) -> Check | None:
         is_portable = all(site.tie in PORTABLE for site in _sites_around(module, node))
         return Check(node, True, Effect.FILTERS, node) if is_portable else None
     return Check(node, True, Effect.DISABLES, node) if decides_a_generic_setting(module, node) else None
+
+
+def _is_expected(module: Module, check: cst.BaseExpression) -> bool:
+    """Whether `assertTrue`, or `assertEqual` with `True`, fails without it."""
+    calls = (each for _, each in module.tree.lineage(check) if type(each) is cst.Call)
+    call = next((each for each in calls if last_name(each).startswith("assert")), None)
+    if not call or not (first := argument(call, 0)):
+        return False
+    is_true = last_name(call) in ("assertEqual", "assertIs") and is_constant(argument(call, 1), "True")
+    is_needed = (check, False) in atoms(first) and condition(module, first).if_true.within(CUDA)
+    return (is_true or last_name(call) == "assertTrue") and is_needed
 
 
 def _is_flag_for_portable_work(module: Module, check: cst.BaseExpression) -> bool:

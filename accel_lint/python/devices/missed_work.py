@@ -1,0 +1,200 @@
+"""Whether those who fail a test for CUDA miss work that they need, or only a fast path."""
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.facts.conventions import backend_words, says
+from accel_lint.facts.machines import ACCELERATORS, device_types
+from accel_lint.python.devices import ladders
+from accel_lint.python.devices.cuda_api import api_use
+from accel_lint.python.devices.kernels import is_extension
+from accel_lint.python.devices.literals import device_literal
+from accel_lint.python.devices.positions import Place, place_of
+from accel_lint.python.devices.selection import Code, other_branch, telling_atoms, with_branches
+from accel_lint.python.devices.sites import PORTABLE, Tie, is_done_for_others, is_placing, is_seeded_anyway, sites_in
+from accel_lint.python.guards.branches import (
+    Holder,
+)
+from accel_lint.python.guards.conditions import condition
+from accel_lint.python.guards.reachability import PROBE, Condition, on
+from accel_lint.python.guards.vendors import vendor_packages
+from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic.names import callee, imported_path, qualified
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import argument, atoms, dotted, is_constant, last_name, string
+
+_HALF = ("half", "bfloat16", "float16")
+_GENERIC_RUNTIME = ("torch.accelerator.", "torch.get_device_module()", "torch.amp.", "torch.autocast")
+_BUFFERS = ("torch.empty", "torch.zeros")
+_DEVICE_WORDS = frozenset({"gpu", "nvidia", "nccl", "rocm", "hip", *device_types()})
+_PUTS_DATA = (Place.TENSOR, Place.DEVICE, Place.LOAD)
+
+
+def denies_half_precision(module: Module, holder: Holder, other: Code) -> bool:
+    """As `supports_bfloat16()`, where it tells all who are not CUDA that they do not."""
+    function = scopes.function_of(module, holder)
+    if type(function) is not cst.FunctionDef or not says("half-precision", function.name.value):
+        return False
+    answers = [each.value for root in other for each in module.tree.descendants(root, cst.Return)]
+    return bool(answers) and all(is_constant(each, "False") for each in answers)
+
+
+def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> bool:
+    """Whether those in the other branch miss a move, a wait, a seed or half precision."""
+    if isinstance(holder, ladders.Branching):
+        first = ladders.first_of_chain(module, holder)
+        if ladders.is_detection_helper(module, first):
+            return False
+        if ladders.is_cuda_or_cpu(module, first):
+            return True
+        other = _for_the_rest(module, other)
+        if _is_dispatch(module, holder, other):
+            return False
+    if _is_beside_switch(module, holder.test):
+        return True
+    if _uses_any_device(module, other) or _loads_as_saved(module, region):
+        return False
+    sites = sites_in(module, region)
+    if any(is_placing(module, site) for site in sites) or names_cpu(module, other):
+        return True
+    # Where CUDA too may go without, and nothing is done instead, a buffer is a kernel's that the rest never call.
+    asks_for_more = [*atoms(holder.test)] != [*telling_atoms(module, holder.test)]
+    is_extra = asks_for_more and not any(_calls(module, other))
+    if not _asks_for_feature(module, holder.test) and _uses_any_device(module, region, with_buffers=not is_extra):
+        return True
+    if _named(module, region, "cpu", *_HALF) - _named(module, other, "cpu", *_HALF) or _sets_options(
+        module, region + other
+    ):
+        return True
+    uses = [use for site in sites if (use := api_use(module, site.node)) and site.tie is Tie.API]
+    missed = (use for use in uses if not is_done_for_others(module, holder, use.name))
+    roles = {use.entry.role for use in missed if not is_seeded_anyway(module, use)}
+    if all(site.tie in PORTABLE for site in sites) and "query" in roles:
+        return True
+    has_own_way = any(not says("remark", last_name(call)) for call in _calls(module, other))
+    return "amp" in roles or ("work" in roles and not has_own_way)
+
+
+def _loads_as_saved(module: Module, region: Code) -> bool:
+    """A `map_location` of None suits CUDA alone, which saved the file. Others do well to load it on the CPU."""
+    nones = (each for root in region for each in module.tree.descendants(root, cst.Name) if is_constant(each, "None"))
+    return any(place_of(module, use) is Place.LOAD for each in nones for use in flow.forward(module, each).uses)
+
+
+def _is_dispatch(module: Module, holder: ladders.Branching, rest: Code) -> bool:
+    """A test of a backend's name, with arms for others and one for the rest, or one that only respells that name."""
+    sides = [side for atom, _ in atoms(holder.test) for side in condition(module, atom)]
+    if any(side.is_probed for side in sides) or not any(side.is_named for side in sides):
+        return False
+    if with_branches(module, holder) and rest and not names_cpu(module, rest):
+        return True
+    assigned = {dotted(each.target) for each in module.tree.descendants(holder.body, cst.AssignTarget)}
+    return type(holder.test) is cst.Comparison and assigned == {dotted(holder.test.left)} and not holder.orelse
+
+
+def _is_beside_switch(module: Module, test: cst.BaseExpression) -> bool:
+    """As `torch.cuda.is_available() and not args.cuda`: the switch now stands for any accelerator."""
+    sides = [condition(module, atom) for atom, negated in atoms(test) if negated]
+    is_probed = any(condition(module, atom) == PROBE for atom, _ in atoms(test))
+    return is_probed and Condition(on(ACCELERATORS)) in sides
+
+
+def _for_the_rest(module: Module, other: Code) -> Code:
+    """Without the arms that are for one vendor."""
+    head = other[0] if other else None
+    if isinstance(head, ladders.Branching) and "other" not in condition(module, head.test).if_true.machines:
+        return _for_the_rest(module, other_branch(module, head, True))
+    return other
+
+
+def _calls(module: Module, code: Code) -> Iterator[cst.Call]:
+    return (call for root in code for call in module.tree.descendants(root, cst.Call))
+
+
+def _asks_for_feature(module: Module, test: cst.BaseExpression) -> bool:
+    """As for a stream, a CUDA graph or one of NVIDIA's libraries, and not for a device."""
+    sides = ((atom, condition(module, atom).when(not negated)) for atom, negated in telling_atoms(module, test))
+    said = [flow.public_names(module, atom) for atom, side in sides if not side.is_probed]
+    features = (word for names in said for name in names for word in backend_words(name))
+    return any(says("stream", *names[-1:]) for names in said) or any(word not in _DEVICE_WORDS for word in features)
+
+
+def _uses_any_device(module: Module, code: Code, with_buffers: bool = True) -> bool:
+    """Whether code puts data on a device that it does not spell out, or calls the generic runtime."""
+    for call in (each for each in _calls(module, code) if not _feeds_cuda_alone(module, each)):
+        is_idle = last_name(call) == "is_available" or is_constant(argument(call, None, "enabled"), "False")
+        if callee(module, call).startswith(_GENERIC_RUNTIME) and not is_idle:
+            return True
+        given = (each.value for each in call.args if place_of(module, each.value) in _PUTS_DATA)
+        spelt = (module.tree.descendants(each, cst.SimpleString, cst.FormattedString) for each in given)
+        is_passed_over = not with_buffers and callee(module, call).startswith(_BUFFERS)
+        if any(not strings for strings in spelt) and not _is_cast(module, call) and not is_passed_over:
+            return True
+    return False
+
+
+def _feeds_cuda_alone(module: Module, call: cst.Call) -> bool:
+    """As the index in `torch.cuda.get_device_name(index)`: it is of no use to others, however it is spelt."""
+    holders = (parent for _, parent in module.tree.lineage(call) if type(parent) is cst.Call)
+    return any((use := api_use(module, each.func)) and use.entry.role == "cuda-only" for each in (call, *holders))
+
+
+def _is_cast(module: Module, call: cst.Call) -> bool:
+    return (
+        last_name(call) == "to" and len(call.args) == 1 and says("dtype", flow.public_name(module, call.args[0].value))
+    )
+
+
+def names_cpu(module: Module, code: Code) -> bool:
+    strings = (each for root in code for each in module.tree.descendants(root, cst.SimpleString))
+    literals = filter(None, (device_literal(module, each) for each in strings))
+    tests = (cst.Comparison, cst.ComparisonTarget, cst.Element)
+    return any(each.kind == "cpu" and not isinstance(module.tree.parent(each.node), tests) for each in literals)
+
+
+def _named(module: Module, code: Code, *names: str) -> set[str]:
+    found = (each for root in code for each in module.tree.descendants(root, cst.Attribute) if last_name(each) in names)
+    return {last_name(each) for each in found if not _is_only_compared(module, each)}
+
+
+def _is_only_compared(module: Module, value: cst.BaseExpression) -> bool:
+    """As the dtypes in `x.dtype in (torch.float16, torch.bfloat16)`, which give nothing half precision."""
+    parent = module.tree.parent(value)
+    whole = module.tree.parent(parent) if type(parent) is cst.Element else value
+    uses = flow.forward(module, whole).uses if isinstance(whole, cst.BaseExpression) else []
+    return bool(uses) and all(
+        isinstance(module.tree.parent(each), cst.Comparison | cst.ComparisonTarget) for each in uses
+    )
+
+
+def _sets_options(module: Module, code: Code) -> bool:
+    """As `args.cuda = False`, or `{"pin_memory": True}`."""
+    found = [each for root in code for each in module.tree.descendants(root, cst.AssignTarget, cst.DictElement)]
+    targets = [each.target for each in found if type(each) is cst.AssignTarget and not _tells_of_loading(module, each)]
+    settings = (each for each in targets if not (qualified(module, each) or "").startswith("torch."))
+    names = [last_name(each) for each in settings if not scopes.is_local(module, each)]
+    names += (string(each.key) or "" for each in found if type(each) is cst.DictElement)
+    return says("device-option", *(name for name in names if not says("product-name", name))) or any(
+        _is_switch(module, each) for each in targets
+    )
+
+
+def _tells_of_loading(module: Module, target: cst.AssignTarget) -> bool:
+    """As `has_cuda_op = True` in a `try` that imports or builds CUDA's own code, or in its handler."""
+    for attempt in (parent for _, parent in module.tree.lineage(target) if type(parent) is cst.Try):
+        names = (imported_path(module, each) for each in module.tree.descendants(attempt.body, cst.ImportAlias))
+        if any(
+            is_extension(module, each) or each.partition(".")[0] in vendor_packages(module.settings) for each in names
+        ):
+            return True
+        if any(site.tie is Tie.KERNEL for site in sites_in(module, [attempt.body])):
+            return True
+    return False
+
+
+def _is_switch(module: Module, target: cst.BaseExpression) -> bool:
+    """A local variable whose tests decide on moves, whatever it is called."""
+    reads = scopes.reads(module, target) if type(target) is cst.Name and scopes.is_local(module, target) else []
+    tests = (holder for read in reads if isinstance(holder := module.tree.parent(read), cst.If | cst.IfExp))
+    return any(is_placing(module, site) for each in tests for site in sites_in(module, [each.body]))
