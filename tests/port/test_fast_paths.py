@@ -118,8 +118,10 @@ def test_a_decorator_that_skips_is_a_gate_if_its_tests_are_portable(project, wor
         "        torch.get_device_module().current_stream().wait_stream(side_stream)",
         "def reserve(self, cuda_graph_sizes):\n    if cuda_graph_sizes is not None:\n"
         "        self.buffer = torch.ones(4, device=self.device)",
+        "def experts(self, x):\n    if not self.is_grouped or not x.is_cuda:\n        return self.one_by_one(x)\n"
+        "    return self.grouped(x, self.weight.to(x.device, torch.bfloat16))",
     ],
-    ids=["buffer", "stream", "graph"],
+    ids=["buffer", "stream", "graph", "own-way"],
 )
 def test_an_extra_that_cuda_too_may_go_without_is_no_gate(project, code):
     project.check({"lib/__init__.py": "", "lib/extra.py": f"import torch\n{code}\n"}, port=True)

@@ -58,22 +58,29 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
     sites = sites_in(module, region)
     if any(is_placing(module, site) for site in sites) or names_cpu(module, other):
         return True
-    # Where CUDA too may go without, and nothing is done instead, a buffer is a kernel's that the rest never call.
-    asks_for_more = [*atoms(holder.test)] != [*telling_atoms(module, holder.test)]
-    is_extra = asks_for_more and not any(_calls(module, other))
-    if not _asks_for_feature(module, holder.test) and _uses_any_device(module, region, with_buffers=not is_extra):
-        return True
-    if _named(module, region, "cpu", *_HALF) - _named(module, other, "cpu", *_HALF) or _sets_options(
-        module, region + other
-    ):
+    has_own_way = any(not says("remark", last_name(call)) for call in _calls(module, other))
+    if _misses_conversion(module, holder.test, region, other, has_own_way) or _sets_options(module, region + other):
         return True
     uses = [use for site in sites if (use := api_use(module, site.node)) and site.tie is Tie.API]
     missed = (use for use in uses if not is_done_for_others(module, holder, use.name))
     roles = {use.entry.role for use in missed if not is_seeded_anyway(module, use)}
     if all(site.tie in PORTABLE for site in sites) and "query" in roles:
         return True
-    has_own_way = any(not says("remark", last_name(call)) for call in _calls(module, other))
     return "amp" in roles or ("work" in roles and not has_own_way)
+
+
+def _misses_conversion(module: Module, test: cst.BaseExpression, region: Code, other: Code, has_own_way: bool) -> bool:
+    """Whether the rest need the moves and half precision of code that does not name CUDA."""
+    if _named(module, region, "cpu") - _named(module, other, "cpu"):
+        return True
+    # If a test asks for more, data on CUDA may go the other way too. So that way serves data on any device.
+    asks_for_more = [*atoms(test)] != [*telling_atoms(module, test)]
+    if asks_for_more and has_own_way and not any(side.is_probed for side in condition(module, test)):
+        return False
+    with_buffers = has_own_way or not asks_for_more  # otherwise they are for a kernel that the rest never call
+    if not _asks_for_feature(module, test) and _uses_any_device(module, region, with_buffers):
+        return True
+    return bool(_named(module, region, *_HALF) - _named(module, other, *_HALF))
 
 
 def _loads_as_saved(module: Module, region: Code) -> bool:
