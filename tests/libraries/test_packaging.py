@@ -23,6 +23,7 @@ SERVICE = "services:\n  app:\n    build: .\n"
         ("requirements.txt", f"torch @ {INDEX}/torch-2.6.0-linux.whl\n", True),
         ("requirements-cuda.txt", f"--index-url {INDEX}\ntorch\n", False),
         ("environment.yml", "dependencies:\n- pytorch\n- pytorch-cuda=12.1\n", True),
+        ("environment_win64.yaml", "dependencies:\n- pytorch\n- pytorch-cuda=12.1\n", False),
         ("environment.yml", "dependencies:\n- cupy\n- cudatoolkit\n", False),
     ],
 )
