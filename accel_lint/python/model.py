@@ -43,7 +43,7 @@ from accel_lint.python.devices import (
 )
 from accel_lint.python.devices.accelerator_api import AcceleratorUse
 from accel_lint.python.devices.apis import built_in, call_spelling
-from accel_lint.python.devices.cuda_api import ApiUse, entry_for
+from accel_lint.python.devices.cuda_api import ApiUse, accelerators_with, entry_for
 from accel_lint.python.devices.device_checks import CHECK_TRIGGERS, Check, Effect
 from accel_lint.python.devices.entries import ENTRY_TRIGGERS
 from accel_lint.python.devices.gate_search import GATE_TRIGGERS
@@ -208,6 +208,7 @@ class Model(Module):
     once_for_function = staticmethod(causes.once_for_function)
     api_use = cuda_api.api_use
     exposes_raw_handle = cuda_api.exposes_raw_handle
+    generic_member = cuda_api.generic_member
     has_portable_form = cuda_api.has_portable_form
     compared_with_cuda = device_checks.compared_with_cuda
     decides_a_generic_setting = device_checks.decides_a_generic_setting

@@ -12,6 +12,7 @@ from accel_lint.python.model import (
     Holder,
     Model,
     Tie,
+    accelerators_with,
     kinds_picked,
 )
 from accel_lint.python.syntax.memo import memoized
@@ -142,7 +143,7 @@ def kinds_with_branches(model: Model, chains: list[Branching]) -> list[str]:
 @memoized()
 def kinds_without_streams(model: Model) -> list[str]:
     """MPS, if widening would lead it to streams, which it lacks before torch 2.15. It then stays on the CPU."""
-    if "mps" not in model.settings.target or model.min_torch >= (2, 15):
+    if "mps" not in model.settings.target or "mps" in accelerators_with("Stream", model.min_torch):
         return []
     nodes: list[cst.BaseExpression] = model.tree.nodes_near(model.offsets_of("tream"), (cst.Attribute, cst.Name))
     streams = (use for each in nodes if (use := model.api_use(each)) and use.name in _STREAM_CALLS)

@@ -11,6 +11,7 @@ from accel_lint.facts.tables import table
 from accel_lint.python.model import (
     IMPORT_ERRORS,
     PORTABLE,
+    ApiUse,
     Holder,
     ImportStatement,
     Model,
@@ -114,7 +115,10 @@ def kinds_failing_in(model: Model, region: list[cst.CSTNode]) -> tuple[str, ...]
     """The accelerators that ran by going round some code, and lack a call in it. Where data is placed, all follow."""
     sites = model.sites_in(region)
     uses = (use for site in sites if (use := model.api_use(site.node)))
-    found = sorted({kind for use in uses for kind in kinds_lacking(model, use)})
+    # An earlier pass may have respelt a call, and left its test to this one.
+    members = (each for root in region for each in model.tree.descendants(root, cst.Attribute))
+    generic = (ApiUse(each, "cuda", name, None) for each in members if (name := model.generic_member(each)))
+    found = sorted({kind for use in (*uses, *generic) for kind in kinds_lacking(model, use)})
     given = (each.value for root in region for each in model.tree.descendants(root, cst.Arg))
     if not found or any(map(model.is_placing, sites)) or any(model.place_of(each) is Place.TENSOR for each in given):
         return ()

@@ -5,7 +5,7 @@ import libcst as cst
 from accel_lint.core.targets import release
 from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.facts.tables import table
-from accel_lint.python.model import ApiUse, Model, call_spelling, entry_for
+from accel_lint.python.model import ApiUse, Model, accelerators_with, call_spelling, entry_for
 from accel_lint.python.syntax.nodes import (
     argument,
     called,
@@ -45,7 +45,7 @@ def kinds_lacking(model: Model, use: ApiUse) -> list[str]:
         is_of_vendor = _is_late(model, use) and ".module()." in spelling
     else:
         is_of_vendor = entry.portable.startswith("torch.get_device_module")
-    kinds = (each for each in model.settings.target if each not in ("rocm", "cpu", *entry.on))
+    kinds = set(model.settings.target) - accelerators_with(use.name, model.min_torch) - {"rocm", "cpu"}
     return sorted(kinds) if is_of_vendor and entry.raises else []
 
 

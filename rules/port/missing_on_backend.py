@@ -1,15 +1,11 @@
-import re
 from collections.abc import Iterator
 
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
 from accel_lint.facts.tables import table
-from accel_lint.python.model import Model, entry_for
+from accel_lint.python.model import Model, accelerators_with, entry_for
 from accel_lint.rule import Example, Hazard, rule
-
-_OF_ANY_MODULE = re.compile(r"(?:torch\.get_device_module|(?:[\w.]*\.)?accel\.module)\(\)\.(\w+)")
-_MPS_STREAMS = (2, 15)
 
 
 @rule(
@@ -33,14 +29,14 @@ def missing_on_backend(node: cst.Attribute, model: Model) -> Iterator[Hazard]:
     The portable spelling is not yet a portable program: MPS has no streams before torch 2.15, and the CPU's events
     cannot time anything.
     """
-    match = _OF_ANY_MODULE.fullmatch(model.qualified_name(node) or "")
-    if not match or not (entry := entry_for(match[1])).on or not _is_of_the_machine(model, node.value):
+    name = model.generic_member(node)
+    if not name or not (entry := entry_for(name)).on or not _is_of_the_machine(model, node.value):
         return
-    name, call = match[1], model.call_of(node)
-    lacking = NOT_CUDA.difference(entry.on, ["cpu"])
-    if "stream" in name.lower() and model.min_torch < _MPS_STREAMS:
-        lacking |= {"mps"}
-    has_cuda_fallback = "accel." in match[0] or bool(type(node.value) is cst.Call and node.value.args)
+    call = model.call_of(node)
+    lacking = NOT_CUDA - accelerators_with(name, model.min_torch) - {"cpu"}
+    has_cuda_fallback = "accel." in (model.qualified_name(node) or "") or bool(
+        type(node.value) is cst.Call and node.value.args
+    )
     is_on_cpu = (
         not entry.raises
         if has_cuda_fallback

@@ -167,3 +167,20 @@ def test_a_gate_stays_shut_before_a_worker_that_needs_cuda(project, start):
             {start}
         """
     assert_untouched(project, code)
+
+
+@pytest.mark.parametrize("test", ['device.type == "cuda"', "torch.cuda.is_available()"])
+def test_mps_goes_on_without_a_stream_that_is_optional(project, test):
+    code = f"""
+        import torch
+        class Copier:
+            def __init__(self, device):
+                self.stream = torch.cuda.Stream(device) if {test} else None
+            def push(self, x):
+                if self.stream is None:
+                    return x.clone()
+                with torch.cuda.stream(self.stream):
+                    return x.clone()
+        """
+    assert project.write(code).fix(port=True) == []
+    assert '"mps") else None' in project.read()

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from accel_lint.core.targets import Release
 from accel_lint.facts.machines import device_types
 from accel_lint.facts.tables import table
 from accel_lint.python.semantic import flow, scopes
-from accel_lint.python.semantic.names import device_member
+from accel_lint.python.semantic.names import device_member, qualified
 from accel_lint.python.semantic.scopes import is_annotation
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
@@ -46,6 +47,8 @@ _TYPE_CHECKS = {
     "Mock",
     "MagicMock",
 }
+_OF_ANY_MODULE = re.compile(r"(?:torch\.get_device_module|(?:[\w.]*\.)?accel\.module)\(\)\.(\w+)")
+_MPS_STREAMS = (2, 15)
 _RAW_HANDLES = {"cuda_stream", "cuda_event", "_as_parameter_"}
 
 
@@ -68,6 +71,12 @@ class Entry:
 @cache
 def entry_for(name: str) -> Entry:
     return Entry(**table("cuda_api").get(name, {}))
+
+
+def accelerators_with(name: str, torch: Release) -> frozenset[str]:
+    """The other vendors whose module has a name in that release."""
+    is_too_early = "stream" in name.lower() and torch < _MPS_STREAMS
+    return frozenset(entry_for(name).on) - ({"mps"} if is_too_early else set())
 
 
 class ApiUse(NamedTuple):
@@ -95,10 +104,10 @@ def api_use(module: Module, node: cst.BaseExpression) -> ApiUse | None:
 
 
 @memoized()
-def _api_use(module: Module, node: cst.BaseExpression, qualified: str) -> ApiUse | None:
-    if match := _BINDING.fullmatch(qualified):
+def _api_use(module: Module, node: cst.BaseExpression, spelt: str) -> ApiUse | None:
+    if match := _BINDING.fullmatch(spelt):
         return _use_of_binding(module, node, match)
-    match = _MEMBER.fullmatch(qualified)
+    match = _MEMBER.fullmatch(spelt)
     if not match or match[1] not in device_types() or match[3].rpartition(".")[2] in _SUBMODULES:
         return None
     head, _, rest = match[3].partition(".")
@@ -112,6 +121,12 @@ def _api_use(module: Module, node: cst.BaseExpression, qualified: str) -> ApiUse
     if not call and _is_only_named(module, node, entry_for(name)):
         return None
     return ApiUse(node, match[1], name, call)
+
+
+def generic_member(module: Module, node: cst.Attribute) -> str | None:
+    """The name that is read from whichever vendor's module is there, as from `torch.get_device_module()`."""
+    match = _OF_ANY_MODULE.fullmatch(qualified(module, node) or "")
+    return match[1] if match else None
 
 
 def _is_first_read(module: Module, node: cst.BaseExpression) -> bool:
