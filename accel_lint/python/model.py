@@ -282,6 +282,7 @@ class Model(Module):
     flags_of_gates = gate_search.flags_of_gates
     is_reported_otherwise = gates.is_reported_otherwise
     gate_at = gates.gate_at
+    refused_by_cases = gates.refused_by_cases
     obstacle_beyond = gates.obstacle_beyond
     checker_handed_on = checkers.checker_handed_on
     named_mark_keeps_out = gates.named_mark_keeps_out

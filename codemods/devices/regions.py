@@ -25,6 +25,7 @@ from accel_lint.rule import NoFixError
 
 from ..runtime.runtime_calls import kinds_lacking
 
+_OF_LISTS = (cst.Element, cst.List, cst.Tuple, cst.Set, cst.BaseComp)
 _TAKE_A_NAME = ("startswith", "hasattr", "getattr", "get", "replace", "split", "find")
 
 
@@ -35,9 +36,12 @@ def loose_literals(model: Model, region: list[cst.CSTNode]) -> Iterator[Site]:
         if not literal or literal.kind != "cuda":
             continue
         parent, passed = model.tree.parent(literal.whole), model.passed_to(literal.whole)
-        while parent and isinstance(parent, cst.Element | cst.List | cst.Tuple | cst.Set | cst.BaseComp):
+        is_listed = isinstance(parent, _OF_LISTS)
+        while parent and is_listed and isinstance(parent, (*_OF_LISTS, cst.BooleanOperation, cst.BinaryOperation)):
             parent = model.tree.parent(parent)
-        is_kept = isinstance(parent, cst.Assign | cst.AnnAssign | cst.Return | cst.IfExp)
+        is_kept = isinstance(parent, cst.Assign | cst.AnnAssign | cst.AugAssign | cst.Return | cst.IfExp)
+        if is_listed and type(parent) is cst.Arg and literal.ordinal is not None:  # a plain name may be a choice
+            passed = model.passed_to(parent.value)
         if is_kept or (passed and last_name(passed[0]) not in _TAKE_A_NAME):
             yield Site(Tie.LITERAL, literal.node)
 

@@ -10,7 +10,7 @@ from accel_lint.rule import Example, Hazard, rule
 @rule(
     "ACC701",
     "cuda-gate",
-    nodes=[cst.If, cst.Assert, cst.Call, cst.Decorator],
+    nodes=[cst.If, cst.Assert, cst.Call, cst.Decorator, cst.Match],
     triggers=GATE_TRIGGERS,
     extra_triggers=Model.flags_of_gates,
     unless=Model.is_backend_file,
@@ -33,7 +33,7 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def cuda_gate(node: cst.If | cst.Assert | cst.Call | cst.Decorator, model: Model) -> Iterator[Hazard]:
+def cuda_gate(node: cst.If | cst.Assert | cst.Call | cst.Decorator | cst.Match, model: Model) -> Iterator[Hazard]:
     """An assertion, raise, exit or skip mark that turns a target away.
 
     The fix opens it once all behind it is portable, in this file and in the functions that it runs. It goes on
@@ -44,6 +44,11 @@ def cuda_gate(node: cst.If | cst.Assert | cst.Call | cst.Decorator, model: Model
         if keeps_out := model.named_mark_keeps_out(node):
             message = "This mark keeps other accelerators from a portable test; use one that asks for any accelerator"
             yield Hazard(node.decorator, message, _reached(model, node, keeps_out) - CPU)
+        return
+    if type(node) is cst.Match:
+        if (keeps_out := model.refused_by_cases(node)) and not model.repeated_in_cases(node):
+            message = "This refuses the backends that have no case; add one that serves any accelerator"
+            yield Hazard(node.subject, message, _reached(model, node, keeps_out) - CPU)
         return
     gate = model.gate_at(node)
     if not gate or not gate.refuses or (isinstance(node, cst.If | cst.Assert) and model.is_reported_otherwise(node)):

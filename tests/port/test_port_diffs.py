@@ -298,3 +298,28 @@ def test_what_a_test_expects_of_a_device_follows_its_data(project, before, after
 )
 def test_other_expectations_are_no_ties(project, body):
     project.check(f"import torch\n\ndef test_it(self, x, text):\n    {body}\n", port=True)
+
+
+@pytest.mark.parametrize(
+    "listing",
+    [
+        'devices = [f"cuda:{i}" for i in range(n)] or ["cpu"]',
+        'devices = ["cpu"] + [f"cuda:{i}" for i in range(n)]',
+        'devices += [f"cuda:{i}" for i in range(n)]',
+        'devices = tuple("cuda:{}".format(i) for i in range(n))',
+        'for i in range(n):\n        devices.append(("cuda:" + str(i), i))',
+    ],
+)
+def test_a_list_of_devices_follows_their_count(project, listing):
+    port(
+        project,
+        f"import torch\n\ndef f(devices):\n    n = torch.cuda.device_count()\n    {listing}\n    return devices\n",
+    )
+    assert "cuda" not in project.read()
+
+
+def test_a_check_of_any_tensor_is_widened(project):
+    port(
+        project, "import torch\n\ndef wait(xs):\n    if any(x.is_cuda for x in xs):\n        torch.cuda.synchronize()\n"
+    )
+    assert 'if any(x.device.type not in ("cpu", "meta") for x in xs):' in project.read()

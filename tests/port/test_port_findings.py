@@ -368,3 +368,19 @@ def test_a_flag_before_a_raise_is_a_gate(project):
             """,
     }
     project.check(files, port=True)
+
+
+@pytest.mark.parametrize(("rest", "mark"), [("raise ValueError(device)", "  # ACC701"), ("pass", "")])
+def test_a_match_that_refuses_other_device_types_is_a_gate(project, rest, mark):
+    code = f"""
+        def size(device):
+            match device.type:{mark}
+                case "cuda" | "xpu":
+                    return 64
+                case "cpu":
+                    return 1
+                case _:
+                    {rest}
+        """
+    project.check(code, port=True)
+    assert [each.targets for each in project.lint(port=True)] == [("npu", "hpu", "mps")] * bool(mark)

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import libcst as cst
 
 from accel_lint.core.targets import EVERY_TARGET
-from accel_lint.facts.machines import ACCELERATORS, CPU, CUDA, MACHINES
+from accel_lint.facts.machines import ACCELERATORS, CPU, CUDA, MACHINES, device_types
 from accel_lint.project.packages import is_test_path
 from accel_lint.python.devices import ladders
 from accel_lint.python.devices.checkers import Region, behind_checker, behind_predicate, decorator_around
 from accel_lint.python.devices.device_checks import needless_check
+from accel_lint.python.devices.literals import literal_in
 from accel_lint.python.devices.missed_work import denies_half_precision, goes_without
 from accel_lint.python.devices.obstacles import obstacle_in
 from accel_lint.python.devices.selection import Code, other_branch, selection, telling_atoms, with_branches
@@ -117,6 +118,18 @@ def gate_at(module: Module, holder: cst.CSTNode) -> Gate | None:
                 keeps_out -= with_branches(module, holder) | CPU
                 return None if is_fast_path else Gate(holder, holder.test, truth, keeps_out, False, region, obstacle)
     return None
+
+
+def refused_by_cases(module: Module, statement: cst.Match) -> frozenset[str]:
+    """The machines that a `match` on a device's type has no case for, if it has one for CUDA and refuses the rest."""
+    *cases, last = statement.cases
+    is_for_the_rest = type(last.pattern) is cst.MatchAs and not last.pattern.pattern and not last.guard
+    if not is_for_the_rest or exit_of(module, last.body) != "refuses":
+        return frozenset()
+    values = (each.value for case in cases for each in module.tree.descendants(case.pattern, cst.MatchValue))
+    kinds = {literal.kind for each in values if (literal := literal_in(module, each))}
+    served = frozenset().union(*(device_types().get(each, CPU) for each in kinds))
+    return MACHINES - served if "cuda" in kinds else frozenset()
 
 
 def is_reported_otherwise(module: Module, holder: cst.CSTNode) -> bool:

@@ -10,7 +10,6 @@ from accel_lint.python.syntax.walk import edges
 STRINGS = (cst.SimpleString, cst.FormattedString)
 SEQUENCES = (cst.List, cst.Tuple, cst.Set)
 COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
-_OF_ITEMS = (cst.ListComp, cst.GeneratorExp)
 
 
 def dotted(node: cst.CSTNode | None) -> str | None:
@@ -81,14 +80,14 @@ def operands(node: cst.BaseExpression, operator: type[cst.BaseBooleanOp] = cst.A
 
 
 def atoms(node: cst.BaseExpression, negated: bool = False) -> Iterator[tuple[cst.BaseExpression, bool]]:
-    """The tests that `and`, `or`, `not` and `all` combine, and whether each stands negated."""
+    """The tests that `and`, `or`, `not`, `all` and `any` combine, and whether each stands negated."""
     if type(node) is cst.BooleanOperation:
         yield from atoms(node.left, negated)
         yield from atoms(node.right, negated)
     elif type(node) is cst.UnaryOperation and is_not(node):
         yield from atoms(node.expression, not negated)
-    elif type(node) is cst.Call and dotted(node.func) == "all" and isinstance(items := argument(node, 0), _OF_ITEMS):
-        yield from atoms(items.elt, negated)
+    elif type(node) is cst.Call and isinstance(items := argument(node, 0), cst.ListComp | cst.GeneratorExp):
+        yield from atoms(items.elt, negated) if dotted(node.func) in ("all", "any") else [(node, negated)]
     else:
         yield node, negated
 
