@@ -38,6 +38,7 @@ from accel_lint.python.devices import (
     positions,
     prerequisites,
     sites,
+    spellings,
     vendor_imports,
     verdict,
 )
@@ -259,6 +260,7 @@ class Model(Module):
     is_standalone = sites.is_standalone
     moves_data = sites.moves_data
     sites_in = sites.sites_in
+    spelling_of = spellings.spelling_of
     first_unguarded_use = vendor_imports.first_unguarded_use
     imports_of_package = vendor_imports.imports_of_package
     is_evaluated_on_load = vendor_imports.is_evaluated_on_load

@@ -20,7 +20,11 @@ _DOUBLE = ("float64", "double", "complex128", "cdouble")
 
 def through_device(model: Model, node: cst.BaseExpression) -> cst.BaseExpression | None:
     parent = model.tree.parent(node)
-    return parent if type(parent) is cst.Attribute and parent.attr.value == "type" else model.through_torch_device(node)
+    if type(parent) is cst.Attribute and parent.attr.value == "type":
+        return parent
+    if type(parent) is cst.Subscript and parent.value is node and type(parent.slice[0].slice) is cst.Slice:
+        return parent  # as in `device[:4] == "cuda"`
+    return model.spelling_of(node) or model.through_torch_device(node)
 
 
 @memoized(())
@@ -104,6 +108,8 @@ def _is_missed(model: Model, holder: Holder, truth: bool) -> bool:
         return False
     uses = ((site, model.api_use(site.node)) for site in sites if site.tie in PORTABLE)
     if any(use is None or use.entry.role == "amp" or use.name in ("synchronize", "set_device") for _, use in uses):
+        return True
+    if model.moves_data(region) and (gate := model.gate_at(holder)) and not gate.obstacle:
         return True
     named = (each for root in region for each in model.tree.descendants(root, cst.Attribute))
     return any(each.attr.value in _HALF for each in named) and all(site.tie in PORTABLE for site in sites)

@@ -83,3 +83,36 @@ def test_a_listed_cuda_is_still_skipped_without_cuda(head):
     skip = 'if device == "cuda" and not torch.cuda.is_available():\n            pytest.skip()'
     source = f"import pytest\nimport torch\n{head}\n        {skip}\n        torch.ones(1, device=device).sum()\n"
     assert skip in fixed(source, port=True)[0]
+
+
+MOVED_IF = """
+    import torch
+    def place(x, device):
+        if {test}:
+            return x.to(device)
+        return x
+    def main(net):
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        return net.to(device)(place(torch.ones(1), device))
+    """
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        'device == "cuda"',
+        '"cuda" in str(device)',
+        'device.lower() == "cuda"',
+        'device.split(":")[0] == "cuda"',
+        'f"{device}".startswith("cuda")',
+    ],
+)
+def test_a_move_behind_a_test_of_the_name_follows_the_device(project, test):
+    assert project.write(MOVED_IF.format(test=test)).fix() == []
+    assert test not in project.read()
+
+
+def test_a_device_stays_if_a_move_goes_by_its_first_letters(project):
+    before = project.write(MOVED_IF.format(test='device[:4] == "cuda"')).read()
+    assert [each.code for each in project.fix()] == ["ACC106"]
+    assert project.read() == before

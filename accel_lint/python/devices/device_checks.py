@@ -13,6 +13,7 @@ from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.kernels import leads_to_cuda_only_triton
 from accel_lint.python.devices.literals import holds_device, literal_in
 from accel_lint.python.devices.sites import PORTABLE, Site, Tie, is_done_for_others, is_seeded_anyway, sites_in
+from accel_lint.python.devices.spellings import device_spelt
 from accel_lint.python.guards.branches import exit_of, region_of
 from accel_lint.python.guards.conditions import condition, local_reach
 from accel_lint.python.semantic import flow, scopes
@@ -82,8 +83,8 @@ def compared_with_cuda(module: Module, node: cst.CSTNode) -> cst.BaseExpression 
 
 
 def _is_a_device(module: Module, value: cst.BaseExpression | None) -> bool:
-    if type(value) is cst.Call and last_name(value) == "str":
-        value = argument(value, 0)
+    while device := device_spelt(value):
+        value = device
     if type(value) is cst.Attribute and says("vendor", flow.public_name(module, value.value)):
         return False
     return (type(value) is cst.Attribute and value.attr.value == "type") or holds_device(module, value)
