@@ -94,6 +94,7 @@ from accel_lint.python.syntax.module import Module
 from accel_lint.python.tensors import fallback, float8, float64, inference, lookups, operators, transfers, type_strings
 from accel_lint.python.tensors.fallback import FALLBACK_SWITCHES
 from accel_lint.python.tensors.float64 import WIDE_TRIGGERS
+from accel_lint.python.tensors.placement import machines_seen_to
 from accel_lint.python.usage import unused
 
 P = ParamSpec("P")
@@ -331,6 +332,10 @@ class Model(Module):
     operator_words = operators.operator_words
     destination_of = transfers.destination_of
     unfinished_copy = transfers.unfinished_copy
+    background_flag = transfers.background_flag
+    loses_source = transfers.loses_source
+    may_lose_source = transfers.may_lose_source
+    machines_seen_to = machines_seen_to
     tensor_named_by = type_strings.tensor_named_by
     is_never_run = unused.is_never_run
     type_round_trip = type_strings.type_round_trip

@@ -26,6 +26,7 @@ from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import argument, is_constant, last_name
 from accel_lint.rule import Hazard, NoFixError, codemod
 
+from ..toolkit import copies
 from ..toolkit.rewrite import Rewrite
 from . import closed_sets, decisions, followers, picks
 from .gates import open_gate
@@ -70,6 +71,7 @@ def _placement_fix(model: Model, others: tuple[str, ...]) -> Fix | NoFixError:
             for device in decisions.devices_picked(each):
                 followers.check_libraries(each, device)
                 followers.follow_tests(widening, each, device)
+                copies.follow_device(widening.rewrite, followers.uses_of(each, device))
         widening.rewrite.unsafe()
         return widening.rewrite.finish(_MOVES_PROGRAM)
     except NoFixError as refusal:
@@ -142,6 +144,7 @@ def _fix_site(model: Model, site: Site, message: str, alone: Callable[[Rewrite],
     (alone or (lambda _: rewrite_site(rewrite, site)))(rewrite)
     if not rewrite.is_safe and (literal := model.device_literal(site.node)):
         followers.follow_tests(Widening(rewrite), model, literal.whole)
+        copies.follow_device(rewrite, followers.uses_of(model, literal.whole))
     return _with_switch_widened(model, site, message) or rewrite.finish(message)
 
 

@@ -17,6 +17,7 @@ from accel_lint.python.syntax.nodes import (
 )
 from accel_lint.rule import NoFixError
 
+from ..toolkit import copies
 from ..toolkit.device_expression import device_argument, device_object
 from ..toolkit.device_literals import is_given_no_index, rewrite_literal
 from ..toolkit.rewrite import Rewrite
@@ -132,6 +133,7 @@ def rewrite_move(rewrite: Rewrite, call: cst.Call) -> None:
     given, is_storage = argument(call, 0, "device"), _is_storage(model, moved)
     if is_storage:
         rewrite.needs("2.4")  # which gave storages a `to`
+    copies.finish_move(rewrite, call, given is None or _is_index(model, given) or bool(model.literal_in(given)))
     for name, extra in zip(("non_blocking", "memory_format"), positional(call)[1:], strict=False):
         rewrite.transform(extra.value, lambda text, name=name: f"{name}={text}")  # type: ignore[misc]
     prefix = "device=" if is_storage and not keyword(call, "device") else ""  # a storage takes it by name only

@@ -8,7 +8,7 @@ from accel_lint.python.model import DeviceLiteral, Holder, Model, Place
 from accel_lint.python.syntax.nodes import argument, atoms, elements, is_constant, last_name, receiver, string
 from accel_lint.rule import NoFixError
 
-from . import defaults
+from . import copies, defaults
 from .device_expression import device_argument, device_object, device_string
 from .device_functions import does_without_module
 from .device_variables import is_too_early_to_probe, must_not_probe
@@ -78,6 +78,16 @@ def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
         rewrite.done.add(literal.node)
         _replace_literal(rewrite, literal)
         _map_saved_locations(rewrite, literal)
+        _finish_copies(rewrite, literal)
+
+
+def _finish_copies(rewrite: Rewrite, literal: DeviceLiteral) -> None:
+    model = rewrite.model
+    if "non_blocking" in model.source.text:
+        if passed := model.passed_to(model.through_torch_device(literal.whole) or literal.whole):
+            copies.finish_move(rewrite, passed[0], is_spelt=True)
+        uses = model.forward(literal.whole, Model.through_torch_device).uses
+        copies.follow_device(rewrite, ((model, each) for each in uses))
 
 
 def _map_saved_locations(rewrite: Rewrite, literal: DeviceLiteral) -> None:

@@ -25,8 +25,8 @@ def non_blocking_from_temporary(call: cst.Call, model: Model) -> Iterator[Hazard
     """`non_blocking=True` on a copy to the device from a host tensor that is then freed.
 
     CUDA has read pageable memory by the time the call returns. MPS reads it later, and gives wrong values with no
-    error. That is so for a tensor made on the spot, one in a local variable, and a loader's batch that its copy
-    replaces.
+    error. That is so for a tensor made on the spot, one in a local variable, and a loader's batch, or an item
+    of one, that its copy replaces.
     """
     option = keyword(call, "non_blocking")
     if option and (machines := model.unfinished_copy(call) & {"mps"}) and not model.is_never_run(call):

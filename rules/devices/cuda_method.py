@@ -22,7 +22,7 @@ from accel_lint.rule import Example, Hazard, rule
 
 
             def step(model, x):
-                return model.cuda()(x.cuda(non_blocking=True))
+                return model.cuda()(x.cuda())
             """,
             """
             import torch
@@ -31,7 +31,7 @@ from accel_lint.rule import Example, Hazard, rule
 
 
             def step(model, x):
-                return model.to(accel.device())(x.to(accel.device(), non_blocking=True))
+                return model.to(accel.device())(x.to(accel.device()))
             """,
             fixed=True,
         )

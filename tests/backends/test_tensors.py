@@ -70,7 +70,7 @@ def test_copies_whose_source_is_freed(project):
 def test_a_port_mends_the_copy_that_it_moves_to_mps(project):
     project.write("import torch\n\ndef prompt(clicks):\n    return torch.tensor(clicks).cuda(non_blocking=True)\n")
     assert project.fix(port=True) == []
-    assert "non_blocking=not torch.backends.mps.is_available()" in project.read()
+    assert 'non_blocking=accel.device().type != "mps"' in project.read()
 
 
 def test_a_port_reports_the_doubles_and_operators_that_it_moves(project):
@@ -185,3 +185,30 @@ def test_float8_matters_where_a_kernel_computes_in_it(project, body, user, is_re
         "kit/layer.py": f"import torch\nfrom kit import pack\ndef run(x):\n    {user}",
     }
     assert bool(project.write(files).lint(select=["ACC305"], target=["rocm"])) == is_reported
+
+
+def test_the_items_of_a_batch_are_freed_as_their_copies_replace_them(project):
+    code = """
+        def run(loader, device):
+            for step, (clips, notes, parts, extra) in enumerate(loader):
+                for n in range(len(clips)):
+                    clips[n] = clips[n].float().to(device, non_blocking=True)  # ACC805
+                for name, note in notes.items():
+                    note[0] = note[0].to(device, non_blocking=True)  # ACC805
+                    notes[name] = note.to(device, non_blocking=True)  # ACC805
+                parts = [each.to(device, non_blocking=True) for each in parts]  # ACC805
+                first = extra[0].to(device, non_blocking=True)
+                rest = [each.to(device, non_blocking=True) for each in extra]
+        """
+    project.check(code, select=["ACC805"], target=["mps"])
+
+
+def test_a_wait_for_one_copy_hides_nothing_else_from_mps(project):
+    code = """
+        import torch
+        def run(x, n, device):
+            x = x.to(device, non_blocking=device.type != "mps")
+            torch.rand(n).to(device, non_blocking=True)  # ACC805
+            return torch.ones(n, dtype=torch.float64, device=device)  # ACC305
+        """
+    project.check(code, select=["ACC805", "ACC305"], target=["mps"])

@@ -158,7 +158,7 @@ def reaching(module: Module, name: cst.Name) -> list[Binding]:
     )
     count = bisect_right(starts, module.tree.span(name).start)
     killer = next((index for index in reversed(range(count)) if dominates(module, local[index], name)), None)
-    seen = [binding for binding in local[killer or 0 : count] if not _on_other_branch(module, binding.target, name)]
+    seen = [binding for binding in local[killer or 0 : count] if not is_on_other_branch(module, binding.target, name)]
     loops = [parent for _, parent in module.tree.lineage(name) if isinstance(parent, cst.For | cst.While)]
     for loop in loops:
         if killer is None or not module.tree.contains(loop, local[killer].target):
@@ -201,7 +201,7 @@ def dominates(module: Module, binding: Binding, node: cst.CSTNode) -> bool:
     return suite is not None and tree.contains(suite, node)
 
 
-def _on_other_branch(module: Module, earlier: cst.CSTNode, later: cst.CSTNode) -> bool:
+def is_on_other_branch(module: Module, earlier: cst.CSTNode, later: cst.CSTNode) -> bool:
     return any(
         type(parent) is cst.If and child is parent.body and parent.orelse and module.tree.contains(parent.orelse, later)
         for child, parent in module.tree.lineage(earlier)

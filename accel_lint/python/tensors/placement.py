@@ -1,5 +1,7 @@
 """On which machines a device expression names the accelerator, and which get to an operation."""
 
+from collections import Counter
+
 import libcst as cst
 
 from accel_lint.core import globs
@@ -13,7 +15,7 @@ from accel_lint.python.semantic.definitions import lineage
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, is_constant, last_name
+from accel_lint.python.syntax.nodes import argument, is_constant, keyword, last_name
 from accel_lint.python.usage.unused import is_never_run
 
 HOST = frozenset[str]()
@@ -62,7 +64,12 @@ def machines_failing_at(module: Module, node: cst.CSTNode) -> frozenset[str]:
 def machines_seen_to(module: Module, node: cst.CSTNode) -> frozenset[str]:
     """Those that the function around a node names. It has seen to them, perhaps by a test that cannot be followed."""
     function = scopes.function_of(module, node)
-    return machines_named_in(*flow.public_names(module, function)) & {"mps", "npu"} if function else HOST
+    named = flow.public_names(module, function) if function else ()
+    if function and "non_blocking" in named:  # a wait for one copy, as a fix writes it, sees to nothing else
+        flags = (keyword(each, "non_blocking") for each in module.tree.descendants(function, cst.Call))
+        of_flags = Counter(name for each in flags if each for name in flow.public_names(module, each))
+        named = tuple(Counter(named) - of_flags)
+    return machines_named_in(*named) & {"mps", "npu"}
 
 
 def _is_expected(module: Module, node: cst.CSTNode) -> bool:

@@ -27,6 +27,7 @@ _VIEWS = frozenset(
     }
 )
 _HOLDING = frozenset({"enumerate", "zip", "tqdm"})
+_DEEPEST_ITEM = 4
 _WAITING = frozenset({"item", "tolist", "cpu", "synchronize", "batch_decode"})
 
 
@@ -35,37 +36,67 @@ def destination_of(module: Module, call: cst.Call) -> cst.BaseExpression | None:
     return device if device and (keyword(call, "device") or is_device(module, device)) else None
 
 
+def background_flag(module: Module, move: cst.Call) -> cst.BaseExpression | None:
+    """The `non_blocking` of a move, if it is always true."""
+    flag = argument(move, 1 if last_name(move) == "cuda" else None, "non_blocking")
+    if flag is None or receiver(move) is None or last_name(move) not in ("cuda", "to"):
+        return None
+    return flag if all(is_constant(each, "True") for each in flow.sources(module, flag)) else None
+
+
 def unfinished_copy(module: Module, call: cst.Call) -> frozenset[str]:
     """The machines on which `.to(device, non_blocking=True)` may read a host tensor after it has been freed."""
-    flag, data = argument(call, None, "non_blocking"), receiver(call)
-    if flag is None or data is None or not all(is_constant(each, "True") for each in flow.sources(module, flag)):
+    if not background_flag(module, call):
         return HOST
-    device = destination_of(module, call)
-    on = (
-        machines_of(module, device)
-        if device
-        else machines_of_kind(module, "cuda")
-        if last_name(call) == "cuda"
-        else HOST
-    )
-    if not on or not _is_freed(module, data, call) or _is_pinned(module, data) or _is_waited_for(module, call):
+    if device := destination_of(module, call):
+        on = machines_of(module, device)
+    else:
+        on = machines_of_kind(module, "cuda") if last_name(call) == "cuda" else HOST
+    if not on or not loses_source(module, call):
         return HOST
     return on & reach(module, call).machines - machines_seen_to(module, call)
 
 
-def _is_freed(module: Module, data: cst.BaseExpression, move: cst.Call) -> bool:
+def loses_source(module: Module, move: cst.Call) -> bool:
+    """Whether a copy that does not wait is seen to have its source freed, whichever device it goes to."""
+    data = _source(module, move)
+    return data is not None and _is_freed(module, data, move)
+
+
+def may_lose_source(module: Module, move: cst.Call) -> bool:
+    """As `loses_source`, unless the source is seen to be kept. What callers do with an argument is not seen."""
+    data = _source(module, move)
+    if data is None:
+        return False
+    is_held = type(data) is cst.Attribute and not scopes.is_local(module, _container(data))
+    return not is_held or _is_replaced(module, data, move)
+
+
+def _source(module: Module, move: cst.Call) -> cst.BaseExpression | None:
+    """The tensor whose memory a copy reads in the background, unless no harm can come of that."""
+    data = receiver(move) if background_flag(module, move) else None
+    if data is None or _is_pinned(module, data) or _is_waited_for(module, move):
+        return None
     while type(data) is cst.Call and last_name(data) in _VIEWS and (viewed := receiver(data)):
         data = viewed if not callee(module, data).startswith("torch.") or "(" in callee(module, data) else data.func
-    if type(data) is cst.Call and callee(module, data) == "torch.empty":
-        return False  # it has no values to get wrong
+    has_values = type(data) is not cst.Call or callee(module, data) != "torch.empty"
+    return data if has_values else None
+
+
+def _is_freed(module: Module, data: cst.BaseExpression, move: cst.Call) -> bool:
     found = tensor_of(module, data)
     if type(data) is cst.Call and last_name(data) in ("from_numpy", "as_tensor") and data.args:
         array = data.args[0].value  # whose memory the tensor may share
         return found.is_on_host and (tensor_of(module, array).library == "python" or _dies(module, array, move))
     if found.is_on_host:
         return _dies(module, data, move)
-    is_dropped = not found.on and _is_batch(module, data) and _is_replaced(module, data, move)
-    return is_dropped and not _outlives_copy(module, data, move)
+    if found.on or not _is_batch(module, data):
+        return False
+    while type(data) is cst.Call and not data.args and (converted := receiver(data)):
+        data = converted  # `batch.float()` is the batch, or else lives no longer
+    if _is_item(module, data):  # which `zip` and its like hold only through its container
+        return _is_replaced(module, data, move) or _replaces_container(module, data, move)
+    return _is_replaced(module, data, move) and not _outlives_copy(module, data, move)
 
 
 def _dies(module: Module, data: cst.BaseExpression, move: cst.Call) -> bool:
@@ -78,20 +109,48 @@ def _dies(module: Module, data: cst.BaseExpression, move: cst.Call) -> bool:
     if not all(isinstance(each.value, cst.Call | cst.BinaryOperation) for each in bindings):
         return False
     reads = (read for each in bindings if type(each.target) is cst.Name for read in scopes.reads(module, each.target))
-    return not any(read is not data and _may_keep(module, read) for read in reads)
+    others = (read for read in reads if read is not data and not scopes.is_on_other_branch(module, read, data))
+    return not any(_may_keep(module, read) for read in others)
 
 
 def _may_keep(module: Module, read: cst.Name) -> bool:
     return not isinstance(module.tree.parent(read), cst.Attribute | cst.Subscript | cst.BinaryOperation)
 
 
-def _is_batch(module: Module, data: cst.BaseExpression) -> bool:
-    """A variable of a loop over something that is no collection at hand, as a data loader is."""
-    loops = [each.node for each in scopes.reaching(module, data)] if type(data) is cst.Name else []
-    if not loops or not all(type(each) is cst.For for each in loops):
-        return False
-    said = (name for each in loops if type(each) is cst.For for name in flow.public_names(module, each.iter))
-    return says("data-loader", *said)
+def _loops_binding(module: Module, data: cst.BaseExpression) -> list[cst.For | cst.CompFor]:
+    """The loops whose variable `data` is, if it is nothing else."""
+    found = [each.node for each in scopes.reaching(module, data)] if type(data) is cst.Name else []
+    loops = [each for each in found if isinstance(each, cst.For | cst.CompFor)]
+    return loops if len(loops) == len(found) else []
+
+
+def _container(data: cst.BaseExpression) -> cst.BaseExpression:
+    """The `batch` of `batch["x"].float()`, `batch.items()` and `enumerate(batch)`."""
+    if isinstance(data, cst.Subscript | cst.Attribute):
+        return _container(data.value)
+    if type(data) is cst.Call and last_name(data) in _HOLDING and data.args:
+        return _container(data.args[0].value)
+    return _container(data.func) if type(data) is cst.Call and receiver(data) else data
+
+
+def _is_batch(module: Module, data: cst.BaseExpression, depth: int = 0) -> bool:
+    """A variable of a loop over something that is no collection at hand, as a data loader is, or a part of one."""
+    loops = _loops_binding(module, _container(data)) if depth < _DEEPEST_ITEM else []
+    said = (name for each in loops for name in flow.public_names(module, each.iter))
+    return says("data-loader", *said) or any(_is_batch(module, each.iter, depth + 1) for each in loops)
+
+
+def _is_item(module: Module, data: cst.BaseExpression) -> bool:
+    """Of a batch: `batch[i]`, or the variable of a loop over one."""
+    return type(data) is not cst.Name or any(_is_batch(module, each.iter) for each in _loops_binding(module, data))
+
+
+def _replaces_container(module: Module, data: cst.BaseExpression, move: cst.Call) -> bool:
+    """As `batch[key] = value.to(...)` in a loop over `batch`, and `batch = [each.to(...) for each in batch]`."""
+    containers = [shape(_container(each.iter)) for each in _loops_binding(module, data)]
+    if containers:
+        return any(shape(_container(each)) in containers for each in _targets(module, move))
+    return shape(_container(data)) in map(shape, _targets(module, move))
 
 
 def _outlives_copy(module: Module, batch: cst.BaseExpression, move: cst.Call) -> bool:
@@ -110,13 +169,15 @@ def _is_known_on_host(module: Module, data: cst.BaseExpression | None) -> bool:
     return data is not None and tensor_of(module, data).on == HOST
 
 
+def _targets(module: Module, move: cst.Call) -> list[cst.BaseExpression]:
+    statement = module.tree.enclosing(move, cst.Assign)
+    wholes = (each.target for each in (statement.targets if statement else ()))
+    return [each for whole in wholes for each in elements(whole) or [whole]]
+
+
 def _is_replaced(module: Module, data: cst.BaseExpression, move: cst.Call) -> bool:
     """As in `x = x.to(...)`."""
-    statement = module.tree.enclosing(move, cst.Assign)
-    targets = (
-        each for whole in (statement.targets if statement else ()) for each in elements(whole.target) or [whole.target]
-    )
-    return shape(data) in map(shape, targets)
+    return shape(data) in map(shape, _targets(module, move))
 
 
 def _is_pinned(module: Module, data: cst.BaseExpression) -> bool:
