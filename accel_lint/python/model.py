@@ -18,6 +18,7 @@ from accel_lint.python.devices import (
     accelerator_api,
     apis,
     attempts,
+    built_type,
     causes,
     checkers,
     checkpoints,
@@ -44,6 +45,7 @@ from accel_lint.python.devices import (
 )
 from accel_lint.python.devices.accelerator_api import AcceleratorUse
 from accel_lint.python.devices.apis import built_in, call_spelling
+from accel_lint.python.devices.built_type import BUILT_TYPE_FUNCTIONS
 from accel_lint.python.devices.cuda_api import ApiUse, accelerators_with, entry_for
 from accel_lint.python.devices.device_checks import CHECK_TRIGGERS, Check, Effect
 from accel_lint.python.devices.entries import ENTRY_TRIGGERS
@@ -249,6 +251,7 @@ class Model(Module):
     places_reached = literals.places_reached
     through_torch_device = literals.through_torch_device
     accelerator_forms = own_layer.accelerator_forms
+    built_type_as_device = built_type.built_type_as_device
     is_in_own_layer = own_layer.is_in_own_layer
     own_functions = own_layer.own_functions
     place_of = positions.place_of

@@ -312,7 +312,7 @@ class Widening:
         # A string may carry an index, so it has to be compared as exactly as before.
         strings = model.tree.descendants(check, cst.SimpleString, cst.FormattedString)
         literal = next(each for each in strings if model.device_literal(each))
-        suffix, kind = rewrite.code(literal).replace("cuda", "", 1), rewrite.spell_compared_type(check)
+        suffix, kind = rewrite.code(literal).replace("cuda", "", 1), rewrite.spell_built_type(check)
         rewrite.done.add(literal)
         rewrite.replace(literal, kind if suffix in ("''", '""') else f"{kind} + {suffix}")
         if self._own_branches and _has_later_test(model, check) and model.condition(check).if_true.within(CUDA):

@@ -35,7 +35,9 @@ def real_name(hazard: Hazard, model: Model) -> Fix:
 
 @codemod("accelerator-call-on-cpu")
 def guard_for_cpu(hazard: Hazard, model: Model) -> Fix:
-    use: AcceleratorUse = hazard.detail
+    use: AcceleratorUse | None = hazard.detail
+    if use is None:
+        raise NoFixError("asking for a device here could come before a fork, or before the visible devices are chosen")
     rewrite, call = Rewrite(model), use.call
     assert call is not None
     if use.name == "device_count":

@@ -11,7 +11,7 @@ from accel_lint.rule import NoFixError
 from . import copies, defaults
 from .device_expression import device_argument, device_object, device_string
 from .device_functions import does_without_module
-from .device_variables import is_too_early_to_probe, must_not_probe
+from .device_variables import is_too_early_to_probe, must_not_probe, starts_driver_anyway
 from .rewrite import Rewrite
 
 _PARSES = ("split", "rsplit", "partition", "rpartition", "removeprefix", "replace")
@@ -125,13 +125,16 @@ def _replace_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
     # Autocast for "cpu" would change results where "cuda" was ignored, and so would a value that is only compared.
     keeps_cuda = Place.AMP in places or _lacks_cpu(option) or _is_compared(model, wrapper or whole)
     if place not in (Place.TENSOR, Place.SELECTOR) and is_too_early_to_probe(model, whole):
-        keeps_cuda = True
+        keeps_cuda = keeps_cuda or not starts_driver_anyway(model, whole)
     is_parsed = literal.ordinal is not None and not wrapper and _is_taken_apart(model, whole)
     keeps_cuda |= is_parsed and Place.LOAD in places  # `torch.load` refuses "cpu:0"
 
+    def built_type(at: cst.CSTNode) -> str:
+        return rewrite.spell("amp-type", at) if Place.AMP in places else rewrite.spell_built_type(at)
+
     def spell(at: cst.CSTNode) -> str:
         if keeps_cuda or is_parsed:
-            kind = rewrite.spell("amp-type" if keeps_cuda else "device-type", at)
+            kind = built_type(at) if keeps_cuda else rewrite.spell("device-type", at)
             text = kind if index is None else f"{kind} + " + rewrite.written(f'":{index}"', at)
             return text if value is whole else f"{rewrite.written('torch.device', at)}({text})"
         return device_string(rewrite, at, index) if value is whole else device_object(rewrite, at, index)
@@ -139,9 +142,9 @@ def _replace_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
     if is_fixed and defaults.replace_lazily(rewrite, value, spell):
         return
     if _is_compared(model, wrapper or whole):
-        _with_type(rewrite, literal, rewrite.spell_compared_type(whole))
+        _with_type(rewrite, literal, rewrite.spell_built_type(whole))
     elif keeps_cuda or (must_not_probe(model, whole) and place is not Place.TENSOR):
-        _with_type(rewrite, literal, rewrite.spell("amp-type", whole))
+        _with_type(rewrite, literal, built_type(whole))
     elif is_parsed:
         _with_type(rewrite, literal, rewrite.spell("device-type", whole))
     elif (indexed := _indexed_device(rewrite, literal)) and wrapper:

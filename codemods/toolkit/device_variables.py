@@ -5,7 +5,7 @@ import re
 import libcst as cst
 
 from accel_lint.core.finding import Span
-from accel_lint.python.model import PROBE, Model
+from accel_lint.python.model import PROBE, Model, Place
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import argument, last_name
 
@@ -73,6 +73,31 @@ def must_not_probe(model: Model, node: cst.CSTNode) -> bool:
 def is_too_early_to_probe(model: Model, node: cst.CSTNode) -> bool:
     """Asking the driver for a device fixes which ones are visible, and keeps a forked child from using them."""
     return any(not is_top_level or span > model.span(node) for span, is_top_level in needs_fresh_driver(model))
+
+
+def starts_driver_anyway(model: Model, device: cst.BaseExpression) -> bool:
+    """Whether a function puts data on a device of its own before it ends, and nothing forks meanwhile."""
+    found = model.forward(device, Model.through_torch_device)
+    owner = model.function_of(found.holders[0] if found.holders else device)
+    if type(owner) is not cst.FunctionDef or found.escapes or _needs_fresh_driver_in(model, owner):
+        return False
+    is_own = all(model.is_local(each) or type(model.tree.parent(each)) is cst.Param for each in found.holders)
+    is_default = type(model.tree.parent(model.through_torch_device(device) or device)) is cst.Param
+    moves = (each for each in found.uses if model.place_of(each) is Place.TENSOR)
+    # A caller that leaves the default has asked for the device.
+    return is_own and any(is_default or not any(model.tests_around(each)) for each in moves)
+
+
+def _needs_fresh_driver_in(model: Model, function: cst.FunctionDef) -> bool:
+    """Or in what it calls in this file."""
+    reached = [function]
+    for each in reached:
+        start, end = model.span(each)
+        if any(start <= span.start < end for span, _ in needs_fresh_driver(model)):
+            return True
+        called = (found for call in model.tree.descendants(each, cst.Call) for found in model.functions_run_by(call))
+        reached += dict.fromkeys(other for owner, other in called if owner is model and other not in reached)
+    return False
 
 
 @memoized()

@@ -143,8 +143,8 @@ class Rewrite:
             template = spellings.get(operation) or built_in("torch").spellings[operation]
         return self.written(template, at).replace("{index}", index)
 
-    def spell_compared_type(self, at: cst.CSTNode) -> str:
-        """For a test of a device. The type for autocast will not do: on older torch it is "cuda" on MPS too."""
+    def spell_built_type(self, at: cst.CSTNode) -> str:
+        """For a device or a test of one. The type for autocast will not do: on older torch it is "cuda" on MPS."""
         code = self.spell("amp-type", at)
         if code.endswith(".accelerator_type()") and limits.hides_mps_from_autocast(self.model):
             self._shim_members.add("built_for")

@@ -1,9 +1,10 @@
 from collections.abc import Iterator
+from typing import cast
 
 import libcst as cst
 
 from accel_lint.facts.machines import CPU
-from accel_lint.python.model import ACCELERATOR_WORD, Model
+from accel_lint.python.model import ACCELERATOR_WORD, BUILT_TYPE_FUNCTIONS, Model
 from accel_lint.python.syntax.nodes import argument, is_constant
 from accel_lint.rule import Example, Hazard, rule
 
@@ -12,7 +13,7 @@ from accel_lint.rule import Example, Hazard, rule
     "ACC206",
     "accelerator-call-on-cpu",
     nodes=[cst.Call],
-    triggers=[ACCELERATOR_WORD],
+    triggers=[ACCELERATOR_WORD, *BUILT_TYPE_FUNCTIONS],
     targets=CPU,
     examples=[
         Example(
@@ -34,12 +35,17 @@ def accelerator_call_on_cpu(call: cst.Call, model: Model) -> Iterator[Hazard]:
     The cache and memory calls raise on a CPU build, although their CUDA namesakes do nothing there.
     `current_accelerator()` is None on a CPU build, and on a CUDA build with no GPU it is `cuda` unless it is given
     `check_available=True`, so a fallback to the CPU is never taken. A port, or a `--target` that singles out the CPU,
-    also reports the calls that raise without an accelerator just as their namesakes do, such as `synchronize`.
+    also reports the calls that raise without an accelerator just as their namesakes do, such as `synchronize`, and
+    data that is put on the type that torch was built for, which fixes write where they must not ask for a device.
     """
+    is_cpu_meant = model.settings.port or model.settings.asks_for_cpu
+    moves = model.built_type_as_device(call) if is_cpu_meant else ()
+    if any(_can_be_on_cpu(cast(Model, other), use) for other, use in moves) and _can_be_on_cpu(model, call):
+        message = 'With no accelerator this is "cuda", and data is put on it; pick the device where it is used'
+        yield Hazard(call.func, message)
     use = model.accelerator_use(call.func)
     if not use or not _can_be_on_cpu(model, call):
         return
-    is_cpu_meant = model.settings.port or model.settings.asks_for_cpu
     if use.on_cpu == "surprises" or (use.on_cpu and is_cpu_meant):
         message = (
             f"`torch.accelerator.{use.name}` raises on a CPU build; guard it with `torch.accelerator.is_available()`"

@@ -99,3 +99,46 @@ def test_a_mock_counts_for_what_a_fixture_makes(project, home, taken, is_held):
     files |= {"tests/test_pipe.py": test}
     project.write(files | {home: fixture + files.get(home, "")}).fix()
     assert ("torch.cuda.synchronize()" in project.read("pipe.py")) == is_held
+
+
+_FORKS = "import torch\nfrom multiprocessing import Pool\n\ndef count(texts):\n    return Pool(2).map(len, texts)\n\n"
+
+
+@pytest.mark.parametrize(
+    ("body", "falls_back"),
+    [
+        ("return x.to(device)", True),
+        ("count(x)\n    return x.to(device)", False),
+        ("x.place = device\n    return x.to(device)", False),
+    ],
+)
+def test_a_function_that_uses_its_device_at_once_may_ask_for_it(project, body, falls_back):
+    left = project.write(f'{_FORKS}def embed(x, device="cuda:0"):\n    {body}\n').fix(port=True)
+    assert ("str(accel.device(0))" in project.read()) == falls_back
+    assert [each.code for each in left] == ([] if falls_back else ["ACC206"])
+
+
+@pytest.mark.parametrize("value", ['"cuda"', '"cuda:1"', 'torch.device("cuda")'])
+@pytest.mark.parametrize("torch", ["2.1", "2.13"])
+def test_a_port_reports_a_device_that_could_not_fall_back_on_the_cpu(project, value, torch):
+    files = {
+        "lib/__init__.py": "",
+        "lib/place.py": f"import torch\n\nDEVICE = {value}\n",
+        "lib/run.py": "from .place import DEVICE\n\ndef run(x):\n    return x.to(DEVICE)\n",
+    }
+    (left,) = project.write(files).fix(port=True, min_torch=torch)
+    assert (left.code, left.targets) == ("ACC206", ("cpu",))
+    assert ("accel.built_for()" in project.read("lib/place.py")) == (torch == "2.1")  # autocast's type hides MPS there
+    assert project.lint(port=True, min_torch=torch, target=["xpu"]) == []
+
+
+def test_the_type_of_the_build_written_out_is_no_device_on_the_cpu(project):
+    code = """
+        import torch
+        KIND = (torch.accelerator.current_accelerator() or torch.device("cuda")).type  # ACC206
+        AMP = (torch.accelerator.current_accelerator() or torch.device("cuda")).type
+        def run(x, net):
+            with torch.autocast(AMP):
+                return net(x.to(f"{KIND}:0"), x.to(AMP) if torch.accelerator.is_available() else x)
+        """
+    project.check(code, port=True)
