@@ -83,6 +83,7 @@ def _scope(manifests: list[list[Declaration]]) -> Scope:
         if (not floor(each.versions) if each.name == "torch" else not floors)
         and (release := newest_torch_for(each.name, ceiling(each.versions)))
     ]
+    ceilings += (Declared(each.newest, each.path) for each in every if each.newest and not floors)
     # Of files that agree, the one with the plainest name is the main one.
     return Scope(every, min(floors + ceilings, key=lambda each: (each.release, len(each.path)), default=None))
 

@@ -91,9 +91,13 @@ class Document(ABC):
 
     @property
     def usable_torch(self) -> Release:
-        """The newest torch that a fix may need. A port raises what the project declares, unless `min-torch` is set."""
-        may_raise = self.settings.port and not self.settings.min_torch
-        return max(self.min_torch, DEFAULT_TORCH) if may_raise else self.min_torch
+        """The newest torch that a fix may need. A port raises what the project declares, as far as that can go."""
+        if not self.settings.port or self.settings.min_torch:
+            return self.min_torch
+        from accel_lint.project.raising import furthest_torch  # `packaging` is slow to import
+
+        furthest = self.project.memo(furthest_torch, self.source.path)
+        return max(self.min_torch, furthest) if furthest else self.min_torch
 
 
 class PlainText(Document):

@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from accel_lint.core.finding import Edit
-from accel_lint.core.targets import Release
+from accel_lint.core.targets import DEFAULT_TORCH, Release
 from accel_lint.facts.torch_releases import GENERIC_TORCH, release_for
 from accel_lint.project.declared import declared_torch_of, governing
 from accel_lint.project.manifests.declaration import Declaration
@@ -17,6 +17,13 @@ class Raised(NamedTuple):
     """In order, each with its absolute `path`."""
     stuck: list[str]
     """The absolute paths of declarations that allow an older torch, and cannot be edited or given a newer one."""
+
+
+def furthest_torch(project: Project, path: str) -> Release | None:
+    """The newest torch that every declaration for the file at `path` can get. None if raising them gains too little."""
+    limits = (each.newest for scope in governing(project, path) for each in scope.declarations if each.newest)
+    furthest = min(limits, default=DEFAULT_TORCH)
+    return furthest if furthest >= GENERIC_TORCH else None
 
 
 def raise_torch(project: Project, path: str, to: Release) -> Raised:

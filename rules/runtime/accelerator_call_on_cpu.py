@@ -4,8 +4,8 @@ from typing import cast
 import libcst as cst
 
 from accel_lint.facts.machines import CPU
-from accel_lint.python.model import ACCELERATOR_WORD, BUILT_TYPE_FUNCTIONS, Model
-from accel_lint.python.syntax.nodes import argument, is_constant
+from accel_lint.python.model import ACCELERATOR_WORD, BUILT_TYPE_FUNCTIONS, AcceleratorUse, Model
+from accel_lint.python.syntax.nodes import argument, is_constant, last_name
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -13,7 +13,7 @@ from accel_lint.rule import Example, Hazard, rule
     "ACC206",
     "accelerator-call-on-cpu",
     nodes=[cst.Call],
-    triggers=[ACCELERATOR_WORD, *BUILT_TYPE_FUNCTIONS],
+    triggers=[ACCELERATOR_WORD, r"accel\.device_count", *BUILT_TYPE_FUNCTIONS],
     targets=CPU,
     examples=[
         Example(
@@ -44,6 +44,8 @@ def accelerator_call_on_cpu(call: cst.Call, model: Model) -> Iterator[Hazard]:
         message = 'With no accelerator this is "cuda", and data is put on it; pick the device where it is used'
         yield Hazard(call.func, message)
     use = model.accelerator_use(call.func)
+    if last_name(call) == "device_count" and model.callee(call).split(".")[-2:-1] == ["accel"]:
+        use = AcceleratorUse(call.func, "device_count", call)  # the device module counts as torch does
     if not use or not _can_be_on_cpu(model, call):
         return
     if use.on_cpu == "surprises" or (use.on_cpu and is_cpu_meant):

@@ -148,3 +148,8 @@ def test_a_device_that_is_picked_by_trying_is_reported(project):
                 return torch.device("cpu")
         """
     project.check(code, port=True)
+
+
+def test_the_shim_s_count_is_zero_on_the_cpu_too(project):
+    code = "import torch\n\ndef place(rank):\n    n = torch.cuda.device_count()\n    return rank % n, n\n"
+    assert [each.code for each in project.write(code).fix(port=True, min_torch="2.1")] == ["ACC206"]

@@ -240,3 +240,22 @@ def test_the_cache_notices_a_new_declaration(project):
     assert not fix_adds_module({})
     assert fix_adds_module({"requirements/a.txt": "torch>=2.4"})
     assert not fix_adds_module({"tools/reqs.txt": "torch>=2.9"})
+
+
+@pytest.mark.parametrize(
+    "packages",
+    ["  - pytorch::pytorch=1.9\n", "  - pytorch\nchannels: [pytorch]\n", "  - python=3.7\n  - pytorch=1.12\n"],
+)
+def test_a_port_writes_for_the_torch_that_an_environment_can_get(project, packages):
+    files = files_of(CONDA + packages)
+    code = "import torch\n\ndef run(x, n):\n    torch.cuda.set_device(n)\n    return x.cuda()\n"
+    assert project.write({**files, "train.py": code}).fix(port=True) == []
+    assert "accel.set_device(n)" in project.read("train.py")
+    assert project.read("environment.yml") == files["environment.yml"]
+
+
+def test_a_port_raises_no_further_than_the_environment_s_python_goes(project):
+    code = "import torch\n\ndef free():\n    torch.cuda.empty_cache()\n"
+    project.write({**files_of(CONDA + "  - python=3.9\n  - pytorch>=2.4\n"), "train.py": code})
+    assert project.fix(port=True) == []
+    assert ask(project, "train.py").release <= (2, 8)
