@@ -2,7 +2,10 @@
 
 import glob
 import os
-from itertools import takewhile
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice, takewhile
 from pathlib import Path
 
 _ROOT_MARKS = ("pyproject.toml", "setup.py", ".git")
@@ -10,6 +13,8 @@ _RELEASE_MARKS = ("accel-lint.toml", "setup.cfg", "PKG-INFO", "*.dist-info", "LI
 _BUILD_MARKS = ("CMakeLists.txt", "Makefile", "Dockerfile", "accel-lint.toml")
 _FOLDERS_AT_ROOT = ("csrc", "ci", ".ci", ".github", "docker", "cfg", "cfgs", "conf", "config", "configs")
 _LEVELS_OF_BUILD_TREE = _LEVELS_OF_RELEASE = 4
+_MODULES_SAMPLED = 100
+_IMPORTED = re.compile(rb"^[ \t]*(?:from|import)[ \t]+(\w+)", re.MULTILINE)
 
 
 def _is_below_home(folder: str) -> bool:
@@ -26,6 +31,23 @@ def _build_root(start: str) -> str:
         if name in _FOLDERS_AT_ROOT or any(os.path.isfile(os.path.join(folder, mark)) for mark in _BUILD_MARKS):
             root = folder
     return root
+
+
+def _is_imported_by_name(package: str) -> bool:
+    """Whether a folder's modules import it from above, and none of its packages as if the folder were the root."""
+    imported: set[str] = set()
+    for path in islice(_modules_in(package), _MODULES_SAMPLED):
+        with suppress(OSError):
+            imported.update(each.decode() for each in _IMPORTED.findall(Path(path).read_bytes()))
+    inner = (each for each in imported if os.path.isfile(os.path.join(package, each, "__init__.py")))
+    return os.path.basename(package) in imported and not any(inner)
+
+
+def _modules_in(package: str) -> Iterator[str]:
+    for folder, inner, names in os.walk(package):
+        inner[:] = sorted(each for each in inner if os.path.isfile(os.path.join(folder, each, "__init__.py")))
+        paths = (os.path.join(folder, each) for each in sorted(names) if each.endswith(".py") and each != "setup.py")
+        yield from filter(os.path.isfile, paths)
 
 
 def top_of(root: str, settings_folder: str) -> str:
@@ -67,9 +89,10 @@ class Roots:
             parent = os.path.dirname(folder)
             marked, top_package = self._search(parent) if parent != folder else (None, None)
             is_package = os.path.isfile(os.path.join(folder, "__init__.py"))
-            # Inside a package, setup.py is a module like any other.
-            marks = (mark for mark in _ROOT_MARKS if not (mark == "setup.py" and is_package and top_package))
-            if any(os.path.exists(os.path.join(folder, mark)) for mark in marks):
+            marks = [mark for mark in _ROOT_MARKS if os.path.exists(os.path.join(folder, mark))]
+            # Inside a package, setup.py is a module like any other. A root may have an `__init__.py` too.
+            is_stray = marks == ["setup.py"] and is_package and (top_package or _is_imported_by_name(folder))
+            if marks and not is_stray:
                 marked, top_package = folder, None
             elif is_package and not top_package:
                 top_package = folder

@@ -147,6 +147,22 @@ def test_unpacked_release_is_one_project(project, mark):
         assert Roots().of(str(project.root / "release" / name)) == str(project.root / "release")
 
 
+@pytest.mark.parametrize(
+    ("imports", "root"),
+    [
+        ("from lab.nets import wide", ""),
+        ("from nets import wide", "lab"),
+        ("import lab\nimport nets", "lab"),
+        ("from . import wide", "lab"),
+    ],
+)
+def test_a_setup_file_makes_no_root_of_a_package_that_imports_itself(project, imports, root):
+    project.write({"lab/__init__.py": "", "lab/setup.py": "", "lab/nets/__init__.py": "", "lab/nets/a.py": imports})
+    assert Roots().of(str(project.root / "lab/nets/a.py")) == str(project.root / root)
+    (project.root / "lab/.git").mkdir()
+    assert Roots().of(str(project.root / "lab/nets/a.py")) == str(project.root / "lab")
+
+
 SOME_VENDORS = """
     import torch
 
