@@ -298,5 +298,5 @@ def cuda_device_check(hazard: Hazard, model: Model) -> Fix:
             raise NoFixError("the value that it picks may be for CUDA alone")
         widening.widen_origin(check.atom)
     else:
-        widening.widen_check(check.atom)
+        widening.checks.widen_check(check.atom)
     return widening.rewrite.finish("Accept any accelerator")

@@ -11,36 +11,25 @@ import libcst as cst
 from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import CUDA
 from accel_lint.python.model import PORTABLE, PROBE, ApiUse, Holder, Model, Prerequisite, Site, Tie
-from accel_lint.python.syntax.nodes import STRINGS, atoms, is_not, last_name
+from accel_lint.python.syntax.nodes import atoms, last_name
 from accel_lint.python.syntax.tree import N
 from accel_lint.rule import NoFixError
 
 from ..runtime.mixed_precision import rewrite_amp
-from ..runtime.runtime_calls import kinds_without_runtime, rewrite_call
+from ..runtime.runtime_calls import rewrite_call
 from ..toolkit import layout
 from ..toolkit.device_literals import rewrite_backend, rewrite_literal
 from ..toolkit.rewrite import Rewrite
 from . import pairs, picks
+from .checks import Checks
 from .index_to_device import replace_source
-from .origins import (
-    is_check,
-    is_cuda_or_cpu_string,
-    is_probe,
-    is_shared,
-    is_switch,
-    origins_behind,
-    runs_through_a_list_with_cuda,
-    tests_for_cuda,
-    tests_of_switch,
-)
+from .origins import is_check, is_probe, is_shared, is_switch, origins_behind, tests_for_cuda, tests_of_switch
 from .regions import (
-    check_rest_of_test,
     check_templates,
     guards_an_operand,
     has_to_follow,
     is_housekeeping,
     kinds_failing_in,
-    kinds_not_recording,
     library_chosen,
     loose_literals,
     only_probes,
@@ -97,14 +86,6 @@ def _is_always_a_device(model: Model, call: cst.Call) -> bool:
     return bool(found.uses) and found.uses == model.device_uses(call) and not found.escapes
 
 
-def _has_later_test(model: Model, check: cst.BaseExpression) -> bool:
-    """Then a check that let all accelerators in would take them from their own branches."""
-    holder = model.tree.enclosing(check, cst.If, cst.IfExp)
-    if not isinstance(holder, cst.If | cst.IfExp) or not model.tree.contains(holder.test, check):
-        return False
-    return [arm.head for arm in model.arms_of(model.first_of_chain(holder)) if arm.head][-1] is not holder
-
-
 def cuda_side(model: Model, holder: Holder) -> bool | None:
     """How a test comes out where that proves CUDA."""
     found = model.condition(holder.test)
@@ -125,8 +106,7 @@ class Widening:
         self._moves_program = moves_program
         self.opened = rewrite.opened
         self._kept_narrow: set[Holder] = set()
-        self._left_out: dict[cst.CSTNode, tuple[str, ...]] = {}
-        """For single tests, the device types that would fail behind them."""
+        self.checks = Checks(rewrite, own_branches)
         self.files = {rewrite.model.source.path: self}
 
     def of(self, model: Model) -> "Widening":
@@ -179,30 +159,22 @@ class Widening:
         model = self._model
         tests = [atom for atom, _ in atoms(test) if tests_for_cuda(model, atom)]
         failing = tuple(each for each in kinds_failing_in(model, [*skipped]) if each not in self._own_branches)
-        self._left_out.update(dict.fromkeys(tests, failing))
+        self.checks.left_out.update(dict.fromkeys(tests, failing))
         outcomes = [self._open_atom(atom) for atom in tests]
         for atom in tests:  # a flag has other readers, and so cannot say it itself
-            if self._left_out.pop(atom, ()) and model.condition(atom).if_true.within(CUDA):
-                self._leave_out(atom, failing)
+            if self.checks.left_out.pop(atom, ()) and model.condition(atom).if_true.within(CUDA):
+                self.checks.leave_out(atom, failing)
         return any(outcomes)
-
-    def _leave_out(self, flag: cst.BaseExpression, kinds: tuple[str, ...]) -> None:
-        code = f"{self.rewrite.spell('device-type', flag)} not in {self._listed(('cpu', *kinds), flag)}"
-        self.rewrite.transform(flag, lambda text: layout.fitted(self._model, flag, f"{text} and {code}", "and"))
-
-    def _kept_from(self, test: cst.BaseExpression) -> tuple[str, ...]:
-        """The accelerators that a test has to leave out. The caller sees to that."""
-        return (*self._own_branches, *self._left_out.pop(test, ()))
 
     def _open_atom(self, atom: cst.BaseExpression) -> bool:
         model, rewrite = self._model, self.rewrite
         if is_check(model, atom):
-            return self._is_new(atom) and self.widen_check(atom)
+            return self._is_new(atom) and self.checks.widen_check(atom)
         origins = origins_behind(model, atom)
         is_local = bool(origins) and (self._moves_program or not any(is_shared(model, each) for each in origins))
         if not is_local and model.condition(atom) == PROBE:
             if self._is_new(atom):
-                self._ask_for_any_accelerator(atom)
+                self.checks.widen_probe(atom)
             return True
         for origin in origins:
             other, node = self.enter(*origin)
@@ -256,68 +228,7 @@ class Widening:
             if negated and is_probe(self._model, atom) and last_name(atom) == "is_available"
         )
         for probe in filter(self._is_new, probes):
-            self._ask_for_any_accelerator(probe)
-
-    def _ask_for_any_accelerator(self, probe: cst.BaseExpression) -> None:
-        rewrite = self.rewrite
-        pairs.check_non_blocking(self._model, probe, through_variables=False)
-        check_rest_of_test(self._model, probe)
-        if kept := self._kept_from(probe):
-            spell = rewrite.spell if rewrite.falls_back_on_cpu else rewrite.spell_with_torch
-            self._test_type(probe, spell("device-type", probe), ("cpu", *kept))
-            return
-        code = rewrite.spell("available", probe)
-        rewrite.replace(probe, layout.fitted(self._model, probe, code, "comparison") if " " in code else code)
-
-    def _test_type(self, test: cst.BaseExpression, kind: str, excluded: tuple[str, ...]) -> None:
-        """Replace a test, and a `not` before it, by whether the device type `kind` is none of `excluded`."""
-        parent = self._model.tree.parent(test)
-        target, operator = (parent, "in") if parent and is_not(parent) else (test, "not in")
-        code = f"{kind} {operator} {self._listed(excluded, test)}"
-        self.rewrite.replace(target, layout.fitted(self._model, target, code, "comparison"))
-
-    def _listed(self, kinds: tuple[str, ...], at: cst.CSTNode) -> str:
-        return self.rewrite.written('("' + '", "'.join(kinds) + '")', at)
-
-    def widen_check(self, check: cst.BaseExpression, is_followed: bool = False) -> bool:
-        """True if the widened check proves that the machine has an accelerator."""
-        model, rewrite = self._model, self.rewrite
-        pairs.check_non_blocking(model, check, through_variables=not is_followed)
-        check_rest_of_test(model, check)
-        rewrite.unsafe()
-        scope = model.function_of(check) or model.tree.statement(check)
-        calls_runtime = any(site.tie is Tie.API for site in model.sites_in([scope]))
-        idle = kinds_without_runtime(model) if calls_runtime else ("cpu", "meta")
-        value = model.compared_with_cuda(check)
-        is_of_type = type(check) is cst.Attribute or (type(check) is cst.Comparison and last_name(value) == "type")
-        lacking = kinds_not_recording(model, check)
-        excluded = tuple(dict.fromkeys((*idle, *lacking, *self._kept_from(check)))) if is_of_type else ()
-        if value and runs_through_a_list_with_cuda(model, value):
-            raise NoFixError(f"`{rewrite.code(value)}` comes from a list of devices, which would still name CUDA")
-        if type(check) is cst.Attribute:
-            self._test_type(check, f"{rewrite.code(check.value)}.device.type", excluded)
-            return True
-        if type(check) is cst.Comparison and value and last_name(value) == "type":
-            operator = "not in" if isinstance(check.comparisons[0].operator, cst.Equal | cst.In) else "in"
-            rewrite.replace(check, f"{rewrite.code(value)} {operator} {self._listed(excluded, check)}")
-            return True
-        if value and not self._own_branches and is_cuda_or_cpu_string(model, value):
-            negated = type(check) is cst.Comparison and isinstance(
-                check.comparisons[0].operator, cst.NotEqual | cst.NotIn
-            )
-            code = f"{rewrite.code(value)} {'==' if negated else '!='} " + rewrite.written('"cpu"', check)
-            rewrite.done.update(model.tree.descendants(check, *STRINGS))
-            rewrite.replace(check, layout.fitted(model, check, code, "comparison"))
-            return False
-        # A string may carry an index, so it has to be compared as exactly as before.
-        strings = model.tree.descendants(check, cst.SimpleString, cst.FormattedString)
-        literal = next(each for each in strings if model.device_literal(each))
-        suffix, kind = rewrite.code(literal).replace("cuda", "", 1), rewrite.spell_built_type(check)
-        rewrite.done.add(literal)
-        rewrite.replace(literal, kind if suffix in ("''", '""') else f"{kind} + {suffix}")
-        if self._own_branches and _has_later_test(model, check) and model.condition(check).if_true.within(CUDA):
-            self._leave_out(check, tuple(self._own_branches))
-        return False
+            self.checks.widen_probe(probe)
 
     def widen_origin(self, origin: cst.BaseExpression) -> None:
         """Widen a probe or a check of a device, and then each test that is computed from it."""
@@ -326,9 +237,9 @@ class Widening:
             return
         use = model.api_use(origin.func) if type(origin) is cst.Call else None
         if use is None:
-            self.widen_check(origin, is_followed=True)
+            self.checks.widen_check(origin, is_followed=True)
         elif use.name == "is_available":
-            self._ask_for_any_accelerator(origin)
+            self.checks.widen_probe(origin)
         else:
             rewrite.unsafe()
             rewrite_call(rewrite, use)

@@ -1,0 +1,104 @@
+"""How a single probe of the machine or check of a device is respelt to let other accelerators in."""
+
+from collections.abc import Collection
+
+import libcst as cst
+
+from accel_lint.facts.machines import CUDA
+from accel_lint.python.model import Model, Tie
+from accel_lint.python.syntax.nodes import STRINGS, is_not, last_name
+from accel_lint.rule import NoFixError
+
+from ..runtime.runtime_calls import kinds_without_runtime
+from ..toolkit import layout
+from ..toolkit.rewrite import Rewrite
+from . import pairs
+from .origins import is_cuda_or_cpu_string, runs_through_a_list_with_cuda
+from .regions import check_rest_of_test, kinds_not_recording
+
+
+def _has_later_test(model: Model, check: cst.BaseExpression) -> bool:
+    """Then a check that let all accelerators in would take them from their own branches."""
+    holder = model.tree.enclosing(check, cst.If, cst.IfExp)
+    if not isinstance(holder, cst.If | cst.IfExp) or not model.tree.contains(holder.test, check):
+        return False
+    return [arm.head for arm in model.arms_of(model.first_of_chain(holder)) if arm.head][-1] is not holder
+
+
+class Checks:
+    def __init__(self, rewrite: Rewrite, own_branches: Collection[str]) -> None:
+        """`own_branches` are device types that are treated separately, and that every widened test leaves out."""
+        self.rewrite = rewrite
+        self._model = rewrite.model
+        self._own_branches = own_branches
+        self.left_out: dict[cst.CSTNode, tuple[str, ...]] = {}
+        """For single tests, the device types that would fail behind them."""
+
+    def leave_out(self, flag: cst.BaseExpression, kinds: tuple[str, ...]) -> None:
+        code = f"{self.rewrite.spell('device-type', flag)} not in {self._listed(('cpu', *kinds), flag)}"
+        self.rewrite.transform(flag, lambda text: layout.fitted(self._model, flag, f"{text} and {code}", "and"))
+
+    def _kept_from(self, test: cst.BaseExpression) -> tuple[str, ...]:
+        """The accelerators that a test has to leave out. The caller sees to that."""
+        return (*self._own_branches, *self.left_out.pop(test, ()))
+
+    def widen_probe(self, probe: cst.BaseExpression) -> None:
+        rewrite = self.rewrite
+        pairs.check_non_blocking(self._model, probe, through_variables=False)
+        check_rest_of_test(self._model, probe)
+        if kept := self._kept_from(probe):
+            spell = rewrite.spell if rewrite.falls_back_on_cpu else rewrite.spell_with_torch
+            self._test_type(probe, spell("device-type", probe), ("cpu", *kept))
+            return
+        code = rewrite.spell("available", probe)
+        rewrite.replace(probe, layout.fitted(self._model, probe, code, "comparison") if " " in code else code)
+
+    def _test_type(self, test: cst.BaseExpression, kind: str, excluded: tuple[str, ...]) -> None:
+        """Replace a test, and a `not` before it, by whether the device type `kind` is none of `excluded`."""
+        parent = self._model.tree.parent(test)
+        target, operator = (parent, "in") if parent and is_not(parent) else (test, "not in")
+        code = f"{kind} {operator} {self._listed(excluded, test)}"
+        self.rewrite.replace(target, layout.fitted(self._model, target, code, "comparison"))
+
+    def _listed(self, kinds: tuple[str, ...], at: cst.CSTNode) -> str:
+        return self.rewrite.written('("' + '", "'.join(kinds) + '")', at)
+
+    def widen_check(self, check: cst.BaseExpression, is_followed: bool = False) -> bool:
+        """True if the widened check proves that the machine has an accelerator."""
+        model, rewrite = self._model, self.rewrite
+        pairs.check_non_blocking(model, check, through_variables=not is_followed)
+        check_rest_of_test(model, check)
+        rewrite.unsafe()
+        scope = model.function_of(check) or model.tree.statement(check)
+        calls_runtime = any(site.tie is Tie.API for site in model.sites_in([scope]))
+        idle = kinds_without_runtime(model) if calls_runtime else ("cpu", "meta")
+        value = model.compared_with_cuda(check)
+        is_of_type = type(check) is cst.Attribute or (type(check) is cst.Comparison and last_name(value) == "type")
+        lacking = kinds_not_recording(model, check)
+        excluded = tuple(dict.fromkeys((*idle, *lacking, *self._kept_from(check)))) if is_of_type else ()
+        if value and runs_through_a_list_with_cuda(model, value):
+            raise NoFixError(f"`{rewrite.code(value)}` comes from a list of devices, which would still name CUDA")
+        if type(check) is cst.Attribute:
+            self._test_type(check, f"{rewrite.code(check.value)}.device.type", excluded)
+            return True
+        if type(check) is cst.Comparison and value and last_name(value) == "type":
+            operator = "not in" if isinstance(check.comparisons[0].operator, cst.Equal | cst.In) else "in"
+            rewrite.replace(check, f"{rewrite.code(value)} {operator} {self._listed(excluded, check)}")
+            return True
+        if value and not self._own_branches and is_cuda_or_cpu_string(model, value):
+            negated = type(check) is cst.Comparison and isinstance(
+                check.comparisons[0].operator, cst.NotEqual | cst.NotIn
+            )
+            code = f"{rewrite.code(value)} {'==' if negated else '!='} " + rewrite.written('"cpu"', check)
+            rewrite.done.update(model.tree.descendants(check, *STRINGS))
+            rewrite.replace(check, layout.fitted(model, check, code, "comparison"))
+            return False
+        # A string may carry an index, so it has to be compared as exactly as before.
+        strings = model.tree.descendants(check, cst.SimpleString, cst.FormattedString)
+        literal = next(each for each in strings if model.device_literal(each))
+        suffix, kind = rewrite.code(literal).replace("cuda", "", 1), rewrite.spell_built_type(check)
+        rewrite.done.add(literal)
+        rewrite.replace(literal, kind if suffix in ("''", '""') else f"{kind} + {suffix}")
+        if self._own_branches and _has_later_test(model, check) and model.condition(check).if_true.within(CUDA):
+            self.leave_out(check, tuple(self._own_branches))
+        return False
