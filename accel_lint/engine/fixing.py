@@ -193,7 +193,9 @@ def _overwrites(fix: Fix, workspace: Workspace) -> bool:
 def _apply(runner: Runner, fixed: Fixed, findings: list[Finding], given_up: set[str]) -> dict[str, bytes | None]:
     """Make one pass of changes in the workspace, and return them."""
     plan = EditPlan()
-    taken = [finding for finding in findings if finding.fix and plan.add(finding.path, finding.fix)]
+    # A gate is known by the code behind it, so its fix goes before those that would only respell that code.
+    ordered = sorted(findings, key=lambda finding: not (finding.fix and finding.fix.opens_gate))
+    taken = [finding for finding in ordered if finding.fix and plan.add(finding.path, finding.fix)]
     changed: dict[str, bytes | None] = {path: text.encode() for path, text in plan.creates.items()}
     checker, broken = Checker(fixed.workspace), set()
     for path in plan.edits:

@@ -34,6 +34,7 @@ from accel_lint.python.devices import (
     indexes,
     ladders,
     literals,
+    missed_work,
     obstacles,
     own_layer,
     positions,
@@ -117,6 +118,7 @@ class Model(Module):
     functions = definitions.functions
     functions_opened_by = cast(Callable[..., list[tuple["Model", cst.FunctionDef]]], definitions.functions_opened_by)
     functions_run_by = cast(Callable[..., list[tuple["Model", cst.FunctionDef]]], definitions.functions_run_by)
+    files_of_program = exposure.files_of_program
     has_importers = exposure.has_importers
     has_tests = exposure.has_tests
     is_main_test = exposure.is_main_test
@@ -292,6 +294,7 @@ class Model(Module):
     obstacle_beyond = gates.obstacle_beyond
     checker_handed_on = checkers.checker_handed_on
     named_mark_keeps_out = gates.named_mark_keeps_out
+    picks_an_index = missed_work.picks_an_index
     cuda_code_called = obstacles.cuda_code_called
     obstacle_in = obstacles.obstacle_in
     prerequisites_of = prerequisites.prerequisites

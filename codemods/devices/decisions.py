@@ -18,8 +18,8 @@ from accel_lint.python.model import (
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import atoms, last_name
 
-from .followers import meets_float64, uses_of
-from .origins import is_switch, origins_behind
+from .followers import holders_of, meets_float64, uses_of
+from .origins import is_check, is_probe, is_switch, origins_behind
 from .widening import cuda_side
 
 _MOVING = frozenset({Tie.MOVE, Tie.LITERAL})
@@ -31,7 +31,14 @@ _TRIGGERS = (r"(?i:cuda)", r"""cpu["']""", r"cpu\s*\(")
 def _branches(model: Model) -> list[Branching]:
     offsets = [at for trigger in _TRIGGERS for at in model.offsets_of(trigger)]
     found: list[Branching] = model.tree.nodes_near(offsets, (cst.If, cst.IfExp))
-    return sorted(found, key=model.tree.span)
+    tests = model.select(cst.Call, CUDA_WORD) + model.select(cst.Comparison, CUDA_WORD)
+    asking = (
+        each
+        for each in (*tests, *model.select(cst.Attribute, "is_cuda"))
+        if is_probe(model, each) or is_check(model, each)
+    )
+    flagged = (holder for each in asking for holder in holders_of(model, each) if isinstance(holder, Branching))
+    return sorted({*found, *flagged}, key=model.tree.span)
 
 
 def _is_in_ladder(model: Model, holder: Branching) -> bool:
@@ -54,7 +61,7 @@ def _places_data(model: Model, holder: Branching) -> bool:
         return False
     sites = model.sites_in(region)
     if not sites:
-        return model.moves_data(region)
+        return model.moves_data(region) or model.picks_an_index(holder)
     return any(model.is_placing(site) and model.hazard_targets(site.node) for site in sites)
 
 
@@ -91,7 +98,7 @@ def _follows(model: Model, holder: Branching) -> bool:
     origins = [origins_behind(model, atom) for atom in tests]
     if not tests or not all(origins):
         return False
-    is_placing = _calls(model, region, "cpu") or any(model.is_placing(site) for site in sites)
+    is_placing = model.moves_data(region) or any(model.is_placing(site) for site in sites)
     return is_placing and all(site.tie in PORTABLE for site in sites)
 
 
@@ -178,11 +185,18 @@ def kinds_left_out(model: Model) -> list[str]:
     return ["mps"] if lacks_float64 else kinds_without_streams(model)
 
 
+def _only_follows(model: Model) -> bool:
+    """Whether a file has moves that no finding of its own would bring along. A port reports them as gates."""
+    is_silent = (not model.sites_in([each.body]) and not model.may_pick_cpu(each) for each in tests_in(model))
+    return bool(followers_in(model)) or any(is_silent)
+
+
 @memoized()
 def files_following(model: Model) -> set[str]:
-    """The other files that move data if a device which this one picks is CUDA."""
+    """The other files that move data if a device which this one picks is CUDA, or if the program's data is there."""
     uses = (each for device in devices_picked(model) for each in uses_of(model, device))
-    return {
+    beside = filter(None, map(model.open, () if model.settings.port else model.files_of_program()))
+    return {other.source.path for other in beside if _only_follows(other)} | {
         other.source.path
         for other, use in uses
         if other.source.path != model.source.path

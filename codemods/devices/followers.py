@@ -3,7 +3,7 @@
 import libcst as cst
 
 from accel_lint.facts.conventions import says
-from accel_lint.facts.machines import CUDA
+from accel_lint.facts.machines import CPU, CUDA, device_types
 from accel_lint.facts.tables import table
 from accel_lint.python.model import PORTABLE, Holder, Model, Tie, chain_of
 from accel_lint.python.syntax.memo import memoized
@@ -37,7 +37,6 @@ def follow_tests(widening: Widening, model: Model, device: cst.BaseExpression) -
     for part, use in (widening.enter(*each) for each in uses_of(model, device)):
         here = part.rewrite.model
         test, kinds = _comparison(here, use)
-        holder = holder_of(here, test) if test else None
         if test is not None and kinds == {"cuda"} and test not in part.opened:
             _follow_precision_switch(part, test)
             for other, found in here.destinations(test, Model.through_logic):  # it may be kept in a flag
@@ -45,13 +44,20 @@ def follow_tests(widening: Widening, model: Model, device: cst.BaseExpression) -
                     _follow_precision_switch(*widening.enter(other, flag))
             if _becomes_own_option(here, test):
                 part.widen_origin(test)
-        if test is None or holder is None or holder in part.opened or test in part.rewrite.done:
-            continue
-        if kinds == {"cpu"} and isinstance(test, cst.Comparison):
-            _serve_all_but_cpu(part, holder, test)
-        elif kinds == {"cuda"} and (truth := cuda_side(here, holder)) is not None:
-            if type(holder) is not cst.Assert and (_is_missed(here, holder, truth) or _leaves_no_branch(here, holder)):
-                part.open(holder)
+        if test is not None and {"cuda"} < kinds and "cpu" not in kinds:
+            _check_list(here, test, kinds)
+        for holder in holders_of(here, test) if test else ():
+            if test and holder not in part.opened and test not in part.rewrite.done:
+                _follow_test(part, holder, test, kinds)
+
+
+def _follow_test(widening: Widening, holder: Holder, test: cst.BaseExpression, kinds: set[str]) -> None:
+    model = widening.rewrite.model
+    if kinds == {"cpu"} and isinstance(test, cst.Comparison) and holder is holder_of(model, test):
+        _serve_all_but_cpu(widening, holder, test)
+    elif kinds == {"cuda"} and (truth := cuda_side(model, holder)) is not None and type(holder) is not cst.Assert:
+        if _is_missed(model, holder, truth) or _leaves_no_branch(model, holder):
+            widening.open(holder)
 
 
 def _follow_precision_switch(widening: Widening, test: cst.BaseExpression) -> None:
@@ -97,6 +103,22 @@ def holder_of(model: Model, test: cst.CSTNode) -> Holder | None:
     return parent if isinstance(parent, Holder) and parent.test is test else None
 
 
+def holders_of(model: Model, test: cst.BaseExpression) -> list[Holder]:
+    """The file's statements and expressions that go by a test, also where it is kept in a flag."""
+    return [holder for use in model.forward(test, Model.through_logic).uses if (holder := holder_of(model, use))]
+
+
+def _check_list(model: Model, test: cst.BaseExpression, kinds: set[str]) -> None:
+    """Data would stay behind on an accelerator that a list of device types lacks. A port adds to the list."""
+    served = {machine for kind in kinds for machine in device_types().get(kind, ())}
+    if model.settings.port or served.issuperset(set(model.settings.target) - CPU):
+        return
+    for holder in holders_of(model, test):
+        gate = model.gate_at(holder)
+        if gate and (model.moves_data(gate.region) or any(map(model.is_placing, model.sites_in(gate.region)))):
+            raise NoFixError(f"`{model.tree.code(test)}` would keep other accelerators from moving their data")
+
+
 def _is_missed(model: Model, holder: Holder, truth: bool) -> bool:
     region = model.region_of(holder, truth)
     if type(holder) is cst.If and (
@@ -107,7 +129,9 @@ def _is_missed(model: Model, holder: Holder, truth: bool) -> bool:
     if any(site.tie is Tie.KERNEL for site in sites) or kernel_asked_for(model, region):
         return False
     uses = ((site, model.api_use(site.node)) for site in sites if site.tie in PORTABLE)
-    if any(use is None or use.entry.role == "amp" or use.name in ("synchronize", "set_device") for _, use in uses):
+    if any(
+        model.is_placing(site) or (use and (use.entry.role == "amp" or use.name == "synchronize")) for site, use in uses
+    ):
         return True
     if model.moves_data(region) and (gate := model.gate_at(holder)) and not gate.obstacle:
         return True

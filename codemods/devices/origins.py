@@ -19,11 +19,19 @@ def is_check(model: Model, node: cst.CSTNode) -> bool:
     """As `x.is_cuda`, `device.type == "cuda"` or `device == torch.device("cuda")`."""
     if model.is_device_check(node):
         return True
+    if (value := model.compared_with_cuda(node)) and _is_picked_by_name(model, value):
+        return True
     if type(node) is not cst.Comparison or not isinstance(node.comparisons[0].operator, cst.Equal | cst.NotEqual):
         return False
     other = node.comparisons[0].comparator
     literal = model.literal_in(other) if type(other) is cst.Call else None
     return literal is not None and literal.kind == "cuda"
+
+
+def _is_picked_by_name(model: Model, value: cst.BaseExpression) -> bool:
+    """Whether a variable holds a device's name, whatever it is called itself."""
+    literals = (other.device_literal(each) for other, each in model.origins(value, through_parameters=False))
+    return {"cuda", "cpu"} <= {each.kind for each in literals if each}
 
 
 def is_cuda_or_cpu_string(model: Model, value: cst.BaseExpression) -> bool:
@@ -53,6 +61,7 @@ def is_switch(model: Model, atom: cst.BaseExpression) -> bool:
     found = model.condition(atom)
     is_named = bool(last_name(atom)) and "cuda" in " ".join(model.public_names(atom)).lower()
     is_torchs = model.api_use(atom.func if type(atom) is cst.Call else atom) is not None
+    is_named = is_named and not model.compared_with_cuda(atom)
     return is_named and not is_torchs and found.if_false == ANYWHERE and found.if_true.machines == CUDA
 
 

@@ -235,7 +235,8 @@ class Rewrite:
                 other._note_functions(part, needed)
                 edits = (*fix.edits, *(edit._replace(path=path) for edit in part.edits))
                 since = max(filter(None, (fix.torch, part.torch)), default=None)
-                fix = Fix(message, edits, False, since, (), fix.creates or part.creates, fix.released + part.released)
+                creates = tuple(dict.fromkeys(fix.creates + part.creates))
+                fix = Fix(message, edits, False, since, (), creates, fix.released + part.released)
         for path, functions in sorted(needed.items()):
             fix = module_text.with_functions(self.model, fix, path, functions) if functions else fix
         return fix

@@ -185,7 +185,11 @@ def _own_cuda(module: Module, source: cst.CSTNode) -> list[tuple[Module, cst.Fun
 
 
 def holds_device(module: Module, node: cst.CSTNode | None) -> bool:
-    """Whether a variable or attribute is a device or its type: by a public name, by its source or by its use."""
+    """Whether a variable, attribute or item is a device or its type: by a public name, by its source or by its use."""
+    if type(node) is cst.Subscript and type(index := node.slice[0].slice) is cst.Index:
+        return is_device_name(string(index.value) or "")
+    if type(node) is cst.Call and last_name(node) == "get":
+        return is_device_name(string(argument(node, 0)) or "")
     if not isinstance(node, cst.Name | cst.Attribute):
         return False
     if not scopes.is_local(module, node) and is_device_name(last_name(node)):

@@ -12,7 +12,15 @@ from accel_lint.python.devices.kernels import is_extension
 from accel_lint.python.devices.literals import device_literal
 from accel_lint.python.devices.positions import Place, place_of
 from accel_lint.python.devices.selection import Code, other_branch, telling_atoms, with_branches
-from accel_lint.python.devices.sites import PORTABLE, Tie, is_done_for_others, is_placing, is_seeded_anyway, sites_in
+from accel_lint.python.devices.sites import (
+    PORTABLE,
+    Tie,
+    is_done_for_others,
+    is_placing,
+    is_seeded_anyway,
+    moves_data,
+    sites_in,
+)
 from accel_lint.python.guards.branches import (
     Holder,
 )
@@ -21,8 +29,9 @@ from accel_lint.python.guards.reachability import PROBE, Condition, on
 from accel_lint.python.guards.vendors import vendor_packages
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.names import callee, imported_path, qualified
+from accel_lint.python.semantic.values import destinations, library_given
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, atoms, dotted, is_constant, last_name, string
+from accel_lint.python.syntax.nodes import argument, atoms, dotted, integer, is_constant, last_name, string
 
 _HALF = ("half", "bfloat16", "float16")
 _GENERIC_RUNTIME = ("torch.accelerator.", "torch.get_device_module()", "torch.amp.", "torch.autocast")
@@ -51,7 +60,7 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
         other = _for_the_rest(module, other)
         if _is_dispatch(module, holder, other):
             return False
-    if _is_beside_switch(module, holder.test):
+    if _is_beside_switch(module, holder.test) or picks_an_index(module, holder):
         return True
     if _uses_any_device(module, other) or _loads_as_saved(module, region):
         return False
@@ -81,6 +90,19 @@ def _misses_conversion(module: Module, test: cst.BaseExpression, region: Code, o
     if not _asks_for_feature(module, test) and _uses_any_device(module, region, with_buffers):
         return True
     return bool(_named(module, region, *_HALF) - _named(module, other, *_HALF))
+
+
+def picks_an_index(module: Module, holder: Holder) -> bool:
+    """As `0 if torch.cuda.is_available() else -1`, if that tells torch, and no other library, where data goes."""
+    values = (holder.body, holder.orelse) if type(holder) is cst.IfExp else ()
+    is_minus = (type(each) is cst.UnaryOperation and integer(each.expression) == 1 for each in values)
+    if type(holder) is not cst.IfExp or 0 not in map(integer, values) or not any(is_minus):
+        return False
+    uses = [(other, use) for other, found in destinations(module, holder) for use in found.uses]
+    if any(library_given(other, passed[0]) for other, use in uses if (passed := flow.passed_to(other, use))):
+        return False
+    lines = ((other, [other.tree.statement(use)]) for other, use in uses)
+    return any(moves_data(*each) or any(is_placing(each[0], site) for site in sites_in(*each)) for each in lines)
 
 
 def _loads_as_saved(module: Module, region: Code) -> bool:
@@ -136,7 +158,8 @@ def _uses_any_device(module: Module, code: Code, with_buffers: bool = True) -> b
         given = (each.value for each in call.args if place_of(module, each.value) in _PUTS_DATA)
         spelt = (module.tree.descendants(each, cst.SimpleString, cst.FormattedString) for each in given)
         is_passed_over = not with_buffers and callee(module, call).startswith(_BUFFERS)
-        if any(not strings for strings in spelt) and not _is_cast(module, call) and not is_passed_over:
+        is_open = any(not any(device_literal(module, each) for each in strings) for strings in spelt)
+        if is_open and not _is_cast(module, call) and not is_passed_over:
             return True
     return False
 

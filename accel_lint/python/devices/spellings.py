@@ -11,8 +11,10 @@ _DEEPEST = 3  # from `device` up to `device.split(":")[0]`
 
 
 def device_spelt(text: cst.CSTNode | None) -> cst.BaseExpression | None:
-    """The `device` of `str(device)`, `f"{device}"`, `device.lower()` or `device.split(":")[0]`."""
+    """The `device` of `str(device)`, `f"{device}"`, `device.lower()`, `device.split(":")[0]` and the like."""
     if type(text) is cst.Call:
+        if last_name(text) == "getattr":
+            return argument(text, 0) if string(argument(text, 1)) == "type" else None
         is_tidied = last_name(text) in ("lower", "strip") and not text.args
         return receiver(text) if is_tidied else argument(text, 0) if last_name(text) == "str" else None
     if type(text) is cst.FormattedString and len(text.parts) == 1:

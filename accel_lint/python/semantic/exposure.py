@@ -8,7 +8,8 @@ import libcst as cst
 
 from accel_lint.core.lexing import PYTHON_DEFINITION_STARTS
 from accel_lint.project import graph
-from accel_lint.project.packages import is_test_path, stem_of
+from accel_lint.project.packages import is_in_package, is_installed, is_test_path, stem_of
+from accel_lint.project.view import Project
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import called, dotted, last_name, small_statements, string
@@ -79,3 +80,17 @@ def is_taken_from(module: Module, word: str) -> bool:
 
 def is_named_by_importers(module: Module, word: str) -> bool:
     return is_exported(module, word) or is_taken_from(module, word)
+
+
+def is_of_library(project: Project, path: str) -> bool:
+    return is_in_package(project, path) and is_installed(project)
+
+
+def files_of_program(module: Module) -> list[str]:
+    """An application's files that are loaded together with this one. A library's may be used in any combination."""
+    project, own = module.project, module.source.path
+    if is_of_library(project, own):
+        return []
+    starts = {own, *(path for path, _ in graph.importers(project, own))}
+    loaded = {path for start in starts for path in graph.loaded_with(project, start).files}
+    return sorted(path for path in loaded - {own} if not is_of_library(project, path))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from accel_lint.facts.conventions import says
-from accel_lint.project.packages import is_installed, locate
+from accel_lint.project.packages import locate
 from accel_lint.python.semantic import calls, flow, options, scopes
 from accel_lint.python.semantic.definitions import (
     Definition,
@@ -23,6 +23,7 @@ from accel_lint.python.semantic.definitions import (
     functions_run_by,
     lineage,
 )
+from accel_lint.python.semantic.exposure import is_of_library
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
@@ -207,13 +208,11 @@ def destinations(
         elif isinstance(value.node, cst.BaseExpression) and value.node not in seen:
             seen.add(value.node)
             yield value.module, (found := flow.forward(value.module, value.node, carrier))
-            depth += bool(depth or (value.module is not module and _is_of_library(value.module)))
+            depth += bool(
+                depth or (value.module is not module and is_of_library(module.project, value.module.source.path))
+            )
             if depth <= _STEPS_INTO_LIBRARY:
                 pending.append((_steps_on(value.module, found, through_members and not depth), depth))
-
-
-def _is_of_library(module: Module) -> bool:
-    return module.is_in_package and is_installed(module.project)
 
 
 def _steps_on(module: Module, found: flow.Flow, through_members: bool) -> Iterator[Value]:

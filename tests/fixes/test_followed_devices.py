@@ -1,0 +1,62 @@
+"""A program that ran on the CPU beside an accelerator must run once its device is widened, or stay as it is."""
+
+import pytest
+from machines import on_cpu, on_simulator
+
+NAME = '"cuda" if torch.cuda.is_available() else "cpu"'
+OBJECT = f"torch.device({NAME})"
+MAIN = """\
+import torch
+from steps import step
+
+def pick():
+    return {pick}
+
+where = pick()
+net = torch.nn.Linear(2, 2)
+{place}
+print(step(net, where, {{"device": where}}))
+"""
+STEPS = """\
+import torch
+
+def step(net, where, config):
+    x = torch.ones(2)
+    {move}
+    y = net(x).detach()
+    {back}
+    return y.numpy().shape
+"""
+
+
+def case(name, pick, move="x = x.to(where)", back="y = y.cpu()", place="net.to(where)", is_ported=True):
+    files = {"main.py": MAIN.format(pick=pick, place=place), "steps.py": STEPS.format(move=move, back=back)}
+    return pytest.param(files, is_ported, id=name)
+
+
+@pytest.mark.parametrize("mode", ["unsafe_fixes", "port"])
+@pytest.mark.parametrize(
+    ("files", "is_ported"),
+    [
+        case("check-of-data", NAME, 'x = x.to("cuda") if net.weight.is_cuda else x'),
+        case("check-with-else", NAME, "if net.weight.is_cuda:\n        x = x.cuda()\n    else:\n        x = x.cpu()"),
+        case("probe-in-flag", NAME, "on = torch.cuda.is_available()\n    if on:\n        x = x.to(where)"),
+        case("check-in-flag", NAME, 'on = where.startswith("cuda")\n    if on:\n        x = x.to(where)'),
+        case("way-back", NAME, back="if torch.cuda.device_count():\n        y = y.cpu()"),
+        case("item", NAME, 'if config["device"] == "cuda":\n        x = x.cuda()'),
+        case("getattr", OBJECT, 'if getattr(net.weight.device, "type", None) == "cuda":\n        x = x.cuda()'),
+        case("list", OBJECT, 'if where.type in ("cuda", "mps"):\n        x = x.to(where)', is_ported=False),
+        case(
+            "index",
+            "0 if torch.cuda.is_available() else -1",
+            "if where >= 0:\n        x = x.cuda(where)",
+            place="if torch.cuda.is_available():\n    net.cuda(where)",
+        ),
+    ],
+)
+def test_the_program_still_runs(project, files, is_ported, mode):
+    project.write(files).fix(**{mode: True})
+    simulated = on_simulator(project.root / "main.py")
+    assert (simulated.error, simulated.output) == ("", "(2,)\n")
+    assert bool(simulated.ops) == (is_ported or mode == "port")
+    assert on_cpu(project.root / "main.py").output == "(2,)\n"
