@@ -137,6 +137,9 @@ def test_the_type_of_the_build_written_out_is_no_device_on_the_cpu(project):
         import torch
         KIND = (torch.accelerator.current_accelerator() or torch.device("cuda")).type  # ACC206
         AMP = (torch.accelerator.current_accelerator() or torch.device("cuda")).type
+        def settle(options, rank):
+            kind = (torch.accelerator.current_accelerator() or torch.device("cuda")).type  # ACC206
+            options["on"] = torch.device(kind, rank)
         def run(x, net):
             with torch.autocast(AMP):
                 return net(x.to(f"{KIND}:0"), x.to(AMP) if torch.accelerator.is_available() else x)

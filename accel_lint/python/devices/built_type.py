@@ -19,7 +19,14 @@ def built_type_as_device(module: Module, call: cst.Call) -> Iterator[tuple[Modul
     """If `call` gives that type, the places where data is put on it."""
     value = _built_type(module, call)
     for other, found in destinations(module, value, _as_device) if value else ():
-        yield from ((other, use) for use in found.uses if place_of(other, use) in (Place.TENSOR, Place.LOAD))
+        yield from ((other, use) for use in found.uses if _is_for_data(other, use))
+
+
+def _is_for_data(module: Module, use: cst.BaseExpression) -> bool:
+    """A `torch.device` that is stored in a container is not followed, but has no other purpose."""
+    is_stored = isinstance(module.tree.parent(use), cst.Assign | cst.DictElement)
+    is_object = type(use) is cst.Call and callee(module, use) == "torch.device"
+    return (is_stored and is_object) or place_of(module, use) in (Place.TENSOR, Place.LOAD)
 
 
 def _built_type(module: Module, call: cst.Call) -> cst.BaseExpression | None:
