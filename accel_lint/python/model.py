@@ -215,6 +215,7 @@ class Model(Module):
     api_use = cuda_api.api_use
     exposes_raw_handle = cuda_api.exposes_raw_handle
     generic_member = cuda_api.generic_member
+    is_home_of_types = cuda_api.is_home_of_types
     has_portable_form = cuda_api.has_portable_form
     compared_with_cuda = device_checks.compared_with_cuda
     decides_a_generic_setting = device_checks.decides_a_generic_setting

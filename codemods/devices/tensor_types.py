@@ -26,6 +26,8 @@ def rewrite_tensor_type(rewrite: Rewrite, node: cst.BaseExpression) -> None:
     model = rewrite.model
     if node in rewrite.done:
         return
+    if model.is_home_of_types(node):
+        raise NoFixError("the types are taken from a module that is picked at run time")
     rewrite.done.add(node)
     name, found = _type_name(model, node).rpartition(".")[2], model.forward(node)
     if model.is_handled(node):

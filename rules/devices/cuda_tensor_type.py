@@ -49,6 +49,8 @@ def cuda_tensor_type(node: cst.BaseExpression, model: Model) -> Iterator[Hazard]
         name = use.spelt
         if type(model.tree.parent(node)) is cst.Element:
             return  # listed beside the CPU's types
+    elif model.is_home_of_types(node):
+        name = "torch.cuda.*Tensor"
     else:
         return
     problem = model.consequence(node, "is a tensor on NVIDIA and AMD GPUs only")

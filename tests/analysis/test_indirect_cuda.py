@@ -132,3 +132,17 @@ def test_a_handler_that_makes_the_same_call_is_no_fallback(project):
                 return torch.load(path, map_location="cpu")
         """
     )
+
+
+def test_tensor_types_from_a_module_that_is_picked(project):
+    code = """
+        import torch
+        def state(x):
+            types = torch.cuda if x.is_cuda else torch  # ACC105 ACC702
+            runtime = torch.cuda if x.is_cuda else torch.xpu
+            return types.FloatTensor(2), runtime
+        """
+    project.check(code, port=True)
+    before = project.read()
+    assert [each.code for each in project.fix(port=True)] == ["ACC105", "ACC702"]
+    assert project.read() == before

@@ -123,6 +123,14 @@ def _api_use(module: Module, node: cst.BaseExpression, spelt: str) -> ApiUse | N
     return ApiUse(node, match[1], name, call)
 
 
+def is_home_of_types(module: Module, node: cst.CSTNode) -> bool:
+    """As `torch.cuda` in `types = torch.cuda if on_gpu else torch`, from which `types.FloatTensor` is then taken."""
+    choice = module.tree.parent(node)
+    if type(choice) is not cst.IfExp or node is choice.test or device_member(module, node) != "torch.cuda":
+        return False
+    return "torch" in (qualified(module, each) for each in (choice.body, choice.orelse))
+
+
 def generic_member(module: Module, node: cst.Attribute) -> str | None:
     """The name that is read from whichever vendor's module is there, as from `torch.get_device_module()`."""
     match = _OF_ANY_MODULE.fullmatch(qualified(module, node) or "")

@@ -10,7 +10,7 @@ import libcst as cst
 from accel_lint.facts.conventions import backend_words, says, words
 from accel_lint.facts.machines import CUDA, device_types
 from accel_lint.project.packages import locate
-from accel_lint.python.devices.cuda_api import ApiUse, api_use, has_portable_form
+from accel_lint.python.devices.cuda_api import ApiUse, api_use, has_portable_form, is_home_of_types
 from accel_lint.python.devices.kernels import is_launch, kernel_entered
 from accel_lint.python.devices.literals import device_literal, is_cuda_move, places_reached
 from accel_lint.python.devices.positions import place_of
@@ -157,6 +157,8 @@ def _tie(module: Module, node: cst.BaseExpression) -> Tie | None:
             return Tie.API
         literal = device_literal(module, node)
         return Tie.LITERAL if literal and literal.kind == "cuda" and places_reached(module, literal.whole) else None
+    if is_home_of_types(module, node):
+        return Tie.API
     use = api_use(module, node)
     if use and use.vendor == "cuda" and use.entry.role not in ("probe", "harmless", "alias"):
         if use.entry.role == "tensor-type" or (has_portable_form(module, use) and use.entry.role != "feature"):
