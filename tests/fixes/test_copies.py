@@ -11,12 +11,16 @@ NOT_MPS = 'accel.device().type != "mps"'
     ("before", "after"),
     [
         ("x[n] = x[n].cuda(non_blocking=True)", f"x[n] = x[n].to(accel.device(), non_blocking={NOT_MPS})"),
-        ("return x.cuda(n, True)", f"return x.to(accel.device(n), non_blocking={NOT_MPS})"),
-        ('return x.to("cuda", non_blocking=True)', f"return x.to(accel.device(), non_blocking={NOT_MPS})"),
+        ("x = x.cuda(n, True)", f"x = x.to(accel.device(n), non_blocking={NOT_MPS})"),
         (
-            "fast = True\nreturn x.cuda(non_blocking=fast)",
-            f"fast = True\nreturn x.to(accel.device(), non_blocking=fast and {NOT_MPS})",
+            'return x.float().to("cuda", non_blocking=True)',
+            f"return x.float().to(accel.device(), non_blocking={NOT_MPS})",
         ),
+        (
+            "fast = True\nx = x.cuda(non_blocking=fast)",
+            f"fast = True\nx = x.to(accel.device(), non_blocking=fast and {NOT_MPS})",
+        ),
+        ("return x.cuda(non_blocking=True)", "return x.to(accel.device(), non_blocking=True)"),
         ("return x.held.cuda(non_blocking=True)", "return x.held.to(accel.device(), non_blocking=True)"),
         ("return x.cuda(non_blocking=False)", "return x.to(accel.device(), non_blocking=False)"),
     ],
@@ -26,12 +30,12 @@ def test_a_move_waits_on_mps_unless_its_source_is_kept(before, after):
 
 
 def test_other_targets_do_not_wait():
-    after = "return x.to(accel.device(), non_blocking=True)"
-    assert_rewrites("return x.cuda(non_blocking=True)", after, "safe", target=["xpu"])
+    after = "x = x.to(accel.device(), non_blocking=True)"
+    assert_rewrites("x = x.cuda(non_blocking=True)", after, "safe", target=["xpu"])
 
 
 def test_a_torch_from_before_mps_is_not_asked_for_it(project):
-    project.write("def f(x, y):\n    return y + x.cuda(non_blocking=True)\n")
+    project.write("def f(x, y):\n    return y + (x * 2).cuda(non_blocking=True)\n")
     assert project.fix(min_torch="1.9") == []
     assert 'non_blocking=accel.device_type() != "mps"' in project.read()
 

@@ -13,7 +13,7 @@ BACKEND = "torch.distributed.get_default_backend_for_device(accel.device())"
     [
         ("x.cuda()", "x.to(accel.device())", "safe"),
         ("x.cuda(), x.cuda(None)", "x.to(accel.device()), x.to(accel.device())", "safe"),
-        ("x.cuda(n, True)", 'x.to(accel.device(n), non_blocking=accel.device().type != "mps")', "safe"),
+        ("x.cuda(n, True)", "x.to(accel.device(n), non_blocking=True)", "safe"),
         ("x.cuda(x.grad.device)", "x.to(x.grad.device)", "safe"),
         ("x.cuda(x.grad.get_device())", "x.to(x.grad.device)", "safe"),
         ("x.cuda(x.ids[0])", "x.to(accel.device() if x.ids[0] is None else x.ids[0])", "safe"),

@@ -64,11 +64,13 @@ def loses_source(module: Module, move: cst.Call) -> bool:
 
 
 def may_lose_source(module: Module, move: cst.Call) -> bool:
-    """As `loses_source`, unless the source is seen to be kept. What callers do with an argument is not seen."""
+    """As `loses_source`, unless an object or the caller holds the source, and the move does not replace it."""
     data = _source(module, move)
     if data is None:
         return False
-    is_held = type(data) is cst.Attribute and not scopes.is_local(module, _container(data))
+    is_held = isinstance(data, cst.Name | cst.Attribute | cst.Subscript) and not scopes.is_local(
+        module, _container(data)
+    )
     return not is_held or _is_replaced(module, data, move)
 
 
