@@ -284,7 +284,11 @@ def cuda_device_check(hazard: Hazard, model: Model) -> Fix:
     if model.reach(check.holder).is_demanded:
         raise NoFixError(_NOT_WIDENED)
     if check.holder in decisions.tests_in(model):
-        return placement_fix(model, check.holder)
+        try:
+            return placement_fix(model, check.holder)
+        except NoFixError:
+            if model.sites_in(model.region_of(check.holder, check.truth)):
+                raise  # otherwise it only follows its data, wherever the file's other tests leave that
     widening = Widening(Rewrite(model))
     if isinstance(check.holder, Holder):
         # What is not portable here can only be a Triton launch, and other backends have a Triton of their own.

@@ -60,3 +60,18 @@ def test_the_program_still_runs(project, files, is_ported, mode):
     assert (simulated.error, simulated.output) == ("", "(2,)\n")
     assert bool(simulated.ops) == (is_ported or mode == "port")
     assert on_cpu(project.root / "main.py").output == "(2,)\n"
+
+
+def test_a_way_back_to_the_cpu_is_widened_although_the_device_has_to_stay(project):
+    code = f"""
+        import torch
+        def main(x, table):
+            device = {NAME}
+            return x.to(device), getattr(table, f"run_{{device}}")
+        def back(y):
+            if y.is_cuda:
+                y = y.cpu()
+            return y
+        """
+    assert [each.code for each in project.write(code).fix()] == ["ACC106"]
+    assert "is_cuda" not in project.read()
