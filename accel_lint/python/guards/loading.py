@@ -42,11 +42,15 @@ def _is_eager(project: Project, kind: type[Module], importer: str, found: Import
     )
 
 
+def _importers(project: Project, path: str) -> list[tuple[str, Import]]:
+    return [*graph.importers(project, path)]
+
+
 def _eager_importers(project: Project, kind: type[Module], path: str, package: str) -> tuple[list[str], bool]:
     """The modules that load `path` as they load, and whether any module imports it in another way."""
     found = [
         (importer, _is_eager(project, kind, importer, each, package))
-        for importer, each in graph.importers(project, path)
+        for importer, each in project.memo(_importers, path)
     ]
     eager = sorted({importer for importer, is_eager in found if is_eager})
     return eager, not all(is_eager for _, is_eager in found) or (not eager and graph.is_named_in_string(project, path))
@@ -94,7 +98,7 @@ def is_loaded_with_package(module: Module) -> bool:
 
 
 def _attempting_importer(project: Project, path: str) -> str | None:
-    tried = (importer for importer, each in graph.importers(project, path) if each.is_tried)
+    tried = (importer for importer, each in project.memo(_importers, path) if each.is_tried)
     return next((each for each in tried if not is_test_path(project, each)), None)
 
 

@@ -6,6 +6,7 @@ from accel_lint.python.syntax.layout import Body, Slot
 from accel_lint.python.syntax.outline import Outline
 
 _DECLARES = re.compile(r"import\b|def\b|class\b|case\b|as\b[][\w \t,.()*]*\Z|for\b(?:(?!\bin\b).)*\Z")
+_NAMES = re.compile(r"import|def|class")
 _MAY_BE_TARGET = re.compile(r"[ \t)]*(?:(?P<colon>:=?)|[],]|(?:[-+*/%@&|^]+|<<|>>)?=(?!=))")
 _ASSIGNS = re.compile(r"=(?!=)(?:(?<![=!<>]=)|(?<=<<=)|(?<=>>=))")
 _LONGEST_LINE = 2000  # for each word of a huge statement it would take quadratic time
@@ -34,6 +35,8 @@ def _may_bind(outline: Outline, start: int, end: int) -> bool:
     if masked[start - 1 : start] == ".":
         return False
     line, line_end = outline.logical_line(start)
+    if masked.startswith((".", "("), end) and line_end - line <= _LONGEST_LINE:
+        return bool(_NAMES.search(masked, line, start))
     if line_end - line > _LONGEST_LINE or _DECLARES.search(masked, line, start):
         return True
     if not (target := _MAY_BE_TARGET.match(masked, end)):
