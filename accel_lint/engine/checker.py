@@ -31,7 +31,7 @@ _NO_INPUTS = Inputs()
 _LINE_BREAK = re.compile(r"\\?\n\s*")  # in the code that a reason quotes
 # Bytes, as measured: an object with its share of the tables, and what is known of a file.
 _FOR_AN_OBJECT, _FOR_A_FILE = 200, 4300
-_MOST_ROOM, _LEAST_ROOM = 270 * 2**20, 70 * 2**20
+_MOST_ROOM, _LEAST_ROOM = 320 * 2**20, 120 * 2**20
 Task = tuple[str, Settings]
 """A file to check, and how."""
 
