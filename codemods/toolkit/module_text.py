@@ -18,7 +18,6 @@ from . import importer, shim
 
 MARK = "accel-lint adds the functions"
 _DOCSTRING = f'"""The device that we run on. {MARK} that its fixes call."""\n'
-_FUTURE = "from __future__ import annotations"
 _SUPERSEDED = {
     "built_for": ("accelerator_type", "accelerator_type"),
     "is_available": ("torch.accelerator.is_available", "is_available"),
@@ -29,6 +28,8 @@ _SUPERSEDED = {
 class _Definition(NamedTuple):
     code: str
     since: Release | None = None
+    head: str = ""
+    """The shim's text above its definitions, if this is one of them."""
 
     @property
     def names(self) -> set[str]:
@@ -38,11 +39,12 @@ class _Definition(NamedTuple):
 @cache
 def _definitions(torch: Release) -> dict[str, _Definition]:
     """By name and in order: the shortest form of each that this torch runs."""
-    text, found = shim.template(), {}
+    text, found = shim.template(torch), {}
+    head = text.partition("\nimport torch\n")[0]
     for node in ast.parse(text).body:
         if isinstance(node, ast.FunctionDef | ast.Assign):
             name = node.name if isinstance(node, ast.FunctionDef) else ast.unparse(node.targets[0])
-            found[name] = _Definition(ast.get_source_segment(text, node) or "")
+            found[name] = _Definition(ast.get_source_segment(text, node) or "", None, head)
     for name, entry in tomli.loads((files(__package__) / "data" / "functions.toml").read_text("utf-8")).items():
         if release(entry["since"]) <= torch:
             found[name] = _Definition(entry["code"].strip(), release(entry["since"]))
@@ -69,14 +71,14 @@ def known(names: list[str]) -> set[str]:
 
 
 @cache
-def _shim_imports() -> list[ast.ImportFrom]:
-    return [each for each in ast.parse(shim.template()).body if type(each) is ast.ImportFrom]
+def _imports_in(head: str) -> list[ast.ImportFrom]:
+    return [each for each in ast.parse(head).body if type(each) is ast.ImportFrom]
 
 
 def _imports(definitions: list[_Definition]) -> list[tuple[str, str]]:
     """The shim's imports that these need, as (module, name)."""
     used = {name for each in definitions for name in each.names}
-    statements = _shim_imports()
+    statements = _imports_in(max((each.head for each in definitions), default="") or shim.template())
     return [(each.module or "", alias.name) for each in statements for alias in each.names if alias.name in used]
 
 
@@ -99,7 +101,7 @@ def _new_text(definitions: list[_Definition]) -> str:
         f"from {module} import {', '.join(name for other, name in imports if other == module)}"
         for module in dict(imports)
     )
-    future = _FUTURE * any(each.since is None for each in definitions)
+    future = shim.FUTURE * any(shim.FUTURE in each.head for each in definitions)
     imported = [future, "\n".join(lines), "import torch" * _uses_torch(definitions)]
     head = "".join(f"\n{each}\n" for each in imported if each)
     body = "".join("\n" * (1 + each.code.startswith(("def ", "class "))) + each.code + "\n" for each in definitions)
@@ -138,7 +140,7 @@ def _additions(module: Model, missing: dict[str, _Definition]) -> list[Edit]:
             edits += importer.import_edits(module, f"from {package} import {name}")
     if _uses_torch([*missing.values()]) and not module.bindings_in(module.tree.root, "torch"):
         edits += importer.import_edits(module, "import torch")
-    if any(each.since is None for each in missing.values()) and not module.mentions(_FUTURE):
+    if any(shim.FUTURE in each.head for each in missing.values()) and not module.mentions(shim.FUTURE):
         after = re.match(r'(?s).*?""".*?"""', module.source.text)
-        edits.append(Edit(at := after.end() if after else 0, at, f"\n\n{_FUTURE}", None, 1))
+        edits.append(Edit(at := after.end() if after else 0, at, f"\n\n{shim.FUTURE}", None, 1))
     return edits

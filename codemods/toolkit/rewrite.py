@@ -280,7 +280,9 @@ class Rewrite:
         creates: tuple[tuple[str, str], ...] = ()
         if self._shim:
             shim.check_members(self._shim, self._shim_members, self.model.project.root)
-            creates = ((self._shim.path, shim.template()),) if self._shim.existing is None else ()
+            creates = (
+                ((self._shim.path, shim.template(self.model.usable_torch)),) if self._shim.existing is None else ()
+            )
         edits.sort(key=lambda edit: (edit.start, edit.end, not edit.shared_rank, edit.shared_rank))
         return Fix(message, tuple(edits), self.is_safe, self._torch, (), creates, tuple(sorted(self._released)))
 

@@ -1,5 +1,6 @@
 """Where the shim goes, and how a file imports it."""
 
+import ast
 import os
 import re
 from collections.abc import Iterable
@@ -8,11 +9,14 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from accel_lint.core import globs
+from accel_lint.core.targets import Release
 from accel_lint.project.packages import is_installed, locate, packages_above, search_folders, top_package
 from accel_lint.python.model import Model
 from accel_lint.rule import NoFixError
 
 FILENAME = "accel.py"
+FUTURE = "from __future__ import annotations"
+_WITHOUT_PYTHON_36 = (1, 11)
 _TWO_WAYS = "this file can be loaded with its package or without, and no one import of the shim suits both"
 
 
@@ -24,8 +28,22 @@ class Shim(NamedTuple):
 
 
 @cache
-def template() -> str:
-    return (files(__package__) / "data" / "shim.py.txt").read_text(encoding="utf-8")
+def template(torch: Release = _WITHOUT_PYTHON_36) -> str:
+    """The shim, for every Python that this torch runs on."""
+    text = (files(__package__) / "data" / "shim.py.txt").read_text(encoding="utf-8")
+    return text if torch >= _WITHOUT_PYTHON_36 else _for_python_36(text)
+
+
+def _for_python_36(text: str) -> str:
+    """It lacks postponed annotations and `nullcontext`, for which an empty `suppress` serves."""
+    lines = text.replace(f"{FUTURE}\n\n", "").replace("nullcontext", "suppress").split("\n")
+    nodes = ast.walk(ast.parse("\n".join(lines)))
+    annotations = (getattr(each, "annotation", None) or getattr(each, "returns", None) for each in nodes)
+    newer = [each for each in annotations if isinstance(each, ast.BinOp | ast.Subscript)]
+    for each in sorted(newer, key=lambda each: -each.col_offset):
+        line, start, end = lines[each.lineno - 1], each.col_offset, each.end_col_offset
+        lines[each.lineno - 1] = f'{line[:start]}"{line[start:end]}"{line[end:]}'
+    return "\n".join(lines)
 
 
 def shim_for(model: Model) -> Shim:

@@ -1,5 +1,6 @@
 """Fixes in DeepSpeed's API, the shim's, and the tables of the manual."""
 
+import ast
 import re
 
 import pytest
@@ -157,3 +158,14 @@ def test_a_file_of_the_user_is_never_overwritten(project):
     [left] = project.write({"accel.py": "G = 9.81\n", "a.py": MOVE}).fix(api="shim")
     assert (project.read("accel.py"), project.read("a.py")) == ("G = 9.81\n", MOVE)
     assert "shim-path" in left.no_fix_reason
+
+
+@pytest.mark.parametrize("api", ["auto", "shim"])
+def test_the_module_for_an_old_torch_needs_no_python_37(project, api):
+    code = MOVE + "\n\ndef g(x):\n    with torch.cuda.device(x.device):\n        torch.cuda.synchronize()\n"
+    project.write({"a.py": "import torch\n" + code}).fix(api=api, min_torch="1.8")
+    text = project.read("accel.py")
+    assert "def device(" in text and "__future__" not in text and "nullcontext" not in text
+    nodes = ast.walk(ast.parse(text, feature_version=(3, 6)))
+    annotations = (getattr(each, "annotation", None) or getattr(each, "returns", None) for each in nodes)
+    assert not any(isinstance(each, ast.BinOp | ast.Subscript) for each in annotations)
