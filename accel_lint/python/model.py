@@ -32,6 +32,7 @@ from accel_lint.python.devices import (
     implicit_devices,
     index_search,
     indexes,
+    kernels,
     ladders,
     literals,
     missed_work,
@@ -178,6 +179,7 @@ class Model(Module):
     instance_of = cast(Callable[..., tuple[tuple["Model", cst.ClassDef], ...]], values.instance_of)
     is_data = values.is_data
     library_given = values.library_given
+    libraries_built_by = values.libraries_built_by
     may_be_none = values.may_be_none
     origins = cast(Callable[..., Iterator[Value]], values.origins)
     steps_back = cast(Callable[..., Iterator[Value | None]], values.steps_back)
@@ -272,6 +274,7 @@ class Model(Module):
     imports_of_package = vendor_imports.imports_of_package
     is_evaluated_on_load = vendor_imports.is_evaluated_on_load
     packages_of = vendor_imports.packages_of
+    kernels_named = kernels.kernels_named
     reads_outside_kernels = vendor_imports.reads_outside_kernels
     unguarded_import = vendor_imports.unguarded_import
     broken_on = verdict.broken_on

@@ -173,8 +173,11 @@ def check_libraries(model: Model, device: cst.BaseExpression) -> None:
     is_object = type(device) is cst.Call or model.through_torch_device(device) is not None
     for other, use in uses_of(model, device):
         passed = other.passed_to(use)
-        package = other.library_given(passed[0]) if passed else None
-        if not passed or not package or "torch" in package or package in known["built-on-torch"]:
+        if not passed:
+            continue
+        bases = (each for each in other.libraries_built_by(passed[0]) if each in known["own-runtime"])
+        package = other.library_given(passed[0]) or next(bases, None)
+        if not package or "torch" in package or package in known["built-on-torch"]:
             continue
         is_harmless = says("remark", last_name(passed[0])) or last_name(passed[0]) == "to"
         is_trusted = (

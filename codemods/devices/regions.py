@@ -1,13 +1,11 @@
 """What the code behind a test for CUDA holds, as far as that decides how the test is widened."""
 
-import re
 from collections.abc import Iterator
 from typing import cast
 
 import libcst as cst
 
 from accel_lint.facts.machines import CUDA
-from accel_lint.facts.tables import table
 from accel_lint.python.model import (
     IMPORT_ERRORS,
     PORTABLE,
@@ -20,7 +18,7 @@ from accel_lint.python.model import (
     Tie,
     vendor_packages,
 )
-from accel_lint.python.syntax.nodes import STRINGS, is_not, last_name, string
+from accel_lint.python.syntax.nodes import STRINGS, is_not, last_name
 from accel_lint.rule import NoFixError
 
 from ..runtime.runtime_calls import kinds_lacking
@@ -63,13 +61,7 @@ def check_rest_of_test(model: Model, test: cst.BaseExpression) -> None:
 
 
 def kernel_asked_for(model: Model, region: list[cst.CSTNode]) -> str | None:
-    return next((text for text, _ in _kernels_named(model, region)), None)
-
-
-def _kernels_named(model: Model, region: list[cst.CSTNode]) -> Iterator[tuple[str, cst.CSTNode]]:
-    for node in (each for root in region for each in model.tree.descendants(root, cst.SimpleString)):
-        if re.search(table("libraries")["cuda-kernels"], text := string(node) or ""):
-            yield text, node
+    return next((text for text, _ in model.kernels_named(region)), None)
 
 
 def _packages_imported(model: Model, region: list[cst.CSTNode]) -> Iterator[tuple[str, cst.CSTNode]]:
@@ -82,7 +74,7 @@ def _packages_imported(model: Model, region: list[cst.CSTNode]) -> Iterator[tupl
 
 def library_chosen(model: Model, region: list[cst.CSTNode]) -> str | None:
     """A package or a library's kernel that is CUDA's, and that the code picks with no further test."""
-    for name, node in (*_packages_imported(model, region), *_kernels_named(model, region)):
+    for name, node in (*_packages_imported(model, region), *model.kernels_named(region)):
         if not any(model.tree.contains(root, holder) for holder, _ in model.tests_around(node) for root in region):
             return name
     return None

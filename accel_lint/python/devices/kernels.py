@@ -2,12 +2,14 @@
 
 import os
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import libcst as cst
 
 from accel_lint.facts.conventions import machines_named_in, says
 from accel_lint.facts.machines import CUDA, NVIDIA
+from accel_lint.facts.tables import table
 from accel_lint.project.packages import locate
 from accel_lint.project.setup_script import setup_script_at
 from accel_lint.project.view import Project
@@ -18,7 +20,7 @@ from accel_lint.python.semantic.names import callee, imported_path, qualified
 from accel_lint.python.semantic.scopes import Binding, is_local
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import keyword, last_name, receiver
+from accel_lint.python.syntax.nodes import keyword, last_name, receiver, string
 
 _BUILT_AT_RUN_TIME = "torch.utils.cpp_extension.load"
 _LOADERS = (_BUILT_AT_RUN_TIME, "importlib.")
@@ -125,3 +127,10 @@ def _built_modules(project: Project) -> frozenset[str]:
     """At least the last parts of the names that the project's `setup.py` files give their CUDA extensions."""
     scripts = (project.memo(setup_script_at, path) for path in project.files(os.sep + "setup.py"))
     return frozenset(name.rpartition(".")[2] for script in scripts for name in script.cuda_extensions)
+
+
+def kernels_named(module: Module, region: list[cst.CSTNode]) -> Iterator[tuple[str, cst.CSTNode]]:
+    """The strings that ask a library for a kernel of CUDA's."""
+    for node in (each for root in region for each in module.tree.descendants(root, cst.SimpleString)):
+        if re.search(table("libraries")["cuda-kernels"], text := string(node) or ""):
+            yield text, node

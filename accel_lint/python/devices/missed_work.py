@@ -8,7 +8,7 @@ from accel_lint.facts.conventions import backend_words, says
 from accel_lint.facts.machines import ACCELERATORS, device_types
 from accel_lint.python.devices import ladders
 from accel_lint.python.devices.cuda_api import api_use
-from accel_lint.python.devices.kernels import is_extension
+from accel_lint.python.devices.kernels import is_extension, kernels_named
 from accel_lint.python.devices.literals import device_literal
 from accel_lint.python.devices.positions import Place, place_of
 from accel_lint.python.devices.selection import Code, other_branch, telling_atoms, with_branches
@@ -68,7 +68,9 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
     if any(is_placing(module, site) for site in sites) or names_cpu(module, other):
         return True
     has_own_way = any(not says("remark", last_name(call)) for call in _calls(module, other))
-    if _misses_conversion(module, holder.test, region, other, has_own_way) or _sets_options(module, region + other):
+    if _misses_conversion(module, holder.test, region, other, has_own_way):
+        return True
+    if _sets_options(module, region + other) and not any(kernels_named(module, region)):  # else they are the kernel's
         return True
     uses = [use for site in sites if (use := api_use(module, site.node)) and site.tie is Tie.API]
     missed = (use for use in uses if not is_done_for_others(module, holder, use.name))

@@ -37,6 +37,27 @@ def through_field(module: Module, node: cst.BaseExpression) -> cst.BaseExpressio
     return None
 
 
+def through_vars(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None:
+    """A carrier: `vars(args)` and `args.__dict__` hold what `args` does."""
+    parent, passed = module.tree.parent(node), flow.passed_to(module, node)
+    if type(parent) is cst.Attribute and parent.attr.value == "__dict__":
+        return parent
+    return passed[0] if passed and last_name(passed[0]) == "vars" else None
+
+
+def member_read(module: Module, holder: cst.BaseExpression, word: str) -> cst.BaseExpression | None:
+    """The `.word`, `["word"]`, `.get("word")` or `.pop("word")` after `holder`, unless it is assigned to."""
+    parent = module.tree.parent(holder)
+    if type(parent) is cst.Subscript and type(key := parent.slice[0].slice) is cst.Index:
+        is_read = type(module.tree.parent(parent)) is not cst.AssignTarget
+        return parent if is_read and string(key.value) == word else None
+    if type(parent) is not cst.Attribute:
+        return None
+    if parent.attr.value in ("get", "pop") and (call := flow.call_of(module, parent)):
+        return call if string(argument(call, 0)) == word else None
+    return parent if parent.attr.value == word and not scopes.binding_at(module, parent) else None
+
+
 def declarations(module: Module, word: str) -> Iterator[tuple[Module, cst.Call]]:
     """The project's `add_argument` calls for the option that is read as `.word`."""
     parts = word.split("_")

@@ -24,10 +24,10 @@ from accel_lint.python.semantic.definitions import (
     lineage,
 )
 from accel_lint.python.semantic.exposure import is_of_library
-from accel_lint.python.semantic.names import callee
+from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, has_stars, is_constant, keyword, last_name
+from accel_lint.python.syntax.nodes import argument, has_stars, is_constant, keyword, last_name, parameters
 
 _STEPS_INTO_LIBRARY = 2
 _NEVER_NONE = (cst.BaseString, cst.BaseNumber, cst.BinaryOperation, cst.Comparison, cst.List, cst.Tuple, cst.Dict)
@@ -263,14 +263,15 @@ def _readers(module: Module, holder: cst.BaseExpression, through_members: bool) 
 
 
 def _read_from(module: Module, made: cst.Call, word: str) -> Iterator[Value]:
-    """The reads of an attribute of an object, wherever the object is handed to."""
-    for other, found in destinations(module, made, through_members=False):
-        parents = (
-            each
-            for each in map(other.tree.parent, found.uses)
-            if type(each) is cst.Attribute and each.attr.value == word
-        )
-        yield from (Value(other, each) for each in parents if not scopes.binding_at(other, each))
+    """The reads of an attribute of an object, or of its `vars()`, wherever either is handed to."""
+    for other, found in destinations(module, made, options.through_vars, through_members=False):
+        for use in found.uses:
+            if (passed := flow.passed_to(other, use)) and passed[1].star == "**":
+                for owner, function in functions_run_by(other, passed[0]):
+                    filled = (each.name for each in parameters(function) if each.name.value == word)
+                    yield from (Value(owner, each) for name in filled for each in scopes.reads(owner, name))
+            elif read := options.member_read(other, use, word):
+                yield Value(other, read)
 
 
 def library_given(module: Module, call: cst.Call) -> str | None:
@@ -279,6 +280,17 @@ def library_given(module: Module, call: cst.Call) -> str | None:
     package = name.partition(".")[0].removesuffix("()")
     is_foreign = package and package not in _NO_LIBRARIES and not locate(module.project, module.source.path, name)
     return package if is_foreign else None
+
+
+def libraries_built_by(module: Module, call: cst.Call) -> Iterator[str]:
+    """The packages whose classes are made where the project's own subclass is."""
+    pending = classes(module, call.func)
+    for other, definition in pending:  # which grows meanwhile
+        for base in (each.value for each in definition.bases):
+            inherited = classes(other, base)
+            pending += (each for each in inherited if each not in pending)
+            if not inherited and (name := qualified(other, base)):
+                yield name.partition(".")[0]
 
 
 def class_with_field(module: Module, node: cst.CSTNode) -> cst.ClassDef | None:
