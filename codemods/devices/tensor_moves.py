@@ -17,7 +17,7 @@ from accel_lint.python.syntax.nodes import (
 )
 from accel_lint.rule import NoFixError
 
-from ..toolkit import copies
+from ..toolkit import copies, layout
 from ..toolkit.device_expression import device_argument, device_object
 from ..toolkit.device_literals import is_given_no_index, rewrite_literal
 from ..toolkit.rewrite import Rewrite
@@ -122,7 +122,8 @@ def rewrite_move(rewrite: Rewrite, call: cst.Call) -> None:
     if model.is_handled(call):
         rewrite.unsafe()
     if not call.args and type(moved) is cst.Call and _may_be_made_in_place(model, moved):
-        device, last = device_argument(rewrite, call), model.tree.span(moved.args[-1].value, with_parentheses=True).end
+        device = layout.bare(device_argument(rewrite, call))
+        last = model.tree.span(moved.args[-1].value, with_parentheses=True).end
         first = model.tree.span(moved.args[0]).start
         is_spread = "\n" in model.source.text[model.tree.span(moved.func).end : first]
         gap = f"\n{model.outline.indent_at(first)}" if is_spread else " "
@@ -138,7 +139,7 @@ def rewrite_move(rewrite: Rewrite, call: cst.Call) -> None:
         rewrite.transform(extra.value, lambda text, name=name: f"{name}={text}")  # type: ignore[misc]
     prefix = "device=" if is_storage and not keyword(call, "device") else ""  # a storage takes it by name only
     if given is None:
-        device = device_object(rewrite, call) if is_storage else device_argument(rewrite, call)
+        device = device_object(rewrite, call) if is_storage else layout.bare(device_argument(rewrite, call))
         at = model.tree.span(call.args[0]).start if call.args else model.tree.span(call).end - 1
         if model.tree.enclosing(call, cst.FormattedString):
             rewrite.transform(

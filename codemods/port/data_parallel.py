@@ -4,8 +4,8 @@ import libcst as cst
 
 from accel_lint.core.finding import Fix
 from accel_lint.python.model import Model
-from accel_lint.python.syntax.nodes import argument, is_constant
-from accel_lint.rule import Hazard, codemod
+from accel_lint.python.syntax.nodes import argument, is_constant, last_name
+from accel_lint.rule import Hazard, NoFixError, codemod
 
 from ..toolkit.rewrite import Rewrite
 
@@ -13,6 +13,8 @@ from ..toolkit.rewrite import Rewrite
 @codemod("data-parallel")
 def data_parallel(hazard: Hazard, model: Model) -> Fix:
     call: cst.Call = hazard.detail
+    if last_name(call) == "convert_sync_batchnorm":
+        raise NoFixError("without it, each rank would silently keep its own statistics")
     rewrite = Rewrite(model)
     rewrite.unsafe()
     if hazard.node is call.func:

@@ -75,3 +75,8 @@ def fitted(model: Model, node: cst.CSTNode, code: str, binds_like: str = "") -> 
     if binds_like and isinstance(parent, cst.BooleanOperation | cst.IfExp | cst.CompIf | cst.BaseSimpleComp):
         return code
     return f"({code})"
+
+
+def bare(code: str) -> str:
+    """An expression without the parentheses around all of it, for use as an argument."""
+    return code[1:-1] if code.startswith("(") and cst.parse_expression(code).lpar else code

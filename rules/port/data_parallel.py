@@ -14,7 +14,7 @@ _CANNOT_SCATTER = frozenset({"xpu", "npu", "hpu"})
     "ACC704",
     "data-parallel",
     nodes=[cst.Call],
-    triggers=[r"DataParallel\b"],
+    triggers=[r"DataParallel\b", "convert_sync_batchnorm"],
     targets=_CANNOT_SCATTER | CPU,
     unless=lambda model: not (model.settings.port or model.settings.asks_for_cpu) or model.is_backend_file(),
     examples=[
@@ -41,7 +41,8 @@ _CANNOT_SCATTER = frozenset({"xpu", "npu", "hpu"})
 def data_parallel(call: cst.Call, model: Model) -> Iterator[Hazard]:
     """`DataParallel`, which scatters only between CUDA devices, or `DistributedDataParallel` with indexes on the CPU.
 
-    It is reported in a port, and the indexes also where `--target` singles out the CPU.
+    On the CPU that wrapper also refuses a model that was converted to `SyncBatchNorm`. All three are reported in a
+    port, and the last two also where `--target` singles out the CPU.
 
     The fix keeps `DataParallel` as it is on CUDA. Elsewhere the wrapper stays, with its `.module` and its checkpoint
     keys, and uses one device.
@@ -56,6 +57,9 @@ def data_parallel(call: cst.Call, model: Model) -> Iterator[Hazard]:
         if is_cpu_meant and type(indexes := argument(call, 1, "device_ids")) is cst.List and indexes.elements:
             message = "`device_ids` raises for a module on the CPU; pass None there"
             yield Hazard(indexes, message, model.broken_on(call) & CPU, call)
+    elif name.startswith("torch.nn.") and name.endswith(".convert_sync_batchnorm"):
+        message = "`DistributedDataParallel` refuses `SyncBatchNorm` on the CPU; convert only on an accelerator"
+        yield Hazard(call.func, message, model.broken_on(call) & CPU, call)
 
 
 def _is_switched_off(model: Model, call: cst.Call) -> bool:

@@ -153,3 +153,69 @@ def test_a_device_that_is_picked_by_trying_is_reported(project):
 def test_the_shim_s_count_is_zero_on_the_cpu_too(project):
     code = "import torch\n\ndef place(rank):\n    n = torch.cuda.device_count()\n    return rank % n, n\n"
     assert [each.code for each in project.write(code).fix(port=True, min_torch="2.1")] == ["ACC206"]
+
+
+def test_the_options_of_a_cuda_kernel_are_no_switch(project):
+    code = """
+        import torch
+
+        def providers(device: torch.device):
+            if device.type == "cuda":
+                chosen = [("CUDAExecutionProvider", {"gpu_mem_limit": 1 << 30})]
+            else:
+                chosen = ["CPUExecutionProvider"]
+            return chosen
+        """
+    text, left = ported(project, code)
+    assert not left and 'device.type == "cuda"' in text
+
+
+def test_synchronised_batch_norm_is_left_for_the_cpu(project):
+    code = "import torch\n\ndef wrap(net):\n    return torch.nn.SyncBatchNorm.convert_sync_batchnorm(net)\n"
+    text, [left] = ported(project, code)
+    assert text == code and set(left.targets) == {"cpu"} and "own statistics" in left.no_fix_reason
+    guarded = code.replace("(net)\n", "(net) if torch.accelerator.is_available() else net\n")
+    assert not ported(project, guarded)[1]
+
+
+@pytest.mark.parametrize("package", ["torch2trt", "torch_tensorrt"])
+def test_a_converter_to_tensorrt_is_left(project, package):
+    _, left = ported(project, f"import {package}\n\ndef export(net):\n    return {package}.compile(net.cuda())\n")
+    assert any(package in each.message for each in left)
+
+
+@pytest.mark.parametrize(
+    ("start", "head", "read"),
+    [
+        ("run(vars(parser.parse_args()))", "options", 'options["device"]'),
+        ("run(parser.parse_args().__dict__)", "options", 'options.pop("device")'),
+        ("run(**vars(parser.parse_args()))", "device", "device"),
+    ],
+)
+@pytest.mark.parametrize("maker", ["ctranslate2.Translator", "Own"])
+def test_an_option_is_followed_through_a_dictionary_to_another_runtime(project, start, head, read, maker):
+    code = f"""
+        import argparse
+        import torch
+        from serving import run
+
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--device", default="cuda" if {PROBE} else "cpu")
+        {start}
+        """
+    serving = f"""
+        import ctranslate2
+
+        class Own(ctranslate2.Translator):
+            pass
+
+        def run({head}):
+            return {maker}("folder", device={read})
+        """
+    text, [left] = ported(project, {"example.py": code, "serving.py": serving})
+    assert PROBE in text and "handed to `ctranslate2`" in left.no_fix_reason
+
+
+def test_a_device_that_is_written_out_gets_no_second_parentheses(project):
+    project.write("import torch\n\ndef f(x):\n    return -x.cuda()\n").fix(shim_path="example.py")
+    assert "-x.to(torch.accelerator." in project.read("example.py")
