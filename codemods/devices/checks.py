@@ -1,11 +1,12 @@
 """How a single probe of the machine or check of a device is respelt to let other accelerators in."""
 
 from collections.abc import Collection
+from itertools import dropwhile
 
 import libcst as cst
 
-from accel_lint.facts.machines import CUDA
-from accel_lint.python.model import Model, Tie
+from accel_lint.facts.machines import CPU, CUDA, device_types
+from accel_lint.python.model import Arm, Model, Tie
 from accel_lint.python.syntax.nodes import STRINGS, is_not, last_name
 from accel_lint.rule import NoFixError
 
@@ -17,12 +18,18 @@ from .origins import is_cuda_or_cpu_string, runs_through_a_list_with_cuda
 from .regions import check_rest_of_test, kinds_not_recording
 
 
-def _has_later_test(model: Model, check: cst.BaseExpression) -> bool:
-    """Then a check that let all accelerators in would take them from their own branches."""
+def _later_arms(model: Model, check: cst.BaseExpression) -> list[Arm]:
+    """Those with a test. A check that let all accelerators in would take them from their own branches."""
     holder = model.tree.enclosing(check, cst.If, cst.IfExp)
     if not isinstance(holder, cst.If | cst.IfExp) or not model.tree.contains(holder.test, check):
-        return False
-    return [arm.head for arm in model.arms_of(model.first_of_chain(holder)) if arm.head][-1] is not holder
+        return []
+    tested = (arm for arm in model.arms_of(model.first_of_chain(holder)) if arm.head)
+    return [*dropwhile(lambda arm: arm.head is not holder, tested)][1:]
+
+
+def kinds_of_later_arms(model: Model, check: cst.BaseExpression) -> list[str]:
+    named = frozenset().union(*(arm.machines for arm in _later_arms(model, check) if arm.machines.isdisjoint(CUDA)))
+    return sorted(kind for kind, machines in device_types().items() if machines <= named - {"other"} - CPU)
 
 
 class Checks:
@@ -63,6 +70,15 @@ class Checks:
     def _listed(self, kinds: tuple[str, ...], at: cst.CSTNode) -> str:
         return self.rewrite.written('("' + '", "'.join(kinds) + '")', at)
 
+    def widen_backend_check(self, check: cst.Comparison, nccl: cst.BaseExpression) -> None:
+        """The accelerators' backends are listed, as `!= "gloo"` would let in mpi too."""
+        rewrite = self.rewrite
+        operator = "in" if type(check.comparisons[0].operator) is cst.Equal else "not in"
+        others = rewrite.written('"xccl", "hccl"', check)
+        rewrite.unsafe()
+        rewrite.done.add(nccl)
+        rewrite.replace(check, f"{rewrite.code(check.left)} {operator} ({rewrite.code(nccl)}, {others})")
+
     def widen_check(self, check: cst.BaseExpression, is_followed: bool = False) -> bool:
         """True if the widened check proves that the machine has an accelerator."""
         model, rewrite = self._model, self.rewrite
@@ -99,6 +115,6 @@ class Checks:
         suffix, kind = rewrite.code(literal).replace("cuda", "", 1), rewrite.spell_built_type(check)
         rewrite.done.add(literal)
         rewrite.replace(literal, kind if suffix in ("''", '""') else f"{kind} + {suffix}")
-        if self._own_branches and _has_later_test(model, check) and model.condition(check).if_true.within(CUDA):
+        if self._own_branches and _later_arms(model, check) and model.condition(check).if_true.within(CUDA):
             self.leave_out(check, tuple(self._own_branches))
         return False

@@ -167,7 +167,7 @@ def _serve_all_but_cpu(widening: Widening, holder: Holder, test: cst.Comparison)
             widening.open_test(demand.test)
 
 
-def check_libraries(model: Model, device: cst.BaseExpression) -> None:
+def check_libraries(model: Model, device: cst.BaseExpression, trusts_unknown: bool = False) -> None:
     """A library that is not built on torch may know only "cuda" and "cpu". A port gives the unknown ones a chance."""
     known = table("libraries")
     is_object = type(device) is cst.Call or model.through_torch_device(device) is not None
@@ -180,9 +180,8 @@ def check_libraries(model: Model, device: cst.BaseExpression) -> None:
         if not package or "torch" in package or package in known["built-on-torch"]:
             continue
         is_harmless = says("remark", last_name(passed[0])) or last_name(passed[0]) == "to"
-        is_trusted = (
-            model.settings.port or _takes_torch_objects(other, passed[0]) or (is_object and last_name(use) != "type")
-        )
+        is_trusted = trusts_unknown or model.settings.port or _takes_torch_objects(other, passed[0])
+        is_trusted = is_trusted or (is_object and last_name(use) != "type")
         if not is_harmless and (package in known["own-runtime"] or not is_trusted):
             raise NoFixError(f"the device is handed to `{package}`, which may know only CUDA and the CPU")
 

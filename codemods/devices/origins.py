@@ -15,6 +15,11 @@ def is_probe(model: Model, node: cst.CSTNode) -> bool:
     return use is not None and use.vendor == "cuda" and use.name in ("is_available", "device_count")
 
 
+def is_count(model: Model, test: cst.BaseExpression) -> bool:
+    """Whether a test goes by the number of devices. Once that is widened, it cannot tell which kind they are."""
+    return any(is_probe(*each) and last_name(each[1]) == "device_count" for each in origins_behind(model, test))
+
+
 def is_check(model: Model, node: cst.CSTNode) -> bool:
     """As `x.is_cuda`, `device.type == "cuda"` or `device == torch.device("cuda")`."""
     if model.is_device_check(node):
@@ -26,6 +31,14 @@ def is_check(model: Model, node: cst.CSTNode) -> bool:
     other = node.comparisons[0].comparator
     literal = model.literal_in(other) if type(other) is cst.Call else None
     return literal is not None and literal.kind == "cuda"
+
+
+def nccl_compared_in(model: Model, test: cst.BaseExpression) -> tuple[cst.Comparison, cst.BaseExpression] | None:
+    """The test and its "nccl", if it is as `dist.get_backend() == "nccl"`."""
+    if type(test) is not cst.Comparison or len(test.comparisons) != 1:
+        return None
+    name, is_exact = test.comparisons[0].comparator, isinstance(test.comparisons[0].operator, cst.Equal | cst.NotEqual)
+    return (test, name) if is_exact and model.is_nccl(name) else None
 
 
 def _is_picked_by_name(model: Model, value: cst.BaseExpression) -> bool:

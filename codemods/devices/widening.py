@@ -21,9 +21,19 @@ from ..toolkit import layout
 from ..toolkit.device_literals import rewrite_backend, rewrite_literal
 from ..toolkit.rewrite import Rewrite
 from . import pairs, picks
-from .checks import Checks
+from .checks import Checks, kinds_of_later_arms
 from .index_to_device import replace_source
-from .origins import is_check, is_probe, is_shared, is_switch, origins_behind, tests_for_cuda, tests_of_switch
+from .origins import (
+    is_check,
+    is_count,
+    is_probe,
+    is_shared,
+    is_switch,
+    nccl_compared_in,
+    origins_behind,
+    tests_for_cuda,
+    tests_of_switch,
+)
 from .regions import (
     check_templates,
     guards_an_operand,
@@ -162,14 +172,21 @@ class Widening:
         self.checks.left_out.update(dict.fromkeys(tests, failing))
         outcomes = [self._open_atom(atom) for atom in tests]
         for atom in tests:  # a flag has other readers, and so cannot say it itself
-            if self.checks.left_out.pop(atom, ()) and model.condition(atom).if_true.within(CUDA):
-                self.checks.leave_out(atom, failing)
+            kinds = self.checks.left_out.pop(atom, ())
+            if (apart := self._own_branches or kinds_of_later_arms(model, atom)) and is_count(model, atom):
+                kinds = tuple(dict.fromkeys((*apart, *kinds)))
+            if kinds and model.condition(atom).if_true.within(CUDA):
+                self.checks.leave_out(atom, kinds)
         return any(outcomes)
 
     def _open_atom(self, atom: cst.BaseExpression) -> bool:
         model, rewrite = self._model, self.rewrite
         if is_check(model, atom):
             return self._is_new(atom) and self.checks.widen_check(atom)
+        if model.settings.port and not self._own_branches and (nccl := nccl_compared_in(model, atom)):
+            if self._is_new(atom):
+                self.checks.widen_backend_check(*nccl)
+            return False
         origins = origins_behind(model, atom)
         is_local = bool(origins) and (self._moves_program or not any(is_shared(model, each) for each in origins))
         if not is_local and model.condition(atom) == PROBE:

@@ -3,6 +3,7 @@
 import libcst as cst
 
 from accel_lint.core.targets import release
+from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.facts.tables import table
 from accel_lint.python.model import ApiUse, Model, accelerators_with, call_spelling, entry_for
@@ -19,11 +20,10 @@ from accel_lint.python.syntax.nodes import (
 )
 from accel_lint.rule import NoFixError
 
-from ..toolkit import layout, limits
+from ..toolkit import late_calls, layout, limits
 from ..toolkit.device_expression import is_device_of_tensor
 from ..toolkit.device_literals import index_code, rewrite_literal
 from ..toolkit.device_variables import is_too_early_to_probe, must_not_probe
-from ..toolkit.module_text import plain_torch
 from ..toolkit.rewrite import Rewrite
 from .events import rewrite_event_arguments
 
@@ -42,7 +42,7 @@ def kinds_lacking(model: Model, use: ApiUse) -> list[str]:
         is_of_vendor = use.name == "get_device_properties"
     elif entry.portable.startswith("torch.accelerator"):
         spelling = limits.module_spelling(model, use.name) or ".module()."
-        is_of_vendor = _is_late(model, use) and ".module()." in spelling
+        is_of_vendor = late_calls.is_late(model, use) and ".module()." in spelling
     else:
         is_of_vendor = entry.portable.startswith("torch.get_device_module")
     kinds = set(model.settings.target) - accelerators_with(use.name, model.min_torch) - {"rocm", "cpu"}
@@ -212,7 +212,7 @@ def _rewrite_device_guard(rewrite: Rewrite, use: ApiUse, call: cst.Call) -> None
 def _rewrite_to_accelerator(rewrite: Rewrite, use: ApiUse, call: cst.Call, has_accelerator: bool) -> None:
     model, entry = rewrite.model, use.entry
     _drop_keyword(rewrite, call)
-    floors, is_late = _floors(model, use), _is_late(model, use)
+    floors, is_late = late_calls.floors(model, use), late_calls.is_late(model, use)
     if _has_to_count_the_cpu(model, use) and model.forward(call).holders:
         is_late = model.usable_torch < release(floors[0])
     # Neither the device module's function nor the vendor's needs a guard.
@@ -221,7 +221,9 @@ def _rewrite_to_accelerator(rewrite: Rewrite, use: ApiUse, call: cst.Call, has_a
     )
     if (is_late or is_unguardable) and (spelling := limits.module_spelling(model, use.name)):
         rewrite.replace(use.node, rewrite.written(spelling, call))
-    elif is_unguardable or (is_late and set(limits.allocator_targets(model)) <= set(entry_for(_module_name(use)).on)):
+    elif is_unguardable or (
+        is_late and set(late_calls.allocator_targets(model)) <= set(entry_for(_module_name(use)).on)
+    ):
         _rewrite_to_module(rewrite, use, call)
     elif "never" in floors:
         raise NoFixError("the allocator of a target does not serve `torch.accelerator`; use `--api shim`")
@@ -232,19 +234,6 @@ def _rewrite_to_accelerator(rewrite: Rewrite, use: ApiUse, call: cst.Call, has_a
         if entry.allocator and (entry.idle or use.name.startswith("reset")):
             if not _is_on_accelerator(model, call, has_accelerator):
                 guard_call(rewrite, call, entry.idle or "None")
-
-
-def _floors(model: Model, use: ApiUse) -> list[str]:
-    """The releases from which a count or a memory call of `torch.accelerator` does on the targets what CUDA's does."""
-    facts = table("generic_calls")
-    if use.name == "device_count":
-        return [facts["before-fork"]["device_count"]]
-    late = (facts["allocator"].get(each) for each in limits.allocator_targets(model))
-    return [use.entry.since, *filter(None, late)] if use.entry.allocator else []
-
-
-def _is_late(model: Model, use: ApiUse) -> bool:
-    return any(each == "never" or release(each) > plain_torch(model) for each in _floors(model, use))
 
 
 def _module_name(use: ApiUse) -> str:
@@ -264,21 +253,45 @@ def guard_call(rewrite: Rewrite, call: cst.Call, idle: str, available: str = "")
     model, statement = rewrite.model, rewrite.model.tree.parent(call)
     if not available and must_not_probe(model, call):
         raise NoFixError("its guard would be a new device call at import")
+    for inner in (each for given in call.args for each in model.tree.descendants(given, cst.Call)):
+        if any(_has_effects(*each) for each in model.functions_run_by(inner)):
+            raise NoFixError(f"its guard would skip `{model.tree.code(inner)}` too, which does more than give a value")
     # Without its parentheses the name stays torch's own under the shim API too, as the call that it guards does.
     available = available or f"{rewrite.written('torch.accelerator.is_available', call)}()"
     line = layout.line_of(model, statement) if type(statement) is cst.Expr else None
     if line and model.source.is_notebook and idle != "None" and model.tree.parent(line) is model.tree.root:
         line = None  # a cell displays its last expression
-    if line:
+    if line and len(call.args) == 1 and type(named := call.args[0].value) is cst.NamedExpr:
+        _guard_after_binding(rewrite, line, named, available)
+    elif line:
         rewrite.guard(line, available)
     else:
         rewrite.transform(call, lambda text: layout.fitted(model, call, f"{text} if {available} else {idle}"))
 
 
+def _guard_after_binding(rewrite: Rewrite, line: cst.CSTNode, named: cst.NamedExpr, available: str) -> None:
+    """`set_device(rank := ...)` sets the name on the CPU too."""
+    model = rewrite.model
+    if model.sites_in([named]):
+        raise NoFixError("a name that it assigns with `:=` would not be set as before")
+    name, indent = model.tree.code(named.target), model.outline.indent_at(model.span(line).start)
+    rewrite.transform(named, lambda _: name, with_parentheses=True)
+    rewrite.guard(line, available)
+    rewrite.change(
+        layout.whole_lines(model, line), lambda text: f"{indent}{name} = {rewrite.code(named.value)}\n{text}"
+    )
+
+
+def _has_effects(model: Model, function: cst.FunctionDef) -> bool:
+    lines = model.tree.descendants(function.body, cst.Expr, cst.Global)
+    calls = filter(None, map(called, lines))
+    return cst.Global in map(type, lines) or not all(says("remark", last_name(each)) for each in calls)
+
+
 def _rewrite_to_module(rewrite: Rewrite, use: ApiUse, call: cst.Call) -> None:
     """The vendor's own module, so that on NVIDIA streams and events are the very same classes."""
     name = _module_name(use)
-    targets = limits.allocator_targets(rewrite.model) if use.entry.idle else ()
+    targets = late_calls.allocator_targets(rewrite.model) if use.entry.idle else ()
     lacks_it = [each for each in targets if each not in entry_for(name).on]
     if lacks_it and name != "manual_seed_all":
         raise NoFixError(f"`torch.{lacks_it[0]}` has no `{name}`")

@@ -22,7 +22,7 @@ from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import last_name
 from accel_lint.rule import NoFixError
 
-from . import importer, shim
+from . import importer, late_calls, shim
 from .module_text import MARK
 
 _TIED = ("cuda", "nccl", "DataParallel")
@@ -93,7 +93,10 @@ def is_imported_anyway(model: Model) -> bool:
         return False
     loads = filter(model.is_unmapped_load, model.select(cst.Call, r"load\b"))
     is_bound = bool(model.bindings_in(model.tree.root, "accel")) and _is_ours(model.project, module.path)
-    return is_bound or _wraps_in_data_parallel(model) or not all(map(model.may_load_on_cpu, loads))
+    if is_bound or _wraps_in_data_parallel(model) or not all(map(model.may_load_on_cpu, loads)):
+        return True
+    uses = filter(None, (model.api_use(each.node) for each in model.sites_in([model.tree.root])))
+    return any(use.entry.allocator and late_calls.is_late(model, use) and model.broken_on(use.node) for use in uses)
 
 
 def module_in_reach(model: Model) -> DeviceModule:

@@ -5,7 +5,7 @@ from typing import cast
 
 import libcst as cst
 
-from accel_lint.core.targets import TARGETS, Release, release
+from accel_lint.core.targets import Release, release
 from accel_lint.facts.tables import table
 from accel_lint.project.view import Project
 from accel_lint.python.model import Model, built_in, call_spelling
@@ -81,17 +81,6 @@ def _scales_gradients(project: Project) -> bool:
     return any(
         model.callee(each).endswith("GradScaler") for model in models for each in model.select(cst.Call, "GradScaler")
     )
-
-
-def allocator_targets(model: Model) -> list[str]:
-    """The accelerators on which a memory call has to work.
-
-    No plain spelling serves both MPS and Gaudi, so one that never has the interface counts if it is singled out.
-    """
-    chosen, since = model.settings.target, table("generic_calls")["allocator"]
-    return [
-        each for each in chosen if each not in ("rocm", "cpu") and (chosen != TARGETS or since.get(each) != "never")
-    ]
 
 
 def runs_in_worker(model: Model, node: cst.CSTNode) -> bool:

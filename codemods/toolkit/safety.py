@@ -20,6 +20,7 @@ _PROBES = re.compile(
     r"check_available=True|(?:accel|accelerator)\.(?:is_available|device_count|device_type|current_device)\w*\("
     r"|accel\.(?:device|distributed_backend)\(|get_device_module\(\)"
 )
+_BINDINGS_AND_TESTS = re.compile(":="), re.compile(r"\bif\b")
 _OF_PLAIN_DATA = ("dict", "list", "tuple", "range", "int", "len")
 
 
@@ -34,6 +35,7 @@ def check(model: Model, edits: list[Edit]) -> None:
         raise NoFixError("this file is plain data for a config loader, which an import or a call would change")
     for edit in edits:
         _check_probes(model, edit)
+        _check_bindings(model, edit)
         for node, name in _names_removed(model, edit):
             if test := model.patching_test(node, name):
                 raise NoFixError(f"{globs.relative(test, model.project.root)} mocks `{name}`, and has to change too")
@@ -43,6 +45,14 @@ def check(model: Model, edits: list[Edit]) -> None:
 
 def _comments(texts: list[str]) -> Counter[str]:
     return Counter(text[start:end] for text in texts if "#" in text for start, end in Outline(text).comments())
+
+
+def _check_bindings(model: Model, edit: Edit) -> None:
+    """A `:=` has to run as often as it did: not twice, and not behind a new test."""
+    before = model.outline.masked[edit.start : edit.end]
+    if ":=" in before and ":=" in (after := Outline(edit.content).masked):
+        if any(len(each.findall(before)) < len(each.findall(after)) for each in _BINDINGS_AND_TESTS):
+            raise NoFixError("a name that it assigns with `:=` would not be set as before")
 
 
 @memoized(False)

@@ -219,3 +219,123 @@ def test_an_option_is_followed_through_a_dictionary_to_another_runtime(project, 
 def test_a_device_that_is_written_out_gets_no_second_parentheses(project):
     project.write("import torch\n\ndef f(x):\n    return -x.cuda()\n").fix(shim_path="example.py")
     assert "-x.to(torch.accelerator." in project.read("example.py")
+
+
+def test_a_name_assigned_in_a_guarded_call_is_set_on_the_cpu_too(project):
+    text, left = ported(
+        project, "import torch\n\ndef f(n):\n    torch.cuda.set_device(rank := n % 8)\n    return rank\n"
+    )
+    guarded = "    if torch.accelerator.is_available():\n        torch.accelerator.set_device_index(rank)\n"
+    assert not left and f"    rank = n % 8\n{guarded}    return rank" in text
+
+
+@pytest.mark.parametrize(
+    ("call", "reason"),
+    [
+        ("torch.cuda.set_device((rank := n) % 8)", "`:=`"),
+        ("torch.nn.parallel.DistributedDataParallel(n, device_ids=[rank := 0])", "`:=`"),
+        ("torch.cuda.set_device(start())", "would skip `start()`"),
+    ],
+)
+def test_no_guard_skips_what_the_rest_of_the_program_needs(project, call, reason):
+    start = "def start():\n    torch.distributed.init_process_group()\n    return 0\n"
+    text, left = ported(project, f"import torch\n\n{start}\ndef f(n):\n    {call}\n")
+    assert "is_available" not in text
+    assert any(reason in (each.no_fix_reason or "") for each in left)
+
+
+@pytest.mark.parametrize("test", ["torch.cuda.device_count() > 0", "count", "count >= 1 and wanted"])
+def test_a_widened_count_leaves_a_later_arm_its_device(project, test):
+    code = f"""
+        import torch
+
+        def best(wanted, allows_mps):
+            count = torch.cuda.device_count()
+            if {test}:
+                return torch.device("cuda")
+            elif torch.backends.mps.is_available() and allows_mps:
+                return torch.device("mps")
+            return torch.device("cpu")
+        """
+    text, _ = ported(project, code)
+    assert 'device("cuda")' not in text and 'not in ("cpu", "mps")' in text
+
+
+def test_a_try_excuses_only_what_it_would_catch(project):
+    code = """
+        import subprocess
+        import torch
+
+        def move(anything):
+            try:
+                return anything.cuda()  # ACC103
+            except AttributeError:
+                return anything
+
+        def select(index):
+            try:
+                torch.cuda.set_device(index)
+            except AttributeError:
+                pass
+
+        def name_one(x):
+            try:
+                device = "mps" if torch.backends.mps.is_available() else "cuda"  # ACC102
+            except Exception:
+                device = "cpu"
+            return x.to(device)
+
+        def ask_driver(x):
+            try:
+                subprocess.check_call("nvidia-smi")
+                device = "cuda"
+            except Exception:
+                device = "meta"
+            return x.to(device)
+        """
+    project.write(code)
+    assert [(row, code) for _, row, code in project.found(port=True, select=["ACC102", "ACC103", "ACC201"])] == [
+        (6, "ACC103"),
+        (18, "ACC102"),
+    ]
+
+
+def test_every_accelerators_backend_gets_what_nccl_got(project):
+    code = """
+        import torch.distributed as dist
+
+        def group_for_objects():
+            if dist.get_backend() == "nccl":
+                return dist.new_group(backend="gloo")
+            return dist.group.WORLD
+
+        def add_up(x):
+            if dist.get_backend() != dist.Backend.NCCL:
+                return dist.all_reduce(x)
+            return dist.all_reduce(x.cuda())
+        """
+    text, left = ported(project, code)
+    assert not left and ".cuda()" not in text
+    assert 'in ("nccl", "xccl", "hccl"):' in text and 'not in (dist.Backend.NCCL, "xccl", "hccl"):' in text
+
+
+def test_a_literal_for_another_runtime_stays(project):
+    code = 'from faster_whisper import WhisperModel\n\ndef f():\n    return WhisperModel("tiny", device="cuda")\n'
+    text, left = ported(project, code)
+    assert text == code and ["`faster_whisper`" in each.no_fix_reason for each in left] == [True]
+
+
+def test_a_script_that_imports_the_device_module_gets_no_variable_besides(project):
+    script = """
+        import torch
+
+        def run(model, helper):
+            helper.device = torch.device("cuda")
+            model.cuda()
+            torch.cuda.empty_cache()
+
+        if __name__ == "__main__":
+            run(torch.nn.Linear(1, 1), torch.nn.Identity())
+        """
+    text, _ = ported(project, {"example.py": script, "requirements.txt": "torch==2.0.1\n"})
+    assert "helper.device = accel.device()" in text and "current_accelerator" not in text

@@ -13,6 +13,8 @@ from accel_lint.python.semantic.values import destinations
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import called, is_constant, last_name, receiver, shape, small_statements
 
+_NEVER_FAIL = ("is_available", "is_built", "device", "hasattr", "str", "int", "format")
+
 
 def is_only_tried(module: Module, node: cst.CSTNode) -> bool:
     """A pick that falls back on the CPU never fails, and so the `try` around it excuses nothing."""
@@ -20,8 +22,18 @@ def is_only_tried(module: Module, node: cst.CSTNode) -> bool:
         return False
     if isinstance(node, ladders.Branching):
         return "cpu" not in ladders.kinds_picked(ladders.picks(module, node))
-    attempt = module.tree.enclosing(node, cst.Try) if module.settings.port and last_name(node) == "cuda" else None
-    return attempt is None or not _moves_if_it_can(module, attempt)
+    attempt = module.tree.enclosing(node, cst.Try)
+    if attempt and isinstance(node, cst.BaseString):
+        return _may_fail_without_cuda(module, attempt.body)
+    return not (attempt and module.settings.port and last_name(node) == "cuda" and _moves_if_it_can(module, attempt))
+
+
+def _may_fail_without_cuda(module: Module, block: cst.BaseSuite) -> bool:
+    """Not if it only asks what is there and names a device. That fails later, outside the `try`."""
+    acts = module.tree.descendants(block, cst.Call, cst.Import, cst.ImportFrom, cst.Assert, cst.Raise)
+    return not all(
+        type(each) is cst.Call and (last_name(each) in _NEVER_FAIL or says("remark", last_name(each))) for each in acts
+    )
 
 
 def picks_device_by_trying(module: Module, attempt: cst.Try) -> bool:

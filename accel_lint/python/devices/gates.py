@@ -18,7 +18,7 @@ from accel_lint.python.devices.literals import literal_in
 from accel_lint.python.devices.missed_work import denies_half_precision, goes_without
 from accel_lint.python.devices.obstacles import obstacle_in
 from accel_lint.python.devices.selection import Code, other_branch, selection, telling_atoms, with_branches
-from accel_lint.python.devices.sites import PORTABLE, is_placing, sites_in
+from accel_lint.python.devices.sites import PORTABLE, is_nccl, is_placing, sites_in
 from accel_lint.python.guards import marks
 from accel_lint.python.guards.branches import (
     IMPORT_ERRORS,
@@ -115,9 +115,15 @@ def gate_at(module: Module, holder: cst.CSTNode) -> Gate | None:
                 is_fast_path = obstacle and (
                     other or not any(is_placing(module, each) for each in sites_in(module, region))
                 )
-                keeps_out -= with_branches(module, holder) | CPU
+                keeps_out -= with_branches(module, holder) | _served_like_cpu(module, holder.test)
                 return None if is_fast_path else Gate(holder, holder.test, truth, keeps_out, False, region, obstacle)
     return None
+
+
+def _served_like_cpu(module: Module, test: cst.BaseExpression) -> frozenset[str]:
+    """To a test of a group's backend MPS is the CPU, as both have gloo."""
+    named = module.tree.descendants(test, cst.SimpleString, cst.Attribute)
+    return CPU | {"mps"} if any(is_nccl(module, each) for each in named) else CPU
 
 
 def refused_by_cases(module: Module, statement: cst.Match) -> frozenset[str]:

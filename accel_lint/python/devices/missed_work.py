@@ -62,6 +62,8 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
             return False
     if _is_beside_switch(module, holder.test) or picks_an_index(module, holder):
         return True
+    if _makes_group_for_cpu(module, region) and not _makes_group_for_cpu(module, other):
+        return True
     if _uses_any_device(module, other) or _loads_as_saved(module, region):
         return False
     sites = sites_in(module, region)
@@ -78,6 +80,12 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
     if all(site.tie in PORTABLE for site in sites) and "query" in roles:
         return True
     return "amp" in roles or ("work" in roles and not has_own_way)
+
+
+def _makes_group_for_cpu(module: Module, code: Code) -> bool:
+    """No accelerator's backend takes tensors on the CPU, so each needs the gloo group that nccl gets."""
+    groups = (each for each in _calls(module, code) if callee(module, each) == "torch.distributed.new_group")
+    return any(string(argument(each, 2, "backend")) == "gloo" for each in groups)
 
 
 def _misses_conversion(module: Module, test: cst.BaseExpression, region: Code, other: Code, has_own_way: bool) -> bool:

@@ -21,7 +21,7 @@ from accel_lint.python.syntax.nodes import (
 )
 
 IMPORT_ERRORS = frozenset({"ImportError", "ModuleNotFoundError"})
-_NO_DEVICE_ERRORS = frozenset({"AssertionError", "RuntimeError", "AttributeError"})
+_NO_DEVICE_ERRORS = frozenset({"AssertionError", "RuntimeError"})
 _LONGEST_PROBE = 6
 Exit = Literal["returns", "refuses"]
 
@@ -169,7 +169,8 @@ def is_handled(module: Module, node: cst.CSTNode) -> bool:
 
 def is_probing(module: Module, node: cst.CSTNode) -> bool:
     """Whether `node` is in a short `try` that is there to catch its failure, and not a lack of memory."""
-    attempt = handler_for(module, node, _NO_DEVICE_ERRORS)
+    is_placing = isinstance(node, cst.BaseString) or (type(node) is cst.Call and last_name(node) == "cuda")
+    attempt = handler_for(module, node, _NO_DEVICE_ERRORS if is_placing else _NO_DEVICE_ERRORS | {"AttributeError"})
     if not isinstance(attempt, cst.Try | cst.With):
         return False
     said = (name for handler in getattr(attempt, "handlers", ()) for name in flow.public_names(module, handler))
