@@ -261,6 +261,7 @@ class Model(Module):
     own_functions = own_layer.own_functions
     place_of = positions.place_of
     is_done_for_others = sites.is_done_for_others
+    holds_group_backend = sites.holds_group_backend
     is_allowed_backend = sites.is_allowed_backend
     is_group_backend = sites.is_group_backend
     is_nccl = sites.is_nccl

@@ -38,7 +38,7 @@ def nccl_compared_in(model: Model, test: cst.BaseExpression) -> tuple[cst.Compar
     if type(test) is not cst.Comparison or len(test.comparisons) != 1:
         return None
     name, is_exact = test.comparisons[0].comparator, isinstance(test.comparisons[0].operator, cst.Equal | cst.NotEqual)
-    return (test, name) if is_exact and model.is_nccl(name) else None
+    return (test, name) if is_exact and model.is_nccl(name) and model.holds_group_backend(test.left) else None
 
 
 def _is_picked_by_name(model: Model, value: cst.BaseExpression) -> bool:

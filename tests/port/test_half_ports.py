@@ -319,6 +319,24 @@ def test_every_accelerators_backend_gets_what_nccl_got(project):
     assert 'in ("nccl", "xccl", "hccl"):' in text and 'not in (dist.Backend.NCCL, "xccl", "hccl"):' in text
 
 
+@pytest.mark.parametrize(
+    ("value", "is_widened"),
+    [("args.transport", False), ("args.dist_backend", True), ("dist.get_backend(args.group)", True)],
+)
+def test_only_a_groups_backend_can_be_another_accelerators(project, value, is_widened):
+    code = f"""
+        import torch.distributed as dist
+
+        def send(args, x):
+            chosen = {value}
+            if chosen == "nccl":
+                x = x.cuda()
+            dist.all_reduce(x)
+        """
+    text, _ = ported(project, code)
+    assert ("xccl" in text) == is_widened
+
+
 def test_a_literal_for_another_runtime_stays(project):
     code = 'from faster_whisper import WhisperModel\n\ndef f():\n    return WhisperModel("tiny", device="cuda")\n'
     text, left = ported(project, code)

@@ -21,7 +21,7 @@ from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.definitions import definitions, functions_run_by
 from accel_lint.python.semantic.names import OTHER_VENDOR_WORDS, callee, qualified
 from accel_lint.python.semantic.options import option_call, option_names, through_field
-from accel_lint.python.semantic.values import destinations, library_given
+from accel_lint.python.semantic.values import destinations, library_given, origins
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
@@ -74,6 +74,14 @@ def is_nccl(module: Module, node: cst.BaseExpression) -> bool:
 def is_group_backend(module: Module, node: cst.BaseExpression) -> bool:
     """Whether a backend's name reaches a process group, or is the default of one."""
     return any(_names_a_group(*each) for each in destinations(module, node, through_field))
+
+
+def holds_group_backend(module: Module, value: cst.BaseExpression) -> bool:
+    """Whether a value is a process group's backend. Projects name other things "nccl" too, such as transports."""
+    return says("collective-backend", flow.public_name(module, value)) or any(
+        last_name(each) == "get_backend" or (isinstance(each, cst.BaseExpression) and is_group_backend(other, each))
+        for other, each in origins(module, value)
+    )
 
 
 def is_allowed_backend(module: Module, node: cst.BaseExpression) -> bool:
