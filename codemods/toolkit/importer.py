@@ -21,6 +21,8 @@ _IMPORT = re.compile(r"(?:from (\S+) )?import (\S+)(?: as (\w+))?")
 _IMPORTED_NAME = re.compile(r"\w+(?:\s+as\s+\w+)?")
 _USUAL_WIDTH = 88
 _MAY_USE_DEVICE = re.compile(r"cuda|nccl|device|\.to\(|accelerator|RANK|[xnh]pu\b|mps\b", re.I)
+_SETS_ENVIRONMENT = re.compile(r"\bos\.(?:environ\[[^]]*\]\s*\+?=(?!=)|(?:environ\.(?:setdefault|update)|putenv)\()")
+_CALLS_DEVICE = re.compile(r"(?:cuda\.\w+|device\w*)\(")
 # The order of insertions at one place. Imports take one rank for each of isort's groups.
 _NAME_RANK, _IMPORT_RANK, _GAP_RANK = 1, 2, 5
 
@@ -124,9 +126,18 @@ def _top_imports(model: Model) -> list[tuple[int, int, str]]:
 def _may_use_device(model: Model, start: int, end: int) -> bool:
     code = model.outline.masked[start:end]
     is_docstring = not code.strip("$ rRuU")
-    if is_docstring or re.match(r"os\.environ|__all__|if (?:\w+\.)?TYPE_CHECKING:", code):
+    if is_docstring or re.match(r"__all__|if (?:\w+\.)?TYPE_CHECKING:", code):
         return False
-    return bool(next(model.outline.live_matches(_MAY_USE_DEVICE, Span(start, end)), None))
+    matches = model.outline.live_matches(_MAY_USE_DEVICE, Span(start, end))
+    lines = (model.source.text[slice(*model.outline.logical_line(each.start()))].lstrip() for each in matches)
+    return any(not line.startswith("os.environ") or _CALLS_DEVICE.search(line) for line in lines)
+
+
+def _after_environment(model: Model, imports: list[tuple[int, int, str]]) -> list[tuple[int, int, str]]:
+    """Those that follow what the file sets before it loads torch, such as `OMP_NUM_THREADS`. A new one may load it."""
+    loaded = next((start for start, _, code in imports if _package_of(code) == "torch"), 0)
+    set_at = max((each.start() for each in _SETS_ENVIRONMENT.finditer(model.outline.masked, 0, loaded)), default=-1)
+    return [each for each in imports if each[0] > set_at]
 
 
 def torch_is_optional(model: Model) -> bool:
@@ -140,6 +151,7 @@ def import_edits(model: Model, statement: str) -> tuple[Edit, ...]:
         return (edit,)
     package = _package_of(statement)
     group = _group_of(model, package)
+    imports = _after_environment(model, imports) if group else imports
     same = [each for each in imports if package and _package_of(each[2]) == package]
     if package == "torch" and same:
         start = source.line_at(same[0][0]).start

@@ -1,0 +1,33 @@
+"""A new import loads torch no earlier than the file did, and is there before its first use."""
+
+import pytest
+
+USE = "\ndef move(x):\n    torch.cuda.synchronize()\n    return x.cuda()\n"
+
+
+def fixed(project, head):
+    files = {"example.py": head + USE, "own.py": "", "zoo.py": "", "requirements.txt": "torch==2.0.1\n"}
+    project.write(files).fix(port=True, min_torch="2.0")
+    return project.read("example.py")
+
+
+@pytest.mark.parametrize("before", ["", "import own\n", "import zoo\n"])
+@pytest.mark.parametrize(
+    "setting",
+    [
+        'os.environ["OMP_NUM_THREADS"] = "1"',
+        'os.environ.setdefault("OMP_NUM_THREADS", "1")',
+        'if os.name == "posix":\n    os.environ["OMP_NUM_THREADS"] = "1"',
+        'try:\n    os.environ["CUDA_VISIBLE_DEVICES"] = os.environ["SLURM_LOCALID"]\nexcept KeyError:\n    pass',
+    ],
+)
+def test_the_environment_is_still_set_before_torch_loads(project, before, setting):
+    text = fixed(project, f"import os\n{before}{setting}\nimport torch\n")
+    assert text.index("import accel") > text.rindex("os.environ")
+
+
+@pytest.mark.parametrize("guard", ["", "if os.name: "])
+def test_a_setting_that_asks_the_device_has_its_import(project, guard):
+    setting = 'os.environ["WORLD_SIZE"] = str(torch.cuda.device_count())'
+    text = fixed(project, f"import os\nimport torch\n{guard}{setting}\nimport numpy\n")
+    assert text.index("import accel") < text.index("accel.device_count()")
