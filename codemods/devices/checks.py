@@ -14,7 +14,7 @@ from ..runtime.runtime_calls import kinds_without_runtime
 from ..toolkit import layout
 from ..toolkit.rewrite import Rewrite
 from . import pairs
-from .origins import is_cuda_or_cpu_string, runs_through_a_list_with_cuda
+from .origins import is_cuda_or_cpu_string, is_probe, runs_through_a_list_with_cuda
 from .regions import check_rest_of_test, kinds_not_recording
 
 
@@ -25,6 +25,14 @@ def _later_arms(model: Model, check: cst.BaseExpression) -> list[Arm]:
         return []
     tested = (arm for arm in model.arms_of(model.first_of_chain(holder)) if arm.head)
     return [*dropwhile(lambda arm: arm.head is not holder, tested)][1:]
+
+
+def _is_joined_with_probe(model: Model, check: cst.BaseExpression) -> bool:
+    """As in `wanted == "cuda" and torch.cuda.is_available()`, where the probe leaves out what has to be."""
+    both = model.tree.parent(check)
+    if type(both) is not cst.BooleanOperation or type(both.operator) is not cst.And:
+        return False
+    return any(type(each) is cst.Call and is_probe(model, each) for each in (both.left, both.right))
 
 
 def kinds_of_later_arms(model: Model, check: cst.BaseExpression) -> list[str]:
@@ -116,5 +124,6 @@ class Checks:
         rewrite.done.add(literal)
         rewrite.replace(literal, kind if suffix in ("''", '""') else f"{kind} + {suffix}")
         if self._own_branches and _later_arms(model, check) and model.condition(check).if_true.within(CUDA):
-            self.leave_out(check, tuple(self._own_branches))
+            if not _is_joined_with_probe(model, check):
+                self.leave_out(check, tuple(self._own_branches))
         return False

@@ -357,3 +357,20 @@ def test_a_script_that_imports_the_device_module_gets_no_variable_besides(projec
         """
     text, _ = ported(project, {"example.py": script, "requirements.txt": "torch==2.0.1\n"})
     assert "helper.device = accel.device()" in text and "current_accelerator" not in text
+
+
+def test_a_test_leaves_out_a_later_arms_device_once(project):
+    code = """
+        import torch
+
+        def best(wanted):
+            if wanted["device"] == "cuda" and torch.cuda.is_available():
+                device = "cuda"
+            elif wanted["device"] == "mps" and torch.backends.mps.is_available():
+                device = "mps"
+            else:
+                device = "cpu"
+            return torch.ones(1).to(device)
+        """
+    text, _ = ported(project, code)
+    assert text.count('not in ("cpu", "mps")') == 1
