@@ -32,7 +32,7 @@ def _is_joined_with_probe(model: Model, check: cst.BaseExpression) -> bool:
     both = model.tree.parent(check)
     if type(both) is not cst.BooleanOperation or type(both.operator) is not cst.And:
         return False
-    return any(type(each) is cst.Call and is_probe(model, each) for each in (both.left, both.right))
+    return is_probe(model, both.left) or is_probe(model, both.right)
 
 
 def kinds_of_later_arms(model: Model, check: cst.BaseExpression) -> list[str]:
