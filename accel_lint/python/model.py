@@ -74,6 +74,7 @@ from accel_lint.python.libraries.lightning import uses_lightning
 from accel_lint.python.semantic import (
     calls,
     definitions,
+    environment,
     exposure,
     flow,
     import_names,
@@ -119,6 +120,7 @@ class Model(Module):
     functions = definitions.functions
     functions_opened_by = cast(Callable[..., list[tuple["Model", cst.FunctionDef]]], definitions.functions_opened_by)
     functions_run_by = cast(Callable[..., list[tuple["Model", cst.FunctionDef]]], definitions.functions_run_by)
+    changes_environment = environment.changes_environment
     files_of_program = exposure.files_of_program
     has_importers = exposure.has_importers
     has_tests = exposure.has_tests

@@ -21,8 +21,7 @@ _IMPORT = re.compile(r"(?:from (\S+) )?import (\S+)(?: as (\w+))?")
 _IMPORTED_NAME = re.compile(r"\w+(?:\s+as\s+\w+)?")
 _USUAL_WIDTH = 88
 _MAY_USE_DEVICE = re.compile(r"cuda|nccl|device|\.to\(|accelerator|RANK|[xnh]pu\b|mps\b", re.I)
-_SETS_ENVIRONMENT = re.compile(r"\bos\.(?:environ\[[^]]*\]\s*\+?=(?!=)|(?:environ\.(?:setdefault|update)|putenv)\()")
-_CALLS_DEVICE = re.compile(r"(?:cuda\.\w+|device\w*)\(")
+_MAY_CHANGE_ENVIRONMENT = (cst.Assign, cst.AugAssign, cst.Call)
 # The order of insertions at one place. Imports take one rank for each of isort's groups.
 _NAME_RANK, _IMPORT_RANK, _GAP_RANK = 1, 2, 5
 
@@ -129,15 +128,29 @@ def _may_use_device(model: Model, start: int, end: int) -> bool:
     if is_docstring or re.match(r"__all__|if (?:\w+\.)?TYPE_CHECKING:", code):
         return False
     matches = model.outline.live_matches(_MAY_USE_DEVICE, Span(start, end))
-    lines = (model.source.text[slice(*model.outline.logical_line(each.start()))].lstrip() for each in matches)
-    return any(not line.startswith("os.environ") or _CALLS_DEVICE.search(line) for line in lines)
+    return not all(_only_changes_environment(model, each.start()) for each in matches)
+
+
+def _only_changes_environment(model: Model, offset: int) -> bool:
+    """Whether the code there does, and makes no call that a fix may need a new import for."""
+    around = model.tree.nodes_at([offset], _MAY_CHANGE_ENVIRONMENT)
+    change = next(filter(model.changes_environment, around), None)
+    return change is not None and all(
+        {"torch", "accel"}.isdisjoint(model.callee(each).split("."))
+        for each in model.tree.descendants(change, cst.Call)
+    )
 
 
 def _after_environment(model: Model, imports: list[tuple[int, int, str]]) -> list[tuple[int, int, str]]:
     """Those that follow what the file sets before it loads torch, such as `OMP_NUM_THREADS`. A new one may load it."""
+    tree, starts = model.tree, {start for start, _, _ in imports}
     loaded = next((start for start, _, code in imports if _package_of(code) == "torch"), 0)
-    set_at = max((each.start() for each in _SETS_ENVIRONMENT.finditer(model.outline.masked, 0, loaded)), default=-1)
-    return [each for each in imports if each[0] > set_at]
+    for index, span in reversed([*enumerate(tree.statement_spans(tree.root))]):
+        if span.start < loaded and span.start not in starts:
+            nodes = tree.descendants(tree.statement_at(tree.root, index), *_MAY_CHANGE_ENVIRONMENT)
+            if any(map(model.changes_environment, nodes)):
+                return [each for each in imports if each[0] > span.start]
+    return imports
 
 
 def torch_is_optional(model: Model) -> bool:

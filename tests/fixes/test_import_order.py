@@ -26,6 +26,21 @@ def test_the_environment_is_still_set_before_torch_loads(project, before, settin
     assert text.index("import accel") > text.rindex("os.environ")
 
 
+@pytest.mark.parametrize("variable", ["OMP_NUM_THREADS", "CUDA_VISIBLE_DEVICES"])
+@pytest.mark.parametrize(
+    "setting",
+    [
+        'from os import environ\nenviron["{}"] = "1"',
+        'from os import environ as env\nenv.update({{"{}": "1"}})',
+        'import os as system\nsystem.environ ["{}"] += "1"',
+        'import os\nos.environ.pop("{}", None)',
+    ],
+)
+def test_a_change_of_the_environment_counts_however_it_is_spelt(project, setting, variable):
+    text = fixed(project, f"import zoo\n{setting.format(variable)}\nimport torch\n")
+    assert text.index("import accel") > text.index(variable)
+
+
 @pytest.mark.parametrize("guard", ["", "if os.name: "])
 def test_a_setting_that_asks_the_device_has_its_import(project, guard):
     setting = 'os.environ["WORLD_SIZE"] = str(torch.cuda.device_count())'
