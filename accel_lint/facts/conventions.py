@@ -57,6 +57,10 @@ def _pattern_of(role: str) -> re.Pattern[str]:
     return re.compile(table("vocabulary")["names"][role])
 
 
+def is_class_name(name: str) -> bool:
+    return name.isidentifier() and name[0].isupper() and not name.isupper()
+
+
 def is_device_name(name: str) -> bool:
     """Such as `device`, `target_device`, `device_map` or `DEVICE_TYPE`."""
     parts = words(name)

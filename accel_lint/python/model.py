@@ -24,7 +24,7 @@ from accel_lint.python.devices import (
     checkpoints,
     cuda_api,
     device_checks,
-    device_loops,
+    device_lists,
     effects,
     entries,
     gate_search,
@@ -226,8 +226,8 @@ class Model(Module):
     is_device_check = device_checks.is_device_check
     needless_check = device_checks.needless_check
     needless_value = device_checks.needless_value
-    uses_in_loops = device_loops.uses_in_loops
-    is_shown_as_text = effects.is_shown_as_text
+    uses_as_item = device_lists.uses_as_item
+    is_shown_as_text = positions.is_shown_as_text
     use_that_zero_fails = effects.use_that_zero_fails
     implicit_device = implicit_devices.implicit_device
     possible_origins = index_search.possible_origins
@@ -252,6 +252,7 @@ class Model(Module):
     device_literal = literals.device_literal
     holds_device = literals.holds_device
     is_cuda_move = literals.is_cuda_move
+    is_called_on_class = literals.is_called_on_class
     is_device_template = literals.is_device_template
     is_last_fallback = literals.is_last_fallback
     literal_in = literals.literal_in
@@ -298,6 +299,7 @@ class Model(Module):
     is_reported_otherwise = gates.is_reported_otherwise
     gate_at = gates.gate_at
     refused_by_cases = gates.refused_by_cases
+    refused_by_table = gates.refused_by_table
     obstacle_beyond = gates.obstacle_beyond
     checker_handed_on = checkers.checker_handed_on
     named_mark_keeps_out = gates.named_mark_keeps_out

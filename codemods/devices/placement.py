@@ -203,9 +203,9 @@ def index_as_device(hazard: Hazard, model: Model) -> Fix:
 
 @codemod("hardcoded-device")
 def hardcoded_device(hazard: Hazard, model: Model) -> Fix:
-    literal: DeviceLiteral | None = hazard.detail
-    if literal is None:
-        raise NoFixError("the loop's results may be looked up by this name, and without an accelerator it has to go")
+    literal: DeviceLiteral | str = hazard.detail
+    if isinstance(literal, str):
+        raise NoFixError(literal)
     return _fix_site(model, Site(Tie.LITERAL, literal.node), "Use the current accelerator")
 
 

@@ -30,6 +30,8 @@ _EXACT_FACTORIES = tuple(f"torch.{name}" for name in ("zeros", "ones", "empty", 
 def _is_torch_object(model: Model, node: cst.CSTNode, depth: int = 0) -> bool:
     if depth > 3:
         return False
+    if type(node) is cst.Call and last_name(node) in ("cuda", "to") and (moved := receiver(node)):
+        return _is_torch_object(model, moved, depth + 1)
     if type(node) is cst.Param:
         passed = model.arguments_for(node)
         is_annotated = node.annotation is not None and any(
@@ -43,8 +45,14 @@ def _is_torch_object(model: Model, node: cst.CSTNode, depth: int = 0) -> bool:
     if last_name(node) in ("weight", "bias", "data", "grad"):
         return True
     sources = model.sources(node) if isinstance(node, cst.BaseExpression) else ()
-    earlier = [each for each in sources if each is not node]
+    earlier = [each for each in sources if each is not node and not _is_move_of(each, node)]
     return bool(earlier) and all(_is_torch_object(model, each, depth + 1) for each in earlier)
+
+
+def _is_move_of(source: cst.CSTNode, node: cst.CSTNode) -> bool:
+    """As in `self.x = self.x.cuda()`, which leaves it what it was."""
+    moved = receiver(source) if type(source) is cst.Call and last_name(source) in ("cuda", "to") else None
+    return moved is not None and type(node) is cst.Attribute and shape(moved) == shape(node)
 
 
 def _check_own_methods(rewrite: Rewrite, moved: cst.BaseExpression) -> None:
@@ -118,6 +126,8 @@ def rewrite_move(rewrite: Rewrite, call: cst.Call) -> None:
     rewrite.done.add(call)
     if has_stars(call):
         raise NoFixError("its arguments cannot be seen")
+    if model.is_called_on_class(call):
+        raise NoFixError("it is called on the class, with the object as an argument")
     _check_own_methods(rewrite, moved)
     if model.is_handled(call):
         rewrite.unsafe()

@@ -15,6 +15,8 @@ def data_parallel(hazard: Hazard, model: Model) -> Fix:
     call: cst.Call = hazard.detail
     if last_name(call) == "convert_sync_batchnorm":
         raise NoFixError("without it, each rank would silently keep its own statistics")
+    if model.callee(call).endswith(".data_parallel"):
+        raise NoFixError("the inputs may be one value or a tuple of several")
     rewrite = Rewrite(model)
     rewrite.unsafe()
     if hazard.node is call.func:

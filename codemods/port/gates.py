@@ -13,7 +13,7 @@ from ..toolkit.rewrite import Rewrite
 
 @codemod("cuda-gate", "cuda-only-branch")
 def let_others_in(hazard: Hazard, model: Model) -> Fix:
-    if type(model.tree.parent(hazard.node)) is cst.Match:
+    if type(hazard.node) is cst.Dict or type(model.tree.parent(hazard.node)) is cst.Match:
         raise NoFixError("what the other backends do in their case is a decision")
     if hazard.detail is None:
         raise NoFixError("the mark is defined elsewhere, or is also on tests that need CUDA")

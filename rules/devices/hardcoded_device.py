@@ -43,8 +43,8 @@ def hardcoded_device(node: cst.BaseString, model: Model) -> Iterator[Hazard]:
 
     That covers arguments, `map_location`, `device_map`, `device_type`, meshes, and the defaults of parameters, options
     and dataclass fields. Messages, `choices`, dictionary keys and comparisons are not devices. Neither is `"cuda"` as
-    the last fallback after a generic probe. In a list such as `["cpu", "cuda"]` it is reported, with no fix, if a loop
-    uses each as a device and tests none.
+    the last fallback after a generic probe. In a list or tuple it is reported if it comes out as a device. One such as
+    `["cpu", "cuda"]` has no fix, and is not reported if its loop tests the items.
 
     The fix uses the device at hand, or else the current accelerator, and a string stays a string unless torch takes
     it at once.
@@ -63,10 +63,11 @@ def hardcoded_device(node: cst.BaseString, model: Model) -> Iterator[Hazard]:
         )
         advice = f"use {model.recommended('device', 'the current accelerator')}, or the device of the data"
         yield Hazard(node, f"`{model.tree.code(node)}` {effect}; {advice}", targets, detail=literal)
-    elif uses := model.uses_in_loops(literal):
-        reaching = frozenset[str]().union(*map(model.broken_on, uses))
+    elif (listed := model.uses_as_item(literal)).uses:
+        reaching = frozenset[str]().union(*(Model.broken_on(*each) for each in listed.uses))
         message = f"`{model.tree.code(node)}` is a device on NVIDIA and AMD GPUs only; list the devices that are there"
-        yield Hazard(node, message, reaching and reaching & model.broken_on(node))
+        here = model.hazard_targets(node) if listed.is_replaceable else model.broken_on(node)
+        yield Hazard(node, message, reaching & here, listed.obstacle or literal)
 
 
 def _is_passed_with_index(model: Model, literal: DeviceLiteral) -> bool:

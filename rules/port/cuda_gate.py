@@ -10,7 +10,7 @@ from accel_lint.rule import Example, Hazard, rule
 @rule(
     "ACC701",
     "cuda-gate",
-    nodes=[cst.If, cst.Assert, cst.Call, cst.Decorator, cst.Match],
+    nodes=[cst.If, cst.Assert, cst.Call, cst.Decorator, cst.Match, cst.Dict],
     triggers=GATE_TRIGGERS,
     extra_triggers=Model.flags_of_gates,
     unless=Model.is_backend_file,
@@ -33,8 +33,8 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def cuda_gate(node: cst.If | cst.Assert | cst.Call | cst.Decorator | cst.Match, model: Model) -> Iterator[Hazard]:
-    """An assertion, raise, exit or skip mark that turns a target away.
+def cuda_gate(node: cst.CSTNode, model: Model) -> Iterator[Hazard]:
+    """An assertion, raise, exit or skip mark that turns a target away, or a table of devices that lacks it.
 
     The fix opens it once all behind it is portable, in this file and in the functions that it runs. It goes on
     refusing a machine with no accelerator, unless `--target` names the CPU. A skipped test of what only CUDA has is
@@ -49,6 +49,12 @@ def cuda_gate(node: cst.If | cst.Assert | cst.Call | cst.Decorator | cst.Match, 
         if (keeps_out := model.refused_by_cases(node)) and not model.repeated_in_cases(node):
             message = "This refuses the backends that have no case; add one that serves any accelerator"
             yield Hazard(node.subject, message, _reached(model, node, keeps_out) - CPU)
+        return
+    if type(node) is cst.Dict:
+        lacking, lookups = model.refused_by_table(node)
+        arriving = (Model.broken_on(other, each, CUDA - lacking) for other, each in lookups)
+        if reaching := frozenset[str]().union(*arriving) & lacking - CPU:
+            yield Hazard(node, "A device is looked up in this table, which lacks other backends; add them", reaching)
         return
     gate = model.gate_at(node)
     if not gate or not gate.refuses or (isinstance(node, cst.If | cst.Assert) and model.is_reported_otherwise(node)):

@@ -156,3 +156,25 @@ def test_names_of_the_user_are_not_captured(project):
             return x.to(_accel.device()), torch.to(_accel.device())
         """
     )
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "torch.Tensor.cuda(x)",
+        "torch.Tensor.cuda(x, 0)",
+        "torch.nn.Module.cuda(x)",
+        "type(x).cuda(x)",
+        "x.__class__.cuda(x)",
+    ],
+)
+def test_the_object_of_a_move_on_its_class_is_not_taken_for_a_device(call):
+    assert_refuses(in_function(call), "called on the class")
+
+
+@pytest.mark.parametrize(
+    "base", ["from other import base as Base", "from other import Base", "class Base(torch.nn.Module): ..."]
+)
+def test_nor_is_self(base):
+    source = f"import torch\n{base}\nclass Net(Base):\n    def place(self):\n        Base.cuda(self)\n"
+    assert_refuses(source, "called on the class")

@@ -7,7 +7,7 @@ from accel_lint.python.devices.literals import holds_device
 from accel_lint.python.guards.branches import tests_around
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.definitions import lineage
-from accel_lint.python.semantic.names import callee
+from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.semantic.values import destinations
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import STRINGS, argument, has_stars, last_name, shape, string
@@ -87,7 +87,9 @@ def is_moved_at_once(module: Module, call: cst.Call) -> bool:
     member = module.tree.parent(call)
     move = flow.call_of(module, member) if type(member) is cst.Attribute else None
     given = argument(move, 0, "device") if move and last_name(move) == "to" else None
-    return holds_device(module, given) if given else last_name(move) in ("cuda", "cpu")
+    if given is None:
+        return last_name(move) in ("cuda", "cpu")
+    return holds_device(module, given) or qualified(module, given) == "torch.get_default_device()"
 
 
 def _through_entries(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None:

@@ -8,14 +8,13 @@ from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.implicit_devices import ImplicitDevice
 from accel_lint.python.devices.kernels import calls_native_code
 from accel_lint.python.devices.literals import device_literal, through_torch_device
-from accel_lint.python.devices.positions import Place, place_of
+from accel_lint.python.devices.positions import Place, is_shown_as_text, place_of
 from accel_lint.python.devices.sites import Tie, is_placing, sites_in
 from accel_lint.python.guards.branches import is_probing, tests_around
 from accel_lint.python.guards.conditions import condition
 from accel_lint.python.guards.context import reach
 from accel_lint.python.guards.control_flow import on_return
 from accel_lint.python.semantic import calls, flow, scopes
-from accel_lint.python.semantic.definitions import functions_run_by
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
@@ -119,22 +118,6 @@ def _uses_of_count(module: Module, node: cst.BaseExpression, carrier: flow.Carri
 def _through_arithmetic(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None:
     parent = module.tree.parent(node)
     return parent if type(parent) is cst.BinaryOperation else None
-
-
-def is_shown_as_text(module: Module, value: cst.BaseExpression) -> bool:
-    """Whether a value is printed, logged, put in an error, or stored as text under a key that names no device."""
-    field = module.tree.parent(value)
-    text = module.tree.parent(field) if type(field) is cst.FormattedStringExpression else value
-    passed = flow.passed_to(module, text) if text else None
-    if not passed or place_of(module, value):
-        return False
-    if callee(module, passed[0]) == "str":
-        holder = module.tree.parent(passed[0])
-        is_stored = type(holder) is cst.Assign and type(holder.targets[0].target) is cst.Subscript
-        return is_stored and not place_of(module, passed[0])
-    if type(module.tree.parent(passed[0])) is cst.Raise:
-        return True
-    return says("remark", last_name(passed[0])) and (text is not value or not functions_run_by(module, passed[0]))
 
 
 def is_unused_default(module: Module, node: cst.BaseExpression) -> bool:

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from accel_lint.facts.conventions import is_device_name, says
+from accel_lint.facts.conventions import is_class_name, is_device_name, says
 from accel_lint.facts.machines import device_types
 from accel_lint.python.devices.positions import Place, place_named, place_of
 from accel_lint.python.guards.backend_scope import is_only_mover
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.definitions import class_members, classes, definitions, functions_run_by
-from accel_lint.python.semantic.names import callee
+from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.semantic.options import option_call, option_names, through_field
 from accel_lint.python.semantic.values import destinations
 from accel_lint.python.syntax.memo import memoized
@@ -177,11 +177,25 @@ def is_cuda_move(module: Module, call: cst.Call) -> bool:
 
 
 def _own_cuda(module: Module, source: cst.CSTNode) -> list[tuple[Module, cst.FunctionDef]]:
-    named = source.func if type(source) is cst.Call else None
+    named = [source.func] if type(source) is cst.Call else []
     if type(source) is cst.Param and source.annotation:
-        named = source.annotation.annotation
-    members = (each for found in (classes(module, named) if named else ()) for each in class_members(*found, "cuda"))
+        named = [source.annotation.annotation]
+    elif named and last_name(source) == "super" and (child := module.tree.enclosing(source, cst.ClassDef)):
+        named = [base.value for base in child.bases]
+    kinds = (found for each in named for found in classes(module, each))
+    members = (each for found in kinds for each in class_members(*found, "cuda"))
     return [(other, node) for other, (_, node, _) in members if type(node) is cst.FunctionDef]
+
+
+def is_called_on_class(module: Module, call: cst.Call) -> bool:
+    """As `nn.Module.cuda(self)`, whose first argument is the object."""
+    owner, first = receiver(call), argument(call, 0)
+    if owner is None or first is None:
+        return False
+    if last_name(owner) == "__class__" or (type(owner) is cst.Call and callee(module, owner) == "type"):
+        return True
+    imported = (qualified(module, owner) or "").rpartition(".")[2]
+    return is_class_name(imported) or bool(classes(module, owner) or scopes.class_of_self(module, first))
 
 
 def holds_device(module: Module, node: cst.CSTNode | None) -> bool:

@@ -5,8 +5,9 @@ from enum import Enum, auto
 
 import libcst as cst
 
-from accel_lint.facts.conventions import is_device_name, words
+from accel_lint.facts.conventions import is_device_name, says, words
 from accel_lint.python.semantic import flow
+from accel_lint.python.semantic.definitions import functions_run_by
 from accel_lint.python.semantic.names import ACCELERATOR, callee
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
@@ -106,3 +107,19 @@ def _is_test_parameter(module: Module, element: cst.Element) -> bool:
         return False
     test = module.tree.enclosing(element, cst.FunctionDef)
     return test is not None and not any(map(_COPES.search, flow.public_names(module, test)))
+
+
+def is_shown_as_text(module: Module, value: cst.BaseExpression) -> bool:
+    """Whether a value is printed, logged, put in an error, or stored as text under a key that names no device."""
+    field = module.tree.parent(value)
+    text = module.tree.parent(field) if type(field) is cst.FormattedStringExpression else value
+    passed = flow.passed_to(module, text) if text else None
+    if not passed or place_of(module, value):
+        return False
+    if callee(module, passed[0]) == "str":
+        holder = module.tree.parent(passed[0])
+        is_stored = type(holder) is cst.Assign and type(holder.targets[0].target) is cst.Subscript
+        return is_stored and not place_of(module, passed[0])
+    if type(module.tree.parent(passed[0])) is cst.Raise:
+        return True
+    return says("remark", last_name(passed[0])) and (text is not value or not functions_run_by(module, passed[0]))

@@ -11,6 +11,7 @@ from accel_lint.facts.conventions import backend_words, says, words
 from accel_lint.facts.machines import CUDA, device_types
 from accel_lint.project.packages import locate
 from accel_lint.python.devices.cuda_api import ApiUse, api_use, has_portable_form, is_home_of_types
+from accel_lint.python.devices.device_lists import uses_as_item
 from accel_lint.python.devices.kernels import is_launch, kernel_entered
 from accel_lint.python.devices.literals import device_literal, is_cuda_move, places_reached
 from accel_lint.python.devices.positions import place_of
@@ -164,7 +165,10 @@ def _tie(module: Module, node: cst.BaseExpression) -> Tie | None:
         if _TENSOR_TYPE.fullmatch(string(node) or "") and flow.passed_to(module, node):
             return Tie.API
         literal = device_literal(module, node)
-        return Tie.LITERAL if literal and literal.kind == "cuda" and places_reached(module, literal.whole) else None
+        if not literal or literal.kind != "cuda":
+            return None
+        is_device = places_reached(module, literal.whole) or uses_as_item(module, literal).is_replaceable
+        return Tie.LITERAL if is_device else None
     if is_home_of_types(module, node):
         return Tie.API
     use = api_use(module, node)

@@ -84,7 +84,8 @@ def _entries(module: Module, start: cst.FunctionDef) -> frozenset[str] | None:
 
 def _patches_by_target(project: Project, kind: type[Module]) -> dict[str, list[_Patch]]:
     pattern = re.compile("|".join(_MAY_PATCH).encode())
-    paths = (each for each in project.files_with("cuda") + project.files_with("torch") if is_test_path(project, each))
+    naming = project.files_with("cuda") + project.files_with("torch")
+    paths = [each for each in naming if is_test_path(project, each)] + project.files_with("unittest")
     modules = kind.surveyed(project, (each for each in sorted(set(paths)) if project.has_match(each, pattern)))
     found: dict[str, list[_Patch]] = {}
     for module in modules:

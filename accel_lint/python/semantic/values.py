@@ -13,7 +13,7 @@ import libcst as cst
 
 from accel_lint.facts.conventions import says
 from accel_lint.project.packages import locate
-from accel_lint.python.semantic import calls, flow, options, scopes
+from accel_lint.python.semantic import calls, flow, items, options, scopes
 from accel_lint.python.semantic.definitions import (
     Definition,
     class_members,
@@ -27,7 +27,7 @@ from accel_lint.python.semantic.exposure import is_of_library
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, has_stars, is_constant, keyword, last_name, parameters
+from accel_lint.python.syntax.nodes import argument, elements, has_stars, is_constant, keyword, last_name, parameters
 
 _STEPS_INTO_LIBRARY = 2
 _NEVER_NONE = (cst.BaseString, cst.BaseNumber, cst.BinaryOperation, cst.Comparison, cst.List, cst.Tuple, cst.Dict)
@@ -215,6 +215,16 @@ def destinations(
                 pending.append((_steps_on(value.module, found, through_members and not depth), depth))
 
 
+def taken_from(
+    module: Module, sequence: cst.BaseExpression, position: int | None, through_members: bool = True
+) -> Iterator[items.Taken | None]:
+    """Where the item at a position comes out of a list or tuple; with no position, any item."""
+    carrier = items.through_copies if position is None else None
+    for other, found in destinations(module, sequence, carrier, through_members):
+        for use in found.uses:
+            yield from items.taken_at(other, use, position, len(elements(sequence)))
+
+
 def _steps_on(module: Module, found: flow.Flow, through_members: bool) -> Iterator[Value]:
     holders = [(module, each) for each in found.holders]
     for use in found.uses:
@@ -231,6 +241,9 @@ def _steps_on(module: Module, found: flow.Flow, through_members: bool) -> Iterat
                 (other, options.field_for(other, each, *passed)) for other, each in classes(module, passed[0].func)
             )
             holders += ((other, field) for other, field in fields if field)
+        elif through_members and (results := items.results_around(module, use)):
+            unpacked = taken_from(module, results, elements(results).index(use), through_members=False)
+            yield from (Value(each.module, each.node) for each in unpacked if each and not each.loop)
     for other, holder in holders:
         parent = other.tree.parent(holder)
         is_result = type(parent) is cst.FunctionDef and not flow.is_property(parent)
