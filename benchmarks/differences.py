@@ -25,20 +25,20 @@ def installed(commit: str) -> Path:
     return python
 
 
-def report(python: Path | str, folder: Path) -> str:
-    command = [python, "-m", "accel_lint", "--no-cache", "--exit-zero", "--output-format", "json"]
+def report(python: Path | str, folder: Path, flags: list[str]) -> str:
+    command = [python, "-m", "accel_lint", "--no-cache", "--exit-zero", "--output-format", "json", *flags]
     return subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def findings(revision: str | None, source: str, folder: Path) -> dict[Place, Any]:
+def findings(revision: str | None, source: str, folder: Path, flags: list[str]) -> dict[Place, Any]:
     """Those of a commit, or for None of the accel-lint that this Python has. A release is run once for a commit."""
     if revision is None:
-        text = report(sys.executable, folder)
+        text = report(sys.executable, folder, flags)
     else:
         commit = subprocess.check_output(["git", "rev-parse", f"{revision}^{{commit}}"], text=True).strip()
-        kept = STORE / "commits" / f"{commit}-{folder.name}.json"
+        kept = STORE / "commits" / f"{commit}-{folder.name}{''.join(flags)}.json"
         if "==" not in source or not kept.exists():
-            kept.write_text(report(installed(commit), folder))
+            kept.write_text(report(installed(commit), folder, flags))
         text = kept.read_text()
     rows = json.loads(text)
     return {(row["filename"], row["location"]["row"], row["location"]["column"], row["code"]): row for row in rows}
@@ -63,11 +63,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("old", help="a commit")
     parser.add_argument("new", nargs="?", help="a commit; default: the installed accel-lint")
+    parser.add_argument("--port", action="store_true", help="compare what a port reports")
     parser.add_argument("--on", nargs="+", default=RELEASES, help="releases such as timm==1.0.31, or folders")
     options = parser.parse_args()
     for source in options.on:
         folder = release(source) if "==" in source else Path(source).resolve()
-        old, new = (findings(revision, source, folder) for revision in (options.old, options.new))
+        old, new = (
+            findings(revision, source, folder, ["--port"] * options.port) for revision in (options.old, options.new)
+        )
         counts: Counter[str] = Counter()
         for place in sorted(old.keys() | new.keys()):
             path, row, _, code = place

@@ -44,6 +44,7 @@ from accel_lint.python.devices import (
     spellings,
     vendor_imports,
     verdict,
+    wrapped_devices,
 )
 from accel_lint.python.devices.accelerator_api import AcceleratorUse
 from accel_lint.python.devices.apis import built_in, call_spelling
@@ -227,6 +228,10 @@ class Model(Module):
     needless_check = device_checks.needless_check
     needless_value = device_checks.needless_value
     uses_as_item = device_lists.uses_as_item
+    wrapped_uses = wrapped_devices.wrapped_uses
+    offered_beside = wrapped_devices.offered_beside
+    is_read_as_device = classmethod(wrapped_devices.is_read_as_device)
+    is_uncalled_move = literals.is_uncalled_move
     is_shown_as_text = positions.is_shown_as_text
     use_that_zero_fails = effects.use_that_zero_fails
     implicit_device = implicit_devices.implicit_device

@@ -211,6 +211,8 @@ def hardcoded_device(hazard: Hazard, model: Model) -> Fix:
 
 @codemod("cuda-method")
 def cuda_method(hazard: Hazard, model: Model) -> Fix:
+    if hazard.detail is None:
+        raise NoFixError("the method is handed on, and not called here")
     return _fix_site(model, Site(Tie.MOVE, hazard.detail), "Use `.to()` with the current accelerator")
 
 

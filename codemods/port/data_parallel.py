@@ -4,7 +4,7 @@ import libcst as cst
 
 from accel_lint.core.finding import Fix
 from accel_lint.python.model import Model
-from accel_lint.python.syntax.nodes import argument, is_constant, last_name
+from accel_lint.python.syntax.nodes import argument, is_constant
 from accel_lint.rule import Hazard, NoFixError, codemod
 
 from ..toolkit.rewrite import Rewrite
@@ -13,10 +13,10 @@ from ..toolkit.rewrite import Rewrite
 @codemod("data-parallel")
 def data_parallel(hazard: Hazard, model: Model) -> Fix:
     call: cst.Call = hazard.detail
-    if last_name(call) == "convert_sync_batchnorm":
+    if model.callee(call).endswith("convert_sync_batchnorm"):
         raise NoFixError("without it, each rank would silently keep its own statistics")
-    if model.callee(call).endswith(".data_parallel"):
-        raise NoFixError("the inputs may be one value or a tuple of several")
+    if not model.callee(call).endswith("DataParallel"):
+        raise NoFixError("how the inputs get to one device is a decision")
     rewrite = Rewrite(model)
     rewrite.unsafe()
     if hazard.node is call.func:

@@ -76,9 +76,22 @@ def _with_type(rewrite: Rewrite, literal: DeviceLiteral, kind: str) -> None:
 def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
     if literal.node not in rewrite.done:
         rewrite.done.add(literal.node)
+        _check_parsers(rewrite.model, literal)
         _replace_literal(rewrite, literal)
         _map_saved_locations(rewrite, literal)
         _finish_copies(rewrite, literal)
+
+
+def _check_parsers(model: Model, literal: DeviceLiteral) -> None:
+    """As `name.replace("cuda:", "")`, which would leave another device's name whole."""
+    if model.place_of(literal.whole) in (Place.TENSOR, Place.SELECTOR, Place.AMP):
+        return
+    for other, found in model.destinations(literal.whole, Model.spelling_of):
+        for call in filter(None, (other.tree.enclosing(use, cst.Call) for use in found.uses)):
+            pattern = string(argument(call, 0)) or ""
+            is_parser = last_name(call) in _PARSES or other.callee(call).startswith("re.")
+            if is_parser and "cuda" in pattern and argument(call, 0) not in found.uses:
+                raise NoFixError(f"`{last_name(call)}` takes it apart by the name of CUDA")
 
 
 def _finish_copies(rewrite: Rewrite, literal: DeviceLiteral) -> None:

@@ -10,7 +10,7 @@ from accel_lint.rule import Example, Hazard, rule
 @rule(
     "ACC103",
     "cuda-method",
-    nodes=[cst.Call],
+    nodes=[cst.Attribute],
     triggers=[CUDA_WORD],
     targets=NOT_CUDA,
     unless=Model.is_backend_file,
@@ -37,17 +37,18 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def cuda_method(call: cst.Call, model: Model) -> Iterator[Hazard]:
+def cuda_method(method: cst.Attribute, model: Model) -> Iterator[Hazard]:
     """`.cuda()` on a tensor, module or storage.
 
     It raises without an NVIDIA or AMD GPU. Behind `torch.cuda.is_available()` it leaves other accelerators idle. A
     project's own method of that name is not reported.
     """
-    if type(call.func) is cst.Attribute and model.is_cuda_move(call):
-        problem = model.consequence(call, "raises without an NVIDIA or AMD GPU")
+    call = model.call_of(method)
+    if model.is_cuda_move(call) if call else model.is_uncalled_move(method):
+        problem = model.consequence(call or method, "raises without an NVIDIA or AMD GPU")
         yield Hazard(
-            call.func.attr,
+            method.attr,
             f"`.cuda()` {problem}; use `.to()` with {model.recommended('device', 'a device')}",
-            model.hazard_targets(call),
+            model.hazard_targets(call or method),
             call,
         )

@@ -47,7 +47,7 @@ def cuda_tensor_type(node: cst.BaseExpression, model: Model) -> Iterator[Hazard]
             return
     elif (use := model.api_use(node)) and use.vendor == "cuda" and use.entry.role == "tensor-type":
         name = use.spelt
-        if type(model.tree.parent(node)) is cst.Element:
+        if type(model.tree.parent(node)) is cst.Element and not _is_unpacked(model, node):
             return  # listed beside the CPU's types
     elif model.is_home_of_types(node):
         name = "torch.cuda.*Tensor"
@@ -57,11 +57,19 @@ def cuda_tensor_type(node: cst.BaseExpression, model: Model) -> Iterator[Hazard]
     yield Hazard(node, f"`{name}` {problem}; give a `dtype` and a `device`", model.hazard_targets(node))
 
 
+def _is_unpacked(model: Model, node: cst.BaseExpression) -> bool:
+    """As in `dtype, count = torch.cuda.FloatTensor, 1`, here or after a `return`."""
+    return any(use is not node for _, found in model.destinations(node) for use in found.uses)
+
+
 def _is_used_as_type(model: Model, name: cst.SimpleString) -> bool:
     """Given to `.type()`, or listed first among what `.type()` is compared with, where the CPU's types are not."""
-    if passed := model.passed_to(name):
-        return last_name(passed[0]) in ("type", "set_default_tensor_type")
+    calls = (other.passed_to(use) for other, found in model.destinations(name) for use in found.uses)
+    if any(last_name(each[0]) in ("type", "set_default_tensor_type") for each in calls if each):
+        return True
     parent = model.tree.parent(name)
+    if type(parent) is cst.Arg:
+        return False
     listed = model.tree.parent(parent) if type(parent) is cst.Element else name
     names = [string(each) or "" for each in elements(listed) or [name]]
     if names[0] != string(name) or any(re.fullmatch(r"torch\.\w+Tensor", each) for each in names):

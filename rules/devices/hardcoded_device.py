@@ -3,6 +3,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from accel_lint.core import globs
 from accel_lint.core.targets import NOT_CUDA
 from accel_lint.facts.machines import CUDA
 from accel_lint.python.model import CUDA_WORD, DeviceLiteral, Flow, Model, Place
@@ -44,7 +45,8 @@ def hardcoded_device(node: cst.BaseString, model: Model) -> Iterator[Hazard]:
     That covers arguments, `map_location`, `device_map`, `device_type`, meshes, and the defaults of parameters, options
     and dataclass fields. Messages, `choices`, dictionary keys and comparisons are not devices. Neither is `"cuda"` as
     the last fallback after a generic probe. In a list or tuple it is reported if it comes out as a device. One such as
-    `["cpu", "cuda"]` has no fix, and is not reported if its loop tests the items.
+    `["cpu", "cuda"]` has no fix, and is not reported if its loop tests the items. A port also follows it through
+    dictionaries, enums, nested containers and `*args`, with no fix.
 
     The fix uses the device at hand, or else the current accelerator, and a string stays a string unless torch takes
     it at once.
@@ -68,6 +70,21 @@ def hardcoded_device(node: cst.BaseString, model: Model) -> Iterator[Hazard]:
         message = f"`{model.tree.code(node)}` is a device on NVIDIA and AMD GPUs only; list the devices that are there"
         here = model.hazard_targets(node) if listed.is_replaceable else model.broken_on(node)
         yield Hazard(node, message, reaching & here, listed.obstacle or literal)
+    elif model.settings.port and not is_device and not model.is_part_of_chain(node):
+        yield from _by_a_long_way(model, literal)
+
+
+def _by_a_long_way(model: Model, literal: DeviceLiteral) -> Iterator[Hazard]:
+    """A port promises that nothing known is left, so it also reports what it cannot follow well enough to change."""
+    uses = model.wrapped_uses(literal.whole)
+    targets = model.broken_on(literal.node) - model.offered_beside(literal) if uses else frozenset()
+    for other, use in uses:
+        if reaching := targets and targets & Model.broken_on(other, use):
+            taker, path = last_name(other.tree.enclosing(use, cst.Call)), other.source.path
+            way = f"it gets to `{taker}` in {globs.relative(path, model.project.root)} by a way that no fix can follow"
+            message = f"`{model.tree.code(literal.node)}` is a device on NVIDIA and AMD GPUs only; pick one at run time"
+            yield Hazard(literal.node, message, reaching, way)
+            return
 
 
 def _is_passed_with_index(model: Model, literal: DeviceLiteral) -> bool:

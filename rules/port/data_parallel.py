@@ -8,13 +8,14 @@ from accel_lint.python.syntax.nodes import argument, last_name
 from accel_lint.rule import Example, Hazard, rule
 
 _CANNOT_SCATTER = frozenset({"xpu", "npu", "hpu"})
+_SCATTERING = (".data_parallel", ".scatter", ".scatter_kwargs")
 
 
 @rule(
     "ACC704",
     "data-parallel",
     nodes=[cst.Call],
-    triggers=[r"DataParallel\b", r"data_parallel\b", "convert_sync_batchnorm"],
+    triggers=[r"DataParallel\b", r"data_parallel\b", r"nn\.parallel", "convert_sync_batchnorm"],
     targets=_CANNOT_SCATTER | CPU,
     unless=lambda model: not (model.settings.port or model.settings.asks_for_cpu) or model.is_backend_file(),
     examples=[
@@ -39,7 +40,7 @@ _CANNOT_SCATTER = frozenset({"xpu", "npu", "hpu"})
     ],
 )
 def data_parallel(call: cst.Call, model: Model) -> Iterator[Hazard]:
-    """`DataParallel` or its function, which scatter only on CUDA, or `DistributedDataParallel` with indexes on the CPU.
+    """`DataParallel` and its kin, which scatter only on CUDA, or `DistributedDataParallel` with indexes on the CPU.
 
     On the CPU that wrapper also refuses a model that was converted to `SyncBatchNorm`. All three are reported in a
     port, and the last two also where `--target` singles out the CPU.
@@ -52,8 +53,8 @@ def data_parallel(call: cst.Call, model: Model) -> Iterator[Hazard]:
         if not _is_switched_off(model, call):
             message = "`DataParallel` scatters only between CUDA devices; use one device, or `DistributedDataParallel`"
             yield Hazard(call.func, message, model.broken_on(call) & _CANNOT_SCATTER, call)
-    elif name.startswith("torch.nn.") and name.endswith(".data_parallel") and model.settings.port:
-        message = "`data_parallel` scatters only between CUDA devices; call the module itself elsewhere"
+    elif name.startswith("torch.nn.") and name.endswith(_SCATTERING) and model.settings.port:
+        message = f"`{name.rpartition('.')[2]}` scatters only between CUDA devices; call the module itself elsewhere"
         yield Hazard(call.func, message, model.broken_on(call), call)
     elif name.startswith("torch.nn.") and name.endswith(".DistributedDataParallel"):
         is_cpu_meant = model.settings.port or model.settings.asks_for_cpu

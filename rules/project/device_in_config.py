@@ -71,7 +71,8 @@ def _tie(setting: Setting, document: Document) -> tuple[str, frozenset[str]] | N
         message = f"Lightning refuses to start with `{name}` where there is no such device; use `auto`"
         return message, NOT_CUDA - ({"mps"} if name == "gpu" else set())
     names_device = is_device_name(key.removesuffix("s")) or key.lower() in ("gpu", "gpus")
-    if name == "cuda" and (names_device or "device_map" in setting.keys):
+    names_device = names_device or "device_map" in setting.keys
+    if name == "cuda" and (names_device or Model.is_read_as_device(document.project, key)):
         return (
             "This setting is a device on NVIDIA and AMD GPUs only; have the program choose one as it starts",
             NOT_CUDA,

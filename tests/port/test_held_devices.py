@@ -190,3 +190,148 @@ def test_a_mock_counts_wherever_its_test_lies(project):
     }
     [left] = project.write(files).fix(port=True)
     assert "check.py mocks" in left.no_fix_reason
+
+
+def test_an_alias_of_the_converter_is_not_taken_for_the_wrapper():
+    source = in_function("convert = torch.nn.SyncBatchNorm.convert_sync_batchnorm\nreturn convert(x)")
+    assert_refuses(source, "its own statistics", port=True)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'x.to({True: "cuda", False: "cpu"}[n > 0])',
+        'plan = {"stages": [("cuda", 1)]}; x.to(plan["stages"][0][0])',
+        'for where, size in [("cuda", 1), ("cuda", 2)][:n] * 2: x.to(where)',
+        'x.to(contextvars.ContextVar("where", default="cuda").get())',
+        'x.to(next(each for each in ("cuda", "cpu") if getattr(torch, each).is_available()))',
+        'x.to(*("cuda", torch.half))',
+        'getattr(x, "cuda")()',
+        'operator.methodcaller("cuda")(x)',
+    ],
+)
+def test_a_port_reports_a_device_that_comes_by_a_long_way(project, code):
+    project.write("import contextvars, operator\n" + in_function(code))
+    assert project.found() == []
+    [left] = project.fix(port=True)
+    assert (left.code, "xpu" in left.targets) == ("ACC102", True)
+    assert "no fix can follow" in left.no_fix_reason
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'plan = {"kernel": "cuda", "where": "cpu"}; x.to(plan["where"])',
+        'for kernel, where in [("cuda", "cpu")]: x.to(where)',
+        'x.to(load(os.path.join("src", "cuda")).device)',
+        'getattr(torch, "cuda")()',
+        'held = ["cuda"]\nwhile n: held = [held, 1]',
+        'plan = {"where": ["cuda"]}\ntry: x.to(plan["where"][0])\nexcept Exception: pass',
+    ],
+)
+def test_but_not_a_name_that_places_nothing(project, code):
+    project.write("import os\n" + in_function(code))
+    assert project.found(port=True, select=["ACC102"]) == []
+
+
+def test_enums_and_subclasses_hand_on_a_device(project):
+    files = {
+        "kinds.py": """
+            from enum import Enum
+
+            class Hardware(Enum):
+                HOST = "cpu"
+                GPU = "cuda"  # ACC102
+
+            class Kernel(Enum):
+                FAST = "cuda"
+
+            class Loader:
+                def load(self, x):
+                    return x.to(self.destination)
+        """,
+        "main.py": """
+            from kinds import Hardware, Kernel, Loader
+
+            class Eager(Loader):
+                destination = "cuda"  # ACC102
+
+            class Stranger:
+                destination = "cuda"
+
+            def run(x, hardware=Hardware.GPU):
+                print(Kernel.FAST.value)
+                return x.to(hardware.value)
+        """,
+    }
+    project.check(files, port=True)
+
+
+def test_a_move_that_is_handed_on(project):
+    project.check("""
+        import torch
+
+        def run(net, xs, monkeypatch):
+            net.apply(torch.nn.Module.cuda)  # ACC103
+            monkeypatch.setattr(net, "move", torch.Tensor.cuda)
+            return map(torch.Tensor.cuda, xs)  # ACC103
+    """)
+
+
+def test_a_tensor_type_is_followed_to_its_cast(project):
+    project.check("""
+        import argparse, torch
+
+        def setup():
+            kind, count = torch.cuda.HalfTensor, 1  # ACC105
+            return kind, count
+
+        def run(x):
+            parser = argparse.ArgumentParser()
+            parser.add_argument("--type", default="torch.cuda.FloatTensor")  # ACC105
+            print("torch.cuda.FloatTensor", isinstance(x, (torch.FloatTensor, torch.cuda.FloatTensor)))
+            return x.type(parser.parse_args().type).type(setup()[0])
+    """)
+
+
+def test_a_setting_of_any_name_is_a_device_if_data_is_put_there(project):
+    files = {
+        "run.yaml": "place: cuda  # ACC840\nkernel: cuda\n",
+        "main.py": """
+            import torch, yaml
+
+            settings = yaml.safe_load(open("run.yaml"))
+            build(settings["kernel"], torch.ones(1).to(settings["place"]))
+        """,
+    }
+    project.check(files)
+
+
+@pytest.mark.parametrize("parse", ['str(name).lower().replace("cuda:", "")', 're.match(r"cuda:(\\d)", name)'])
+def test_a_name_that_is_taken_apart_as_cuda_s_stays(parse):
+    source = f'import re\n\ndef pick(name):\n    return {parse}\n\ndef run():\n    return pick("cuda:0")\n'
+    assert_refuses(source, "takes it apart", port=True)
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["return x.get_device() if x.is_cuda else -1", "try:\n    return x.cuda()\nexcept RuntimeError:\n    return x"],
+)
+def test_other_accelerators_are_not_left_to_pass_for_the_cpu(project, body):
+    assert [code for _, _, code in project.write(in_function(body)).found(port=True)] == ["ACC702"]
+
+
+def test_a_property_that_tests_for_cuda_is_opened(project):
+    project.write("""
+        import torch
+
+        class Net(torch.nn.Module):
+            @property
+            def on_gpu(self):
+                return self.weight.is_cuda
+
+            def noise(self):
+                return torch.rand(2).cuda() if self.on_gpu else torch.rand(2)
+    """)
+    assert project.fix(port=True) == []
+    assert "cuda" not in project.read()

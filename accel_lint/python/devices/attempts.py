@@ -44,12 +44,22 @@ def picks_device_by_trying(module: Module, attempt: cst.Try) -> bool:
     if any(each.tie is Tie.KERNEL for each in sites) or _moves_if_it_can(module, attempt):
         return False
     instead = [*attempt.handlers, *(following(module, attempt) if exit_of(module, attempt.body) == "returns" else ())]
-    if names_cpu(module, instead):
+    if names_cpu(module, instead) or _returns_unmoved(module, attempt):
         return True
     answers = (each for each in module.tree.descendants(attempt, cst.Name) if is_constant(each, "True"))
     flows = (found for each in answers for found in destinations(module, each, flow.through_logic))
     tests = ((other, other.tree.parent(use)) for other, found in flows for use in found.uses)
     return any(isinstance(each, ladders.Branching) and _decides_place(other, each) for other, each in tests)
+
+
+def _returns_unmoved(module: Module, attempt: cst.Try) -> bool:
+    """As `return x.cuda()`, and `return x` if that fails."""
+    tried, instead = (
+        [each.value for root in roots for each in module.tree.descendants(root, cst.Return) if each.value]
+        for roots in ([attempt.body], attempt.handlers)
+    )
+    moved = [receiver(each) for each in tried if type(each) is cst.Call and last_name(each) in ("cuda", "to")]
+    return any(shape(one) == shape(other) for one in moved if one for other in instead)
 
 
 def _decides_place(module: Module, holder: ladders.Branching) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from accel_lint.facts.conventions import is_class_name, is_device_name, says
+from accel_lint.facts.conventions import is_class_name, is_device_name, says, words
 from accel_lint.facts.machines import device_types
 from accel_lint.python.devices.positions import Place, place_named, place_of
 from accel_lint.python.guards.backend_scope import is_only_mover
@@ -174,6 +174,13 @@ def is_cuda_move(module: Module, call: cst.Call) -> bool:
     bindings = scopes.reaching(module, moved) if type(moved) is cst.Name else []
     bindings = [each for each in bindings if not is_constant(each.value, "None")]
     return {type(module.tree.parent(each.node)) is cst.Import for each in bindings} != {True}
+
+
+def is_uncalled_move(module: Module, node: cst.Attribute) -> bool:
+    """As in `map(torch.Tensor.cuda, tensors)`. Others take the method to patch it, or to tell it from the rest."""
+    passed = flow.passed_to(module, node) if node.attr.value == "cuda" else None
+    is_applied = passed is not None and not {"map", "apply"}.isdisjoint(words(last_name(passed[0])))
+    return is_applied and qualified(module, node) in ("torch.Tensor.cuda", "torch.nn.Module.cuda")
 
 
 def _own_cuda(module: Module, source: cst.CSTNode) -> list[tuple[Module, cst.FunctionDef]]:

@@ -60,7 +60,7 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
         other = _for_the_rest(module, other)
         if _is_dispatch(module, holder, other):
             return False
-    if _is_beside_switch(module, holder.test) or picks_an_index(module, holder):
+    if _is_beside_switch(module, holder.test) or picks_an_index(module, holder) or _hides_index(holder):
         return True
     if _makes_group_for_cpu(module, region) and not _makes_group_for_cpu(module, other):
         return True
@@ -105,14 +105,23 @@ def _misses_conversion(module: Module, test: cst.BaseExpression, region: Code, o
 def picks_an_index(module: Module, holder: Holder) -> bool:
     """As `0 if torch.cuda.is_available() else -1`, if that tells torch, and no other library, where data goes."""
     values = (holder.body, holder.orelse) if type(holder) is cst.IfExp else ()
-    is_minus = (type(each) is cst.UnaryOperation and integer(each.expression) == 1 for each in values)
-    if type(holder) is not cst.IfExp or 0 not in map(integer, values) or not any(is_minus):
+    if type(holder) is not cst.IfExp or 0 not in map(integer, values) or not any(map(_is_minus_one, values)):
         return False
     uses = [(other, use) for other, found in destinations(module, holder) for use in found.uses]
     if any(library_given(other, passed[0]) for other, use in uses if (passed := flow.passed_to(other, use))):
         return False
     lines = ((other, [other.tree.statement(use)]) for other, use in uses)
     return any(moves_data(*each) or any(is_placing(each[0], site) for site in sites_in(*each)) for each in lines)
+
+
+def _hides_index(holder: Holder) -> bool:
+    """As `x.get_device() if x.is_cuda else -1`, by which data on any other accelerator passes for the CPU's."""
+    values = (holder.body, holder.orelse) if type(holder) is cst.IfExp else ()
+    return "get_device" in map(last_name, values) and any(map(_is_minus_one, values))
+
+
+def _is_minus_one(node: cst.CSTNode) -> bool:
+    return type(node) is cst.UnaryOperation and integer(node.expression) == 1
 
 
 def _loads_as_saved(module: Module, region: Code) -> bool:

@@ -168,6 +168,11 @@ def _reads_of(module: Module, target: Expression, flow: Flow) -> list[Expression
     return found
 
 
+def reads_of(module: Module, target: Expression) -> list[Expression]:
+    """Where this file reads what is assigned to a variable or attribute."""
+    return _reads_of(module, target, Flow())
+
+
 def _next(module: Module, node: Expression, flow: Flow, into_calls: bool) -> Iterator[Expression]:
     """The expressions that hold the value of `node` next. If there are none, `node` is a use."""
     parent, passed = module.tree.parent(node), passed_to(module, node)
@@ -261,7 +266,13 @@ def _previous(module: Module, node: cst.CSTNode) -> list[cst.CSTNode]:
         bindings = scopes.attribute_bindings(module, node) if type(node) is cst.Attribute else []
     if any(type(binding.node) is cst.ImportAlias for binding in bindings):
         return []
-    return [binding.value or binding.node for binding in bindings]
+    return [each for binding in bindings for each in _given_by(module, binding)]
+
+
+def _given_by(module: Module, binding: scopes.Binding) -> list[cst.CSTNode]:
+    _, node, value = binding
+    results = returns(module, node) if type(node) is cst.FunctionDef and is_property(node) else []
+    return [each.value or each for each in results] or [value or node]
 
 
 @memoized(())

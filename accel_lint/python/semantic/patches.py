@@ -12,6 +12,7 @@ import libcst as cst
 from accel_lint.project.packages import is_test_path, stem_of
 from accel_lint.project.view import Project
 from accel_lint.python.semantic import calls, scopes
+from accel_lint.python.semantic.exposure import has_tests
 from accel_lint.python.semantic.names import qualified
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
@@ -88,7 +89,7 @@ def _patches_by_target(project: Project, kind: type[Module]) -> dict[str, list[_
     paths = [each for each in naming if is_test_path(project, each)] + project.files_with("unittest")
     modules = kind.surveyed(project, (each for each in sorted(set(paths)) if project.has_match(each, pattern)))
     found: dict[str, list[_Patch]] = {}
-    for module in modules:
+    for module in (each for each in modules if is_test_path(project, each.source.path) or has_tests(each)):
         for node, target in _targets(module):
             found.setdefault(f".{target}", []).append(_Patch(module.source.path, _mentioned(module, node)))
     return found
