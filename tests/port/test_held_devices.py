@@ -202,7 +202,7 @@ def test_an_alias_of_the_converter_is_not_taken_for_the_wrapper():
     [
         'x.to({True: "cuda", False: "cpu"}[n > 0])',
         'plan = {"stages": [("cuda", 1)]}; x.to(plan["stages"][0][0])',
-        'for where, size in [("cuda", 1), ("cuda", 2)][:n] * 2: x.to(where)',
+        'for where, size in [("cuda", 1)][:n] * 2: x.to(where)',
         'x.to(contextvars.ContextVar("where", default="cuda").get())',
         'x.to(next(each for each in ("cuda", "cpu") if getattr(torch, each).is_available()))',
         'x.to(*("cuda", torch.half))',
