@@ -8,19 +8,18 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from accel_lint.core.finding import Edit, Span
+from accel_lint.core.finding import Edit
 from accel_lint.core.lexing import PYTHON_DEFINITION_STARTS
 from accel_lint.core.targets import Release
 from accel_lint.project.packages import locate
 from accel_lint.python.model import Binding, Model
 from accel_lint.python.syntax.memo import memoized
-from accel_lint.python.syntax.nodes import last_name
+from accel_lint.python.syntax.nodes import STRINGS, last_name
 from accel_lint.rule import NoFixError
 
 _IMPORT = re.compile(r"(?:from (\S+) )?import (\S+)(?: as (\w+))?")
 _IMPORTED_NAME = re.compile(r"\w+(?:\s+as\s+\w+)?")
 _USUAL_WIDTH = 88
-_MAY_USE_DEVICE = re.compile(r"cuda|nccl|device|\.to\(|accelerator|RANK|[xnh]pu\b|mps\b", re.I)
 _MAY_CHANGE_ENVIRONMENT = (cst.Assign, cst.AugAssign, cst.Call)
 # The order of insertions at one place. Imports take one rank for each of isort's groups.
 _NAME_RANK, _IMPORT_RANK, _GAP_RANK = 1, 2, 5
@@ -94,7 +93,10 @@ def imported(model: Model, statement: str, at: cst.CSTNode) -> Name:
     if _is_taken(model, word):
         word = unused_name(model, f"_{word}")
         statement = f"{statement.partition(' as ')[0]} as {word}"
-    return Name(word, import_edits(model, statement))
+    edits = import_edits(model, statement)
+    if at is not model.tree.root and not model.function_of(at) and edits[0].start > model.span(at).start:
+        raise NoFixError("it stands ahead of the file's imports, and would need a new one")
+    return Name(word, edits)
 
 
 def would_be_circular(model: Model, statement: str, at: cst.CSTNode) -> bool:
@@ -113,32 +115,32 @@ def would_be_circular(model: Model, statement: str, at: cst.CSTNode) -> bool:
 def _top_imports(model: Model) -> list[tuple[int, int, str]]:
     """The start, end and text of the imports that stand before the file's first definition or device code."""
     masked, found = model.outline.masked, []
-    for start, end in model.tree.statement_spans(model.tree.root):
+    root = model.tree.root
+    for index, (start, end) in enumerate(model.tree.statement_spans(root)):
         code = masked[start:end]
         if code.startswith(("import ", "from ")) and ";" not in code:
             found.append((start, end, code))
-        elif code.startswith(PYTHON_DEFINITION_STARTS) or _may_use_device(model, start, end):
+        elif code.startswith(PYTHON_DEFINITION_STARTS) or _may_use_device(model, model.tree.statement_at(root, index)):
             break
     return found
 
 
-def _may_use_device(model: Model, start: int, end: int) -> bool:
-    code = model.outline.masked[start:end]
-    is_docstring = not code.strip("$ rRuU")
-    if is_docstring or re.match(r"__all__|if (?:\w+\.)?TYPE_CHECKING:", code):
+def _may_use_device(model: Model, statement: cst.CSTNode) -> bool:
+    """Whether a fix may change it, and so need the new import ahead of it."""
+    if type(statement) is cst.If and last_name(statement.test) == "TYPE_CHECKING":
         return False
-    matches = model.outline.live_matches(_MAY_USE_DEVICE, Span(start, end))
-    return not all(_only_changes_environment(model, each.start()) for each in matches)
-
-
-def _only_changes_environment(model: Model, offset: int) -> bool:
-    """Whether the code there does, and makes no call that a fix may need a new import for."""
-    around = model.tree.nodes_at([offset], _MAY_CHANGE_ENVIRONMENT)
-    change = next(filter(model.changes_environment, around), None)
-    return change is not None and all(
-        {"torch", "accel"}.isdisjoint(model.callee(each).split("."))
-        for each in model.tree.descendants(change, cst.Call)
-    )
+    nodes: list[cst.BaseExpression] = model.tree.descendants(statement, cst.Call, cst.Attribute, *STRINGS)
+    changes = [*filter(model.changes_environment, model.tree.descendants(statement, *_MAY_CHANGE_ENVIRONMENT))]
+    for node in nodes:
+        name = (model.qualified_name(node) or "").split(".")
+        if not {"torch", "accel"}.isdisjoint(name) and (type(node) is cst.Call or model.api_use(node)):
+            return True
+        is_tie = model.device_literal(node) or model.is_nccl(node) or model.is_device_check(node)
+        if type(node) is cst.Call:
+            is_tie = is_tie or model.is_cuda_move(node) or any(model.place_of(each.value) for each in node.args)
+        if is_tie and not any(model.tree.contains(each, node) for each in changes):
+            return True
+    return False
 
 
 def _after_environment(model: Model, imports: list[tuple[int, int, str]]) -> list[tuple[int, int, str]]:

@@ -46,3 +46,10 @@ def test_a_setting_that_asks_the_device_has_its_import(project, guard):
     setting = 'os.environ["WORLD_SIZE"] = str(torch.cuda.device_count())'
     text = fixed(project, f"import os\nimport torch\n{guard}{setting}\nimport numpy\n")
     assert text.index("import accel") < text.index("accel.device_count()")
+
+
+@pytest.mark.parametrize("line", ["{} = 1", "print({0!r})", "# {}"])
+def test_a_word_between_the_imports_does_not_move_the_new_one(project, line):
+    heads = (f"import os\n{line.format(word)}\nimport torch\nimport own\n" for word in ("size", "device_rank"))
+    plain, suggestive = (fixed(project, head) for head in heads)
+    assert suggestive == plain.replace("size", "device_rank")
