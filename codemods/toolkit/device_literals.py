@@ -76,10 +76,19 @@ def _with_type(rewrite: Rewrite, literal: DeviceLiteral, kind: str) -> None:
 def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
     if literal.node not in rewrite.done:
         rewrite.done.add(literal.node)
+        _check_annotation(rewrite.model, literal)
         _check_parsers(rewrite.model, literal)
         _replace_literal(rewrite, literal)
         _map_saved_locations(rewrite, literal)
         _finish_copies(rewrite, literal)
+
+
+def _check_annotation(model: Model, literal: DeviceLiteral) -> None:
+    """As `Literal["cpu", "cuda"]`, to which type checkers, pydantic and some option parsers hold a value."""
+    holder = model.tree.enclosing(literal.node, cst.AnnAssign, cst.Param, cst.Arg)
+    annotation = getattr(holder, "annotation", None)
+    if annotation and {"Literal", "cuda"} <= set(model.public_names(annotation)):
+        raise NoFixError("its annotation lists the devices that it may be")
 
 
 def _check_parsers(model: Model, literal: DeviceLiteral) -> None:

@@ -20,6 +20,7 @@ from accel_lint.rule import NoFixError
 _IMPORT = re.compile(r"(?:from (\S+) )?import (\S+)(?: as (\w+))?")
 _IMPORTED_NAME = re.compile(r"\w+(?:\s+as\s+\w+)?")
 _USUAL_WIDTH = 88
+_OWN = 2  # the last of the groups of imports
 _MAY_CHANGE_ENVIRONMENT = (cst.Assign, cst.AugAssign, cst.Call)
 # The order of insertions at one place. Imports take one rank for each of isort's groups.
 _NAME_RANK, _IMPORT_RANK, _GAP_RANK = 1, 2, 5
@@ -144,10 +145,16 @@ def _may_use_device(model: Model, statement: cst.CSTNode) -> bool:
 
 
 def _after_environment(model: Model, imports: list[tuple[int, int, str]]) -> list[tuple[int, int, str]]:
-    """Those that follow what the file sets before it loads torch, such as `OMP_NUM_THREADS`. A new one may load it."""
+    """Those that follow what the file sets before it loads torch, such as `OMP_NUM_THREADS`. A new one may load it.
+
+    A module of the project that is imported ahead of torch, out of the usual order, may be there to set such things.
+    """
     tree, starts = model.tree, {start for start, _, _ in imports}
+    own = {start for start, _, code in imports if _group_of(model, _package_of(code)) == _OWN}
     loaded = next((start for start, _, code in imports if _package_of(code) == "torch"), 0)
     for index, span in reversed([*enumerate(tree.statement_spans(tree.root))]):
+        if span.start < loaded and span.start in own:
+            return [each for each in imports if each[0] > span.start]
         if span.start < loaded and span.start not in starts:
             nodes = tree.descendants(tree.statement_at(tree.root, index), *_MAY_CHANGE_ENVIRONMENT)
             if any(map(model.changes_environment, nodes)):
@@ -197,7 +204,7 @@ def _group_of(model: Model, package: str) -> int:
     if package in sys.stdlib_module_names:
         return 0
     is_own = not package or package == "accel" or locate(model.project, model.source.path, package)
-    return 2 if is_own else 1
+    return _OWN if is_own else 1
 
 
 def _extension_of_import(model: Model, statement: str) -> Edit | None:

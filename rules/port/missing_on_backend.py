@@ -5,14 +5,17 @@ import libcst as cst
 from accel_lint.core.targets import NOT_CUDA
 from accel_lint.facts.tables import table
 from accel_lint.python.model import Model, accelerators_with, entry_for
+from accel_lint.python.syntax.nodes import argument, is_constant
 from accel_lint.rule import Example, Hazard, rule
+
+_CASTS_ONLY_DOWN = frozenset({"xpu", "hpu", "mps"})  # torch/amp/autocast_mode.py; a plugin has a list of its own
 
 
 @rule(
     "ACC705",
     "missing-on-backend",
     nodes=[cst.Attribute],
-    triggers=[r"module\s*\("],
+    triggers=[r"module\s*\(", "autocast"],
     targets=NOT_CUDA,
     unless=Model.is_backend_file,
     port="only",
@@ -27,8 +30,11 @@ def missing_on_backend(node: cst.Attribute, model: Model) -> Iterator[Hazard]:
     """A member of `torch.get_device_module()` that a target's module does not have.
 
     The portable spelling is not yet a portable program: MPS has no streams before torch 2.15, and the CPU's events
-    cannot time anything.
+    cannot time anything. So is autocast to float32, which torch turns off with a warning on all but CUDA.
     """
+    if _casts_to_float32(model, node):
+        message = "Only CUDA can autocast to float32; turn autocast off, and cast the inputs with `.float()`"
+        yield Hazard(node.attr, message, model.broken_on(node) & _CASTS_ONLY_DOWN)
     name = model.generic_member(node)
     if not name or not (entry := entry_for(name)).on or not _is_of_the_machine(model, node.value):
         return
@@ -44,6 +50,15 @@ def missing_on_backend(node: cst.Attribute, model: Model) -> Iterator[Hazard]:
     )
     if targets := model.broken_on(node) & (lacking | (set() if is_on_cpu else {"cpu"})):
         yield Hazard(node.attr, f"Not every backend's module has this `{name}`; give the rest another way", targets)
+
+
+def _casts_to_float32(model: Model, node: cst.Attribute) -> bool:
+    call = model.call_of(node)
+    if not call or model.callee(call) not in ("torch.autocast", "torch.amp.autocast"):
+        return False
+    dtype, is_off = argument(call, 1, "dtype"), is_constant(argument(call, 2, "enabled"), "False")
+    is_float32 = dtype is not None and model.qualified_name(dtype) in ("torch.float32", "torch.float")
+    return is_float32 and not is_off and not model.literal_in(argument(call, 0, "device_type"))
 
 
 def _is_of_the_machine(model: Model, holder: cst.BaseExpression) -> bool:

@@ -9,6 +9,7 @@ from accel_lint.python.syntax.nodes import integer
 from accel_lint.rule import Example, Hazard, rule
 
 _ANY_CUDA_ONLY = frozenset({Tie.CUDA_ONLY, Tie.KERNEL, Tie.INFORMATION})
+_TESTS = (cst.If, cst.IfExp, cst.Assert, cst.BooleanOperation, cst.UnaryOperation)
 
 
 @rule(
@@ -99,9 +100,12 @@ def _is_a_guard(model: Model, use: ApiUse) -> bool:
         return integer(test.left) is not None
     if type(parent) is cst.Comparison:
         return integer(parent.comparisons[0].comparator) is not None
+    if type(parent) is cst.BooleanOperation and type(parent.operator) is cst.Or and parent.right is use.call:
+        takers = map(model.tree.parent, model.forward(use.call).uses)  # the default of a count, unless it is tested
+        return all(isinstance(each, _TESTS) for each in takers)
     if isinstance(parent, cst.IfExp):
         return True  # its test, or a count that has a fallback
-    return isinstance(parent, cst.If | cst.Assert | cst.BooleanOperation | cst.UnaryOperation)
+    return isinstance(parent, _TESTS)
 
 
 def _is_beside(model: Model, use: ApiUse, name: str) -> bool:

@@ -53,3 +53,8 @@ def test_a_word_between_the_imports_does_not_move_the_new_one(project, line):
     heads = (f"import os\n{line.format(word)}\nimport torch\nimport own\n" for word in ("size", "device_rank"))
     plain, suggestive = (fixed(project, head) for head in heads)
     assert suggestive == plain.replace("size", "device_rank")
+
+
+def test_an_own_module_that_is_imported_ahead_of_torch_stays_first(project):
+    text = fixed(project, "import zoo\nimport torch\n")
+    assert text.index("import zoo") < text.index("import accel")

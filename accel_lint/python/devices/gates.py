@@ -13,13 +13,14 @@ from accel_lint.facts.machines import ACCELERATORS, CPU, CUDA, MACHINES, device_
 from accel_lint.project.packages import is_test_path
 from accel_lint.python.devices import ladders
 from accel_lint.python.devices.checkers import Region, behind_checker, behind_predicate, decorator_around
-from accel_lint.python.devices.device_checks import needless_check
+from accel_lint.python.devices.device_checks import is_device_check, needless_check
 from accel_lint.python.devices.literals import holds_device, literal_in
 from accel_lint.python.devices.missed_work import denies_half_precision, goes_without
 from accel_lint.python.devices.obstacles import obstacle_in
 from accel_lint.python.devices.selection import Code, other_branch, selection, telling_atoms, with_branches
 from accel_lint.python.devices.sites import PORTABLE, is_nccl, is_placing, sites_in
 from accel_lint.python.guards import marks
+from accel_lint.python.guards.backend_scope import of_definition
 from accel_lint.python.guards.branches import (
     IMPORT_ERRORS,
     Holder,
@@ -34,6 +35,7 @@ from accel_lint.python.guards.reachability import Fate, Reach, Turn
 from accel_lint.python.semantic import scopes
 from accel_lint.python.semantic.definitions import definitions, functions
 from accel_lint.python.semantic.exposure import has_tests
+from accel_lint.python.semantic.patches import mocks_cuda
 from accel_lint.python.semantic.values import destinations
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
@@ -222,7 +224,15 @@ def _marked_by(module: Module, mark: cst.BaseExpression) -> Iterator[tuple[Modul
 def is_portable_test(module: Module, test: cst.CSTNode) -> bool:
     """Of a test function, class or module. A wrapper that applies a mark to whatever it is given is none."""
     is_test = not isinstance(test, cst.FunctionDef) or test.name.value.startswith("test")
-    return is_test and has_tests(module) and not obstacle_in(module, [test])
+    if not is_test or not has_tests(module) or obstacle_in(module, [test]):
+        return False
+    return not isinstance(test, cst.FunctionDef) or not (mocks_cuda(module, test) or _expects_cuda(module, test))
+
+
+def _expects_cuda(module: Module, test: cst.FunctionDef) -> bool:
+    """Whether a test that is named for CUDA checks for it. No rule looks there, so no fix would follow."""
+    checks = module.tree.descendants(test.body, cst.Comparison, cst.Attribute)
+    return of_definition(module, test).within(CUDA) and any(is_device_check(module, each) for each in checks)
 
 
 def named_mark_keeps_out(module: Module, decorator: cst.Decorator) -> frozenset[str]:

@@ -9,7 +9,7 @@ from accel_lint.facts.machines import ACCELERATORS, device_types
 from accel_lint.python.devices import ladders
 from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.kernels import is_extension, kernels_named
-from accel_lint.python.devices.literals import device_literal
+from accel_lint.python.devices.literals import device_literal, holds_device
 from accel_lint.python.devices.positions import Place, place_of
 from accel_lint.python.devices.selection import Code, other_branch, telling_atoms, with_branches
 from accel_lint.python.devices.sites import (
@@ -31,7 +31,16 @@ from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.names import callee, imported_path, qualified
 from accel_lint.python.semantic.values import destinations, library_given
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, atoms, dotted, integer, is_constant, last_name, string
+from accel_lint.python.syntax.nodes import (
+    argument,
+    atoms,
+    dotted,
+    integer,
+    is_constant,
+    last_name,
+    string,
+    string_start,
+)
 
 _HALF = ("half", "bfloat16", "float16")
 _GENERIC_RUNTIME = ("torch.accelerator.", "torch.get_device_module()", "torch.amp.", "torch.autocast")
@@ -67,7 +76,9 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
     if _uses_any_device(module, other) or _loads_as_saved(module, region):
         return False
     sites = sites_in(module, region)
-    if any(is_placing(module, site) for site in sites) or names_cpu(module, other):
+    if not sites and _asks_for_any_gpu(holder.test):
+        return False
+    if any(is_placing(module, site) for site in sites) or names_cpu(module, other) or _adds_index(module, region):
         return True
     has_own_way = any(not says("remark", last_name(call)) for call in _calls(module, other))
     if _misses_conversion(module, holder.test, region, other, has_own_way):
@@ -80,6 +91,17 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
     if all(site.tie in PORTABLE for site in sites) and "query" in roles:
         return True
     return "amp" in roles or ("work" in roles and not has_own_way)
+
+
+def _asks_for_any_gpu(test: cst.BaseExpression) -> bool:
+    """As `where == "gpu"`. That is no device's type, so the user of any accelerator can say it."""
+    return type(test) is cst.Comparison and string(test.comparisons[0].comparator) == "gpu"
+
+
+def _adds_index(module: Module, region: Code) -> bool:
+    """As `device += f":{rank}"`, without which all ranks share one device."""
+    added = (each for root in region for each in module.tree.descendants(root, cst.AugAssign))
+    return any(string_start(each.value) == ":" and holds_device(module, each.target) for each in added)
 
 
 def _makes_group_for_cpu(module: Module, code: Code) -> bool:

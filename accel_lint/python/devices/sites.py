@@ -217,6 +217,8 @@ def _done_for_others(module: Module, function: cst.CSTNode | None) -> set[str]:
 
 def is_placing(module: Module, site: Site) -> bool:
     """Whether a site decides where data lives."""
+    if site.tie is Tie.LITERAL and last_name(module.tree.enclosing(site.node, cst.Call)) in ("Stream", "Event"):
+        return False
     if site.tie is not Tie.API:
         return site.tie in (Tie.MOVE, Tie.LITERAL, Tie.BACKEND)
     use = api_use(module, site.node)

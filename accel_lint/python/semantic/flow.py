@@ -7,6 +7,7 @@ from typing import Any
 
 import libcst as cst
 
+from accel_lint.facts.conventions import is_class_name
 from accel_lint.python.semantic import scopes
 from accel_lint.python.semantic.exposure import is_named_by_importers, is_script
 from accel_lint.python.syntax.memo import memoized, remembered
@@ -20,6 +21,7 @@ from accel_lint.python.syntax.nodes import (
     last_name,
     parameters,
     positional,
+    receiver,
     text_of,
 )
 
@@ -89,13 +91,17 @@ def local_function(module: Module, func: Expression) -> cst.FunctionDef | None:
     return found[0].node if len(found) == 1 and type(found[0].node) is cst.FunctionDef else None
 
 
-def _parameters_filled(function: cst.FunctionDef) -> list[cst.Param]:
+def _parameters_filled(function: cst.FunctionDef, call: cst.Call) -> list[cst.Param]:
     listed = parameters(function)
-    return listed[1:] if listed and listed[0].name.value in ("self", "cls") else listed
+    first = listed[0].name.value if listed else ""
+    # A plain function may take a `self` too, and so may a method that is called on its class.
+    is_on_class = first == "self" and is_class_name(last_name(receiver(call))) and dotted(argument(call, 0)) == "self"
+    is_written = is_on_class or dotted(call.func) == function.name.value
+    return listed[1:] if first in ("self", "cls") and not is_written else listed
 
 
 def parameter_for(function: cst.FunctionDef, call: cst.Call, given: cst.Arg) -> cst.Param | None:
-    listed = _parameters_filled(function)
+    listed = _parameters_filled(function, call)
     if given.keyword:
         return next((each for each in listed if each.name.value == given.keyword.value), None)
     if any(each.star == "*" for each in call.args) or given.star:

@@ -60,6 +60,10 @@ def names_replaced(module: Module) -> frozenset[str]:
     return frozenset(target for _, target in _targets(module))
 
 
+def mocks_cuda(module: Module, test: cst.CSTNode) -> bool:
+    return any("torch.cuda" in target and module.tree.contains(test, node) for node, target in _targets(module))
+
+
 def _may_run(project: Project, patch: _Patch, entries: frozenset[str] | None) -> bool:
     if entries is None or patch.names is not None:
         return entries is None or not entries.isdisjoint(patch.names or ())

@@ -1,0 +1,80 @@
+"""What has to be true of the code that a port lets other accelerators into."""
+
+import pytest
+from rewrites import assert_refuses, in_function
+
+pytestmark = pytest.mark.usefixtures("project")
+SKIP = '@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")'
+
+
+@pytest.mark.parametrize(
+    ("head", "call"),
+    [
+        ("def place(self, where): self.to(where)\nclass Net:", 'place(self, "cuda")'),
+        ("class Base:\n    def place(self, where): self.to(where)\nclass Net(Base):", 'Base.place(self, "cuda")'),
+        ("class Base:\n    def __init__(self, where): self.to(where)\nclass Net(Base):", 'Base.__init__(self, "cuda")'),
+        ("class Base:\n    def place(self, where): self.to(where)\nclass Net(Base):", 'self.place("cuda")'),
+        ("class Base:\n    def __init__(self, net, where): net.to(where)\nclass Net:", 'Base(self, "cuda")'),
+    ],
+)
+def test_arguments_are_counted_with_a_self_that_is_written(project, head, call):
+    project.check(f"{head}\n    def run(self):\n        {call}  # ACC102\n")
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        'def test_to_cuda(x):\n    assert move(x).device.type == "cuda"',
+        '@mock.patch("torch.cuda.synchronize")\ndef test_wait(wait):\n    move(1)\n    wait.assert_called_once()',
+    ],
+)
+def test_a_test_that_will_go_on_expecting_cuda_stays_skipped(project, test):
+    project.write({"test_x.py": f"import pytest, torch\nfrom unittest import mock\n\n{SKIP}\n{test}\n"})
+    assert project.fix(port=True) == []
+    assert SKIP in project.read("test_x.py")
+
+
+def test_a_stream_s_device_places_no_data(project):
+    source = """
+        import torch
+
+        def swap_cuda(a, b):
+            with torch.cuda.stream(torch.Stream(device="cuda")):
+                a.data = b.data.to(a.device)
+
+        def swap(a, b):
+            if a.device.type == "cuda":
+                swap_cuda(a, b)
+            else:
+                a.copy_(b)
+    """
+    project.check(source, port=True)
+
+
+def test_a_device_is_not_taken_out_of_its_annotation():
+    source = 'from typing import Literal\n\ndef f(x, device: Literal["cpu", "cuda"] = "cuda"):\n    x.to(device)\n'
+    assert_refuses(source, "annotation lists")
+
+
+def test_every_accelerator_gets_its_rank_s_index(project):
+    project.write('def place(self, rank):\n    if self.device == "cuda":\n        self.device += f":{rank}"\n')
+    assert project.fix(port=True) == []
+    assert '== "cuda"' not in project.read()
+
+
+def test_any_accelerator_s_user_can_ask_for_the_gpu(project):
+    project.check(in_function('if x.where == "gpu":\n    return x.to(n.device)'), port=True)
+
+
+@pytest.mark.parametrize(
+    ("code", "label"),
+    [("spawn(nprocs=n or torch.cuda.device_count())", "  # ACC201"), ("if n or torch.cuda.device_count(): pass", "")],
+)
+def test_a_count_that_is_a_default_is_no_guard(project, code, label):
+    project.check(in_function(code + label))
+
+
+@pytest.mark.parametrize(("options", "codes"), [("", ["ACC705"]), (", enabled=False", [])])
+def test_autocast_to_float32_is_left_for_a_person(project, options, codes):
+    project.write(in_function(f"with torch.cuda.amp.autocast(dtype=torch.float32{options}):\n    return x @ x"))
+    assert [each.code for each in project.fix(port=True)] == codes
