@@ -128,6 +128,7 @@ class Model(Module):
     is_main_test = exposure.is_main_test
     is_named_by_importers = exposure.is_named_by_importers
     is_script = exposure.is_script
+    may_be_run = exposure.may_be_run
     is_taken_from = exposure.is_taken_from
     arguments_for = flow.arguments_for
     call_of = flow.call_of

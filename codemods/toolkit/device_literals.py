@@ -278,6 +278,8 @@ def _check_takers(model: Model, backend: cst.BaseExpression) -> None:
     for other, use in ((other, use) for other, found in model.destinations(backend) for use in found.uses):
         passed, parent = other.passed_to(use), other.tree.parent(use)
         package = other.library_given(passed[0]) if passed else None
+        if model.settings.port and "lightning" not in (package or ""):
+            continue  # a port gives the unknown a chance, but Lightning runs the others on the CPU
         if passed and package not in (None, "torch", "deepspeed") and not says("remark", last_name(passed[0])):
             raise NoFixError(f"the name is handed to `{package}`, which may know only nccl")
         if type(parent) is cst.Comparison and "nccl" in map(string, elements(parent.comparisons[0].comparator)):
@@ -315,8 +317,7 @@ def rewrite_backend(rewrite: Rewrite, node: cst.BaseExpression) -> None:
     rewrite.done.add(node)
     if ":" in (string(node) or ""):
         raise NoFixError("it names a backend for each device type")
-    if not model.settings.port:
-        _check_takers(model, node)
+    _check_takers(model, node)
     _check_tests(model, node)
     passed = model.passed_to(node)
     is_for_group = passed and last_name(passed[0]) in ("init_process_group", "new_group")

@@ -145,7 +145,7 @@ def _importable(model: Model) -> list[str]:
     if packages:
         top, outermost = packages[-1], namespace or packages[-1]
         if not is_relative and not namespace and top not in tops:
-            if model.is_script() or model.is_run_from_within(top):
+            if model.may_be_run() or model.is_run_from_within(top):
                 return tops  # the package's name may mean nothing when it runs
         is_on_path = top != project.root and not is_installed(project)
         is_on_path = is_on_path and bool(namespace or model.is_imported(os.path.basename(top)))

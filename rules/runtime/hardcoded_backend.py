@@ -62,4 +62,5 @@ def _reduces_device_tensors(model: Model, backend: cst.BaseExpression) -> bool:
         return False
     calls = model.select(cst.Call, "DistributedDataParallel", "device_ids")
     wrappers = (call for call in calls if model.callee(call).endswith(".DistributedDataParallel"))
-    return any(type(argument(call, 1, "device_ids")) is cst.List for call in wrappers)
+    given = filter(None, (argument(call, 1, "device_ids") for call in wrappers))
+    return any(type(each) is cst.List for indexes in given for each in model.sources(indexes))

@@ -78,3 +78,62 @@ def test_a_count_that_is_a_default_is_no_guard(project, code, label):
 def test_autocast_to_float32_is_left_for_a_person(project, options, codes):
     project.write(in_function(f"with torch.cuda.amp.autocast(dtype=torch.float32{options}):\n    return x @ x"))
     assert [each.code for each in project.fix(port=True)] == codes
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'host = "cpu"\nif torch.cuda.is_available():\n    x = DDP(x, [n])\nelse:\n    x = x.to(host)',
+        "return torch.distributed.get_rank() if torch.cuda.is_available() else 0",
+        'if x["use_cuda"] and not torch.cuda.is_available():\n    x["use_cuda"] = False',
+    ],
+)
+def test_what_else_goes_with_the_device(project, body):
+    project.write("from torch.nn.parallel import DistributedDataParallel as DDP\n" + in_function(body))
+    assert project.fix(port=True) == []
+    assert "torch.cuda" not in project.read()
+
+
+def test_to_be_left_on_the_cpu_is_no_slow_path(project):
+    source = """
+        import torch
+
+        def pick():
+            host = torch.device("cpu")
+            if not torch.cuda.is_available():  # ACC702
+                return host, 0
+            return torch.device("cuda"), torch.cuda.get_device_capability()
+    """
+    project.check(source, port=True, select=["ACC702"])
+
+
+def test_gloo_is_still_reported_once_the_wrapper_is_ported(project):
+    body = 'torch.distributed.init_process_group("gloo")\ntorch.nn.parallel.DistributedDataParallel(x, [n])'
+    assert [each.code for each in project.write(in_function(body)).fix(port=True)] == ["ACC204"]
+
+
+def test_lightning_keeps_its_way_to_the_cpu(project):
+    project.write("""
+        import lightning, torch
+        from lightning.pytorch.strategies import DDPStrategy
+
+        def train():
+            return lightning.Trainer(
+                accelerator="gpu" if torch.cuda.is_available() else "cpu",
+                strategy=DDPStrategy(process_group_backend="nccl") if torch.cuda.is_available() else "auto",
+            )
+    """).fix(port=True)
+    assert 'accelerator="auto"' in project.read()
+    assert '"nccl") if torch.cuda.is_available()' in project.read()
+
+
+def test_a_script_within_a_package_does_not_import_that_by_name(project):
+    script = "import sys\nimport torch\n\nfor path in sys.argv:\n    print(torch.load(path))\n"
+    files = {"train.py": "import kit.loss\n", "kit/__init__.py": "", "kit/loss.py": "def f(x):\n    return x.cuda()\n"}
+    project.write({**files, "kit/resume.py": script}).fix(port=True)
+    assert "from kit import accel" in project.read("kit/loss.py")
+    assert "kit" not in project.read("kit/resume.py")
+
+
+def test_a_device_in_a_file_of_settings_that_is_loaded_by_its_path(project):
+    project.check({"small.py": 'device = "cuda"  # ACC102\n', "run.py": 'device = "cuda"\nrun(1)\n'}, port=True)

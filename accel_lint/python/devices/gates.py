@@ -15,7 +15,7 @@ from accel_lint.python.devices import ladders
 from accel_lint.python.devices.checkers import Region, behind_checker, behind_predicate, decorator_around
 from accel_lint.python.devices.device_checks import is_device_check, needless_check
 from accel_lint.python.devices.literals import holds_device, literal_in
-from accel_lint.python.devices.missed_work import denies_half_precision, goes_without
+from accel_lint.python.devices.missed_work import denies_half_precision, goes_without, names_cpu
 from accel_lint.python.devices.obstacles import obstacle_in
 from accel_lint.python.devices.selection import Code, other_branch, selection, telling_atoms, with_branches
 from accel_lint.python.devices.sites import PORTABLE, is_nccl, is_placing, sites_in
@@ -116,12 +116,16 @@ def gate_at(module: Module, holder: cst.CSTNode) -> Gate | None:
                 return Gate(holder, holder.test, truth, keeps_out, False, region, obstacle_in(module, region))
             if goes_without(module, holder, region, other):
                 obstacle = obstacle_in(module, region) or obstacle_beyond(module, holder, truth)
-                is_fast_path = obstacle and (
-                    other or not any(is_placing(module, each) for each in sites_in(module, region))
-                )
+                is_fast_path = obstacle and not _leaves_rest_on_cpu(module, holder, region, other)
                 keeps_out -= with_branches(module, holder) | _served_like_cpu(module, holder.test)
                 return None if is_fast_path else Gate(holder, holder.test, truth, keeps_out, False, region, obstacle)
     return None
+
+
+def _leaves_rest_on_cpu(module: Module, holder: Holder, region: Code, other: Code) -> bool:
+    if other:
+        return names_cpu(module, other) and any(side.is_probed for side in condition(module, holder.test))
+    return any(is_placing(module, each) for each in sites_in(module, region))
 
 
 def _served_like_cpu(module: Module, test: cst.BaseExpression) -> frozenset[str]:

@@ -12,6 +12,7 @@ from accel_lint.python.devices.positions import Place, place_named, place_of
 from accel_lint.python.guards.backend_scope import is_only_mover
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.definitions import class_members, classes, definitions, functions_run_by
+from accel_lint.python.semantic.exposure import is_script
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.semantic.options import option_call, option_names, through_field
 from accel_lint.python.semantic.values import destinations
@@ -120,7 +121,14 @@ def _places_in(module: Module, found: flow.Flow) -> Iterator[Place | None]:
             is_unseen = any(not given.keyword and not functions_run_by(module, call) for call, given in handed_on)
             yield Place.ARGUMENT if is_unseen and not any(seen) else None
         elif (place := place_named(last_name(holder))) and place not in seen and not _is_class_label(module, holder):
-            yield place if handed_on or type(module.tree.parent(holder)) is cst.Param or found.escapes else None
+            is_taken = handed_on or type(module.tree.parent(holder)) is cst.Param or found.escapes
+            yield place if is_taken or (not found.uses and _is_loaded_by_path(module, holder)) else None
+
+
+def _is_loaded_by_path(module: Module, holder: cst.BaseExpression) -> bool:
+    """A global that nothing reads, in a file that does nothing, is a setting for whoever loads that by its path."""
+    is_global = type(holder) is cst.Name and scopes.scope_of(module, holder) is module.tree.root
+    return module.settings.port and is_global and not is_script(module)
 
 
 def _is_class_label(module: Module, holder: cst.BaseExpression) -> bool:

@@ -9,7 +9,7 @@ from accel_lint.facts.machines import ACCELERATORS, device_types
 from accel_lint.python.devices import ladders
 from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.kernels import is_extension, kernels_named
-from accel_lint.python.devices.literals import device_literal, holds_device
+from accel_lint.python.devices.literals import device_literal, holds_device, literal_in
 from accel_lint.python.devices.positions import Place, place_of
 from accel_lint.python.devices.selection import Code, other_branch, telling_atoms, with_branches
 from accel_lint.python.devices.sites import (
@@ -35,6 +35,7 @@ from accel_lint.python.syntax.nodes import (
     argument,
     atoms,
     dotted,
+    elements,
     integer,
     is_constant,
     last_name,
@@ -44,6 +45,7 @@ from accel_lint.python.syntax.nodes import (
 
 _HALF = ("half", "bfloat16", "float16")
 _GENERIC_RUNTIME = ("torch.accelerator.", "torch.get_device_module()", "torch.amp.", "torch.autocast")
+_JOINS_RANKS = (".DistributedDataParallel", ".get_rank", ".get_world_size", ".all_reduce", ".barrier")
 _BUFFERS = ("torch.empty", "torch.zeros")
 _DEVICE_WORDS = frozenset({"gpu", "nvidia", "nccl", "rocm", "hip", *device_types()})
 _PUTS_DATA = (Place.TENSOR, Place.DEVICE, Place.LOAD)
@@ -69,9 +71,13 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
         other = _for_the_rest(module, other)
         if _is_dispatch(module, holder, other):
             return False
+    if [*map(string, region)] == ["gpu"]:
+        return False  # a library's name for its accelerator, which a wider test would not make any other's
     if _is_beside_switch(module, holder.test) or picks_an_index(module, holder) or _hides_index(holder):
         return True
     if _makes_group_for_cpu(module, region) and not _makes_group_for_cpu(module, other):
+        return True
+    if _is_distributed(module, region) and not _is_distributed(module, other) and _only_probes(module, holder):
         return True
     if _uses_any_device(module, other) or _loads_as_saved(module, region):
         return False
@@ -91,6 +97,15 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
     if all(site.tie in PORTABLE for site in sites) and "query" in roles:
         return True
     return "amp" in roles or ("work" in roles and not has_own_way)
+
+
+def _is_distributed(module: Module, code: Code) -> bool:
+    names = (callee(module, each) for each in _calls(module, code))
+    return any(each.startswith("torch.") and each.endswith(_JOINS_RANKS) for each in names)
+
+
+def _only_probes(module: Module, holder: Holder) -> bool:
+    return condition(module, holder.test) in (PROBE, ~PROBE)
 
 
 def _asks_for_any_gpu(test: cst.BaseExpression) -> bool:
@@ -197,6 +212,7 @@ def _uses_any_device(module: Module, code: Code, with_buffers: bool = True) -> b
         if callee(module, call).startswith(_GENERIC_RUNTIME) and not is_idle:
             return True
         given = (each.value for each in call.args if place_of(module, each.value) in _PUTS_DATA)
+        given = (each for each in given if not _is_always_cpu(module, each))
         spelt = (module.tree.descendants(each, cst.SimpleString, cst.FormattedString) for each in given)
         is_passed_over = not with_buffers and callee(module, call).startswith(_BUFFERS)
         is_open = any(not any(device_literal(module, each) for each in strings) for strings in spelt)
@@ -220,8 +236,21 @@ def _is_cast(module: Module, call: cst.Call) -> bool:
 def names_cpu(module: Module, code: Code) -> bool:
     strings = (each for root in code for each in module.tree.descendants(root, cst.SimpleString))
     literals = filter(None, (device_literal(module, each) for each in strings))
+    if any(_is_always_cpu(module, each) for root in code for each in _given_or_returned(module, root)):
+        return True
     tests = (cst.Comparison, cst.ComparisonTarget, cst.Element)
     return any(each.kind == "cpu" and not isinstance(module.tree.parent(each.node), tests) for each in literals)
+
+
+def _given_or_returned(module: Module, root: cst.CSTNode) -> Iterator[cst.BaseExpression]:
+    yield from (each.value for each in module.tree.descendants(root, cst.Arg) if place_of(module, each.value))
+    for result in filter(None, (each.value for each in module.tree.descendants(root, cst.Return))):
+        yield from elements(result) or [result]
+
+
+def _is_always_cpu(module: Module, value: cst.BaseExpression) -> bool:
+    found = [literal_in(module, each) for each in flow.sources(module, value)] if type(value) is cst.Name else []
+    return bool(found) and all(each and each.kind == "cpu" for each in found)
 
 
 def _named(module: Module, code: Code, *names: str) -> set[str]:
@@ -246,9 +275,16 @@ def _sets_options(module: Module, code: Code) -> bool:
     settings = (each for each in targets if not (qualified(module, each) or "").startswith("torch."))
     names = [last_name(each) for each in settings if not scopes.is_local(module, each)]
     names += (string(each.key) or "" for each in found if type(each) is cst.DictElement)
+    keys = (each.slice[0].slice for each in targets if type(each) is cst.Subscript)
+    names += (string(each.value) or "" for each in keys if type(each) is cst.Index and _is_set_to_flag(module, each))
     return says("device-option", *(name for name in names if not says("product-name", name))) or any(
         _is_switch(module, each) for each in targets
     )
+
+
+def _is_set_to_flag(module: Module, key: cst.CSTNode) -> bool:
+    statement = module.tree.enclosing(key, cst.Assign)
+    return statement is not None and is_constant(statement.value, "True", "False")
 
 
 def _tells_of_loading(module: Module, target: cst.AssignTarget) -> bool:

@@ -25,13 +25,23 @@ def is_script(module: Module) -> bool:
     """Whether the file is there to be run: it tests `__name__`, or is in no package and does work as it loads."""
     if module.source.is_notebook or os.path.basename(module.source.path) in ("__main__.py", "setup.py"):
         return True
-    tree, masked = module.tree, module.outline.masked
-    if any(map(partial(is_main_test, module), tree.nodes_near(module.offsets_of("__main__"), (cst.Comparison,)))):
+    tests = module.tree.nodes_near(module.offsets_of("__main__"), (cst.Comparison,))
+    return any(map(partial(is_main_test, module), tests)) or (not module.is_in_package and _works_as_it_loads(module))
+
+
+def may_be_run(module: Module) -> bool:
+    """As `is_script`, or a file in an application's package that does work as it loads, and that nothing imports."""
+    if is_script(module):
         return True
-    spans = () if module.is_in_package else tree.statement_spans(tree.root)
+    is_apart = not is_installed(module.project) and os.path.basename(module.source.path) != "__init__.py"
+    return is_apart and _works_as_it_loads(module) and not has_importers(module)
+
+
+def _works_as_it_loads(module: Module) -> bool:
+    tree, masked = module.tree, module.outline.masked
     return any(
         _does_work(module, tree.statement_at(tree.root, index))
-        for index, span in enumerate(spans)
+        for index, span in enumerate(tree.statement_spans(tree.root))
         if not masked.startswith(PYTHON_DEFINITION_STARTS, span.start) and _MAY_WORK.search(masked, *span)
     )
 
