@@ -90,9 +90,16 @@ def is_named_in_string(project: Project, path: str) -> bool:
             text.partition(":")[0] for text in index_of(project, other, name).dotted_strings if not text.endswith(".py")
         )
         spellings = (each for text in names for each in (text, f".{text}"))  # the second is relative to the registry
-        if any(rest_after(project, other, each, path) not in (None, ["*"]) for each in spellings):
+        rests = (rest_after(project, other, each, path) for each in spellings)
+        # What follows the module's name has to be in it: "train.log" is a file.
+        if any(each is not None and (not each or _may_have(project, path, each[0])) for each in rests):
             return True
     return False
+
+
+def _may_have(project: Project, path: str, word: str) -> bool:
+    index = index_of(project, path, word)
+    return word in (*index.definitions, *index.names) or any(each.bound in (word, "*") for each in index.imports)
 
 
 def users(project: Project, path: str, word: str, with_tests: bool = False) -> Iterator[User]:

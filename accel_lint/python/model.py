@@ -309,6 +309,7 @@ class Model(Module):
     obstacle_beyond = gates.obstacle_beyond
     checker_handed_on = checkers.checker_handed_on
     named_mark_keeps_out = gates.named_mark_keeps_out
+    leaves_no_branch = missed_work.leaves_no_branch
     picks_an_index = missed_work.picks_an_index
     cuda_code_called = obstacles.cuda_code_called
     obstacle_in = obstacles.obstacle_in

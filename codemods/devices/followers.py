@@ -5,9 +5,9 @@ import libcst as cst
 from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import CPU, CUDA, device_types
 from accel_lint.facts.tables import table
-from accel_lint.python.model import PORTABLE, Holder, Model, Tie, chain_of
+from accel_lint.python.model import PORTABLE, Holder, Model, Tie
 from accel_lint.python.syntax.memo import memoized
-from accel_lint.python.syntax.nodes import STRINGS, argument, atoms, elements, is_not, last_name, receiver
+from accel_lint.python.syntax.nodes import argument, atoms, elements, is_not, last_name, receiver
 from accel_lint.rule import NoFixError
 
 from .origins import is_check, is_probe
@@ -56,7 +56,7 @@ def _follow_test(widening: Widening, holder: Holder, test: cst.BaseExpression, k
     if kinds == {"cpu"} and isinstance(test, cst.Comparison) and holder is holder_of(model, test):
         _serve_all_but_cpu(widening, holder, test)
     elif kinds == {"cuda"} and (truth := cuda_side(model, holder)) is not None and type(holder) is not cst.Assert:
-        if _is_missed(model, holder, truth) or _leaves_no_branch(model, holder):
+        if _is_missed(model, holder, truth) or model.leaves_no_branch(holder):
             widening.open(holder)
 
 
@@ -137,17 +137,6 @@ def _is_missed(model: Model, holder: Holder, truth: bool) -> bool:
         return True
     named = (each for root in region for each in model.tree.descendants(root, cst.Attribute))
     return any(each.attr.value in _HALF for each in named) and all(site.tie in PORTABLE for site in sites)
-
-
-def _leaves_no_branch(model: Model, holder: Holder) -> bool:
-    """Whether a chain has a branch for CUDA, one for the CPU, and nothing or an error for the rest."""
-    if type(holder) is not cst.If:
-        return False
-    links = [*chain_of(cst.ensure_type(model.first_of_chain(holder), cst.If))]
-    rest = links[-1].orelse
-    literals = (model.literal_in(each) for link in links for each in model.tree.descendants(link.test, *STRINGS))
-    is_pair = len(links) == 2 and {each.kind for each in literals if each} == {"cuda", "cpu"}
-    return is_pair and (rest is None or model.exit_of(rest.body) == "refuses")
 
 
 def _serve_all_but_cpu(widening: Widening, holder: Holder, test: cst.Comparison) -> None:

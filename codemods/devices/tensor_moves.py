@@ -6,11 +6,13 @@ from accel_lint.facts.conventions import says
 from accel_lint.python.model import Model, Place
 from accel_lint.python.syntax.nodes import (
     argument,
+    dotted,
     has_stars,
     is_constant,
     keyword,
     last_name,
     operands,
+    parameters,
     positional,
     receiver,
     shape,
@@ -88,6 +90,17 @@ def _is_storage(model: Model, moved: cst.BaseExpression) -> bool:
     )
 
 
+def _mapping_that_only_moves(model: Model, move: cst.Call) -> cst.Lambda | None:
+    """`lambda storage, _: storage.cuda(n)`. A device does the same, and MPS has no `to` for storages."""
+    mapping, given = model.tree.parent(move), argument(move, 0, "device")
+    if type(mapping) is not cst.Lambda or model.place_of(mapping) is not Place.LOAD or len(move.args) > bool(given):
+        return None
+    names = [each.name.value for each in parameters(mapping)]
+    said = {each.value for each in model.tree.descendants(given, cst.Name)} if given else set()
+    is_plain = names[:1] == [dotted(receiver(move))] and said.isdisjoint(names)
+    return mapping if is_plain and (given is None or _is_index(model, given)) else None
+
+
 def _is_never_none(model: Model, given: cst.BaseExpression) -> bool:
     for test in (each for holder, truth in model.tests_around(given) if truth for each in operands(holder.test)):
         if (
@@ -128,9 +141,13 @@ def rewrite_move(rewrite: Rewrite, call: cst.Call) -> None:
         raise NoFixError("its arguments cannot be seen")
     if model.is_called_on_class(call):
         raise NoFixError("it is called on the class, with the object as an argument")
-    _check_own_methods(rewrite, moved)
     if model.is_handled(call):
         rewrite.unsafe()
+    if mapping := _mapping_that_only_moves(model, call):
+        given = argument(call, 0, "device")
+        rewrite.replace(mapping, device_object(rewrite, mapping, rewrite.code(given) if given else None))
+        return
+    _check_own_methods(rewrite, moved)
     if not call.args and type(moved) is cst.Call and _may_be_made_in_place(model, moved):
         device = layout.bare(device_argument(rewrite, call))
         last = model.tree.span(moved.args[-1].value, with_parentheses=True).end

@@ -84,6 +84,8 @@ def keep_xformers_to_cuda(hazard: Hazard, model: Model) -> Fix:
     is_inside = model.tree.contains(branch.body, call)
     if not is_inside or not (branch.orelse or (model.exit_of(branch.body) and model.neighbour(branch, 1))):
         raise NoFixError("the code has no plain branch beside this one")
+    if next(model.tests_around(call))[0] is not branch:
+        raise NoFixError("the branch has other ways too, which other devices may be taking")
     if type(tensor) is not cst.Name or not last_name(call).startswith("memory_efficient_attention"):
         raise NoFixError("no tensor is at hand to ask for its device")
     if not _is_bound_before(model, tensor, branch):

@@ -5,9 +5,11 @@ import re
 import libcst as cst
 
 from accel_lint.core.finding import Span
+from accel_lint.project.packages import is_test_path
+from accel_lint.project.view import Project
 from accel_lint.python.model import PROBE, Model, Place
 from accel_lint.python.syntax.memo import memoized
-from accel_lint.python.syntax.nodes import argument, last_name
+from accel_lint.python.syntax.nodes import argument, last_name, string
 
 _GENERIC = re.compile(
     r"accel\.device\(\)"
@@ -16,6 +18,7 @@ _GENERIC = re.compile(
 
 _MAY_BE_THE_DEVICE = (r"""cuda["']""", "check_available", r"accel\.device")
 _STARTS_PROCESSES = ("fork", "Process", "Pool")
+_TAKE_START_METHOD = ("start_processes", "set_start_method", "get_context")
 
 
 @memoized()
@@ -100,12 +103,30 @@ def _needs_fresh_driver_in(model: Model, function: cst.FunctionDef) -> bool:
     return False
 
 
+def _forks_in(model: Model) -> list[cst.Call]:
+    """The calls that are told to start processes by forking."""
+    names = (each for each in model.select(cst.SimpleString, "fork") if string(each) == "fork")
+    passed = (model.passed_to(use) for each in names for use in model.forward(each).uses)
+    return [each[0] for each in passed if each and last_name(each[0]) in _TAKE_START_METHOD]
+
+
+def _forking_functions(project: Project) -> list[str]:
+    models = Model.surveyed(project, (each for each in project.files_with("fork") if not is_test_path(project, each)))
+    around = (model.tree.enclosing(each, cst.FunctionDef) for model in models for each in _forks_in(model))
+    return sorted({each.name.value for each in around if each})
+
+
 @memoized()
 def needs_fresh_driver(model: Model) -> list[tuple[Span, bool]]:
     """Where the file forks or chooses the visible devices, and whether that runs in the order of the file."""
     found: list[cst.CSTNode] = [
         each for each in model.select(cst.Call, *_STARTS_PROCESSES) if last_name(each) in _STARTS_PROCESSES
     ]
+    found += _forks_in(model)
+    for word in model.project.memo(_forking_functions):
+        found += (
+            each for each in model.select(cst.Call, rf"{word}\b") if last_name(each) == word and model.functions(each)
+        )
     for name in model.select(cst.SimpleString, "_VISIBLE_DEVICES"):
         passed, entry = model.passed_to(name), model.tree.enclosing(name, cst.Subscript)
         is_set = (

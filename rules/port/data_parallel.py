@@ -8,7 +8,7 @@ from accel_lint.python.syntax.nodes import argument, last_name
 from accel_lint.rule import Example, Hazard, rule
 
 _CANNOT_SCATTER = frozenset({"xpu", "npu", "hpu"})
-_SCATTERING = (".data_parallel", ".scatter", ".scatter_kwargs")
+_SCATTERING = (".data_parallel", ".scatter", ".scatter_kwargs", ".Scatter.apply")
 
 
 @rule(
@@ -54,7 +54,7 @@ def data_parallel(call: cst.Call, model: Model) -> Iterator[Hazard]:
             message = "`DataParallel` scatters only between CUDA devices; use one device, or `DistributedDataParallel`"
             yield Hazard(call.func, message, model.broken_on(call) & _CANNOT_SCATTER, call)
     elif name.startswith("torch.nn.") and name.endswith(_SCATTERING) and model.settings.port:
-        message = f"`{name.rpartition('.')[2]}` scatters only between CUDA devices; call the module itself elsewhere"
+        message = f"`{model.tree.code(call.func)}` scatters only between CUDA devices; call the module itself elsewhere"
         yield Hazard(call.func, message, model.broken_on(call), call)
     elif name.startswith("torch.nn.") and name.endswith(".DistributedDataParallel"):
         is_cpu_meant = model.settings.port or model.settings.asks_for_cpu

@@ -5,7 +5,7 @@ import libcst as cst
 from accel_lint.core.targets import NOT_CUDA
 from accel_lint.facts.tables import table
 from accel_lint.python.model import Model, accelerators_with, entry_for
-from accel_lint.python.syntax.nodes import argument, is_constant
+from accel_lint.python.syntax.nodes import argument, is_constant, last_name
 from accel_lint.rule import Example, Hazard, rule
 
 _CASTS_ONLY_DOWN = frozenset({"xpu", "hpu", "mps"})  # torch/amp/autocast_mode.py; a plugin has a list of its own
@@ -48,6 +48,8 @@ def missing_on_backend(node: cst.Attribute, model: Model) -> Iterator[Hazard]:
         if has_cuda_fallback
         else name in table("generic_calls")["cpu"]["members"] and not (name == "Event" and call and call.args)
     )
+    passed = model.passed_to(call) if call else None
+    is_on_cpu = is_on_cpu and not (passed and last_name(passed[0]) == "record_stream")  # which refuses the CPU's stream
     if targets := model.broken_on(node) & (lacking | (set() if is_on_cpu else {"cpu"})):
         yield Hazard(node.attr, f"Not every backend's module has this `{name}`; give the rest another way", targets)
 

@@ -104,7 +104,7 @@ def _is_a_guard(model: Model, use: ApiUse) -> bool:
         takers = map(model.tree.parent, model.forward(use.call).uses)  # the default of a count, unless it is tested
         return all(isinstance(each, _TESTS) for each in takers)
     if isinstance(parent, cst.IfExp):
-        return True  # its test, or a count that has a fallback
+        return parent.test is use.call or "cpu" not in model.local_reach(use.call).machines  # it has a fallback
     return isinstance(parent, _TESTS)
 
 

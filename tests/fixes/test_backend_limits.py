@@ -94,7 +94,7 @@ def test_without_it_mixed_precision_waits_for_the_scaler():
 
 
 def test_a_storage_is_moved_from_torch_2_4():
-    source = in_function("return torch.load(x, map_location=lambda storage, _: storage.cuda())")
+    source = in_function("return torch.load(x, map_location=lambda storage, tag: storage.cuda() if tag else storage)")
     assert_refuses(source, "needs torch 2.4", min_torch="2.3")
     assert "storage.to(device=accel.device())" in fixed(source, min_torch="2.4")[0]
 

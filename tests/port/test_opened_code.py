@@ -1,7 +1,9 @@
 """What has to be true of the code that a port lets other accelerators into."""
 
+import re
+
 import pytest
-from rewrites import assert_refuses, in_function
+from rewrites import assert_refuses, assert_rewrites, in_function
 
 pytestmark = pytest.mark.usefixtures("project")
 SKIP = '@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")'
@@ -137,3 +139,113 @@ def test_a_script_within_a_package_does_not_import_that_by_name(project):
 
 def test_a_device_in_a_file_of_settings_that_is_loaded_by_its_path(project):
     project.check({"small.py": 'device = "cuda"  # ACC102\n', "run.py": 'device = "cuda"\nrun(1)\n'}, port=True)
+
+
+@pytest.mark.parametrize(("index", "device"), [("", "accel.device()"), ("n", "accel.device(n)")])
+def test_a_mapping_that_only_moves_becomes_a_device(index, device):
+    before = f"torch.load(x, map_location=lambda kept, _: kept.cuda({index}))"
+    assert_rewrites(f"{before}, x.cuda()", f"torch.load(x, map_location={device}), x.to(accel.device())", "safe")
+
+
+def test_a_branch_that_is_not_only_xformers_stays_open(project):
+    source = """
+        import torch
+        from xformers import ops
+
+        def attend(q, k, v, is_lean, kernel):
+            if is_lean and ops:
+                if kernel == "torch":
+                    return torch.nn.functional.scaled_dot_product_attention(q, k, v)
+                else:
+                    return ops.memory_efficient_attention(q, k, v)
+            else:
+                return q @ k @ v
+    """
+    project.write(source).fix(port=True)
+    assert "is_cuda" not in project.read()
+
+
+def test_nothing_asks_the_driver_before_another_file_forks(project):
+    files = {
+        "launcher.py": """
+            import torch
+
+            def launch(work, backend="nccl"):
+                method = "fork"
+                torch.multiprocessing.start_processes(work, (backend,), start_method=method)
+        """,
+        "train.py": """
+            import argparse
+            from launcher import launch
+
+            if __name__ == "__main__":
+                parser = argparse.ArgumentParser()
+                parser.add_argument("--dist-backend", default="nccl")
+                launch(print, parser.parse_args().dist_backend)
+        """,
+    }
+    project.write(files).fix(port=True)
+    text = project.read("launcher.py") + project.read("train.py")
+    assert not re.search(r"nccl|check_available|accel\.device\(", text)
+
+
+@pytest.mark.parametrize("scope", ["torch.autocast", "torch.autocast if n else contextlib.nullcontext"])
+def test_autocast_under_another_name(project, scope):
+    project.check(in_function(f'scope = {scope}\nwith scope("cuda"):  # ACC102\n    x.run()'))
+
+
+@pytest.mark.parametrize(("start", "label"), [("pass", "  # ACC702"), ("size = 0", "")])
+def test_a_variable_that_only_two_devices_set(project, start, label):
+    body = f"""
+        {start}
+        if x.device.type == "cpu":
+            size = 1
+        elif x.device.type == "cuda":{label}
+            size = 2
+        return size
+    """
+    project.check(in_function(body), port=True)
+
+
+def test_a_count_that_is_chosen_by_an_option_is_no_guard(project):
+    project.check(in_function("return torch.cuda.device_count() if n is None else n  # ACC201"))
+
+
+def test_cuda_sources_keep_a_gate_shut():
+    assert_refuses(in_function('assert torch.cuda.is_available()\nx.build(["op.cu"])'), "op.cu", port=True)
+
+
+def test_a_file_s_name_is_no_lazy_import(project):
+    files = {
+        "kit/__init__.py": "",
+        "kit/trainer.py": "import apex  # ACC403\n",
+        "kit/logs.py": 'NAME = "train.log"\n',
+        "train.py": "import kit.trainer\n# log it\n",
+    }
+    project.check(files)
+
+
+def test_the_sharded_scaler_is_given_its_device(project):
+    project.check("from torch.distributed.fsdp.sharded_grad_scaler import ShardedGradScaler as S\n\nS()  # ACC109\n")
+
+
+def test_the_cpu_s_stream_cannot_be_recorded(project):
+    [found] = project.write(in_function("x.record_stream(torch.get_device_module().current_stream())")).lint(port=True)
+    assert "cpu" in found.targets
+
+
+def test_an_extension_that_is_imported_or_else_built_keeps_a_check(project):
+    source = """
+        try:
+            from . import warp
+        except ImportError:
+            from torch.utils.cpp_extension import load
+            warp = load("warp", sources=["warp.cu"])
+
+        def forward(x):
+            if not x.is_cuda:
+                raise NotImplementedError
+            return warp.forward(x)
+    """
+    project.write(source).fix(port=True)
+    assert "not x.is_cuda" in project.read()

@@ -17,7 +17,7 @@ from accel_lint.python.guards.vendors import vendor_packages
 from accel_lint.python.semantic import flow
 from accel_lint.python.semantic.definitions import definitions, exported, functions_run_by
 from accel_lint.python.semantic.names import callee, imported_path, qualified
-from accel_lint.python.semantic.scopes import Binding, is_local
+from accel_lint.python.semantic.scopes import Binding, is_local, reaching
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import keyword, last_name, receiver, string
@@ -65,6 +65,14 @@ def kernel_entered(module: Module, call: cst.Call) -> Kernel | None:
         type(each.binding.node) is cst.ImportAlias for each in definitions(module, call.func)
     )
     return Kernel("a CUDA extension", CUDA) if is_imported else None
+
+
+def is_of_built_extension(module: Module, call: cst.Call) -> bool:
+    """Whether a call is on a module that may be compiled as the program runs, as when its import has failed."""
+    holder = receiver(call) if module.mentions("cpp_extension") else None
+    values = (each.value for each in reaching(module, holder)) if type(holder) is cst.Name else ()
+    loads = (each for each in values if type(each) is cst.Call and callee(module, each).startswith(_BUILT_AT_RUN_TIME))
+    return any(kernel_entered(module, each) for each in loads)
 
 
 def calls_native_code(module: Module, call: cst.Call) -> bool:

@@ -23,6 +23,8 @@ from accel_lint.python.devices.sites import (
 )
 from accel_lint.python.guards.branches import (
     Holder,
+    chain_of,
+    exit_of,
 )
 from accel_lint.python.guards.conditions import condition
 from accel_lint.python.guards.reachability import PROBE, Condition, on
@@ -32,6 +34,7 @@ from accel_lint.python.semantic.names import callee, imported_path, qualified
 from accel_lint.python.semantic.values import destinations, library_given
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
+    STRINGS,
     argument,
     atoms,
     dotted,
@@ -75,6 +78,8 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
         return False  # a library's name for its accelerator, which a wider test would not make any other's
     if _is_beside_switch(module, holder.test) or picks_an_index(module, holder) or _hides_index(holder):
         return True
+    if _leaves_unset(module, holder):
+        return True
     if _makes_group_for_cpu(module, region) and not _makes_group_for_cpu(module, other):
         return True
     if _is_distributed(module, region) and not _is_distributed(module, other) and _only_probes(module, holder):
@@ -97,6 +102,28 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
     if all(site.tie in PORTABLE for site in sites) and "query" in roles:
         return True
     return "amp" in roles or ("work" in roles and not has_own_way)
+
+
+def leaves_no_branch(module: Module, holder: Holder) -> bool:
+    """Whether a chain has a branch for CUDA, one for the CPU, and nothing or an error for the rest."""
+    if type(holder) is not cst.If:
+        return False
+    links = [*chain_of(cst.ensure_type(ladders.first_of_chain(module, holder), cst.If))]
+    rest = links[-1].orelse
+    literals = (literal_in(module, each) for link in links for each in module.tree.descendants(link.test, *STRINGS))
+    is_pair = len(links) == 2 and {each.kind for each in literals if each} == {"cuda", "cpu"}
+    return is_pair and (rest is None or exit_of(module, rest.body) == "refuses")
+
+
+def _leaves_unset(module: Module, holder: Holder) -> bool:
+    """Whether those with no branch go on to read a variable that only the branches set."""
+    if not isinstance(holder, cst.If) or not leaves_no_branch(module, holder):
+        return False
+    first = ladders.first_of_chain(module, holder)
+    targets = (each.target for each in module.tree.descendants(holder.body, cst.AssignTarget))
+    reads = (read for each in targets if type(each) is cst.Name for read in scopes.reads(module, each))
+    later = (each for each in reads if not module.tree.contains(first, each))
+    return any(all(module.tree.contains(first, one.target) for one in scopes.reaching(module, each)) for each in later)
 
 
 def _is_distributed(module: Module, code: Code) -> bool:

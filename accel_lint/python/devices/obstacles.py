@@ -18,10 +18,11 @@ from accel_lint.python.guards.reachability import Evidence, Fate
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.definitions import classes, definitions, functions
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, last_name
+from accel_lint.python.syntax.nodes import argument, last_name, string
 
 _ANSWERED_ELSEWHERE = ("get_device_name", "is_bf16_supported")
 _COMMON_PROPERTIES = ("name", "total_memory")
+_CUDA_SOURCES = (".cu", ".cu.o")
 
 
 class _Survey(NamedTuple):
@@ -95,6 +96,9 @@ def _survey(module: Module, region: list[cst.CSTNode]) -> _Survey:
             named = site.node.func if type(site.node) is cst.Call else site.node
             name = " ".join(module.tree.code(named).split()).partition("[")[0]
             return _Survey(f"`{name}` in {globs.relative(path, module.project.root)}", [])
+    texts = (string(each) or "" for root in region for each in module.tree.descendants(root, cst.SimpleString))
+    if source := next((each for each in texts if each.endswith(_CUDA_SOURCES) and each not in _CUDA_SOURCES), None):
+        return _Survey(f"`{source}` in {globs.relative(path, module.project.root)}", [])
     used: list[tuple[str, int]] = []
     for call in (each for root in region for each in module.tree.descendants(root, cst.Call)):
         holder = call.func.value if type(call.func) is cst.Attribute and last_name(call) == "apply" else call.func

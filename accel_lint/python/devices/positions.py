@@ -6,9 +6,9 @@ from enum import Enum, auto
 import libcst as cst
 
 from accel_lint.facts.conventions import is_device_name, says, words
-from accel_lint.python.semantic import flow
+from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.definitions import functions_run_by
-from accel_lint.python.semantic.names import ACCELERATOR, callee
+from accel_lint.python.semantic.names import ACCELERATOR, callee, qualified
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import last_name, positional, receiver, string
@@ -82,6 +82,8 @@ def _as_argument(module: Module, call: cst.Call, given: cst.Arg) -> Place | None
         return Place.KIND if len(call.args) > 1 else Place.DEVICE
     if is_first and method in _AMP | {"ShardedGradScaler"} and not function.startswith("torch.cuda."):
         return Place.AMP
+    if is_first and type(call.func) is cst.Name and _may_be_autocast(module, call.func):
+        return Place.AMP
     if is_first and (is_of_device_module or (receiver(call) and _SELECTORS.search(method))):
         return Place.SELECTOR if name or is_of_device_module or method == "set_device" else None
     if is_first and method in ("init_device_mesh", "DeviceMesh", "get_device_module", "get_default_backend_for_device"):
@@ -97,6 +99,13 @@ def _as_argument(module: Module, call: cst.Call, given: cst.Arg) -> Place | None
     if name == "accelerator":
         return Place.KIND
     return place_named(name)
+
+
+def _may_be_autocast(module: Module, function: cst.Name) -> bool:
+    """As after `scope = autocast if mixed else nullcontext`."""
+    sources = flow.sources(module, function) if module.mentions("autocast") else ()
+    names = (qualified(module, each) or last_name(each) for each in sources if not scopes.is_local(module, each))
+    return any(each in ("autocast", "torch.autocast", "torch.amp.autocast") for each in names)
 
 
 def _is_test_parameter(module: Module, element: cst.Element) -> bool:

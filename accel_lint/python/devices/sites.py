@@ -12,7 +12,7 @@ from accel_lint.facts.machines import CUDA, device_types
 from accel_lint.project.packages import locate
 from accel_lint.python.devices.cuda_api import ApiUse, api_use, has_portable_form, is_home_of_types
 from accel_lint.python.devices.device_lists import uses_as_item
-from accel_lint.python.devices.kernels import is_launch, kernel_entered
+from accel_lint.python.devices.kernels import is_launch, is_of_built_extension, kernel_entered
 from accel_lint.python.devices.literals import device_literal, is_cuda_move, places_reached
 from accel_lint.python.devices.positions import place_of
 from accel_lint.python.guards.branches import exit_of, region_of, tests_around
@@ -121,7 +121,7 @@ def _is_kernel(module: Module, call: cst.Call) -> bool:
         return is_launch(module, call) and not any(
             isinstance(each, (cst.Dict, *SEQUENCES, *COMPREHENSIONS)) or last_name(each) in _TABLES for each in made
         )
-    if module.settings.port and kernel_entered(module, call):
+    if (module.settings.port and kernel_entered(module, call)) or is_of_built_extension(module, call):
         return True
     if function.partition(".")[0] in vendor_packages(module.settings) or function.startswith("torch.ops."):
         return not function.startswith("torch.ops.aten")
