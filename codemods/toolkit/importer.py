@@ -134,7 +134,8 @@ def _may_use_device(model: Model, statement: cst.CSTNode) -> bool:
     changes = [*filter(model.changes_environment, model.tree.descendants(statement, *_MAY_CHANGE_ENVIRONMENT))]
     for node in nodes:
         name = (model.qualified_name(node) or "").split(".")
-        if not {"torch", "accel"}.isdisjoint(name) and (type(node) is cst.Call or model.api_use(node)):
+        is_work = type(node) is cst.Call and name != ["torch", "distributed", "is_available()"]
+        if not {"torch", "accel"}.isdisjoint(name) and (is_work or model.api_use(node)):
             return True
         is_tie = model.device_literal(node) or model.is_nccl(node) or model.is_device_check(node)
         if type(node) is cst.Call:
