@@ -93,7 +93,7 @@ def _check_annotation(model: Model, literal: DeviceLiteral) -> None:
 
 def _check_parsers(model: Model, literal: DeviceLiteral) -> None:
     """As `name.replace("cuda:", "")`, which would leave another device's name whole."""
-    if model.place_of(literal.whole) in (Place.TENSOR, Place.SELECTOR, Place.AMP):
+    if literal.ordinal is None or model.place_of(literal.whole) in (Place.TENSOR, Place.SELECTOR):
         return
     for other, found in model.destinations(literal.whole, Model.spelling_of):
         for call in filter(None, (other.tree.enclosing(use, cst.Call) for use in found.uses)):
