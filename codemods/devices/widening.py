@@ -17,7 +17,7 @@ from accel_lint.rule import NoFixError
 
 from ..runtime.mixed_precision import rewrite_amp
 from ..runtime.runtime_calls import rewrite_call
-from ..toolkit import layout
+from ..toolkit import layout, limits
 from ..toolkit.device_literals import rewrite_backend, rewrite_literal
 from ..toolkit.rewrite import Rewrite
 from . import pairs, picks
@@ -37,6 +37,7 @@ from .origins import (
 from .regions import (
     check_templates,
     guards_an_operand,
+    has_generic_amp,
     has_to_follow,
     is_housekeeping,
     kinds_failing_in,
@@ -302,6 +303,9 @@ class Widening:
         model, rewrite = self._model, self.rewrite
         pairs.check_copies(model, region)
         check_templates(model, region)
+        if "mps" not in self._own_branches and has_generic_amp(model, region):
+            for release in limits.late_scalers(model):
+                rewrite.needs(release)
         for site in (*model.sites_in(region), *loose_literals(model, region)):
             if guard := self._own_guard(site, region):
                 if site.tie in (Tie.MOVE, Tie.LITERAL) and only_probes(model, guard):

@@ -15,7 +15,7 @@ def data_parallel(hazard: Hazard, model: Model) -> Fix:
     call: cst.Call = hazard.detail
     if model.callee(call).endswith("convert_sync_batchnorm"):
         raise NoFixError("without it, each rank would silently keep its own statistics")
-    if not model.callee(call).endswith("DataParallel"):
+    if not model.callee(call).startswith("torch.") or not model.callee(call).endswith("DataParallel"):
         raise NoFixError("how the inputs get to one device is a decision")
     rewrite = Rewrite(model)
     rewrite.unsafe()

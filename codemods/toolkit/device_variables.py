@@ -5,6 +5,7 @@ import re
 import libcst as cst
 
 from accel_lint.core.finding import Span
+from accel_lint.facts.tables import table
 from accel_lint.project.packages import is_test_path
 from accel_lint.project.view import Project
 from accel_lint.python.model import PROBE, Model, Place
@@ -70,11 +71,24 @@ def _is_the_device(model: Model, value: cst.BaseExpression, at: cst.CSTNode) -> 
 
 def must_not_probe(model: Model, node: cst.CSTNode) -> bool:
     """Whether `node` runs as a library is imported, where a new device call would be a side effect."""
-    return model.function_of(node) is None and not model.is_script()
+    if model.function_of(node) is not None:
+        return False
+    if not model.is_script():
+        return True
+    is_for_main = any(truth and model.is_main_test(each.test) for each, truth in model.tests_around(node))
+    return model.is_in_package and not is_for_main and model.has_importers()
 
 
 def is_too_early_to_probe(model: Model, node: cst.CSTNode) -> bool:
-    """Asking the driver for a device fixes which ones are visible, and keeps a forked child from using them."""
+    """Asking the driver for a device fixes which ones are visible, and keeps a forked child from using them.
+
+    Options that a job is submitted with are read on one machine, and used on another.
+    """
+    submitters = (
+        table("libraries")["submits-jobs"] if isinstance(node, cst.BaseExpression) and model.option_call(node) else ()
+    )
+    if any(Model.project_imports(model.project, each) for each in submitters):
+        return True
     return any(not is_top_level or span > model.span(node) for span, is_top_level in needs_fresh_driver(model))
 
 

@@ -15,7 +15,7 @@ _SCATTERING = (".data_parallel", ".scatter", ".scatter_kwargs", ".Scatter.apply"
     "ACC704",
     "data-parallel",
     nodes=[cst.Call],
-    triggers=[r"DataParallel\b", r"data_parallel\b", r"nn\.parallel", "convert_sync_batchnorm"],
+    triggers=["DataParallel", r"data_parallel\b", r"nn\.parallel", "convert_sync_batchnorm"],
     targets=_CANNOT_SCATTER | CPU,
     unless=lambda model: not (model.settings.port or model.settings.asks_for_cpu) or model.is_backend_file(),
     examples=[
@@ -53,6 +53,9 @@ def data_parallel(call: cst.Call, model: Model) -> Iterator[Hazard]:
         if not _is_switched_off(model, call):
             message = "`DataParallel` scatters only between CUDA devices; use one device, or `DistributedDataParallel`"
             yield Hazard(call.func, message, model.broken_on(call) & _CANNOT_SCATTER, call)
+    elif model.settings.port and _makes_subclass(model, call):
+        message = "This is a `DataParallel`, which scatters only between CUDA devices; use one device elsewhere"
+        yield Hazard(call.func, message, model.broken_on(call) & _CANNOT_SCATTER, call)
     elif name.startswith("torch.nn.") and name.endswith(_SCATTERING) and model.settings.port:
         message = f"`{model.tree.code(call.func)}` scatters only between CUDA devices; call the module itself elsewhere"
         yield Hazard(call.func, message, model.broken_on(call), call)
@@ -64,6 +67,15 @@ def data_parallel(call: cst.Call, model: Model) -> Iterator[Hazard]:
     elif name.startswith("torch.nn.") and name.endswith(".convert_sync_batchnorm"):
         message = "`DistributedDataParallel` refuses `SyncBatchNorm` on the CPU; convert only on an accelerator"
         yield Hazard(call.func, message, model.broken_on(call) & CPU, call)
+
+
+def _makes_subclass(model: Model, call: cst.Call) -> bool:
+    is_named = "DataParallel" in last_name(call)  # the triggers find no other, and the result must not depend on them
+    bases = (
+        (other, base.value) for other, each in (model.classes(call.func) if is_named else ()) for base in each.bases
+    )
+    names = (Model.qualified_name(*each) or "" for each in bases)
+    return any(each.startswith("torch.nn.") and each.endswith(".DataParallel") for each in names)
 
 
 def _is_switched_off(model: Model, call: cst.Call) -> bool:

@@ -249,3 +249,61 @@ def test_an_extension_that_is_imported_or_else_built_keeps_a_check(project):
     """
     project.write(source).fix(port=True)
     assert "not x.is_cuda" in project.read()
+
+
+@pytest.mark.parametrize(
+    ("tried", "error", "is_ported"),
+    [
+        ("y = x.cuda()", "RuntimeError", True),
+        ("y = x.cuda()", "Exception", False),
+        ("x.cuda()", "RuntimeError", False),
+        ("y = x.cuda(); x.works = True", "RuntimeError", False),
+    ],
+)
+def test_a_handler_that_a_build_without_cuda_gets_past(project, tried, error, is_ported):
+    project.write(in_function(f"try:\n    {tried}\nexcept {error}:\n    y = x.small()\nreturn y")).fix(port=True)
+    assert ("cuda" not in project.read()) == is_ported
+
+
+def test_a_library_module_with_a_main_block_asks_for_no_device_as_it_loads(project):
+    source = """
+        import torch
+
+        def window(n, device=torch.device("cuda", 0)):
+            return torch.ones(n, device=device)
+
+        if __name__ == "__main__":
+            window(1)
+    """
+    project.write({"kit/__init__.py": "", "kit/windows.py": source, "run.py": "import kit.windows\n"}).fix(port=True)
+    assert not re.search(r"check_available|accel\.device\(", project.read("kit/windows.py"))
+
+
+def test_a_submitted_job_does_not_get_the_submitting_machine_s_device(project):
+    source = """
+        import argparse, submitit, torch
+
+        if __name__ == "__main__":
+            parser = argparse.ArgumentParser()
+            parser.add_argument("--device", default="cuda")
+            submitit.AutoExecutor("logs").submit(print, parser.parse_args())
+    """
+    project.write(source).fix(port=True)
+    assert not re.search(r'default="cuda"|check_available|accel\.device\(', project.read())
+
+
+def test_mixed_precision_by_a_device_s_own_type_waits_for_the_scaler_of_mps(project):
+    body = 'return torch.amp.GradScaler(x.device.type) if x.device.type == "cuda" else None'
+    project.write({"example.py": in_function(body), "requirements.txt": "torch>=2.3\n"}).fix(port=True)
+    assert project.read("requirements.txt") == "torch>=2.8\n"
+
+
+def test_a_subclass_of_the_wrapper_is_reported(project):
+    source = """
+        import torch
+
+        class DataParallelWithCallback(torch.nn.DataParallel): ...
+
+        net = DataParallelWithCallback(build())  # ACC704
+    """
+    project.check(source, port=True)

@@ -6,14 +6,17 @@ from accel_lint.facts.conventions import says
 from accel_lint.python.devices import ladders
 from accel_lint.python.devices.literals import is_cuda_move
 from accel_lint.python.devices.missed_work import names_cpu
+from accel_lint.python.devices.positions import Place, place_of
 from accel_lint.python.devices.sites import Tie, is_placing, sites_in
-from accel_lint.python.guards.branches import exit_of, following, is_probing
+from accel_lint.python.guards.branches import exit_of, following, handler_for, is_probing
 from accel_lint.python.semantic import flow
 from accel_lint.python.semantic.values import destinations
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import called, is_constant, last_name, receiver, shape, small_statements
 
 _NEVER_FAIL = ("is_available", "is_built", "device", "hasattr", "str", "int", "format")
+_NOT_BUILT = frozenset({"AssertionError"})
+"""What a move raises in a build without CUDA. A handler for running out of memory does not catch it."""
 
 
 def is_only_tried(module: Module, node: cst.CSTNode) -> bool:
@@ -23,9 +26,25 @@ def is_only_tried(module: Module, node: cst.CSTNode) -> bool:
     if isinstance(node, ladders.Branching):
         return "cpu" not in ladders.kinds_picked(ladders.picks(module, node))
     attempt = module.tree.enclosing(node, cst.Try)
+    if attempt and module.settings.port and _gets_past_handlers(module, node, attempt):
+        return False
     if attempt and isinstance(node, cst.BaseString):
         return _may_fail_without_cuda(module, attempt.body)
     return not (attempt and module.settings.port and last_name(node) == "cuda" and _moves_if_it_can(module, attempt))
+
+
+def _gets_past_handlers(module: Module, node: cst.CSTNode, attempt: cst.Try) -> bool:
+    """Whether a move whose result is wanted fails in a way that the `try` does not catch."""
+    is_device = isinstance(node, cst.BaseString) and place_of(module, node) is Place.TENSOR
+    move = module.tree.enclosing(node, cst.Call) if is_device else node
+    if type(move) is not cst.Call or not (is_device or is_cuda_move(module, move)):
+        return False
+    following_it, found = flow.step(module, move)
+    is_wanted = bool(following_it) or any(type(module.tree.parent(each)) is not cst.Expr for each in found.uses)
+    values = module.tree.descendants(attempt, cst.Assign, cst.Return)
+    if any(is_constant(each.value, "True", "False") for each in values):  # type: ignore[attr-defined]
+        return False  # it answers whether CUDA works
+    return is_wanted and not handler_for(module, node, _NOT_BUILT) and not picks_device_by_trying(module, attempt)
 
 
 def _may_fail_without_cuda(module: Module, block: cst.BaseSuite) -> bool:
