@@ -21,10 +21,8 @@ from accel_lint.python.devices import (
     built_type,
     causes,
     checkers,
-    checkpoints,
     cuda_api,
     device_checks,
-    device_lists,
     effects,
     entries,
     gate_search,
@@ -34,17 +32,13 @@ from accel_lint.python.devices import (
     indexes,
     kernels,
     ladders,
-    literals,
     missed_work,
     obstacles,
     own_layer,
-    positions,
     prerequisites,
     sites,
-    spellings,
     vendor_imports,
     verdict,
-    wrapped_devices,
 )
 from accel_lint.python.devices.accelerator_api import AcceleratorUse
 from accel_lint.python.devices.apis import built_in, call_spelling
@@ -57,9 +51,18 @@ from accel_lint.python.devices.gates import Gate
 from accel_lint.python.devices.implicit_devices import IMPLICIT_TRIGGERS, ImplicitDevice
 from accel_lint.python.devices.indexes import INDEX_FOLLOWS_ACCELERATOR, SOURCE_WORDS
 from accel_lint.python.devices.ladders import CPU_STRING, OTHER_VENDORS, Arm, Branching, Picked, kinds_picked
-from accel_lint.python.devices.literals import DeviceLiteral
+from accel_lint.python.devices.naming import (
+    checkpoints,
+    device_lists,
+    device_tables,
+    literals,
+    positions,
+    spellings,
+    wrapped_devices,
+)
+from accel_lint.python.devices.naming.literals import DeviceLiteral
+from accel_lint.python.devices.naming.positions import Place
 from accel_lint.python.devices.own_layer import OwnFunction
-from accel_lint.python.devices.positions import Place
 from accel_lint.python.devices.prerequisites import Prerequisite
 from accel_lint.python.devices.sites import PORTABLE, Site, Tie
 from accel_lint.python.devices.vendor_imports import Exposure, ImportStatement, is_required
@@ -304,8 +307,8 @@ class Model(Module):
     flags_of_gates = gate_search.flags_of_gates
     is_reported_otherwise = gates.is_reported_otherwise
     gate_at = gates.gate_at
-    refused_by_cases = gates.refused_by_cases
-    refused_by_table = gates.refused_by_table
+    refused_by_cases = device_tables.refused_by_cases
+    refused_by_table = device_tables.refused_by_table
     obstacle_beyond = gates.obstacle_beyond
     checker_handed_on = checkers.checker_handed_on
     named_mark_keeps_out = gates.named_mark_keeps_out

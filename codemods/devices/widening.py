@@ -18,7 +18,8 @@ from accel_lint.rule import NoFixError
 from ..runtime.mixed_precision import rewrite_amp
 from ..runtime.runtime_calls import rewrite_call
 from ..toolkit import layout, limits
-from ..toolkit.device_literals import rewrite_backend, rewrite_literal
+from ..toolkit.backend_literals import rewrite_backend
+from ..toolkit.device_literals import rewrite_literal
 from ..toolkit.rewrite import Rewrite
 from . import pairs, picks
 from .checks import Checks, kinds_of_later_arms

@@ -98,11 +98,12 @@ def _make_optional(rewrite: Rewrite, annotation: cst.BaseExpression) -> None:
     if type(annotation) is cst.SimpleString:
         rewrite.replace(annotation, f"{code[:-1]} | None{code[-1]}")
     elif type(annotation) is cst.Subscript and last_name(annotation.value) == "Union" and "\n" not in code:
-        rewrite.replace(annotation, f"{code[:-1]}, None]")
+        rewrite.transform(annotation, lambda text: f"{text[:-1]}, None]")
     elif "Optional" not in masked and ("| None" in masked or "import annotations" in masked or "|" in code):
-        rewrite.replace(annotation, f"{code} | None")
+        rewrite.transform(annotation, lambda text: f"{text} | None")
     else:
-        rewrite.replace(annotation, f"{rewrite.imported('from typing import Optional', annotation)}[{code}]")
+        optional = rewrite.imported("from typing import Optional", annotation)
+        rewrite.transform(annotation, lambda text: f"{optional}[{text}]")
 
 
 def choices_of(option: cst.Call) -> cst.BaseExpression | None:

@@ -1,11 +1,10 @@
-"""Rewrite "cuda" and "nccl". A string stays a string, unless torch takes it as a device at once."""
+"""Rewrite "cuda". A string stays a string, unless torch takes it as a device at once."""
 
 import libcst as cst
 
-from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import device_types
-from accel_lint.python.model import DeviceLiteral, Holder, Model, Place
-from accel_lint.python.syntax.nodes import argument, atoms, elements, is_constant, last_name, receiver, string
+from accel_lint.python.model import DeviceLiteral, Model, Place
+from accel_lint.python.syntax.nodes import argument, elements, is_constant, last_name, receiver, string
 from accel_lint.rule import NoFixError
 
 from . import copies, defaults
@@ -76,19 +75,23 @@ def _with_type(rewrite: Rewrite, literal: DeviceLiteral, kind: str) -> None:
 def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
     if literal.node not in rewrite.done:
         rewrite.done.add(literal.node)
-        _check_annotation(rewrite.model, literal)
+        _widen_annotation(rewrite, literal)
         _check_parsers(rewrite.model, literal)
         _replace_literal(rewrite, literal)
         _map_saved_locations(rewrite, literal)
         _finish_copies(rewrite, literal)
 
 
-def _check_annotation(model: Model, literal: DeviceLiteral) -> None:
+def _widen_annotation(rewrite: Rewrite, literal: DeviceLiteral) -> None:
     """As `Literal["cpu", "cuda"]`, to which type checkers, pydantic and some option parsers hold a value."""
-    holder = model.tree.enclosing(literal.node, cst.AnnAssign, cst.Param, cst.Arg)
-    annotation = getattr(holder, "annotation", None)
-    if annotation and {"Literal", "cuda"} <= set(model.public_names(annotation)):
-        raise NoFixError("its annotation lists the devices that it may be")
+    model = rewrite.model
+    annotation = getattr(model.tree.enclosing(literal.node, cst.AnnAssign, cst.Param), "annotation", None)
+    for listed in model.tree.descendants(annotation, cst.Subscript) if annotation else ():
+        is_of_devices = "cuda" in map(string, model.tree.descendants(listed, cst.SimpleString))
+        if last_name(listed.value) == "Literal" and is_of_devices and listed not in rewrite.done:
+            rewrite.done.add(listed)
+            rewrite.unsafe()
+            rewrite.replace(listed, rewrite.written("str", listed))
 
 
 def _check_parsers(model: Model, literal: DeviceLiteral) -> None:
@@ -271,75 +274,3 @@ def _rewrite_choices(rewrite: Rewrite, option: cst.Call) -> None:
         rewrite.replace(listed["cuda"], rewrite.spell("amp-type", option))
     elif last_name(option) != "add_argument":  # argparse does not hold a default against the choices, but click does
         rewrite.transform(elements(choices)[-1], lambda text: f"{text}, {rewrite.spell('amp-type', option)}")
-
-
-def _check_takers(model: Model, backend: cst.BaseExpression) -> None:
-    """Only torch is known to take every backend's name."""
-    for other, use in ((other, use) for other, found in model.destinations(backend) for use in found.uses):
-        passed, parent = other.passed_to(use), other.tree.parent(use)
-        package = other.library_given(passed[0]) if passed else None
-        if model.settings.port and "lightning" not in (package or ""):
-            continue  # a port gives the unknown a chance, but Lightning runs the others on the CPU
-        if passed and package not in (None, "torch", "deepspeed") and not says("remark", last_name(passed[0])):
-            raise NoFixError(f"the name is handed to `{package}`, which may know only nccl")
-        if type(parent) is cst.Comparison and "nccl" in map(string, elements(parent.comparisons[0].comparator)):
-            raise NoFixError("the name is checked against a list, which would have to change too")
-
-
-def _check_tests(model: Model, backend: cst.BaseExpression) -> None:
-    """What was done for "nccl" may be what every accelerator's backend needs, such as a second group for the CPU."""
-    for other, use in ((other, use) for other, found in model.destinations(backend) for use in found.uses):
-        test = other.tree.enclosing(use, cst.Comparison)
-        holder = other.tree.enclosing(use, cst.If, cst.IfExp, cst.Assert)
-        if test is None or not isinstance(holder, Holder) or not other.tree.contains(holder.test, test):
-            continue
-        sides = (test.left, test.comparisons[0].comparator)
-        if use not in sides or not any(map(other.is_nccl, sides)) or (model.settings.port and other.gate_at(holder)):
-            continue
-        negated = any(no for atom, no in atoms(holder.test) if atom is test)
-        region = other.region_of(holder, isinstance(test.comparisons[0].operator, cst.Equal) != negated)
-        if not _is_about_nccl(other, region):
-            raise NoFixError(
-                "the name is compared with nccl's, and other backends would go without what is behind that"
-            )
-
-
-def _is_about_nccl(model: Model, region: list[cst.CSTNode]) -> bool:
-    """As its environment variables and options."""
-    said = " ".join(name for root in region for name in model.public_names(root))
-    return "nccl" in said.lower() or model.obstacle_in(region) is not None
-
-
-def rewrite_backend(rewrite: Rewrite, node: cst.BaseExpression) -> None:
-    model = rewrite.model
-    if node in rewrite.done:
-        return
-    rewrite.done.add(node)
-    if ":" in (string(node) or ""):
-        raise NoFixError("it names a backend for each device type")
-    _check_takers(model, node)
-    _check_tests(model, node)
-    passed = model.passed_to(node)
-    is_for_group = passed and last_name(passed[0]) in ("init_process_group", "new_group")
-    if not is_for_group or model.is_handled(node):
-        rewrite.unsafe()
-
-    def spell(at: cst.CSTNode) -> str:
-        is_early = is_too_early_to_probe(model, node) or must_not_probe(model, at)
-        if is_for_group or rewrite.api not in ("torch", "shim") or not is_early:
-            return rewrite.spell("backend", at)
-        function = rewrite.written("torch.distributed.get_default_backend_for_device", at)
-        return f"{function}({rewrite.spell('amp-type', at)})"
-
-    if (option := model.option_call(node)) and (choices := defaults.choices_of(option)):
-        if not elements(choices):
-            raise NoFixError("the option's choices would have to change too")
-        new = spell(option)
-        rewrite.transform(elements(choices)[-1], lambda text: f"{text}, {new}")
-    if defaults.replace_lazily(rewrite, node, spell):
-        return
-    if not is_for_group and not rewrite.has("backend") and "mps" in model.settings.target:
-        rewrite.needs("2.8")  # it is worked out even if no group is made, and MPS had no default before
-    if must_not_probe(model, node) and not passed:
-        raise NoFixError("the backend would have to be worked out at import")
-    rewrite.replace(node, spell(node))

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from rewrites import assert_refuses, assert_rewrites, in_function
+from rewrites import assert_refuses, assert_rewrites, fixed, in_function
 
 pytestmark = pytest.mark.usefixtures("project")
 SKIP = '@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")'
@@ -53,9 +53,10 @@ def test_a_stream_s_device_places_no_data(project):
     project.check(source, port=True)
 
 
-def test_a_device_is_not_taken_out_of_its_annotation():
+def test_an_annotation_that_lists_the_devices_comes_to_take_any():
     source = 'from typing import Literal\n\ndef f(x, device: Literal["cpu", "cuda"] = "cuda"):\n    x.to(device)\n'
-    assert_refuses(source, "annotation lists")
+    text, safety = fixed(source)
+    assert ("def f(x, device: Optional[str] = None):" in text, "Literal" in text, safety) == (True, False, "unsafe")
 
 
 def test_every_accelerator_gets_its_rank_s_index(project):

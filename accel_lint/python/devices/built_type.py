@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.python.devices.literals import literal_in, through_torch_device
-from accel_lint.python.devices.positions import Place, place_of
+from accel_lint.python.devices.naming.literals import literal_in, through_torch_device
+from accel_lint.python.devices.naming.positions import Place, place_of
 from accel_lint.python.semantic.definitions import functions
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.values import destinations

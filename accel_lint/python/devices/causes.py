@@ -12,7 +12,7 @@ from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.device_checks import compared_with_cuda
 from accel_lint.python.devices.effects import does_nothing_elsewhere
 from accel_lint.python.devices.implicit_devices import implicit_device
-from accel_lint.python.devices.literals import literal_in, through_torch_device
+from accel_lint.python.devices.naming.literals import literal_in, through_torch_device
 from accel_lint.python.devices.verdict import is_only_probed
 from accel_lint.python.guards.conditions import local_reach
 from accel_lint.python.guards.reachability import Fate

@@ -4,8 +4,8 @@ import libcst as cst
 
 from accel_lint.facts.conventions import is_device_name, words
 from accel_lint.python.devices import ladders
-from accel_lint.python.devices.literals import device_literal, literal_in
-from accel_lint.python.devices.positions import place_of
+from accel_lint.python.devices.naming.literals import device_literal, literal_in
+from accel_lint.python.devices.naming.positions import place_of
 from accel_lint.python.devices.sites import Tie, is_only_a_label, sites_in
 from accel_lint.python.guards import marks
 from accel_lint.python.guards.conditions import local_reach

@@ -11,9 +11,9 @@ from accel_lint.facts.machines import CUDA
 from accel_lint.python.devices.checkers import behind_checker
 from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.kernels import leads_to_cuda_only_triton
-from accel_lint.python.devices.literals import holds_device, literal_in
+from accel_lint.python.devices.naming.literals import holds_device, literal_in
+from accel_lint.python.devices.naming.spellings import device_spelt
 from accel_lint.python.devices.sites import PORTABLE, Site, Tie, is_done_for_others, is_seeded_anyway, sites_in
-from accel_lint.python.devices.spellings import device_spelt
 from accel_lint.python.guards.branches import exit_of, region_of
 from accel_lint.python.guards.conditions import condition, local_reach
 from accel_lint.python.semantic import flow, scopes

@@ -7,8 +7,8 @@ from accel_lint.facts.machines import CUDA
 from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.implicit_devices import ImplicitDevice
 from accel_lint.python.devices.kernels import calls_native_code
-from accel_lint.python.devices.literals import device_literal, through_torch_device
-from accel_lint.python.devices.positions import Place, is_shown_as_text, place_of
+from accel_lint.python.devices.naming.literals import device_literal, through_torch_device
+from accel_lint.python.devices.naming.positions import Place, is_shown_as_text, place_of
 from accel_lint.python.devices.sites import Tie, is_placing, sites_in
 from accel_lint.python.guards.branches import is_probing, tests_around
 from accel_lint.python.guards.conditions import condition

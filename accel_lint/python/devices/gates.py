@@ -9,14 +9,14 @@ from typing import NamedTuple
 import libcst as cst
 
 from accel_lint.core.targets import EVERY_TARGET
-from accel_lint.facts.machines import ACCELERATORS, CPU, CUDA, MACHINES, device_types
+from accel_lint.facts.machines import ACCELERATORS, CPU, CUDA, MACHINES
 from accel_lint.project.packages import is_test_path
 from accel_lint.python.devices import ladders
 from accel_lint.python.devices.checkers import Region, behind_checker, behind_predicate, decorator_around
 from accel_lint.python.devices.device_checks import is_device_check, needless_check
-from accel_lint.python.devices.literals import holds_device, literal_in
-from accel_lint.python.devices.missed_work import denies_half_precision, goes_without, names_cpu
+from accel_lint.python.devices.missed_work import denies_half_precision, goes_without
 from accel_lint.python.devices.obstacles import obstacle_in
+from accel_lint.python.devices.on_cpu import names_cpu
 from accel_lint.python.devices.selection import Code, other_branch, selection, telling_atoms, with_branches
 from accel_lint.python.devices.sites import PORTABLE, is_nccl, is_placing, sites_in
 from accel_lint.python.guards import marks
@@ -40,8 +40,6 @@ from accel_lint.python.semantic.values import destinations
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, last_name, small_statements
-
-_NO_SUCH_KEY = frozenset({"KeyError", "LookupError"})
 
 
 class Gate(NamedTuple):
@@ -132,45 +130,6 @@ def _served_like_cpu(module: Module, test: cst.BaseExpression) -> frozenset[str]
     """To a test of a group's backend MPS is the CPU, as both have gloo."""
     named = module.tree.descendants(test, cst.SimpleString, cst.Attribute)
     return CPU | {"mps"} if any(is_nccl(module, each) for each in named) else CPU
-
-
-def refused_by_cases(module: Module, statement: cst.Match) -> frozenset[str]:
-    """The machines that a `match` on a device's type has no case for, if it has one for CUDA and refuses the rest."""
-    last = statement.cases[-1]
-    is_for_the_rest = type(last.pattern) is cst.MatchAs and not last.pattern.pattern and not last.guard
-    if is_for_the_rest:
-        refuses = exit_of(module, last.body) == "refuses"
-    else:
-        after = neighbour(module, statement, 1)
-        refuses = after is not None and any(type(each) is cst.Raise for each in small_statements(after))
-        refuses = refuses and all(exit_of(module, each.body) for each in statement.cases)
-    patterns = (each.pattern for each in statement.cases if refuses)
-    return _left_out(module, (each.value for one in patterns for each in module.tree.descendants(one, cst.MatchValue)))
-
-
-def _left_out(module: Module, listed: Iterable[cst.CSTNode]) -> frozenset[str]:
-    kinds = {literal.kind for each in listed if (literal := literal_in(module, each))}
-    served = frozenset().union(*(device_types().get(each, CPU) for each in kinds))
-    return MACHINES - served if "cuda" in kinds else frozenset()
-
-
-def refused_by_table(module: Module, table: cst.Dict) -> tuple[frozenset[str], list[tuple[Module, cst.Subscript]]]:
-    """The machines that a dictionary of device types lacks, and where a device is looked up in it without asking."""
-    keys = [each.key if type(each) is cst.DictElement else each for each in table.elements]
-    if not all(literal_in(module, each) for each in keys) or not (lacking := _left_out(module, keys)):
-        return frozenset(), []
-    lookups = []
-    for other, use in ((other, use) for other, found in destinations(module, table) for use in found.uses):
-        parent = other.tree.parent(use)
-        if type(parent) is not cst.Subscript or parent.value is not use:
-            if last_name(parent) in ("update", "setdefault") or type(parent) is cst.ComparisonTarget:
-                return frozenset(), []
-        elif scopes.binding_at(other, parent):
-            return frozenset(), []  # a registry, which others fill
-        elif type(index := parent.slice[0].slice) is cst.Index and not handler_for(other, parent, _NO_SUCH_KEY):
-            key = index.value.value if type(index.value) is cst.Attribute and last_name(index.value) == "type" else None
-            lookups += [(other, parent)] * holds_device(other, key or index.value)
-    return lacking, lookups
 
 
 def is_reported_otherwise(module: Module, holder: cst.CSTNode) -> bool:

@@ -9,8 +9,8 @@ import libcst as cst
 from accel_lint.facts.conventions import says
 from accel_lint.project import graph
 from accel_lint.python.devices.index_search import possible_origins
-from accel_lint.python.devices.literals import is_enum_member
-from accel_lint.python.devices.positions import Place, place_of
+from accel_lint.python.devices.naming.literals import is_enum_member
+from accel_lint.python.devices.naming.positions import Place, place_of
 from accel_lint.python.devices.verdict import broken_on
 from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.definitions import functions, functions_run_by

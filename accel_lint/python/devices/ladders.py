@@ -7,7 +7,7 @@ import libcst as cst
 from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import CPU, CUDA, MACHINES, device_types
 from accel_lint.python.devices.cuda_api import ApiUse, api_use
-from accel_lint.python.devices.literals import (
+from accel_lint.python.devices.naming.literals import (
     DeviceLiteral,
     device_literal,
     holds_device,

@@ -8,9 +8,10 @@ from accel_lint.facts.conventions import backend_words, says
 from accel_lint.facts.machines import ACCELERATORS, device_types
 from accel_lint.python.devices import ladders
 from accel_lint.python.devices.cuda_api import api_use
-from accel_lint.python.devices.kernels import is_extension, kernels_named
-from accel_lint.python.devices.literals import device_literal, holds_device, literal_in
-from accel_lint.python.devices.positions import Place, place_of
+from accel_lint.python.devices.kernels import kernels_named
+from accel_lint.python.devices.naming.literals import device_literal, holds_device, literal_in
+from accel_lint.python.devices.naming.positions import Place, place_of
+from accel_lint.python.devices.on_cpu import is_always_cpu, names_cpu
 from accel_lint.python.devices.selection import Code, other_branch, telling_atoms, with_branches
 from accel_lint.python.devices.sites import (
     PORTABLE,
@@ -21,6 +22,7 @@ from accel_lint.python.devices.sites import (
     moves_data,
     sites_in,
 )
+from accel_lint.python.devices.switches import sets_options
 from accel_lint.python.guards.branches import (
     Holder,
     chain_of,
@@ -28,9 +30,8 @@ from accel_lint.python.guards.branches import (
 )
 from accel_lint.python.guards.conditions import condition
 from accel_lint.python.guards.reachability import PROBE, Condition, on
-from accel_lint.python.guards.vendors import vendor_packages
 from accel_lint.python.semantic import flow, scopes
-from accel_lint.python.semantic.names import callee, imported_path, qualified
+from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.values import destinations, library_given
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
@@ -38,7 +39,6 @@ from accel_lint.python.syntax.nodes import (
     argument,
     atoms,
     dotted,
-    elements,
     integer,
     is_constant,
     last_name,
@@ -94,7 +94,7 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
     has_own_way = any(not says("remark", last_name(call)) for call in _calls(module, other))
     if _misses_conversion(module, holder.test, region, other, has_own_way):
         return True
-    if _sets_options(module, region + other) and not any(kernels_named(module, region)):  # else they are the kernel's
+    if sets_options(module, region + other) and not any(kernels_named(module, region)):  # else they are the kernel's
         return True
     uses = [use for site in sites if (use := api_use(module, site.node)) and site.tie is Tie.API]
     missed = (use for use in uses if not is_done_for_others(module, holder, use.name))
@@ -239,7 +239,7 @@ def _uses_any_device(module: Module, code: Code, with_buffers: bool = True) -> b
         if callee(module, call).startswith(_GENERIC_RUNTIME) and not is_idle:
             return True
         given = (each.value for each in call.args if place_of(module, each.value) in _PUTS_DATA)
-        given = (each for each in given if not _is_always_cpu(module, each))
+        given = (each for each in given if not is_always_cpu(module, each))
         spelt = (module.tree.descendants(each, cst.SimpleString, cst.FormattedString) for each in given)
         is_passed_over = not with_buffers and callee(module, call).startswith(_BUFFERS)
         is_open = any(not any(device_literal(module, each) for each in strings) for strings in spelt)
@@ -260,26 +260,6 @@ def _is_cast(module: Module, call: cst.Call) -> bool:
     )
 
 
-def names_cpu(module: Module, code: Code) -> bool:
-    strings = (each for root in code for each in module.tree.descendants(root, cst.SimpleString))
-    literals = filter(None, (device_literal(module, each) for each in strings))
-    if any(_is_always_cpu(module, each) for root in code for each in _given_or_returned(module, root)):
-        return True
-    tests = (cst.Comparison, cst.ComparisonTarget, cst.Element)
-    return any(each.kind == "cpu" and not isinstance(module.tree.parent(each.node), tests) for each in literals)
-
-
-def _given_or_returned(module: Module, root: cst.CSTNode) -> Iterator[cst.BaseExpression]:
-    yield from (each.value for each in module.tree.descendants(root, cst.Arg) if place_of(module, each.value))
-    for result in filter(None, (each.value for each in module.tree.descendants(root, cst.Return))):
-        yield from elements(result) or [result]
-
-
-def _is_always_cpu(module: Module, value: cst.BaseExpression) -> bool:
-    found = [literal_in(module, each) for each in flow.sources(module, value)] if type(value) is cst.Name else []
-    return bool(found) and all(each and each.kind == "cpu" for each in found)
-
-
 def _named(module: Module, code: Code, *names: str) -> set[str]:
     found = (each for root in code for each in module.tree.descendants(root, cst.Attribute) if last_name(each) in names)
     return {last_name(each) for each in found if not _is_only_compared(module, each)}
@@ -293,42 +273,3 @@ def _is_only_compared(module: Module, value: cst.BaseExpression) -> bool:
     return bool(uses) and all(
         isinstance(module.tree.parent(each), cst.Comparison | cst.ComparisonTarget) for each in uses
     )
-
-
-def _sets_options(module: Module, code: Code) -> bool:
-    """As `args.cuda = False`, or `{"pin_memory": True}`."""
-    found = [each for root in code for each in module.tree.descendants(root, cst.AssignTarget, cst.DictElement)]
-    targets = [each.target for each in found if type(each) is cst.AssignTarget and not _tells_of_loading(module, each)]
-    settings = (each for each in targets if not (qualified(module, each) or "").startswith("torch."))
-    names = [last_name(each) for each in settings if not scopes.is_local(module, each)]
-    names += (string(each.key) or "" for each in found if type(each) is cst.DictElement)
-    keys = (each.slice[0].slice for each in targets if type(each) is cst.Subscript)
-    names += (string(each.value) or "" for each in keys if type(each) is cst.Index and _is_set_to_flag(module, each))
-    return says("device-option", *(name for name in names if not says("product-name", name))) or any(
-        _is_switch(module, each) for each in targets
-    )
-
-
-def _is_set_to_flag(module: Module, key: cst.CSTNode) -> bool:
-    statement = module.tree.enclosing(key, cst.Assign)
-    return statement is not None and is_constant(statement.value, "True", "False")
-
-
-def _tells_of_loading(module: Module, target: cst.AssignTarget) -> bool:
-    """As `has_cuda_op = True` in a `try` that imports or builds CUDA's own code, or in its handler."""
-    for attempt in (parent for _, parent in module.tree.lineage(target) if type(parent) is cst.Try):
-        names = (imported_path(module, each) for each in module.tree.descendants(attempt.body, cst.ImportAlias))
-        if any(
-            is_extension(module, each) or each.partition(".")[0] in vendor_packages(module.settings) for each in names
-        ):
-            return True
-        if any(site.tie is Tie.KERNEL for site in sites_in(module, [attempt.body])):
-            return True
-    return False
-
-
-def _is_switch(module: Module, target: cst.BaseExpression) -> bool:
-    """A local variable whose tests decide on moves, whatever it is called."""
-    reads = scopes.reads(module, target) if type(target) is cst.Name and scopes.is_local(module, target) else []
-    tests = (holder for read in reads if isinstance(holder := module.tree.parent(read), cst.If | cst.IfExp))
-    return any(is_placing(module, site) for each in tests for site in sites_in(module, [each.body]))

@@ -11,7 +11,7 @@ from accel_lint.project.packages import is_test_path
 from accel_lint.project.view import Project
 from accel_lint.python.devices import ladders
 from accel_lint.python.devices.cuda_api import api_use
-from accel_lint.python.devices.literals import device_literal, literal_in
+from accel_lint.python.devices.naming.literals import device_literal, literal_in
 from accel_lint.python.guards.branches import exits_before, tests_around
 from accel_lint.python.guards.conditions import condition
 from accel_lint.python.guards.context import reach_in_file

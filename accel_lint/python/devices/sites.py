@@ -11,10 +11,10 @@ from accel_lint.facts.conventions import backend_words, says, words
 from accel_lint.facts.machines import CUDA, device_types
 from accel_lint.project.packages import locate
 from accel_lint.python.devices.cuda_api import ApiUse, api_use, has_portable_form, is_home_of_types
-from accel_lint.python.devices.device_lists import uses_as_item
 from accel_lint.python.devices.kernels import is_launch, is_of_built_extension, kernel_entered
-from accel_lint.python.devices.literals import device_literal, is_cuda_move, places_reached
-from accel_lint.python.devices.positions import place_of
+from accel_lint.python.devices.naming.device_lists import uses_as_item
+from accel_lint.python.devices.naming.literals import device_literal, is_cuda_move, places_reached
+from accel_lint.python.devices.naming.positions import place_of
 from accel_lint.python.guards.branches import exit_of, region_of, tests_around
 from accel_lint.python.guards.conditions import condition, local_reach
 from accel_lint.python.guards.vendors import vendor_packages

@@ -7,7 +7,7 @@ import libcst as cst
 from accel_lint.facts.conventions import is_device_name
 from accel_lint.facts.tables import table
 from accel_lint.project import graph
-from accel_lint.python.devices.literals import literal_in
+from accel_lint.python.devices.naming.literals import literal_in
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.names import qualified
 from accel_lint.python.semantic.options import option_names

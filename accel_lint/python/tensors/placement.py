@@ -7,7 +7,7 @@ import libcst as cst
 from accel_lint.core import globs
 from accel_lint.facts.conventions import is_device_name, machines_named_in, says, words
 from accel_lint.facts.machines import ACCELERATORS, device_types
-from accel_lint.python.devices.literals import literal_in
+from accel_lint.python.devices.naming.literals import literal_in
 from accel_lint.python.guards.branches import handler_for, is_probing
 from accel_lint.python.guards.context import reach
 from accel_lint.python.semantic import flow, scopes

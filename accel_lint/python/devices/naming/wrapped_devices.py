@@ -4,9 +4,9 @@ import libcst as cst
 
 from accel_lint.facts.machines import CPU, device_types
 from accel_lint.project.view import Project
-from accel_lint.python.devices.device_lists import Use
-from accel_lint.python.devices.literals import DeviceLiteral, device_literal, through_torch_device
-from accel_lint.python.devices.positions import Place, place_of
+from accel_lint.python.devices.naming.device_lists import Use
+from accel_lint.python.devices.naming.literals import DeviceLiteral, device_literal, through_torch_device
+from accel_lint.python.devices.naming.positions import Place, place_of
 from accel_lint.python.guards.branches import is_handled
 from accel_lint.python.semantic import flow, options, scopes
 from accel_lint.python.semantic.names import callee, qualified

@@ -3,7 +3,7 @@
 import libcst as cst
 
 from accel_lint.facts.conventions import says
-from accel_lint.python.devices.literals import holds_device
+from accel_lint.python.devices.naming.literals import holds_device
 from accel_lint.python.guards.branches import tests_around
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.definitions import lineage

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from accel_lint.python.devices.literals import DeviceLiteral, literal_in, through_torch_device
-from accel_lint.python.devices.positions import Place, is_shown_as_text, place_of
+from accel_lint.python.devices.naming.literals import DeviceLiteral, literal_in, through_torch_device
+from accel_lint.python.devices.naming.positions import Place, is_shown_as_text, place_of
 from accel_lint.python.guards.branches import is_handled
 from accel_lint.python.semantic import flow
 from accel_lint.python.semantic.definitions import functions_run_by

@@ -8,7 +8,7 @@ import libcst as cst
 
 from accel_lint.facts.conventions import is_class_name, is_device_name, says, words
 from accel_lint.facts.machines import device_types
-from accel_lint.python.devices.positions import Place, place_named, place_of
+from accel_lint.python.devices.naming.positions import Place, place_named, place_of
 from accel_lint.python.guards.backend_scope import is_only_mover
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.definitions import class_members, classes, definitions, functions_run_by

@@ -1,0 +1,1 @@
+"""What names a device, and where such a name is used."""
