@@ -124,8 +124,7 @@ def kinds_failing_in(model: Model, region: list[cst.CSTNode]) -> tuple[str, ...]
 def has_generic_amp(model: Model, region: list[cst.CSTNode]) -> bool:
     """Whether code turns on mixed precision for a device type that it does not spell out, and no fix will."""
     given = (each.value for root in region for each in model.tree.descendants(root, cst.Arg))
-    kinds = (each for each in given if model.place_of(each) is Place.AMP)
-    return any(last_name(each) == "type" and not model.literal_in(each) for each in kinds)
+    return any(last_name(each) == "type" and model.place_of(each) is Place.AMP for each in given)
 
 
 def kinds_not_recording(model: Model, check: cst.BaseExpression) -> tuple[str, ...]:

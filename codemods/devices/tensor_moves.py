@@ -11,6 +11,7 @@ from accel_lint.python.syntax.nodes import (
     is_constant,
     keyword,
     last_name,
+    moved_by,
     operands,
     parameters,
     positional,
@@ -32,7 +33,7 @@ _EXACT_FACTORIES = tuple(f"torch.{name}" for name in ("zeros", "ones", "empty", 
 def _is_torch_object(model: Model, node: cst.CSTNode, depth: int = 0) -> bool:
     if depth > 3:
         return False
-    if type(node) is cst.Call and last_name(node) in ("cuda", "to") and (moved := receiver(node)):
+    if moved := moved_by(node):
         return _is_torch_object(model, moved, depth + 1)
     if type(node) is cst.Param:
         passed = model.arguments_for(node)
@@ -53,7 +54,7 @@ def _is_torch_object(model: Model, node: cst.CSTNode, depth: int = 0) -> bool:
 
 def _is_move_of(source: cst.CSTNode, node: cst.CSTNode) -> bool:
     """As in `self.x = self.x.cuda()`, which leaves it what it was."""
-    moved = receiver(source) if type(source) is cst.Call and last_name(source) in ("cuda", "to") else None
+    moved = moved_by(source)
     return moved is not None and type(node) is cst.Attribute and shape(moved) == shape(node)
 
 

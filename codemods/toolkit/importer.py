@@ -21,7 +21,6 @@ _IMPORT = re.compile(r"(?:from (\S+) )?import (\S+)(?: as (\w+))?")
 _IMPORTED_NAME = re.compile(r"\w+(?:\s+as\s+\w+)?")
 _USUAL_WIDTH = 88
 _OWN = 2  # the last of the groups of imports
-_MAY_CHANGE_ENVIRONMENT = (cst.Assign, cst.AugAssign, cst.Call)
 # The order of insertions at one place. Imports take one rank for each of isort's groups.
 _NAME_RANK, _IMPORT_RANK, _GAP_RANK = 1, 2, 5
 
@@ -131,7 +130,7 @@ def _may_use_device(model: Model, statement: cst.CSTNode) -> bool:
     if type(statement) is cst.If and last_name(statement.test) == "TYPE_CHECKING":
         return False
     nodes: list[cst.BaseExpression] = model.tree.descendants(statement, cst.Call, cst.Attribute, *STRINGS)
-    changes = [*filter(model.changes_environment, model.tree.descendants(statement, *_MAY_CHANGE_ENVIRONMENT))]
+    changes = _changes_in(model, statement)
     for node in nodes:
         name = (model.qualified_name(node) or "").split(".")
         is_work = type(node) is cst.Call and name != ["torch", "distributed", "is_available()"]
@@ -154,13 +153,16 @@ def _after_environment(model: Model, imports: list[tuple[int, int, str]]) -> lis
     own = {start for start, _, code in imports if _group_of(model, _package_of(code)) == _OWN}
     loaded = next((start for start, _, code in imports if _package_of(code) == "torch"), 0)
     for index, span in reversed([*enumerate(tree.statement_spans(tree.root))]):
-        if span.start < loaded and span.start in own:
+        if span.start < loaded and (
+            span.start in own if span.start in starts else _changes_in(model, tree.statement_at(tree.root, index))
+        ):
             return [each for each in imports if each[0] > span.start]
-        if span.start < loaded and span.start not in starts:
-            nodes = tree.descendants(tree.statement_at(tree.root, index), *_MAY_CHANGE_ENVIRONMENT)
-            if any(map(model.changes_environment, nodes)):
-                return [each for each in imports if each[0] > span.start]
     return imports
+
+
+def _changes_in(model: Model, statement: cst.CSTNode) -> list[cst.CSTNode]:
+    """Of the environment."""
+    return [*filter(model.changes_environment, model.tree.descendants(statement, cst.Assign, cst.AugAssign, cst.Call))]
 
 
 def torch_is_optional(model: Model) -> bool:

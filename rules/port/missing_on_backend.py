@@ -30,7 +30,7 @@ def missing_on_backend(node: cst.Attribute, model: Model) -> Iterator[Hazard]:
     """A member of `torch.get_device_module()` that a target's module does not have.
 
     The portable spelling is not yet a portable program: MPS has no streams before torch 2.15, and the CPU's events
-    cannot time anything. So is autocast to float32, which torch turns off with a warning on all but CUDA.
+    cannot time anything. Autocast to float32 is reported too: torch turns it off, with a warning, on all but CUDA.
     """
     if _casts_to_float32(model, node):
         message = "Only CUDA can autocast to float32; turn autocast off, and cast the inputs with `.float()`"

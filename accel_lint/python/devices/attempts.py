@@ -12,7 +12,7 @@ from accel_lint.python.guards.branches import exit_of, following, handler_for, i
 from accel_lint.python.semantic import flow
 from accel_lint.python.semantic.values import destinations
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import called, is_constant, last_name, receiver, shape, small_statements
+from accel_lint.python.syntax.nodes import called, is_constant, last_name, moved_by, receiver, shape, small_statements
 
 _NEVER_FAIL = ("is_available", "is_built", "device", "hasattr", "str", "int", "format")
 _NOT_BUILT = frozenset({"AssertionError"})
@@ -77,8 +77,7 @@ def _returns_unmoved(module: Module, attempt: cst.Try) -> bool:
         [each.value for root in roots for each in module.tree.descendants(root, cst.Return) if each.value]
         for roots in ([attempt.body], attempt.handlers)
     )
-    moved = [receiver(each) for each in tried if type(each) is cst.Call and last_name(each) in ("cuda", "to")]
-    return any(shape(one) == shape(other) for one in moved if one for other in instead)
+    return any(shape(one) == shape(other) for one in map(moved_by, tried) if one for other in instead)
 
 
 def _decides_place(module: Module, holder: ladders.Branching) -> bool:

@@ -194,8 +194,11 @@ def is_portable_test(module: Module, test: cst.CSTNode) -> bool:
 
 def _expects_cuda(module: Module, test: cst.FunctionDef) -> bool:
     """Whether a test that is named for CUDA checks for it. No rule looks there, so no fix would follow."""
-    checks = module.tree.descendants(test.body, cst.Comparison, cst.Attribute)
-    return of_definition(module, test).within(CUDA) and any(is_device_check(module, each) for each in checks)
+    if not of_definition(module, test).within(CUDA):
+        return False
+    return any(
+        is_device_check(module, each) for each in module.tree.descendants(test.body, cst.Comparison, cst.Attribute)
+    )
 
 
 def named_mark_keeps_out(module: Module, decorator: cst.Decorator) -> frozenset[str]:

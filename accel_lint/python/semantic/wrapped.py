@@ -1,4 +1,4 @@
-"""Follow a value loosely: into containers and wrappers of any depth, out again, and up to a base class's methods.
+"""Follow a value loosely: into nested containers and wrappers, out again, and up to a base class's methods.
 
 What this finds may hold the value, which is enough to report it and never enough to change it.
 """
@@ -31,6 +31,8 @@ class Key(Enum):
 
 
 Path = tuple[Key | int | str, ...]
+Part = tuple[cst.BaseExpression, int | str | None]
+"""What takes something out of a container, and by which key, if that is known."""
 
 
 class Holding(NamedTuple):
@@ -88,7 +90,7 @@ def _is_wrapper(module: Module, call: cst.Call) -> bool:
 def _opened(held: Holding) -> Iterator[Holding]:
     module, node, path = held
     parent = module.tree.parent(node)
-    taken: list[tuple[cst.BaseExpression, Key | int | str | None]] = []
+    taken: list[Part] = []
     if type(parent) is cst.Attribute and parent.attr.value in _OPENERS:
         yield Holding(module, flow.call_of(module, parent) or parent, (Key.OPAQUE,))
     elif type(parent) is cst.Attribute and parent.attr.value == "value" and not path:  # of an enum's member
@@ -98,10 +100,14 @@ def _opened(held: Holding) -> Iterator[Holding]:
     elif type(parent) is cst.Subscript and parent.value is node and type(index := parent.slice[0].slice) is cst.Index:
         taken = [(parent, string(index.value) or integer(index.value))]
     elif type(parent) is cst.Assign:
-        taken = [(each, at) for at, each in enumerate(elements(parent.targets[0].target))]
+        taken = _by_position(parent.targets[0].target)
     elif isinstance(parent, items.Loop) and parent.iter is node and path and type(path[-1]) is not str:
         taken = [(parent.target, None)]
-    for part, key in taken if path else ():
+    yield from _in_parts(module, taken, path)
+
+
+def _in_parts(module: Module, parts: list[Part], path: Path) -> Iterator[Holding]:
+    for part, key in parts if path else ():
         if key is None or type(path[-1]) is Key or key == path[-1]:
             yield from _bound(module, part, path if path[-1] is Key.OPAQUE else path[:-1])
 
@@ -112,9 +118,11 @@ def _bound(module: Module, part: cst.BaseExpression, path: Path) -> Iterator[Hol
         yield Holding(module, part, path)
     elif isinstance(part, cst.Name | cst.Attribute):
         yield from (Holding(module, each, path) for each in flow.reads_of(module, part))
-    for at, each in enumerate(elements(part) if path else ()):
-        if type(path[-1]) is Key or at == path[-1]:
-            yield from _bound(module, each, path if path[-1] is Key.OPAQUE else path[:-1])
+    yield from _in_parts(module, _by_position(part), path)
+
+
+def _by_position(targets: cst.BaseExpression) -> list[Part]:
+    return [(each, at) for at, each in enumerate(elements(targets))]
 
 
 def _reads_by_class(module: Module, holder: cst.BaseExpression) -> Iterator[tuple[Module, cst.BaseExpression]]:

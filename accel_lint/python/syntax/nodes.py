@@ -41,6 +41,11 @@ def receiver(call: cst.Call) -> cst.BaseExpression | None:
     return call.func.value if type(call.func) is cst.Attribute else None
 
 
+def moved_by(node: cst.CSTNode) -> cst.BaseExpression | None:
+    """The `x` of `x.cuda()` or `x.to(...)`."""
+    return receiver(node) if type(node) is cst.Call and last_name(node) in ("cuda", "to") else None
+
+
 def string(node: cst.CSTNode | None) -> str | None:
     """The text of a plain string literal as it is written. Triple-quoted strings are prose, and give None."""
     if type(node) is cst.SimpleString and len(node.quote) == 1 and "b" not in node.prefix:

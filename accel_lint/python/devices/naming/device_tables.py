@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import libcst as cst
 
-from accel_lint.facts.machines import CPU, MACHINES, device_types
+from accel_lint.facts.machines import MACHINES, machines_with
 from accel_lint.python.devices.naming.literals import holds_device, literal_in
 from accel_lint.python.guards.branches import (
     exit_of,
@@ -35,8 +35,7 @@ def refused_by_cases(module: Module, statement: cst.Match) -> frozenset[str]:
 
 def _left_out(module: Module, listed: Iterable[cst.CSTNode]) -> frozenset[str]:
     kinds = {literal.kind for each in listed if (literal := literal_in(module, each))}
-    served = frozenset().union(*(device_types().get(each, CPU) for each in kinds))
-    return MACHINES - served if "cuda" in kinds else frozenset()
+    return MACHINES - machines_with(kinds) if "cuda" in kinds else frozenset()
 
 
 def refused_by_table(module: Module, table: cst.Dict) -> tuple[frozenset[str], list[tuple[Module, cst.Subscript]]]:

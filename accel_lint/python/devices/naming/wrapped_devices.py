@@ -2,7 +2,7 @@
 
 import libcst as cst
 
-from accel_lint.facts.machines import CPU, device_types
+from accel_lint.facts.machines import machines_with
 from accel_lint.project.view import Project
 from accel_lint.python.devices.naming.device_lists import Use
 from accel_lint.python.devices.naming.literals import DeviceLiteral, device_literal, through_torch_device
@@ -31,14 +31,15 @@ def _places_data(held: Holding) -> bool:
     if given.star:
         return bool(path) and (last_name(call) == "to" or callee(module, call) == "torch.device")
     is_of_torch = last_name(call) == "to" or callee(module, call).startswith("torch.")
-    return held.may_be_value and ((is_of_torch and place_of(module, node) in _PLACES) or _names_method(module, node))
+    return held.may_be_value and (
+        (is_of_torch and place_of(module, node) in _PLACES) or _names_method(module, call, node)
+    )
 
 
-def _names_method(module: Module, name: cst.BaseExpression) -> bool:
+def _names_method(module: Module, call: cst.Call, name: cst.BaseExpression) -> bool:
     """As in `getattr(x, "cuda")()`."""
-    call, _ = flow.passed_to(module, name) or (None, None)
-    if call is None or callee(module, call) != "getattr":
-        return call is not None and callee(module, call) == "operator.methodcaller" and argument(call, 0) is name
+    if callee(module, call) != "getattr":
+        return callee(module, call) == "operator.methodcaller" and argument(call, 0) is name
     is_of_module = (qualified(module, call.args[0].value) or "()").isidentifier()
     return len(call.args) == 2 and argument(call, 1) is name and bool(flow.call_of(module, call)) and not is_of_module
 
@@ -50,8 +51,7 @@ def offered_beside(module: Module, literal: DeviceLiteral) -> frozenset[str]:
         return frozenset()
     scope = scopes.scope_of(module, literal.node)
     strings = (each for each in module.tree.descendants(holder, *STRINGS) if scopes.scope_of(module, each) is scope)
-    kinds = {found.kind for each in strings if (found := device_literal(module, each))}
-    return frozenset().union(*(device_types().get(each, CPU) for each in kinds))
+    return machines_with(found.kind for each in strings if (found := device_literal(module, each)))
 
 
 def is_read_as_device(kind: type[Module], project: Project, key: str) -> bool:
