@@ -8,6 +8,8 @@ _RELEASES = [(0, 4), *((1, minor) for minor in range(14)), *((2, minor) for mino
 _LAST_TORCHVISION = (0, 29, 1)
 _LAST_TORCHAUDIO = (2, 11)
 _LAST_FOR_PYTHON = {(3, 6): (1, 10), (3, 7): (1, 13), (3, 8): (2, 4), (3, 9): (2, 8)}
+# The year and month of each release from 1.7 on.
+_DATES = "20.10 21.03 21.06 21.10 22.03 22.06 22.10 23.03 23.10 24.01 24.04 24.07 24.10 25.01 25.04 25.08 25.10 26.01"
 GENERIC_TORCH = (2, 7)
 """The first in which plain torch can name the accelerator or else the CPU."""
 LAST_ON_OWN_CHANNEL = (2, 5)
@@ -33,3 +35,9 @@ def newest_torch_for(package: str, newest: Release) -> Release | None:
 def newest_torch_on(python: Release) -> Release | None:
     """The last torch that was built for a Python. None if they still are."""
     return next((torch for version, torch in _LAST_FOR_PYTHON.items() if python <= version), None)
+
+
+def torch_in_nvidia_image(year: int, month: int) -> Release | None:
+    """The last release before the image's month; it holds a preview of the next. None for one newer than is known."""
+    later = [date for date in _DATES.split() if date >= f"{year:02}.{month:02}"]
+    return _RELEASES[_RELEASES.index((1, 6)) + len(_DATES.split()) - len(later)] if later else None

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from accel_lint.core.targets import Release
 from accel_lint.facts.torch_releases import FAMILY, newest_torch_for
+from accel_lint.project.manifests import recipes
 from accel_lint.project.manifests.declaration import Declaration, Need
 from accel_lint.project.manifests.reading import in_code, in_manifest
 from accel_lint.project.manifests.versions import ceiling, floor
@@ -39,8 +40,19 @@ def required_everywhere(project: Project) -> frozenset[str]:
 
 
 def declared_torch_of(project: Project, path: str) -> Declared | None:
-    """The oldest torch that the declarations which govern the file at `path` allow."""
-    return min((scope.oldest for scope in governing(project, path) if scope.oldest), default=None)
+    """The oldest torch that the declarations which govern the file at `path` allow, or else that a recipe installs."""
+    declared = min((scope.oldest for scope in governing(project, path) if scope.oldest), default=None)
+    return declared or min(installed_for(project, path), default=None)
+
+
+def installed_for(project: Project, path: str) -> list[Declared]:
+    """The releases to which the recipes in the file's folders hold torch."""
+    return [each for folder in _folders_above(project, path) for each in project.memo(_installed_by, folder)]
+
+
+def _installed_by(project: Project, folder: str) -> list[Declared]:
+    pins = (each for path in project.recipes(folder) for each in recipes.in_file(project, path) if each.name == "torch")
+    return [Declared(found, each.path) for each in pins if (found := newest_torch_for("torch", ceiling(each.versions)))]
 
 
 def newest_torch_of(project: Project, path: str) -> Release:
@@ -56,14 +68,18 @@ def governing(project: Project, path: str) -> Iterator[Scope]:
     yield (scope := _scope([in_code(project, path)]))
     if scope.oldest:
         return
-    folder, is_known = path, False
-    while folder not in (project.memo(Project.top), os.path.dirname(folder)):
-        folder = os.path.dirname(folder)
+    is_known = False
+    for folder in _folders_above(project, path):
         yield (scope := project.memo(_folder_scope, folder))
         is_known = is_known or bool(scope.oldest)
         # A package is imported from above, so it must run on what is declared there too.
         if is_known and not project.is_file(os.path.join(folder, "__init__.py")):
             return
+
+
+def _folders_above(project: Project, path: str) -> Iterator[str]:
+    while path not in (project.memo(Project.top), os.path.dirname(path)):
+        yield (path := os.path.dirname(path))
 
 
 def _folder_scope(project: Project, folder: str) -> Scope:

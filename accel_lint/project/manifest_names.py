@@ -1,4 +1,4 @@
-"""Which files may list the dependencies of the code in a folder."""
+"""Which files may list the dependencies of the code in a folder, or install them."""
 
 import os
 import re
@@ -16,7 +16,13 @@ _MANIFEST = re.compile(
       | (?:{_LISTS})/.*\.(?:txt|in|pip|ya?ml)""",
     re.VERBOSE | re.IGNORECASE,
 )
-_ENTERED = re.compile(rf"(?:{_LISTS})(?:/[^/]+)?|{_ENVIRONMENTS}", re.IGNORECASE)
+_RECIPE = re.compile(
+    r"""(?:.*[/.])?(?:Dockerfile|Containerfile)(?:[._-](?!md$)[^/]*)? | (?:.*/)?[^/]*(?:install|setup|env)[^/]*\.sh
+      | cog\.ya?ml | \.gitlab-ci\.yml | \.github/(?:workflows|actions/[^/]+)/[^/]+\.ya?ml""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_RECIPE_FOLDERS = r"scripts|\.devcontainer|docker/[^/]+|\.github(?:/workflows|/actions(?:/[^/]+)?)?"
+_ENTERED = re.compile(rf"(?:{_LISTS})(?:/[^/]+)?|{_ENVIRONMENTS}|{_RECIPE_FOLDERS}", re.IGNORECASE)
 # At the top of a project, an environment is often named after the project or a CUDA release.
 _AT_TOP = re.compile(r"(?:(?:\.?conda|envs?|environments?)/)?[^./][^/]*\.ya?ml")
 _TOP_MARKS = frozenset({".git", "pyproject.toml", "setup.py"})
@@ -33,7 +39,8 @@ def manifests_in(folder: str) -> list[str]:
     """Their absolute paths, sorted, also if git ignores them."""
     names = list(_names(folder))
     is_top = not _TOP_MARKS.isdisjoint(names)
-    found = [name for name in names if _MANIFEST.fullmatch(name) or (is_top and _AT_TOP.fullmatch(name))]
+    kinds = (_MANIFEST, _RECIPE, _AT_TOP) if is_top else (_MANIFEST, _RECIPE)
+    found = [name for name in names if any(kind.fullmatch(name) for kind in kinds)]
     built = [f"{name}/METADATA" for name in names if name.endswith(".dist-info")]
     # Several of them make an environment, not an unpacked wheel.
     return sorted(os.path.join(folder, *name.split("/")) for name in found + built * (len(built) == 1))
@@ -41,3 +48,8 @@ def manifests_in(folder: str) -> list[str]:
 
 def is_manifest(name: str) -> bool:
     return bool(_MANIFEST.fullmatch(name))
+
+
+def is_recipe(folder: str, path: str) -> bool:
+    """Whether one of the folder's manifests builds an environment, and so is no statement of what the code needs."""
+    return bool(_RECIPE.fullmatch(os.path.relpath(path, folder).replace(os.sep, "/")))

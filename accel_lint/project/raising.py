@@ -6,9 +6,9 @@ from typing import NamedTuple
 from accel_lint.core.finding import Edit
 from accel_lint.core.targets import DEFAULT_TORCH, Release
 from accel_lint.facts.torch_releases import GENERIC_TORCH, release_for
-from accel_lint.project.declared import declared_torch_of, governing
-from accel_lint.project.manifests.declaration import Declaration
-from accel_lint.project.manifests.versions import reaching, with_floor
+from accel_lint.project.declared import declared_torch_of, governing, installed_for
+from accel_lint.project.manifests.declaration import Declaration, Need
+from accel_lint.project.manifests.versions import ceiling, floor, reaching, with_floor
 from accel_lint.project.view import Project
 
 
@@ -16,7 +16,7 @@ class Raised(NamedTuple):
     edits: list[Edit]
     """In order, each with its absolute `path`."""
     stuck: list[str]
-    """The absolute paths of declarations that allow an older torch, and cannot be edited or given a newer one."""
+    """The absolute paths of declarations and recipes that allow an older torch, and cannot be edited or given a newer one."""
 
 
 def furthest_torch(project: Project, path: str) -> Release | None:
@@ -34,13 +34,15 @@ def raise_torch(project: Project, path: str, to: Release) -> Raised:
     bounded = {(each.name, each.path) for each in every if each.versions}
     # Such a file would no longer install. It stays whole, and is not raised part of the way for a lesser fix.
     out_of_reach = {each.path for each in every if each.newest and each.newest < max(to, GENERIC_TORCH)}
-    edits, stuck = set(), set()
+    edits, stuck = set(), {each.path for each in installed_for(project, path) if each.release < to}
     for each in every:
         versions = _raised(each, to)
         # A lock file stays behind when the others have been raised.
         if versions == each.versions or not (is_too_old or (each.is_generated and each.versions)):
             continue
-        if each.path in out_of_reach:
+        # An extra that only holds torch back exists for that.
+        is_cap = each.need is Need.OPTIONAL and not floor(each.versions) and ceiling(each.versions) < to
+        if each.path in out_of_reach or (is_cap and each.name == "torch"):
             stuck.add(each.path)
         elif each.start is not None and each.path.startswith(os.path.join(project.memo(Project.top), "")):
             edits.add(Edit(each.start, each.start + len(each.versions), versions, each.path))

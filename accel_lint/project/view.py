@@ -12,7 +12,7 @@ from accel_lint.core.errors import UnreadableError
 from accel_lint.core.source import Source
 from accel_lint.project.discovery import walk
 from accel_lint.project.files import Files
-from accel_lint.project.manifest_names import is_manifest, manifests_in
+from accel_lint.project.manifest_names import is_manifest, is_recipe, manifests_in
 from accel_lint.project.roots import top_of
 from accel_lint.project.search import Search
 from accel_lint.project.settings import Settings
@@ -167,7 +167,12 @@ class Project:
     def manifests(self, folder: str) -> list[str]:
         """The files that may list the dependencies of the code in `folder`, which may be above the root."""
         self._note(_LISTED, MANIFESTS + folder)
-        return self._store.manifests(folder)
+        return [path for path in self._store.manifests(folder) if not is_recipe(folder, path)]
+
+    def recipes(self, folder: str) -> list[str]:
+        """The files that may build an environment for the code in `folder`."""
+        self._note(_LISTED, MANIFESTS + folder)
+        return [path for path in self._store.manifests(folder) if is_recipe(folder, path)]
 
     def top(self) -> str:
         """The highest folder whose manifests count. Ask through `memo`."""

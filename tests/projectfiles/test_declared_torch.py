@@ -20,6 +20,7 @@ CODE = "import torch\n\n\ndef wait():\n    torch.cuda.synchronize()\n"
 PIP = "--- requirements.txt\n"
 TOML = "--- pyproject.toml\n"
 SETUP = "--- setup.py\nfrom setuptools import setup\n"
+DOCKER = "--- Dockerfile\n"
 CONDA = "--- environment.yml\nname: wren\ndependencies:\n"
 OLD = "torch>=«2.4→2.7»"
 LAYOUTS = [
@@ -155,6 +156,13 @@ def test_companions_stop_at_their_last_release(project, minor, vision):
         CONDA + "  - python=3.8.5=h7579374_1\n  - pip:\n    - torch==2.4.1\n    - torchvision==0.19.1\n",
         '--- pixi.toml\n[workspace]\nchannels = [{channel = "pytorch"}]\n[dependencies]\npytorch = "2.4.*"\n',
         TOML + '[tool.pixi.dependencies]\npytorch = {version = "2.4.*", channel = "pytorch"}\n',
+        TOML + '[project]\noptional-dependencies.intel_mac = ["torch<2.5"]\n',
+        DOCKER + "# FROM pytorch/pytorch:1.1.0\nFROM pytorch/pytorch:2.4.1-cuda12.1-cudnn9-devel AS base\n",
+        DOCKER + "FROM python:3.11\nRUN apt-get update && pip install -q numpy \\\n    'torch==2.4.1+cu121' -i a\n",
+        "--- docker/files/cuda.Dockerfile\nARG BASE=nvcr.io/nvidia/pytorch:24.10-py3\n",
+        '--- cog.yaml\nbuild:\n  python_packages:\n    - "torch==2.4.1 --extra-index-url=https://wheels.example"\n',
+        '--- scripts/install_conda.sh\n# pip install torch==1.0\nRUN="conda install pytorch=2.4"\n',
+        "--- .github/workflows/test.yml\njobs:\n  a:\n    steps:\n      - run: python -m pip install torch==2.4.0\n",
     ],
 )
 def test_what_cannot_be_edited(project, layout):
@@ -167,6 +175,26 @@ def test_what_cannot_be_edited(project, layout):
 def test_an_environment_that_cannot_follow_a_port_is_not_raised_part_of_the_way(project):
     before = project.write(files_of(CONDA + "  - pytorch::pytorch=1.9\n")).snapshot()
     assert (raised(project, to=(1, 12)), project.snapshot()) == (["environment.yml"], before)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "RUN pip install torch 'torch>=1.8' torchmetrics==0.1",
+        "FROM pytorch/pytorch:latest",
+        "FROM nvidia/pytorch:99.01",
+    ],
+)
+def test_a_recipe_that_takes_the_newest_torch_says_nothing(project, line):
+    assert ask(project.write(files_of(DOCKER + line)), "train.py") is None
+    assert raised(project) == []
+
+
+def test_a_recipe_is_named_but_does_not_lower_what_is_declared(project):
+    project.write(files_of(PIP + "torch>=2.4\n" + DOCKER + "FROM pytorch/pytorch:1.13.1\n"))
+    project.write({"demo/Dockerfile": "FROM pytorch/pytorch:1.1.0", "env.sh": "pip install torch==2.7.1"})
+    assert ask(project, "train.py").release == (2, 4)
+    assert raised(project) == ["Dockerfile"]
 
 
 def test_a_lock_file_stays_behind(project):
@@ -213,7 +241,9 @@ def test_utf_16_stays_utf_16(project, layout, encoding):
     assert (project.root / name).read_bytes() == f"\ufeff{files_of(layout, 2)[name]}".encode(encoding)
 
 
-@pytest.mark.parametrize("name", ["pyproject.toml", "Pipfile", "env.yml", "setup.py", "setup.cfg", "reqs.txt"])
+@pytest.mark.parametrize(
+    "name", ["pyproject.toml", "Pipfile", "env.yml", "setup.py", "setup.cfg", "reqs.txt", "cog.yaml"]
+)
 @pytest.mark.parametrize(
     "content",
     [
@@ -221,6 +251,7 @@ def test_utf_16_stays_utf_16(project, layout, encoding):
         b"dependencies: [\xff",
         b"dependencies = " + b"[" * 5000,
         b"dependencies: {pip: 1}",
+        b"build: {python_packages: [[torch], {a: b}",
         b"project = 1\npackages = [[1]]\ntool.poetry.dependencies.torch = [1, {version = 2}]",
         b'setup(install_requires=["a\\0.txt", "\\ud800.txt"])',
     ],

@@ -1,4 +1,4 @@
-"""A conda environment file."""
+"""A conda environment file, and lists of requirements in other YAML."""
 
 from collections.abc import Iterable, Iterator
 
@@ -12,10 +12,19 @@ from accel_lint.project.manifests.versions import ceiling
 from accel_lint.project.view import Project
 
 
-def _listed(node: yaml.Node | None, key: str) -> list[yaml.Node]:
+def _root(source: Source) -> yaml.Node | None:
+    try:
+        root: yaml.Node | None = yaml.compose(source.text, yaml.SafeLoader)
+    except (yaml.YAMLError, ValueError, RecursionError):
+        return None
+    return root
+
+
+def _listed(node: yaml.Node | None, *keys: str) -> list[yaml.Node]:
+    if not keys:
+        return node.value if isinstance(node, yaml.SequenceNode) else []
     pairs = node.value if isinstance(node, yaml.MappingNode) else ()
-    lists = (value for name, value in pairs if name.value == key and isinstance(value, yaml.SequenceNode))
-    return [item for each in lists for item in each.value]
+    return [item for name, value in pairs if name.value == keys[0] for item in _listed(value, *keys[1:])]
 
 
 def _declared(project: Project, source: Source, nodes: Iterable[yaml.Node]) -> Iterator[Declaration]:
@@ -25,11 +34,12 @@ def _declared(project: Project, source: Source, nodes: Iterable[yaml.Node]) -> I
             yield from pip.in_lines(project, text, Need.MARKED)
 
 
+def listed_at(project: Project, source: Source, *keys: str) -> Iterator[Declaration]:
+    return _declared(project, source, _listed(_root(source), *keys))
+
+
 def in_file(project: Project, source: Source) -> Iterator[Declaration]:
-    try:
-        root = yaml.compose(source.text, yaml.SafeLoader)
-    except (yaml.YAMLError, ValueError, RecursionError):
-        return
+    root = _root(source)
     items = _listed(root, "dependencies")
     channels = [each.value for each in _listed(root, "channels") if isinstance(each, yaml.ScalarNode)]
     found = [each.from_channels(channels) for each in _declared(project, source, items)]

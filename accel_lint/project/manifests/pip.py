@@ -1,4 +1,4 @@
-"""Requirements files, with those that they include, and the install commands of a notebook."""
+"""Requirements files, with those that they include, and install commands."""
 
 import os
 import re
@@ -11,8 +11,8 @@ from accel_lint.project.view import Project
 _LINE = re.compile(r"(?:[^\n#]|(?<=\S)#|(?<=\\)\n)+|#.*")
 _OPTIONS = re.compile(r"(?<=\S)\s+--[a-z]")
 _INCLUDE = re.compile(r"""\s*(?:-r|--requirement|(-c|--constraint))[\s=]*["']?(?:file:)?([^\s"']+)""")
-_INSTALL = re.compile(r"\b(?:pip[\d.]*|conda|(?:micro)?mamba|uv)(?: +-\S+)* +(?:install|add)\b((?:\\\n|[^\n#])*)")
-_ARGUMENT = re.compile(r""""([^"]*)"|'([^']*)'|((?:(?:-[rc]|--requirement|--constraint) +)?[^\s;&|]+)""")
+INSTALL = re.compile(r"\b(?:pip[\d.]*|conda|(?:micro)?mamba|uv)(?: +-\S+)* +(?:install|add)\b((?:\\\n|[^\n#])*)")
+_ARGUMENT = re.compile(r""""([^"]*)"|'([^']*)'|((?:(?:-[rc]|--requirement|--constraint) +)?[^\s;&|"']+)""")
 _CHANNEL = re.compile(r"""\s(?:-c|--channel)[\s=]+["']?([^\s"']+)""")
 Seen = set[tuple[str, Need]]
 
@@ -36,9 +36,14 @@ def in_lines(project: Project, text: Text, need: Need, seen: Seen | None = None)
 
 
 def in_notebook(project: Project, source: Source) -> Iterator[Declaration]:
-    for command in _INSTALL.finditer(source.written):
+    for command in INSTALL.finditer(source.written):
         if not source.text.startswith(command[0], command.start()):  # a magic, not a comment or a string
-            channels = _CHANNEL.findall(command[1])
-            for argument in _ARGUMENT.finditer(source.written, *command.span(1)):
-                text = whole(source).part(*argument.span(argument.lastindex or 0))
-                yield from (each.from_channels(channels) for each in in_lines(project, text, Need.MARKED))
+            yield from in_command(project, whole(source), command)
+
+
+def in_command(project: Project, text: Text, command: re.Match[str]) -> Iterator[Declaration]:
+    """`command` is a match of `INSTALL` in `text`."""
+    channels = _CHANNEL.findall(command[1])
+    for argument in _ARGUMENT.finditer(text.value, *command.span(1)):
+        wanted = text.part(*argument.span(argument.lastindex or 0))
+        yield from (each.from_channels(channels) for each in in_lines(project, wanted, Need.MARKED))
