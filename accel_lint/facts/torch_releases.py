@@ -1,5 +1,7 @@
 """Which releases of torchvision and torchaudio install beside which torch, and where a torch can be had."""
 
+import re
+
 from accel_lint.core.targets import DEFAULT_TORCH, Release
 
 FAMILY = ("torch", "torchvision", "torchaudio")
@@ -10,6 +12,8 @@ _LAST_TORCHAUDIO = (2, 11)
 _LAST_FOR_PYTHON = {(3, 6): (1, 10), (3, 7): (1, 13), (3, 8): (2, 4), (3, 9): (2, 8)}
 # The year and month of each release from 1.7 on.
 _DATES = "20.10 21.03 21.06 21.10 22.03 22.06 22.10 23.03 23.10 24.01 24.04 24.07 24.10 25.01 25.04 25.08 25.10 26.01"
+_PINNED_WITH_TORCH = re.compile(r"xformers|torchtext|vllm|triton|nvidia-(?:cublas|cudnn|nccl)-cu\d+")
+_BUILT_FOR_A_TORCH = re.compile(r"\+\w*(?:pt|torch)\d")
 GENERIC_TORCH = (2, 7)
 """The first in which plain torch can name the accelerator or else the CPU."""
 LAST_ON_OWN_CHANNEL = (2, 5)
@@ -41,3 +45,8 @@ def torch_in_nvidia_image(year: int, month: int) -> Release | None:
     """The last release before the image's month; it holds a preview of the next. None for one newer than is known."""
     later = [date for date in _DATES.split() if date >= f"{year:02}.{month:02}"]
     return _RELEASES[_RELEASES.index((1, 6)) + len(_DATES.split()) - len(later)] if later else None
+
+
+def holds_torch(package: str, pin: str) -> bool:
+    """Whether a pinned package goes with one torch alone: one of them pins the other, or its build is tagged so."""
+    return bool(_PINNED_WITH_TORCH.fullmatch(package) or _BUILT_FOR_A_TORCH.search(pin))

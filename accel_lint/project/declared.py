@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from accel_lint.core.targets import Release
-from accel_lint.facts.torch_releases import FAMILY, newest_torch_for
+from accel_lint.facts.torch_releases import FAMILY, holds_torch, newest_torch_for
 from accel_lint.project.manifests import recipes
 from accel_lint.project.manifests.declaration import Declaration, Need
 from accel_lint.project.manifests.reading import in_code, in_manifest
@@ -87,7 +87,7 @@ def _folder_scope(project: Project, folder: str) -> Scope:
 
 
 def _scope(manifests: list[list[Declaration]]) -> Scope:
-    family = [[each for each in manifest if each.name in FAMILY] for manifest in manifests]
+    family = [_family_in(manifest) for manifest in manifests]
     every = [each for manifest in family for each in manifest]
     written = [bound for manifest in family for bound in _floors([each for each in manifest if not each.is_generated])]
     # Generated files follow the others, and may be out of date.
@@ -102,6 +102,15 @@ def _scope(manifests: list[list[Declaration]]) -> Scope:
     ceilings += (Declared(each.newest, each.path) for each in every if each.newest and not floors)
     # Of files that agree, the one with the plainest name is the main one.
     return Scope(every, min(floors + ceilings, key=lambda each: (each.release, len(each.path)), default=None))
+
+
+def _family_in(manifest: list[Declaration]) -> list[Declaration]:
+    """A pinned torch cannot be raised beside the pin of a package that was built for it."""
+    written = [each for each in manifest if not each.is_generated and each.need < Need.OPTIONAL]
+    pinned = [each for each in written if ceiling(each.versions) < ceiling("")]
+    is_held = any(holds_torch(each.name, each.versions) for each in pinned)
+    last = min((ceiling(each.versions) for each in pinned if is_held and each.name == "torch"), default=None)
+    return [each.up_to(last) for each in manifest if each.name in FAMILY]
 
 
 def _floors(manifest: list[Declaration]) -> list[Declared]:

@@ -16,7 +16,7 @@ class Raised(NamedTuple):
     edits: list[Edit]
     """In order, each with its absolute `path`."""
     stuck: list[str]
-    """The absolute paths of declarations and recipes that allow an older torch, and cannot be edited or given a newer one."""
+    """The absolute paths of files that allow an older torch, and cannot be edited or given a newer one."""
 
 
 def furthest_torch(project: Project, path: str) -> Release | None:

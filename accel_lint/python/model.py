@@ -100,10 +100,21 @@ from accel_lint.python.semantic.names import (
 )
 from accel_lint.python.semantic.scopes import Binding
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.tensors import fallback, float8, float64, inference, lookups, operators, transfers, type_strings
+from accel_lint.python.tensors import (
+    batches,
+    fallback,
+    float8,
+    float64,
+    inference,
+    lookups,
+    operators,
+    transfers,
+    type_strings,
+)
+from accel_lint.python.tensors.batches import BATCH_TRIGGERS
 from accel_lint.python.tensors.fallback import FALLBACK_SWITCHES
 from accel_lint.python.tensors.float64 import WIDE_TRIGGERS
-from accel_lint.python.tensors.placement import machines_seen_to
+from accel_lint.python.tensors.placement import machines_seen_to, prepares_data
 from accel_lint.python.usage import unused
 
 P = ParamSpec("P")
@@ -154,9 +165,11 @@ class Model(Module):
     hides_outer_module = _of_project(import_names.hides_outer_module)
     namespace_above = staticmethod(import_names.namespace_above)
     outer_folders = _of_project(import_names.outer_folders)
+    touches_path = import_names.touches_path
     callee = names.callee
     device_member = names.device_member
     imported_name = names.imported_name
+    imported_path = names.imported_path
     qualified_name = names.qualified
     declarations = options.declarations
     option_call = options.option_call
@@ -348,6 +361,7 @@ class Model(Module):
     switch_set_by = fallback.switch_set_by
     array_conversions = float64.array_conversions
     is_float8_of_nvidia = float8.is_float8_of_nvidia
+    wide_samples = batches.wide_samples
     wide_tensors = float64.wide_tensors
     tensor_of = inference.tensor_of
     complex_lookup = lookups.complex_lookup
@@ -361,6 +375,7 @@ class Model(Module):
     loses_source = transfers.loses_source
     may_lose_source = transfers.may_lose_source
     machines_seen_to = machines_seen_to
+    prepares_data = prepares_data
     tensor_named_by = type_strings.tensor_named_by
     is_never_run = unused.is_never_run
     type_round_trip = type_strings.type_round_trip

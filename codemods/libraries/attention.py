@@ -5,7 +5,7 @@ import libcst as cst
 from accel_lint.core.finding import Edit, Fix
 from accel_lint.facts.tables import table
 from accel_lint.python.model import Model
-from accel_lint.python.syntax.nodes import argument, elements, is_constant, last_name, string
+from accel_lint.python.syntax.nodes import argument, dotted, elements, is_constant, last_name, string
 from accel_lint.rule import Hazard, NoFixError, codemod
 
 from ..toolkit import importer
@@ -90,6 +90,8 @@ def keep_xformers_to_cuda(hazard: Hazard, model: Model) -> Fix:
         raise NoFixError("no tensor is at hand to ask for its device")
     if not _is_bound_before(model, tensor, branch):
         raise NoFixError("no tensor is at hand at the test")
+    if _is_asked_elsewhere(model, branch):
+        raise NoFixError("another test of the same flag may lay the tensors out for xformers")
     is_loose = isinstance(branch.test, cst.IfExp) or isinstance(getattr(branch.test, "operator", None), cst.Or)
     rewrite.transform(branch.test, lambda text: f"{f'({text})' if is_loose else text} and {tensor.value}.is_cuda")
     rewrite.unsafe()
@@ -100,3 +102,20 @@ def _is_bound_before(model: Model, tensor: cst.Name, branch: cst.If | cst.IfExp)
     """Whether the tensor that xformers gets is there at the test."""
     bindings = model.reaching(tensor)
     return bool(bindings) and all(model.span(each.target) < model.span(branch) for each in bindings)
+
+
+def _is_asked_elsewhere(model: Model, branch: cst.If | cst.IfExp) -> bool:
+    """By a test in the same function that does not lead to xformers itself, and so is not changed with this one."""
+
+    def names_in(test: cst.BaseExpression) -> set[str | None]:
+        parts = model.tree.descendants(test, cst.Name, cst.Attribute)
+        return {dotted(each) for each in parts if type(model.tree.parent(each)) is not cst.Attribute} - {None}
+
+    scope = model.scope_of(branch)
+    others: list[cst.If | cst.IfExp] = [
+        *model.tree.descendants(scope, cst.If),
+        *model.tree.descendants(scope, cst.IfExp),
+    ]
+    asking = (each for each in others if each is not branch and names_in(each.test) & names_in(branch.test))
+    calls = (model.tree.descendants(each.body, cst.Call) for each in asking)
+    return any(not any(model.callee(call).startswith("xformers.") for call in each) for each in calls)

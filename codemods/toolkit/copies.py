@@ -72,5 +72,7 @@ def _is_device_object(model: Model, origin: cst.CSTNode) -> bool:
         named = origin.annotation and model.qualified_name(origin.annotation.annotation)
         return named == "torch.device" and origin.default is None
     if type(origin) is cst.Attribute:
-        return last_name(origin) == "device" and model.tensor_of(origin.value).library == "torch"
+        # A parameter that is only asked for its device may as well hold options.
+        is_said = all(type(each) is not cst.Param or each.annotation for each in model.sources(origin.value))
+        return last_name(origin) == "device" and is_said and model.tensor_of(origin.value).library == "torch"
     return type(origin) is cst.Call and model.callee(origin) == "torch.device"

@@ -66,17 +66,23 @@ def _default_to_none(rewrite: Rewrite, parameter: cst.Param, value: cst.BaseExpr
         raise NoFixError("None already has a meaning for this parameter, so it cannot stand for the accelerator")
     tree, spans = model.tree, model.tree.statement_spans(function.body)
     first = tree.statement_at(function.body, 0)
-    has_docstring = not model.outline.masked[spans[0].start : spans[0].end].strip("$ rRuU")
-    if (has_docstring and len(spans) == 1) or isinstance(small_statements(first)[0], cst.Global | cst.Nonlocal):
+    leading = int(not model.outline.masked[spans[0].start : spans[0].end].strip("$ rRuU"))  # the docstring
+    while leading < len(spans) and _only_declares(tree.statement_at(function.body, leading)):
+        leading += 1
+    if leading == len(spans):
         raise NoFixError("there is no place in the body to work the default out")
     rewrite.replace(value, "None")
     if parameter.annotation:
         _make_optional(rewrite, parameter.annotation.annotation)
     indent = model.outline.indent_at(spans[0].start)
     header_end = model.outline.masked.rindex(":", 0, spans[0].start)
-    end = model.source.line_at(spans[0].end if has_docstring else header_end).end
+    end = model.source.line_at(spans[leading - 1].end if leading else header_end).end
     code = f"\n{indent}if {name} is None:\n{indent}{layout.indent_unit(model)}{name} = {spell(first)}"
     rewrite.edit(end, end, code)
+
+
+def _only_declares(statement: cst.CSTNode) -> bool:
+    return {*map(type, small_statements(statement))} in ({cst.Global}, {cst.Nonlocal})
 
 
 def _none_has_a_meaning(model: Model, function: cst.FunctionDef, parameter: cst.Param) -> bool:
@@ -89,7 +95,9 @@ def _none_has_a_meaning(model: Model, function: cst.FunctionDef, parameter: cst.
             return True
         if type(parent) is cst.Comparison and is_constant(parent.comparisons[0].comparator, "None"):
             return True
-    passed = (source for each in model.arguments_for(parameter) for source in model.sources(each))
+    given = [*((model, each) for each in model.arguments_for(parameter)), *filter(None, model.steps_back(parameter))]
+    values = ((other, each) for other, each in given if isinstance(each, cst.BaseExpression))
+    passed = (source for other, each in values for source in Model.sources(other, each))
     return any(is_constant(getattr(source, "default", source), "None") for source in passed)
 
 

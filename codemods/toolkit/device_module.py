@@ -172,7 +172,9 @@ def _is_used_beside(model: Model, package: str) -> bool:
     if not is_installed(project) or not is_test_path(project, own) or not packages_above(project, package + os.sep):
         return False
     near = files_directly_in(project, folder, name)
-    return any(found.partition(".")[0] == name for each in near for found in model.top_level_imports(each))
+    users = [each for each in near if any(found.partition(".")[0] == name for found in model.top_level_imports(each))]
+    # One that puts the library on the path itself may load the example before that.
+    return bool(users) and not any(other.touches_path() for each in users if (other := model.open(each)))
 
 
 def _is_ours(project: Project, path: str) -> bool:

@@ -103,6 +103,8 @@ def _package_name(model: Model, path: str) -> str | None:
         if is_inside and namespace:
             return relative
         if is_inside and folder == top and model.is_run_from_within(top):
+            if model.is_imported(os.path.basename(top)):
+                raise NoFixError(_TWO_WAYS)
             return ""
         if is_inside and model.is_script():
             raise NoFixError(_TWO_WAYS)

@@ -7,7 +7,7 @@ from accel_lint.core.targets import NOT_CUDA
 from accel_lint.python.model import Model
 from accel_lint.rule import Example, Hazard, rule
 
-_PLAIN_TORCH = re.compile(r"\.(?:unbind|stack_or_none|attn_bias|\w+Mask)\b")
+_PLAIN_TORCH = re.compile(r"\.(?:unbind|stack_or_none|attn_bias|\w+Mask)\b|\(\)")
 _IMPORT = """
 try:
     import xformers.ops as xops

@@ -41,6 +41,12 @@ def cuda_kernel_entry(node: cst.Call | ImportStatement, model: Model) -> Iterato
     if model.xformers_test(node):
         return
     if (kernel := model.entry_at(node)) and not model.tree.enclosing(node, cst.Annotation):
+        if "cpu" in kernel.works_on and type(node) is cst.Call and _stays_on_host(model, node):
+            return
         message = f"This enters {kernel.what}; give other backends a branch in plain torch"
         targets = model.broken_on(node, kernel.works_on) & model.reach(node).machines
         yield Hazard(node.func if type(node) is cst.Call else node, message, targets)
+
+
+def _stays_on_host(model: Model, call: cst.Call) -> bool:
+    return model.prepares_data(call) or any(model.tensor_of(each.value).is_on_host for each in call.args[:1])

@@ -1,8 +1,10 @@
 from collections.abc import Iterator
+from typing import cast
 
 import libcst as cst
 
 from accel_lint.facts.machines import CPU
+from accel_lint.project.view import Project
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.nodes import argument, last_name
 from accel_lint.rule import Example, Hazard, rule
@@ -16,6 +18,7 @@ _SCATTERING = (".data_parallel", ".scatter", ".scatter_kwargs", ".Scatter.apply"
     "data-parallel",
     nodes=[cst.Call],
     triggers=["DataParallel", r"data_parallel\b", r"nn\.parallel", "convert_sync_batchnorm"],
+    extra_triggers=lambda model: _subclass_mentions(model),
     targets=_CANNOT_SCATTER | CPU,
     unless=lambda model: not (model.settings.port or model.settings.asks_for_cpu) or model.is_backend_file(),
     examples=[
@@ -69,13 +72,26 @@ def data_parallel(call: cst.Call, model: Model) -> Iterator[Hazard]:
         yield Hazard(call.func, message, model.broken_on(call) & CPU, call)
 
 
-def _makes_subclass(model: Model, call: cst.Call) -> bool:
-    is_named = "DataParallel" in last_name(call)  # the triggers find no other, and the result must not depend on them
-    bases = (
-        (other, base.value) for other, each in (model.classes(call.func) if is_named else ()) for base in each.bases
-    )
-    names = (Model.qualified_name(*each) or "" for each in bases)
+def _subclass_mentions(model: Model) -> Iterator[int]:
+    for name in model.project.memo(_subclass_names) if model.settings.port else ():
+        yield from model.offsets_of(rf"{name}\b")
+
+
+def _subclass_names(project: Project) -> frozenset[str]:
+    models = Model.surveyed(project, project.files_with("DataParallel", "class"))
+    found = ((model, each) for model in models for each in model.select(cst.ClassDef, "DataParallel"))
+    return frozenset(each.name.value for model, each in found if _is_subclass(model, each))
+
+
+def _is_subclass(model: Model, definition: cst.ClassDef) -> bool:
+    names = (Model.qualified_name(model, each.value) or "" for each in definition.bases)
     return any(each.startswith("torch.nn.") and each.endswith(".DataParallel") for each in names)
+
+
+def _makes_subclass(model: Model, call: cst.Call) -> bool:
+    name = model.callee(call)
+    is_of_library = name.startswith("torch_geometric.") and name.endswith(".DataParallel")
+    return is_of_library or any(_is_subclass(cast(Model, other), each) for other, each in model.classes(call.func))
 
 
 def _is_switched_off(model: Model, call: cst.Call) -> bool:

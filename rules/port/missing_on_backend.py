@@ -10,12 +10,14 @@ from accel_lint.rule import Example, Hazard, rule
 
 _CASTS_ONLY_DOWN = frozenset({"xpu", "hpu", "mps"})  # torch/amp/autocast_mode.py; a plugin has a list of its own
 
+_CANNOT_CAPTURE = frozenset({"mps", "cpu"})  # torch/optim/optimizer.py
+
 
 @rule(
     "ACC705",
     "missing-on-backend",
-    nodes=[cst.Attribute],
-    triggers=[r"module\s*\(", "autocast"],
+    nodes=[cst.Attribute, cst.Arg],
+    triggers=[r"module\s*\(", "autocast", "capturable"],
     targets=NOT_CUDA,
     unless=Model.is_backend_file,
     port="only",
@@ -26,12 +28,18 @@ _CASTS_ONLY_DOWN = frozenset({"xpu", "hpu", "mps"})  # torch/amp/autocast_mode.p
         )
     ],
 )
-def missing_on_backend(node: cst.Attribute, model: Model) -> Iterator[Hazard]:
+def missing_on_backend(node: cst.Attribute | cst.Arg, model: Model) -> Iterator[Hazard]:
     """A member of `torch.get_device_module()` that a target's module does not have.
 
     The portable spelling is not yet a portable program: MPS has no streams before torch 2.15, and the CPU's events
     cannot time anything. Autocast to float32 is reported too: torch turns it off, with a warning, on all but CUDA.
+    So is an optimizer with `capturable=True`, whose step fails on MPS and the CPU.
     """
+    if isinstance(node, cst.Arg):
+        if _makes_capturable(model, node):
+            message = "A capturable optimizer fails at its first step here; ask for that only where graphs are captured"
+            yield Hazard(node.value, message, model.broken_on(node) & _CANNOT_CAPTURE)
+        return
     if _casts_to_float32(model, node):
         message = "Only CUDA can autocast to float32; turn autocast off, and cast the inputs with `.float()`"
         yield Hazard(node.attr, message, model.broken_on(node) & _CASTS_ONLY_DOWN)
@@ -52,6 +60,12 @@ def missing_on_backend(node: cst.Attribute, model: Model) -> Iterator[Hazard]:
     is_on_cpu = is_on_cpu and not (passed and last_name(passed[0]) == "record_stream")  # which refuses the CPU's stream
     if targets := model.broken_on(node) & (lacking | (set() if is_on_cpu else {"cpu"})):
         yield Hazard(node.attr, f"Not every backend's module has this `{name}`; give the rest another way", targets)
+
+
+def _makes_capturable(model: Model, given: cst.Arg) -> bool:
+    passed = model.passed_to(given.value) if last_name(given.keyword) == "capturable" else None
+    is_optimizer = passed is not None and model.callee(passed[0]).startswith("torch.optim.")
+    return is_optimizer and all(is_constant(each, "True") for each in model.sources(given.value))
 
 
 def _casts_to_float32(model: Model, node: cst.Attribute) -> bool:

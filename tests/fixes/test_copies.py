@@ -53,3 +53,29 @@ def test_a_copy_follows_its_device_into_another_file(project, device, port):
     assert project.write({"loop.py": loop, "main.py": main}).fix(port=port) == []
     assert "weights.to(device, non_blocking=True)" in project.read("loop.py")
     assert "batch[0].to(device, non_blocking=not torch.backends.mps.is_available())" in project.read("loop.py")
+
+
+def test_the_device_in_a_bag_of_options_may_be_a_string(project):
+    code = """
+        def train(loader, options):
+            for batch in loader:
+                batch = batch.to(options.device, non_blocking=True)
+        """
+    assert project.write(code).fix(target=["mps"]) == []
+    assert "non_blocking=not torch.backends.mps.is_available()" in project.read()
+
+
+def test_a_loader_is_known_by_how_it_is_made(project):
+    code = """
+        import torch
+
+        def score(held_out, kept, device):
+            for x in held_out:
+                x = x.to(device, non_blocking=True)  # ACC805
+            for x in kept:
+                x = x.to(device, non_blocking=True)
+
+        def main(data, device):
+            score(torch.utils.data.DataLoader(data), [*data], device)
+        """
+    project.check(code, target=["mps"])

@@ -215,3 +215,27 @@ def test_no_module_for_the_parts_of_a_demo_hides_the_projects(project, package, 
     project.write({**files, **package}).fix(port=True)
     assert (project.root / "accel.py").exists()
     assert not (project.root / "demo/accel.py").exists()
+
+
+def test_an_example_that_is_loaded_before_its_library_is_on_the_path(project):
+    files = {
+        "setup.py": "",
+        "kit/__init__.py": "",
+        "kit/net.py": PLAIN,
+        "examples/encoder.py": PLAIN,
+        "examples/run.py": 'import sys\nimport encoder\nsys.path.insert(0, ".")\nimport kit\n',
+    }
+    assert project.write(files).fix() == []
+    assert runs(project, "examples/run.py").stderr == ""
+
+
+def test_a_file_that_puts_the_checkout_on_the_path_does_not_go_by_its_name(project):
+    files = {
+        "pyproject.toml": "",
+        "__init__.py": "",
+        "net.py": PLAIN,
+        "tests/test_name.py": "def test_it():\n    import project\n",
+        "tests/check.py": WORK.format('import sys\nsys.path.append(".")\nimport net'),
+    }
+    project.write(files).fix()
+    assert runs(project, "tests/check.py").stderr == ""

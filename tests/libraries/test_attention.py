@@ -256,3 +256,22 @@ def test_a_flag_is_as_its_module_last_sets_it(project, again, is_reported):
             return memory_efficient_attention(q, q, q)
         """
     assert len(project.write(code).found(select=["ACC832"], port=True)) == is_reported
+
+
+def test_xformers_keeps_a_test_that_another_goes_with(project):
+    source = """
+        try:
+            from xformers.ops import memory_efficient_attention
+        except ImportError:
+            memory_efficient_attention = None
+
+        def attend(q):
+            if memory_efficient_attention is None:
+                q = q.transpose(1, 2)
+            if memory_efficient_attention is not None:
+                return memory_efficient_attention(q, q, q).flatten(2)  # ACC832
+            return plain(q)
+        """
+    project.check(source, port=True)
+    (left,) = project.fix(port=True)
+    assert "another test of the same flag" in left.no_fix_reason

@@ -290,3 +290,18 @@ def test_a_port_raises_no_further_than_the_environment_s_python_goes(project):
     project.write({**files_of(CONDA + "  - python=3.9\n  - pytorch>=2.4\n"), "train.py": code})
     assert project.fix(port=True) == []
     assert ask(project, "train.py").release <= (2, 8)
+
+
+@pytest.mark.parametrize(
+    ("beside", "is_raised"),
+    [
+        ("torch-scatter==2.1.2+pt24cu121", False),
+        ("xformers==0.0.28 ; os_name == 'posix'", False),
+        ("nvidia-cudnn-cu12==9.1.0.70", False),
+        ("xformers>=0.0.28\ntorch-scatter==2.1.2\nnvidia-ml-py==12.1", True),
+    ],
+)
+def test_a_port_keeps_a_torch_that_another_pin_was_built_for(project, beside, is_raised):
+    project.write({"requirements.txt": f"torch==2.4.1\n{beside}\n", "train.py": CODE}).fix(port=True)
+    assert ("torch==2.4.1" not in project.read("requirements.txt")) is is_raised
+    assert ("torch.accelerator" in project.read("train.py")) is is_raised

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.python.devices.naming.literals import literal_in, through_torch_device
-from accel_lint.python.devices.naming.positions import Place, place_of
+from accel_lint.python.devices.naming.positions import Place, place_named, place_of
 from accel_lint.python.semantic.definitions import functions
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.values import destinations
@@ -20,13 +20,16 @@ def built_type_as_device(module: Module, call: cst.Call) -> Iterator[tuple[Modul
     value = _built_type(module, call)
     for other, found in destinations(module, value, _as_device) if value else ():
         yield from ((other, use) for use in found.uses if _is_for_data(other, use))
+        unread = (each for each in found.holders if type(each) is cst.Attribute and not found.uses)
+        yield from ((other, each) for each in unread if place_named(last_name(each)) is Place.ARGUMENT)
 
 
 def _is_for_data(module: Module, use: cst.BaseExpression) -> bool:
-    """A `torch.device` that is stored in a container is not followed, but has no other purpose."""
+    """What is stored in a container as a `torch.device`, or as "device", is not followed, but has no other purpose."""
     is_stored = isinstance(module.tree.parent(use), cst.Assign | cst.DictElement)
     is_object = type(use) is cst.Call and callee(module, use) == "torch.device"
-    return (is_stored and is_object) or place_of(module, use) in (Place.TENSOR, Place.LOAD)
+    place = place_of(module, use)
+    return (is_stored and (is_object or place is Place.ARGUMENT)) or place in (Place.TENSOR, Place.LOAD)
 
 
 def _built_type(module: Module, call: cst.Call) -> cst.BaseExpression | None:

@@ -17,7 +17,7 @@ from accel_lint.python.guards.backend_scope import is_backend_file
 from accel_lint.python.guards.branches import IMPORT_ERRORS, handler_for
 from accel_lint.python.guards.context import declared_for, reach_in_file
 from accel_lint.python.guards.reachability import Evidence
-from accel_lint.python.guards.vendors import vendor_packages
+from accel_lint.python.guards.vendors import KERNEL_PACKAGES, vendor_packages
 from accel_lint.python.semantic import scopes
 from accel_lint.python.semantic.definitions import classes, functions
 from accel_lint.python.semantic.exposure import has_tests
@@ -33,7 +33,7 @@ _PLAIN_ENTRIES = (r"_cuda\b", r"cpp_extension", r"_C\b(?<!\w_C)(?<!torch\._C)")
 def imported_entries(module: Module) -> Iterator[int]:
     """Where the names are used that the file has from an extension, a vendor's package or a backend's own file."""
     for each in module.index.imports:
-        is_vendors = each.path.partition(".")[0] in vendor_packages(module.settings)
+        is_vendors = each.path.partition(".")[0] in vendor_packages(module.settings).keys() | KERNEL_PACKAGES
         if each.bound != "*" and (is_vendors or backend_words(each.path, True) or is_extension(module, each.path)):
             yield from module.outline.word_offsets(each.bound)
 

@@ -32,6 +32,7 @@ from accel_lint.python.guards.branches import (
 )
 from accel_lint.python.guards.conditions import condition
 from accel_lint.python.guards.reachability import Fate, Reach, Turn
+from accel_lint.python.guards.vendors import vendor_packages
 from accel_lint.python.semantic import scopes
 from accel_lint.python.semantic.definitions import definitions, functions
 from accel_lint.python.semantic.exposure import has_tests
@@ -99,7 +100,7 @@ def gate_at(module: Module, holder: cst.CSTNode) -> Gate | None:
         if is_mark and not is_test_path(module.project, module.source.path):
             return None  # the tests that it is put on are not followed from here
         obstacle = _asked_of_nvidia(module, holder.test) or obstacle_in(module, region)
-        obstacle = obstacle or _first_obstacle(behind_checker(module, holder))
+        obstacle = obstacle or _first_obstacle(behind_checker(module, holder)) or _package_demanded(module, gate)
         # A test of what only CUDA has is rightly skipped.
         return None if obstacle and (is_mark or has_tests(module)) else gate._replace(region=region, obstacle=obstacle)
     for truth in () if isinstance(holder, cst.Assert) else (True, False):
@@ -144,6 +145,13 @@ def _asked_of_nvidia(module: Module, test: cst.BaseExpression) -> str | None:
     """A query within a test that only CUDA answers, as of the compute capability."""
     found = (site.node for site in sites_in(module, [test]) if site.tie not in PORTABLE)
     return next((f"`{last_name(each)}` in this test" for each in found), None)
+
+
+def _package_demanded(module: Module, gate: Gate) -> str | None:
+    """A vendor's package that those who pass must have, wherever it is used. Triton has other backends."""
+    known = condition(module, gate.test).when(gate.truth).known
+    needed = (name for name, machines in vendor_packages(module.settings).items() if name in known and machines <= CUDA)
+    return next((f"`{name}`" for name in needed if name != "triton"), None)
 
 
 def _skips(module: Module, holder: Holder) -> bool:

@@ -13,7 +13,7 @@ from accel_lint.facts.tables import table
 from accel_lint.project.packages import locate
 from accel_lint.project.setup_script import setup_script_at
 from accel_lint.project.view import Project
-from accel_lint.python.guards.vendors import vendor_packages
+from accel_lint.python.guards.vendors import kernels_of, vendor_packages
 from accel_lint.python.semantic import flow
 from accel_lint.python.semantic.definitions import definitions, exported, functions_run_by
 from accel_lint.python.semantic.names import callee, imported_path, qualified
@@ -54,6 +54,8 @@ def kernel_entered(module: Module, call: cst.Call) -> Kernel | None:
     if package in vendor_packages(module.settings) and not locate(module.project, module.source.path, package):
         is_entry = package != "triton" and "()" not in name and "available" not in name
         return Kernel(f"`{package}`", vendor_packages(module.settings)[package]) if is_entry else None
+    if (machines := kernels_of(name)) and not locate(module.project, module.source.path, package):
+        return Kernel(f"a kernel of `{package}`", machines) if "()" not in name else None
     if name.startswith(_BUILT_AT_RUN_TIME):
         said = flow.public_names(module, call)
         has_cuda = keyword(call, "cuda_sources") or any(each.endswith(".cu") for each in said)

@@ -21,6 +21,15 @@ def vendor_packages(settings: Settings) -> dict[str, frozenset[str]]:
     return _built_in() | {name: frozenset().union(*map(machines_called, backends)) for name, backends in added}
 
 
+KERNEL_PACKAGES = frozenset(start.partition(".")[0] for start in table("vocabulary")["kernel-packages"])
+
+
+def kernels_of(name: str) -> frozenset[str] | None:
+    """The machines that have the kernels behind a name of a package which itself imports anywhere."""
+    known = table("vocabulary")["kernel-packages"].items() if name.partition(".")[0] in KERNEL_PACKAGES else ()
+    return next((frozenset(machines) for start, machines in known if name.startswith(start)), None)
+
+
 def distributions(package: str) -> list[str]:
     names: list[str] = table("vocabulary")["distributions"].get(package, [package.replace("_", "-").lower()])
     return names

@@ -22,6 +22,7 @@ from accel_lint.python.syntax.nodes import (
     parameters,
     positional,
     receiver,
+    string,
     text_of,
 )
 
@@ -121,8 +122,20 @@ def arguments_for(module: Module, parameter: cst.Param) -> list[Expression]:
     function = scopes.scope_of(module, parameter.name)
     if type(function) is not cst.FunctionDef:
         return []
-    calls = calls_to(module, function)
-    return [each.value for call in calls for each in call.args if parameter_for(function, call, each) is parameter]
+    given = [(call, each) for call in calls_to(module, function) for each in call.args]
+    unpacked = (_entries(module, each.value, parameter.name.value) for _, each in given if each.star == "**")
+    written = [each.value for call, each in given if parameter_for(function, call, each) is parameter]
+    return written + [value for each in unpacked for value in each]
+
+
+def _entries(module: Module, mapping: Expression, key: str) -> Iterator[Expression]:
+    """What a dictionary that is written out has under a key."""
+    for made in sources(module, mapping):
+        if type(made) is cst.Dict:
+            pairs = (each for each in made.elements if type(each) is cst.DictElement)
+            yield from (each.value for each in pairs if string(each.key) == key)
+        elif type(made) is cst.Call and dotted(made.func) == "dict":
+            yield from filter(None, [argument(made, None, key)])
 
 
 def _is_private(module: Module, name: cst.Name) -> bool:

@@ -105,12 +105,12 @@ def has_two_names(module: Module) -> bool:
     name = os.path.basename(stem_of(own))
     imports = [each for _, each in graph.importers(project, own, with_tests=True)]
     for path in () if name in sys.stdlib_module_names else project.files_with("sys", "path", name):
-        if not locate(project, path, name) and _touches_path(module.open(path)):
+        if not locate(project, path, name) and touches_path(module.open(path)):
             imports += index_of(project, path).imports
     return any(each.path.partition(".")[0] == name for each in imports)
 
 
-def _touches_path(module: Module | None) -> bool:
+def touches_path(module: Module | None) -> bool:
     """Then its imports may lead to any folder."""
     return module is not None and any(
         qualified(module, each) == "sys.path" for each in module.select(cst.Attribute, r"path\b")
@@ -120,7 +120,7 @@ def _touches_path(module: Module | None) -> bool:
 def is_run_from_within(module: Module, top: str) -> bool:
     """Whether a folder has an `__init__.py`, and yet is on the path: its modules are imported without its name."""
     project, own = module.project, module.source.path
-    if graph.is_imported(project, os.path.basename(top)):
+    if top != project.root and graph.is_imported(project, os.path.basename(top)):  # a checkout may have any name
         return False
     foreign = {"", *sys.stdlib_module_names}
     names = (each.path for each in module.index.imports if each.path.partition(".")[0] not in foreign)

@@ -60,7 +60,7 @@ def taken_at(module: Module, use: cst.BaseExpression, position: int | None, leng
     elif type(parent) is cst.Assign and len(targets := elements(parent.targets[0].target)) > 1:
         for target in targets if position is None else targets[position : position + 1] * (len(targets) == length):
             yield from _reads(module, target)
-    elif loop := _loop_over(module, use):
+    elif loop := loop_over(module, use):
         yield from _reads(module, *loop)
     elif passed and callee(module, passed[0]) in _PICK_AN_ITEM:
         yield Taken(module, passed[0])
@@ -68,7 +68,7 @@ def taken_at(module: Module, use: cst.BaseExpression, position: int | None, leng
         yield None
 
 
-def _loop_over(module: Module, items: cst.BaseExpression) -> tuple[cst.BaseExpression, Loop] | None:
+def loop_over(module: Module, items: cst.BaseExpression) -> tuple[cst.BaseExpression, Loop] | None:
     """The loop's variable for these items, also through `enumerate` and `zip`."""
     parent, passed = module.tree.parent(items), flow.passed_to(module, items)
     if isinstance(parent, Loop) and parent.iter is items:
@@ -77,7 +77,7 @@ def _loop_over(module: Module, items: cst.BaseExpression) -> tuple[cst.BaseExpre
     if (
         not passed
         or name not in ("enumerate", "zip", "itertools.product")
-        or not (found := _loop_over(module, passed[0]))
+        or not (found := loop_over(module, passed[0]))
     ):
         return None
     index = 1 if name == "enumerate" else positional(passed[0]).index(passed[1])

@@ -45,7 +45,7 @@ def wide_tensors(module: Module, node: cst.Attribute | cst.Name) -> Iterator[Wid
     for start in _starts(module, node):
         if callee(module, start) in ("torch.set_default_dtype", "torch.set_default_tensor_type"):
             if not is_in_host_test(module, start):
-                yield WideTensor(start, _reaching(module, start, frozenset([node])), "default")
+                yield WideTensor(start, machines_lacking(module, start, frozenset([node])), "default")
         elif tensor_of(module, start).dtype in WIDE:
             later = (operation for _, operation in operations_from(module, start, WIDE) if type(operation) is cst.Call)
             yield from filter(None, (_arrival(module, call) for call in (start, *later)))
@@ -80,7 +80,7 @@ def _arrival(module: Module, call: cst.Call) -> WideTensor | None:
         on, how = ACCELERATORS if is_open else result.on or frozenset(), "moved" if _places(call) else "converted"
     else:
         on, how = (result.on if _places(call) or last_name(call) == "to" else None) or frozenset(), "moved"
-    machines = on & _LACKING and on & _reaching(module, call, result.literals)
+    machines = on & _LACKING and on & machines_lacking(module, call, result.literals)
     return WideTensor(call, machines, how) if machines and (is_buffer or not is_on_host(module, call)) else None
 
 
@@ -137,7 +137,7 @@ def _may_hold_data(module: Module, call: cst.Call) -> bool:
     return is_moved_by_port(module, call, call)
 
 
-def _reaching(module: Module, call: cst.Call, literals: frozenset[cst.CSTNode]) -> frozenset[str]:
+def machines_lacking(module: Module, call: cst.Call, literals: frozenset[cst.CSTNode] = frozenset()) -> frozenset[str]:
     """The machines without float64 that get both to the call and to a literal which names the dtype."""
     found = _LACKING - machines_seen_to(module, call)
     if literals:

@@ -6,6 +6,7 @@ from accel_lint.facts.conventions import says
 from accel_lint.python.guards.context import reach
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.names import callee
+from accel_lint.python.semantic.values import origins
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, elements, is_constant, keyword, last_name, receiver, shape
 from accel_lint.python.tensors.inference import machines_of, tensor_of
@@ -138,8 +139,14 @@ def _container(data: cst.BaseExpression) -> cst.BaseExpression:
 def _is_batch(module: Module, data: cst.BaseExpression, depth: int = 0) -> bool:
     """A variable of a loop over something that is no collection at hand, as a data loader is, or a part of one."""
     loops = _loops_binding(module, _container(data)) if depth < _DEEPEST_ITEM else []
-    said = (name for each in loops for name in flow.public_names(module, each.iter))
-    return says("data-loader", *said) or any(_is_batch(module, each.iter, depth + 1) for each in loops)
+    return any(_is_loader(module, each.iter) or _is_batch(module, each.iter, depth + 1) for each in loops)
+
+
+def _is_loader(module: Module, iterated: cst.BaseExpression) -> bool:
+    if says("data-loader", *flow.public_names(module, iterated)):
+        return True
+    made = (each for each in origins(module, _container(iterated)) if type(each.node) is cst.Call)
+    return any(says("data-loader", last_name(each.node)) for each in made)
 
 
 def _is_item(module: Module, data: cst.BaseExpression) -> bool:

@@ -76,8 +76,10 @@ def _as_argument(module: Module, call: cst.Call, given: cst.Arg) -> Place | None
     index = None if given.keyword else positional(call).index(given)
     is_of_device_module = _DEVICE_MODULE.fullmatch(function.rpartition(".")[0].removesuffix(".memory") + ".")
     is_first = index == 0 or name in ("device", "device_type")
-    if function == "functools.partial" and name == "device_type" and last_name(call.args[0].value) in _AMP:
-        return Place.AMP
+    if function == "functools.partial" and (name == "device_type" or index == 1):
+        bound = call.args[0].value
+        if last_name(bound) in _AMP and not (qualified(module, bound) or "").startswith("torch.cuda."):
+            return Place.AMP
     if function == "torch.device" and (is_first or name == "type"):
         return Place.KIND if len(call.args) > 1 else Place.DEVICE
     if is_first and method in _AMP | {"ShardedGradScaler"} and not function.startswith("torch.cuda."):

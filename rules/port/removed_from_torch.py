@@ -1,0 +1,56 @@
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.facts.tables import table
+from accel_lint.facts.torch_releases import GENERIC_TORCH
+from accel_lint.python.model import IMPORT_ERRORS, Evidence, Model
+from accel_lint.rule import Example, Hazard, rule
+
+_MOVED: dict[str, str] = table("removed")["moved"]
+_GONE: dict[str, str] = table("removed")["gone"]
+_LAST_WORDS = {name.rpartition(".")[2] for name in _GONE} | {"_accumulate"}
+
+
+@rule(
+    "ACC706",
+    "removed-from-torch",
+    nodes=[cst.ImportAlias, cst.Attribute],
+    triggers=sorted(rf"models\s*\.\s*{word}\b" if word == "utils" else rf"{word}\b" for word in _LAST_WORDS),
+    unless=lambda model: model.usable_torch < GENERIC_TORCH,
+    port="only",
+    examples=[
+        Example(
+            "from torch._six import inf\n\ndef is_max_norm(order):\n    return order == inf",
+            "from math import inf\n\ndef is_max_norm(order):\n    return order == inf",
+            fixed=True,
+        )
+    ],
+)
+def removed_from_torch(node: cst.ImportAlias | cst.Attribute, model: Model) -> Iterator[Hazard]:
+    """A name that only an old torch or torchvision has, such as `torch._six` or `torch.symeig`.
+
+    A port writes for torch 2.7 or later, so with one of these the project would run on no release, NVIDIA's included.
+    It is not reported behind a version check, `hasattr` or a handler, or where the port keeps to an older torch. The
+    fix changes an import whose name only moved.
+    """
+    is_import = type(node) is cst.ImportAlias
+    if not is_import and model.tree.enclosing(node, cst.Import, cst.ImportFrom):
+        return
+    name = model.imported_path(node) if type(node) is cst.ImportAlias else model.qualified_name(node) or ""
+    # A use of what was imported goes with the import, so an attribute counts only where it names the thing itself.
+    gone = next((each for each in _GONE if name == each or (is_import and name.startswith(f"{each}."))), None)
+    if (gone or name in _MOVED) and not _is_optional(model, node, gone or name):
+        if is_import and name in _MOVED:
+            yield Hazard(node, f"`{name}` is gone from the torch that a port needs; use `{_MOVED[name]}`", detail=name)
+        elif gone or not name.startswith(tuple(_GONE)):
+            remedy = _GONE[gone] if gone else f"use `{_MOVED[name]}`"
+            yield Hazard(node, f"`{gone or name}` is gone from the torch that a port needs; {remedy}")
+
+
+def _is_optional(model: Model, node: cst.CSTNode, name: str) -> bool:
+    known = model.reach(node).known
+    is_probed = Evidence.VERSION_CHECKED in known or any(str(each).startswith(name) for each in known)
+    errors = IMPORT_ERRORS if type(node) is cst.ImportAlias else frozenset({"AttributeError", "RuntimeError"})
+    is_fallback = model.tree.enclosing(node, cst.ExceptHandler) is not None
+    return is_probed or is_fallback or bool(model.handler_for(node, errors)) or model.is_never_run(node)

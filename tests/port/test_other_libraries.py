@@ -1,0 +1,95 @@
+"""What a port leads a target into, in libraries beside torch and in classes made from torch's."""
+
+import pytest
+
+
+def test_kernels_of_a_package_that_imports_anywhere(project):
+    code = """
+        import torch
+        import torch_scatter
+        from basicsr.ops.fused_act import FusedLeakyReLU
+        from basicsr.utils import imwrite
+        from torch_cluster import radius_graph
+
+        class Clouds(torch.utils.data.Dataset):
+            def __getitem__(self, at):
+                return radius_graph(self.points[at], 1)
+
+        def pool(x, index):
+            imwrite(radius_graph(torch.ones(2, 3), 1), torch_scatter.scatter_add(x, index))
+            if x.is_cuda:
+                return radius_graph(x, 1)
+            return torch_scatter.scatter_max(x, index)  # ACC703
+
+        def activation():
+            return FusedLeakyReLU(8)  # ACC703
+        """
+    project.check(code, port=True)
+    assert [("cpu" in each.targets) for each in project.lint(port=True)] == [False, True]
+    assert project.found() == []
+
+
+def test_a_data_parallel_under_any_name(project):
+    files = {
+        "wrappers.py": "import torch\n\nclass Spread(torch.nn.DataParallel):\n    pass\n",
+        "main.py": """
+            import torch_geometric
+            from wrappers import Spread as Wrapper
+
+            def wrap(net):
+                return Wrapper(net)  # ACC704
+
+            def wrap_graphs(net):
+                return torch_geometric.nn.DataParallel(net)  # ACC704
+            """,
+    }
+    project.check(files, port=True)
+
+
+def test_a_gate_that_demands_a_vendor_s_package_stays_shut(project):
+    code = """
+        import torch
+
+        try:
+            import apex
+            has_apex = True
+        except ImportError:
+            has_apex = False
+
+        def check(name):
+            assert has_apex and torch.cuda.is_available()
+            return name
+        """
+    before = project.write(code).read()
+    assert [each.no_fix_reason for each in project.fix(port=True)] == ["`apex` is for CUDA only"]
+    assert project.read() == before
+
+
+def test_a_capturable_optimizer(project):
+    code = """
+        import torch
+
+        def optimizers(weights, captures):
+            yield torch.optim.Adam(weights, capturable=True)  # ACC705
+            yield torch.optim.Adam(weights, capturable=captures)
+        """
+    project.check(code, port=True)
+
+
+def test_autocast_that_is_bound_by_position(project):
+    code = """
+        from functools import partial
+        import torch
+
+        full = partial(torch.amp.autocast, "cuda", enabled=False)
+        """
+    assert project.write(code).fix(port=True) == []
+    assert 'autocast, "cuda"' not in project.read()
+
+
+@pytest.mark.parametrize(
+    "stored", ['class Net:\n    options = {"device": "cuda"}', 'from yacs import node\nnode.DEVICE = "cuda"']
+)
+def test_a_stored_device_that_stays_cuda_on_the_cpu_is_reported(project, stored):
+    left = project.write({"kit/__init__.py": "", "kit/defaults.py": stored + "\n"}).fix(port=True)
+    assert [(each.code, each.targets) for each in left] == [("ACC206", ("cpu",))]
