@@ -72,7 +72,7 @@ from accel_lint.python.guards.branches import IMPORT_ERRORS, Holder, chain_of
 from accel_lint.python.guards.known_tests import DISTRIBUTED_IS_BUILT
 from accel_lint.python.guards.reachability import ANY_ACCELERATOR, ANYWHERE, PROBE, Evidence
 from accel_lint.python.guards.vendors import vendor_packages
-from accel_lint.python.libraries import attention, choices, configs, ipython, lightning
+from accel_lint.python.libraries import attention, choices, configs, ipython, lightning, pickles
 from accel_lint.python.libraries.ipython import Magic
 from accel_lint.python.libraries.lightning import uses_lightning
 from accel_lint.python.semantic import (
@@ -351,6 +351,7 @@ class Model(Module):
     accelerator_option = lightning.accelerator_option
     adds_accelerator = _of_project(lightning.adds_accelerator)
     lightning_has_hpu = lightning.has_hpu
+    loads_objects = pickles.loads_objects
     is_launcher = lightning.is_launcher
     is_only_for_lightning = lightning.is_only_for_lightning
 

@@ -62,7 +62,7 @@ def _default_to_none(rewrite: Rewrite, parameter: cst.Param, value: cst.BaseExpr
         raise NoFixError("the default would have to be worked out at import")
     if any(last_name(each.decorator) in ("overload", "register_to_config", "command") for each in function.decorators):
         raise NoFixError("a decorator reads this default")
-    if _none_has_a_meaning(model, function, parameter):
+    if _none_has_a_meaning(model, parameter):
         raise NoFixError("None already has a meaning for this parameter, so it cannot stand for the accelerator")
     tree, spans = model.tree, model.tree.statement_spans(function.body)
     first = tree.statement_at(function.body, 0)
@@ -85,20 +85,29 @@ def _only_declares(statement: cst.CSTNode) -> bool:
     return {*map(type, small_statements(statement))} in ({cst.Global}, {cst.Nonlocal})
 
 
-def _none_has_a_meaning(model: Model, function: cst.FunctionDef, parameter: cst.Param) -> bool:
+def _none_has_a_meaning(model: Model, parameter: cst.Param) -> bool:
     annotation = model.tree.code(parameter.annotation) if parameter.annotation else ""
-    if re.search(r"\bNone\b|Optional", annotation):
+    if re.search(r"\bNone\b|Optional", annotation) or _is_tested(model, parameter):
         return True
+    given = [*((model, each) for each in model.arguments_for(parameter)), *filter(None, model.steps_back(parameter))]
+    values = ((other, each) for other, each in given if isinstance(each, cst.BaseExpression))
+    passed = ((other, source) for other, each in values for source in other.sources(each))
+    for other, source in passed:
+        # A caller elsewhere that tests its own None is taken to replace it.
+        is_replaced = other is not model and type(source) is cst.Param and _is_tested(other, source)
+        if is_constant(getattr(source, "default", source), "None") and not is_replaced:
+            return True
+    return False
+
+
+def _is_tested(model: Model, parameter: cst.Param) -> bool:
     for use in (use for read in model.reads(parameter.name) for use in model.forward(read).uses):
         parent = model.tree.parent(use)
         if isinstance(parent, cst.BooleanOperation | cst.If | cst.IfExp | cst.UnaryOperation):
             return True
         if type(parent) is cst.Comparison and is_constant(parent.comparisons[0].comparator, "None"):
             return True
-    given = [*((model, each) for each in model.arguments_for(parameter)), *filter(None, model.steps_back(parameter))]
-    values = ((other, each) for other, each in given if isinstance(each, cst.BaseExpression))
-    passed = (source for other, each in values for source in Model.sources(other, each))
-    return any(is_constant(getattr(source, "default", source), "None") for source in passed)
+    return False
 
 
 def _make_optional(rewrite: Rewrite, annotation: cst.BaseExpression) -> None:

@@ -9,13 +9,13 @@ from accel_lint.rule import Example, Hazard, rule
 
 _MOVED: dict[str, str] = table("removed")["moved"]
 _GONE: dict[str, str] = table("removed")["gone"]
-_LAST_WORDS = {name.rpartition(".")[2] for name in _GONE} | {"_accumulate"}
+_LAST_WORDS = {name.rpartition(".")[2] for name in _GONE} | {"_accumulate", "load"}
 
 
 @rule(
     "ACC706",
     "removed-from-torch",
-    nodes=[cst.ImportAlias, cst.Attribute],
+    nodes=[cst.ImportAlias, cst.Attribute, cst.Call],
     triggers=sorted(rf"models\s*\.\s*{word}\b" if word == "utils" else rf"{word}\b" for word in _LAST_WORDS),
     unless=lambda model: model.usable_torch < GENERIC_TORCH,
     port="only",
@@ -27,13 +27,22 @@ _LAST_WORDS = {name.rpartition(".")[2] for name in _GONE} | {"_accumulate"}
         )
     ],
 )
-def removed_from_torch(node: cst.ImportAlias | cst.Attribute, model: Model) -> Iterator[Hazard]:
+def removed_from_torch(node: cst.ImportAlias | cst.Attribute | cst.Call, model: Model) -> Iterator[Hazard]:
     """A name that only an old torch or torchvision has, such as `torch._six` or `torch.symeig`.
 
     A port writes for torch 2.7 or later, so with one of these the project would run on no release, NVIDIA's included.
     It is not reported behind a version check, `hasattr` or a handler, or where the port keeps to an older torch. The
     fix changes an import whose name only moved.
+
+    From torch 2.6 `torch.load` takes only tensors and plain data by default. It is reported where it is seen to get a
+    whole network, or the keys of a checkpoint that the project saves with its options in it. The fix passes
+    `weights_only=False`, the old default, which runs code from the file: keep that to files that you trust.
     """
+    if isinstance(node, cst.Call):
+        if node.args and model.loads_objects(node) and not _is_optional(model, node, "torch.load"):
+            message = "The torch that a port needs refuses this checkpoint's objects; pass `weights_only=False`"
+            yield Hazard(node.args[0].value, message, detail=node)
+        return
     is_import = type(node) is cst.ImportAlias
     if not is_import and model.tree.enclosing(node, cst.Import, cst.ImportFrom):
         return

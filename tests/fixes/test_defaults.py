@@ -22,3 +22,8 @@ def test_the_default_is_worked_out_after_declarations(project):
     code = 'def keep(x, device="cuda"):\n    """Keep it."""\n    global KEPT\n    KEPT = x.to(device)\n'
     assert project.write(code).fix() == []
     assert "    global KEPT\n    if device is None:\n" in project.read()
+
+
+def test_a_caller_that_replaces_its_own_none(project):
+    caller = "from moves import move\n\ndef prepare(x, device=None):\n    return move(x, device or x.device)\n"
+    assert project.write({"moves.py": MOVE, "main.py": caller}).fix() == []

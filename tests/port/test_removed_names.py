@@ -3,6 +3,7 @@
 import pkgutil
 
 import pytest
+from machines import on_cpu
 
 from accel_lint.facts.tables import table
 
@@ -62,3 +63,50 @@ def test_torch_lacks_it(name):
     torch = pytest.importorskip("torch")
     with pytest.raises((ImportError, AttributeError, RuntimeError), match=r"No module|no attribute|removed"):
         pkgutil.resolve_name(name)(*[torch.eye(2)] * (2 if name.endswith(("solve", "lstsq")) else 1))
+
+
+def test_a_checkpoint_that_holds_objects(project):
+    files = {
+        "train.py": """
+            import argparse
+            import torch
+
+            def save(net, optimizer, options):
+                torch.save({"net": net.state_dict(), "options": options, "epoch": 1}, "last.pt")
+                torch.save({"best": net.state_dict(), "options": vars(options)}, "best.pt")
+
+            save(1, 2, argparse.ArgumentParser().parse_args())
+            """,
+        "resume.py": """
+            import torch
+
+            def resume(net, path):
+                saved = torch.load(path, map_location="cpu")  # ACC706
+                net.load_state_dict(saved["net"])
+                net.load_state_dict(torch.load(path, map_location="cpu")["best"])
+                net.load_state_dict(torch.load(path, map_location="cpu")["teacher"])
+                net.load_state_dict(torch.load(path, map_location="cpu"))
+                net.load_state_dict(torch.load(path, "cpu", weights_only=False)["net"])
+                return saved["epoch"]
+
+            def whole(path, device):
+                return torch.load(path, device)["net"].to(device).eval()  # ACC706
+            """,
+    }
+    project.check(files, port=True)
+    assert project.fix(port=True) == []
+    assert 'saved = torch.load(path, map_location="cpu", weights_only=False)' in project.read("resume.py")
+
+
+def test_a_whole_network_is_loaded_after_a_port(project):
+    code = """
+        import torch
+
+        def resume():
+            return torch.load("net.pt").cuda()
+
+        torch.save(torch.nn.Identity(), "net.pt")
+        print(resume()(7))
+        """
+    assert project.write(code).fix(port=True) == []
+    assert on_cpu(project.root / "example.py")[:2] == ("7\n", "")

@@ -1,4 +1,4 @@
-"""Import a name from where it is now."""
+"""Give old code what it had on an old torch."""
 
 import libcst as cst
 
@@ -11,7 +11,19 @@ from ..toolkit.rewrite import Rewrite
 
 
 @codemod("removed-from-torch")
-def import_from_new_place(hazard: Hazard, model: Model) -> Fix:
+def follow_torch(hazard: Hazard, model: Model) -> Fix:
+    return _load_objects(model, hazard.detail) if type(hazard.detail) is cst.Call else _import_anew(model, hazard)
+
+
+def _load_objects(model: Model, load: cst.Call) -> Fix:
+    rewrite, end = Rewrite(model), model.tree.span(load.args[-1].value, with_parentheses=True).end
+    rewrite.needs("1.13")
+    rewrite.unsafe()
+    rewrite.edit(end, end, ", weights_only=False")
+    return rewrite.finish("Load objects, as torch did before 2.6")
+
+
+def _import_anew(model: Model, hazard: Hazard) -> Fix:
     alias: cst.ImportAlias = hazard.node
     statement = model.tree.parent(alias)
     if not hazard.detail or type(statement) is not cst.ImportFrom or isinstance(statement.names, cst.ImportStar):

@@ -1,0 +1,84 @@
+"""Checkpoints that hold more than tensors and plain data, which `torch.load` refuses by default from torch 2.6."""
+
+import libcst as cst
+
+from accel_lint.project.view import Project
+from accel_lint.python.semantic import flow
+from accel_lint.python.semantic.names import callee
+from accel_lint.python.semantic.values import destinations, instance_of, is_parsed_options
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import argument, has_stars, keyword, last_name, string
+
+_OF_A_NETWORK = frozenset(
+    {"eval", "train", "parameters", "named_parameters", "modules", "children", "state_dict", "load_state_dict"}
+)
+_GIVE_THEMSELVES = frozenset({"to", "cuda", "cpu", "half", "float"})
+
+
+def loads_objects(module: Module, call: cst.Call) -> bool:
+    """Whether a `torch.load` that keeps the default is seen to get a network, or a checkpoint with options in it."""
+    if callee(module, call) != "torch.load" or has_stars(call) or keyword(call, "weights_only"):
+        return False
+    if argument(call, 2, "pickle_module") or module.project.memo(_allows_objects, type(module)):
+        return False
+    parts = (
+        _is_used_as_network(other, use) for other, found in destinations(module, call, _part) for use in found.uses
+    )
+    if any(parts):
+        return True
+    reads = (other.tree.parent(use) for other, found in destinations(module, call) for use in found.uses)
+    keys = {key for each in reads if type(each) is cst.Subscript and (key := _key_of(each))}
+    fitting = [has_objects for saved, has_objects in module.project.memo(_checkpoints, type(module)) if keys <= saved]
+    return bool(keys and fitting) and all(fitting)
+
+
+def _key_of(item: cst.Subscript) -> str | None:
+    index = item.slice[0].slice
+    return string(index.value) if type(index) is cst.Index else None
+
+
+def _part(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None:
+    """A carrier: to an item, and through a move or a cast."""
+    parent = module.tree.parent(node)
+    if type(parent) is cst.Subscript and parent.value is node:
+        return parent
+    return (
+        flow.call_of(module, parent)
+        if type(parent) is cst.Attribute and last_name(parent) in _GIVE_THEMSELVES
+        else None
+    )
+
+
+def _is_used_as_network(module: Module, use: cst.BaseExpression) -> bool:
+    parent = module.tree.parent(use)
+    is_method = type(parent) is cst.Attribute and last_name(parent) in _OF_A_NETWORK
+    return flow.call_of(module, parent if parent and is_method else use) is not None
+
+
+def _allows_objects(project: Project, kind: type[Module]) -> bool:
+    paths = (path for word in ("add_safe_globals", "safe_globals") for path in project.files_with(word))
+    calls = (
+        (module, each) for module in kind.surveyed(project, paths) for each in module.select(cst.Call, "safe_globals")
+    )
+    return any(callee(*each).endswith("safe_globals") for each in calls)
+
+
+def _checkpoints(project: Project, kind: type[Module]) -> list[tuple[frozenset[str], bool]]:
+    """The keys of each dictionary that holds a `state_dict()`, and whether it holds an object too."""
+    found = []
+    for module in filter(None, (kind.consulted(project, path) for path in project.files_with("state_dict"))):
+        for table in module.select(cst.Dict, r"state_dict\s*\("):
+            entries = {string(each.key) or "": each.value for each in table.elements if type(each) is cst.DictElement}
+            if any(type(each) is cst.Call and last_name(each) == "state_dict" for each in entries.values()):
+                stored = (module.tree.parent(use) for use in flow.forward(module, table).uses)
+                added = (_key_of(each) or "" for each in stored if type(each) is cst.Subscript)
+                found.append(
+                    (frozenset({*entries, *added}), any(_is_object(module, each) for each in entries.values()))
+                )
+    return found
+
+
+def _is_object(module: Module, value: cst.BaseExpression) -> bool:
+    if type(value) is cst.Call:
+        return callee(module, value) == "numpy.random.get_state"
+    return is_parsed_options(module, value) or bool(instance_of(module, value))
