@@ -12,8 +12,13 @@ _LAST_TORCHAUDIO = (2, 11)
 _LAST_FOR_PYTHON = {(3, 6): (1, 10), (3, 7): (1, 13), (3, 8): (2, 4), (3, 9): (2, 8)}
 # The year and month of each release from 1.7 on.
 _DATES = "20.10 21.03 21.06 21.10 22.03 22.06 22.10 23.03 23.10 24.01 24.04 24.07 24.10 25.01 25.04 25.08 25.10 26.01"
-_PINNED_WITH_TORCH = re.compile(r"xformers|torchtext|vllm|triton|nvidia-(?:cublas|cudnn|nccl)-cu\d+")
+_PINNED_WITH_TORCH = re.compile(r"xformers|vllm|nvidia-(?:cublas|cudnn|nccl)-cu\d+")
 _BUILT_FOR_A_TORCH = re.compile(r"\+\w*(?:pt|torch)\d")
+_NEEDED_BY_GENERIC_TORCH = {"typing-extensions": (4, 10), "sympy": (1, 13)}
+_FIRST_ON_PYTHON_39 = {"numpy": (1, 19), "scipy": (1, 5), "tensorflow": (2, 5), "numba": (0, 53)}
+_LAST_TORCHTEXT = (0, 18)
+BRING_TORCH = ("torchtext", "triton")
+"""Where one of these is required, torch is too."""
 GENERIC_TORCH = (2, 7)
 """The first in which plain torch can name the accelerator or else the CPU."""
 LAST_ON_OWN_CHANNEL = (2, 5)
@@ -47,6 +52,16 @@ def torch_in_nvidia_image(year: int, month: int) -> Release | None:
     return _RELEASES[_RELEASES.index((1, 6)) + len(_DATES.split()) - len(later)] if later else None
 
 
-def holds_torch(package: str, pin: str) -> bool:
-    """Whether a pinned package goes with one torch alone: one of them pins the other, or its build is tagged so."""
-    return bool(_PINNED_WITH_TORCH.fullmatch(package) or _BUILT_FOR_A_TORCH.search(pin))
+def holds_torch(package: str, pin: str, newest: Release) -> bool:
+    """Whether a pinned package keeps the torch that is pinned beside it from being raised."""
+    is_outgrown = newest < _NEEDED_BY_GENERIC_TORCH.get(package, newest)
+    return is_outgrown or bool(_PINNED_WITH_TORCH.fullmatch(package) or _BUILT_FOR_A_TORCH.search(pin))
+
+
+def last_torch_beside(package: str, newest: Release) -> Release | None:
+    """The last torch that works beside a package of at most this release, if that is known and is no recent one."""
+    if package == "torchtext":  # it ended with torch 2.3, and was numbered as torchvision is
+        return newest_torch_for("torchvision", min(newest, _LAST_TORCHTEXT))
+    if package == "triton" and (2, 0) <= newest <= (3, 3):  # torch pins it
+        return 2, newest[1] + 4 * (newest[0] - 2)
+    return newest_torch_on((3, 8)) if newest < _FIRST_ON_PYTHON_39.get(package, newest) else None

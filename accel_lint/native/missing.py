@@ -18,6 +18,7 @@ _OWN_NAME = re.compile(
     r"\b(?!(?:return|else|case|const|struct|enum|do|sizeof|namespace)\b)[A-Za-z_]\w*(?:\*?\s+|\s+[*&])\Z"
 )
 _AFTER_OWN_NAME = re.compile(r"\s*[(;=,)\[]")
+_STD_ALIAS = re.compile(r"cuda\s*\{\s*namespace\s+std\s*=")
 UNKNOWN = "?"
 
 
@@ -136,7 +137,17 @@ def _takes(translation: Translation, owner: NativeFile, definition: Span, file: 
     return not declared or use.type in declared
 
 
+def _has_own_cuda_std(translation: Translation) -> bool:
+    """As by `namespace cuda { namespace std = ::std; }`, beside which no shim can open that namespace."""
+    return any(
+        _STD_ALIAS.match(file.code, span.start) and translation.compiles(file, span.start)
+        for file, span in translation.occurrences("cuda")
+    )
+
+
 def _is_supplied(translation: Translation, file: NativeFile, use: Use) -> bool:
+    if use.name.startswith("cuda::std::") and _has_own_cuda_std(translation):
+        return True
     name = "cub" if use.name.startswith("cub::") else use.name
     return not use.type and (translation.declares(name) or shimmed.supplies(translation, name, file, use.span.start))
 

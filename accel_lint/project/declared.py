@@ -5,15 +5,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from accel_lint.core.targets import Release
-from accel_lint.facts.torch_releases import FAMILY, holds_torch, newest_torch_for
+from accel_lint.facts.torch_releases import BRING_TORCH, FAMILY, holds_torch, last_torch_beside, newest_torch_for
+from accel_lint.project.index import index_of
+from accel_lint.project.manifest_names import is_manifest
 from accel_lint.project.manifests import recipes
 from accel_lint.project.manifests.declaration import Declaration, Need
 from accel_lint.project.manifests.reading import in_code, in_manifest
 from accel_lint.project.manifests.versions import ceiling, floor
+from accel_lint.project.packages import module_name, top_package
 from accel_lint.project.view import Project
 
 _PACKAGING_FILES = ("pyproject.toml", "setup.cfg", "setup.py", "PKG-INFO", "METADATA")
 _REQUIREMENTS_FILES = ("requirements.txt", "requirements/requirements.txt", "requirements/common.txt")
+_SCOPE_ENDINGS = (".txt", ".yml", ".yaml", *_PACKAGING_FILES)
 
 
 class Declared(NamedTuple):
@@ -40,14 +44,44 @@ def required_everywhere(project: Project) -> frozenset[str]:
 
 
 def declared_torch_of(project: Project, path: str) -> Declared | None:
-    """The oldest torch that the declarations which govern the file at `path` allow, or else that a recipe installs."""
+    """The oldest torch that the declarations which govern the file at `path` allow.
+
+    Without one, it is what a recipe installs, or what the project's folders that import the file declare.
+    """
     declared = min((scope.oldest for scope in governing(project, path) if scope.oldest), default=None)
-    return declared or min(installed_for(project, path), default=None)
+    return declared or min(held_to(project, path), default=None)
 
 
-def installed_for(project: Project, path: str) -> list[Declared]:
-    """The releases to which the recipes in the file's folders hold torch."""
-    return [each for folder in _folders_above(project, path) for each in project.memo(_installed_by, folder)]
+def held_to(project: Project, path: str) -> list[Declared]:
+    """The environments that the file has to run in, and that no edit of its own declarations would change."""
+    installed = [each for folder in _folders_above(project, path) for each in project.memo(_installed_by, folder)]
+    is_declared = any(scope.oldest for scope in governing(project, path))
+    return installed if is_declared else installed + of_importers(project, path)
+
+
+def of_importers(project: Project, path: str) -> list[Declared]:
+    """For a file that nothing governs, and that programs with declarations of their own share."""
+    return (
+        project.memo(_of_importers, module_name(top_package(project, path) or path))
+        if project.memo(_has_scopes)
+        else []
+    )
+
+
+def _has_scopes(project: Project) -> bool:
+    paths = (path for path in project.files(*_SCOPE_ENDINGS) if is_manifest(os.path.basename(path)))
+    return any(project.memo(_folder_scope, folder).oldest for folder in {*map(os.path.dirname, paths)})
+
+
+def _of_importers(project: Project, name: str) -> list[Declared]:
+    found, names = set[Declared](), [name]
+    for each in names:  # which grows meanwhile
+        for path in project.files_with(each, "import"):
+            if any(one.path.partition(".")[0] == each for one in index_of(project, path).imports):
+                own = [scope.oldest for scope in governing(project, path) if scope.oldest]
+                found.update(own)
+                names += {module_name(top_package(project, path) or path)}.difference(names) if not own else ()
+    return sorted(found)
 
 
 def _installed_by(project: Project, folder: str) -> list[Declared]:
@@ -105,12 +139,18 @@ def _scope(manifests: list[list[Declaration]]) -> Scope:
 
 
 def _family_in(manifest: list[Declaration]) -> list[Declaration]:
-    """A pinned torch cannot be raised beside the pin of a package that was built for it."""
-    written = [each for each in manifest if not each.is_generated and each.need < Need.OPTIONAL]
-    pinned = [each for each in written if ceiling(each.versions) < ceiling("")]
-    is_held = any(holds_torch(each.name, each.versions) for each in pinned)
-    last = min((ceiling(each.versions) for each in pinned if is_held and each.name == "torch"), default=None)
-    return [each.up_to(last) for each in manifest if each.name in FAMILY]
+    """Each with the last torch that the file's other requirements go with."""
+    always = (each for each in manifest if not each.is_generated and each.need < Need.OPTIONAL)
+    required = [(each, ceiling(each.versions)) for each in always]
+    pinned = [(each, newest) for each, newest in required if newest < ceiling("")]
+    limits = [last_torch_beside(each.name, newest) for each, newest in required]
+    if any(holds_torch(each.name, each.versions, newest) for each, newest in pinned):
+        limits += (newest for each, newest in pinned if each.name == "torch")
+    last = min(filter(None, limits), default=None)
+    family = [each for each in manifest if each.name in FAMILY]
+    bringing = [each for each, newest in required if each.name in BRING_TORCH and last_torch_beside(each.name, newest)]
+    implied = [each._replace(name="torch", versions="", start=None) for each in bringing[:1]]
+    return [each.up_to(last) for each in family or implied]
 
 
 def _floors(manifest: list[Declaration]) -> list[Declared]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from accel_lint.core.finding import Edit
 from accel_lint.core.targets import DEFAULT_TORCH, Release
 from accel_lint.facts.torch_releases import GENERIC_TORCH, release_for
-from accel_lint.project.declared import declared_torch_of, governing, installed_for
+from accel_lint.project.declared import declared_torch_of, governing, held_to, of_importers
 from accel_lint.project.manifests.declaration import Declaration, Need
 from accel_lint.project.manifests.versions import ceiling, floor, reaching, with_floor
 from accel_lint.project.view import Project
@@ -21,7 +21,10 @@ class Raised(NamedTuple):
 
 def furthest_torch(project: Project, path: str) -> Release | None:
     """The newest torch that every declaration for the file at `path` can get. None if raising them gains too little."""
-    limits = (each.newest for scope in governing(project, path) for each in scope.declarations if each.newest)
+    scopes = list(governing(project, path))
+    limits = [each.newest for scope in scopes for each in scope.declarations if each.newest]
+    if not any(scope.oldest for scope in scopes):
+        limits += (each.release for each in of_importers(project, path))
     furthest = min(limits, default=DEFAULT_TORCH)
     return furthest if furthest >= GENERIC_TORCH else None
 
@@ -34,7 +37,7 @@ def raise_torch(project: Project, path: str, to: Release) -> Raised:
     bounded = {(each.name, each.path) for each in every if each.versions}
     # Such a file would no longer install. It stays whole, and is not raised part of the way for a lesser fix.
     out_of_reach = {each.path for each in every if each.newest and each.newest < max(to, GENERIC_TORCH)}
-    edits, stuck = set(), {each.path for each in installed_for(project, path) if each.release < to}
+    edits, stuck = set(), {each.path for each in held_to(project, path) if each.release < to}
     for each in every:
         versions = _raised(each, to)
         # A lock file stays behind when the others have been raised.

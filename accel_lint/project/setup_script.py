@@ -39,6 +39,8 @@ class SetupScript(NamedTuple):
     strings: list[str]
     """Every string but the docstrings."""
     cuda_extensions: list[str]
+    installed_alone: list[str]
+    """The paths of its `scripts`, and the names of its `py_modules`."""
 
 
 def setup_script_at(project: Project, path: str) -> SetupScript:
@@ -91,6 +93,7 @@ class _Reader:
             bounds,
             strings,
             [each.text for each in self._items(extensions)],
+            [each.text for each in self._items(self._given("scripts", "py_modules"))],
         )
 
     def _may_build_for_cuda(self, maker: ast.expr) -> bool:

@@ -109,7 +109,10 @@ class Checks:
             operator = "not in" if isinstance(check.comparisons[0].operator, cst.Equal | cst.In) else "in"
             rewrite.replace(check, f"{rewrite.code(value)} {operator} {self._listed(excluded, check)}")
             return True
-        if value and not self._own_branches and is_cuda_or_cpu_string(model, value):
+        # A test that refuses is there for values other than those that are seen.
+        holder = model.tree.enclosing(check, cst.If)
+        is_validation = holder and model.tree.contains(holder.test, check) and model.exit_of(holder.body) == "refuses"
+        if value and not self._own_branches and not is_validation and is_cuda_or_cpu_string(model, value):
             negated = type(check) is cst.Comparison and isinstance(
                 check.comparisons[0].operator, cst.NotEqual | cst.NotIn
             )

@@ -162,6 +162,8 @@ def check_libraries(model: Model, device: cst.BaseExpression, trusts_unknown: bo
     is_object = type(device) is cst.Call or model.through_torch_device(device) is not None
     for other, use in uses_of(model, device):
         passed = other.passed_to(use)
+        if type(other.tree.parent(use)) is cst.DictElement and (taker := _given_a_mapping(other)):
+            raise NoFixError(f"the device may be handed to `{taker}`, which may know only CUDA and the CPU")
         if not passed:
             continue
         bases = (each for each in other.libraries_built_by(passed[0]) if each in known["own-runtime"])
@@ -173,6 +175,15 @@ def check_libraries(model: Model, device: cst.BaseExpression, trusts_unknown: bo
         is_trusted = is_trusted or (is_object and last_name(use) != "type")
         if not is_harmless and (package in known["own-runtime"] or not is_trusted):
             raise NoFixError(f"the device is handed to `{package}`, which may know only CUDA and the CPU")
+
+
+@memoized()
+def _given_a_mapping(model: Model) -> str | None:
+    """A library with a runtime of its own that the file calls with `**options`, which are not followed."""
+    runtimes = table("libraries")["own-runtime"]
+    calls = model.select(cst.Call, r"\*\*") if model.import_offsets(runtimes) else []
+    unpacking = (model.library_given(each) for each in calls if any(given.star == "**" for given in each.args))
+    return next((each for each in unpacking if each in runtimes), None)
 
 
 def _takes_torch_objects(model: Model, call: cst.Call) -> bool:

@@ -30,8 +30,12 @@ def open_gate(model: Model, gate: Gate) -> Fix:
         widening.opened.add(holder)
         lists = [each for atom, _ in atoms(gate.test) if (each := _listed_types(atom))]
         for listed in lists:
-            kind = rewrite.spell("amp-type", listed[-1])
+            kind = rewrite.spell_built_type(listed[-1])
             rewrite.transform(listed[-1], lambda text, kind=kind: f"{text}, {kind}")  # type: ignore[misc]
+        tested = (atom.left for atom, _ in atoms(gate.test) if type(atom) is cst.Comparison and _listed_types(atom))
+        for binding in (each for name in tested if type(name) is cst.Name for each in model.reaching(name)):
+            for read in model.reads(binding.target) if type(binding.target) is cst.Name else ():
+                followers.check_libraries(model, read)
         proves_machine = widening.open_test(gate.test, () if gate.refuses else gate.region)
         if not rewrite.has_changes:
             raise NoFixError("it asks for more than whether CUDA is there")

@@ -36,6 +36,8 @@ def auto_in_code(hazard: Hazard, model: Model) -> Fix:
     if hazard.detail.other_uses:
         raise NoFixError("the name is used for more than the trainer")
     _check_auto(hazard, model, string(node) or "", hazard.detail.strategies)
+    if any(argument(call, None, "gpus") for call in hazard.detail.launchers):
+        raise NoFixError("`gpus` would still ask for them, and what replaces it depends on the release of Lightning")
     devices = (argument(call, None, "devices") for call in hazard.detail.launchers)
     if any(isinstance(each, cst.List | cst.Tuple | cst.UnaryOperation) for each in devices):
         raise NoFixError(_LISTS_GPUS)

@@ -35,6 +35,6 @@ def keep_to_cuda(hazard: Hazard, model: Model) -> Fix:
     try:
         widening.keep_on_cuda(Site(Tie.CUDA_ONLY, hazard.node))
     except NoFixError:
-        raise NoFixError("the code after it needs its result") from None
+        raise NoFixError("other backends cannot simply skip it: the code after it, or within it, needs it") from None
     widening.rewrite.unsafe()
     return widening.rewrite.finish("Let other backends go without")

@@ -12,7 +12,21 @@ from ..toolkit.rewrite import Rewrite
 
 @codemod("removed-from-torch")
 def follow_torch(hazard: Hazard, model: Model) -> Fix:
+    if type(hazard.detail) is cst.Arg:
+        return _drop(model, hazard.detail)
     return _load_objects(model, hazard.detail) if type(hazard.detail) is cst.Call else _import_anew(model, hazard)
+
+
+def _drop(model: Model, given: cst.Arg) -> Fix:
+    rewrite, listed = Rewrite(model), cst.ensure_type(model.tree.parent(given), cst.Call).args
+    if listed[0] is given:
+        raise NoFixError("it comes first, so there is no argument to end the call with")
+    start, end = (
+        model.tree.span(each.value, with_parentheses=True).end for each in (listed[listed.index(given) - 1], given)
+    )
+    rewrite.unsafe()
+    rewrite.edit(start, end, "")
+    return rewrite.finish("Drop `verbose`")
 
 
 def _load_objects(model: Model, load: cst.Call) -> Fix:

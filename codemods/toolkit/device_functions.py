@@ -107,7 +107,8 @@ def _stands_alone(model: Model, at: cst.CSTNode) -> bool:
 def _at_index(model: Model, index: str, at: cst.CSTNode, is_index_safe: bool = True) -> str:
     """`torch.load` does not take "cpu:0", so a device that is kept gets an index only on an accelerator."""
     passed = model.passed_to(at)
-    is_taken = isinstance(at, cst.BaseExpression) and model.place_of(at) in (Place.TENSOR, Place.SELECTOR)
+    whole = model.through_torch_device(at) or at if isinstance(at, cst.BaseExpression) else None
+    is_taken = whole is not None and model.place_of(whole) in (Place.TENSOR, Place.SELECTOR)
     is_guarded = model.reach(at).within(ACCELERATORS) and not isinstance(at, cst.If | cst.IfExp)
     if is_guarded or (is_index_safe and (is_taken or (passed and last_name(passed[0]) == "cuda"))):
         return f"torch.device(_the_device.type, {index})"

@@ -271,6 +271,6 @@ def _rewrite_choices(rewrite: Rewrite, option: cst.Call) -> None:
     if "cuda" not in listed:
         return
     if listed.keys() & device_types().keys() == {"cuda"}:
-        rewrite.replace(listed["cuda"], rewrite.spell("amp-type", option))
+        rewrite.replace(listed["cuda"], rewrite.spell_built_type(option))
     elif last_name(option) != "add_argument":  # argparse does not hold a default against the choices, but click does
-        rewrite.transform(elements(choices)[-1], lambda text: f"{text}, {rewrite.spell('amp-type', option)}")
+        rewrite.transform(elements(choices)[-1], lambda text: f"{text}, {rewrite.spell_built_type(option)}")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from accel_lint.core import globs
 from accel_lint.project.packages import (
     files_directly_in,
     is_installed,
@@ -16,6 +17,7 @@ from accel_lint.project.packages import (
     packages_above,
     top_package,
 )
+from accel_lint.project.setup_script import setup_script_at
 from accel_lint.project.view import Project
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.memo import memoized
@@ -136,6 +138,8 @@ def _importable(model: Model) -> list[str]:
     tops = [each for each in model.imported_folders() if is_installed(project) or is_package(project, each)]
     is_relative = any(each.path.startswith(".") for each in model.index.imports)
     packages = packages_above(project, own)
+    if not packages and _is_installed_alone(model):
+        return tops
     if program := model.program_folder():
         return list(dict.fromkeys([program, *tops]))
     if program := model.program_within_package():
@@ -155,6 +159,13 @@ def _importable(model: Model) -> list[str]:
     nearest = [folder] if folder == namespace else _on_path(model, folder)
     is_sure = not is_relative or bool(namespace)
     return list(dict.fromkeys([*(each for each in nearest if is_sure or each != folder), *tops]))
+
+
+def _is_installed_alone(model: Model) -> bool:
+    """A script or module that `setup.py` lists is installed without the files beside it."""
+    named = globs.relative(model.source.path, model.project.root)
+    script = model.project.memo(setup_script_at, os.path.join(model.project.root, "setup.py"))
+    return not {named, named.removesuffix(".py")}.isdisjoint(script.installed_alone)
 
 
 def _on_path(model: Model, folder: str) -> list[str]:

@@ -150,6 +150,8 @@ def needs_fresh_driver(model: Model) -> list[tuple[Span, bool]]:
         )
         found += [name] if is_set and name.raw_value.endswith("_VISIBLE_DEVICES") else []
     places = [(model.span(each), model.tree.parent(model.tree.statement(each)) is model.tree.root) for each in found]
+    bases = (base.value for each in model.select(cst.ClassDef, "Process") for base in each.bases)
+    places += ((model.span(each), False) for each in bases if last_name(each) == "Process")
     for magic in model.magics():
         if magic.sets_variable and magic.variable and magic.variable.text.endswith("_VISIBLE_DEVICES"):
             places.append((magic.span, not model.outline.indent_at(magic.span.start)))

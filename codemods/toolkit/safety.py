@@ -57,14 +57,18 @@ def _check_bindings(model: Model, edit: Edit) -> None:
 
 @memoized(False)
 def _is_plain_data(model: Model) -> bool:
-    """Nothing but assignments of values, in a file that no code imports."""
+    """Nothing but assignments of values, in a file that only other configs import."""
     if model.source.is_notebook or model.index.imports or model.index.definitions:
         return False
     statements = model.tree.body(model.tree.root)
     if not all(type(each) is cst.SimpleStatementLine for each in statements):
         return False
     calls = model.tree.descendants(model.tree.root, cst.Call)
-    return all(last_name(each) in _OF_PLAIN_DATA for each in calls) and not model.has_importers()
+    if not all(last_name(each) in _OF_PLAIN_DATA for each in calls):
+        return False
+    # Loaders give configs relative imports of their own, which need no package.
+    imports = (each for _, each in model.importers_of(model.source.path))
+    return not model.has_importers() or (not model.is_in_package and all(each.path[0] == "." for each in imports))
 
 
 def _nodes_in(model: Model, edit: Edit) -> list[cst.BaseExpression]:

@@ -3,7 +3,8 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
-from accel_lint.python.model import Model
+from accel_lint.facts.machines import CUDA
+from accel_lint.python.model import Model, decide
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -34,4 +35,12 @@ def load_without_map_location(call: cst.Call, model: Model) -> Iterator[Hazard]:
     """
     if model.is_unmapped_load(call):
         message = "`torch.load` fails on a checkpoint saved from CUDA; pass `map_location`"
-        yield Hazard(call.func, message, model.broken_on(call), call)
+        yield Hazard(call.func, message, model.broken_on(call) or _hidden_by_handler(model, call), call)
+
+
+def _hidden_by_handler(model: Model, call: cst.Call) -> frozenset[str]:
+    """One that does not load in another way takes the checkpoint for missing, and the work starts afresh."""
+    attempt = model.handler_for(call, frozenset({"RuntimeError"}))
+    calls = (each for one in getattr(attempt, "handlers", ()) for each in model.tree.descendants(one, cst.Call))
+    is_hidden = attempt is not None and not any(model.callee(each) == "torch.load" for each in calls)
+    return decide(model.reach(call), CUDA, model.settings.port).fails_on if is_hidden else frozenset()

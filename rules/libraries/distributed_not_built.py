@@ -9,6 +9,7 @@ from accel_lint.rule import Example, Hazard, rule
 
 _PROBES = ("is_initialized", "is_torchelastic_launched")
 _START = "init_process_group"
+_ALWAYS_THERE = ("is_available", "*", "rpc", "autograd", "nn")
 _RANK = """
 import torch.distributed as dist
 
@@ -32,7 +33,8 @@ def distributed_not_built(call: cst.Call, model: Model) -> Iterator[Hazard]:
     """`torch.distributed.is_initialized()` asked without `is_available()`.
 
     A torch that was built without the package lacks the function, as AMD's wheels for Windows did until June 2026.
-    Code that goes on to start a process group, or that refuses to run without one, is not reported.
+    Code that goes on to start a process group, or that refuses to run without one, is not reported. Nor is a file
+    that imports the package's members by name, and so fails there first.
     """
     if last_name(call) not in _PROBES or model.callee(call) != f"torch.distributed.{last_name(call)}":
         return
@@ -55,10 +57,22 @@ def _needs_a_group(model: Model, call: cst.Call) -> bool:
         if any(model.exit_of(each) == "refuses" for each in branches):
             return True
     scope = model.scope_of(call)
-    if any(_starts(model, scope)):
+    if any(_starts(model, scope)) or _imports_members(model):
+        return True
+    earlier = (each for each in _plain_calls(model, scope) if model.span(each) < model.span(call))
+    if any(_is_member(model.callee(each)) for each in earlier):
         return True
     helpers = (found for each in _plain_calls(model, scope) for found in model.functions_run_by(each))
     return any(each in _plain_calls(other, helper) for other, helper in helpers for each in _starts(other, helper))
+
+
+def _is_member(name: str) -> bool:
+    """Of what such a build lacks."""
+    return name.startswith("torch.distributed.") and name.split(".")[2] not in _ALWAYS_THERE
+
+
+def _imports_members(model: Model) -> bool:
+    return any(_is_member(each.path) for each in model.index.imports if not each.is_deferred and not each.is_tried)
 
 
 def _starts(model: Model, scope: cst.CSTNode) -> list[cst.Call]:

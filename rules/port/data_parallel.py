@@ -90,7 +90,7 @@ def _is_subclass(model: Model, definition: cst.ClassDef) -> bool:
 
 def _makes_subclass(model: Model, call: cst.Call) -> bool:
     name = model.callee(call)
-    is_of_library = name.startswith("torch_geometric.") and name.endswith(".DataParallel")
+    is_of_library = name.startswith(("torch_geometric.", "mmcv.")) and name.endswith("DataParallel")
     return is_of_library or any(_is_subclass(cast(Model, other), each) for other, each in model.classes(call.func))
 
 

@@ -5,11 +5,12 @@ import libcst as cst
 from accel_lint.facts.tables import table
 from accel_lint.facts.torch_releases import GENERIC_TORCH
 from accel_lint.python.model import IMPORT_ERRORS, Evidence, Model
+from accel_lint.python.syntax.nodes import keyword
 from accel_lint.rule import Example, Hazard, rule
 
 _MOVED: dict[str, str] = table("removed")["moved"]
 _GONE: dict[str, str] = table("removed")["gone"]
-_LAST_WORDS = {name.rpartition(".")[2] for name in _GONE} | {"_accumulate", "load"}
+_LAST_WORDS = {name.rpartition(".")[2] for name in _GONE} | {"_accumulate", "load", "verbose"}
 
 
 @rule(
@@ -35,10 +36,21 @@ def removed_from_torch(node: cst.ImportAlias | cst.Attribute | cst.Call, model: 
     fix changes an import whose name only moved.
 
     From torch 2.6 `torch.load` takes only tensors and plain data by default. It is reported where it is seen to get a
-    whole network, or the keys of a checkpoint that the project saves with its options in it. The fix passes
-    `weights_only=False`, the old default, which runs code from the file: keep that to files that you trust.
+    whole network, or a checkpoint that the project saves with its options in it. Where the port raises a torch that was
+    held below 2.6, it is reported unless all its result goes to `load_state_dict`. The fix passes `weights_only=False`,
+    the old default, which runs code from the file: keep that to files that you trust.
+
+    From torch 2.7 schedulers take no `verbose`. The fix drops it, and with it their printing of the rate.
     """
     if isinstance(node, cst.Call):
+        if (
+            (given := keyword(node, "verbose"))
+            and _is_scheduler(model, node)
+            and not _is_optional(model, node, "torch.optim")
+        ):
+            yield Hazard(
+                given, "The schedulers of the torch that a port needs take no `verbose`; drop it", detail=given
+            )
         if node.args and model.loads_objects(node) and not _is_optional(model, node, "torch.load"):
             message = "The torch that a port needs refuses this checkpoint's objects; pass `weights_only=False`"
             yield Hazard(node.args[0].value, message, detail=node)
@@ -55,6 +67,10 @@ def removed_from_torch(node: cst.ImportAlias | cst.Attribute | cst.Call, model: 
         elif gone or not name.startswith(tuple(_GONE)):
             remedy = _GONE[gone] if gone else f"use `{_MOVED[name]}`"
             yield Hazard(node, f"`{gone or name}` is gone from the torch that a port needs; {remedy}")
+
+
+def _is_scheduler(model: Model, call: cst.Call) -> bool:
+    return model.callee(call).rpartition(".")[0] == "torch.optim.lr_scheduler"
 
 
 def _is_optional(model: Model, node: cst.CSTNode, name: str) -> bool:

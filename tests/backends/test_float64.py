@@ -1,3 +1,5 @@
+from textwrap import dedent
+
 import pytest
 
 HEAD = "import numpy as np\nimport torch\nfrom torch import nn\n\n"
@@ -194,3 +196,15 @@ def test_a_wrappers_own_cast_is_left_to_its_callers(project):
 def test_data_that_leaves_a_device_without_doubles(project, test, move, is_found):
     body = f"x = x.to(device)\nif {test}:\n    x = {move}\nreturn x.to(torch.float64)"
     assert bool(found(project, body, target=["mps"])) == is_found
+
+
+def test_an_array_that_a_helper_moves_is_narrowed_there(project):
+    code = """
+        def pick(table, at):
+            return torch.from_numpy(table).to(at.device)[at].float()
+
+        def noise(at, other):
+            return pick(np.linspace(0, 1, 8), at), pick(other, at)
+        """
+    assert project.write(HEAD + dedent(code)).fix(target=["mps"]) == []
+    assert "torch.from_numpy(table).float().to(at.device)[at]\n" in project.read()

@@ -239,3 +239,34 @@ def test_a_file_that_puts_the_checkout_on_the_path_does_not_go_by_its_name(proje
     }
     project.write(files).fix()
     assert runs(project, "tests/check.py").stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("listed", "name"), [("scripts=['bin/run.py']", "bin/run.py"), ("py_modules=['run']", "run.py")]
+)
+def test_a_file_that_is_installed_alone_imports_nothing_new_beside_it(project, listed, name):
+    beside = name.replace("run", "other")
+    files = {"setup.py": f"from setuptools import setup\nsetup({listed})", name: PLAIN, beside: f"import run\n{PLAIN}"}
+    assert project.write(files).fix() == []
+    assert "import accel" not in project.read(name)
+
+
+def test_no_module_beside_a_script_hides_the_one_that_a_file_below_it_uses(project):
+    files = {
+        "main.py": "import kit.net, kit.head, demo.parts.fit",
+        "kit/net.py": PLAIN,
+        "kit/head.py": PLAIN,
+        "demo/parts/fit.py": WORK.format("from kit import net"),
+        "demo/run.py": WORK.format("import parts.fit") + "\nwrap = torch.nn.DataParallel(work)\n",
+    }
+    project.write(files).fix(port=True)
+    assert [path.parent for path in project.root.rglob("accel.py")] == [project.root]
+
+
+def test_a_config_that_only_configs_import_gets_no_import(project):
+    files = {
+        "configs/common/train.py": 'train = dict(device="cuda")\n',
+        "configs/a.py": "from .common.train import train",
+    }
+    (left,) = project.write(files).fix(port=True)
+    assert "plain data" in left.no_fix_reason

@@ -166,3 +166,14 @@ def test_advice_is_for_names_that_the_compiler_rejected():
     advised = {facts.entry("names", name)["pattern"] for name in [*rejected, "nvcuda", "cuda::std::array"]}
     assert advised == {each["pattern"] for each in table("native")["names"]}
     assert gaps.lacking("__ll2bfloat16_rn") == gaps.releases()
+
+
+def test_a_project_s_own_alias_of_cuda_std(project):
+    code = """
+        #ifdef USE_ROCM
+        namespace cuda { namespace std = ::std; }
+        #endif
+        __device__ void put(int* to, int&& value) { *to = ::cuda::std::forward<int>(value); }
+        """
+    assert project.write({"k.cu": code}).found() == []
+    assert project.write({"k.cu": code.replace("ifdef", "ifndef")}).found() == [("k.cu", 4, "ACC503")]

@@ -374,3 +374,55 @@ def test_a_test_leaves_out_a_later_arms_device_once(project):
         """
     text, _ = ported(project, code)
     assert text.count('not in ("cpu", "mps")') == 1
+
+
+def test_a_check_of_a_name_still_refuses_other_names(project):
+    code = """
+        import torch
+
+        def check(device):
+            if "cpu" not in device and "cuda" not in device:
+                raise ValueError(device)
+            return torch.ones(1).to(device)
+
+        check("cuda" if torch.cuda.is_available() else "cpu")
+        """
+    text, _ = ported(project, code)
+    assert 'if "cpu" not in device and accelerator_type not in device:' in text
+
+
+def test_choices_hold_the_default_on_every_backend(project):
+    code = """
+        import argparse
+        import os
+        import torch
+
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--device", default="cuda", choices=["cpu", "cuda"])
+        options = parser.parse_args()
+        os.environ["CUDA_VISIBLE_DEVICES"] = "0"
+        torch.ones(1).to(options.device)
+        """
+    text, _ = ported(project, {"example.py": code, "requirements.txt": "torch==2.7.0"})
+    assert 'default=accel.built_for(), choices=["cpu", accel.built_for()]' in text
+
+
+def test_no_device_is_asked_for_before_a_subclass_of_process_starts(project):
+    code = """
+        import multiprocessing
+
+        class Worker(multiprocessing.Process):
+            def run(self):
+                self.net.to(self.device)
+
+        def start(index):
+            Worker(device=f"cuda:{index}").start()
+        """
+    text, _ = ported(project, code)
+    assert "accel.device(" not in text and '"cuda:' not in text
+
+
+def test_a_script_spells_a_device_with_an_index_in_one_way(project):
+    code = 'import torch\n\nx = torch.ones(1).to(torch.device("cuda:0"))\nprint(x + torch.ones(1, device="cuda:0"))\n'
+    text, _ = ported(project, code)
+    assert text.count("torch.device(device.type, 0)") == 2

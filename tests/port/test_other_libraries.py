@@ -1,5 +1,7 @@
 """What a port leads a target into, in libraries beside torch and in classes made from torch's."""
 
+from textwrap import indent
+
 import pytest
 
 
@@ -93,3 +95,80 @@ def test_autocast_that_is_bound_by_position(project):
 def test_a_stored_device_that_stays_cuda_on_the_cpu_is_reported(project, stored):
     left = project.write({"kit/__init__.py": "", "kit/defaults.py": stored + "\n"}).fix(port=True)
     assert [(each.code, each.targets) for each in left] == [("ACC206", ("cpu",))]
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ('import tvm\nassert device in ["cpu", "cuda"]\nreturn tvm.build(x, target=device)', "`tvm`"),
+        ('import ctranslate2\nx.update({"device": "cuda"})\nreturn ctranslate2.Translator(**x)', "`ctranslate2`"),
+        ('import lightning\nreturn lightning.Trainer(accelerator="gpu", gpus=x)', "`gpus`"),
+    ],
+)
+def test_what_another_library_takes_is_left(project, body, reason):
+    before = project.write(f"import torch\n\ndef build(x, device):\n{indent(body, '    ')}\n").read()
+    assert reason in " ".join(each.no_fix_reason or "" for each in project.fix(port=True))
+    assert project.read() == before
+
+
+def test_a_test_stays_skipped_before_an_extension_that_it_gets_to_by_an_alias(project):
+    files = {
+        "kit/__init__.py": "",
+        "kit/swap.cu": "",
+        "kit/swap.py": """
+            import torch
+            from kit import _C
+
+            class Swap(torch.autograd.Function):
+                def forward(ctx, x):
+                    return _C.swap(x)
+
+            swap = Swap.apply
+            """,
+        "test_swap.py": """
+            import pytest
+            import torch
+            from kit.swap import swap
+
+            @pytest.mark.skipif(not torch.cuda.is_available(), reason="")
+            def test_swap():
+                assert swap(torch.ones(1).cuda())
+            """,
+    }
+    before = project.write(files).read("test_swap.py")
+    project.fix(port=True)
+    assert project.read("test_swap.py") == before
+
+
+def test_the_short_form_of_configargparse(project):
+    code = """
+        import torch
+
+        def main(parser):
+            parser.add("--gpu_backend", default="nccl")  # ACC204
+            torch.distributed.init_process_group(parser.parse_args().gpu_backend)
+        """
+    project.check(code)
+
+
+def test_a_handler_that_starts_afresh_does_not_excuse_a_load(project):
+    code = """
+        import torch
+
+        def resume(net, path):
+            try:
+                net.load_state_dict(torch.load(path))  # ACC108
+            except Exception:
+                print("Starting afresh")
+            try:
+                return torch.load(path)
+            except RuntimeError:
+                return torch.load(path, map_location="cpu")
+        """
+    project.check(code, port=True)
+
+
+@pytest.mark.parametrize("first", ["from torch.distributed import barrier", "import torch.distributed.fsdp"])
+def test_a_file_that_needs_the_distributed_package_anyway(project, first):
+    code = f"import torch\n{first}\n\ndef is_joined():\n    return torch.distributed.is_initialized()\n"
+    assert project.write(code).found(port=True) == []

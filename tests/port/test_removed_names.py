@@ -110,3 +110,25 @@ def test_a_whole_network_is_loaded_after_a_port(project):
         """
     assert project.write(code).fix(port=True) == []
     assert on_cpu(project.root / "example.py")[:2] == ("7\n", "")
+
+
+def test_a_raised_torch_loads_what_the_pinned_one_did(project):
+    code = """
+        import torch
+
+        def resume(net, path):
+            net.load_state_dict(torch.load(path))
+            return torch.load(path), net.cuda()
+        """
+    assert project.write({"requirements.txt": "torch==2.5.1", "example.py": code}).fix(port=True) == []
+    assert ["weights_only=False" in line for line in project.read().splitlines()[-2:]] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [("verbose=True", ""), ("verbose=loud, factor=0.5", ", factor=0.5"), ("\n    verbose=(1),\n", ",\n")],
+)
+def test_a_scheduler_loses_its_verbose(project, before, after):
+    head = "from torch.optim import lr_scheduler\n\nfit(verbose=True)\nlr_scheduler.ReduceLROnPlateau(optimizer"
+    assert project.write(f"{head}, {before})\n").fix(port=True) == []
+    assert project.read() == f"{head}{after})\n"

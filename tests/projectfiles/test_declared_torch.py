@@ -305,3 +305,35 @@ def test_a_port_keeps_a_torch_that_another_pin_was_built_for(project, beside, is
     project.write({"requirements.txt": f"torch==2.4.1\n{beside}\n", "train.py": CODE}).fix(port=True)
     assert ("torch==2.4.1" not in project.read("requirements.txt")) is is_raised
     assert ("torch.accelerator" in project.read("train.py")) is is_raised
+
+
+@pytest.mark.parametrize(
+    ("listed", "release"),
+    [
+        ("torch==2.0.1\ntorchtext", (2, 0)),
+        ("torch\ntorchtext==0.15.2", (2, 0)),
+        ("triton==2.1.0", (2, 1)),
+        ("torch>=1.1\nnumpy==1.17.1", (1, 1)),
+        ("torch==1.10.0\ntyping_extensions==3.10.0.2", (1, 10)),
+    ],
+)
+def test_a_port_writes_for_the_torch_that_other_requirements_go_with(project, listed, release):
+    assert ask(project.write({"requirements.txt": listed, "train.py": CODE}), "train.py").release == release
+    project.fix(port=True, ignore=["ACC602"])
+    assert project.read("requirements.txt") == listed
+    assert "accel.synchronize()" in project.read("train.py")
+
+
+def test_shared_code_is_written_for_the_folders_that_import_it(project):
+    files = {
+        "kit/__init__.py": "",
+        "kit/wait.py": CODE,
+        "alone.py": CODE,
+        "models.py": "from kit import wait",
+        "detect/train.py": "import models",
+        "detect/requirements.txt": "torch==2.1.2",
+    }
+    assert ask(project.write(files), "kit/wait.py").release == (2, 1)
+    assert ask(project, "alone.py") is None
+    assert project.fix(port=True) == []
+    assert "accel.synchronize()" in project.read("kit/wait.py")

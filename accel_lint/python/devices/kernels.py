@@ -61,7 +61,7 @@ def kernel_entered(module: Module, call: cst.Call) -> Kernel | None:
         has_cuda = keyword(call, "cuda_sources") or any(each.endswith(".cu") for each in said)
         return Kernel("a CUDA extension", CUDA) if has_cuda and "()" not in name else None
     if name.startswith("torch.ops.") and not _OPERATORS_OF_TORCH.match(name) and name.count(".") > 2:
-        return Kernel("a CUDA extension", CUDA) if module.project.files(".cu") else None
+        return Kernel("a CUDA extension", CUDA) if "()" not in name and module.project.files(".cu") else None
     is_compiled = package != "torch" and "()" not in name and "." in name and is_extension(module, name)
     is_imported = is_compiled and all(
         type(each.binding.node) is cst.ImportAlias for each in definitions(module, call.func)

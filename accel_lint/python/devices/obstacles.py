@@ -101,10 +101,17 @@ def _survey(module: Module, region: list[cst.CSTNode]) -> _Survey:
         return _Survey(f"`{source}` in {globs.relative(path, module.project.root)}", [])
     used: list[tuple[str, int]] = []
     for call in (each for root in region for each in module.tree.descendants(root, cst.Call)):
-        holder = call.func.value if type(call.func) is cst.Attribute and last_name(call) == "apply" else call.func
-        found = [*functions(module, call), *classes(module, holder), *_functions_handed_to(module, call)]
+        found = [*functions(module, call), *_classes_run_by(module, call), *_functions_handed_to(module, call)]
         used += ((other.source.path, other.span(node).start) for other, node in found if not is_optional(call))
     return _Survey(None, list(dict.fromkeys(used)))
+
+
+def _classes_run_by(module: Module, call: cst.Call) -> Iterator[tuple[Module, cst.ClassDef]]:
+    """Also as `Function.apply`, or by a name that is given to that."""
+    aliases = definitions(module, call.func) if type(call.func) is cst.Name else ()
+    yield from classes(module, call.func)
+    for other, value in [(module, call.func), *((each.module, each.binding.value) for each in aliases)]:
+        yield from classes(other, value.value) if type(value) is cst.Attribute and last_name(value) == "apply" else ()
 
 
 def _functions_handed_to(module: Module, call: cst.Call) -> Iterator[tuple[Module, cst.FunctionDef]]:

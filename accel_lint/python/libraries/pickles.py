@@ -12,11 +12,12 @@ from accel_lint.python.syntax.nodes import argument, has_stars, keyword, last_na
 _OF_A_NETWORK = frozenset(
     {"eval", "train", "parameters", "named_parameters", "modules", "children", "state_dict", "load_state_dict"}
 )
+_WEIGHTS_ONLY_SINCE = (2, 6)
 _GIVE_THEMSELVES = frozenset({"to", "cuda", "cpu", "half", "float"})
 
 
 def loads_objects(module: Module, call: cst.Call) -> bool:
-    """Whether a `torch.load` that keeps the default is seen to get a network, or a checkpoint with options in it."""
+    """Whether a `torch.load` that keeps the default gets a network or a checkpoint with options, or may well do."""
     if callee(module, call) != "torch.load" or has_stars(call) or keyword(call, "weights_only"):
         return False
     if argument(call, 2, "pickle_module") or module.project.memo(_allows_objects, type(module)):
@@ -26,10 +27,21 @@ def loads_objects(module: Module, call: cst.Call) -> bool:
     )
     if any(parts):
         return True
+    if _is_raised_past_the_default(module):  # it loaded anything, so it must be seen to need only tensors
+        uses = ((other, use) for other, found in destinations(module, call) for use in found.uses)
+        takers = [flow.passed_to(*each) for each in uses]
+        return not takers or not all(each and last_name(each[0]) == "load_state_dict" for each in takers)
     reads = (other.tree.parent(use) for other, found in destinations(module, call) for use in found.uses)
-    keys = {key for each in reads if type(each) is cst.Subscript and (key := _key_of(each))}
-    fitting = [has_objects for saved, has_objects in module.project.memo(_checkpoints, type(module)) if keys <= saved]
+    keys = {_key_of(each) for each in reads if type(each) is cst.Subscript}
+    saved = module.project.memo(_checkpoints, type(module)) if keys else []
+    fitting = [has_objects for written, has_objects in saved if keys - {None} <= written]
     return bool(keys and fitting) and all(fitting)
+
+
+def _is_raised_past_the_default(module: Module) -> bool:
+    from accel_lint.project.declared import newest_torch_of  # `packaging` is slow to import
+
+    return not module.settings.min_torch and newest_torch_of(module.project, module.source.path) < _WEIGHTS_ONLY_SINCE
 
 
 def _key_of(item: cst.Subscript) -> str | None:

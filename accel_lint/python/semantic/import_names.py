@@ -70,8 +70,9 @@ def hides_outer_module(project: Project, folder: str) -> bool:
 
 
 def _imports_from_further_out(project: Project, folder: str) -> bool:
-    beside = files_directly_in(project, folder, "import")
-    return folder != project.root and any(outer_folders(project, each, is_on_load=False) for each in beside)
+    within = project.files_with("import", below=folder) if folder != project.root else ()
+    outer = (each for path in within for each in outer_folders(project, path, is_on_load=False))
+    return any(folder.startswith(each + os.sep) for each in outer)
 
 
 @memoized()

@@ -20,7 +20,10 @@ def option_call(module: Module, node: cst.BaseExpression) -> cst.Call | None:
     """The argparse or click call of which `node` is the default."""
     passed = flow.passed_to(module, node)
     is_default = passed and last_name(passed[1].keyword) in ("default", "const")
-    return passed[0] if passed and is_default and last_name(passed[0]) in _OPTION_CALLS else None
+    if not passed or not is_default:
+        return None
+    is_short_form = last_name(passed[0]) == "add" and (string(argument(passed[0], 0)) or "").startswith("-")
+    return passed[0] if is_short_form or last_name(passed[0]) in _OPTION_CALLS else None
 
 
 def option_names(call: cst.Call) -> list[str]:

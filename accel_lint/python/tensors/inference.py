@@ -129,7 +129,9 @@ def _of_parameter(module: Module, parameter: cst.Param) -> Tensor:
     is_for_any_device = given.on is None and (is_public or _is_asked_for_device(module, parameter))
     if is_for_any_device and not prepares_data(module, parameter):
         return Tensor("torch", "", ACCELERATORS)
-    # What fails for one caller's dtype is that caller's to mend.
+    if _is_made_a_tensor(module, parameter) and any(each[:2] == ("numpy", "float64") for each in ways):
+        return Tensor("numpy", "float64", HOST, True)
+    # What else fails for one caller's dtype is that caller's to mend.
     return Tensor("torch" if is_tensor else given.library, "", given.on, given.has_dimensions)
 
 
@@ -146,6 +148,11 @@ def given_to(module: Module, parameter: cst.Param) -> tuple[Value, ...]:
                 given = (each for each in call.args if flow.parameter_for(function, call, each) is parameter)
                 found += (Value(other, each.value) for each in given)
     return tuple(each for each in found if not is_constant(each.node, "None"))
+
+
+def _is_made_a_tensor(module: Module, parameter: cst.Param) -> bool:
+    passed = (flow.passed_to(module, each) for each in scopes.reads(module, parameter.name))
+    return any(each and callee(module, each[0]) == "torch.from_numpy" for each in passed)
 
 
 def _is_asked_for_device(module: Module, parameter: cst.Param) -> bool:
