@@ -1,8 +1,10 @@
+import os
 from collections.abc import Iterator
 
 import libcst as cst
 
 from accel_lint.core.targets import ROCM
+from accel_lint.project.packages import packages_above
 from accel_lint.python.model import DISTRIBUTED_IS_BUILT, Model
 from accel_lint.python.syntax.nodes import called, last_name, small_statements
 from accel_lint.rule import Example, Hazard, rule
@@ -34,7 +36,7 @@ def distributed_not_built(call: cst.Call, model: Model) -> Iterator[Hazard]:
 
     A torch that was built without the package lacks the function, as AMD's wheels for Windows did until June 2026.
     Code that goes on to start a process group, or that refuses to run without one, is not reported. Nor is a file
-    that imports the package's members by name, and so fails there first.
+    whose loading imports the package's members by name, and so fails there first.
     """
     if last_name(call) not in _PROBES or model.callee(call) != f"torch.distributed.{last_name(call)}":
         return
@@ -72,7 +74,13 @@ def _is_member(name: str) -> bool:
 
 
 def _imports_members(model: Model) -> bool:
-    return any(_is_member(each.path) for each in model.index.imports if not each.is_deferred and not each.is_tried)
+    """In what has to be loaded before the file runs: its packages, and what they and it import."""
+    own = model.source.path
+    packages = (os.path.join(each, "__init__.py") for each in packages_above(model.project, own))
+    loaded = {path for start in (own, *packages) for path in model.loaded_with(start).files}
+    others = filter(None, map(model.open, sorted(loaded.intersection(model.project.files_with("distributed")))))
+    imports = (each for other in (model, *others) for each in other.index.imports)
+    return any(_is_member(each.path) for each in imports if not each.is_deferred and not each.is_tried)
 
 
 def _starts(model: Model, scope: cst.CSTNode) -> list[cst.Call]:

@@ -18,7 +18,7 @@ _LAST_WORDS = {name.rpartition(".")[2] for name in _GONE} | {"_accumulate", "loa
     "removed-from-torch",
     nodes=[cst.ImportAlias, cst.Attribute, cst.Call],
     triggers=sorted(rf"models\s*\.\s*{word}\b" if word == "utils" else rf"{word}\b" for word in _LAST_WORDS),
-    unless=lambda model: model.usable_torch < GENERIC_TORCH,
+    unless=lambda model: (model.settings.min_torch or GENERIC_TORCH) < GENERIC_TORCH,
     port="only",
     examples=[
         Example(
@@ -31,9 +31,9 @@ _LAST_WORDS = {name.rpartition(".")[2] for name in _GONE} | {"_accumulate", "loa
 def removed_from_torch(node: cst.ImportAlias | cst.Attribute | cst.Call, model: Model) -> Iterator[Hazard]:
     """A name that only an old torch or torchvision has, such as `torch._six` or `torch.symeig`.
 
-    A port writes for torch 2.7 or later, so with one of these the project would run on no release, NVIDIA's included.
-    It is not reported behind a version check, `hasattr` or a handler, or where the port keeps to an older torch. The
-    fix changes an import whose name only moved.
+    The targets need a recent torch, and so do most of a port's fixes: with one of these the project may run on no
+    release, NVIDIA's included. It is not reported behind a version check, `hasattr` or a handler, or with a
+    `--min-torch` below 2.7. The fix changes an import whose name only moved.
 
     From torch 2.6 `torch.load` takes only tensors and plain data by default. It is reported where it is seen to get a
     whole network, or a checkpoint that the project saves with its options in it. Where the port raises a torch that was

@@ -170,5 +170,6 @@ def test_a_handler_that_starts_afresh_does_not_excuse_a_load(project):
 
 @pytest.mark.parametrize("first", ["from torch.distributed import barrier", "import torch.distributed.fsdp"])
 def test_a_file_that_needs_the_distributed_package_anyway(project, first):
-    code = f"import torch\n{first}\n\ndef is_joined():\n    return torch.distributed.is_initialized()\n"
-    assert project.write(code).found(port=True) == []
+    code = "import torch\n\ndef is_joined():\n    return torch.distributed.is_initialized()\n"
+    files = {"kit/__init__.py": "from . import sync", "kit/sync.py": first, "kit/ask.py": code, "ask.py": code}
+    assert project.write({**files, "own.py": f"{first}\n{code}"}).found(port=True) == [("ask.py", 4, "ACC835")]

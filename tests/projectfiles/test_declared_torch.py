@@ -337,3 +337,9 @@ def test_shared_code_is_written_for_the_folders_that_import_it(project):
     assert ask(project, "alone.py") is None
     assert project.fix(port=True) == []
     assert "accel.synchronize()" in project.read("kit/wait.py")
+
+
+@pytest.mark.parametrize(("beside", "is_held"), [("numpy==1.17.1", True), ("numpy==1.26.4", False)])
+def test_a_port_says_that_it_left_an_old_torch(project, beside, is_held):
+    done = project.write({"requirements.txt": f"torch==1.9.0\n{beside}", "train.py": CODE}).run("--port", "--fix")
+    assert ("Other backends need a newer one." in done.stdout + done.stderr) is is_held

@@ -8,6 +8,7 @@ from accel_lint.core.finding import Finding
 from accel_lint.core.targets import DEFAULT_TORCH, Release, release_text
 from accel_lint.engine.checker import Checker
 from accel_lint.engine.workspace import Workspace
+from accel_lint.facts.torch_releases import GENERIC_TORCH
 from accel_lint.frontends.reports import Report
 from accel_lint.frontends.reports.concise import printable
 from accel_lint.project.config import Configuration
@@ -23,21 +24,25 @@ def torch_taken(
     if not paths:
         return
     from accel_lint.project.declared import declared_torch_of  # `packaging` is slow to import
+    from accel_lint.project.raising import furthest_torch
 
     sources: dict[Release, set[str]] = defaultdict(set)
-    checker, is_assumed = Checker(before), False
+    checker, is_assumed, is_held = Checker(before), False, False
     for path in paths:
         settings = configuration.for_folder(os.path.dirname(path))
         if settings.min_torch:
             sources[settings.min_torch].add("min-torch")
-        elif declared := declared_torch_of(checker.project_of(path, settings), path):
+        elif declared := declared_torch_of(project := checker.project_of(path, settings), path):
             sources[declared.release].add(report.shown(declared.path))
+            is_held |= settings.port and declared.release < GENERIC_TORCH and not furthest_torch(project, path)
         else:
             is_assumed = True
     for release, names in sorted(sources.items()):
         more = f" and {len(names) - _FILES_NAMED} more" * (len(names) > _FILES_NAMED)
         named = ", ".join(sorted(names)[:_FILES_NAMED]) + more
         yield printable(f"Took torch {release_text(release)} as the oldest, from {named}.")
+    if is_held:
+        yield "What is required beside it cannot follow to a newer torch, so it stays. Other backends need a newer one."
     if is_assumed:
         where = " for the other files" * bool(sources)
         yield f"Took torch {release_text(DEFAULT_TORCH)} as the oldest{where}: none is declared. See --min-torch."

@@ -41,7 +41,7 @@ def loads_objects(module: Module, call: cst.Call) -> bool:
 def _is_raised_past_the_default(module: Module) -> bool:
     from accel_lint.project.declared import newest_torch_of  # `packaging` is slow to import
 
-    return not module.settings.min_torch and newest_torch_of(module.project, module.source.path) < _WEIGHTS_ONLY_SINCE
+    return newest_torch_of(module.project, module.source.path) < _WEIGHTS_ONLY_SINCE <= module.usable_torch
 
 
 def _key_of(item: cst.Subscript) -> str | None:
