@@ -25,6 +25,10 @@ def hooks(*entries, top=""):
     return {".pre-commit-config.yaml": f"{top}\nrepos:\n- repo: local\n  hooks: {json.dumps(entries)}\n"}
 
 
+def workflow(*steps):
+    return {".github/workflows/lint.yml": json.dumps({"jobs": {"lint": {"steps": steps}}})}
+
+
 def fixed(project, files, *flags, name="a.py"):
     project.write({name: BEFORE} | files)
     status, _, err = cli(*FIX, *flags)
@@ -57,6 +61,8 @@ def stand_in(project, tmp_path, monkeypatch):
         hooks({"id": "black", "args": ["-l40", "--check", "other.py"]}),
         hooks({"id": "ruff-format", "args": ["--line-length", 40]}),
         hooks({"id": "style", "entry": "uv run ruff format --line-length=40"}),
+        workflow({"run": "pip install black\npython -m black --check -l 40 ."}),
+        workflow({"uses": "psf/black@stable", "with": {"options": "--check --line-length 40"}}),
     ],
 )
 def test_the_projects_formatter_is_found(project, files):
@@ -67,6 +73,7 @@ def test_the_projects_formatter_is_found(project, files):
     ("files", "flags"),
     [
         ({}, []),
+        (workflow({"run": "pip install black -l 40\necho black -l 40"}, "black"), []),
         (RUFF, ["--formatter=none"]),
         (RUFF | {"accel-lint.toml": 'formatter = "none"'}, []),
         ({"ruff.toml": RUFF["ruff.toml"] + 'exclude = ["a.py"]'}, []),

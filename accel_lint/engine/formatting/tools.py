@@ -1,6 +1,7 @@
-"""Which formatters and import sorters a project uses for a file, by its settings files and pre-commit hooks."""
+"""Which formatters and import sorters a project uses for a file, by its settings files, hooks and CI jobs."""
 
 import configparser
+import glob
 import os
 import re
 from collections.abc import Iterator
@@ -49,6 +50,7 @@ _HOOKS = {
     "black-jupyter": ("black", False),
     "isort": ("isort", True),
 }
+_COMMAND = re.compile(r"\s*(?:python3? -m |(?:uv|poetry|pdm) run |uvx )?(black|isort|ruff +format)(\s.*|$)")
 # Only options of style are passed on from a hook: others could name files to write. `=` marks those with a value.
 _STYLE_OPTIONS = {
     ("ruff", False): "--config= --line-length= --target-version= --preview",
@@ -145,15 +147,17 @@ def _items(value: Any, key: str) -> list[Any]:
     return items if isinstance(items, list) else []
 
 
-def _in_hooks(folder: str) -> Iterator[_Use]:
-    if not (text := _text(folder, ".pre-commit-config.yaml")):
-        return
-    import yaml
+def _yaml(folder: str, name: str) -> Any:
+    if text := _text(folder, name):
+        import yaml
 
-    try:
-        config = yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError, RecursionError):
-        return
+        with suppress(yaml.YAMLError, ValueError, RecursionError):
+            return yaml.safe_load(text)
+    return None
+
+
+def _in_hooks(folder: str) -> Iterator[_Use]:
+    config = _yaml(folder, ".pre-commit-config.yaml")
     for hook in filter(_table, (hook for repo in _items(config, "repos") for hook in _items(repo, "hooks"))):
         # A local hook's command is read for the tool's name and options. It is never run.
         words = [*str(hook.get("entry", "")).split(), *map(str, _items(hook, "args"))]
@@ -162,6 +166,19 @@ def _in_hooks(folder: str) -> Iterator[_Use]:
         if job := next((_HOOKS[name] for name in names if name in _HOOKS), None):
             only, excluded = ((config.get(key), hook.get(key)) for key in ("files", "exclude"))
             yield _Use(Tool(*job, folder, tuple(_style_options(job, words))), only, excluded)
+
+
+def _in_workflows(folder: str) -> Iterator[_Use]:
+    """Which files a job checks is not read, so its tool is for those that it accepts already."""
+    for name in sorted(glob.glob(os.path.join(".github", "workflows", "*.y*ml"), root_dir=folder)):
+        jobs = _table(_yaml(folder, name), "jobs") or {}
+        for step in filter(_table, (step for job in jobs.values() for step in _items(job, "steps"))):
+            commands = str(step.get("run", "")).splitlines()
+            if str(step.get("uses")).startswith("psf/black@"):
+                commands.append(f"black {(_table(step, 'with') or {}).get('options', '')}")
+            for command in filter(None, map(_COMMAND.match, commands)):
+                job = _HOOKS["-".join(command[1].split())]
+                yield _Use(Tool(*job, folder, tuple(_style_options(job, command[2].split())), is_certain=False))
 
 
 def folders_above(path: str) -> Iterator[str]:
@@ -174,7 +191,7 @@ def folders_above(path: str) -> Iterator[str]:
 
 class Tools:
     def __init__(self) -> None:
-        self._named_in = cache(lambda folder: (list(_in_hooks(folder)), list(_in_settings(folder))))
+        self._named_in = cache(lambda folder: ([*_in_hooks(folder)], [*_in_workflows(folder), *_in_settings(folder)]))
 
     def for_file(self, path: str, choice: str) -> list[Tool]:
         """The best attested first. `choice` is the `formatter` setting."""
