@@ -15,3 +15,8 @@ PYTHON_DEFINITION = re.compile(r"(?:async\s+)?(?:def|class)\s+(\w+)")
 PYTHON_DEFINITION_STARTS = ("def ", "class ", "@", "async def ")
 # Comments and trailing commas are not JSON, but loaders for configuration often take them.
 JSON_EXTRA_OR_STRING = r'"(?:[^"\\\n]|\\.)*"|//.*|/\*[\s\S]*?\*/|,(?=(?:\s|//.*\n|/\*(?:[^*]|\*(?!/))*\*/)*[]}])'
+
+
+def join(package: str, name: str) -> str:
+    """As a dotted name. A relative package may be all dots."""
+    return package + name if package.endswith(".") else f"{package}.{name}"

@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 from itertools import islice
 from typing import Literal, NamedTuple
 
+from accel_lint.project.added_paths import adding
 from accel_lint.project.index import FileIndex, Import, index_of
 from accel_lint.project.packages import (
     is_in_package,
@@ -54,7 +55,8 @@ def _may_name(project: Project, path: str, word: str) -> list[str]:
             return set(project.files_with(word, name, *others))
         # Of several projects in one repository, each can reach another's modules only through its folder's name.
         outside = project.files_with(word, name, *others, os.path.basename(holder))
-        return {*outside, *project.files_with(word, name, *others, below=holder)}
+        folders = holder, *project.memo(adding, holder)
+        return {*outside, *(each for at in folders for each in project.files_with(word, name, *others, below=at))}
 
     found = set(project.files_with(word, below=stem))
     if not is_in_package(project, stem):

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from accel_lint.project.packages import join
+from accel_lint.core.lexing import join
 from accel_lint.project.view import Project
 
 _KEPT = 4000

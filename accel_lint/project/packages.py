@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from accel_lint.core import globs
+from accel_lint.project.added_paths import added_in
 from accel_lint.project.view import Project
 
 _PACKAGING = ("setup.py", "setup.cfg", "pyproject.toml", "PKG-INFO")
@@ -56,10 +57,13 @@ def is_in_package(project: Project, path: str) -> bool:
     return bool(top_package(project, path))
 
 
+def has_packaging(project: Project, folder: str) -> bool:
+    return any(project.is_file(os.path.join(folder, name)) for name in _PACKAGING)
+
+
 def is_installed(project: Project) -> bool:
     """Whether the project is packaged for others to import."""
-    has_packaging = any(project.is_file(os.path.join(project.root, name)) for name in _PACKAGING)
-    return has_packaging or bool(project.files(os.path.join(".dist-info", "METADATA")))
+    return has_packaging(project, project.root) or bool(project.files(os.path.join(".dist-info", "METADATA")))
 
 
 def search_folders(project: Project, folder: str) -> list[str]:
@@ -71,7 +75,8 @@ def search_folders(project: Project, folder: str) -> list[str]:
     plain = [each for each in above if not is_package(project, each)]
     packages = [each for each in above if each not in plain and each != project.root]
     own = [each for each in plain if not any(each.startswith(package + os.sep) for package in packages)]
-    return list(dict.fromkeys([*own, *source_folders(project)]))
+    added = () if packages else project.memo(added_in, folder)
+    return list(dict.fromkeys([*own, *source_folders(project), *added]))
 
 
 def source_folders(project: Project) -> list[str]:
@@ -88,6 +93,15 @@ def _locate(project: Project, folder: str, name: str) -> tuple[str, tuple[str, .
             if path := _module_file(project, os.path.join(start, *parts[:length])):
                 return path, tuple(parts[length:])
     return None
+
+
+def starts_of(project: Project, importer: str, name: str) -> list[str]:
+    """Each folder from which an absolute import leads to one of the project's files, the likeliest first."""
+    if name[0] == "." or not locate(project, importer, name):
+        return []
+    folders = project.memo(search_folders, _folder_of(importer))
+    found = ((each, project.memo(_locate, each, f".{name}")) for each in folders)
+    return [each for each, located in found if located and len(located[1]) <= name.count(".")]
 
 
 def locate(project: Project, importer: str, name: str) -> tuple[str, tuple[str, ...]] | None:
@@ -121,10 +135,6 @@ def stem_of(path: str) -> str:
 def module_name(path: str) -> str:
     """The last part of a module's or package's dotted name."""
     return os.path.basename(stem_of(path))
-
-
-def join(package: str, name: str) -> str:
-    return package + name if package.endswith(".") else f"{package}.{name}"
 
 
 def rest_after(project: Project, importer: str, dotted: str, path: str) -> list[str] | None:

@@ -82,6 +82,7 @@ from accel_lint.python.semantic import (
     exposure,
     flow,
     import_names,
+    load_path,
     names,
     options,
     orphans,
@@ -162,10 +163,12 @@ class Model(Module):
     own_namespace = import_names.own_namespace
     package_in = import_names.package_in
     program_within_package = import_names.program_within_package
-    hides_outer_module = _of_project(import_names.hides_outer_module)
     namespace_above = staticmethod(import_names.namespace_above)
-    outer_folders = _of_project(import_names.outer_folders)
-    touches_path = import_names.touches_path
+    is_put_on_path = staticmethod(load_path.is_put_on_path)
+    last_path_change = load_path.last_path_change
+    linked_folder = load_path.linked_folder
+    on_path = load_path.on_path
+    shares_path = staticmethod(load_path.shares_path)
     callee = names.callee
     device_member = names.device_member
     imported_name = names.imported_name

@@ -1,6 +1,7 @@
 """Where the project's one small device module stands, and how a file imports it."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -8,13 +9,17 @@ from typing import NamedTuple
 import libcst as cst
 
 from accel_lint.core import globs
+from accel_lint.core.lexing import join
+from accel_lint.project.added_paths import additions
 from accel_lint.project.packages import (
     files_directly_in,
+    has_packaging,
     is_installed,
     is_package,
     is_test_path,
-    join,
+    locate,
     packages_above,
+    starts_of,
     top_package,
 )
 from accel_lint.project.setup_script import setup_script_at
@@ -25,6 +30,7 @@ from accel_lint.python.syntax.nodes import last_name
 from accel_lint.rule import NoFixError
 
 from . import importer, late_calls, shim
+from .device_variables import needs_fresh_driver
 from .module_text import MARK
 
 _TIED = ("cuda", "nccl", "DataParallel")
@@ -47,6 +53,8 @@ def module_for(model: Model) -> DeviceModule | None:
     """None if the project's module stands where this file cannot import it."""
     if model.settings.is_one_file:
         return None
+    if found := _first_usable(model, _imported_already(model)):
+        return found
     path = model.project.memo(_home)
     if path is None:
         return _nearest(model)
@@ -55,6 +63,13 @@ def module_for(model: Model) -> DeviceModule | None:
     found = _first_usable(model, [path] if is_in_reach else [])
     nearest = None if found or not model.settings.port else _nearest(model)
     return nearest if nearest and model.project.memo(_earns_its_place, nearest.path) else found
+
+
+def _imported_already(model: Model) -> list[str]:
+    """A file keeps to one module."""
+    aliases = (each.node for each in model.bindings_in(model.tree.root, "accel") if type(each.node) is cst.ImportAlias)
+    found = (locate(model.project, model.source.path, model.imported_name(each)) for each in aliases)
+    return [each[0] for each in found if each and not each[1] and _is_ours(model.project, each[0])]
 
 
 def _earns_its_place(project: Project, path: str) -> bool:
@@ -69,8 +84,14 @@ def _earns_its_place(project: Project, path: str) -> bool:
     return (
         project.is_file(path)
         or any(map(_wraps_in_data_parallel, wrapping))
-        or sum(each.has_importers() for each in tied) > 1
+        or sum(each.has_importers() or bool(needs_fresh_driver(each)) for each in tied) > 1
+        or (not is_installed(project) and _is_for_program_apart(project, folder))
     )
+
+
+def _is_for_program_apart(project: Project, folder: str) -> bool:
+    home, served = project.memo(_home) or "", project.memo(_by_files_served)
+    return served.get(folder, 0) > 1 and os.path.commonpath([folder, home]) not in (folder, os.path.dirname(home))
 
 
 def is_in_library(model: Model) -> bool:
@@ -110,8 +131,23 @@ def module_in_reach(model: Model) -> DeviceModule:
 
 def _nearest(model: Model) -> DeviceModule | None:
     folders = [] if model.settings.is_one_file or model.settings.shim_path else _importable(model)
-    paths = sorted((os.path.join(each, shim.FILENAME) for each in folders), key=model.project.is_file, reverse=True)
+    if folders[1:] and not is_installed(model.project):
+        order = [*model.project.memo(_by_files_served)]
+        folders = sorted(folders, key=lambda each: order.index(each) if each in order else len(order))
+    paths = sorted((_module_in(model, each) for each in folders), key=model.project.is_file, reverse=True)
     return _first_usable(model, (each for each in paths if _is_free(model.project, each)))
+
+
+def _module_in(model: Model, folder: str) -> str:
+    """Beside the project's main one. Of two modules of one name on the path, the first would hide the other."""
+    project, path = model.project, os.path.join(folder, shim.FILENAME)
+    if _is_ours(project, path) or path == project.memo(_home):
+        return path
+    plain = _first_usable(model, [path])
+    if not plain or plain.statement != "import accel" or not Model.shares_path(project, folder):
+        return path
+    prefix = "main" if folder == project.root else re.sub(r"\W+", "_", globs.relative(folder, project.root))
+    return os.path.join(folder, f"{prefix.lstrip('0123456789_').lower() or 'local'}_{shim.FILENAME}")
 
 
 def _first_usable(model: Model, paths: Iterable[str]) -> DeviceModule | None:
@@ -130,8 +166,28 @@ def _runs_apart(model: Model) -> bool:
     return is_installed(model.project) and any(each.requirements for each in model.magics())
 
 
+@memoized([])
 def _importable(model: Model) -> list[str]:
     """The folders from which a file can certainly import a new module."""
+    found = list(dict.fromkeys([*_by_layout(model), *_by_path(model)]))
+    if linked := model.linked_folder():
+        return [each for each in found if not linked.startswith(each + os.sep)]
+    return found
+
+
+def _by_path(model: Model) -> list[str]:
+    """Of the folders on the path, those that the file is in or imports from. One with a `setup.py` ships packages."""
+    project, own = model.project, model.source.path
+    if not shim.on_path(model) or _is_installed_alone(model):
+        return []
+    used = {start for each in model.index.imports for start in starts_of(project, own, each.path)[:1]}
+    near = (each for each in shim.on_path(model) if each in used or own.startswith(each + os.sep))
+    plain = (each for each in near if top_package(project, each + os.sep) in ("", project.root))
+    return sorted((each for each in plain if not has_packaging(project, each)), reverse=True)
+
+
+def _by_layout(model: Model) -> list[str]:
+    """By the packages that the file is in, and those that it imports."""
     project, own = model.project, model.source.path
     namespace = model.own_namespace()
     # Where nothing is installed, the folder above a package without an `__init__.py` serves more files.
@@ -141,7 +197,7 @@ def _importable(model: Model) -> list[str]:
     if not packages and _is_installed_alone(model):
         return tops
     if program := model.program_folder():
-        return list(dict.fromkeys([program, *tops]))
+        return [program, *tops]
     if program := model.program_within_package():
         return [*model.package_in(program), *tops]
     if model.has_two_names():
@@ -153,12 +209,10 @@ def _importable(model: Model) -> list[str]:
                 return tops  # the package's name may mean nothing when it runs
         is_on_path = top != project.root and not is_installed(project)
         is_on_path = is_on_path and bool(namespace or model.is_imported(os.path.basename(top)))
-        above = _on_path(model, os.path.dirname(outermost)) if is_on_path else []
-        return list(dict.fromkeys([shim.default_folder(model), top, *above, *tops]))
+        above = [os.path.dirname(outermost)] if is_on_path else []
+        return [shim.default_folder(model), top, *above, *tops]
     folder = shim.default_folder(model)
-    nearest = [folder] if folder == namespace else _on_path(model, folder)
-    is_sure = not is_relative or bool(namespace)
-    return list(dict.fromkeys([*(each for each in nearest if is_sure or each != folder), *tops]))
+    return [folder, *tops] if not is_relative or namespace else tops
 
 
 def _is_installed_alone(model: Model) -> bool:
@@ -166,14 +220,6 @@ def _is_installed_alone(model: Model) -> bool:
     named = globs.relative(model.source.path, model.project.root)
     script = model.project.memo(setup_script_at, os.path.join(model.project.root, "setup.py"))
     return not {named, named.removesuffix(".py")}.isdisjoint(script.installed_alone)
-
-
-def _on_path(model: Model, folder: str) -> list[str]:
-    """A folder that imports start from, or else those further out whose module one there would hide."""
-    if model.project.is_file(os.path.join(folder, shim.FILENAME)):
-        return [folder]
-    outer = [each for each in model.outer_folders(model.source.path) if folder.startswith(each + os.sep)]
-    return outer if outer or model.hides_outer_module(folder) else [folder]
 
 
 def _is_used_beside(model: Model, package: str) -> bool:
@@ -185,7 +231,7 @@ def _is_used_beside(model: Model, package: str) -> bool:
     near = files_directly_in(project, folder, name)
     users = [each for each in near if any(found.partition(".")[0] == name for found in model.top_level_imports(each))]
     # One that puts the library on the path itself may load the example before that.
-    return bool(users) and not any(other.touches_path() for each in users if (other := model.open(each)))
+    return bool(users) and not any(project.memo(additions, each) for each in users)
 
 
 def _is_ours(project: Project, path: str) -> bool:
@@ -204,17 +250,20 @@ def _home(project: Project) -> str | None:
     elif ours := [path for path in project.files(os.sep + shim.FILENAME) if _is_ours(project, path)]:
         return ours[0]
     else:
-        tied = sorted({path for word in _TIED for path in project.files_with(word)})
-        folder = _main_package(project, tied) or _serving_most(project, tied)
+        folder = _main_package(project) or next(iter(project.memo(_by_files_served)), None)
         path = os.path.join(folder, shim.FILENAME) if folder else ""
     return path if path and _is_free(project, path) else None
 
 
-def _main_package(project: Project, tied: list[str]) -> str | None:
+def _tied(project: Project) -> list[str]:
+    return sorted({path for word in _TIED for path in project.files_with(word)})
+
+
+def _main_package(project: Project) -> str | None:
     """In a library the paths alone tell, so that a hook need not read the rest of it."""
-    tops = Counter(top_package(project, each) for each in tied if not is_test_path(project, each))
+    tops = Counter(top_package(project, each) for each in _tied(project) if not is_test_path(project, each))
     best = max(filter(None, tops), key=tops.__getitem__, default=None)
-    if best and Model.namespace_above(project, best):
+    if best and (Model.namespace_above(project, best) or Model.is_put_on_path(project, os.path.dirname(best))):
         return None
     if best is None or len(tops) == 1:
         return best
@@ -222,10 +271,16 @@ def _main_package(project: Project, tied: list[str]) -> str | None:
     return best if (is_the_only_one or 2 * tops[best] > tops.total()) and is_installed(project) else None
 
 
-def _serving_most(project: Project, tied: list[str]) -> str | None:
-    """Modules count first, as scripts can do without."""
+def _needs_module(model: Model) -> bool:
+    """Other scripts can keep the device in a variable."""
+    return not model.is_script() or bool(needs_fresh_driver(model))
+
+
+def _by_files_served(project: Project) -> dict[str, int]:
+    """The folders that could hold the module, the best first, each with how many files need one and could import it."""
     modules, files = Counter[str](), Counter[str]()
-    for model in Model.surveyed(project, tied):
+    for model in Model.surveyed(project, _tied(project)):
         files.update(folders := _importable(model))
-        modules.update(() if model.is_script() else folders)
-    return min(files, key=lambda folder: (-modules[folder], -files[folder], -len(folder), folder), default=None)
+        modules.update(folders if _needs_module(model) else ())
+    ranked = sorted(files, key=lambda folder: (-modules[folder], -files[folder], -len(folder), folder))
+    return {folder: modules[folder] for folder in ranked}

@@ -160,6 +160,18 @@ def _after_environment(model: Model, imports: list[tuple[int, int, str]]) -> lis
     return imports
 
 
+def last_row_of_imports(model: Model) -> int:
+    return max((1 + model.source.text.count("\n", 0, end) for _, end, _ in _top_imports(model)), default=0)
+
+
+def _last_path_change(model: Model) -> int | None:
+    """The end of the statement behind which a new import of the project's own has to stand."""
+    if not (row := model.last_path_change(last_row_of_imports(model))):
+        return None
+    ends = (end for _, end in model.tree.statement_spans(model.tree.root))
+    return model.source.line_at(next(end for end in ends if 1 + model.source.text.count("\n", 0, end) >= row)).end
+
+
 def _changes_in(model: Model, statement: cst.CSTNode) -> list[cst.CSTNode]:
     """Of the environment."""
     return [*filter(model.changes_environment, model.tree.descendants(statement, cst.Assign, cst.AugAssign, cst.Call))]
@@ -177,6 +189,10 @@ def import_edits(model: Model, statement: str) -> tuple[Edit, ...]:
     package = _package_of(statement)
     group = _group_of(model, package)
     imports = _after_environment(model, imports) if group else imports
+    if group == _OWN and (changed := _last_path_change(model)):
+        imports = [each for each in imports if each[0] > changed]
+        if not imports:
+            return (Edit(changed, changed, f"\n{statement}", shared_rank=_IMPORT_RANK + group),)
     same = [each for each in imports if package and _package_of(each[2]) == package]
     if package == "torch" and same:
         start = source.line_at(same[0][0]).start

@@ -12,7 +12,10 @@ from accel_lint.core import globs
 from accel_lint.core.targets import Release
 from accel_lint.project.packages import is_installed, locate, packages_above, search_folders, top_package
 from accel_lint.python.model import Model
+from accel_lint.python.syntax.memo import memoized
 from accel_lint.rule import NoFixError
+
+from . import importer
 
 FILENAME = "accel.py"
 FUTURE = "from __future__ import annotations"
@@ -60,6 +63,12 @@ def shim_for(model: Model) -> Shim:
     return Shim(path, import_of(model, path), source.text if source else None)
 
 
+@memoized(frozenset[str]())
+def on_path(model: Model) -> frozenset[str]:
+    """Where a new import would stand."""
+    return model.on_path(importer.last_row_of_imports(model))
+
+
 def default_folder(model: Model) -> str:
     """The file's top-level package, or else the folder that its imports start from."""
     project, namespace = model.project, model.own_namespace()
@@ -83,6 +92,8 @@ def import_of(model: Model, path: str) -> str:
 def _package_name(model: Model, path: str) -> str | None:
     """What the file calls the folder of `path`, in every way that it is loaded. Empty for a folder on the path."""
     own, folder, top = model.source.path, os.path.dirname(path), top_package(model.project, path)
+    if folder in on_path(model) and top in ("", model.project.root):
+        return ""
     relative, is_inside = relative_name(model, folder), bool(top) and own.startswith(top + os.sep)
     named, namespace = _holding(path, model.imported_folders()), _holding(path, [model.own_namespace()])
     outermost = named or namespace or top

@@ -11,7 +11,36 @@ PLAIN, MAIN = WORK.format(""), '\n\nif __name__ == "__main__":\n    print(work)\
 LATE = (
     'import sys\nimport torch\n\ndef work(x):\n    sys.path.insert(0, "src")\n    import kit.net\n    return x.cuda()\n'
 )
+WRAP = "import torch\n{}\n\ndef wrap(net):\n    return torch.nn.DataParallel(net.cuda())\n"
+INIT_PATHS = """import os.path as osp, sys
+
+def add_path(path):
+    if path not in sys.path:
+        sys.path.insert(0, path)
+
+add_path(osp.join(osp.dirname(__file__), "lib"))
+"""
 LAYOUTS = {
+    "a folder that a module beside the scripts puts on the path": (
+        {
+            "tools/_init_paths.py": INIT_PATHS,
+            "tools/train.py": WRAP.format("import _init_paths\nfrom models.net import work") + MAIN,
+            "tools/lib/models/net.py": WORK.format("from .parts import head"),
+            "tools/lib/models/parts/head.py": PLAIN,
+        },
+        ["tools/train.py"],
+    ),
+    "a folder that scripts add, beside an extension": (
+        {
+            "demo.py": 'import sys\nsys.path.append("slam")\n' + WRAP.format("from tracker import work") + MAIN,
+            "checks/run.py": 'import sys\nsys.path.append("slam")\n' + WRAP.format("import tracker"),
+            "slam/tracker.py": WORK.format("import geom.ops"),
+            "slam/geom/__init__.py": "",
+            "slam/geom/ops.py": PLAIN,
+            "slam/geom/unused.py": "from . import ops",
+        },
+        ["demo.py", "checks/run.py"],
+    ),
     "a package under a plain folder": (
         {
             "main.py": "import kit.models.net, kit.utils.misc",
@@ -270,3 +299,39 @@ def test_a_config_that_only_configs_import_gets_no_import(project):
     }
     (left,) = project.write(files).fix(port=True)
     assert "plain data" in left.no_fix_reason
+
+
+def modules_in(project):
+    return sorted(path.relative_to(project.root).as_posix() for path in project.root.rglob("*accel.py"))
+
+
+@pytest.mark.parametrize("packaging", [{}, {"setup.py": ""}], ids=["program", "installed"])
+@pytest.mark.parametrize(("layout", "folder"), [*zip(LAYOUTS, ["tools/lib", "slam"], strict=False)])
+def test_a_folder_that_is_put_on_the_path_holds_the_one_module(project, layout, folder, packaging):
+    files = LAYOUTS[layout][0]
+    project.write({**files, **packaging}).fix(port=True)
+    assert modules_in(project) == [f"{folder}/accel.py"]
+    assert [name for name in files if "current_accelerator" in project.read(name)] == []
+
+
+def test_a_second_module_on_one_path_has_another_name(project):
+    files = {
+        "main.py": WRAP.format('import sys\nsys.path.append("lib")\n\ndef late():\n    import net') + "late()\n",
+        "lib/net.py": WORK.format("import head, tail"),
+        "lib/head.py": PLAIN,
+        "lib/tail.py": PLAIN,
+        "lib/run.py": "import net",
+    }
+    project.write(files).fix(port=True)
+    assert modules_in(project) == ["lib/accel.py", "main_accel.py"]
+    assert "import main_accel as accel" in project.read("main.py")
+    assert runs(project, "main.py").stderr == ""
+
+
+def test_a_package_that_is_linked_from_elsewhere_imports_nothing_above_it(project):
+    files = {"main.py": "import kit.net, tools.fit", "kit/__init__.py": "", "kit/net.py": PLAIN, "tools/fit.py": PLAIN}
+    project.write({**files, "notes/run.py": "__import__('kit.net')"})
+    (project.root / "notes/kit").symlink_to("../kit")
+    project.fix(port=True)
+    assert ".cuda()" not in project.read("kit/net.py")
+    assert runs(project, "notes/run.py").stderr == ""

@@ -7,6 +7,7 @@ from itertools import islice, product
 
 import libcst as cst
 
+from accel_lint.project.added_paths import JOINERS, KEEPERS
 from accel_lint.project.packages import search_folders
 from accel_lint.python.semantic import flow
 from accel_lint.python.semantic.values import origins
@@ -15,8 +16,6 @@ from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, last_name, positional, receiver, string
 
 UNKNOWN = "\0"
-_JOINS = ("join", "joinpath", "Path", "PurePath")
-_KEEPS = ("str", "abspath", "realpath", "normpath", "expanduser", "fspath", "resolve", "absolute", "as_posix")
 _NEAR_THE_CODE = frozenset({"__file__", "getcwd", "cwd", "get_original_cwd"})
 _MOST_SPELLINGS = 16
 
@@ -27,7 +26,7 @@ def whole_path(module: Module, part: cst.BaseExpression) -> cst.BaseExpression:
         parent, passed = module.tree.parent(part), flow.passed_to(module, part)
         if type(parent) is cst.BinaryOperation:
             part = parent
-        elif passed and last_name(passed[0]) in (*_JOINS, *_KEEPS, "resource_filename"):
+        elif passed and last_name(passed[0]) in (*JOINERS, *KEEPERS, "resource_filename"):
             part = passed[0]
         elif type(parent) is cst.Attribute and last_name(parent) == "format" and (call := flow.call_of(module, parent)):
             part = call
@@ -62,10 +61,10 @@ def _spelt(module: Module, node: cst.CSTNode) -> Iterable[str]:
         return _joined("/" * (type(node.operator) is cst.Divide), [left, right])
     if type(node) is cst.Call:
         name, holder = last_name(node), receiver(node)
-        given = [spellings(module, each.value) for each in positional(node)] if name in (*_JOINS, *_KEEPS) else []
-        if name in _JOINS or (name in _KEEPS and given):
+        given = [spellings(module, each.value) for each in positional(node)] if name in (*JOINERS, *KEEPERS) else []
+        if name in JOINERS or (name in KEEPERS and given):
             return _joined("/", [spellings(module, holder), *given] if holder and name == "joinpath" else given)
-        if name in _KEEPS and holder:
+        if name in KEEPERS and holder:
             return spellings(module, holder)
         if name in ("files", "resource_filename") and node.args:
             package = (string(node.args[0].value) or "").replace(".", "/") or "."

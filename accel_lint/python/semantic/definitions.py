@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from accel_lint.core.lexing import join
 from accel_lint.project import graph
-from accel_lint.project.packages import join, locate
+from accel_lint.project.packages import locate
 from accel_lint.python.semantic.names import imported_name, imported_path, star_imports
 from accel_lint.python.semantic.scopes import (
     Binding,

@@ -4,14 +4,12 @@ import os
 import sys
 from collections.abc import Iterator
 
-import libcst as cst
-
 from accel_lint.core import globs
 from accel_lint.project import graph
+from accel_lint.project.added_paths import additions
 from accel_lint.project.index import index_of
 from accel_lint.project.packages import (
     files_directly_in,
-    is_installed,
     is_package,
     locate,
     packages_above,
@@ -20,7 +18,6 @@ from accel_lint.project.packages import (
 )
 from accel_lint.project.view import Project
 from accel_lint.python.semantic.exposure import is_script
-from accel_lint.python.semantic.names import qualified
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 
@@ -42,37 +39,14 @@ def namespace_above(project: Project, stem: str) -> str | None:
 @memoized([])
 def imported_folders(module: Module) -> list[str]:
     """The project's packages that a file imports as it loads. Before a later import it may yet extend the path."""
-    return [stem for stem, is_folder in _imported(module.project, module.source.path, True) if is_folder]
-
-
-def _imported(project: Project, path: str, is_on_load: bool) -> list[tuple[str, bool]]:
-    """What the first words of a file's absolute imports name in the project, each with whether it is a folder."""
-    found = set[tuple[str, bool]]()
-    for each in index_of(project, path).imports:
-        is_wanted = each.path[0] != "." and not (is_on_load and (each.is_deferred or each.is_tried))
-        if is_wanted and (located := locate(project, path, each.path)):
+    found = set[str]()
+    for each in module.index.imports:
+        is_wanted = each.path[0] != "." and not each.is_deferred and not each.is_tried
+        if is_wanted and (located := locate(module.project, module.source.path, each.path)):
             depth = each.path.count(".") - len(located[1])
-            stem = os.path.normpath(os.path.join(stem_of(located[0]), *[".."] * depth))
-            found.add((stem, bool(depth) or located[0].endswith("__init__.py")))
+            if depth or located[0].endswith("__init__.py"):
+                found.add(os.path.normpath(os.path.join(stem_of(located[0]), *[".."] * depth)))
     return sorted(found)
-
-
-def outer_folders(project: Project, path: str, is_on_load: bool = True) -> list[str]:
-    """The folders above a file's own that it imports from, and whose code may import an `accel` of theirs."""
-    found = _imported(project, path, is_on_load)
-    starts = {os.path.dirname(stem) for stem, is_folder in found if not (is_folder and is_installed(project))}
-    return sorted((each for each in starts if os.path.dirname(path).startswith(each + os.sep)), reverse=True)
-
-
-def hides_outer_module(project: Project, folder: str) -> bool:
-    """A script's folder comes first on the path, so an `accel` there would stand in for one further out."""
-    return project.memo(_imports_from_further_out, folder)
-
-
-def _imports_from_further_out(project: Project, folder: str) -> bool:
-    within = project.files_with("import", below=folder) if folder != project.root else ()
-    outer = (each for path in within for each in outer_folders(project, path, is_on_load=False))
-    return any(folder.startswith(each + os.sep) for each in outer)
 
 
 @memoized()
@@ -106,16 +80,9 @@ def has_two_names(module: Module) -> bool:
     name = os.path.basename(stem_of(own))
     imports = [each for _, each in graph.importers(project, own, with_tests=True)]
     for path in () if name in sys.stdlib_module_names else project.files_with("sys", "path", name):
-        if not locate(project, path, name) and touches_path(module.open(path)):
+        if not locate(project, path, name) and project.memo(additions, path):
             imports += index_of(project, path).imports
     return any(each.path.partition(".")[0] == name for each in imports)
-
-
-def touches_path(module: Module | None) -> bool:
-    """Then its imports may lead to any folder."""
-    return module is not None and any(
-        qualified(module, each) == "sys.path" for each in module.select(cst.Attribute, r"path\b")
-    )
 
 
 def is_run_from_within(module: Module, top: str) -> bool:

@@ -4,9 +4,9 @@ import re
 
 import libcst as cst
 
+from accel_lint.core.lexing import join
 from accel_lint.facts.conventions import says
 from accel_lint.facts.tables import table
-from accel_lint.project.packages import join
 from accel_lint.python.semantic.scopes import Binding, reaching
 from accel_lint.python.syntax.memo import memoized, remembered
 from accel_lint.python.syntax.module import Module

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from accel_lint.core.lexing import join
 from accel_lint.project.index import dotted_name, parse, parse_whole
-from accel_lint.project.packages import join
 
 NAME_OR_PATH = re.compile(r"[A-Za-z_][\w./:-]*")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
