@@ -55,17 +55,9 @@ def declared_torch_of(project: Project, path: str) -> Declared | None:
 def held_to(project: Project, path: str) -> list[Declared]:
     """The environments that the file has to run in, and that no edit of its own declarations would change."""
     installed = [each for folder in _folders_above(project, path) for each in project.memo(_installed_by, folder)]
-    is_declared = any(scope.oldest for scope in governing(project, path))
-    return installed if is_declared else installed + of_importers(project, path)
-
-
-def of_importers(project: Project, path: str) -> list[Declared]:
-    """For a file that nothing governs, and that programs with declarations of their own share."""
-    return (
-        project.memo(_of_importers, module_name(top_package(project, path) or path))
-        if project.memo(_has_scopes)
-        else []
-    )
+    if any(scope.oldest for scope in governing(project, path)) or not project.memo(_has_scopes):
+        return installed
+    return installed + project.memo(_of_importers, module_name(top_package(project, path) or path))
 
 
 def _has_scopes(project: Project) -> bool:
@@ -74,6 +66,7 @@ def _has_scopes(project: Project) -> bool:
 
 
 def _of_importers(project: Project, name: str) -> list[Declared]:
+    """For a module that nothing governs, and that programs with declarations of their own share."""
     found, names = set[Declared](), [name]
     for each in names:  # which grows meanwhile
         for path in project.files_with(each, "import"):

@@ -24,7 +24,7 @@ _RECIPE = re.compile(
 _RECIPE_FOLDERS = r"scripts|\.devcontainer|docker/[^/]+|\.github(?:/workflows|/actions(?:/[^/]+)?)?"
 _ENTERED = re.compile(rf"(?:{_LISTS})(?:/[^/]+)?|{_ENVIRONMENTS}|{_RECIPE_FOLDERS}", re.IGNORECASE)
 # At the top of a project, an environment is often named after the project or a CUDA release.
-_AT_TOP = re.compile(r"(?:(?:\.?conda|envs?|environments?)/)?[^./][^/]*\.ya?ml")
+_AT_TOP = re.compile(rf"(?:(?:{_ENVIRONMENTS}|scripts)/)?[^./][^/]*\.ya?ml")
 _TOP_MARKS = frozenset({".git", "pyproject.toml", "setup.py"})
 
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from accel_lint.core.finding import Edit
 from accel_lint.core.targets import DEFAULT_TORCH, Release
 from accel_lint.facts.torch_releases import GENERIC_TORCH, release_for
-from accel_lint.project.declared import declared_torch_of, governing, held_to, of_importers
+from accel_lint.project.declared import declared_torch_of, governing, held_to
 from accel_lint.project.manifests.declaration import Declaration, Need
+from accel_lint.project.manifests.recipes import installs_project
 from accel_lint.project.manifests.versions import ceiling, floor, reaching, with_floor
 from accel_lint.project.view import Project
 
@@ -20,11 +21,12 @@ class Raised(NamedTuple):
 
 
 def furthest_torch(project: Project, path: str) -> Release | None:
-    """The newest torch that every declaration for the file at `path` can get. None if raising them gains too little."""
+    """The newest torch that every environment of the file at `path` can get. None if raising them gains too little."""
     scopes = list(governing(project, path))
     limits = [each.newest for scope in scopes for each in scope.declarations if each.newest]
-    if not any(scope.oldest for scope in scopes):
-        limits += (each.release for each in of_importers(project, path))
+    is_declared = any(scope.oldest for scope in scopes)
+    held = held_to(project, path)
+    limits += (each.release for each in held if not (is_declared and project.memo(installs_project, each.path)))
     furthest = min(limits, default=DEFAULT_TORCH)
     return furthest if furthest >= GENERIC_TORCH else None
 

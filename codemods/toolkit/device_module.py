@@ -68,7 +68,9 @@ def module_for(model: Model) -> DeviceModule | None:
 def _imported_already(model: Model) -> list[str]:
     """A file keeps to one module."""
     aliases = (each.node for each in model.bindings_in(model.tree.root, "accel") if type(each.node) is cst.ImportAlias)
-    found = (locate(model.project, model.source.path, model.imported_name(each)) for each in aliases)
+    # A package's folder may be on the path too.
+    names = (name for each in map(model.imported_name, aliases) for name in (each, f".{each}"))
+    found = (locate(model.project, model.source.path, name) for name in names)
     return [each[0] for each in found if each and not each[1] and _is_ours(model.project, each[0])]
 
 

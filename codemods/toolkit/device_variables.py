@@ -1,6 +1,7 @@
 """Which variable already holds the device, and where it is too early to ask the driver for one."""
 
 import re
+from collections import defaultdict
 
 import libcst as cst
 
@@ -124,23 +125,9 @@ def _forks_in(model: Model) -> list[cst.Call]:
     return [each[0] for each in passed if each and last_name(each[0]) in _TAKE_START_METHOD]
 
 
-def _forking_functions(project: Project) -> list[str]:
-    models = Model.surveyed(project, (each for each in project.files_with("fork") if not is_test_path(project, each)))
-    around = (model.tree.enclosing(each, cst.FunctionDef) for model in models for each in _forks_in(model))
-    return sorted({each.name.value for each in around if each})
-
-
-@memoized()
-def needs_fresh_driver(model: Model) -> list[tuple[Span, bool]]:
-    """Where the file forks or chooses the visible devices, and whether that runs in the order of the file."""
-    found: list[cst.CSTNode] = [
-        each for each in model.select(cst.Call, *_STARTS_PROCESSES) if last_name(each) in _STARTS_PROCESSES
-    ]
-    found += _forks_in(model)
-    for word in model.project.memo(_forking_functions):
-        found += (
-            each for each in model.select(cst.Call, rf"{word}\b") if last_name(each) == word and model.functions(each)
-        )
+def _device_choices_in(model: Model) -> list[cst.SimpleString]:
+    """The names of the variables by which the file sets the visible devices."""
+    found = []
     for name in model.select(cst.SimpleString, "_VISIBLE_DEVICES"):
         passed, entry = model.passed_to(name), model.tree.enclosing(name, cst.Subscript)
         is_set = (
@@ -149,6 +136,32 @@ def needs_fresh_driver(model: Model) -> list[tuple[Span, bool]]:
             else entry and type(model.tree.parent(entry)) is cst.AssignTarget and last_name(entry.value) == "environ"
         )
         found += [name] if is_set and name.raw_value.endswith("_VISIBLE_DEVICES") else []
+    return found
+
+
+def _functions_for_fresh_driver(project: Project) -> dict[str, set[tuple[str, Span]]]:
+    """The places of those that fork or choose the visible devices, by the name that they are called by."""
+    paths = sorted({*project.files_with("fork"), *project.files_with("CUDA_VISIBLE_DEVICES")})
+    found = defaultdict[str, set[tuple[str, Span]]](set)
+    for model in Model.surveyed(project, (each for each in paths if not is_test_path(project, each))):
+        for each in (*_forks_in(model), *_device_choices_in(model)):
+            if function := model.tree.enclosing(each, cst.FunctionDef):
+                owner = model.tree.enclosing(function, cst.ClassDef) if function.name.value == "__init__" else None
+                found[(owner or function).name.value].add((model.source.path, model.span(function)))
+    return found
+
+
+@memoized()
+def needs_fresh_driver(model: Model) -> list[tuple[Span, bool]]:
+    """Where the file forks or chooses the visible devices, and whether that runs in the order of the file."""
+    found: list[cst.CSTNode] = [
+        each for each in model.select(cst.Call, *_STARTS_PROCESSES) if last_name(each) in _STARTS_PROCESSES
+    ]
+    found += (*_forks_in(model), *_device_choices_in(model))
+    for word, defined in model.project.memo(_functions_for_fresh_driver).items():
+        for call in (each for each in model.select(cst.Call, rf"{word}\b") if last_name(each) == word):
+            run = {(owner.source.path, owner.span(function)) for owner, function in model.functions_run_by(call)}
+            found += [call] if run & defined else []
     places = [(model.span(each), model.tree.parent(model.tree.statement(each)) is model.tree.root) for each in found]
     bases = (base.value for each in model.select(cst.ClassDef, "Process") for base in each.bases)
     places += ((model.span(each), False) for each in bases if last_name(each) == "Process")

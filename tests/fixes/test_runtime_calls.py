@@ -151,3 +151,27 @@ def test_autocast_is_asked_about_one_device_throughout():
 )
 def test_refusals_that_leave_a_choice_to_a_person(code, reason):
     assert_refuses(in_function(code), reason)
+
+
+@pytest.mark.parametrize(
+    ("helper", "is_early"),
+    [
+        ('def choose(ids):\n    os.environ["CUDA_VISIBLE_DEVICES"] = ids', True),
+        ('class choose:\n    def __init__(self, ids):\n        os.putenv("CUDA_VISIBLE_DEVICES", ids)', True),
+        ('def choose(ids):\n    print(os.environ["CUDA_VISIBLE_DEVICES"])', False),
+    ],
+)
+def test_another_file_may_choose_the_visible_devices(project, helper, is_early):
+    script = """
+        import argparse
+        import torch
+        from gpus import choose
+
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--device", default="cuda")
+        args = parser.parse_args()
+        choose("1")
+        torch.ones(1).to(args.device)
+    """
+    project.write({"gpus.py": f"import os\n\n{helper}\n", "train.py": script}).fix(ignore=["vendor-env-var"])
+    assert ("accelerator_type" in project.read("train.py")) == is_early

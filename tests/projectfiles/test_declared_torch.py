@@ -343,3 +343,22 @@ def test_shared_code_is_written_for_the_folders_that_import_it(project):
 def test_a_port_says_that_it_left_an_old_torch(project, beside, is_held):
     done = project.write({"requirements.txt": f"torch==1.9.0\n{beside}", "train.py": CODE}).run("--port", "--fix")
     assert ("Other backends need a newer one." in done.stdout + done.stderr) is is_held
+
+
+@pytest.mark.parametrize(
+    ("layout", "is_raised"),
+    [
+        ('--- cog.yaml\nbuild:\n  python_packages: ["torch==1.10.0"]\n', False),
+        ("--- scripts/wren.yml\nchannels: [pytorch]\ndependencies: [pytorch=1.10.2]\n", False),
+        (PIP + "torch\n" + DOCKER + "FROM pytorch/pytorch:1.13.1\nRUN pip install -r requirements.txt\n", False),
+        (PIP + "torch>=2.0\n" + DOCKER + "FROM pytorch/pytorch:2.0.1\nRUN pip install six  # -r a.txt\n", False),
+        (PIP + "torch>=2.0\n" + DOCKER + "FROM pytorch/pytorch:2.0.1\nRUN pip install -r requirements.txt\n", True),
+        (PIP + "torch>=2.0\n" + DOCKER + "FROM pytorch/pytorch:2.0.1\nRUN pip install '.[all]'\n", True),
+    ],
+)
+def test_a_port_still_runs_in_an_environment_that_it_cannot_raise(project, layout, is_raised):
+    before = files_of(layout)
+    assert project.write({**before, "train.py": CODE}).fix(port=True) == []
+    written = "".join(path.read_text() for path in project.root.glob("*.py"))
+    assert ("_TORCH_VERSION" not in written) == is_raised
+    assert any(project.read(name) != text for name, text in before.items()) == is_raised

@@ -42,7 +42,7 @@ def torch_taken(
         named = ", ".join(sorted(names)[:_FILES_NAMED]) + more
         yield printable(f"Took torch {release_text(release)} as the oldest, from {named}.")
     if is_held:
-        yield "What is required beside it cannot follow to a newer torch, so it stays. Other backends need a newer one."
+        yield "Its environment cannot follow to a newer torch, so it stays. Other backends need a newer one."
     if is_assumed:
         where = " for the other files" * bool(sources)
         yield f"Took torch {release_text(DEFAULT_TORCH)} as the oldest{where}: none is declared. See --min-torch."

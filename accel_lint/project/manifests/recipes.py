@@ -16,6 +16,7 @@ _IMAGE = re.compile(
       | \bnvidia/pytorch:(?P<year>\d\d)\.(?P<month>\d\d)""",
     re.VERBOSE,
 )
+_OWN_DECLARATIONS = re.compile(r"""\s(?:-r|--requirement|--file|-e|--editable)\b|\s["']?\./?(?![\w./])""")
 
 
 def in_file(project: Project, path: str) -> list[Declaration]:
@@ -23,10 +24,21 @@ def in_file(project: Project, path: str) -> list[Declaration]:
     source = project.source(path)
     if source is None or "torch" not in source.text:
         return []
-    code = whole(source)._replace(value=_COMMENT.sub(lambda comment: " " * len(comment[0]), source.text))
+    code = _without_comments(source)
     found = [*_in_images(code), *_for_cog(project, source)]
     found += (each for command in pip.INSTALL.finditer(code.value) for each in pip.in_command(project, code, command))
     return [each._replace(start=None) for each in found if each.path == path]
+
+
+def installs_project(project: Project, path: str) -> bool:
+    """Whether it installs a list of requirements or a folder, and so gets the torch that those ask for."""
+    source = project.source(path)
+    commands = pip.INSTALL.finditer(_without_comments(source).value) if source else ()
+    return any(_OWN_DECLARATIONS.search(command[1]) for command in commands)
+
+
+def _without_comments(source: Source) -> Text:
+    return whole(source)._replace(value=_COMMENT.sub(lambda comment: " " * len(comment[0]), source.text))
 
 
 def _in_images(code: Text) -> Iterator[Declaration]:

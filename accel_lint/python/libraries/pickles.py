@@ -64,6 +64,8 @@ def _part(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None
 def _is_used_as_network(module: Module, use: cst.BaseExpression) -> bool:
     parent = module.tree.parent(use)
     is_method = type(parent) is cst.Attribute and last_name(parent) in _OF_A_NETWORK
+    if (passed := flow.passed_to(module, use)) and callee(module, passed[0]).endswith("DataParallel"):
+        return True
     return flow.call_of(module, parent if parent and is_method else use) is not None
 
 
