@@ -21,7 +21,7 @@ def test_a_script_that_imports_the_device_module_spells_the_device_no_other_way(
 
         import accel
 
-        model = accel.data_parallel(torch.load("model.pt", map_location=accel.load_locations(), weights_only=False))
+        model = accel.data_parallel(torch.load("model.pt", weights_only=False, map_location=accel.load_locations()))
         model.to(accel.device())
         """
     assert project.read("example.py").strip() == clean(expected).strip()
