@@ -365,6 +365,7 @@ class Model(Module):
     switch_set_by = fallback.switch_set_by
     array_conversions = float64.array_conversions
     is_float8_of_nvidia = float8.is_float8_of_nvidia
+    is_loader_iterator = batches.is_loader_iterator
     wide_samples = batches.wide_samples
     wide_tensors = float64.wide_tensors
     tensor_of = inference.tensor_of

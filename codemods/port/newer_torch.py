@@ -12,9 +12,30 @@ from ..toolkit.rewrite import Rewrite
 
 @codemod("removed-from-torch")
 def follow_torch(hazard: Hazard, model: Model) -> Fix:
-    if type(hazard.detail) is cst.Arg:
-        return _drop(model, hazard.detail)
-    return _load_objects(model, hazard.detail) if type(hazard.detail) is cst.Call else _import_anew(model, hazard)
+    if type(hazard.detail) is cst.Call:
+        return _load_objects(model, hazard.detail)
+    match hazard.node:
+        case cst.Arg():
+            return _drop(model, hazard.node)
+        case cst.Call(func=cst.Attribute(value=iterator)):
+            return _advance(model, hazard.node, iterator)
+        case cst.SimpleString():
+            return _accept_dashes(model, hazard.node)
+    return _import_anew(model, hazard)
+
+
+def _advance(model: Model, call: cst.Call, iterator: cst.BaseExpression) -> Fix:
+    if model.visible("next", call):
+        raise NoFixError("`next` is not the builtin here")
+    rewrite = Rewrite(model)
+    rewrite.transform(call, lambda _: f"next({model.tree.code(iterator)})")
+    return rewrite.finish("Call `next()`")
+
+
+def _accept_dashes(model: Model, name: cst.SimpleString) -> Fix:
+    rewrite = Rewrite(model)
+    rewrite.transform(name, lambda text: f"{text}, {text.replace('_', '-')}")
+    return rewrite.finish("Accept `--local-rank` too")
 
 
 def _drop(model: Model, given: cst.Arg) -> Fix:

@@ -5,19 +5,23 @@ import libcst as cst
 from accel_lint.facts.tables import table
 from accel_lint.facts.torch_releases import GENERIC_TORCH
 from accel_lint.python.model import IMPORT_ERRORS, Evidence, Model
-from accel_lint.python.syntax.nodes import keyword
+from accel_lint.python.syntax.nodes import keyword, last_name, positional, receiver, string
 from accel_lint.rule import Example, Hazard, rule
 
 _MOVED: dict[str, str] = table("removed")["moved"]
 _GONE: dict[str, str] = table("removed")["gone"]
-_LAST_WORDS = {name.rpartition(".")[2] for name in _GONE} | {"_accumulate", "load", "verbose"}
+_LAST_WORDS = {name.rpartition(".")[2] for name in _GONE} | {"_accumulate", "load", "verbose", "local_rank"}
+_DASHED_RANK_SINCE = (2, 0)
 
 
 @rule(
     "ACC706",
     "removed-from-torch",
     nodes=[cst.ImportAlias, cst.Attribute, cst.Call],
-    triggers=sorted(rf"models\s*\.\s*{word}\b" if word == "utils" else rf"{word}\b" for word in _LAST_WORDS),
+    triggers=[
+        *sorted(rf"models\s*\.\s*{word}\b" if word == "utils" else rf"{word}\b" for word in _LAST_WORDS),
+        r"next\s*\(\s*\)",
+    ],
     unless=lambda model: (model.settings.min_torch or GENERIC_TORCH) < GENERIC_TORCH,
     port="only",
     examples=[
@@ -41,19 +45,13 @@ def removed_from_torch(node: cst.ImportAlias | cst.Attribute | cst.Call, model: 
     the old default, which runs code from the file: keep that to files that you trust.
 
     From torch 2.7 schedulers take no `verbose`. The fix drops it, and with it their printing of the rate.
+
+    From torch 1.13 the iterator of a `DataLoader` has no `.next()`. From 2.0 `torch.distributed.launch` passes
+    `--local-rank`, so a parser that knows only `--local_rank` stops. That is reported unless the project declares 2.0
+    or newer, or uses DeepSpeed, whose launcher keeps the underscore. The fix accepts both.
     """
     if isinstance(node, cst.Call):
-        if (
-            (given := keyword(node, "verbose"))
-            and _is_scheduler(model, node)
-            and not _is_optional(model, node, "torch.optim")
-        ):
-            yield Hazard(
-                given, "The schedulers of the torch that a port needs take no `verbose`; drop it", detail=given
-            )
-        if node.args and model.loads_objects(node) and not _is_optional(model, node, "torch.load"):
-            message = "The torch that a port needs refuses this checkpoint's objects; pass `weights_only=False`"
-            yield Hazard(node.args[0].value, message, detail=node)
+        yield from _in_call(model, node)
         return
     is_import = type(node) is cst.ImportAlias
     if not is_import and model.tree.enclosing(node, cst.Import, cst.ImportFrom):
@@ -69,8 +67,30 @@ def removed_from_torch(node: cst.ImportAlias | cst.Attribute | cst.Call, model: 
             yield Hazard(node, f"`{gone or name}` is gone from the torch that a port needs; {remedy}")
 
 
-def _is_scheduler(model: Model, call: cst.Call) -> bool:
-    return model.callee(call).rpartition(".")[0] == "torch.optim.lr_scheduler"
+def _in_call(model: Model, call: cst.Call) -> Iterator[Hazard]:
+    given, holder = keyword(call, "verbose"), receiver(call)
+    if given and model.callee(call).rpartition(".")[0] == "torch.optim.lr_scheduler":
+        if not _is_optional(model, call, "torch.optim"):
+            yield Hazard(given, "The schedulers of the torch that a port needs take no `verbose`; drop it")
+    elif call.args and model.loads_objects(call) and not _is_optional(model, call, "torch.load"):
+        message = "The torch that a port needs refuses this checkpoint's objects; pass `weights_only=False`"
+        yield Hazard(call.args[0].value, message, detail=call)
+    elif holder and last_name(call) == "next" and not call.args and model.is_loader_iterator(holder):
+        if not _is_optional(model, call, "torch.utils"):
+            yield Hazard(call, "A loader's iterator has no `.next()` on the torch that a port needs; use `next()`")
+    elif last_name(call) == "add_argument":
+        for name in (each.value for each in positional(call) if string(each.value) == "--local_rank"):
+            if _lacks_dashed_rank(model):
+                message = "`torch.distributed.launch` passes `--local-rank` on the torch that a port needs; accept that"
+                yield Hazard(name, f"{message} too")
+
+
+def _lacks_dashed_rank(model: Model) -> bool:
+    """DeepSpeed's launcher still passes the old spelling, and a project that has a newer torch does without the new."""
+    if any(string(each) == "--local-rank" for each in model.select(cst.SimpleString, "local-rank")):
+        return False
+    is_old = (model.declared_torch or (0, 0)) < _DASHED_RANK_SINCE
+    return is_old and not Model.project_imports(model.project, "deepspeed")
 
 
 def _is_optional(model: Model, node: cst.CSTNode, name: str) -> bool:

@@ -155,6 +155,12 @@ def test_the_shim_s_count_is_zero_on_the_cpu_too(project):
     assert [each.code for each in project.write(code).fix(port=True, min_torch="2.1")] == ["ACC206"]
 
 
+def test_a_count_is_no_step_on_the_cpu(project):
+    code = "import torch\n\ndef starts(n):\n    return range(0, n, torch.cuda.device_count())\n"
+    assert project.write(code).fix(port=True) == []
+    assert "range(0, n, max(torch.accelerator.device_count(), 1))" in project.read()
+
+
 def test_the_options_of_a_cuda_kernel_are_no_switch(project):
     code = """
         import torch

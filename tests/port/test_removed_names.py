@@ -132,3 +132,45 @@ def test_a_scheduler_loses_its_verbose(project, before, after):
     head = "from torch.optim import lr_scheduler\n\nfit(verbose=True)\nlr_scheduler.ReduceLROnPlateau(optimizer"
     assert project.write(f"{head}, {before})\n").fix(port=True) == []
     assert project.read() == f"{head}{after})\n"
+
+
+def test_a_loader_is_advanced_with_the_builtin(project):
+    code = """
+        from torch.utils.data import DataLoader
+
+        class Feed:
+            def __init__(self, loader, bar):
+                self.batches, self.bar = iter(loader), bar
+
+            def take(self):
+                self.bar.next()
+                return self.batches.next()  # ACC706
+
+        class Bar:
+            def next(self):
+                print("step")
+
+        print(Feed(DataLoader([7]), Bar()).take().item(), iter(DataLoader([8])).next().item())  # ACC706
+        """
+    project.check(code, port=True)
+    assert project.fix(port=True) == []
+    assert on_cpu(project.root / "example.py")[:2] == ("step\n7 8\n", "")
+
+
+RANK = """
+    import argparse
+
+    parser = argparse.ArgumentParser()
+    parser.add_argument('--local_rank', type=int)
+    print([parser.parse_args([each]).local_rank for each in ("--local" + "-rank=1", "--local_rank=2")])
+    """
+
+
+def test_the_rank_is_taken_from_an_old_launcher_and_a_new_one(project):
+    assert project.write(RANK).fix(port=True) == []
+    assert on_cpu(project.root / "example.py")[:2] == ("[1, 2]\n", "")
+
+
+@pytest.mark.parametrize("other", [{"requirements.txt": "torch>=2.0"}, {"engine.py": "import deepspeed"}])
+def test_a_project_that_has_another_launcher_keeps_its_option(project, other):
+    project.check({"example.py": RANK, **other}, port=True)

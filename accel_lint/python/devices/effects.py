@@ -103,10 +103,11 @@ def use_that_zero_fails(module: Module, count: cst.BaseExpression) -> str | None
         parent, passed = module.tree.parent(use), flow.passed_to(module, use)
         is_right = type(parent) is cst.BinaryOperation and parent.right is use
         is_divisor = is_right and isinstance(getattr(parent, "operator", None), _DIVISIONS)
-        if is_divisor or (passed and says("process-count", last_name(passed[1].keyword))):
+        is_step = passed is not None and callee(module, passed[0]) == "range" and argument(passed[0], 2) is use
+        if is_divisor or is_step or (passed and says("process-count", last_name(passed[1].keyword))):
             reached = reach(module, use)
             if "cpu" in reached.machines and "current_accelerator" not in reached.known and not is_probing(module, use):
-                return "divided by" if is_divisor else "a number of processes"
+                return "divided by" if is_divisor else "a step" if is_step else "a number of processes"
     return None
 
 

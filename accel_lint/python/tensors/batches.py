@@ -8,7 +8,7 @@ import libcst as cst
 from accel_lint.facts.conventions import says
 from accel_lint.python.semantic import calls, flow, items, options, scopes
 from accel_lint.python.semantic.names import callee
-from accel_lint.python.semantic.values import Value, destinations
+from accel_lint.python.semantic.values import Value, destinations, origins
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, elements, has_stars, keyword, last_name, positional, string
 from accel_lint.python.tensors.float64 import machines_lacking
@@ -83,6 +83,14 @@ def _batches(module: Module, maker: cst.FunctionDef | cst.Call) -> Iterator[tupl
             elif _is_of_torch(other, call, "DataLoader") and not keyword(call, "collate_fn"):
                 for user, loader in _uses(other, call, _through_bar):
                     yield from [(user, loop[0])] if (loop := items.loop_over(user, loader)) else []
+
+
+def is_loader_iterator(module: Module, value: cst.BaseExpression) -> bool:
+    """Whether a value may be `iter(loader)`, for a `DataLoader`."""
+    made = ((other, each) for other, each in origins(module, value) if type(each) is cst.Call)
+    given = ((other, each.args[0].value) for other, each in made if each.args and callee(other, each) == "iter")
+    found = (origin for each in given for origin in origins(*each))
+    return any(type(each) is cst.Call and _is_of_torch(other, each, "DataLoader") for other, each in found)
 
 
 def _through_bar(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None:

@@ -10,7 +10,7 @@ from accel_lint.facts.tables import table
 from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.definitions import definitions, functions, functions_run_by
 from accel_lint.python.semantic.names import callee, qualified
-from accel_lint.python.semantic.values import Value
+from accel_lint.python.semantic.values import Value, origins
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
@@ -206,6 +206,9 @@ def _of_call(module: Module, call: cst.Call) -> Tensor:
     if callee(module, call) in ("len", "int", "float"):
         return Tensor("python", "float64" if last_name(call) == "float" else "int64", HOST)
     holder = receiver(call)
+    if holder and last_name(call) in table("tensors")["numpy"]["random"] and _is_generator(module, holder):
+        dtype = argument(call, 1) if last_name(call) in ("random", "standard_normal") else None
+        return _with_options(module, call, _of_numpy(module, call, f"random.{last_name(call)}"), dtype)
     if holder and not scopes.class_of(module, holder) and (found := _of_method(module, call, holder)):
         return found
     results = [(other, each) for other, function in functions(module, call) for each in flow.returns(other, function)]
@@ -215,6 +218,11 @@ def _of_call(module: Module, call: cst.Call) -> Tensor:
     machines = HOST.union(*(tensor_of(module, each.value).on or HOST for each in call.args))
     is_layer = holder is not None and scopes.class_of_self(module, holder) is not None
     return Tensor("torch", "", machines) if machines and is_layer else UNKNOWN
+
+
+def _is_generator(module: Module, value: cst.BaseExpression) -> bool:
+    makers = {callee(other, each) if type(each) is cst.Call else "" for other, each in origins(module, value)}
+    return bool(makers) and makers <= {"numpy.random.RandomState", "numpy.random.default_rng"}
 
 
 def _of_method(module: Module, call: cst.Call, holder: cst.BaseExpression) -> Tensor | None:
