@@ -7,10 +7,11 @@ from typing import NamedTuple
 from accel_lint.core.targets import Release
 from accel_lint.facts.torch_releases import BRING_TORCH, FAMILY, holds_torch, last_torch_beside, newest_torch_for
 from accel_lint.project.index import index_of
-from accel_lint.project.manifest_names import is_manifest
+from accel_lint.project.manifest_names import is_guide, is_manifest
 from accel_lint.project.manifests import recipes
 from accel_lint.project.manifests.declaration import Declaration, Need
 from accel_lint.project.manifests.reading import in_code, in_manifest
+from accel_lint.project.manifests.recipes import Recipe
 from accel_lint.project.manifests.versions import ceiling, floor
 from accel_lint.project.packages import module_name, top_package
 from accel_lint.project.view import Project
@@ -48,16 +49,25 @@ def declared_torch_of(project: Project, path: str) -> Declared | None:
 
     Without one, it is what a recipe installs, or what the project's folders that import the file declare.
     """
-    declared = min((scope.oldest for scope in governing(project, path) if scope.oldest), default=None)
-    return declared or min(held_to(project, path), default=None)
+    declared = _oldest_declared(project, path)
+    return declared or min((Declared(each.torch, each.path) for each in held_to(project, path)), default=None)
 
 
-def held_to(project: Project, path: str) -> list[Declared]:
+def held_to(project: Project, path: str) -> list[Recipe]:
     """The environments that the file has to run in, and that no edit of its own declarations would change."""
-    installed = [each for folder in _folders_above(project, path) for each in project.memo(_installed_by, folder)]
-    if any(scope.oldest for scope in governing(project, path)) or not project.memo(_has_scopes):
-        return installed
-    return installed + project.memo(_of_importers, module_name(top_package(project, path) or path))
+    found = [each for folder in _folders_above(project, path) for each in project.memo(_recipes_in, folder)]
+    if declared := _oldest_declared(project, path):
+        # A guide to less than is declared is out of date.
+        return [each for each in found if each.torch >= declared.release or not is_guide(each.path)]
+    name = module_name(top_package(project, path) or path)
+    importers = project.memo(_of_importers, name) if project.memo(_has_scopes) else []
+    return [each._replace(furthest=each.torch) for each in found] + [
+        Recipe(each.path, each.release, each.release) for each in importers
+    ]
+
+
+def _oldest_declared(project: Project, path: str) -> Declared | None:
+    return min((scope.oldest for scope in governing(project, path) if scope.oldest), default=None)
 
 
 def _has_scopes(project: Project) -> bool:
@@ -77,9 +87,8 @@ def _of_importers(project: Project, name: str) -> list[Declared]:
     return sorted(found)
 
 
-def _installed_by(project: Project, folder: str) -> list[Declared]:
-    pins = (each for path in project.recipes(folder) for each in recipes.in_file(project, path) if each.name == "torch")
-    return [Declared(found, each.path) for each in pins if (found := newest_torch_for("torch", ceiling(each.versions)))]
+def _recipes_in(project: Project, folder: str) -> list[Recipe]:
+    return [found for path in project.recipes(folder) if (found := recipes.read(project, path))]
 
 
 def newest_torch_of(project: Project, path: str) -> Release:

@@ -16,12 +16,14 @@ _MANIFEST = re.compile(
       | (?:{_LISTS})/.*\.(?:txt|in|pip|ya?ml)""",
     re.VERBOSE | re.IGNORECASE,
 )
+_GUIDE = re.compile(r"(?:README|(?:docs?/)?INSTALL(?:ATION)?)\.(?:md|rst|txt)", re.IGNORECASE)
 _RECIPE = re.compile(
-    r"""(?:.*[/.])?(?:Dockerfile|Containerfile)(?:[._-](?!md$)[^/]*)? | (?:.*/)?[^/]*(?:install|setup|env)[^/]*\.sh
+    rf"""{_GUIDE.pattern}
+      | (?:.*[/.])?(?:Dockerfile|Containerfile)(?:[._-](?!md$)[^/]*)? | (?:.*/)?[^/]*(?:install|setup|env)[^/]*\.sh
       | cog\.ya?ml | \.gitlab-ci\.yml | \.github/(?:workflows|actions/[^/]+)/[^/]+\.ya?ml""",
     re.VERBOSE | re.IGNORECASE,
 )
-_RECIPE_FOLDERS = r"scripts|\.devcontainer|docker/[^/]+|\.github(?:/workflows|/actions(?:/[^/]+)?)?"
+_RECIPE_FOLDERS = r"docs?|scripts|\.devcontainer|docker/[^/]+|\.github(?:/workflows|/actions(?:/[^/]+)?)?"
 _ENTERED = re.compile(rf"(?:{_LISTS})(?:/[^/]+)?|{_ENVIRONMENTS}|{_RECIPE_FOLDERS}", re.IGNORECASE)
 # At the top of a project, an environment is often named after the project or a CUDA release.
 _AT_TOP = re.compile(rf"(?:(?:{_ENVIRONMENTS}|scripts)/)?[^./][^/]*\.ya?ml")
@@ -53,3 +55,8 @@ def is_manifest(name: str) -> bool:
 def is_recipe(folder: str, path: str) -> bool:
     """Whether one of the folder's manifests builds an environment, and so is no statement of what the code needs."""
     return bool(_RECIPE.fullmatch(os.path.relpath(path, folder).replace(os.sep, "/")))
+
+
+def is_guide(path: str) -> bool:
+    """Whether a recipe is text for people, with commands in it."""
+    return bool(_GUIDE.fullmatch(os.path.basename(path)))

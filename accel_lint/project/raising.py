@@ -8,7 +8,6 @@ from accel_lint.core.targets import DEFAULT_TORCH, Release
 from accel_lint.facts.torch_releases import GENERIC_TORCH, release_for
 from accel_lint.project.declared import declared_torch_of, governing, held_to
 from accel_lint.project.manifests.declaration import Declaration, Need
-from accel_lint.project.manifests.recipes import installs_project
 from accel_lint.project.manifests.versions import ceiling, floor, reaching, with_floor
 from accel_lint.project.view import Project
 
@@ -22,11 +21,8 @@ class Raised(NamedTuple):
 
 def furthest_torch(project: Project, path: str) -> Release | None:
     """The newest torch that every environment of the file at `path` can get. None if raising them gains too little."""
-    scopes = list(governing(project, path))
-    limits = [each.newest for scope in scopes for each in scope.declarations if each.newest]
-    is_declared = any(scope.oldest for scope in scopes)
-    held = held_to(project, path)
-    limits += (each.release for each in held if not (is_declared and project.memo(installs_project, each.path)))
+    limits = [each.newest for scope in governing(project, path) for each in scope.declarations if each.newest]
+    limits += (each.furthest for each in held_to(project, path))
     furthest = min(limits, default=DEFAULT_TORCH)
     return furthest if furthest >= GENERIC_TORCH else None
 
@@ -39,7 +35,7 @@ def raise_torch(project: Project, path: str, to: Release) -> Raised:
     bounded = {(each.name, each.path) for each in every if each.versions}
     # Such a file would no longer install. It stays whole, and is not raised part of the way for a lesser fix.
     out_of_reach = {each.path for each in every if each.newest and each.newest < max(to, GENERIC_TORCH)}
-    edits, stuck = set(), {each.path for each in held_to(project, path) if each.release < to}
+    edits, stuck = set(), {each.path for each in held_to(project, path) if each.torch < to}
     for each in every:
         versions = _raised(each, to)
         # A lock file stays behind when the others have been raised.

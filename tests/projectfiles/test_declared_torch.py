@@ -21,6 +21,7 @@ PIP = "--- requirements.txt\n"
 TOML = "--- pyproject.toml\n"
 SETUP = "--- setup.py\nfrom setuptools import setup\n"
 DOCKER = "--- Dockerfile\n"
+README = "--- README.md\n"
 CONDA = "--- environment.yml\nname: wren\ndependencies:\n"
 OLD = "torch>=«2.4→2.7»"
 LAYOUTS = [
@@ -354,6 +355,13 @@ def test_a_port_says_that_it_left_an_old_torch(project, beside, is_held):
         (PIP + "torch>=2.0\n" + DOCKER + "FROM pytorch/pytorch:2.0.1\nRUN pip install six  # -r a.txt\n", False),
         (PIP + "torch>=2.0\n" + DOCKER + "FROM pytorch/pytorch:2.0.1\nRUN pip install -r requirements.txt\n", True),
         (PIP + "torch>=2.0\n" + DOCKER + "FROM pytorch/pytorch:2.0.1\nRUN pip install '.[all]'\n", True),
+        (README + "```\nconda create -n wren python=3.8\npip install torch\n```\n", False),
+        (README + "* `conda install pytorch cudatoolkit=11.3 -c pytorch` installs it\n", False),
+        ("--- docs/INSTALL.md\npip install torch==1.10.1\n", False),
+        (PIP + "torch==1.4\n" + README + "conda create -n a python=3.7\npip install -r requirements.txt\n", False),
+        (PIP + "torch==2.1\n" + README + "conda create -n a python=3.10\npip install -r requirements.txt\n", True),
+        (PIP + "torch==2.1\n" + README + "`pip install torch==1.4`\n", True),
+        (PIP + "torch==2.1\n" + README + "We had torch==2.1.\n<!--\npip install torch==2.1\n-->\n", True),
     ],
 )
 def test_a_port_still_runs_in_an_environment_that_it_cannot_raise(project, layout, is_raised):
