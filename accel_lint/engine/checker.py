@@ -242,5 +242,6 @@ def _fix(document: Document, rule: Rule, hazard: Hazard) -> Fix | None:
         raise NoFixError(obstacle)
     if fix.torch and fix.torch > document.usable_torch:
         wanted, oldest = release_text(fix.torch), release_text(document.usable_torch)
-        raise NoFixError(f"it needs torch {wanted}, and --min-torch is {oldest}", fix.torch)
+        limit = "--min-torch is" if document.settings.min_torch else "the project allows"
+        raise NoFixError(f"it needs torch {wanted}, and {limit} {oldest}", fix.torch)
     return fix

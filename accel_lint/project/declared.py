@@ -18,6 +18,7 @@ from accel_lint.project.view import Project
 
 _PACKAGING_FILES = ("pyproject.toml", "setup.cfg", "setup.py", "PKG-INFO", "METADATA")
 _REQUIREMENTS_FILES = ("requirements.txt", "requirements/requirements.txt", "requirements/common.txt")
+_RECIPE_ENDINGS = ("README.md", "INSTALL.md", "Dockerfile", "cog.yaml")
 _SCOPE_ENDINGS = (".txt", ".yml", ".yaml", *_PACKAGING_FILES)
 
 
@@ -55,7 +56,7 @@ def declared_torch_of(project: Project, path: str) -> Declared | None:
 
 def held_to(project: Project, path: str) -> list[Recipe]:
     """The environments that the file has to run in, and that no edit of its own declarations would change."""
-    found = [each for folder in _folders_above(project, path) for each in project.memo(_recipes_in, folder)]
+    found = _recipes_above(project, path)
     if declared := _oldest_declared(project, path):
         # A guide to less than is declared is out of date.
         return [each for each in found if each.torch >= declared.release or not is_guide(each.path)]
@@ -72,7 +73,10 @@ def _oldest_declared(project: Project, path: str) -> Declared | None:
 
 def _has_scopes(project: Project) -> bool:
     paths = (path for path in project.files(*_SCOPE_ENDINGS) if is_manifest(os.path.basename(path)))
-    return any(project.memo(_folder_scope, folder).oldest for folder in {*map(os.path.dirname, paths)})
+    if any(project.memo(_folder_scope, folder).oldest for folder in {*map(os.path.dirname, paths)}):
+        return True
+    below = {*map(os.path.dirname, project.files(*_RECIPE_ENDINGS))} - {project.root}
+    return any(project.memo(_recipes_in, folder) for folder in below)
 
 
 def _of_importers(project: Project, name: str) -> list[Declared]:
@@ -82,13 +86,25 @@ def _of_importers(project: Project, name: str) -> list[Declared]:
         for path in project.files_with(each, "import"):
             if any(one.path.partition(".")[0] == each for one in index_of(project, path).imports):
                 own = [scope.oldest for scope in governing(project, path) if scope.oldest]
+                own = own or [Declared(one.torch, one.path) for one in _recipes_above(project, path)]
                 found.update(own)
                 names += {module_name(top_package(project, path) or path)}.difference(names) if not own else ()
     return sorted(found)
 
 
+def _recipes_above(project: Project, path: str) -> list[Recipe]:
+    return [each for folder in _folders_above(project, path) for each in project.memo(_recipes_in, folder)]
+
+
 def _recipes_in(project: Project, folder: str) -> list[Recipe]:
     return [found for path in project.recipes(folder) if (found := recipes.read(project, path))]
+
+
+def last_torch_run(project: Project, path: str) -> Release:
+    """As `newest_torch_of`, and no newer than its environments can get."""
+    limits = [each.newest for scope in governing(project, path) for each in scope.declarations if each.newest]
+    held = [] if _oldest_declared(project, path) else [each.torch for each in held_to(project, path)]
+    return min([newest_torch_of(project, path), *(max(each) for each in (limits, held) if each)])
 
 
 def newest_torch_of(project: Project, path: str) -> Release:

@@ -8,7 +8,7 @@ import libcst as cst
 from accel_lint.core.finding import Fix
 from accel_lint.facts.machines import CUDA
 from accel_lint.python.model import ApiUse, Arm, Branching, Model
-from accel_lint.python.syntax.nodes import called, shape
+from accel_lint.python.syntax.nodes import called, last_name, shape
 from accel_lint.rule import Hazard, NoFixError, codemod
 
 from ..runtime.runtime_calls import kinds_without_runtime
@@ -96,7 +96,8 @@ def _subject(model: Model, arm: Arm) -> str | None:
 
 
 def _without_vendor(model: Model, node: cst.CSTNode, vendor: str) -> object:
-    return shape(node, {each: _ANY_VENDOR for each in model.tree.descendants(node, cst.Name) if each.value == vendor})
+    parts: list[cst.BaseExpression] = model.tree.descendants(node, cst.Name, cst.Attribute)
+    return shape(node, {each: _ANY_VENDOR for each in parts if last_name(each) == vendor})
 
 
 def _condition(rewrite: Rewrite, subject: str, arms: list[Arm], uses: list[ApiUse], at: cst.CSTNode) -> str:

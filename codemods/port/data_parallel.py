@@ -12,7 +12,9 @@ from ..toolkit.rewrite import Rewrite
 
 @codemod("data-parallel")
 def data_parallel(hazard: Hazard, model: Model) -> Fix:
-    call: cst.Call = hazard.detail
+    call: cst.Call | None = hazard.detail
+    if call is None:
+        raise NoFixError("the code around it counts on the wrapper and on other ranks")
     if model.callee(call).endswith("convert_sync_batchnorm"):
         raise NoFixError("without it, each rank would silently keep its own statistics")
     if not model.callee(call).startswith("torch.") or not model.callee(call).endswith("DataParallel"):

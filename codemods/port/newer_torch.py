@@ -9,6 +9,8 @@ from accel_lint.rule import Hazard, NoFixError, codemod
 
 from ..toolkit.rewrite import Rewrite
 
+_HAS_WEIGHTS_ONLY = (1, 13)
+
 
 @codemod("removed-from-torch")
 def follow_torch(hazard: Hazard, model: Model) -> Fix:
@@ -19,6 +21,10 @@ def follow_torch(hazard: Hazard, model: Model) -> Fix:
             return _drop(model, hazard.node)
         case cst.Call(func=cst.Attribute(value=iterator)):
             return _advance(model, hazard.node, iterator)
+        case cst.Name("view"):
+            rewrite = Rewrite(model)
+            rewrite.transform(hazard.node, lambda _: "reshape")
+            return rewrite.finish("Use `reshape`")
         case cst.SimpleString():
             return _accept_dashes(model, hazard.node)
     return _import_anew(model, hazard)
@@ -52,9 +58,12 @@ def _drop(model: Model, given: cst.Arg) -> Fix:
 
 def _load_objects(model: Model, load: cst.Call) -> Fix:
     rewrite, end = Rewrite(model), model.tree.span(load.args[-1].value, with_parentheses=True).end
-    rewrite.needs("1.13")
     rewrite.unsafe()
-    rewrite.edit(end, end, ", weights_only=False")
+    if model.usable_torch < _HAS_WEIGHTS_ONLY:
+        rewrite.replace(load.func, rewrite.written("_load_objects", load))
+    else:
+        rewrite.needs(_HAS_WEIGHTS_ONLY)
+        rewrite.edit(end, end, ", weights_only=False")
     return rewrite.finish("Load objects, as torch did before 2.6")
 
 

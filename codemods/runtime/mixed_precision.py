@@ -3,6 +3,7 @@
 import libcst as cst
 
 from accel_lint.core.finding import Fix
+from accel_lint.core.targets import release
 from accel_lint.python.model import ApiUse, ImplicitDevice, Model
 from accel_lint.python.syntax.nodes import argument, has_stars, is_constant, positional, string
 from accel_lint.rule import Hazard, NoFixError, codemod
@@ -13,6 +14,7 @@ _POSITIONAL = {
     "amp.autocast": ("enabled", "dtype", "cache_enabled"),
     "amp.GradScaler": ("init_scale", "growth_factor", "backoff_factor", "growth_interval", "enabled"),
 }
+_IN_SHIM = {"amp.autocast": "accel.autocast", "amp.GradScaler": "accel.grad_scaler"}
 _AUTOCAST_QUERIES = ("torch.is_autocast_enabled", "torch.get_autocast_dtype", "torch.get_autocast_gpu_dtype")
 
 
@@ -21,6 +23,11 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
     if use.node in rewrite.done:
         return
     rewrite.done.add(use.node)
+    if call and use.name in _IN_SHIM and rewrite.api == "shim" and model.usable_torch < release(use.entry.since):
+        if not _is_off(use.name, call):
+            rewrite.unsafe()
+        rewrite.replace(use.node, rewrite.written(_IN_SHIM[use.name], use.node))
+        return
     rewrite.needs(use.entry.since)
     kind = _device_type(rewrite, use.node)
     name = rewrite.written(use.entry.portable, use.node)
@@ -41,7 +48,7 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
     for parameter, given in zip(_POSITIONAL[use.name], positional(call), strict=False):
         start = model.tree.span(given).start
         rewrite.edit(start, start, f"{parameter}=")
-    is_off = is_constant(argument(call, _POSITIONAL[use.name].index("enabled"), "enabled"), "False")
+    is_off = _is_off(use.name, call)
     if not is_off:
         rewrite.unsafe()  # mixed precision starts to apply on other accelerators
     dtype = ""
@@ -50,6 +57,10 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
             raise NoFixError("it cannot be seen whether a dtype is given")
         dtype = f"dtype={rewrite.written('torch.float16', call)}"  # the generic default depends on the device
     _add_arguments(rewrite, call, first=kind, last=dtype)
+
+
+def _is_off(name: str, call: cst.Call) -> bool:
+    return is_constant(argument(call, _POSITIONAL[name].index("enabled"), "enabled"), "False")
 
 
 def _rewrite_alias(rewrite: Rewrite, use: ApiUse, function_and_type: str) -> None:

@@ -36,6 +36,7 @@ _IN_MODULE = {
     "_tensor_type": "tensor_type",
     "_data_parallel": "data_parallel",
     "_load_locations": "load_locations",
+    "_load_objects": "load",
 }
 _PLACEHOLDER = re.compile(rf"\b(?:{'|'.join(_IN_MODULE)})\b")
 _WRITTEN_OUT = {

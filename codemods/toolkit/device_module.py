@@ -10,6 +10,8 @@ import libcst as cst
 
 from accel_lint.core import globs
 from accel_lint.core.lexing import join
+from accel_lint.core.targets import Release
+from accel_lint.facts.torch_releases import GENERIC_TORCH
 from accel_lint.project.added_paths import additions
 from accel_lint.project.packages import (
     files_directly_in,
@@ -31,7 +33,7 @@ from accel_lint.rule import NoFixError
 
 from . import importer, late_calls, shim
 from .device_variables import needs_fresh_driver
-from .module_text import MARK
+from .module_text import MARK, plain_torch
 
 _TIED = ("cuda", "nccl", "DataParallel")
 
@@ -51,6 +53,11 @@ class DeviceModule(NamedTuple):
 @memoized()
 def module_for(model: Model) -> DeviceModule | None:
     """None if the project's module stands where this file cannot import it."""
+    # The module imports torch, which this file may be taking care not to.
+    return None if importer.torch_is_optional(model) else _usual(model)
+
+
+def _usual(model: Model) -> DeviceModule | None:
     if model.settings.is_one_file:
         return None
     if found := _first_usable(model, _imported_already(model)):
@@ -96,6 +103,14 @@ def _is_for_program_apart(project: Project, folder: str) -> bool:
     return served.get(folder, 0) > 1 and os.path.commonpath([folder, home]) not in (folder, os.path.dirname(home))
 
 
+def oldest_torch_served(project: Project, path: str) -> Release | None:
+    """An application's programs may each have a torch of their own, and share the module."""
+    models = () if is_installed(project) else Model.surveyed(project, _tied(project))
+    older = (each for each in models if plain_torch(each) < GENERIC_TORCH and not each.settings.is_one_file)
+    found = ((each, _usual(each) or _nearest(each)) for each in older)
+    return min((plain_torch(each) for each, module in found if module and module.path == path), default=None)
+
+
 def is_in_library(model: Model) -> bool:
     """Whether the module is part of an installed package. It is then the layer of that package's scripts too."""
     module = module_for(model)
@@ -103,7 +118,7 @@ def is_in_library(model: Model) -> bool:
 
 
 def has_module_in_reach(model: Model) -> bool:
-    return bool(module_for(model) or _nearest(model))
+    return not importer.torch_is_optional(model) and bool(module_for(model) or _nearest(model))
 
 
 def _wraps_in_data_parallel(model: Model) -> bool:
@@ -126,9 +141,9 @@ def is_imported_anyway(model: Model) -> bool:
 
 def module_in_reach(model: Model) -> DeviceModule:
     """For code that cannot be written out. A package apart from the main one then gets a module of its own."""
-    if found := module_for(model) or _nearest(model):
+    if found := module_for(model) or _usual(model) or _nearest(model):
         return found
-    raise NoFixError("it needs a function in the project's device module, which this file cannot import")
+    raise NoFixError(importer.OUT_OF_REACH)
 
 
 def _nearest(model: Model) -> DeviceModule | None:
@@ -153,8 +168,7 @@ def _module_in(model: Model, folder: str) -> str:
 
 
 def _first_usable(model: Model, paths: Iterable[str]) -> DeviceModule | None:
-    # The module imports torch, which this file may be taking care not to.
-    for path in () if importer.torch_is_optional(model) or _runs_apart(model) else paths:
+    for path in () if _runs_apart(model) else paths:
         try:
             if path != model.source.path and not model.settings.matches(model.settings.exclude, path):
                 return DeviceModule(path, shim.import_of(model, path))

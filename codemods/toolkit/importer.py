@@ -19,6 +19,7 @@ from accel_lint.rule import NoFixError
 
 _IMPORT = re.compile(r"(?:from (\S+) )?import (\S+)(?: as (\w+))?")
 _IMPORTED_NAME = re.compile(r"\w+(?:\s+as\s+\w+)?")
+OUT_OF_REACH = "it needs a function in the project's device module, which this file cannot import"
 _USUAL_WIDTH = 88
 _OWN = 2  # the last of the groups of imports
 # The order of insertions at one place. Imports take one rank for each of isort's groups.
@@ -42,6 +43,11 @@ def bound_by(statement: str) -> str:
 def _is_taken(model: Model, word: str) -> bool:
     """Whether a new global of this name could clash with, or be hidden by, one of the file's own."""
     return any(model.is_variable(name) for name in model.tree.names(word, model.tree.root))
+
+
+def _is_never_bound(model: Model, word: str) -> bool:
+    """Then it comes from a star import."""
+    return not any(model.visible(word, name) for name in model.tree.names(word, model.tree.root))
 
 
 def unused_name(model: Model, wanted: str) -> str:
@@ -90,13 +96,32 @@ def imported(model: Model, statement: str, at: cst.CSTNode) -> Name:
     if qualified == "torch" and torch_is_optional(model):
         raise NoFixError("this file imports torch only where it needs it, and not here")
     word = bound_by(statement)
-    if _is_taken(model, word):
+    if _is_taken(model, word) and not (word == "torch" and _is_never_bound(model, word)):
         word = unused_name(model, f"_{word}")
         statement = f"{statement.partition(' as ')[0]} as {word}"
     edits = import_edits(model, statement)
     if at is not model.tree.root and not model.function_of(at) and edits[0].start > model.span(at).start:
         raise NoFixError("it stands ahead of the file's imports, and would need a new one")
     return Name(word, edits)
+
+
+def beside_torch(model: Model, statement: str, at: cst.CSTNode) -> Name:
+    """As `imported`, for what loads torch, in a file that imports that only within functions."""
+    word, found = bound_by(statement), model.visible("torch", at)
+    if model.visible(word, at) and not (known := imported(model, statement, at)).edits:
+        return known
+    line = model.tree.statement(found[0].node) if len(found) == 1 and _is_usable(model, found[0], at) else None
+    function = model.function_of(line) if line else None
+    is_always_run = line and type(function) is cst.FunctionDef and model.tree.parent(line) is function.body
+    if not line or not is_always_run or model.visible(word, at) or _is_used_unbound(model, word):
+        raise NoFixError(OUT_OF_REACH)
+    start, end = model.span(line)
+    end = model.source.line_at(end).end
+    return Name(word, (Edit(end, end, f"\n{model.outline.indent_at(start)}{statement}", shared_rank=_IMPORT_RANK),))
+
+
+def _is_used_unbound(model: Model, word: str) -> bool:
+    return _is_taken(model, word) and _is_never_bound(model, word)
 
 
 def would_be_circular(model: Model, statement: str, at: cst.CSTNode) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import tomli
 
 from accel_lint.core.finding import Edit, Fix
-from accel_lint.core.targets import Release, release
+from accel_lint.core.targets import DEFAULT_TORCH, Release, release
 from accel_lint.facts.torch_releases import GENERIC_TORCH
 from accel_lint.python.model import Model
 from accel_lint.rule import NoFixError
@@ -112,13 +112,17 @@ def _uses_torch(definitions: list[_Definition]) -> bool:
     return any("torch" in each.names for each in definitions)
 
 
-def with_functions(model: Model, fix: Fix, path: str, functions: set[str]) -> Fix:
-    """The fix, and with it what the module at `path` lacks of these functions and of those that they call."""
+def with_functions(model: Model, fix: Fix, path: str, functions: set[str], oldest: Release | None = None) -> Fix:
+    """The fix, and with it what the module at `path` lacks of these functions and of those that they call.
+
+    `oldest` is the torch of other files that use it.
+    """
     module = model.open(path)
     if module and MARK not in module.source.text:
         shim.check_members(shim.Shim(path, "", module.source.text), functions, model.project.root)
         return fix
-    needed = _needed(frozenset(functions), min(plain_torch(model), plain_torch(module or model)))
+    torch = min(plain_torch(module or model), plain_torch(model), oldest or DEFAULT_TORCH)
+    needed = _needed(frozenset(functions), torch)
     floors = [fix.torch, *(each.since for each in needed.values())]
     if module is None:
         fix = fix._replace(creates=(*fix.creates, (path, _new_text([*needed.values()]))))

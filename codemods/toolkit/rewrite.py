@@ -201,7 +201,8 @@ class Rewrite:
             return self.use(device_functions.variable(self.model, word, at))
         if word == device_functions.MODULE:
             module = device_module.module_in_reach(self.model)
-            self._module = module.path, self.imported(module.statement, at)
+            place = importer.beside_torch if importer.torch_is_optional(self.model) else importer.imported
+            self._module = module.path, self.use(place(self.model, module.statement, at))
             return self._module[1]
         if word in ("str", "int", "list") and self.model.visible(word, at):
             raise NoFixError(f"`{word}` is not the builtin here")
@@ -238,7 +239,9 @@ class Rewrite:
                 creates = tuple(dict.fromkeys(fix.creates + part.creates))
                 fix = Fix(message, edits, False, since, (), creates, fix.released + part.released)
         for path, functions in sorted(needed.items()):
-            fix = module_text.with_functions(self.model, fix, path, functions) if functions else fix
+            if functions:
+                oldest = self.model.project.memo(device_module.oldest_torch_served, path)
+                fix = module_text.with_functions(self.model, fix, path, functions, oldest)
         return fix
 
     def _note_functions(self, part: Fix, needed: dict[str, set[str]]) -> None:

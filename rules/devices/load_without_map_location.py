@@ -25,7 +25,7 @@ from accel_lint.rule import Example, Hazard, rule
     ],
 )
 def load_without_map_location(call: cst.Call, model: Model) -> Iterator[Hazard]:
-    """`torch.load` with no `map_location`.
+    """`torch.load` with no `map_location`, or one that the project leaves None.
 
     Tensors go back to the device that they were saved from, so a checkpoint made on CUDA fails to load elsewhere.
     A file that the same code has just saved, or saves if it is missing, is not reported.

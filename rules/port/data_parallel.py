@@ -19,7 +19,7 @@ _SCATTERING = (".data_parallel", ".scatter", ".scatter_kwargs", ".Scatter.apply"
     nodes=[cst.Call],
     triggers=["DataParallel", r"data_parallel\b", r"nn\.parallel", "convert_sync_batchnorm"],
     extra_triggers=lambda model: _subclass_mentions(model),
-    targets=_CANNOT_SCATTER | CPU,
+    targets=_CANNOT_SCATTER | CPU | {"mps"},
     unless=lambda model: not (model.settings.port or model.settings.asks_for_cpu) or model.is_backend_file(),
     examples=[
         Example(
@@ -48,12 +48,14 @@ def data_parallel(call: cst.Call, model: Model) -> Iterator[Hazard]:
     On the CPU that wrapper also refuses a model that was converted to `SyncBatchNorm`. All three are reported in a
     port, and the last two also where `--target` singles out the CPU.
 
+    MPS has no collectives, so a port also reports a `DistributedDataParallel` that no test leads around.
+
     The fix keeps `DataParallel` as it is on CUDA. Elsewhere the wrapper stays, with its `.module` and its checkpoint
     keys, and uses one device.
     """
     name = model.callee(call)
     if name.startswith("torch.nn.") and name.endswith(".DataParallel") and model.settings.port:
-        if not _is_switched_off(model, call):
+        if not _is_switched_off(model, call) and not _has_other_branch(model, call):
             message = "`DataParallel` scatters only between CUDA devices; use one device, or `DistributedDataParallel`"
             yield Hazard(call.func, message, model.broken_on(call) & _CANNOT_SCATTER, call)
     elif model.settings.port and _makes_subclass(model, call):
@@ -67,6 +69,9 @@ def data_parallel(call: cst.Call, model: Model) -> Iterator[Hazard]:
         if is_cpu_meant and type(indexes := argument(call, 1, "device_ids")) is cst.List and indexes.elements:
             message = "`device_ids` raises for a module on the CPU; pass None there"
             yield Hazard(indexes, message, model.broken_on(call) & CPU, call)
+        if model.settings.port and not any(model.tests_around(call)):
+            message = "MPS has no collectives, which `DistributedDataParallel` needs; leave the model unwrapped there"
+            yield Hazard(call.func, message, model.broken_on(call) & {"mps"})
     elif name.startswith("torch.nn.") and name.endswith(".convert_sync_batchnorm"):
         message = "`DistributedDataParallel` refuses `SyncBatchNorm` on the CPU; convert only on an accelerator"
         yield Hazard(call.func, message, model.broken_on(call) & CPU, call)
@@ -100,3 +105,10 @@ def _is_switched_off(model: Model, call: cst.Call) -> bool:
     return any(
         type(each) is cst.Attribute and last_name(each) == "device_ids" and model.binding_at(each) for each in members
     )
+
+
+def _has_other_branch(model: Model, call: cst.Call) -> bool:
+    """Whether it stands behind a test, in a function that otherwise makes a wrapper for one device."""
+    function = model.function_of(call) if any(model.tests_around(call)) else None
+    wrappers = model.select(cst.Call, "DataParallel", scope=function) if function else ()
+    return any(last_name(each) == "DataParallel" and _is_switched_off(model, each) for each in wrappers)

@@ -21,6 +21,7 @@ _DASHED_RANK_SINCE = (2, 0)
     triggers=[
         *sorted(rf"models\s*\.\s*{word}\b" if word == "utils" else rf"{word}\b" for word in _LAST_WORDS),
         r"next\s*\(\s*\)",
+        r"view\s*\(\s*-\s*1\s*,?\s*\)",
     ],
     unless=lambda model: (model.settings.min_torch or GENERIC_TORCH) < GENERIC_TORCH,
     port="only",
@@ -40,11 +41,13 @@ def removed_from_torch(node: cst.ImportAlias | cst.Attribute | cst.Call, model: 
     `--min-torch` below 2.7. The fix changes an import whose name only moved.
 
     From torch 2.6 `torch.load` takes only tensors and plain data by default. It is reported where it is seen to get a
-    whole network, or a checkpoint that the project saves with its options in it. Where the port raises a torch that was
-    held below 2.6, it is reported unless all its result goes to `load_state_dict`. The fix passes `weights_only=False`,
-    the old default, which runs code from the file: keep that to files that you trust.
+    whole network, or a checkpoint that the project saves with its options in it. Where the project's torch has been
+    below 2.6, it is reported unless all its result goes to `load_state_dict`. The fix passes `weights_only=False`, the
+    old default, which runs code from the file: keep that to files that you trust. Before 1.13 it calls `accel.load`.
 
     From torch 2.7 schedulers take no `verbose`. The fix drops it, and with it their printing of the rate.
+
+    From torch 1.7 a comparison keeps the layout of a transposed tensor, so `view(-1)` of its rows raises.
 
     From torch 1.13 the iterator of a `DataLoader` has no `.next()`. From 2.0 `torch.distributed.launch` passes
     `--local-rank`, so a parser that knows only `--local_rank` stops. That is reported unless the project declares 2.0
@@ -78,11 +81,30 @@ def _in_call(model: Model, call: cst.Call) -> Iterator[Hazard]:
     elif holder and last_name(call) == "next" and not call.args and model.is_loader_iterator(holder):
         if not _is_optional(model, call, "torch.utils"):
             yield Hazard(call, "A loader's iterator has no `.next()` on the torch that a port needs; use `next()`")
+    elif type(call.func) is cst.Attribute and last_name(call) == "view" and _flattens_transposed_test(model, call):
+        yield Hazard(call.func.attr, "The torch that a port needs cannot `view` this transposed result; use `reshape`")
     elif last_name(call) == "add_argument":
         for name in (each.value for each in positional(call) if string(each.value) == "--local_rank"):
             if _lacks_dashed_rank(model):
                 message = "`torch.distributed.launch` passes `--local-rank` on the torch that a port needs; accept that"
                 yield Hazard(name, f"{message} too")
+
+
+def _flattens_transposed_test(model: Model, call: cst.Call) -> bool:
+    """As in the usual count of right guesses, `guesses.t().eq(labels)[:k].view(-1)`."""
+    rows = receiver(call)
+    if [model.tree.code(each.value).replace(" ", "") for each in call.args] != ["-1"] or rows is None:
+        return False
+    if type(rows) is cst.Subscript and type(rows.slice[0].slice) is cst.Slice:
+        rows = rows.value
+    tests = model.sources(rows)
+    compared = [each.left if type(each) is cst.Comparison else _receiver_of(each, "eq") for each in tests]
+    made = [source for each in compared for source in (model.sources(each) if each else [cst.Name("None")])]
+    return bool(made) and all(_receiver_of(each, "t") for each in made)
+
+
+def _receiver_of(node: cst.CSTNode, method: str) -> cst.BaseExpression | None:
+    return receiver(node) if type(node) is cst.Call and last_name(node) == method else None
 
 
 def _lacks_dashed_rank(model: Model) -> bool:

@@ -432,3 +432,52 @@ def test_a_script_spells_a_device_with_an_index_in_one_way(project):
     code = 'import torch\n\nx = torch.ones(1).to(torch.device("cuda:0"))\nprint(x + torch.ones(1, device="cuda:0"))\n'
     text, _ = ported(project, code)
     assert text.count("torch.device(device.type, 0)") == 2
+
+
+def test_a_map_location_that_a_caller_leaves_out(project):
+    reader = """
+        import torch
+
+        class Net:
+            def __init__(self, path, where=None):
+                self.weights = read(path, where)
+
+        def read(path, where):
+            return torch.load(path, map_location=where)  # ACC108
+
+        def read_anywhere(path, where=None):
+            return torch.load(path, map_location=where or "cpu")
+
+        def offered(path, where=None):
+            return torch.load(path, map_location=where)
+        """
+    project.check({"net.py": reader, "run.py": 'import net\n\nnet.Net("a"), net.read_anywhere("a")\n'}, port=True)
+    assert project.fix(port=True) == []
+    assert "map_location=where or accel.load_locations())" in project.read("net.py")
+
+
+def test_mps_needs_a_way_around_the_distributed_wrapper(project):
+    code = """
+        from torch.nn.parallel import DistributedDataParallel as DDP
+
+        def always(net):
+            return DDP(net)  # ACC704
+
+        def on_request(net, ranks):
+            return DDP(net) if ranks > 1 else net
+        """
+    project.check(code, port=True)
+    assert project.found(port=True, target=["xpu", "cpu"]) == project.found(target=["mps"]) == []
+
+
+def test_an_array_that_a_caller_gives_is_still_of_doubles(project):
+    code = """
+        import numpy as np
+        import torch
+
+        def shifted(x, bias):
+            return x + torch.tensor(bias, device=x.device)
+
+        shifted(torch.ones(3).cuda(), bias=np.zeros(3))
+        """
+    assert "ACC305" in [each.code for each in project.write(code).lint(port=True)]

@@ -112,7 +112,7 @@ def test_to_be_left_on_the_cpu_is_no_slow_path(project):
 
 def test_gloo_is_still_reported_once_the_wrapper_is_ported(project):
     body = 'torch.distributed.init_process_group("gloo")\ntorch.nn.parallel.DistributedDataParallel(x, [n])'
-    assert [each.code for each in project.write(in_function(body)).fix(port=True)] == ["ACC204"]
+    assert [each.code for each in project.write(in_function(body)).fix(port=True)] == ["ACC204", "ACC704"]
 
 
 def test_lightning_keeps_its_way_to_the_cpu(project):

@@ -329,3 +329,23 @@ def test_a_check_of_any_tensor_is_widened(project):
         project, "import torch\n\ndef wait(xs):\n    if any(x.is_cuda for x in xs):\n        torch.cuda.synchronize()\n"
     )
     assert 'if any(x.device.type not in ("cpu", "meta") for x in xs):' in project.read()
+
+
+def test_torch_from_a_star_import_keeps_its_name(project):
+    port(project, {"base.py": "import torch\n", "example.py": "from base import *\n\ntorch.cuda.synchronize()\n"})
+    assert "_torch" not in project.read()
+
+
+def test_a_ladder_is_merged_however_its_vendors_are_imported(project):
+    code = """
+        import torch
+        from torch import mps
+
+        def clear(device):
+            if device.type == "cuda":
+                torch.cuda.empty_cache()
+            elif device.type == "mps":
+                mps.empty_cache()
+        """
+    port(project, code)
+    assert project.read().count("empty_cache") == 1

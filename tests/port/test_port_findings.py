@@ -102,7 +102,7 @@ def test_the_hook_does_not_name_the_port_when_every_target_is_served(project):
         """
         from torch.nn.parallel import DistributedDataParallel
         def wrap(model, rank):
-            return DistributedDataParallel(model, device_ids=[rank])  # ACC704
+            return DistributedDataParallel(model, device_ids=[rank])  # ACC704 ACC704
         """,
         """
         import torch

@@ -174,3 +174,40 @@ def test_the_rank_is_taken_from_an_old_launcher_and_a_new_one(project):
 @pytest.mark.parametrize("other", [{"requirements.txt": "torch>=2.0"}, {"engine.py": "import deepspeed"}])
 def test_a_project_that_has_another_launcher_keeps_its_option(project, other):
     project.check({"example.py": RANK, **other}, port=True)
+
+
+@pytest.mark.parametrize(
+    "saving",
+    [
+        "state = dict(net=net.state_dict(), extra=argparse.Namespace())",
+        'state = {"net": net.state_dict()}\nstate.update({"extra": np.packbits([1])})',
+        'state = {"net": net.state_dict()}\nbest = np.mean([1])\nstate["extra"] = best',
+    ],
+)
+def test_a_checkpoint_with_other_objects_is_loaded(project, saving):
+    head = "import argparse\nimport numpy as np\nimport torch\n\nnet = torch.nn.Identity()\n"
+    tail = '\ntorch.save(state, "a.pt")\nprint(torch.load("a.pt")["extra"] is None)\n'
+    assert project.write(head + saving + tail).fix(port=True) == []
+    assert on_cpu(project.root / "example.py")[:2] == ("False\n", "")
+
+
+@pytest.mark.parametrize(("pin", "written"), [("1.10", "accel.load("), ("2.1", "weights_only=False")])
+def test_a_torch_that_stays_old_loads_objects_on_a_new_one_too(project, pin, written):
+    code = 'import torch\n\ntorch.save(range(2), "a.pt")\nprint(torch.load("a.pt"))\n'
+    assert project.write({"README.md": f"pip install torch=={pin}", "example.py": code}).fix(port=True) == []
+    assert written in project.read()
+    assert on_cpu(project.root / "example.py")[:2] == ("range(0, 2)\n", "")
+
+
+def test_rows_of_a_transposed_comparison_are_flattened(project):
+    code = """
+        import torch
+
+        guesses = torch.zeros(3, 2).t()
+        right = guesses.eq(torch.zeros(1, 3).expand_as(guesses))
+        print(right[:2].view(-1).sum().item())  # ACC706
+        print(right[0].view(-1).numel(), torch.zeros(3, 2).eq(0).view(-1).numel())
+        """
+    project.check(code, port=True)
+    assert project.fix(port=True) == []
+    assert on_cpu(project.root / "example.py")[:2] == ("6\n3 6\n", "")

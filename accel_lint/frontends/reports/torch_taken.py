@@ -27,22 +27,23 @@ def torch_taken(
     from accel_lint.project.raising import furthest_torch
 
     sources: dict[Release, set[str]] = defaultdict(set)
-    checker, is_assumed, is_held = Checker(before), False, False
+    checker, is_assumed, held = Checker(before), False, set[Release]()
     for path in paths:
         settings = configuration.for_folder(os.path.dirname(path))
         if settings.min_torch:
             sources[settings.min_torch].add("min-torch")
         elif declared := declared_torch_of(project := checker.project_of(path, settings), path):
             sources[declared.release].add(report.shown(declared.path))
-            is_held |= settings.port and declared.release < GENERIC_TORCH and not furthest_torch(project, path)
+            if settings.port and declared.release < GENERIC_TORCH and not furthest_torch(project, path):
+                held.add(declared.release)
         else:
             is_assumed = True
     for release, names in sorted(sources.items()):
         more = f" and {len(names) - _FILES_NAMED} more" * (len(names) > _FILES_NAMED)
         named = ", ".join(sorted(names)[:_FILES_NAMED]) + more
         yield printable(f"Took torch {release_text(release)} as the oldest, from {named}.")
-    if is_held:
-        yield "Its environment cannot follow to a newer torch, so it stays. Other backends need a newer one."
+        if release in held:
+            yield "That environment cannot follow to a newer torch, so it stays. Other backends need a newer one."
     if is_assumed:
         where = " for the other files" * bool(sources)
         yield f"Took torch {release_text(DEFAULT_TORCH)} as the oldest{where}: none is declared. See --min-torch."

@@ -5,7 +5,7 @@ import libcst as cst
 from accel_lint.project.view import Project
 from accel_lint.python.semantic import flow
 from accel_lint.python.semantic.names import callee
-from accel_lint.python.semantic.values import destinations, instance_of, is_parsed_options
+from accel_lint.python.semantic.values import destinations, instance_of, is_parsed_options, origins
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, has_stars, keyword, last_name, string
 
@@ -27,7 +27,7 @@ def loads_objects(module: Module, call: cst.Call) -> bool:
     )
     if any(parts):
         return True
-    if _is_raised_past_the_default(module):  # it loaded anything, so it must be seen to need only tensors
+    if _ran_before_the_default(module):  # it loaded anything, so it must be seen to need only tensors
         uses = ((other, use) for other, found in destinations(module, call) for use in found.uses)
         takers = [flow.passed_to(*each) for each in uses]
         return not takers or not all(each and last_name(each[0]) == "load_state_dict" for each in takers)
@@ -38,10 +38,10 @@ def loads_objects(module: Module, call: cst.Call) -> bool:
     return bool(keys and fitting) and all(fitting)
 
 
-def _is_raised_past_the_default(module: Module) -> bool:
-    from accel_lint.project.declared import newest_torch_of  # `packaging` is slow to import
+def _ran_before_the_default(module: Module) -> bool:
+    from accel_lint.project.declared import last_torch_run  # `packaging` is slow to import
 
-    return newest_torch_of(module.project, module.source.path) < _WEIGHTS_ONLY_SINCE <= module.usable_torch
+    return last_torch_run(module.project, module.source.path) < _WEIGHTS_ONLY_SINCE
 
 
 def _key_of(item: cst.Subscript) -> str | None:
@@ -81,18 +81,38 @@ def _checkpoints(project: Project, kind: type[Module]) -> list[tuple[frozenset[s
     """The keys of each dictionary that holds a `state_dict()`, and whether it holds an object too."""
     found = []
     for module in filter(None, (kind.consulted(project, path) for path in project.files_with("state_dict"))):
-        for table in module.select(cst.Dict, r"state_dict\s*\("):
-            entries = {string(each.key) or "": each.value for each in table.elements if type(each) is cst.DictElement}
+        for table in (each for kind in (cst.Dict, cst.Call) for each in module.select(kind, r"state_dict\s*\(")):
+            entries = _entries(module, table)
             if any(type(each) is cst.Call and last_name(each) == "state_dict" for each in entries.values()):
-                stored = (module.tree.parent(use) for use in flow.forward(module, table).uses)
-                added = (_key_of(each) or "" for each in stored if type(each) is cst.Subscript)
-                found.append(
-                    (frozenset({*entries, *added}), any(_is_object(module, each) for each in entries.values()))
-                )
+                for use in flow.forward(module, table).uses:
+                    entries |= _added_to(module, use)
+                found.append((frozenset(entries), any(_is_object(module, each) for each in entries.values())))
     return found
 
 
+def _entries(module: Module, table: cst.CSTNode | None) -> dict[str, cst.BaseExpression]:
+    if type(table) is cst.Dict:
+        return {string(each.key) or "": each.value for each in table.elements if type(each) is cst.DictElement}
+    if type(table) is cst.Call and last_name(table) in ("dict", "update"):
+        named = {each.keyword.value: each.value for each in table.args if each.keyword}
+        return _entries(module, argument(table, 0)) | named
+    return {}
+
+
+def _added_to(module: Module, table: cst.BaseExpression) -> dict[str, cst.BaseExpression]:
+    parent = module.tree.parent(table)
+    if type(parent) is cst.Subscript:
+        stored = module.tree.parent(module.tree.parent(parent) or parent)
+        return {_key_of(parent) or "": stored.value} if type(stored) is cst.Assign else {}
+    return _entries(module, flow.call_of(module, parent)) if type(parent) is cst.Attribute else {}
+
+
 def _is_object(module: Module, value: cst.BaseExpression) -> bool:
-    if type(value) is cst.Call:
-        return callee(module, value) == "numpy.random.get_state"
-    return is_parsed_options(module, value) or bool(instance_of(module, value))
+    made = (
+        callee(other, each)
+        for other, each in origins(module, value, through_parameters=False)
+        if type(each) is cst.Call
+    )
+    if any(each.startswith("numpy.") or each.endswith(("argparse.Namespace", "SimpleNamespace")) for each in made):
+        return True
+    return type(value) is not cst.Call and (is_parsed_options(module, value) or bool(instance_of(module, value)))

@@ -152,7 +152,7 @@ def given_to(module: Module, parameter: cst.Param) -> tuple[Value, ...]:
 
 def _is_made_a_tensor(module: Module, parameter: cst.Param) -> bool:
     passed = (flow.passed_to(module, each) for each in scopes.reads(module, parameter.name))
-    return any(each and callee(module, each[0]) == "torch.from_numpy" for each in passed)
+    return any(each and callee(module, each[0]) in (f"torch.{name}" for name in _CONVERTERS) for each in passed)
 
 
 def _is_asked_for_device(module: Module, parameter: cst.Param) -> bool:

@@ -5,19 +5,34 @@ import libcst as cst
 from accel_lint.facts.conventions import says
 from accel_lint.python.devices.naming.literals import holds_device
 from accel_lint.python.guards.branches import tests_around
-from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.definitions import lineage
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.semantic.values import destinations
+from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import STRINGS, argument, has_stars, last_name, shape, string
+from accel_lint.python.syntax.nodes import STRINGS, argument, has_stars, is_constant, last_name, shape, string
 
 
 def is_unmapped_load(module: Module, call: cst.Call) -> bool:
     """Of a file that may come from another machine."""
-    if callee(module, call) != "torch.load" or argument(call, 1, "map_location") or has_stars(call):
+    if callee(module, call) != "torch.load" or has_stars(call):
+        return False
+    if (location := argument(call, 1, "map_location")) and not _is_left_none(module, location):
         return False
     return not _is_saved_here(module, call) and not _is_cache_of_dataset(module, call)
+
+
+@memoized(False)
+def _is_left_none(module: Module, value: cst.BaseExpression) -> bool:
+    """Here, or by one of the project's calls, through parameters that are only handed on."""
+    found = scopes.reaching(module, value) if type(value) is cst.Name else ()
+    if len(found) != 1 or type(parameter := found[0].node) is not cst.Param:
+        return is_constant(value, "None")
+    if not all(flow.passed_to(module, each) for each in scopes.reads(module, parameter.name)):
+        return False
+    given = [*calls.arguments(module, parameter)]
+    return all(given) and any(each and _is_left_none(each.module, each.node) for each in given)
 
 
 def may_load_on_cpu(module: Module, call: cst.Call) -> bool:

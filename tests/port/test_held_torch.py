@@ -1,0 +1,70 @@
+"""A port whose torch cannot be raised still goes all the way."""
+
+import pytest
+from accel_lint.codemods.toolkit import module_text
+from machines import on_cpu
+
+GUIDE = {"README.md": "pip install torch==1.8"}
+
+
+def test_a_function_that_imports_torch_imports_the_module_beside_it(project):
+    code = """
+        def main():
+            import torch  # slow
+            x = torch.ones(1).cuda()
+            print(x.cuda().device)
+
+        main()
+        """
+    assert project.write({**GUIDE, "example.py": code}).fix(port=True) == []
+    assert "    import torch  # slow\n    import accel\n    x" in project.read()
+    assert on_cpu(project.root / "example.py")[:2] == ("cpu\n", "")
+
+
+def test_a_torch_that_may_be_missing_gets_no_module(project):
+    code = "try:\n    import torch\nexcept ImportError:\n    torch = None\n\ndef move(x):\n    return x.cuda()\n"
+    (left,) = project.write({**GUIDE, "example.py": code}).fix(port=True)
+    assert "cannot import" in left.no_fix_reason
+
+
+def test_programs_with_different_releases_share_a_module_for_the_oldest(project):
+    files = {
+        "a_kit/__init__.py": "",
+        "a_kit/net.py": "import torch\n\ndef move(x):\n    torch.cuda.synchronize()\n    return x.cuda()\n",
+        "demo/README.md": GUIDE["README.md"],
+        "demo/run.py": "import torch\nimport a_kit.net\n\nprint(torch.nn.DataParallel(a_kit.net.move(net)).cuda())\n",
+    }
+    assert project.write(files).fix(port=True) == []
+    assert "torch.accelerator" not in project.read("a_kit/net.py")
+    assert "check_available" not in "".join(path.read_text() for path in project.root.rglob("*.py"))
+
+
+def test_mixed_precision_follows(project):
+    code = """
+        import torch
+        from torch.cuda.amp import GradScaler
+
+        scaler = GradScaler(2.0, enabled=False)
+        with torch.cuda.amp.autocast(False):
+            print(scaler.scale(torch.ones(1).cuda()).item(), scaler.is_enabled())
+        """
+    assert project.write({**GUIDE, "example.py": code}).fix(port=True) == []
+    assert "accel.grad_scaler(2.0, enabled=False)" in project.read()
+    assert "accel.autocast(False)" in project.read()
+    assert on_cpu(project.root / "example.py")[:2] == ("1.0 False\n", "")
+
+
+@pytest.mark.parametrize("torch", [(1, 8), (2, 1), (2, 4), (2, 7), (2, 13)])
+def test_a_port_finds_nothing_in_the_device_module(project, torch):
+    every = module_text._needed(frozenset(module_text._definitions(torch)), torch)
+    files = {"accel.py": module_text._new_text([*every.values()]), "requirements.txt": "torch>={}.{}".format(*torch)}
+    assert project.write(files).found(port=True) == []
+
+
+def test_the_summary_says_which_environment_stays(project):
+    code = "import torch\n\ntorch.cuda.synchronize()\n"
+    files = {"old/README.md": GUIDE["README.md"], "new/requirements.txt": "torch==2.1"}
+    result = project.write({**files, "old/run.py": code, "new/run.py": code}).run("--port", "--fix")
+    lines = (result.stdout + result.stderr).splitlines()
+    (at,) = [at for at, line in enumerate(lines) if "cannot follow" in line]
+    assert "old/README.md" in lines[at - 1]
