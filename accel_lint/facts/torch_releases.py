@@ -15,7 +15,8 @@ _DATES = "20.10 21.03 21.06 21.10 22.03 22.06 22.10 23.03 23.10 24.01 24.04 24.0
 _PINNED_WITH_TORCH = re.compile(r"xformers|vllm|nvidia-(?:cublas|cudnn|nccl)-cu\d+")
 _BUILT_FOR_A_TORCH = re.compile(r"\+\w*(?:pt|torch)\d")
 _NEEDED_BY_GENERIC_TORCH = {"typing-extensions": (4, 10), "sympy": (1, 13)}
-_FIRST_ON_PYTHON_39 = {"numpy": (1, 19), "scipy": (1, 5), "tensorflow": (2, 5), "numba": (0, 53), "onnxruntime": (1, 7)}
+# The first of which every patch release has such a wheel.
+_FIRST_ON_PYTHON_39 = {"numpy": (1, 20), "scipy": (1, 6), "tensorflow": (2, 5), "numba": (0, 53), "onnxruntime": (1, 7)}
 _LAST_TORCHTEXT = (0, 18)
 BRING_TORCH = ("torchtext", "triton")
 """Where one of these is required, torch is too."""
@@ -25,6 +26,8 @@ LAST_ON_OWN_CHANNEL = (2, 5)
 """The last torch on conda's `pytorch` channel."""
 LAST_WITH_CUDATOOLKIT = (1, 12)
 """Later ones there take `pytorch-cuda` instead."""
+LAST_ON_INDEX = {"cu116": (1, 13), "cu117": (2, 0), "cu118": (2, 7), "cu121": (2, 5), "cu124": (2, 6)}
+"""By the last part of the address of one of PyTorch's indexes."""
 
 
 def release_for(package: str, torch: Release) -> tuple[int, ...]:

@@ -209,7 +209,8 @@ def _default_type_calls(model: Model) -> list[tuple[Model, cst.Call]]:
 def _set_defaults(rewrite: Rewrite, call: cst.Call, device: str, name: str) -> None:
     """The dtype is left unsaid where nothing in the project changes it."""
     model, statement = rewrite.model, rewrite.model.tree.parent(call)
-    code = f"{rewrite.written('torch.set_default_device', call)}({device})"
+    is_older = rewrite.api == "shim" and model.usable_torch < (2, 0)
+    code = rewrite.written("accel.make_default" if is_older else "torch.set_default_device", call) + f"({device})"
     names = {_type_name(other, each.args[0].value) for other, each in _default_type_calls(model) if each.args}
     is_always_float = name == "FloatTensor" and all(each.endswith(name) for each in names if each.startswith("torch."))
     if not is_always_float or model.is_called("torch.set_default_dtype"):
@@ -247,9 +248,12 @@ def _make_on_default_device(rewrite: Rewrite, call: cst.Call) -> None:
     if call.args and _constructor(model, call) == "empty":
         rewrite.replace(call.func, rewrite.written("torch.empty", call))
     else:
-        rewrite.needs("2.3")
+        default = "torch.empty(0).device"
+        if model.usable_torch >= (2, 3):
+            rewrite.needs("2.3")
+            default = "torch.get_default_device()"
         end = model.span(call).end
-        rewrite.edit(end, end, f".to({rewrite.written('torch.get_default_device()', call)})")
+        rewrite.edit(end, end, f".to({rewrite.written(default, call)})")
 
 
 def _rewrite_constructor(rewrite: Rewrite, call: cst.Call, options: str) -> None:

@@ -15,6 +15,7 @@ _POSITIONAL = {
     "amp.GradScaler": ("init_scale", "growth_factor", "backoff_factor", "growth_interval", "enabled"),
 }
 _IN_SHIM = {"amp.autocast": "accel.autocast", "amp.GradScaler": "accel.grad_scaler"}
+_HAS_AMP = (1, 6)
 _AUTOCAST_QUERIES = ("torch.is_autocast_enabled", "torch.get_autocast_dtype", "torch.get_autocast_gpu_dtype")
 
 
@@ -23,8 +24,10 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
     if use.node in rewrite.done:
         return
     rewrite.done.add(use.node)
-    if call and use.name in _IN_SHIM and rewrite.api == "shim" and model.usable_torch < release(use.entry.since):
-        if not _is_off(use.name, call):
+    if use.name in _IN_SHIM and rewrite.api == "shim" and _HAS_AMP <= model.usable_torch < release(use.entry.since):
+        if call is None and _calls_of_alias(model, use) is None:
+            raise NoFixError("it is passed on, and the portable form is only a function")
+        if call is None or not _is_off(use.name, call):
             rewrite.unsafe()
         rewrite.replace(use.node, rewrite.written(_IN_SHIM[use.name], use.node))
         return
@@ -63,12 +66,17 @@ def _is_off(name: str, call: cst.Call) -> bool:
     return is_constant(argument(call, _POSITIONAL[name].index("enabled"), "enabled"), "False")
 
 
-def _rewrite_alias(rewrite: Rewrite, use: ApiUse, function_and_type: str) -> None:
-    """As `autocast = torch.cuda.amp.autocast`, which must be called with keywords only."""
-    model = rewrite.model
+def _calls_of_alias(model: Model, use: ApiUse) -> list[cst.Call] | None:
+    """None unless it is kept in a variable, and only ever called."""
     flows = list(model.destinations(use.node))
     calls = [other.call_of(each) for other, found in flows for each in found.uses]
-    if not flows[0][1].holders or not all(call and all(each.keyword for each in call.args) for call in calls):
+    return [*filter(None, calls)] if flows[0][1].holders and all(calls) else None
+
+
+def _rewrite_alias(rewrite: Rewrite, use: ApiUse, function_and_type: str) -> None:
+    """As `autocast = torch.cuda.amp.autocast`, which must be called with keywords only."""
+    calls = _calls_of_alias(rewrite.model, use)
+    if calls is None or not all(each.keyword for call in calls for each in call.args):
         raise NoFixError("it is passed on, and the portable form takes other arguments")
     dtype = f", dtype={rewrite.written('torch.float16', use.node)}" * (use.name == "amp.autocast")
     rewrite.unsafe()

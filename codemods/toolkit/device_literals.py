@@ -1,5 +1,7 @@
 """Rewrite "cuda". A string stays a string, unless torch takes it as a device at once."""
 
+from collections.abc import Iterator
+
 import libcst as cst
 
 from accel_lint.facts.machines import device_types
@@ -164,6 +166,11 @@ def _replace_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
             return text if value is whole else f"{rewrite.written('torch.device', at)}({text})"
         return device_string(rewrite, at, index) if value is whole else device_object(rewrite, at, index)
 
+    for other in _names_compared_with(model, whole) if not wrapper else ():
+        if other.whole not in rewrite.done:
+            rewrite.done.add(other.whole)
+            kind = built_type(other.whole) if keeps_cuda else rewrite.spell("device-type", other.whole)
+            _with_type(rewrite, other, kind)
     if is_fixed and defaults.replace_lazily(rewrite, value, spell):
         return
     if _is_compared(model, wrapper or whole):
@@ -234,6 +241,16 @@ def _is_compared(model: Model, value: cst.BaseExpression) -> bool:
     parent = model.tree.parent(value)
     parent = model.tree.parent(parent) if type(parent) is cst.Attribute and parent.attr.value == "type" else parent
     return isinstance(parent, cst.Comparison | cst.ComparisonTarget)
+
+
+def _names_compared_with(model: Model, text: cst.BaseExpression) -> Iterator[DeviceLiteral]:
+    """As in `f"cuda:{index}" != last`, which asks about the index."""
+    for use in model.forward(text).uses:
+        test = model.tree.enclosing(use, cst.Comparison)
+        sides = [test.left, test.comparisons[0].comparator] if test and len(test.comparisons) == 1 else []
+        for side in sides if use in sides and use is not text else ():
+            if (found := model.literal_in(side)) and found.kind == "cuda" and found.ordinal == "":
+                yield found
 
 
 def _is_taken_apart(model: Model, text: cst.BaseExpression) -> bool:

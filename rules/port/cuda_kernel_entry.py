@@ -43,6 +43,8 @@ def cuda_kernel_entry(node: cst.Call | ImportStatement, model: Model) -> Iterato
     if (kernel := model.entry_at(node)) and not model.tree.enclosing(node, cst.Annotation):
         if "cpu" in kernel.works_on and type(node) is cst.Call and _stays_on_host(model, node):
             return
+        if type(node) is cst.Call and model.callee(node).partition(".")[0] in model.reach(node).known:
+            return  # a machine that lacks the package goes another way
         message = f"This enters {kernel.what}; give other backends a branch in plain torch"
         targets = model.broken_on(node, kernel.works_on) & model.reach(node).machines
         yield Hazard(node.func if type(node) is cst.Call else node, message, targets)

@@ -27,8 +27,8 @@ def missing_accelerator_api(node: cst.BaseExpression, model: Model) -> Iterator[
     """A `torch.accelerator` name that does not exist, is too new, or is used like its CUDA namesake.
 
     Renaming `torch.cuda` in bulk leaves these behind. "Too new" is judged against `--min-torch` or the project's
-    declared lower bound, and not behind a version check or `hasattr`. Device arguments are positional there, and
-    `get_device_capability` returns a dictionary of dtypes, not a tuple.
+    declared lower bound, a README aside, and not behind a version check or `hasattr`. Device arguments are positional
+    there, and `get_device_capability` returns a dictionary of dtypes, not a tuple.
     """
     use = model.accelerator_use(node)
     if use and (message := _misuse(model, use) if use.since else _unknown(model, use)):
@@ -37,7 +37,7 @@ def missing_accelerator_api(node: cst.BaseExpression, model: Model) -> Iterator[
         oldest = model.declared_torch
         has_option = use.call and use.name == "current_accelerator" and use.call.args
         needed = max(use.since, _CHECK_AVAILABLE) if has_option else use.since
-        if oldest and needed > oldest:
+        if oldest and needed > oldest and not model.is_torch_from_guide:
             versions = f"needs torch {release_text(needed)}, and the project allows {release_text(oldest)}"
             yield Hazard(node, f"`torch.accelerator.{use.name}` as used here {versions}; raise the bound or guard it")
 

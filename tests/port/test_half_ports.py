@@ -481,3 +481,45 @@ def test_an_array_that_a_caller_gives_is_still_of_doubles(project):
         shifted(torch.ones(3).cuda(), bias=np.zeros(3))
         """
     assert "ACC305" in [each.code for each in project.write(code).lint(port=True)]
+
+
+@pytest.mark.parametrize(("before", "within"), [("has_apex = True", ""), ("", "has_apex = True")])
+def test_a_package_that_is_used_only_if_it_imports(project, before, within):
+    code = f"""
+        {before}
+        try:
+            from apex import parallel
+            {within}
+        except ImportError:
+            has_apex = False
+
+        def convert(net):
+            return parallel.convert_syncbn_model(net) if has_apex else net
+
+        def wrap(net):
+            return parallel.DistributedDataParallel(net)  # ACC703
+        """
+    project.check(code, port=True, select=["ACC703"])
+
+
+def test_an_extension_that_a_package_builds_as_it_loads(project):
+    code = """
+        from torch.utils.cpp_extension import load
+
+        backend = load(name="norm", sources=["norm.cu"], extra_cuda_cflags=["-O3"])  # ACC703
+        """
+    project.check({"ops/__init__.py": "", "ops/norm.py": code}, port=True)
+
+
+def test_a_name_that_is_compared_with_a_ported_one_follows(project):
+    code = """
+        class Net:
+            def spread(self, n):
+                self.last = "cuda:" + str(n)
+                self.head.to(self.last)
+
+            def is_last(self, k):
+                return "cuda:" + str(k) == self.last
+        """
+    assert project.write(code).fix(port=True) == []
+    assert "cuda" not in project.read()

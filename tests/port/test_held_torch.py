@@ -1,5 +1,7 @@
 """A port whose torch cannot be raised still goes all the way."""
 
+import json
+
 import pytest
 from accel_lint.codemods.toolkit import module_text
 from machines import on_cpu
@@ -68,3 +70,49 @@ def test_the_summary_says_which_environment_stays(project):
     lines = (result.stdout + result.stderr).splitlines()
     (at,) = [at for at, line in enumerate(lines) if "cannot follow" in line]
     assert "old/README.md" in lines[at - 1]
+
+
+def test_the_default_tensor_type_follows(project):
+    code = """
+        import torch
+
+        torch.set_default_tensor_type("torch.cuda.FloatTensor")
+        print(torch.Tensor([1, 2]).device, torch.ones(1).device)
+        """
+    assert project.write({**GUIDE, "example.py": code}).fix(port=True) == []
+    assert "accel.make_default(accel.device())" in project.read()
+    assert on_cpu(project.root / "example.py")[:2] == ("cpu cpu\n", "")
+
+
+def test_an_index_that_is_only_a_device_becomes_one(project):
+    code = """
+        import torch
+
+        class Trainer:
+            def __init__(self):
+                self.device = "cpu"
+                if torch.cuda.is_available():
+                    self.device = torch.cuda.current_device()
+
+            def move(self, x):
+                return x.to(self.device)
+        """
+    assert project.write({**GUIDE, "example.py": code}).fix(port=True) == []
+    assert "self.device = accel.current_device()" in project.read()
+
+
+def test_an_alias_of_autocast_follows(project):
+    code = "import torch\n\nautocast = torch.cuda.amp.autocast\nwith autocast(False):\n    print(1)\n"
+    assert project.write({**GUIDE, "example.py": code}).fix(port=True) == []
+    assert "autocast = accel.autocast\n" in project.read()
+
+
+def test_a_notebook_that_stands_alone_gets_no_module(project):
+    cell = {"cell_type": "code", "metadata": {}, "outputs": [], "source": ["import torch\n", "torch.ones(1).cuda()"]}
+    notebook = json.dumps({"cells": [cell], "metadata": {}, "nbformat": 4, "nbformat_minor": 4})
+    project.write({**GUIDE, "demo.ipynb": notebook, "net.py": "def move(x):\n    return x.cuda()\n"}).fix(port=True)
+    assert ["import accel" in project.read(name) for name in ("demo.ipynb", "net.py")] == [False, True]
+
+
+def test_a_guide_does_not_make_newer_code_a_finding(project):
+    project.check({**GUIDE, "example.py": "import torch\n\nprint(torch.accelerator.is_available())\n"})

@@ -370,3 +370,21 @@ def test_a_port_still_runs_in_an_environment_that_it_cannot_raise(project, layou
     written = "".join(path.read_text() for path in project.root.glob("*.py"))
     assert ("_TORCH_VERSION" not in written) == is_raised
     assert any(project.read(name) != text for name, text in before.items()) == is_raised
+
+
+@pytest.mark.parametrize(
+    ("line", "oldest"),
+    [
+        ("The code has been tested on PyTorch 1.6.", (1, 6)),
+        ("- [PyTorch](https://torch.example/2.9) install = 1.4.0", (1, 4)),
+        ("* `torch`: tested on v1.10.1+cu111", (1, 10)),
+        ("| pytorch | >=2.1 |", (2, 1)),
+        ("pip install torch --index-url https://wheels.example/whl/cu121", (2, 5)),
+        ("pip install torch --extra-index-url https://wheels.example/whl/cu121", None),
+        ("A PyTorch version of Wren 1.2, with pytorch-lightning 1.5 and torchvision 0.9", None),
+        ("PyTorch with CUDA 10.1, PyTorch 1.99, `torch.add` 1.5 times <!-- torch 1.2 -->", None),
+    ],
+)
+def test_a_guide_says_which_torch_it_was_written_for(project, line, oldest):
+    found = ask(project.write({"README.md": line}), "train.py")
+    assert (found and found.release) == oldest

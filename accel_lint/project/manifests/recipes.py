@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from accel_lint.core.source import Source
-from accel_lint.core.targets import DEFAULT_TORCH, Release, release_text
+from accel_lint.core.targets import DEFAULT_TORCH, Release, release, release_text
 from accel_lint.facts.torch_releases import (
+    LAST_ON_INDEX,
     LAST_WITH_CUDATOOLKIT,
     newest_torch_for,
     newest_torch_on,
@@ -18,9 +19,16 @@ from accel_lint.project.manifests.declaration import Declaration, Need, Text, wh
 from accel_lint.project.manifests.versions import ceiling
 from accel_lint.project.view import Project
 
-_MAY_LIMIT = re.compile(r"torch|python *[=<]")
-_COMMENT = re.compile(r"(?<!\S)#.*|<!--(?:(?!<!--)[\s\S])*?-->")
+_MAY_LIMIT = re.compile(r"torch|python *[=<]", re.IGNORECASE)
+_HIDDEN = r"<!--(?:(?!<!--)[\s\S])*?-->"
+_COMMENT = re.compile(rf"(?<!\S)#.*|{_HIDDEN}")
 _CREATE = re.compile(r"\b(?:conda|(?:micro)?mamba) +create\b((?:\\\n|[^\n#])*)")
+_INDEX = re.compile(r"\s(?:-i|--index-url)[\s=]+\S*/whl/(\w+)")
+_LINK_OR_HIDDEN = re.compile(rf"\]\([^()\s]*\)|\(\[[^][]*\]\([^()\s]*\)\)|{_HIDDEN}")
+_MENTION = re.compile(
+    r"(?<![\w-])(?:py)?torch(?:[ \t`*:|=>(,]|\b(?:version|install|tested|on|with)\b){0,12}v?([012]\.\d\d?)(?!\d)",
+    re.IGNORECASE,
+)
 _IMAGE = re.compile(
     r"""(?<![\w/.-])(?:docker\.io/)?pytorch/pytorch:(?P<release>\d+\.\d+)
       | \bnvidia/pytorch:(?P<year>\d\d)\.(?P<month>\d\d)""",
@@ -54,9 +62,19 @@ def read(project: Project, path: str) -> Recipe | None:
     for each in (each for each in found if each.name == "torch"):
         on_channel = LAST_WITH_CUDATOOLKIT if each.newest and has_toolkit and not each.versions else each.newest
         limits += filter(None, (newest_torch_for("torch", ceiling(each.versions)), on_channel))
+    indexes = (each for command in commands if "torch" in command[1] for each in _INDEX.findall(command[1]))
+    limits += filter(None, [max((LAST_ON_INDEX.get(each, DEFAULT_TORCH) for each in indexes), default=None)])
     installs_project = any(_OWN_DECLARATIONS.search(command[1]) for command in commands)
-    torch = min(limits)
-    return Recipe(path, torch, on_python if installs_project else torch) if torch < DEFAULT_TORCH else None
+    furthest = on_python if installs_project else min(limits)
+    torch = min([*limits, *(_in_prose(source) if is_guide(path) else ())])
+    return Recipe(path, torch, furthest) if torch < DEFAULT_TORCH else None
+
+
+def _in_prose(source: Source) -> Iterator[Release]:
+    """As in "tested with PyTorch 1.8". Only where nothing is declared does that hold a port back."""
+    for found in _MENTION.finditer(_LINK_OR_HIDDEN.sub("", source.text)):
+        if (named := release(found[1])) == newest_torch_for("torch", named):
+            yield named
 
 
 def _commands_in(source: Source) -> Text:

@@ -49,7 +49,11 @@ def _has_variant(project: Project, folder: str, name: str) -> bool:
 def of_file(module: Module) -> Reach:
     if machines := machines_of_path(module.project, module.source.path):
         return _own(machines)
-    compiles = any(map(module.outline.is_in_brackets, module.offsets_of_fixed([_COMPILES_CUDA])))
+    compiles = [*filter(module.outline.is_in_brackets, module.offsets_of_fixed([_COMPILES_CUDA]))]
+    # One that compiles as it loads stops whoever imports it, and a port has to say so.
+    calls: list[cst.Call] = module.tree.nodes_near(compiles, (cst.Call,)) if compiles and module.settings.port else []
+    if calls and all(module.tree.enclosing(each, cst.FunctionDef) is None for each in calls):
+        return ANYWHERE
     return named(CUDA, Evidence.OWN) if compiles and module.is_in_package else ANYWHERE
 
 

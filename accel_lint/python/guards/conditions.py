@@ -10,7 +10,7 @@ import libcst as cst
 from accel_lint.facts.conventions import backend_words, machines_named_in, says, words
 from accel_lint.facts.machines import CUDA, MACHINES, NVIDIA
 from accel_lint.facts.tables import table
-from accel_lint.python.guards.branches import exit_of, tests_around
+from accel_lint.python.guards.branches import exit_of, following, tests_around
 from accel_lint.python.guards.control_flow import Judge, is_count, walk_to
 from accel_lint.python.guards.known_tests import built_in, by_name, configured, is_one_of
 from accel_lint.python.guards.reachability import (
@@ -299,12 +299,24 @@ def _is_opt_out(value: cst.CSTNode, said: tuple[str, ...]) -> bool:
 
 def _at(module: Module, node: cst.CSTNode, found: Condition) -> Condition:
     """For a value that is given at `node`."""
-    here = walk_to(module, node, plain_condition)
+    here = reduce(and_, map(after_import, _imports_that_keep(module, node)), walk_to(module, node, plain_condition))
     if here.is_demanded:
         return found  # that holds for every flag in sight, and so is the meaning of none
     # Being defined on the way to a backend does not make an unrelated flag a test for that backend.
     here = here if NOWHERE in found or here.within(CUDA) else here.without(LAST_RESORT)
     return Condition(found.if_true & here, found.if_false & here)
+
+
+def _imports_that_keep(module: Module, value: cst.CSTNode) -> Iterator[str]:
+    """For a flag that is set ahead of a `try`, whose handler sets it anew."""
+    stored = module.tree.parent(value)
+    if is_constant(value) and type(stored) is cst.Assign and type(flag := stored.targets[0].target) is cst.Name:
+        for binding in scopes.bindings_in(module, scopes.scope_of(module, flag), flag.value):
+            handler = module.tree.enclosing(binding.node, cst.ExceptHandler)
+            attempt = module.tree.parent(handler) if handler else None
+            if type(attempt) is cst.Try and attempt in following(module, module.tree.statement(value)):
+                aliases: list[cst.ImportAlias] = module.tree.descendants(attempt.body, cst.ImportAlias)
+                yield from (imported_path(module, each) for each in aliases)
 
 
 def _of_callable(module: Module, value: cst.BaseExpression | None) -> Condition:
