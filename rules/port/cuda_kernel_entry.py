@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.python.model import ENTRY_TRIGGERS, ImportStatement, Model
+from accel_lint.python.model import ENTRY_TRIGGERS, IMPORT_ERRORS, ImportStatement, Model
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -43,8 +43,8 @@ def cuda_kernel_entry(node: cst.Call | ImportStatement, model: Model) -> Iterato
     if (kernel := model.entry_at(node)) and not model.tree.enclosing(node, cst.Annotation):
         if "cpu" in kernel.works_on and type(node) is cst.Call and _stays_on_host(model, node):
             return
-        if type(node) is cst.Call and model.callee(node).partition(".")[0] in model.reach(node).known:
-            return  # a machine that lacks the package goes another way
+        if type(node) is cst.Call and _is_optional(model, node):
+            return
         message = f"This enters {kernel.what}; give other backends a branch in plain torch"
         targets = model.broken_on(node, kernel.works_on) & model.reach(node).machines
         yield Hazard(node.func if type(node) is cst.Call else node, message, targets)
@@ -52,3 +52,9 @@ def cuda_kernel_entry(node: cst.Call | ImportStatement, model: Model) -> Iterato
 
 def _stays_on_host(model: Model, call: cst.Call) -> bool:
     return model.prepares_data(call) or any(model.tensor_of(each.value).is_on_host for each in call.args[:1])
+
+
+def _is_optional(model: Model, call: cst.Call) -> bool:
+    """Behind a test of whether the package is there. A `try` around the call leaves the rest to its handler."""
+    package = model.callee(call).partition(".")[0]
+    return package in model.reach(call).known and not model.handler_for(call, IMPORT_ERRORS)
