@@ -34,6 +34,8 @@ class Scope(NamedTuple):
     declarations: list[Declaration]
     """Of torch, and of the packages that are released with it."""
     oldest: Declared | None
+    has_floor: bool
+    """Otherwise `oldest` is only the newest that fits."""
 
 
 def required_everywhere(project: Project) -> frozenset[str]:
@@ -51,7 +53,10 @@ def declared_torch_of(project: Project, path: str) -> Declared | None:
     Without one, it is what a recipe installs, or what the project's folders that import the file declare.
     """
     declared = _oldest_declared(project, path)
-    return declared or min((Declared(each.torch, each.path) for each in held_to(project, path)), default=None)
+    if declared and _has_floor(project, path):
+        return declared
+    held = (Declared(each.torch, each.path) for each in held_to(project, path))
+    return min(filter(None, (declared, *held)), default=None)
 
 
 def held_to(project: Project, path: str) -> list[Recipe]:
@@ -59,12 +64,17 @@ def held_to(project: Project, path: str) -> list[Recipe]:
     found = _recipes_above(project, path)
     if declared := _oldest_declared(project, path):
         # A guide to less than is declared is out of date.
-        return [each for each in found if each.torch >= declared.release or not is_guide(each.path)]
+        least = declared.release if _has_floor(project, path) else (0, 0)
+        return [each for each in found if each.torch >= least or not is_guide(each.path)]
     name = module_name(top_package(project, path) or path)
     importers = project.memo(_of_importers, name) if project.memo(_has_scopes) else []
     return [each._replace(furthest=each.torch) for each in found] + [
         Recipe(each.path, each.release, each.release) for each in importers
     ]
+
+
+def _has_floor(project: Project, path: str) -> bool:
+    return any(scope.has_floor for scope in governing(project, path))
 
 
 def _oldest_declared(project: Project, path: str) -> Declared | None:
@@ -153,7 +163,8 @@ def _scope(manifests: list[list[Declaration]]) -> Scope:
     ]
     ceilings += (Declared(each.newest, each.path) for each in every if each.newest and not floors)
     # Of files that agree, the one with the plainest name is the main one.
-    return Scope(every, min(floors + ceilings, key=lambda each: (each.release, len(each.path)), default=None))
+    oldest = min(floors + ceilings, key=lambda each: (each.release, len(each.path)), default=None)
+    return Scope(every, oldest, bool(floors))
 
 
 def _family_in(manifest: list[Declaration]) -> list[Declaration]:

@@ -41,7 +41,7 @@ def _is_of_deepspeed(model: Model, origin: cst.BaseExpression) -> bool:
 def _is_of_default_module(model: Model, origin: cst.Call) -> bool:
     """Not of a module that was chosen by an argument, which may be the CPU's on a machine with a GPU."""
     holder, function = receiver(origin), model.callee(origin)
-    if function.split(".")[-2:] == ["accel", "current_index"]:
+    if function.endswith("accel.current_index"):
         return True
     if not function.startswith("torch.") or ".current_device" not in function:
         return False

@@ -247,7 +247,7 @@ def _group_of(model: Model, package: str) -> int:
     """As isort orders them: the standard library, other packages, the project's own."""
     if package in sys.stdlib_module_names:
         return 0
-    is_own = not package or package == "accel" or locate(model.project, model.source.path, package)
+    is_own = not package or package.rpartition("_")[2] == "accel" or locate(model.project, model.source.path, package)
     return _OWN if is_own else 1
 
 

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.python.model import ENTRY_TRIGGERS, IMPORT_ERRORS, ImportStatement, Model
+from accel_lint.python.model import ENTRY_TRIGGERS, ImportStatement, Model
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -55,6 +55,6 @@ def _stays_on_host(model: Model, call: cst.Call) -> bool:
 
 
 def _is_optional(model: Model, call: cst.Call) -> bool:
-    """Behind a test of whether the package is there. A `try` around the call leaves the rest to its handler."""
+    """Behind a test of whether the package is there."""
     package = model.callee(call).partition(".")[0]
-    return package in model.reach(call).known and not model.handler_for(call, IMPORT_ERRORS)
+    return any(package in model.condition(each.test).when(truth).known for each, truth in model.tests_around(call))

@@ -67,7 +67,7 @@ def _is_kept_as_option(model: Model, probe: cst.Call) -> bool:
         names += (last_name(each) for each in found.holders if type(each) is cst.Attribute)
         for use in found.uses:
             parent = other.tree.parent(use)
-            is_tested |= isinstance(parent, Holder)
+            is_tested |= isinstance(parent, Holder) and any(side.is_probed for side in other.condition(use))
             if type(parent) is cst.DictElement:
                 names.append(string(parent.key) or "")
             elif type(parent) is cst.Assign:

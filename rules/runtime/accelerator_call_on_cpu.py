@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 from typing import cast
 
@@ -44,7 +45,7 @@ def accelerator_call_on_cpu(call: cst.Call, model: Model) -> Iterator[Hazard]:
         message = 'With no accelerator this is "cuda", and data is put on it; pick the device where it is used'
         yield Hazard(call.func, message)
     use = model.accelerator_use(call.func)
-    if last_name(call) == "device_count" and model.callee(call).split(".")[-2:-1] == ["accel"]:
+    if last_name(call) == "device_count" and re.split("[._]", model.callee(call))[-3:-2] == ["accel"]:
         use = AcceleratorUse(call.func, "device_count", call)  # the device module counts as torch does
     if not use or not _can_be_on_cpu(model, call):
         return

@@ -523,3 +523,49 @@ def test_a_name_that_is_compared_with_a_ported_one_follows(project):
         """
     assert project.write(code).fix(port=True) == []
     assert "cuda" not in project.read()
+
+
+def test_a_required_package_that_is_imported_late_is_still_entered(project):
+    code = "def attend(x):\n    from flash_attn import flash_attn_func\n    return flash_attn_func(x)  # ACC703\n"
+    project.check({"requirements.txt": "flash-attn", "net.py": code}, port=True, select=["ACC703"])
+
+
+def test_a_switch_that_is_tested_in_another_file_is_opened(project):
+    options = """
+        import argparse
+        import torch
+
+        def get_args():
+            args = argparse.ArgumentParser().parse_args()
+            args.cuda = not args.no_cuda and torch.cuda.is_available()
+            return args
+        """
+    main = """
+        import torch
+        from kit.options import get_args
+
+        args = get_args()
+        print(torch.ones(2).to("cuda:0" if args.cuda else "cpu"))
+        """
+    assert project.write({"kit/__init__.py": "", "kit/options.py": options, "main.py": main}).fix(port=True) == []
+    assert "torch.accelerator.is_available()" in project.read("kit/options.py")
+
+
+@pytest.mark.parametrize(
+    ("work", "otherwise"),
+    [
+        ("self.generator.manual_seed(1)", "pass"),
+        ("self.net = torch.nn.parallel.DistributedDataParallel(self.net)", "print(torch.distributed.get_world_size())"),
+    ],
+)
+def test_the_rest_need_their_seeds_and_their_wrapper(project, work, otherwise):
+    code = f"""
+        import torch
+
+        def prepare(self):
+            if torch.cuda.is_available():  # ACC702
+                {work}
+            else:
+                {otherwise}
+        """
+    project.check(code, port=True)

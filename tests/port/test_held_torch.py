@@ -68,7 +68,7 @@ def test_the_summary_says_which_environment_stays(project):
     files = {"old/README.md": GUIDE["README.md"], "new/requirements.txt": "torch==2.1"}
     result = project.write({**files, "old/run.py": code, "new/run.py": code}).run("--port", "--fix")
     lines = (result.stdout + result.stderr).splitlines()
-    (at,) = [at for at, line in enumerate(lines) if "cannot follow" in line]
+    (at,) = [at for at, line in enumerate(lines) if "cannot be raised" in line]
     assert "old/README.md" in lines[at - 1]
 
 
@@ -116,3 +116,37 @@ def test_a_notebook_that_stands_alone_gets_no_module(project):
 
 def test_a_guide_does_not_make_newer_code_a_finding(project):
     project.check({**GUIDE, "example.py": "import torch\n\nprint(torch.accelerator.is_available())\n"})
+
+
+def test_a_helper_that_sets_something_up_as_it_loads_is_no_script(project):
+    tools = 'import matplotlib\n\nmatplotlib.use("Agg")\n\ndef move(x):\n    return x.cuda()\n'
+    files = {"utils/tools.py": tools, "train.py": "from utils.tools import move\n\nmove(1).cuda()\n"}
+    assert project.write({**GUIDE, **files}).fix(port=True) == []
+
+
+def test_the_module_s_own_test_for_an_accelerator_counts(project):
+    code = """
+        import torch
+
+        def wrap(net, rank):
+            if torch.cuda.is_available():
+                net = torch.nn.parallel.DistributedDataParallel(net.cuda(), device_ids=[rank])
+            return net
+        """
+    assert project.write({**GUIDE, "example.py": code}).fix(port=True) == []
+    assert project.read().count("is_available") == 1
+
+
+def test_a_second_module_is_imported_behind_what_finds_it(project):
+    script = """
+        import os, sys
+        import torch
+
+        sys.path.append(os.path.join(os.path.dirname(__file__), "src"))
+        import config
+
+        print(torch.ones(config.N).cuda().device)
+        """
+    files = {"util.py": "def move(x):\n    return x.cuda()\n", "fit/run.py": script, "fit/src/config.py": "N = 2\n"}
+    assert project.write({**GUIDE, **files}).fix(port=True) == []
+    assert project.read("fit/run.py").index("sys.path") < project.read("fit/run.py").index("accel")

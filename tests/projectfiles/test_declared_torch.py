@@ -343,7 +343,7 @@ def test_shared_code_is_written_for_the_folders_that_import_it(project):
 @pytest.mark.parametrize(("beside", "is_held"), [("numpy==1.17.1", True), ("numpy==1.26.4", False)])
 def test_a_port_says_that_it_left_an_old_torch(project, beside, is_held):
     done = project.write({"requirements.txt": f"torch==1.9.0\n{beside}", "train.py": CODE}).run("--port", "--fix")
-    assert ("Other backends need a newer one." in done.stdout + done.stderr) is is_held
+    assert ("Other backends need a newer torch." in done.stdout + done.stderr) is is_held
 
 
 @pytest.mark.parametrize(
@@ -360,6 +360,7 @@ def test_a_port_says_that_it_left_an_old_torch(project, beside, is_held):
         ("--- docs/INSTALL.md\npip install torch==1.10.1\n", False),
         (PIP + "torch==1.4\n" + README + "conda create -n a python=3.7\npip install -r requirements.txt\n", False),
         (PIP + "torch==2.1\n" + README + "conda create -n a python=3.10\npip install -r requirements.txt\n", True),
+        (PIP + "torch>=1.6\n" + DOCKER + "FROM python:3.8-slim\nRUN pip install -r requirements.txt\n", False),
         (PIP + "torch==2.1\n" + README + "`pip install torch==1.4`\n", True),
         (PIP + "torch==2.1\n" + README + "We had torch==2.1.\n<!--\npip install torch==2.1\n-->\n", True),
     ],
@@ -388,3 +389,8 @@ def test_a_port_still_runs_in_an_environment_that_it_cannot_raise(project, layou
 def test_a_guide_says_which_torch_it_was_written_for(project, line, oldest):
     found = ask(project.write({"README.md": line}), "train.py")
     assert (found and found.release) == oldest
+
+
+def test_a_cap_says_less_than_a_guide(project):
+    project.write({"requirements.txt": "numpy==1.15.2\ntorch", "README.md": "PyTorch 0.4.0"})
+    assert ask(project, "train.py").release == (0, 4)

@@ -43,7 +43,7 @@ def torch_taken(
         named = ", ".join(sorted(names)[:_FILES_NAMED]) + more
         yield printable(f"Took torch {release_text(release)} as the oldest, from {named}.")
         if release in held:
-            yield "That environment cannot follow to a newer torch, so it stays. Other backends need a newer one."
+            yield "That cannot be raised from here, so the fixes keep to it. Other backends need a newer torch."
     if is_assumed:
         where = " for the other files" * bool(sources)
         yield f"Took torch {release_text(DEFAULT_TORCH)} as the oldest{where}: none is declared. See --min-torch."

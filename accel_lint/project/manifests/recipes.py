@@ -19,7 +19,7 @@ from accel_lint.project.manifests.declaration import Declaration, Need, Text, wh
 from accel_lint.project.manifests.versions import ceiling
 from accel_lint.project.view import Project
 
-_MAY_LIMIT = re.compile(r"torch|python *[=<]", re.IGNORECASE)
+_MAY_LIMIT = re.compile(r"torch|python *[=<:]", re.IGNORECASE)
 _HIDDEN = r"<!--(?:(?!<!--)[\s\S])*?-->"
 _COMMENT = re.compile(rf"(?<!\S)#.*|{_HIDDEN}")
 _CREATE = re.compile(r"\b(?:conda|(?:micro)?mamba) +create\b((?:\\\n|[^\n#])*)")
@@ -31,6 +31,7 @@ _MENTION = re.compile(
 )
 _IMAGE = re.compile(
     r"""(?<![\w/.-])(?:docker\.io/)?pytorch/pytorch:(?P<release>\d+\.\d+)
+      | \bFROM\ +(?:--\S+\ +)?(?:[\w.]+/library/)?python:(?P<python>3\.\d+)
       | \bnvidia/pytorch:(?P<year>\d\d)\.(?P<month>\d\d)""",
     re.VERBOSE,
 )
@@ -88,6 +89,8 @@ def _in_images(code: Text) -> Iterator[Declaration]:
         inside = torch_in_nvidia_image(int(image["year"]), int(image["month"])) if image["year"] else None
         if version := release_text(inside) if inside else image["release"]:
             yield Declaration("torch", f"=={version}", code.source.path, None, Need.MARKED)
+        elif image["python"]:
+            yield Declaration("python", f"=={image['python']}", code.source.path, None, Need.MARKED)
 
 
 def _for_cog(project: Project, source: Source) -> Iterator[Declaration]:

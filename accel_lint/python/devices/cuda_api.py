@@ -47,7 +47,7 @@ _TYPE_CHECKS = {
     "Mock",
     "MagicMock",
 }
-_OF_ANY_MODULE = re.compile(r"(?:torch\.get_device_module|(?:[\w.]*\.)?accel\.module)\(\)\.(\w+)")
+_OF_ANY_MODULE = re.compile(r"(?:torch\.get_device_module|(?:[\w.]*[._])?accel\.module)\(\)\.(\w+)")
 _MPS_STREAMS = (2, 15)
 _RAW_HANDLES = {"cuda_stream", "cuda_event", "_as_parameter_"}
 

@@ -27,7 +27,7 @@ _DEVICE_MODULE = re.compile(rf"torch(?:_npu)?\.(?:\w+|get_device_module\(\))|{re
 _OWN_ORIGINS = ("current_device", "current_device_index", "current_device_idx", "current_index", "get_device", "int")
 _GIVES_INDEX = re.compile(
     r"torch\.(?!cpu)\w+\.current_device(?:_index|_idx)?|(?:torch\.distributed|deepspeed\.comm)\.get_(?:node_local_|local_)?rank"
-    r"|(?:[\w.]*\.)?accel\.current_index"
+    r"|(?:[\w.]*[._])?accel\.current_index"
 )
 
 

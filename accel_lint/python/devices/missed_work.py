@@ -82,7 +82,8 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
         return True
     if _makes_group_for_cpu(module, region) and not _makes_group_for_cpu(module, other):
         return True
-    if _is_distributed(module, region) and not _is_distributed(module, other) and _only_probes(module, holder):
+    needs = (_is_distributed, _wraps_for_ranks, _seeds_generator)
+    if any(does(module, region) and not does(module, other) for does in needs) and _only_probes(module, holder):
         return True
     if _uses_any_device(module, other) or _loads_as_saved(module, region):
         return False
@@ -129,6 +130,16 @@ def _leaves_unset(module: Module, holder: Holder) -> bool:
 def _is_distributed(module: Module, code: Code) -> bool:
     names = (callee(module, each) for each in _calls(module, code))
     return any(each.startswith("torch.") and each.endswith(_JOINS_RANKS) for each in names)
+
+
+def _wraps_for_ranks(module: Module, code: Code) -> bool:
+    return any(callee(module, each).endswith(".DistributedDataParallel") for each in _calls(module, code))
+
+
+def _seeds_generator(module: Module, code: Code) -> bool:
+    """One of the program's own, which `torch.manual_seed` does not reach."""
+    seeding = (each for each in _calls(module, code) if last_name(each) == "manual_seed")
+    return any(not callee(module, each) for each in seeding)
 
 
 def _only_probes(module: Module, holder: Holder) -> bool:

@@ -18,6 +18,7 @@ from accel_lint.python.guards.context import reach_in_file
 from accel_lint.python.guards.reachability import Evidence
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.definitions import functions
+from accel_lint.python.semantic.exposure import is_device_module
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.values import steps_back
 from accel_lint.python.syntax.memo import memoized
@@ -88,17 +89,12 @@ def _is_nested(module: Module, node: cst.CSTNode, head: cst.If) -> bool:
 def _all_forms(
     values: list[tuple[Module, cst.CSTNode]], call: cst.Call | None = None, if_unreached: str = ""
 ) -> frozenset[str]:
-    if call and values and last_name(call) in _OF_DEVICE_MODULE and _is_generated(values[0][0]):
+    if call and values and last_name(call) in _OF_DEVICE_MODULE and is_device_module(values[0][0]):
         return frozenset({_OF_DEVICE_MODULE[last_name(call)]})
     found = [accelerator_forms(*each) for each in values if _is_reached_on(*each, "nvidia")]
     if not found and if_unreached:
         return frozenset({if_unreached})
     return frozenset().union(*found) if all(found) else frozenset()
-
-
-def _is_generated(module: Module) -> bool:
-    """The device module that fixes write. Its forms for old torch are beyond following."""
-    return "accel-lint adds the functions" in module.source.text
 
 
 def _is_reached_on(module: Module, node: cst.CSTNode, machine: str) -> bool:
@@ -140,7 +136,7 @@ def _of_project(project: Project, kind: type[Module]) -> tuple[OwnFunction, ...]
     paths = sorted({path for word in ("cuda", "accelerator", "accel") for path in project.files_with(word)})
     wanted = (each for each in paths if not is_test_path(project, each) and project.has_match(each, _MAY_BE_ONE))
     modules = kind.surveyed(project, wanted)
-    return tuple(each for module in modules if not _is_generated(module) for each in _of_file(module))
+    return tuple(each for module in modules if not is_device_module(module) for each in _of_file(module))
 
 
 def _of_file(module: Module) -> list[OwnFunction]:

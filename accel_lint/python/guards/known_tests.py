@@ -27,7 +27,8 @@ from accel_lint.python.guards.reachability import (
 )
 from accel_lint.python.guards.vendors import after_import, vendor_packages
 from accel_lint.python.semantic import scopes
-from accel_lint.python.semantic.definitions import definitions
+from accel_lint.python.semantic.definitions import definitions, functions
+from accel_lint.python.semantic.exposure import is_device_module
 from accel_lint.python.semantic.names import ACCELERATOR, callee, qualified
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
@@ -81,6 +82,9 @@ def built_in(module: Module, test: cst.BaseExpression) -> Condition | None:
     name, word = qualified(module, test) or "", last_name(test)
     if name in _FIXED:
         return _FIXED[name]
+    if name.endswith("accel.is_available()") and type(test) is cst.Call:
+        if any(is_device_module(other) for other, _ in functions(module, test)):
+            return ANY_ACCELERATOR
     if module.settings.port and name == f"{DISTRIBUTED_IS_BUILT}()":
         return having(DISTRIBUTED_IS_BUILT)
     if (probe := _PROBE_NAME.fullmatch(name)) and probe[1] in device_types():

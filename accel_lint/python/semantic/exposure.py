@@ -26,7 +26,9 @@ def is_script(module: Module) -> bool:
     if module.source.is_notebook or os.path.basename(module.source.path) in ("__main__.py", "setup.py"):
         return True
     tests = module.tree.nodes_near(module.offsets_of("__main__"), (cst.Comparison,))
-    return any(map(partial(is_main_test, module), tests)) or (not module.is_in_package and _works_as_it_loads(module))
+    if any(map(partial(is_main_test, module), tests)):
+        return True
+    return not module.is_in_package and _works_as_it_loads(module) and not _is_imported_through_folder(module)
 
 
 def may_be_run(module: Module) -> bool:
@@ -35,6 +37,12 @@ def may_be_run(module: Module) -> bool:
         return True
     is_apart = not is_installed(module.project) and os.path.basename(module.source.path) != "__init__.py"
     return is_apart and _works_as_it_loads(module) and not has_importers(module)
+
+
+def _is_imported_through_folder(module: Module) -> bool:
+    """As `utils.tools`. Its folder is then a package, though it has no `__init__.py`."""
+    dotted_end = ".".join(stem_of(module.source.path).split(os.sep)[-2:])
+    return any(dotted_end in each.path for _, each in graph.importers(module.project, module.source.path))
 
 
 def _works_as_it_loads(module: Module) -> bool:
@@ -68,6 +76,11 @@ def has_tests(module: Module) -> bool:
     """Whether pytest or unittest would collect anything from the file."""
     is_collected = is_test_path(module.project, module.source.path) or module.import_offsets(["pytest", "unittest"])
     return bool(is_collected and _TEST.search(module.outline.masked))
+
+
+def is_device_module(module: Module) -> bool:
+    """The one that fixes write. Its forms for old torch are beyond following."""
+    return "accel-lint adds the functions" in module.source.text
 
 
 def has_importers(module: Module) -> bool:
