@@ -111,8 +111,8 @@ def _recipes_in(project: Project, folder: str) -> list[Recipe]:
 
 
 def last_torch_run(project: Project, path: str) -> Release:
-    """As `newest_torch_of`, and no newer than its environments can get."""
-    limits = [each.newest for scope in governing(project, path) for each in scope.declarations if each.newest]
+    """As `newest_torch_of`, and no newer than the newest of its environments can get."""
+    limits = [each.newest or ceiling("") for scope in governing(project, path) for each in scope.declarations]
     held = [] if _oldest_declared(project, path) else [each.torch for each in held_to(project, path)]
     return min([newest_torch_of(project, path), *(max(each) for each in (limits, held) if each)])
 

@@ -48,7 +48,7 @@ def data_parallel(call: cst.Call, model: Model) -> Iterator[Hazard]:
     On the CPU that wrapper also refuses a model that was converted to `SyncBatchNorm`. All three are reported in a
     port, and the last two also where `--target` singles out the CPU.
 
-    MPS has no collectives, so a port also reports a `DistributedDataParallel` that no test leads around.
+    MPS has no collectives. Outside tests, a port reports a `DistributedDataParallel` that no branch leads around.
 
     The fix keeps `DataParallel` as it is on CUDA. Elsewhere the wrapper stays, with its `.module` and its checkpoint
     keys, and uses one device.
@@ -69,7 +69,7 @@ def data_parallel(call: cst.Call, model: Model) -> Iterator[Hazard]:
         if is_cpu_meant and type(indexes := argument(call, 1, "device_ids")) is cst.List and indexes.elements:
             message = "`device_ids` raises for a module on the CPU; pass None there"
             yield Hazard(indexes, message, model.broken_on(call) & CPU, call)
-        if model.settings.port and not any(model.tests_around(call)):
+        if model.settings.port and not any(model.tests_around(call)) and not model.has_tests():
             message = "MPS has no collectives, which `DistributedDataParallel` needs; leave the model unwrapped there"
             yield Hazard(call.func, message, model.broken_on(call) & {"mps"})
     elif name.startswith("torch.nn.") and name.endswith(".convert_sync_batchnorm"):

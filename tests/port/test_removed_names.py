@@ -211,3 +211,10 @@ def test_rows_of_a_transposed_comparison_are_flattened(project):
     project.check(code, port=True)
     assert project.fix(port=True) == []
     assert on_cpu(project.root / "example.py")[:2] == ("6\n3 6\n", "")
+
+
+def test_one_old_environment_beside_a_new_one_changes_no_load(project):
+    files = {"requirements.txt": "torch>=2.0", "requirements-sd.txt": "triton==2.1.0"}
+    project.check(
+        {**files, "example.py": 'import torch\n\nprint(torch.load("a.pt", "cpu"))\n'}, port=True, select=["ACC706"]
+    )
