@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from accel_lint.core import globs
 from accel_lint.project.added_paths import added_in
+from accel_lint.project.index import index_of
 from accel_lint.project.view import Project
 
 _PACKAGING = ("setup.py", "setup.cfg", "pyproject.toml", "PKG-INFO")
@@ -102,6 +103,11 @@ def starts_of(project: Project, importer: str, name: str) -> list[str]:
     folders = project.memo(search_folders, _folder_of(importer))
     found = ((each, project.memo(_locate, each, f".{name}")) for each in folders)
     return [each for each, located in found if located and len(located[1]) <= name.count(".")]
+
+
+def likeliest_starts(project: Project, path: str) -> set[str]:
+    """The folders that a file's absolute imports of the project's own start from."""
+    return {start for each in index_of(project, path).imports for start in starts_of(project, path, each.path)[:1]}
 
 
 def locate(project: Project, importer: str, name: str) -> tuple[str, tuple[str, ...]] | None:

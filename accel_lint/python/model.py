@@ -91,6 +91,7 @@ from accel_lint.python.semantic import (
     scopes,
     values,
 )
+from accel_lint.python.semantic.exposure import DEVICE_MODULE_MARK
 from accel_lint.python.semantic.flow import Flow, is_truth_of_test, parameter_for
 from accel_lint.python.semantic.names import (
     ACCELERATOR,

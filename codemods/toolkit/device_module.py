@@ -19,21 +19,21 @@ from accel_lint.project.packages import (
     is_installed,
     is_package,
     is_test_path,
+    likeliest_starts,
     locate,
     packages_above,
-    starts_of,
     top_package,
 )
 from accel_lint.project.setup_script import setup_script_at
 from accel_lint.project.view import Project
-from accel_lint.python.model import Model
+from accel_lint.python.model import DEVICE_MODULE_MARK, Model
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import last_name
 from accel_lint.rule import NoFixError
 
 from . import importer, late_calls, shim
 from .device_variables import needs_fresh_driver
-from .module_text import MARK, plain_torch
+from .module_text import plain_torch
 
 _TIED = ("cuda", "nccl", "DataParallel")
 
@@ -57,6 +57,7 @@ def module_for(model: Model) -> DeviceModule | None:
     return None if importer.torch_is_optional(model) else _usual(model)
 
 
+@memoized()
 def _usual(model: Model) -> DeviceModule | None:
     if model.settings.is_one_file:
         return None
@@ -141,7 +142,7 @@ def is_imported_anyway(model: Model) -> bool:
 
 def module_in_reach(model: Model) -> DeviceModule:
     """For code that cannot be written out. A package apart from the main one then gets a module of its own."""
-    if found := module_for(model) or _usual(model) or _nearest(model):
+    if found := _usual(model) or _nearest(model):
         return found
     raise NoFixError(importer.OUT_OF_REACH)
 
@@ -199,7 +200,7 @@ def _by_path(model: Model) -> list[str]:
     project, own = model.project, model.source.path
     if not shim.on_path(model) or _is_installed_alone(model):
         return []
-    used = {start for each in model.index.imports for start in starts_of(project, own, each.path)[:1]}
+    used = likeliest_starts(project, own)
     near = (each for each in shim.on_path(model) if each in used or own.startswith(each + os.sep))
     plain = (each for each in near if top_package(project, each + os.sep) in ("", project.root))
     return sorted((each for each in plain if not has_packaging(project, each)), reverse=True)
@@ -255,7 +256,7 @@ def _is_used_beside(model: Model, package: str) -> bool:
 
 def _is_ours(project: Project, path: str) -> bool:
     source = project.source(path)
-    return source is not None and (MARK in source.text or shim.is_shim(source.text))
+    return source is not None and (DEVICE_MODULE_MARK in source.text or shim.is_shim(source.text))
 
 
 def _is_free(project: Project, path: str) -> bool:

@@ -10,6 +10,7 @@ import libcst as cst
 
 from accel_lint.core.finding import Edit
 from accel_lint.core.lexing import PYTHON_DEFINITION_STARTS
+from accel_lint.core.source import Source
 from accel_lint.core.targets import Release
 from accel_lint.project.packages import locate
 from accel_lint.python.model import Binding, Model
@@ -45,9 +46,10 @@ def _is_taken(model: Model, word: str) -> bool:
     return any(model.is_variable(name) for name in model.tree.names(word, model.tree.root))
 
 
-def _is_never_bound(model: Model, word: str) -> bool:
+def _is_used_unbound(model: Model, word: str) -> bool:
     """Then it comes from a star import."""
-    return not any(model.visible(word, name) for name in model.tree.names(word, model.tree.root))
+    names = model.tree.names(word, model.tree.root)
+    return _is_taken(model, word) and not any(model.visible(word, name) for name in names)
 
 
 def unused_name(model: Model, wanted: str) -> str:
@@ -96,7 +98,7 @@ def imported(model: Model, statement: str, at: cst.CSTNode) -> Name:
     if qualified == "torch" and torch_is_optional(model):
         raise NoFixError("this file imports torch only where it needs it, and not here")
     word = bound_by(statement)
-    if _is_taken(model, word) and not (word == "torch" and _is_never_bound(model, word)):
+    if _is_taken(model, word) and not (word == "torch" and _is_used_unbound(model, word)):
         word = unused_name(model, f"_{word}")
         statement = f"{statement.partition(' as ')[0]} as {word}"
     edits = import_edits(model, statement)
@@ -118,10 +120,6 @@ def beside_torch(model: Model, statement: str, at: cst.CSTNode) -> Name:
     start, end = model.span(line)
     end = model.source.line_at(end).end
     return Name(word, (Edit(end, end, f"\n{model.outline.indent_at(start)}{statement}", shared_rank=_IMPORT_RANK),))
-
-
-def _is_used_unbound(model: Model, word: str) -> bool:
-    return _is_taken(model, word) and _is_never_bound(model, word)
 
 
 def would_be_circular(model: Model, statement: str, at: cst.CSTNode) -> bool:
@@ -186,7 +184,12 @@ def _after_environment(model: Model, imports: list[tuple[int, int, str]]) -> lis
 
 
 def last_row_of_imports(model: Model) -> int:
-    return max((1 + model.source.text.count("\n", 0, end) for _, end, _ in _top_imports(model)), default=0)
+    return max((_row_in_code(model, end) for _, end, _ in _top_imports(model)), default=0)
+
+
+def _row_in_code(model: Model, offset: int) -> int:
+    """As the index counts rows: in a notebook, across its cells."""
+    return Source.position(model.source, offset).row
 
 
 def _last_path_change(model: Model) -> int | None:
@@ -194,7 +197,7 @@ def _last_path_change(model: Model) -> int | None:
     if not (row := model.last_path_change(last_row_of_imports(model))):
         return None
     ends = (end for _, end in model.tree.statement_spans(model.tree.root))
-    return model.source.line_at(next(end for end in ends if 1 + model.source.text.count("\n", 0, end) >= row)).end
+    return model.source.line_at(next(end for end in ends if _row_in_code(model, end) >= row)).end
 
 
 def _changes_in(model: Model, statement: cst.CSTNode) -> list[cst.CSTNode]:

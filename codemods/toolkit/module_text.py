@@ -11,13 +11,12 @@ import tomli
 from accel_lint.core.finding import Edit, Fix
 from accel_lint.core.targets import DEFAULT_TORCH, Release, release
 from accel_lint.facts.torch_releases import GENERIC_TORCH
-from accel_lint.python.model import Model
+from accel_lint.python.model import DEVICE_MODULE_MARK, Model
 from accel_lint.rule import NoFixError
 
 from . import importer, shim
 
-MARK = "accel-lint adds the functions"
-_DOCSTRING = f'"""The device that we run on. {MARK} that its fixes call."""\n'
+_DOCSTRING = f'"""The device that we run on. {DEVICE_MODULE_MARK} that its fixes call."""\n'
 _SUPERSEDED = {
     "built_for": ("accelerator_type", "accelerator_type"),
     "is_available": ("torch.accelerator.is_available", "is_available"),
@@ -63,7 +62,7 @@ def plain_torch(model: Model) -> Release:
 def can_grow(model: Model, path: str) -> bool:
     """Whether there is no module at `path` yet, or one that fixes add to. A shim is never changed."""
     source = model.project.source(path)
-    return model.settings.api != "shim" and (source is None or MARK in source.text)
+    return model.settings.api != "shim" and (source is None or DEVICE_MODULE_MARK in source.text)
 
 
 def known(names: list[str]) -> set[str]:
@@ -118,7 +117,7 @@ def with_functions(model: Model, fix: Fix, path: str, functions: set[str], oldes
     `oldest` is the torch of other files that use it.
     """
     module = model.open(path)
-    if module and MARK not in module.source.text:
+    if module and DEVICE_MODULE_MARK not in module.source.text:
         shim.check_members(shim.Shim(path, "", module.source.text), functions, model.project.root)
         return fix
     torch = min(plain_torch(module or model), plain_torch(model), oldest or DEFAULT_TORCH)

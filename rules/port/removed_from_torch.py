@@ -5,7 +5,7 @@ import libcst as cst
 from accel_lint.facts.tables import table
 from accel_lint.facts.torch_releases import GENERIC_TORCH
 from accel_lint.python.model import IMPORT_ERRORS, Evidence, Model
-from accel_lint.python.syntax.nodes import keyword, last_name, positional, receiver, string
+from accel_lint.python.syntax.nodes import integer, keyword, last_name, positional, receiver, string
 from accel_lint.rule import Example, Hazard, rule
 
 _MOVED: dict[str, str] = table("removed")["moved"]
@@ -92,15 +92,19 @@ def _in_call(model: Model, call: cst.Call) -> Iterator[Hazard]:
 
 def _flattens_transposed_test(model: Model, call: cst.Call) -> bool:
     """As in the usual count of right guesses, `guesses.t().eq(labels)[:k].view(-1)`."""
-    rows = receiver(call)
-    if [model.tree.code(each.value).replace(" ", "") for each in call.args] != ["-1"] or rows is None:
-        return False
+    match receiver(call), call.args:
+        case rows, [cst.Arg(value=cst.UnaryOperation(operator=cst.Minus(), expression=size))]:
+            return rows is not None and integer(size) == 1 and _is_transposed_test(model, rows)
+    return False
+
+
+def _is_transposed_test(model: Model, rows: cst.BaseExpression) -> bool:
     if type(rows) is cst.Subscript and type(rows.slice[0].slice) is cst.Slice:
         rows = rows.value
     tests = model.sources(rows)
     compared = [each.left if type(each) is cst.Comparison else _receiver_of(each, "eq") for each in tests]
-    made = [source for each in compared for source in (model.sources(each) if each else [cst.Name("None")])]
-    return bool(made) and all(_receiver_of(each, "t") for each in made)
+    made = [source for each in compared if each for source in model.sources(each)]
+    return bool(made) and all(compared) and all(_receiver_of(each, "t") for each in made)
 
 
 def _receiver_of(node: cst.CSTNode, method: str) -> cst.BaseExpression | None:

@@ -41,7 +41,7 @@ def loads_objects(module: Module, call: cst.Call) -> bool:
 def _ran_before_the_default(module: Module) -> bool:
     from accel_lint.project.declared import last_torch_run  # `packaging` is slow to import
 
-    return last_torch_run(module.project, module.source.path) < _WEIGHTS_ONLY_SINCE
+    return module.project.memo(last_torch_run, module.source.path) < _WEIGHTS_ONLY_SINCE
 
 
 def _key_of(item: cst.Subscript) -> str | None:
@@ -81,7 +81,7 @@ def _checkpoints(project: Project, kind: type[Module]) -> list[tuple[frozenset[s
     """The keys of each dictionary that holds a `state_dict()`, and whether it holds an object too."""
     found = []
     for module in filter(None, (kind.consulted(project, path) for path in project.files_with("state_dict"))):
-        for table in (each for kind in (cst.Dict, cst.Call) for each in module.select(kind, r"state_dict\s*\(")):
+        for table in (each for form in (cst.Dict, cst.Call) for each in module.select(form, r"state_dict\s*\(")):
             entries = _entries(module, table)
             if any(type(each) is cst.Call and last_name(each) == "state_dict" for each in entries.values()):
                 for use in flow.forward(module, table).uses:

@@ -14,6 +14,7 @@ from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import called, dotted, last_name, small_statements, string
 
+DEVICE_MODULE_MARK = "accel-lint adds the functions"
 _QUIET_CALLS = re.compile(r"warnings\.|logg\w+\.|sys\.path|__all__|[\w.]*register")
 _MAY_WORK = re.compile(r"^[ \t]*(?:(?:for|while|with)\b|[\w.]+\s*\()", re.MULTILINE)
 
@@ -80,7 +81,7 @@ def has_tests(module: Module) -> bool:
 
 def is_device_module(module: Module) -> bool:
     """The one that fixes write. Its forms for old torch are beyond following."""
-    return "accel-lint adds the functions" in module.source.text
+    return DEVICE_MODULE_MARK in module.source.text
 
 
 def has_importers(module: Module) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from accel_lint.project import graph
 from accel_lint.project.added_paths import added_in, adding, additions
 from accel_lint.project.index import index_of
-from accel_lint.project.packages import is_installed, locate, source_folders, starts_of, top_package
+from accel_lint.project.packages import is_installed, likeliest_starts, locate, source_folders, starts_of, top_package
 from accel_lint.project.view import Project
 from accel_lint.python.semantic.exposure import has_importers, is_of_library, may_be_run
 from accel_lint.python.syntax.module import Module
@@ -112,7 +112,7 @@ def _is_left_over(project: Project, kind: type[Module], path: str) -> bool:
 def _is_run_as_file(project: Project, path: str) -> bool:
     """A script that needs a folder which nothing puts on the path may be run with `-m`, without its own."""
     folder, imports = os.path.dirname(path), index_of(project, path).imports
-    needed = {start for each in imports for start in starts_of(project, path, each.path)[:1]}
+    needed = likeliest_starts(project, path)
     return not any(each.path[0] == "." for each in imports) and needed <= {folder, *project.memo(added_in, folder)}
 
 
@@ -123,9 +123,7 @@ def shares_path(project: Project, folder: str) -> bool:
 
 def _shares_path(project: Project, folder: str) -> bool:
     for path in project.files_with("import", below=folder):
-        starts = (
-            start for each in index_of(project, path).imports for start in starts_of(project, path, each.path)[:1]
-        )
+        starts = likeliest_starts(project, path)
         apart = [each for each in starts if not (is_installed(project) and each in source_folders(project))]
         if project.memo(additions, path) or any(not f"{each}{os.sep}".startswith(folder + os.sep) for each in apart):
             return True
