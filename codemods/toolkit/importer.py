@@ -10,7 +10,6 @@ import libcst as cst
 
 from accel_lint.core.finding import Edit
 from accel_lint.core.lexing import PYTHON_DEFINITION_STARTS
-from accel_lint.core.source import Source
 from accel_lint.core.targets import Release
 from accel_lint.project.packages import locate
 from accel_lint.python.model import Binding, Model
@@ -188,8 +187,8 @@ def last_row_of_imports(model: Model) -> int:
 
 
 def _row_in_code(model: Model, offset: int) -> int:
-    """As the index counts rows: in a notebook, across its cells."""
-    return Source.position(model.source, offset).row
+    """As the index counts rows. In a notebook `position` counts by cell, and a continued magic as several."""
+    return 1 + model.source.text.count("\n", 0, offset)
 
 
 def _last_path_change(model: Model) -> int | None:
