@@ -143,6 +143,7 @@ class Model(Module):
     has_tests = exposure.has_tests
     is_main_test = exposure.is_main_test
     is_named_by_importers = exposure.is_named_by_importers
+    is_of_library = staticmethod(exposure.is_of_library)
     is_script = exposure.is_script
     may_be_run = exposure.may_be_run
     is_taken_from = exposure.is_taken_from
@@ -169,6 +170,7 @@ class Model(Module):
     last_path_change = load_path.last_path_change
     linked_folder = load_path.linked_folder
     on_path = load_path.on_path
+    on_path_when_imported = load_path.on_path_when_imported
     shares_path = staticmethod(load_path.shares_path)
     callee = names.callee
     device_member = names.device_member

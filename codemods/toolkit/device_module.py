@@ -63,7 +63,7 @@ def _usual(model: Model) -> DeviceModule | None:
         return None
     if found := _first_usable(model, _imported_already(model)):
         return found
-    path = model.project.memo(_home)
+    path = home_of(model.project)
     if path is None:
         return _nearest(model)
     folder = os.path.dirname(path)
@@ -100,7 +100,7 @@ def _earns_its_place(project: Project, path: str) -> bool:
 
 
 def _is_for_program_apart(project: Project, folder: str) -> bool:
-    home, served = project.memo(_home) or "", project.memo(_by_files_served)
+    home, served = home_of(project) or "", project.memo(_by_files_served)
     return served.get(folder, 0) > 1 and os.path.commonpath([folder, home]) not in (folder, os.path.dirname(home))
 
 
@@ -140,11 +140,9 @@ def is_imported_anyway(model: Model) -> bool:
     return any(use.entry.allocator and late_calls.is_late(model, use) and model.broken_on(use.node) for use in uses)
 
 
-def module_in_reach(model: Model) -> DeviceModule:
+def module_in_reach(model: Model) -> DeviceModule | None:
     """For code that cannot be written out. A package apart from the main one then gets a module of its own."""
-    if found := _usual(model) or _nearest(model):
-        return found
-    raise NoFixError(importer.OUT_OF_REACH)
+    return _usual(model) or _nearest(model)
 
 
 def _nearest(model: Model) -> DeviceModule | None:
@@ -157,21 +155,32 @@ def _nearest(model: Model) -> DeviceModule | None:
 
 
 def _module_in(model: Model, folder: str) -> str:
-    """Beside the project's main one. Of two modules of one name on the path, the first would hide the other."""
-    project, path = model.project, os.path.join(folder, shim.FILENAME)
-    if _is_ours(project, path) or path == project.memo(_home):
-        return path
-    plain = _first_usable(model, [path])
-    if not plain or plain.statement != "import accel" or not Model.shares_path(project, folder):
+    path = os.path.join(folder, shim.FILENAME)
+    found = _first_usable(model, [path])
+    return plain_module_in(model.project, folder) if found and found.statement == "import accel" else path
+
+
+def plain_module_in(project: Project, folder: str) -> str:
+    """For a folder on the path. Of two modules of one name there, the first would hide the other."""
+    path = os.path.join(folder, shim.FILENAME)
+    if _is_ours(project, path) or path == home_of(project) or not Model.shares_path(project, folder):
         return path
     prefix = "main" if folder == project.root else re.sub(r"\W+", "_", globs.relative(folder, project.root))
     return os.path.join(folder, f"{prefix.lstrip('0123456789_').lower() or 'local'}_{shim.FILENAME}")
 
 
+def is_usable(model: Model, path: str) -> bool:
+    return _is_allowed(model, path) and _is_free(model.project, path)
+
+
+def _is_allowed(model: Model, path: str) -> bool:
+    return path != model.source.path and not model.settings.matches(model.settings.exclude, path)
+
+
 def _first_usable(model: Model, paths: Iterable[str]) -> DeviceModule | None:
     for path in () if _runs_apart(model) else paths:
         try:
-            if path != model.source.path and not model.settings.matches(model.settings.exclude, path):
+            if _is_allowed(model, path):
                 return DeviceModule(path, shim.import_of(model, path))
         except NoFixError:
             continue
@@ -261,6 +270,11 @@ def _is_ours(project: Project, path: str) -> bool:
 
 def _is_free(project: Project, path: str) -> bool:
     return _is_ours(project, path) or not (project.is_file(path) or os.path.isdir(path.removesuffix(".py")))
+
+
+def home_of(project: Project) -> str | None:
+    """Where the project's main module stands, or will."""
+    return project.memo(_home)
 
 
 def _home(project: Project) -> str | None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from accel_lint.core import globs
 from accel_lint.core.finding import Edit
 from accel_lint.core.lexing import PYTHON_DEFINITION_STARTS
 from accel_lint.core.targets import Release
@@ -16,6 +17,8 @@ from accel_lint.python.model import Binding, Model
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import STRINGS, last_name
 from accel_lint.rule import NoFixError
+
+from . import layout
 
 _IMPORT = re.compile(r"(?:from (\S+) )?import (\S+)(?: as (\w+))?")
 _IMPORTED_NAME = re.compile(r"\w+(?:\s+as\s+\w+)?")
@@ -119,6 +122,25 @@ def beside_torch(model: Model, statement: str, at: cst.CSTNode) -> Name:
     start, end = model.span(line)
     end = model.source.line_at(end).end
     return Name(word, (Edit(end, end, f"\n{model.outline.indent_at(start)}{statement}", shared_rank=_IMPORT_RANK),))
+
+
+def behind_path(model: Model, statement: str, folder: str, at: cst.CSTNode) -> Name:
+    """As `imported`, for a module that is found once `folder` is on the path. At its end, it hides nothing."""
+    imports, word = _top_imports(model), bound_by(statement)
+    if not imports or _is_taken(model, word):
+        raise NoFixError(OUT_OF_REACH)
+    end = model.source.line_at(imports[-1][1]).end
+    os_name, sys_name = (imported(model, f"import {each}", model.tree.root) for each in ("os", "sys"))
+    if any(model.span(each.node).start > end for name in (os_name, sys_name) for each in model.visible(name.text, at)):
+        raise NoFixError(OUT_OF_REACH)
+    steps = globs.relative(folder, os.path.dirname(model.source.path))
+    path = layout.in_file_style(model, f'{os_name.text}.path.join({os_name.text}.path.dirname(__file__), "{steps}")')
+    lines = f"\n\n{sys_name.text}.path.append({path})  # when this file is run\n{statement}"
+    added = (*os_name.edits, *sys_name.edits)
+    if len(added) == 2 and added[0].start == added[1].start:  # each alone would open a group of its own
+        both = added[0].content.replace(added[0].content.strip(), "\n".join(each.content.strip() for each in added))
+        added = (added[0]._replace(content=both),)
+    return Name(word, (*added, Edit(end, end, lines, shared_rank=_IMPORT_RANK + _OWN)))
 
 
 def would_be_circular(model: Model, statement: str, at: cst.CSTNode) -> bool:
@@ -246,9 +268,9 @@ def _package_of(statement: str) -> str:
 
 
 def _group_of(model: Model, package: str) -> int:
-    """As isort orders them: the standard library, other packages, the project's own."""
+    """As isort orders them: `__future__`, the standard library, other packages, the project's own."""
     if package in sys.stdlib_module_names:
-        return 0
+        return -1 if package == "__future__" else 0
     is_own = not package or package.rpartition("_")[2] == "accel" or locate(model.project, model.source.path, package)
     return _OWN if is_own else 1
 

@@ -14,7 +14,18 @@ from accel_lint.facts.tables import table
 from accel_lint.python.model import Model, built_in
 from accel_lint.rule import NoFixError
 
-from . import device_functions, device_module, importer, layout, limits, module_text, own_layer, safety, shim
+from . import (
+    device_functions,
+    device_module,
+    far_module,
+    importer,
+    layout,
+    limits,
+    module_text,
+    own_layer,
+    safety,
+    shim,
+)
 from .at_hand import type_at_hand
 from .compiled_code import is_under_torchscript, torch_to_trace
 
@@ -200,9 +211,8 @@ class Rewrite:
         if word in device_functions.VARIABLES:
             return self.use(device_functions.variable(self.model, word, at))
         if word == device_functions.MODULE:
-            module = device_module.module_in_reach(self.model)
-            place = importer.beside_torch if importer.torch_is_optional(self.model) else importer.imported
-            self._module = module.path, self.use(place(self.model, module.statement, at))
+            path, name = far_module.imported_module(self.model, at)
+            self._module = path, self.use(name)
             return self._module[1]
         if word in ("str", "int", "list") and self.model.visible(word, at):
             raise NoFixError(f"`{word}` is not the builtin here")

@@ -10,7 +10,16 @@ from typing import NamedTuple
 
 from accel_lint.core import globs
 from accel_lint.core.targets import Release
-from accel_lint.project.packages import is_installed, locate, packages_above, search_folders, top_package
+from accel_lint.project.index import index_of
+from accel_lint.project.packages import (
+    files_directly_in,
+    is_installed,
+    locate,
+    packages_above,
+    search_folders,
+    top_package,
+)
+from accel_lint.project.view import Project
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.rule import NoFixError
@@ -81,11 +90,15 @@ def default_folder(model: Model) -> str:
 
 
 def import_of(model: Model, path: str) -> str:
-    name = os.path.splitext(os.path.basename(path))[0]
-    imported = name if name == "accel" else f"{name} as accel"
     package = _package_name(model, path)
     if package is None:
         raise NoFixError(f"{globs.relative(path, model.project.root)} cannot be imported from here")
+    return statement_for(package, path)
+
+
+def statement_for(package: str, path: str) -> str:
+    name = os.path.splitext(os.path.basename(path))[0]
+    imported = name if name == "accel" else f"{name} as accel"
     return f"from {package} import {imported}" if package else f"import {imported}"
 
 
@@ -119,12 +132,21 @@ def _package_name(model: Model, path: str) -> str | None:
             return ""
         if is_inside and model.is_script():
             raise NoFixError(_TWO_WAYS)
+        if is_inside and model.project.memo(_is_part_of_more, top):
+            return relative
     if not outermost:
         return "" if folder in search_folders(model.project, os.path.dirname(own)) else None
     parts = globs.relative(folder, os.path.dirname(outermost)).split("/")
     if (found := locate(model.project, own, parts[0])) and found[0].startswith(os.path.join(outermost, parts[0], "")):
         return None  # the name means a package further in, as below a stray `__init__.py` at the top
     return ".".join(parts) if all(map(str.isidentifier, parts)) else relative if is_inside else None
+
+
+def _is_part_of_more(project: Project, top: str) -> bool:
+    """Whether a file beside a package imports it relatively. Its name then starts further up."""
+    name = os.path.basename(top)
+    beside = files_directly_in(project, os.path.dirname(top), name)
+    return any(each.path.split(".")[:2] == ["", name] for path in beside for each in index_of(project, path).imports)
 
 
 def _is_shown_on_path(model: Model, path: str, program: str) -> bool:

@@ -1,5 +1,6 @@
 """The import of the device module resolves in every way that the project loaded the file before."""
 
+import json
 import subprocess
 import sys
 
@@ -335,3 +336,52 @@ def test_a_package_that_is_linked_from_elsewhere_imports_nothing_above_it(projec
     project.fix(port=True)
     assert ".cuda()" not in project.read("kit/net.py")
     assert runs(project, "notes/run.py").stderr == ""
+
+
+OLD_TORCH = {"README.md": "pip install torch==1.8"}
+
+
+@pytest.mark.parametrize("package", [{}, {"kit/__init__.py": ""}], ids=["folder", "package"])
+@pytest.mark.parametrize("head", ["", "from __future__ import division\n\n", "import math\n\n"])
+def test_a_module_with_a_demo_puts_the_device_module_on_its_path(project, package, head):
+    files = {
+        "main.py": WORK.format("import kit.loss, kit.net") + MAIN,
+        "kit/net.py": PLAIN,
+        "kit/loss.py": head + PLAIN + MAIN,
+        "kit/try_out.py": PLAIN + MAIN,
+    }
+    assert project.write({**OLD_TORCH, **files, **package}).fix(port=True) == []
+    assert "import os\nimport sys\n\nimport torch\n\nsys.path.append(" in project.read("kit/loss.py")
+    for way in (["main.py"], ["kit/loss.py"], ["-m", "kit.loss"], ["kit/try_out.py"]):
+        assert runs(project, *way).stderr == ""
+    assert "kit/accel.py" not in modules_in(project) or len(modules_in(project)) == 1
+
+
+def test_a_module_of_a_nested_project_imports_the_device_module_relatively(project):
+    files = {
+        "main.py": "import vendor.build",
+        "vendor/setup.py": "",
+        "vendor/build.py": WORK.format("from .nets import small"),
+        "vendor/nets/__init__.py": "",
+        "vendor/nets/small.py": PLAIN,
+    }
+    assert project.write({**OLD_TORCH, **files}).fix(port=True) == []
+    assert modules_in(project) == ["vendor/nets/accel.py"]
+    assert runs(project, "main.py").stderr == ""
+
+
+def test_a_file_that_is_copied_into_another_package_imports_nothing_new(project):
+    (left,) = project.write({**OLD_TORCH, "patch/trainer.py": WORK.format("from .utils import log")}).fix(port=True)
+    assert "cannot import" in left.no_fix_reason
+
+
+def test_no_module_beside_a_notebook_hides_the_one_that_it_loads(project):
+    cell = {"cell_type": "code", "metadata": {}, "outputs": [], "source": ["from kit import net"]}
+    files = {
+        "main.py": WORK.format("import kit.net") + MAIN,
+        "kit/net.py": PLAIN,
+        "show/app.py": PLAIN + MAIN,
+        "show/tour.ipynb": json.dumps({"cells": [cell], "metadata": {}, "nbformat": 4, "nbformat_minor": 4}),
+    }
+    project.write({**OLD_TORCH, **files}).fix(port=True)
+    assert modules_in(project) == ["accel.py", "show/show_accel.py"]

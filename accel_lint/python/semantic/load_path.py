@@ -7,7 +7,15 @@ from collections.abc import Iterator
 from accel_lint.project import graph
 from accel_lint.project.added_paths import added_in, adding, additions
 from accel_lint.project.index import index_of
-from accel_lint.project.packages import is_installed, likeliest_starts, locate, source_folders, starts_of, top_package
+from accel_lint.project.packages import (
+    files_directly_in,
+    is_installed,
+    likeliest_starts,
+    locate,
+    source_folders,
+    starts_of,
+    top_package,
+)
 from accel_lint.project.view import Project
 from accel_lint.python.semantic.exposure import has_importers, is_of_library, may_be_run
 from accel_lint.python.syntax.module import Module
@@ -21,6 +29,14 @@ def on_path(module: Module, row: int) -> Folders:
     if _is_installed(project, own):
         return Folders()
     return project.memo(_on_entry, type(module), own) | _shown(project, own, row)
+
+
+def on_path_when_imported(module: Module) -> Folders:
+    """As the file starts to load, leaving aside that it may be run."""
+    project, kind = module.project, type(module)
+    ways = project.memo(_ways_in, kind, module.source.path)
+    found = [project.memo(_on_entry, kind, importer) | shown for importer, shown in ways if importer]
+    return Folders.intersection(*found) if found else Folders()
 
 
 def last_path_change(module: Module, row: int) -> int:
@@ -122,10 +138,15 @@ def shares_path(project: Project, folder: str) -> bool:
 
 
 def _shares_path(project: Project, folder: str) -> bool:
-    for path in project.files_with("import", below=folder):
+    below = folder + os.sep
+    notebooks = (each for each in project.files(".ipynb") if each.startswith(below))
+    for path in (*project.files_with("import", below=folder), *notebooks):
         starts = likeliest_starts(project, path)
         apart = [each for each in starts if not (is_installed(project) and each in source_folders(project))]
-        if project.memo(additions, path) or any(not f"{each}{os.sep}".startswith(folder + os.sep) for each in apart):
+        if project.memo(additions, path) or any(not f"{each}{os.sep}".startswith(below) for each in apart):
+            return True
+    for path in files_directly_in(project, folder, "__main__"):  # a fix may have it add its importers' folder
+        if any(not importer.startswith(below) for importer, _ in graph.importers(project, path, with_tests=True)):
             return True
     return bool(project.memo(adding, folder))
 

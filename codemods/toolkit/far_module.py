@@ -1,0 +1,77 @@
+"""How a file gets at a device module that its plain imports do not reach, for code that cannot be written out."""
+
+import os
+
+import libcst as cst
+
+from accel_lint.core import globs
+from accel_lint.project.packages import locate, top_package
+from accel_lint.python.model import Model
+from accel_lint.python.syntax.memo import memoized
+from accel_lint.rule import NoFixError
+
+from . import device_module, importer, shim
+from .device_module import DeviceModule
+
+
+def imported_module(model: Model, at: cst.CSTNode) -> tuple[str, importer.Name]:
+    """The module's path, and its name at `at`."""
+    module = device_module.module_in_reach(model)
+    if module is None and (found := _through_path(model)):
+        return found[0].path, importer.behind_path(model, found[0].statement, found[1], at)
+    if (module := module or _by_relative_import(model)) is None:
+        raise NoFixError(importer.OUT_OF_REACH)
+    place = importer.beside_torch if importer.torch_is_optional(model) else importer.imported
+    return module.path, place(model, module.statement, at)
+
+
+def _may_go_far(model: Model) -> bool:
+    settings = model.settings
+    is_plain = not model.source.is_notebook and not importer.torch_is_optional(model)
+    return settings.port and is_plain and not settings.is_one_file and not settings.shim_path
+
+
+@memoized()
+def _through_path(model: Model) -> tuple[DeviceModule, str] | None:
+    """For an application's module that is also run, and then lacks the folder that its dotted name starts from."""
+    project, own = model.project, model.source.path
+    if not _may_go_far(model) or not model.is_script() or model.is_of_library(project, own) or model.linked_folder():
+        return None
+    starts = model.on_path_when_imported() if model.has_importers() else [os.path.dirname(top_package(project, own))]
+    inside = (each for each in starts if f"{each}{os.sep}".startswith(os.path.join(project.root, "")))
+    above = [each for each in inside if os.path.dirname(own).startswith(each + os.sep)]
+    if not above:
+        return None
+    start, home = max(above), device_module.home_of(project)
+    package = home and (top_package(project, home) or os.path.dirname(home))
+    if home and package and start == os.path.dirname(package) and _is_named_so(model, package):
+        path = home
+    else:
+        path = device_module.plain_module_in(project, start)
+    statement = shim.statement_for(".".join(globs.relative(path, start).split("/")[:-1]), path)
+    return (DeviceModule(path, statement), start) if device_module.is_usable(model, path) else None
+
+
+def _is_named_so(model: Model, package: str) -> bool:
+    """Whether the project imports a folder by its name, and no file beside this one takes that name when it is run."""
+    name = os.path.basename(package)
+    namesake = os.path.join(os.path.dirname(model.source.path), name)
+    is_hidden = namesake != package and any(map(model.project.is_file, [f"{namesake}.py", f"{namesake}/__init__.py"]))
+    return model.is_imported(name) and not is_hidden
+
+
+@memoized()
+def _by_relative_import(model: Model) -> DeviceModule | None:
+    """A module whose own relative imports work has a package, whatever that is called."""
+    project, own = model.project, model.source.path
+    certain = (each.path for each in model.index.imports if not each.is_deferred and not each.is_tried)
+    relative = [each for each in certain if each.startswith(".")]
+    if not _may_go_far(model) or not relative or not all(locate(project, own, each) for each in relative):
+        return None
+    folder, home = os.path.dirname(own), device_module.home_of(project)
+    is_below = home and home.startswith(folder + os.sep)
+    path = home if home and is_below else os.path.join(folder, shim.FILENAME)
+    package = shim.relative_name(model, os.path.dirname(path))
+    is_named = all(each.isidentifier() for each in package.split(".") if each)
+    is_usable = is_named and device_module.is_usable(model, path)
+    return DeviceModule(path, shim.statement_for(package, path)) if is_usable else None
