@@ -66,6 +66,7 @@ def held_to(project: Project, path: str) -> list[Recipe]:
         # A guide to less than is declared is out of date.
         least = declared.release if _has_floor(project, path) else (0, 0)
         return [each for each in found if each.torch >= least or not is_guide(each.path)]
+    found += (each for folder in _folders_above(project, path) for each in project.memo(_left_to_user_in, folder))
     name = module_name(top_package(project, path) or path)
     importers = project.memo(_of_importers, name) if project.memo(_has_scopes) else []
     return [each._replace(furthest=each.torch) for each in found] + [
@@ -108,6 +109,10 @@ def _recipes_above(project: Project, path: str) -> list[Recipe]:
 
 def _recipes_in(project: Project, folder: str) -> list[Recipe]:
     return [found for path in project.recipes(folder) if (found := recipes.read(project, path))]
+
+
+def _left_to_user_in(project: Project, folder: str) -> list[Recipe]:
+    return [found for path in project.manifests(folder) if (found := recipes.left_to_user(project, path))]
 
 
 def last_torch_run(project: Project, path: str) -> Release:

@@ -23,7 +23,9 @@ from accel_lint.rule import NoFixError
 from ..toolkit import late_calls, layout, limits
 from ..toolkit.device_expression import is_device_of_tensor
 from ..toolkit.device_literals import index_code, rewrite_literal
+from ..toolkit.device_module import has_module_in_reach
 from ..toolkit.device_variables import is_too_early_to_probe, must_not_probe
+from ..toolkit.module_needs import is_only_data_parallel
 from ..toolkit.rewrite import Rewrite
 from .events import rewrite_event_arguments
 
@@ -76,6 +78,9 @@ def rewrite_call(rewrite: Rewrite, use: ApiUse, has_accelerator: bool = False) -
         rewrite_event_arguments(rewrite, call)
     if _has_to_count_the_cpu(model, use) and not model.forward(call).holders:
         rewrite.transform(call, lambda text: f"max({text}, 1)")
+    if use.name == "device_count" and _scales_for_data_parallel(rewrite, call):
+        rewrite.replace(use.node, rewrite.written("_data_parallel_count", call))
+        return
     spelling = call_spelling(rewrite.layer, use.name) if rewrite.api != "torch" else None
     if not has_accelerator:
         _check_cpu(rewrite, use, call, spelling)
@@ -100,6 +105,17 @@ def _has_to_count_the_cpu(model: Model, use: ApiUse) -> bool:
     """No rule reads the device module's count. One that cannot be mended here is written with torch, to be reported."""
     is_cpu_meant = use.name == "device_count" and model.settings.port and "cpu" in model.settings.target
     return is_cpu_meant and use.call is not None and model.use_that_zero_fails(use.call) is not None
+
+
+def _scales_for_data_parallel(rewrite: Rewrite, count: cst.Call) -> bool:
+    """As a batch size does. Off CUDA the wrapper uses one device, which would get the batches of all."""
+    model = rewrite.model
+    if not model.settings.port or rewrite.api not in ("torch", "shim") or not has_module_in_reach(model):
+        return False
+    parents = (other.tree.parent(use) for other, found in model.destinations(count) for use in found.uses)
+    operators = (getattr(each, "operator", None) for each in parents)
+    is_factor = any(isinstance(each, cst.Multiply | cst.MultiplyAssign) for each in operators)
+    return is_factor and model.project.memo(is_only_data_parallel)
 
 
 def _is_only_called_bare(model: Model, function: cst.BaseExpression) -> bool:

@@ -12,7 +12,7 @@ from accel_lint.core.finding import Edit
 from accel_lint.core.lexing import PYTHON_DEFINITION_STARTS
 from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.facts.torch_releases import GENERIC_TORCH
-from accel_lint.python.model import Model, Place, Tie
+from accel_lint.python.model import PORTABLE, Model, Place, Tie
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import last_name
 
@@ -35,6 +35,7 @@ _IN_MODULE = {
     "_pinned": "pinned",
     "_tensor_type": "tensor_type",
     "_data_parallel": "data_parallel",
+    "_data_parallel_count": "data_parallel_count",
     "_load_locations": "load_locations",
     "_load_objects": "load",
 }
@@ -84,11 +85,20 @@ def _written_out(model: Model, template: str, at: cst.CSTNode) -> str:
     for placeholder, code in _WRITTEN_OUT.items():
         template = re.sub(rf"\b{re.escape(placeholder)}", code, template)
     for word, value in VARIABLES.items():
-        if word in template and not _has_variable(model, word, at, is_whole=template == word):
+        if word in template and not _has_variable(model, word, at, is_whole=_is_whole(model, template, word, at)):
             is_argument = f"({word})" in template
             is_bare = word == "_the_type" or is_argument or (template == word and _stands_alone(model, at))
             template = template.replace(word, value if is_bare else f"({value})")
     return template
+
+
+def _is_whole(model: Model, template: str, word: str, at: cst.CSTNode) -> bool:
+    """The device's type counts if the file asks for nothing else: a variable would then only be renamed."""
+    if template != f"{word}.type":
+        return template == word
+    statement = model.tree.statement(at)
+    others = (each for each in model.sites_in([model.tree.root]) if not model.tree.contains(statement, each.node))
+    return all(each.tie not in PORTABLE or last_name(each.node).startswith("manual_seed") for each in others)
 
 
 @memoized(False)

@@ -28,11 +28,11 @@ from accel_lint.project.setup_script import setup_script_at
 from accel_lint.project.view import Project
 from accel_lint.python.model import DEVICE_MODULE_MARK, Model
 from accel_lint.python.syntax.memo import memoized
-from accel_lint.python.syntax.nodes import last_name
 from accel_lint.rule import NoFixError
 
-from . import importer, late_calls, shim
+from . import importer, shim
 from .device_variables import needs_fresh_driver
+from .module_needs import cannot_do_without, has_mixed_precision, mapped_loads, spells_device, wraps_in_data_parallel
 from .module_text import plain_torch
 
 _TIED = ("cuda", "nccl", "DataParallel")
@@ -93,7 +93,8 @@ def _earns_its_place(project: Project, path: str) -> bool:
     tied, wrapping = beside("cuda"), beside("DataParallel")
     return (
         project.is_file(path)
-        or any(map(_wraps_in_data_parallel, wrapping))
+        or any(map(wraps_in_data_parallel, wrapping))
+        or sum(map(mapped_loads, beside("load"))) > 1
         or sum(each.has_importers() or bool(needs_fresh_driver(each)) for each in tied) > 1
         or (not is_installed(project) and _is_for_program_apart(project, folder))
     )
@@ -122,22 +123,28 @@ def has_module_in_reach(model: Model) -> bool:
     return not importer.torch_is_optional(model) and bool(module_for(model) or _nearest(model))
 
 
-def _wraps_in_data_parallel(model: Model) -> bool:
-    return any(last_name(each) == "DataParallel" for each in model.select(cst.Call, "DataParallel"))
-
-
 @memoized(False)
 def is_imported_anyway(model: Model) -> bool:
-    """Whether a port has this file import the module, for what cannot be written out."""
-    module = module_for(model) if model.settings.port else None
+    """Whether a port has this file import the module. Once an application has one, it is its own device layer."""
+    project, module = model.project, module_for(model) if model.settings.port else None
     if module is None:
         return False
-    loads = filter(model.is_unmapped_load, model.select(cst.Call, r"load\b"))
-    is_bound = bool(model.bindings_in(model.tree.root, "accel")) and _is_ours(model.project, module.path)
-    if is_bound or _wraps_in_data_parallel(model) or not all(map(model.may_load_on_cpu, loads)):
+    if cannot_do_without(model) or (model.bindings_in(model.tree.root, "accel") and _is_ours(project, module.path)):
         return True
-    uses = filter(None, (model.api_use(each.node) for each in model.sites_in([model.tree.root])))
-    return any(use.entry.allocator and late_calls.is_late(model, use) and model.broken_on(use.node) for use in uses)
+    return not is_installed(project) and module.path == home_of(project) and project.memo(_is_shared, module.path)
+
+
+def _is_shared(project: Project, path: str) -> bool:
+    """Whether the module is there or will be, or several scripts would each define more than their `device`."""
+    if project.is_file(path):
+        return True
+    scripts = 0
+    for model in Model.surveyed(project, _tied(project)):
+        if (module := module_for(model)) and module.path == path:
+            scripts += has_mixed_precision(model)
+            if scripts > 1 or cannot_do_without(model) or (model.has_importers() and spells_device(model)):
+                return True
+    return False
 
 
 def module_in_reach(model: Model) -> DeviceModule | None:
@@ -188,9 +195,9 @@ def _first_usable(model: Model, paths: Iterable[str]) -> DeviceModule | None:
 
 
 def _runs_apart(model: Model) -> bool:
-    """A notebook may be opened alone, or install a release of the library, which has no new module yet."""
+    """A notebook may be opened alone, or clone the project or install a release, which has no new module yet."""
     own = (locate(model.project, model.source.path, each.path) for each in model.index.imports)
-    if model.source.is_notebook and not any(own):
+    if model.source.is_notebook and (not any(own) or any(each.clones for each in model.magics())):
         return True
     return is_installed(model.project) and any(each.requirements for each in model.magics())
 

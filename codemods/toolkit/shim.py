@@ -10,16 +10,13 @@ from typing import NamedTuple
 
 from accel_lint.core import globs
 from accel_lint.core.targets import Release
-from accel_lint.project.index import index_of
 from accel_lint.project.packages import (
-    files_directly_in,
     is_installed,
     locate,
     packages_above,
     search_folders,
     top_package,
 )
-from accel_lint.project.view import Project
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.rule import NoFixError
@@ -132,7 +129,7 @@ def _package_name(model: Model, path: str) -> str | None:
             return ""
         if is_inside and model.is_script():
             raise NoFixError(_TWO_WAYS)
-        if is_inside and model.project.memo(_is_part_of_more, top):
+        if is_inside and model.project.memo(Model.is_imported_relatively, top):
             return relative
     if not outermost:
         return "" if folder in search_folders(model.project, os.path.dirname(own)) else None
@@ -140,13 +137,6 @@ def _package_name(model: Model, path: str) -> str | None:
     if (found := locate(model.project, own, parts[0])) and found[0].startswith(os.path.join(outermost, parts[0], "")):
         return None  # the name means a package further in, as below a stray `__init__.py` at the top
     return ".".join(parts) if all(map(str.isidentifier, parts)) else relative if is_inside else None
-
-
-def _is_part_of_more(project: Project, top: str) -> bool:
-    """Whether a file beside a package imports it relatively. Its name then starts further up."""
-    name = os.path.basename(top)
-    beside = files_directly_in(project, os.path.dirname(top), name)
-    return any(each.path.split(".")[:2] == ["", name] for path in beside for each in index_of(project, path).imports)
 
 
 def _is_shown_on_path(model: Model, path: str, program: str) -> bool:

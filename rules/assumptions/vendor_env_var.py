@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
@@ -51,9 +51,22 @@ def vendor_env_var(node: cst.SimpleString | cst.Arg | Magic, model: Model) -> It
     if is_used and not _names_another(model):
         message = f"Only NVIDIA and AMD GPUs follow `{_VARIABLE}`; use each backend's own, such as `ZE_AFFINITY_MASK`"
         if not isinstance(node, Magic):
-            yield Hazard(node, message, model.hazard_targets(node))
+            yield Hazard(node, message, model.hazard_targets(node) - _unaffected(_values_set(model, node)))
         elif node.variable:
-            yield Hazard(node.variable.span, message, model.hazard_targets(model.node_beside(node)))
+            written = model.source.written[node.variable.span.end : node.span.end]
+            unaffected = _unaffected([written.strip(" \t=\"'")] * node.sets_variable)
+            yield Hazard(node.variable.span, message, model.hazard_targets(model.node_beside(node)) - unaffected)
+
+
+def _values_set(model: Model, name: cst.CSTNode) -> list[str | None]:
+    statement = model.tree.enclosing(name, cst.Assign)
+    is_set = statement and model.changes_environment(statement) and not model.tree.contains(statement.value, name)
+    return [*map(string, model.sources(statement.value))] if statement and is_set else []
+
+
+def _unaffected(values: Sequence[str | None]) -> frozenset[str]:
+    """A Mac and the CPU have no cards to choose between. But a value that hides all GPUs leaves a Mac its own."""
+    return frozenset(() if not values else {"cpu"} if {"", "-1"} & {*values} else {"cpu", "mps"})
 
 
 def _names_another(model: Model) -> bool:

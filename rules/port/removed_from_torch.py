@@ -75,7 +75,7 @@ def _in_call(model: Model, call: cst.Call) -> Iterator[Hazard]:
     if given and model.callee(call).rpartition(".")[0] == "torch.optim.lr_scheduler":
         if not _is_optional(model, call, "torch.optim"):
             yield Hazard(given, "The schedulers of the torch that a port needs take no `verbose`; drop it")
-    elif call.args and model.loads_objects(call) and not _is_optional(model, call, "torch.load"):
+    elif call.args and model.loads_objects(call) and not _is_left_to_project(model, call):
         message = "The torch that a port needs refuses this checkpoint's objects; pass `weights_only=False`"
         yield Hazard(call.args[0].value, message, detail=call)
     elif holder and last_name(call) == "next" and not call.args and model.is_loader_iterator(holder):
@@ -117,6 +117,14 @@ def _lacks_dashed_rank(model: Model) -> bool:
         return False
     is_old = (model.declared_torch or (0, 0)) < _DASHED_RANK_SINCE
     return is_old and not Model.project_imports(model.project, "deepspeed")
+
+
+def _is_left_to_project(model: Model, load: cst.Call) -> bool:
+    """A handler that takes the refusal for a missing file starts from scratch, and says nothing of the cause."""
+    attempt = model.handler_for(load, frozenset({"UnpicklingError"}))
+    calls = (each for handler in getattr(attempt, "handlers", ()) for each in model.tree.descendants(handler, cst.Call))
+    is_retried = any(keyword(each, "weights_only") for each in calls)
+    return is_retried or Evidence.VERSION_CHECKED in model.reach(load).known or model.is_never_run(load)
 
 
 def _is_optional(model: Model, node: cst.CSTNode, name: str) -> bool:

@@ -349,3 +349,36 @@ def test_a_ladder_is_merged_however_its_vendors_are_imported(project):
         """
     port(project, code)
     assert project.read().count("empty_cache") == 1
+
+
+TRAINER = """
+    import torch
+
+    device = "cuda:0" if torch.cuda.is_available() else "cpu"
+    with torch.cuda.amp.autocast():
+        print(torch.ones(1, device=device))
+    """
+
+
+def test_scripts_share_the_module_that_the_application_gets_anyway(project):
+    script = (
+        'import torch\nimport net\n\ndevice = torch.device("cuda")\nprint(net.move(torch.ones(1, device=device)))\n'
+    )
+    port(project, {"run.py": script, "net.py": "def move(x):\n    return x.cuda()\n"})
+    assert "device = accel.device()" in project.read("run.py")
+
+
+def test_several_scripts_do_not_each_work_out_the_type_for_autocast(project):
+    port(project, {"first.py": TRAINER, "second.py": TRAINER})
+    assert "str(accel.device(0))" in project.read("first.py")
+    assert "current_accelerator" not in project.read("first.py") + project.read("second.py")
+
+
+def test_scripts_that_need_only_a_device_keep_to_themselves(project):
+    port(project, dict.fromkeys(["first.py", "second.py"], "import torch\n\nprint(torch.ones(1).cuda())\n"))
+    assert not (project.root / "accel.py").exists()
+
+
+def test_a_variable_is_not_made_only_to_be_renamed(project):
+    port(project, 'import torch\n\ndevice = "cuda" if torch.cuda.is_available() else "cpu"\nprint(device)\n')
+    assert "DEVICE" not in project.read()

@@ -22,6 +22,7 @@ from accel_lint.project.view import Project
 _MAY_LIMIT = re.compile(r"torch|python *[=<:]", re.IGNORECASE)
 _HIDDEN = r"<!--(?:(?!<!--)[\s\S])*?-->"
 _COMMENT = re.compile(rf"(?<!\S)#.*|{_HIDDEN}")
+_COMMENTED_OUT = re.compile(r"(?m)^[ \t]*#[ \t#-]*(?:py)?torch[ \t]*[=~>]?=[ \t]*(\d+\.\d+)")
 _CREATE = re.compile(r"\b(?:conda|(?:micro)?mamba) +create\b((?:\\\n|[^\n#])*)")
 _INDEX = re.compile(r"\s(?:-i|--index-url)[\s=]+\S*/whl/(\w+)")
 _LINK_OR_HIDDEN = re.compile(rf"\]\([^()\s]*\)|\(\[[^][]*\]\([^()\s]*\)\)|{_HIDDEN}")
@@ -69,6 +70,14 @@ def read(project: Project, path: str) -> Recipe | None:
     furthest = on_python if installs_project else min(limits)
     torch = min([*limits, *(_in_prose(source) if is_guide(path) else ())])
     return Recipe(path, torch, furthest) if torch < DEFAULT_TORCH else None
+
+
+def left_to_user(project: Project, path: str) -> Recipe | None:
+    """For a list of requirements whose torch is commented out, since each user needs another build of it."""
+    source = project.source(path)
+    found = _COMMENTED_OUT.search(source.text) if source else None
+    torch = newest_torch_for("torch", release(found[1])) if found else None
+    return Recipe(path, torch, torch) if torch else None
 
 
 def _in_prose(source: Source) -> Iterator[Release]:

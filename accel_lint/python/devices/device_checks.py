@@ -29,6 +29,7 @@ from accel_lint.python.syntax.nodes import (
     is_constant,
     last_name,
     receiver,
+    root_name,
     shape,
     small_statements,
     string,
@@ -125,6 +126,8 @@ def needless_value(module: Module, node: cst.BaseExpression) -> Check | None:
     holder = next(parent for _, parent in module.tree.lineage(node) if type(parent) is not cst.BooleanOperation)
     if type(holder) is cst.IfExp and holder.test is node and _differ_by_a_move(module, holder.body, holder.orelse):
         return Check(holder, True, Effect.SKIPS, node)
+    if type(holder) is cst.IfExp and holder.test is node and _fetches_checked(module, node, holder.orelse, holder):
+        return Check(holder, True, Effect.MISTAKES, node)
     if _is_expected(module, node):
         return None if _needs_cuda(module, node) else Check(node, True, Effect.REJECTS, node)
     if _is_flag_for_portable_work(module, node):
@@ -199,7 +202,7 @@ def needless_check(module: Module, holder: cst.If | cst.Assert) -> Check | None:
         follows_refusal_of_rocm = "rocm" not in local_reach(module, holder).machines
         is_meant = follows_refusal_of_rocm or _needs_cuda(module, holder) or _says_why(module, holder)
         effect = None if is_meant else Effect.REJECTS
-    elif type(holder) is cst.If and not truth and _only_moves_to_cuda(module, holder):
+    elif type(holder) is cst.If and _takes_others_for_host(module, holder, truth, atom):
         effect = Effect.MISTAKES
     else:
         effect = Effect.SKIPS if type(holder) is cst.If and _keeps_portable_work(module, holder, truth) else None
@@ -223,6 +226,23 @@ def _closes_the_list(module: Module, assertion: cst.Assert) -> bool:
     return (
         is_idle and type(assertion.test) is cst.Comparison and condition(module, branch.test).if_true.machines == CUDA
     )
+
+
+def _takes_others_for_host(module: Module, holder: cst.If, truth: bool, check: cst.BaseExpression) -> bool:
+    if not truth and _only_moves_to_cuda(module, holder):
+        return True
+    elsewhere = holder.orelse if truth else holder.body
+    is_alone = type(holder.orelse) is not cst.If and type(module.tree.parent(holder)) is not cst.If
+    return is_alone and elsewhere is not None and _fetches_checked(module, check, elsewhere, holder)
+
+
+def _fetches_checked(module: Module, check: cst.BaseExpression, elsewhere: cst.CSTNode, whole: cst.CSTNode) -> bool:
+    """Whether the branch for other devices brings the checked tensor to CUDA. A port sends it to where it is."""
+    if not module.settings.port or type(check) is not cst.Attribute or type(check.value) is not cst.Name:
+        return False
+    moves = (each.node for each in sites_in(module, [elsewhere]) if each.tie is Tie.MOVE)
+    is_moved = any(dotted(root_name(each)) == dotted(check.value) for each in moves)
+    return is_moved and all(each.tie in PORTABLE for each in sites_in(module, [whole]))
 
 
 def _only_moves_to_cuda(module: Module, holder: cst.If) -> bool:

@@ -22,8 +22,9 @@ from accel_lint.python.semantic import scopes
 from accel_lint.python.semantic.definitions import classes, functions
 from accel_lint.python.semantic.exposure import has_tests
 from accel_lint.python.semantic.names import CUDA_WORD, imported_path
+from accel_lint.python.semantic.values import library_given
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import root_name
+from accel_lint.python.syntax.nodes import argument, is_constant, root_name
 
 _LAUNCH = r"\]\s*\("
 ENTRY_TRIGGERS = (r"(?i:cuda|nccl)", _LAUNCH, r"cpp_extension", r"ops\s*\.")
@@ -64,6 +65,8 @@ def _called(module: Module, call: cst.Call) -> Kernel | None:
         return (
             None if any(isinstance(each, ImportStatement) and _imported(module, each) for each in imports) else kernel
         )
+    if is_constant(argument(call, None, "cuda", "use_cuda"), "True") and (package := library_given(module, call)):
+        return Kernel(f"the CUDA code of `{package}`", CUDA)
     for other, definition in (*functions(module, call), *classes(module, call.func)):
         own = declared_for(other, definition)
         if Evidence.OWN in own.known and own.within(CUDA):

@@ -1,7 +1,7 @@
 """The call graph: where in the project a function, class, global or member is used. The index says in which files."""
 
 from collections.abc import Hashable, Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import libcst as cst
@@ -14,7 +14,7 @@ from accel_lint.python.semantic.exposure import is_exported
 from accel_lint.python.semantic.names import qualified
 from accel_lint.python.syntax.memo import streamed
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import has_stars, last_name, root_name
+from accel_lint.python.syntax.nodes import has_stars, last_name, receiver, root_name
 
 Callee = cst.FunctionDef | cst.ClassDef
 
@@ -145,6 +145,34 @@ def arguments(module: Module, parameter: cst.Param) -> Iterator[Use | None]:
                 yield Use(module, parameter.default) if parameter.default and call and not has_stars(call) else None
     if not is_called:
         yield from [None, Use(module, parameter.default)] if parameter.default else [None]
+
+
+def first_argument(module: Module, parameter: cst.Param) -> Use | None:
+    """A sample of what a parameter is given. A constructor may get it by way of a subclass, or of a variable."""
+    function = scopes.scope_of(module, parameter.name)
+    if (given := next(arguments(module, parameter), None)) or type(function) is not cst.FunctionDef:
+        return given
+    holder = scopes.scope_of(module, function)
+    if function.name.value != "__init__" or type(holder) is not cst.ClassDef:
+        return None
+    for other, call in islice(_constructions(module, holder, ()), 1):
+        filling = (each for each in call.args if flow.parameter_for(function, call, each) is parameter)
+        return next((Use(other, each.value) for each in filling), None)
+    return None
+
+
+def _constructions(module: Module, made: cst.ClassDef, seen: tuple[Hashable, ...]) -> Iterator[tuple[Module, cst.Call]]:
+    """The calls that run a class's `__init__`."""
+    seen += (site_of(module, made),)
+    for other, node, _ in uses(module, made):
+        child = other.tree.parent(other.tree.parent(node) or node)
+        if type(child) is not cst.ClassDef:
+            yield from ((other, call) for use in flow.forward(other, node).uses if (call := flow.call_of(other, use)))
+        elif own := scopes.member_bindings(other, child, "__init__"):
+            inner = other.select(cst.Call, "__init__", scope=own[0].node)
+            yield from ((other, each) for each in inner if last_name(receiver(each)) == "super")
+        elif site_of(other, child) not in seen:
+            yield from _constructions(other, child, seen)
 
 
 def _mentions(module: Module, word: str, after: str = "") -> Iterator[cst.Name]:

@@ -36,6 +36,13 @@ def namespace_above(project: Project, stem: str) -> str | None:
     return next((folder for folder, name in names if graph.is_imported(project, name)), None)
 
 
+def is_imported_relatively(project: Project, top: str) -> bool:
+    """Whether a file beside a package imports it relatively. Its name then starts further up."""
+    name = os.path.basename(top)
+    beside = files_directly_in(project, os.path.dirname(top), name)
+    return any(each.path.split(".")[:2] == ["", name] for path in beside for each in index_of(project, path).imports)
+
+
 @memoized([])
 def imported_folders(module: Module) -> list[str]:
     """The project's packages that a file imports as it loads. Before a later import it may yet extend the path."""

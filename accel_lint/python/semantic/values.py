@@ -150,7 +150,7 @@ def is_parsed_options(module: Module, node: cst.BaseExpression) -> bool:
         is_typed = (
             type(origin) is cst.Param and origin.annotation and last_name(origin.annotation.annotation) != "Namespace"
         )
-        if type(origin) is cst.Param and not is_typed and (given := next(calls.arguments(other, origin), None)):
+        if type(origin) is cst.Param and not is_typed and (given := calls.first_argument(other, origin)):
             return is_parsed_options(given.module, given.node)
     return False
 
