@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from accel_lint.core.targets import Release
 
+LOADS_OBJECTS = "Load objects, as torch did before 2.6"
+"""The message of the one fix that the summary warns of."""
+
 
 class Span(NamedTuple):
     """Offsets into `Source.text`; the end is exclusive."""

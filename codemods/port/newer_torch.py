@@ -2,7 +2,7 @@
 
 import libcst as cst
 
-from accel_lint.core.finding import Fix
+from accel_lint.core.finding import LOADS_OBJECTS, Fix
 from accel_lint.facts.tables import table
 from accel_lint.python.model import Model
 from accel_lint.rule import Hazard, NoFixError, codemod
@@ -64,7 +64,7 @@ def _load_objects(model: Model, load: cst.Call) -> Fix:
     else:
         rewrite.needs(_HAS_WEIGHTS_ONLY)
         rewrite.edit(end, end, ", weights_only=False")
-    return rewrite.finish("Load objects, as torch did before 2.6")
+    return rewrite.finish(LOADS_OBJECTS)
 
 
 def _import_anew(model: Model, hazard: Hazard) -> Fix:

@@ -6,6 +6,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
+import libcst as cst
 import tomli
 
 from accel_lint.core.finding import Edit, Fix
@@ -137,7 +138,13 @@ def _additions(module: Model, missing: dict[str, _Definition]) -> list[Edit]:
     if not module.is_readable:
         raise NoFixError("the project's device module cannot be read")
     end, order = len(module.source.text.rstrip("\n")), [*_definitions(module.usable_torch)]
-    edits = [Edit(end, end, f"\n\n\n{each.code}", None, 10 + order.index(name)) for name, each in missing.items()]
+    imports = module.tree.descendants(module.tree.root, cst.Import, cst.ImportFrom)
+    head = max((module.span(each).end for each in imports if not module.function_of(each)), default=0)
+    edits = []
+    for name, each in missing.items():
+        is_constant = head and not each.code.startswith(("def ", "class "))
+        at, gap = (module.source.line_at(head).end, "\n\n") if is_constant else (end, "\n\n\n")
+        edits.append(Edit(at, at, gap + each.code, None, 10 + order.index(name)))
     for package, name in _imports([*missing.values()]):
         if not module.bindings_in(module.tree.root, name):
             edits += importer.import_edits(module, f"from {package} import {name}")

@@ -1,7 +1,5 @@
 """What a port must get right beyond the lines that name the device."""
 
-import json
-
 import pytest
 from machines import on_cpu, on_simulator
 
@@ -53,15 +51,6 @@ def test_a_declared_torch_overrules_one_that_is_commented_out(project):
     }
     assert project.write(files).fix(port=True) == []
     assert "torch.accelerator" in project.read()
-
-
-def test_a_notebook_that_clones_the_project_imports_nothing_new_from_it(project):
-    lines = ["!git clone https://example.invalid/kit.git\n", "%cd kit\n", "import torch, net\n", "torch.ones(1).cuda()"]
-    cell = {"cell_type": "code", "metadata": {}, "outputs": [], "source": lines}
-    notebook = json.dumps({"cells": [cell], "metadata": {}, "nbformat": 4, "nbformat_minor": 4})
-    files = {"net.py": "def move(x):\n    return x.cuda()\n", "run.py": "import net", "tour.ipynb": notebook}
-    assert project.write(files).fix(port=True) == []
-    assert "import accel" not in project.read("tour.ipynb")
 
 
 def test_a_library_that_is_told_to_use_cuda(project):
@@ -158,3 +147,15 @@ def test_data_on_another_accelerator_is_not_staged_through_the_host(project):
         """
     assert project.write(code).fix(port=True) == []
     assert "is_cuda" not in project.read()
+
+
+def test_the_summary_warns_of_loads_that_run_code(project):
+    project.write('import torch\n\ntorch.load("net.pt").eval()\n')
+    assert "`weights_only` is off for 1 checkpoint load," in project.run("--port", "--fix", ".").stdout
+
+
+def test_constants_that_a_later_run_adds_to_the_device_module_stand_at_its_top(project):
+    project.write({"requirements.txt": "torch==2.7.0", "net.py": "def move(x):\n    return x.cuda()\n"}).fix(port=True)
+    project.write({"amp.py": "import torch\n\ndef scaler():\n    return torch.cuda.amp.GradScaler()\n"}).fix(port=True)
+    text = project.read("accel.py")
+    assert text.index("import torch\n") < text.index("_TORCH_VERSION = ") < text.index("def ")

@@ -5,7 +5,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from accel_lint.core.finding import Finding
+from accel_lint.core.finding import LOADS_OBJECTS, Finding
 from accel_lint.core.targets import release_text
 from accel_lint.engine.fixing import Fixed
 from accel_lint.engine.plan import files_of
@@ -24,6 +24,12 @@ def torch_note(applied: Sequence[Finding]) -> str | None:
     return f"The fixed code needs torch {release_text(newest)} or newer." if newest else None
 
 
+def _trust_note(applied: Sequence[Finding]) -> str | None:
+    count = sum(each.fix is not None and each.fix.message == LOADS_OBJECTS for each in applied)
+    said = f"`weights_only` is off for {counted(count, 'checkpoint load')}, as before torch 2.6"
+    return f"{said}: load only files that you trust." if count else None
+
+
 def summary(
     report: Report, found: Sequence[Finding], outcome: Fixed, verb: str, torch_taken: Iterable[str]
 ) -> Iterator[str]:
@@ -36,7 +42,7 @@ def summary(
         yield f"{verb} {counted(fixed, 'finding')} in {files}; {len(left)} left{remarks}."
         for path in sorted({path for each in applied if each.fix for path, _ in each.fix.creates}):
             yield printable(f"{'Added' if verb == 'Fixed' else 'Would add'} {report.shown(path)}, which the fixes use.")
-        yield from filter(None, [torch_note(applied)])
+        yield from filter(None, [torch_note(applied), _trust_note(applied)])
         yield from torch_taken
         yield from raised_torch(report, "Raised" if verb == "Fixed" else "Would raise")
     elif left:

@@ -38,8 +38,6 @@ class Magic:
     """Those that Python depends on: it reads their output, or raises if they fail."""
     requirements: tuple[Word, ...] = ()
     """What pip is always asked to install."""
-    clones: bool = False
-    """Whether it may fetch a repository."""
 
 
 @memoized(())
@@ -54,17 +52,14 @@ def _read(module: Module, span: Span) -> Magic:
     if (env := _ENV.match(written, *span)) and (env[2] or is_assigned):
         return Magic(span, Word(env[1], Span(*env.span(1))), bool(env[2]))
     shell = _SHELL.match(written, *span)
-    if not shell:
+    if not shell or _LOOKS_FIRST.search(written, *span):
         return Magic(span)
     commands = list(_commands(written, Span(shell.end(), span.end)))
-    clones = any({"git", "clone"} <= {each.text for each in words} for words in commands)
-    if _LOOKS_FIRST.search(written, *span):
-        return Magic(span, clones=clones)
     # `%%bash` raises if its last command fails. A line's failure is only printed, as with `os.system`.
     needed = commands if is_assigned else commands[-1:] if shell["cell"] else []
     is_conditional = module.outline.indent_at(span.start) != ""
     requirements = () if is_conditional else tuple(each for words in commands for each in _requirements(words))
-    return Magic(span, programs=tuple(words[0] for words in needed), requirements=requirements, clones=clones)
+    return Magic(span, programs=tuple(words[0] for words in needed), requirements=requirements)
 
 
 def _commands(text: str, span: Span) -> Iterator[list[Word]]:

@@ -143,7 +143,8 @@ def _shares_path(project: Project, folder: str) -> bool:
     for path in (*project.files_with("import", below=folder), *notebooks):
         starts = likeliest_starts(project, path)
         apart = [each for each in starts if not (is_installed(project) and each in source_folders(project))]
-        if project.memo(additions, path) or any(not f"{each}{os.sep}".startswith(below) for each in apart):
+        adds = path.endswith(".py") and project.memo(additions, path)  # a notebook adds the clone that it has made
+        if adds or any(not f"{each}{os.sep}".startswith(below) for each in apart):
             return True
     for path in files_directly_in(project, folder, "__main__"):  # a fix may have it add its importers' folder
         if any(not importer.startswith(below) for importer, _ in graph.importers(project, path, with_tests=True)):
