@@ -323,6 +323,7 @@ class Model(Module):
     may_load_on_cpu = checkpoints.may_load_on_cpu
     entry_at = entries.entry_at
     has_dead_end = entries.has_dead_end
+    is_in_optional_class = entries.is_in_optional_class
     imported_entries = entries.imported_entries
     flags_of_gates = gate_search.flags_of_gates
     is_reported_otherwise = gates.is_reported_otherwise

@@ -37,13 +37,14 @@ def cuda_kernel_entry(node: cst.Call | ImportStatement, model: Model) -> Iterato
     """A call or an import that leads a target into a kernel, an extension, a vendor's package or a backend's own file.
 
     The place of entry is reported, and nothing inside. Where a gate stands before it, the gate is reported instead.
+    A class that uses an optional package is passed over if it is only one of several to choose from.
     """
     if model.xformers_test(node):
         return
     if (kernel := model.entry_at(node)) and not model.tree.enclosing(node, cst.Annotation):
         if "cpu" in kernel.works_on and type(node) is cst.Call and _stays_on_host(model, node):
             return
-        if type(node) is cst.Call and _is_optional(model, node):
+        if type(node) is cst.Call and (_is_optional(model, node) or model.is_in_optional_class(node)):
             return
         message = f"This enters {kernel.what}; give other backends a branch in plain torch"
         targets = model.broken_on(node, kernel.works_on) & model.reach(node).machines

@@ -159,3 +159,33 @@ def test_constants_that_a_later_run_adds_to_the_device_module_stand_at_its_top(p
     project.write({"amp.py": "import torch\n\ndef scaler():\n    return torch.cuda.amp.GradScaler()\n"}).fix(port=True)
     text = project.read("accel.py")
     assert text.index("import torch\n") < text.index("_TORCH_VERSION = ") < text.index("def ")
+
+
+FUSED_LAYER = """
+from loader import has_kernels
+
+if has_kernels():
+    from flash_attn import flash_attn_func
+
+class Plain:
+    pass
+
+class Fused(Plain):
+    def forward(self, x):
+        return flash_attn_func(x, x, x)
+
+"""
+
+
+@pytest.mark.parametrize(
+    ("use", "count"),
+    [
+        ('LAYERS = {"plain": Plain, "fused": Fused}', 0),
+        ("def make(config):\n    return Fused() if config.fused else Plain()", 0),
+        ("def make(config):\n    if config.fused:\n        return Fused()\n    else:\n        return Plain()", 0),
+        ("def make(config):\n    return Fused()", 1),
+        ("def make(config):\n    if config.deep:\n        return Fused(), Plain()", 1),
+    ],
+)
+def test_a_layer_for_an_optional_package_is_reported_unless_there_is_a_choice(project, use, count):
+    assert len(project.write(FUSED_LAYER + use).lint(port=True, select=["ACC703"])) == count

@@ -14,17 +14,17 @@ from accel_lint.python.devices.sites import sites_in
 from accel_lint.python.devices.vendor_imports import ImportStatement, is_required
 from accel_lint.python.devices.verdict import decide
 from accel_lint.python.guards.backend_scope import is_backend_file
-from accel_lint.python.guards.branches import IMPORT_ERRORS, handler_for
+from accel_lint.python.guards.branches import IMPORT_ERRORS, handler_for, tests_around
 from accel_lint.python.guards.context import declared_for, reach_in_file
 from accel_lint.python.guards.reachability import Evidence
 from accel_lint.python.guards.vendors import KERNEL_PACKAGES, vendor_packages
-from accel_lint.python.semantic import scopes
+from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.definitions import classes, functions
 from accel_lint.python.semantic.exposure import has_tests
 from accel_lint.python.semantic.names import CUDA_WORD, imported_path
 from accel_lint.python.semantic.values import library_given
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, is_constant, root_name
+from accel_lint.python.syntax.nodes import argument, is_constant, last_name, root_name
 
 _LAUNCH = r"\]\s*\("
 ENTRY_TRIGGERS = (r"(?i:cuda|nccl)", _LAUNCH, r"cpp_extension", r"ops\s*\.")
@@ -73,6 +73,30 @@ def _called(module: Module, call: cst.Call) -> Kernel | None:
             is_tied = obstacle_in_body(other, definition) or _fails_without_cuda(other, definition.body)
             return Kernel("code that is written for CUDA", CUDA) if is_tied else None
     return None
+
+
+def is_in_optional_class(module: Module, call: cst.Call) -> bool:
+    """Whether a call's package may be missing, and its class is only ever one of several to choose from."""
+    name, holder = root_name(call.func), module.tree.enclosing(call, cst.ClassDef)
+    imports = [each.node for each in scopes.reaching(module, name)] if name and holder else []
+    if not holder or not any(type(each) is cst.ImportAlias and _is_tolerated(module, each) for each in imports):
+        return False
+    chosen = (_has_alternative(other, use) for other, use, _ in calls.uses(module, holder))
+    return next(chosen, False) and all(chosen)
+
+
+def _is_tolerated(module: Module, alias: cst.ImportAlias) -> bool:
+    return bool(handler_for(module, alias, IMPORT_ERRORS)) or any(tests_around(module, alias))
+
+
+def _has_alternative(module: Module, use: cst.BaseExpression) -> bool:
+    """In a table or a choice with another of the project's classes. To ask `isinstance` makes none."""
+    if (passed := flow.passed_to(module, use)) and last_name(passed[0]) == "isinstance":
+        return True
+    choice = module.tree.enclosing(use, cst.Dict, cst.IfExp, cst.If)
+    named: list[cst.Name] = module.tree.descendants(choice, cst.Name) if choice else []
+    branch = next((child for child, parent in module.tree.lineage(use) if parent is choice), use)
+    return any(not module.tree.contains(branch, each) and classes(module, each) for each in named)
 
 
 def _fails_without_cuda(module: Module, body: cst.CSTNode) -> bool:
