@@ -17,6 +17,8 @@ from ..toolkit.rewrite import Rewrite
 
 _PASSED_ON = "the type itself is passed on, and there is no such type for other devices"
 
+_LISTING = ("list", "tolist", "range")
+
 
 def _type_name(model: Model, node: cst.CSTNode) -> str:
     return string(node) or model.qualified_name(node) or ""
@@ -283,7 +285,7 @@ def _constructor_for(model: Model, node: cst.CSTNode) -> str | None:
         return "tensor"
     if last_name(node.value if type(node) is cst.Subscript else node) in ("size", "shape", "numel", "item", "Size"):
         return "empty"
-    if type(node) is cst.Call and (model.callee(node).startswith("numpy.") or last_name(node) in ("list", "tolist")):
+    if type(node) is cst.Call and (model.callee(node).startswith("numpy.") or last_name(node) in _LISTING):
         may_be_number = last_name(node) in ("prod", "sum", "max", "min", "randint")
         return None if may_be_number and not (last_name(node) == "randint" and argument(node, 2, "size")) else "tensor"
     return "empty" if isinstance(node, cst.BaseExpression) and model.is_integer(node) else None

@@ -134,3 +134,17 @@ def test_a_private_function_behind_a_test_for_doubles(project, other, is_reporte
             return {other}
         """
     assert codes(project, {"kit/__init__.py": "", "kit/solve.py": code}) == ["ACC305"] * is_reported
+
+
+@pytest.mark.parametrize(("data", "expected"), [("x.cpu()", []), ("x.cuda()", ["ACC801"])])
+def test_a_result_that_is_taken_by_name_stays_where_it_was_computed(project, data, expected):
+    code = f"""
+        import torch
+
+        def spectrum(table: torch.Tensor):
+            return torch.linalg.eigvals(table)
+
+        def fit(x):
+            return spectrum(torch.linalg.slogdet({data}).sign)
+        """
+    assert codes(project, {"pyproject.toml": "", "kit/__init__.py": code}) == expected

@@ -63,6 +63,8 @@ def tensor_of(module: Module, node: cst.CSTNode) -> Tensor:
             return Tensor("python", "", HOST)
         case cst.Assign(value=cst.Call() as call) if callee(module, call).startswith("torch."):
             return Tensor("torch", "", tensor_of(module, call).on)  # unpacked, as the factors of a matrix are
+        case cst.Attribute(value=cst.Call() as call) if callee(module, call).startswith("torch.linalg."):
+            return Tensor("torch", "", tensor_of(module, call).on)  # or taken by name
         case cst.Attribute() if made := [*buffers_read_by(module, node)]:
             return either(tensor_of(module, each) for each in made)._replace(library="torch", on=ACCELERATORS)
         case cst.Name() | cst.Attribute() | cst.IfExp() | cst.NamedExpr():
