@@ -168,6 +168,8 @@ def check_libraries(model: Model, device: cst.BaseExpression, trusts_unknown: bo
             continue
         bases = (each for each in other.libraries_built_by(passed[0]) if each in known["own-runtime"])
         package = other.library_given(passed[0]) or next(bases, None)
+        if package and "lightning" in package and last_name(passed[1].keyword) == "accelerator":
+            raise NoFixError(f"the device's type is handed to `{package}`, which refuses those that it does not know")
         if not package or "torch" in package or package in known["built-on-torch"]:
             continue
         is_harmless = says("remark", last_name(passed[0])) or last_name(passed[0]) == "to"

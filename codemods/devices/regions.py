@@ -55,6 +55,8 @@ def check_rest_of_test(model: Model, test: cst.BaseExpression) -> None:
     whole = test
     while type(parent := model.tree.parent(whole)) is cst.BooleanOperation or is_not(parent):
         whole = cast(cst.BaseExpression, parent)
+    if kernel := kernel_asked_for(model, [whole]):
+        raise NoFixError(f"the same test asks for `{kernel}`, which is for CUDA only")
     for call in model.tree.descendants(whole, cst.Call):
         if model.callee(call).startswith("torch.backends.cudnn."):
             raise NoFixError(f"`{model.tree.code(call)}` in the same test would still keep other accelerators out")

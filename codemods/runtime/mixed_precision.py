@@ -4,6 +4,7 @@ import libcst as cst
 
 from accel_lint.core.finding import Fix
 from accel_lint.core.targets import release
+from accel_lint.facts.machines import CUDA
 from accel_lint.python.model import ApiUse, ImplicitDevice, Model
 from accel_lint.python.syntax.nodes import argument, has_stars, is_constant, positional, string
 from accel_lint.rule import Hazard, NoFixError, codemod
@@ -34,6 +35,8 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
     rewrite.needs(use.entry.since)
     kind = _device_type(rewrite, use.node)
     name = rewrite.written(use.entry.portable, use.node)
+    if use.name not in _POSITIONAL:
+        rewrite.unsafe()  # under another accelerator's autocast, a function's inputs or its backward pass now follow
     if call is None and use.name in _POSITIONAL and model.settings.port:
         _rewrite_alias(rewrite, use, f"{name}, {kind}")
         return
@@ -109,12 +112,23 @@ def _rewrite_autocast_queries(rewrite: Rewrite) -> None:
             continue
         if has_stars(call) or not model.broken_on(call) or (given and string(given) != "cuda"):
             continue
+        if name == "torch.is_autocast_enabled" and _leads_to_refusal(model, call):
+            raise NoFixError("the code behind the test raises for other accelerators")
         if name == "torch.get_autocast_gpu_dtype":
             rewrite.replace(call.func, rewrite.written("torch.get_autocast_dtype", call))
         if given:
             rewrite.replace(given, _device_type(rewrite, call))
         else:
             _add_arguments(rewrite, call, first=_device_type(rewrite, call))
+
+
+def _leads_to_refusal(model: Model, question: cst.Call) -> bool:
+    holder = model.tree.enclosing(question, cst.If)
+    is_test = holder is not None and model.tree.contains(holder.test, question)
+    raised = model.tree.descendants(holder, cst.Raise) if holder and is_test else []
+    around = ((inner.test, truth) for each in raised for inner, truth in model.tests_around(each))
+    passed_by = (model.condition(test).when(not truth) for test, truth in around if model.is_device_check(test))
+    return any(each.within(CUDA) for each in passed_by)
 
 
 def _device_type(rewrite: Rewrite, at: cst.CSTNode) -> str:

@@ -1,5 +1,7 @@
 """Rewrite calls to `torch.cuda` and the other vendors' modules."""
 
+import re
+
 import libcst as cst
 
 from accel_lint.core.targets import release
@@ -17,6 +19,7 @@ from accel_lint.python.syntax.nodes import (
     last_name,
     shape,
     small_statements,
+    string,
 )
 from accel_lint.rule import NoFixError
 
@@ -29,6 +32,7 @@ from ..toolkit.module_needs import is_only_data_parallel
 from ..toolkit.rewrite import Rewrite
 from .events import rewrite_event_arguments
 
+_COMMON_STATISTIC = re.compile(r"(?:allocated|reserved)_bytes\.all\.(?:current|peak)")
 _SEEDS = ("manual_seed", "manual_seed_all")
 
 
@@ -42,6 +46,8 @@ def kinds_lacking(model: Model, use: ApiUse) -> list[str]:
     entry = use.entry
     if not entry.portable:
         is_of_vendor = use.name == "get_device_properties"
+    elif use.name == "device" and use.call:
+        is_of_vendor = not _is_given_index(model, use.call)
     elif entry.portable.startswith("torch.accelerator"):
         spelling = limits.module_spelling(model, use.name) or ".module()."
         is_of_vendor = late_calls.is_late(model, use) and ".module()." in spelling
@@ -73,6 +79,8 @@ def rewrite_call(rewrite: Rewrite, use: ApiUse, has_accelerator: bool = False) -
         rewrite.unsafe()
     if use.name in _SEEDS and _remove_if_redundant(rewrite, call):
         return
+    if use.name == "memory_stats" and (rewrite.api == "shim" or late_calls.is_late(model, use)):
+        _check_statistics(model, call)
     _rewrite_device_argument(rewrite, use, call)
     if use.name == "Event":
         rewrite_event_arguments(rewrite, call)
@@ -99,6 +107,15 @@ def rewrite_call(rewrite: Rewrite, use: ApiUse, has_accelerator: bool = False) -
         _rewrite_to_module(rewrite, use, call)
     if use.name in ("Stream", "Event") and rewrite.api != "deepspeed" and model.min_torch >= (2, 4):
         _rewrite_annotations(rewrite, use.name)
+
+
+def _check_statistics(model: Model, call: cst.Call) -> None:
+    """MPS has none of its own, and the other vendors share only the amounts that are allocated and reserved."""
+    for item in (each for each in map(model.tree.parent, model.forward(call).uses) if type(each) is cst.Subscript):
+        key = string(getattr(item.slice[0].slice, "value", None)) or ""
+        is_common = _COMMON_STATISTIC.fullmatch(key)
+        if ("mps" in model.settings.target or not is_common) and not model.handler_for(item, frozenset({"KeyError"})):
+            raise NoFixError("a statistic is looked up that not every allocator has; use `.get`")
 
 
 def _has_to_count_the_cpu(model: Model, use: ApiUse) -> bool:
@@ -209,14 +226,20 @@ def _check_layer(rewrite: Rewrite, use: ApiUse, call: cst.Call, has_accelerator:
             rewrite.unsafe()
 
 
-def _rewrite_device_guard(rewrite: Rewrite, use: ApiUse, call: cst.Call) -> None:
-    """`device_index` takes only an index, and raises for the -1 that the original passes over."""
-    model, given = rewrite.model, argument(call, 0, "device")
-    sources = model.sources(given) if given else ()
-    is_index = all(
+def _is_given_index(model: Model, guard: cst.Call) -> bool:
+    """One that `device_index` takes. It raises for the -1 that the original passes over."""
+    given = argument(guard, 0, "device")
+    if given is None or model.min_torch < (2, 8) or not model.is_integer(given):
+        return False
+    sources = model.sources(given)
+    return all(
         integer(each) is not None or type(each) is cst.For or last_name(each) == "current_device" for each in sources
     )
-    if given and model.min_torch >= (2, 8) and is_index and model.is_integer(given):
+
+
+def _rewrite_device_guard(rewrite: Rewrite, use: ApiUse, call: cst.Call) -> None:
+    model, given = rewrite.model, argument(call, 0, "device")
+    if _is_given_index(model, call):
         _drop_keyword(rewrite, call)
         rewrite.replace(use.node, rewrite.written(use.entry.portable, call))
     elif is_device_of_tensor(model, given):

@@ -1,10 +1,12 @@
 """Rewrite "nccl" to the default backend of the device."""
 
+from itertools import islice
+
 import libcst as cst
 
 from accel_lint.facts.conventions import says
 from accel_lint.python.model import Holder, Model
-from accel_lint.python.syntax.nodes import atoms, elements, last_name, string
+from accel_lint.python.syntax.nodes import atoms, dotted, elements, last_name, string
 from accel_lint.rule import NoFixError
 
 from . import defaults
@@ -49,6 +51,15 @@ def _is_about_nccl(model: Model, region: list[cst.CSTNode]) -> bool:
     return "nccl" in said.lower() or model.obstacle_in(region) is not None
 
 
+def _device_tested(model: Model, backend: cst.BaseExpression) -> str | None:
+    """The `device` of `"nccl" if device.type == "cuda" else "gloo"`."""
+    for holder, _ in islice(model.tests_around(backend), 1):
+        kind = model.compared_with_cuda(holder.test)
+        if type(kind) is cst.Attribute and kind.attr.value == "type" and dotted(kind.value):
+            return model.tree.code(kind.value)
+    return None
+
+
 def rewrite_backend(rewrite: Rewrite, node: cst.BaseExpression) -> None:
     model = rewrite.model
     if node in rewrite.done:
@@ -64,6 +75,8 @@ def rewrite_backend(rewrite: Rewrite, node: cst.BaseExpression) -> None:
         rewrite.unsafe()
 
     def spell(at: cst.CSTNode) -> str:
+        if at is node and rewrite.api == "torch" and (device := _device_tested(model, node)):
+            return f"{rewrite.written('torch.distributed.get_default_backend_for_device', at)}({device})"
         is_early = is_too_early_to_probe(model, node) or must_not_probe(model, at)
         if is_for_group or rewrite.api not in ("torch", "shim") or not is_early:
             return rewrite.spell("backend", at)

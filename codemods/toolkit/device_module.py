@@ -197,7 +197,7 @@ def _first_usable(model: Model, paths: Iterable[str]) -> DeviceModule | None:
 def _runs_apart(model: Model) -> bool:
     """A notebook may be opened alone, or install a release of the library, which has no new module yet."""
     own = (locate(model.project, model.source.path, each.path) for each in model.index.imports)
-    if model.source.is_notebook and not any(own):
+    if model.is_for_another_package() or (model.source.is_notebook and not any(own)):
         return True
     return is_installed(model.project) and any(each.requirements for each in model.magics())
 

@@ -5,7 +5,7 @@ import os
 import libcst as cst
 
 from accel_lint.core import globs
-from accel_lint.project.packages import locate, top_package
+from accel_lint.project.packages import top_package
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.rule import NoFixError
@@ -65,8 +65,7 @@ def _by_relative_import(model: Model) -> DeviceModule | None:
     """A module whose own relative imports work has a package, whatever that is called."""
     project, own = model.project, model.source.path
     certain = (each.path for each in model.index.imports if not each.is_deferred and not each.is_tried)
-    relative = [each for each in certain if each.startswith(".")]
-    if not _may_go_far(model) or not relative or not all(locate(project, own, each) for each in relative):
+    if not _may_go_far(model) or not any(each.startswith(".") for each in certain) or model.is_for_another_package():
         return None
     folder, home = os.path.dirname(own), device_module.home_of(project)
     is_below = home and home.startswith(folder + os.sep)

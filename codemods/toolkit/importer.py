@@ -13,7 +13,7 @@ from accel_lint.core.finding import Edit
 from accel_lint.core.lexing import PYTHON_DEFINITION_STARTS
 from accel_lint.core.targets import Release
 from accel_lint.project.packages import locate
-from accel_lint.python.model import Binding, Model
+from accel_lint.python.model import IMPORT_ERRORS, Binding, Model
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import STRINGS, last_name
 from accel_lint.rule import NoFixError
@@ -96,6 +96,8 @@ def imported(model: Model, statement: str, at: cst.CSTNode) -> Name:
     path = f"{match[1]}{'' if match[1].endswith('.') else '.'}{match[2]}" if match[1] else match[2]
     qualified = match[2] if match[2] == "get_accelerator" else path if match[1] or match[3] else bound_by(statement)
     if word := visible_alias(model, qualified, at):
+        if all(_may_have_failed(model, each, at) for each in model.visible(word, at)):
+            raise NoFixError(f"it stands where the import of `{word}` may have failed")
         return Name(word)
     if qualified == "torch" and torch_is_optional(model):
         raise NoFixError("this file imports torch only where it needs it, and not here")
@@ -107,6 +109,12 @@ def imported(model: Model, statement: str, at: cst.CSTNode) -> Name:
     if at is not model.tree.root and not model.function_of(at) and edits[0].start > model.span(at).start:
         raise NoFixError("it stands ahead of the file's imports, and would need a new one")
     return Name(word, edits)
+
+
+def _may_have_failed(model: Model, binding: Binding, at: cst.CSTNode) -> bool:
+    """Whether `at` is in a handler of the `try` that imports a name."""
+    attempt = model.handler_for(binding.node, IMPORT_ERRORS)
+    return any(model.tree.contains(each, at) for each in getattr(attempt, "handlers", ()))
 
 
 def beside_torch(model: Model, statement: str, at: cst.CSTNode) -> Name:

@@ -10,6 +10,7 @@ from accel_lint.rule import Example, Hazard, rule
 
 _PARSERS = {"parse", "Version", "LooseVersion", "float", "int", "len", "match", "search"}
 _FIRST_AMD_MAJOR = 9
+_AMPERE = 8
 _NONE_ERRORS = frozenset({"AttributeError", "TypeError"})
 
 
@@ -118,6 +119,8 @@ def _can_misjudge_amd(model: Model, test: cst.Comparison) -> bool:
     number = integer(next(iter(elements(other)), other))
     if number is None or not (number < _FIRST_AMD_MAJOR or 20 < number < 10 * _FIRST_AMD_MAJOR):
         return not is_constant(other)
+    if number < _AMPERE or 20 < number < 10 * _AMPERE:
+        return False  # what came before that, such as half precision, AMD's GPUs have too
     holder = model.tree.parent(test)
     is_floor = type(operator) is cst.LessThan and type(holder) is cst.If and model.exit_of(holder.body) == "refuses"
     return not is_floor and not isinstance(operator, cst.Equal | cst.NotEqual)

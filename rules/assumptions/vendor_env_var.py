@@ -3,13 +3,13 @@ from collections.abc import Iterator, Sequence
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
+from accel_lint.facts.conventions import says
 from accel_lint.facts.tables import table
 from accel_lint.python.model import Magic, Model
-from accel_lint.python.syntax.nodes import argument, last_name, string, text_of
+from accel_lint.python.syntax.nodes import argument, last_name, receiver, string, text_of
 from accel_lint.rule import Example, Hazard, rule
 
 _VARIABLE = "CUDA_VISIBLE_DEVICES"
-_LOGGING = {"print", "info", "debug", "warning", "log"}
 
 
 @rule(
@@ -97,6 +97,6 @@ def _is_key(model: Model, use: cst.BaseExpression) -> bool:
 def _is_logged(model: Model, use: cst.BaseExpression) -> bool:
     passed = model.passed_to(use)
     return (
-        bool(passed and last_name(passed[0]) in _LOGGING)
+        bool(passed and says("remark", last_name(passed[0]), model.public_name(receiver(passed[0]) or passed[0])))
         or type(model.tree.parent(use)) is cst.FormattedStringExpression
     )

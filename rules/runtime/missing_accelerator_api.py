@@ -47,7 +47,10 @@ def _is_checked(model: Model, use: AcceleratorUse) -> bool:
     is_probed = Evidence.VERSION_CHECKED in present or any(
         str(each).startswith("torch.accelerator") for each in present
     )
-    return is_probed or bool(model.handler_for(use.node, frozenset({"AttributeError"})))
+    is_sought = any(
+        type(each) is cst.Call and last_name(each) == "getattr" and each.args[2:] for each in model.sources(use.node)
+    )
+    return is_probed or is_sought or bool(model.handler_for(use.node, frozenset({"AttributeError"})))
 
 
 def _unknown(model: Model, use: AcceleratorUse) -> str | None:

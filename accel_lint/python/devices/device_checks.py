@@ -46,7 +46,7 @@ CHECK_TRIGGERS = (
 _DEVICE_WORK = {"cpu", "cuda", "to", "pin_memory", "record_stream"}
 _HARMLESS_CALLS = {"collect", "print", "info", "debug", "detach", "numpy", "item", "clone", "contiguous", "time"}
 _HARMLESS_CALLS |= {"perf_counter", "append", "float", "int", "len", "round", "max", "device", "record", "wait_stream"}
-_HARMLESS_CALLS |= {"get_device"}
+_HARMLESS_CALLS |= {"get_device", "synchronize"}
 _GENERIC_SETTINGS = {"pin_memory"}  # and not `non_blocking`, which is rightly kept from MPS
 
 
@@ -154,18 +154,28 @@ def _is_flag_for_portable_work(module: Module, check: cst.BaseExpression) -> boo
     """Whether a check is kept in a variable, as itself or as a value that is otherwise None, for such tests alone."""
     parent = module.tree.parent(check)
     is_optional = type(parent) is cst.IfExp and parent.test is check and is_constant(parent.orelse, "None")
-    found = flow.forward(module, parent if type(parent) is cst.IfExp and is_optional else check)
+    is_gathered = type(parent) is cst.BooleanOperation and _gathers(module, parent)
+    value = parent if isinstance(parent, cst.BaseExpression) and (is_optional or is_gathered) else check
+    found = flow.forward(module, value)
     if not found.holders or found.escapes:
         return False
-    holders = {module.tree.enclosing(use, cst.If) for use in found.uses}
-    tests = [each for each in holders if each and any(module.tree.contains(each.test, use) for use in found.uses)]
-    is_contained = all(any(module.tree.contains(test, use) for test in tests) for use in found.uses)
+    uses = [each for each in found.uses if not module.tree.contains(value, each)]
+    holders = {module.tree.enclosing(use, cst.If) for use in uses}
+    tests = [each for each in holders if each and any(module.tree.contains(each.test, use) for use in uses)]
+    is_contained = all(any(module.tree.contains(test, use) for test in tests) for use in uses)
     return (
         bool(tests)
         and is_contained
-        and all(condition(module, each.test).if_true.within(CUDA) for each in tests)
+        and (is_gathered or all(condition(module, each.test).if_true.within(CUDA) for each in tests))
         and all(_keeps_portable_work(module, each, True) for each in tests)
     )
+
+
+def _gathers(module: Module, either: cst.BooleanOperation) -> bool:
+    """As `must_wait = must_wait or x.is_cuda`."""
+    stored = module.tree.parent(either)
+    is_own = type(stored) is cst.Assign and shape(stored.targets[0].target) == shape(either.left)
+    return is_own and type(either.operator) is cst.Or
 
 
 @memoized()
@@ -184,7 +194,8 @@ def needless_check(module: Module, holder: cst.If | cst.Assert) -> Check | None:
         assert type(atom) is cst.Comparison
         truth = type(atom.comparisons[0].operator) is cst.In
         is_refusal = _rejects(module, holder, truth)
-        return Check(holder, truth, Effect.OMITS, atom) if is_refusal else None
+        is_meant = is_refusal and any(site.tie is Tie.KERNEL for site in _sites_around(module, holder))
+        return Check(holder, truth, Effect.OMITS, atom) if is_refusal and not is_meant else None
     outcomes = condition(module, holder.test)
     truth = outcomes.if_true.within(CUDA)
     # A check that goes on to ask for NVIDIA, or for a CUDA library, means what it says.
@@ -289,7 +300,8 @@ def _says_why(module: Module, holder: cst.If | cst.Assert) -> bool:
     for text in module.tree.descendants(holder, cst.SimpleString, cst.FormattedStringText):
         spelt = text_of(text)
         named = {word for word, machines in backend_words(spelt, True).items() if "nvidia" in machines}
-        if named - {"cuda"} or (named and spelt.isalpha() and spelt.lower() != "cuda"):
+        is_about_more = "kernel" in spelt.lower() or (spelt.isalpha() and spelt.lower() != "cuda")
+        if named - {"cuda"} or (named and is_about_more):
             return True
     return False
 

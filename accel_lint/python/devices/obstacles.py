@@ -1,5 +1,6 @@
 """What in a stretch of code, or in the functions that it runs, no other backend can do."""
 
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -22,7 +23,7 @@ from accel_lint.python.syntax.nodes import argument, last_name, string
 
 _ANSWERED_ELSEWHERE = ("get_device_name", "is_bf16_supported")
 _COMMON_PROPERTIES = ("name", "total_memory")
-_CUDA_SOURCES = (".cu", ".cu.o")
+_CUDA_FILE = re.compile(r".+\.cu(?:\.o)?|nvidia-smi(?: -.*)?")
 
 
 class _Survey(NamedTuple):
@@ -97,7 +98,7 @@ def _survey(module: Module, region: list[cst.CSTNode]) -> _Survey:
             name = " ".join(module.tree.code(named).split()).partition("[")[0]
             return _Survey(f"`{name}` in {globs.relative(path, module.project.root)}", [])
     texts = (string(each) or "" for root in region for each in module.tree.descendants(root, cst.SimpleString))
-    if source := next((each for each in texts if each.endswith(_CUDA_SOURCES) and each not in _CUDA_SOURCES), None):
+    if source := next(filter(_CUDA_FILE.fullmatch, texts), None):
         return _Survey(f"`{source}` in {globs.relative(path, module.project.root)}", [])
     used: list[tuple[str, int]] = []
     for call in (each for root in region for each in module.tree.descendants(root, cst.Call)):

@@ -1,5 +1,6 @@
 """What a test proves. A flag or predicate is judged by its definitions, wherever in the project those are."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import reduce
 from itertools import chain
@@ -39,6 +40,7 @@ from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import elements, integer, is_constant, last_name, string
 
 _TENSOR_FACTS = {"data_ptr", "dim", "is_contiguous", "ndim", "numel", "requires_grad", "size", "stride"}
+_OF_ANY_DEVICE = re.compile(r"(?:torch(?:\.get_device_module\(\))?|.*accel\.module\(\))\.(?:Stream|Event)")
 _MIRRORED: dict[type, type] = {cst.LessThan: cst.GreaterThan, cst.LessThanEqual: cst.GreaterThanEqual}
 _MIRRORED |= {other: one for one, other in _MIRRORED.items()}
 
@@ -352,9 +354,8 @@ def _is_supplied_stream(module: Module, test: cst.BaseExpression) -> bool:
         ):
             return False
     # Events travel in queues and tuples, where they cannot be followed.
-    return "event" not in name or not any(
-        callee(module, each) == "torch.cuda.Event" for each in module.select(cst.Call, "Event")
-    )
+    made = [callee(module, each) for each in module.select(cst.Call, r"(?:Stream|Event)\s*\(")]
+    return not any(map(_OF_ANY_DEVICE.fullmatch, made)) and ("event" not in name or "torch.cuda.Event" not in made)
 
 
 def _may_be_flag(module: Module, node: cst.CSTNode) -> bool:

@@ -43,6 +43,17 @@ def is_imported_relatively(project: Project, top: str) -> bool:
     return any(each.path.split(".")[:2] == ["", name] for path in beside for each in index_of(project, path).imports)
 
 
+@memoized(False)
+def is_for_another_package(module: Module) -> bool:
+    """Whether most of a file's relative imports lead nowhere, as when it is copied into a library before use."""
+    certain = (each.path for each in module.index.imports if not each.is_deferred and not each.is_tried)
+    relative = {each.rpartition(".")[0]: each for each in certain if each[0] == "." and "." in each.lstrip(".")}
+    # An extension or a file of versions is there only once the package is built.
+    written = (each for source, each in relative.items() if not source.rpartition(".")[2].startswith("_"))
+    found = [locate(module.project, module.source.path, each) for each in written]
+    return 2 * sum(not each or len(each[1]) > 1 for each in found) > len(found)
+
+
 @memoized([])
 def imported_folders(module: Module) -> list[str]:
     """The project's packages that a file imports as it loads. Before a later import it may yet extend the path."""

@@ -23,6 +23,7 @@ _MAY_PATCH = (
     r"(?:patch|patch\.object|setattr)\(\s*[^)]*(?:cuda|torch)",
     r"\.cuda\.(?:\w+ *=[^=]|assert_|return_value)",
 )
+_IN_DOCTEST = re.compile(r"""(?m)^[ \t]*(?:>>>|\.\.\.) .*?\bpatch\(\s*["']([\w.]+)""")
 _OF_MOCKS = re.compile(r"assert_\w*call\w*|return_value")
 _SET_UP = re.compile(r"set[uU]p")
 _MOST_CALLERS = 12
@@ -56,8 +57,8 @@ def patching_test(module: Module, node: cst.CSTNode, name: str) -> str | None:
 
 @memoized(frozenset())
 def names_replaced(module: Module) -> frozenset[str]:
-    """The dotted names for which a file puts in something of its own, as a stand-in for machines without CUDA."""
-    return frozenset(target for _, target in _targets(module))
+    """The dotted names for which a file puts in something of its own, as a stand-in or in a doctest."""
+    return frozenset(target for _, target in _targets(module)).union(_IN_DOCTEST.findall(module.source.text))
 
 
 def mocks_cuda(module: Module, test: cst.CSTNode) -> bool:

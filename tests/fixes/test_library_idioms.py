@@ -1,0 +1,157 @@
+"""Idioms of libraries in which a plain respelling would break what worked."""
+
+import pytest
+from rewrites import assert_refuses, assert_rewrites, fixed, in_function
+
+pytestmark = pytest.mark.usefixtures("project")
+
+
+def test_a_file_that_is_copied_into_another_package_imports_no_device_module(project):
+    move = "def move(x):\n    return x.cuda()\n"
+    files = {"kit/__init__.py": "", "kit/net.py": move, "kit/extra/__init__.py": ""}
+    files["kit/extra/layer.py"] = f"import torch\n\nfrom ..host_only import WIDTH\n\n{move}"
+    files["kit/extra/built.py"] = f"import torch\n\nfrom .._C import WIDTH\n\n{move}"
+    assert project.write(files).fix() == []
+    assert "accel." not in project.read("kit/extra/layer.py")
+    assert "accel.device()" in project.read("kit/extra/built.py")
+
+
+def test_a_custom_function_starts_to_follow_another_autocast():
+    code = "from torch.cuda.amp import custom_fwd\n\n@custom_fwd\ndef forward(ctx, x):\n    return x\n"
+    assert fixed(code)[1] == "unsafe"
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        ('if torch.cuda.is_available():\n    print(torch.cuda.memory_stats()["num_alloc_retries"])', "every allocator"),
+        (
+            """
+            if torch.is_autocast_enabled():
+                if x.device.type == "cuda":
+                    return x.half()
+                elif x.device.type != "cpu":
+                    raise NotImplementedError
+            """,
+            "raises for other accelerators",
+        ),
+        (
+            """
+            direct = n == "CUDAExecutionProvider" and torch.cuda.is_available()
+            return x.to(torch.device("cuda", 0) if direct else torch.device("cpu"))
+            """,
+            "CUDAExecutionProvider",
+        ),
+        (
+            """
+            if torch.cuda.is_available():
+                x.run(["nvidia-smi"])
+                print(torch.cuda.memory_allocated())
+            """,
+            "nvidia-smi",
+        ),
+        (
+            '''
+            """Count.
+
+            >>> with patch("torch.cuda.device_count", return_value=3):
+            ...     f(1, 2)
+            """
+            return torch.cuda.device_count()
+            ''',
+            "replaces",
+        ),
+        (
+            """
+            import lightning
+            kind = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+            return lightning.Fabric(accelerator=kind)
+            """,
+            "refuses those",
+        ),
+    ],
+)
+def test_what_is_held_back(code, reason):
+    assert_refuses(in_function(code), reason, min_torch="2.8")
+
+
+def test_a_statistic_that_may_be_missing_is_ported():
+    text, _ = fixed(in_function('return torch.cuda.memory_stats().get("num_alloc_retries", 0)'), min_torch="2.8")
+    assert "torch.cuda" not in text
+
+
+def test_mps_is_kept_from_a_device_guard():
+    text, _ = fixed(in_function('if x.device.type == "cuda":\n    with torch.cuda.device(x.device):\n        print(x)'))
+    assert '"mps"' in text
+
+
+def test_the_wait_for_an_event_follows_its_stream(project):
+    code = """
+import torch
+
+def _side(x):
+    if not x.is_cuda:
+        return None
+    return torch.cuda.Stream(x.device)
+
+def _join(event):
+    if event is not None:
+        torch.cuda.current_stream().wait_event(event)
+
+def run(x, mark):
+    _join(mark(_side(x)))
+"""
+    assert project.write({"kit/__init__.py": "", "kit/overlap.py": code}).fix() == []
+    assert "torch.cuda" not in project.read("kit/overlap.py")
+
+
+def test_a_flag_that_gathers_checks_is_widened_with_its_wait():
+    before = """
+        must_wait = False
+        for each in x:
+            must_wait = must_wait or each.is_cuda
+        if must_wait:
+            torch.cuda.synchronize()
+        """
+    after = before.replace("each.is_cuda", 'each.device.type not in ("cpu", "meta")').replace(".cuda.", ".accelerator.")
+    assert_rewrites(before, after, "unsafe")
+
+
+def test_the_backend_goes_by_the_device_that_is_tested():
+    before = 'torch.distributed.init_process_group("nccl" if x.device.type == "cuda" else "gloo")'
+    assert "get_default_backend_for_device(x.device)" in fixed(in_function(before), port=True)[0]
+
+
+def test_no_name_is_used_where_its_import_may_have_failed(project):
+    layer = """
+        import torch
+
+        def kind():
+            return torch.accelerator.current_accelerator().type if torch.accelerator.is_available() else "cpu"
+        """
+    user = """
+        def move(x):
+            try:
+                from kit.layer import kind
+
+                return x.to(kind())
+            except Exception:
+                return x.to("cuda")
+        """
+    project.write({"kit/__init__.py": "", "kit/layer.py": layer, "kit/user.py": user}).fix()
+    assert project.read("kit/user.py").count("kind()") == 1
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'if x.device.type != "cuda":\n    raise ValueError("these kernels need a CUDA device")',
+        'import triton\nif x.device.type not in ("cuda", "xpu"):\n    raise ValueError\nx.kernel[(1,)](x)',
+        "return x.is_cuda and torch.cuda.get_device_capability()[0] >= 7",
+        'import os\nx.logger.trace("%s", os.environ.get("CUDA_VISIBLE_DEVICES"))',
+        'ask = getattr(getattr(torch, "accelerator", None), "current_accelerator", None)\nreturn ask and ask()',
+    ],
+)
+def test_what_is_meant_as_it_stands(project, code):
+    project.write({"requirements.txt": "torch>=2.2", "example.py": in_function(code)})
+    assert project.found(select=["ACC104", "ACC205", "ACC302", "ACC303"]) == []
