@@ -12,19 +12,15 @@ from accel_lint.core import globs
 from accel_lint.core.lexing import join
 from accel_lint.core.targets import Release
 from accel_lint.facts.torch_releases import GENERIC_TORCH
-from accel_lint.project.added_paths import additions
+from accel_lint.project.added_paths import added_in
 from accel_lint.project.packages import (
     files_directly_in,
-    has_packaging,
     is_installed,
-    is_package,
     is_test_path,
-    likeliest_starts,
     locate,
     packages_above,
     top_package,
 )
-from accel_lint.project.setup_script import setup_script_at
 from accel_lint.project.view import Project
 from accel_lint.python.model import DEVICE_MODULE_MARK, Model
 from accel_lint.python.syntax.memo import memoized
@@ -32,6 +28,7 @@ from accel_lint.rule import NoFixError
 
 from . import importer, shim
 from .device_variables import needs_fresh_driver
+from .importable import importable_folders, is_used_beside, may_add_to_path, runs_apart
 from .module_needs import cannot_do_without, has_mixed_precision, mapped_loads, spells_device, wraps_in_data_parallel
 from .module_text import plain_torch
 
@@ -42,6 +39,8 @@ class DeviceModule(NamedTuple):
     path: str
     statement: str
     """The import that binds it as `accel`."""
+    start: str | None = None
+    """The folder that the file has to add to the path first."""
 
     @property
     def name(self) -> str:
@@ -67,10 +66,21 @@ def _usual(model: Model) -> DeviceModule | None:
     if path is None:
         return _nearest(model)
     folder = os.path.dirname(path)
-    is_in_reach = model.settings.shim_path or folder in _importable(model) or _is_used_beside(model, folder)
+    is_in_reach = model.settings.shim_path or folder in importable_folders(model) or is_used_beside(model, folder)
     found = _first_usable(model, [path] if is_in_reach else [])
     nearest = None if found or not model.settings.port else _nearest(model)
-    return nearest if nearest and model.project.memo(_earns_its_place, nearest.path) else found
+    is_wanted = nearest and model.project.memo(_earns_its_place, nearest.path)
+    return (_home_as_beside(model) or nearest) if is_wanted else found
+
+
+def _home_as_beside(model: Model) -> DeviceModule | None:
+    """Where another file of the folder adds that of the main module to the path, this one may do so too."""
+    project, folder, home = model.project, os.path.dirname(model.source.path), home_of(model.project) or ""
+    start = os.path.dirname(home)
+    if not may_add_to_path(model) or not folder.startswith(start + os.sep) or top_package(project, home):
+        return None
+    is_usual = start in project.memo(added_in, folder) and not _is_ours(project, plain_module_in(project, folder))
+    return DeviceModule(home, shim.statement_for("", home), start) if is_usual and is_usable(model, home) else None
 
 
 def _imported_already(model: Model) -> list[str]:
@@ -109,7 +119,7 @@ def oldest_torch_served(project: Project, path: str) -> Release | None:
     """An application's programs may each have a torch of their own, and share the module."""
     models = () if is_installed(project) else Model.surveyed(project, _tied(project))
     older = (each for each in models if plain_torch(each) < GENERIC_TORCH and not each.settings.is_one_file)
-    found = ((each, _usual(each) or _nearest(each)) for each in older)
+    found = ((each, module_in_reach(each)) for each in older)
     return min((plain_torch(each) for each, module in found if module and module.path == path), default=None)
 
 
@@ -149,11 +159,11 @@ def _is_shared(project: Project, path: str) -> bool:
 
 def module_in_reach(model: Model) -> DeviceModule | None:
     """For code that cannot be written out. A package apart from the main one then gets a module of its own."""
-    return _usual(model) or _nearest(model)
+    return _usual(model) or _home_as_beside(model) or _nearest(model)
 
 
 def _nearest(model: Model) -> DeviceModule | None:
-    folders = [] if model.settings.is_one_file or model.settings.shim_path else _importable(model)
+    folders = [] if model.settings.is_one_file or model.settings.shim_path else importable_folders(model)
     if folders[1:] and not is_installed(model.project):
         order = [*model.project.memo(_by_files_served)]
         folders = sorted(folders, key=lambda each: order.index(each) if each in order else len(order))
@@ -185,89 +195,13 @@ def _is_allowed(model: Model, path: str) -> bool:
 
 
 def _first_usable(model: Model, paths: Iterable[str]) -> DeviceModule | None:
-    for path in () if _runs_apart(model) else paths:
+    for path in () if runs_apart(model) else paths:
         try:
             if _is_allowed(model, path):
                 return DeviceModule(path, shim.import_of(model, path))
         except NoFixError:
             continue
     return None
-
-
-def _runs_apart(model: Model) -> bool:
-    """A notebook may be opened alone, or install a release of the library, which has no new module yet."""
-    own = (locate(model.project, model.source.path, each.path) for each in model.index.imports)
-    if model.is_for_another_package() or (model.source.is_notebook and not any(own)):
-        return True
-    return is_installed(model.project) and any(each.requirements for each in model.magics())
-
-
-@memoized([])
-def _importable(model: Model) -> list[str]:
-    """The folders from which a file can certainly import a new module."""
-    found = list(dict.fromkeys([*_by_layout(model), *_by_path(model)]))
-    if linked := model.linked_folder():
-        return [each for each in found if not linked.startswith(each + os.sep)]
-    return found
-
-
-def _by_path(model: Model) -> list[str]:
-    """Of the folders on the path, those that the file is in or imports from. One with a `setup.py` ships packages."""
-    project, own = model.project, model.source.path
-    if not shim.on_path(model) or _is_installed_alone(model):
-        return []
-    used = likeliest_starts(project, own)
-    near = (each for each in shim.on_path(model) if each in used or own.startswith(each + os.sep))
-    plain = (each for each in near if top_package(project, each + os.sep) in ("", project.root))
-    return sorted((each for each in plain if not has_packaging(project, each)), reverse=True)
-
-
-def _by_layout(model: Model) -> list[str]:
-    """By the packages that the file is in, and those that it imports."""
-    project, own = model.project, model.source.path
-    namespace = model.own_namespace()
-    # Where nothing is installed, the folder above a package without an `__init__.py` serves more files.
-    tops = [each for each in model.imported_folders() if is_installed(project) or is_package(project, each)]
-    is_relative = any(each.path.startswith(".") for each in model.index.imports)
-    packages = packages_above(project, own)
-    if not packages and _is_installed_alone(model):
-        return tops
-    if program := model.program_folder():
-        return [program, *tops]
-    if program := model.program_within_package():
-        return [*model.package_in(program), *tops]
-    if model.has_two_names():
-        return [*packages[-1:] * (is_relative or not model.is_script()), *tops]
-    if packages:
-        top, outermost = packages[-1], namespace or packages[-1]
-        if not is_relative and not namespace and top not in tops:
-            if model.may_be_run() or model.is_run_from_within(top):
-                return tops  # the package's name may mean nothing when it runs
-        is_on_path = top != project.root and not is_installed(project)
-        is_on_path = is_on_path and bool(namespace or model.is_imported(os.path.basename(top)))
-        above = [os.path.dirname(outermost)] if is_on_path else []
-        return [shim.default_folder(model), top, *above, *tops]
-    folder = shim.default_folder(model)
-    return [folder, *tops] if not is_relative or namespace else tops
-
-
-def _is_installed_alone(model: Model) -> bool:
-    """A script or module that `setup.py` lists is installed without the files beside it."""
-    named = globs.relative(model.source.path, model.project.root)
-    script = model.project.memo(setup_script_at, os.path.join(model.project.root, "setup.py"))
-    return not {named, named.removesuffix(".py")}.isdisjoint(script.installed_alone)
-
-
-def _is_used_beside(model: Model, package: str) -> bool:
-    """Whether an example that does not import the library is part of a program that does."""
-    project, own, name = model.project, model.source.path, os.path.basename(package)
-    folder = top_package(project, own) or os.path.dirname(own)
-    if not is_installed(project) or not is_test_path(project, own) or not packages_above(project, package + os.sep):
-        return False
-    near = files_directly_in(project, folder, name)
-    users = [each for each in near if any(found.partition(".")[0] == name for found in model.top_level_imports(each))]
-    # One that puts the library on the path itself may load the example before that.
-    return bool(users) and not any(project.memo(additions, each) for each in users)
 
 
 def _is_ours(project: Project, path: str) -> bool:
@@ -321,7 +255,7 @@ def _by_files_served(project: Project) -> dict[str, int]:
     """The folders that could hold the module, the best first, each with how many files need one and could import it."""
     modules, files = Counter[str](), Counter[str]()
     for model in Model.surveyed(project, _tied(project)):
-        files.update(folders := _importable(model))
+        files.update(folders := importable_folders(model))
         modules.update(folders if _needs_module(model) else ())
     ranked = sorted(files, key=lambda folder: (-modules[folder], -files[folder], -len(folder), folder))
     return {folder: modules[folder] for folder in ranked}

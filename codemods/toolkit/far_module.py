@@ -12,30 +12,25 @@ from accel_lint.rule import NoFixError
 
 from . import device_module, importer, shim
 from .device_module import DeviceModule
+from .importable import may_add_to_path
 
 
 def imported_module(model: Model, at: cst.CSTNode) -> tuple[str, importer.Name]:
     """The module's path, and its name at `at`."""
-    module = device_module.module_in_reach(model)
-    if module is None and (found := _through_path(model)):
-        return found[0].path, importer.behind_path(model, found[0].statement, found[1], at)
-    if (module := module or _by_relative_import(model)) is None:
+    module = device_module.module_in_reach(model) or _through_path(model) or _by_relative_import(model)
+    if module is None:
         raise NoFixError(importer.OUT_OF_REACH)
+    if module.start:
+        return module.path, importer.behind_path(model, module.statement, module.start, at)
     place = importer.beside_torch if importer.torch_is_optional(model) else importer.imported
     return module.path, place(model, module.statement, at)
 
 
-def _may_go_far(model: Model) -> bool:
-    settings = model.settings
-    is_plain = not model.source.is_notebook and not importer.torch_is_optional(model)
-    return settings.port and is_plain and not settings.is_one_file and not settings.shim_path
-
-
 @memoized()
-def _through_path(model: Model) -> tuple[DeviceModule, str] | None:
+def _through_path(model: Model) -> DeviceModule | None:
     """For an application's module that is also run, and then lacks the folder that its dotted name starts from."""
     project, own = model.project, model.source.path
-    if not _may_go_far(model) or not model.is_script() or model.is_of_library(project, own) or model.linked_folder():
+    if not model.is_script() or not may_add_to_path(model):
         return None
     starts = model.on_path_when_imported() if model.has_importers() else [os.path.dirname(top_package(project, own))]
     inside = (each for each in starts if f"{each}{os.sep}".startswith(os.path.join(project.root, "")))
@@ -49,7 +44,7 @@ def _through_path(model: Model) -> tuple[DeviceModule, str] | None:
     else:
         path = device_module.plain_module_in(project, start)
     statement = shim.statement_for(".".join(globs.relative(path, start).split("/")[:-1]), path)
-    return (DeviceModule(path, statement), start) if device_module.is_usable(model, path) else None
+    return DeviceModule(path, statement, start) if device_module.is_usable(model, path) else None
 
 
 def _is_named_so(model: Model, package: str) -> bool:
@@ -65,7 +60,8 @@ def _by_relative_import(model: Model) -> DeviceModule | None:
     """A module whose own relative imports work has a package, whatever that is called."""
     project, own = model.project, model.source.path
     certain = (each.path for each in model.index.imports if not each.is_deferred and not each.is_tried)
-    if not _may_go_far(model) or not any(each.startswith(".") for each in certain) or model.is_for_another_package():
+    is_allowed = model.settings.port and not model.settings.is_one_file and not model.settings.shim_path
+    if not is_allowed or not any(each.startswith(".") for each in certain) or model.is_for_another_package():
         return None
     folder, home = os.path.dirname(own), device_module.home_of(project)
     is_below = home and home.startswith(folder + os.sep)

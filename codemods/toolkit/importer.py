@@ -138,12 +138,12 @@ def behind_path(model: Model, statement: str, folder: str, at: cst.CSTNode) -> N
     if not imports or _is_taken(model, word):
         raise NoFixError(OUT_OF_REACH)
     end = model.source.line_at(imports[-1][1]).end
-    os_name, sys_name = (imported(model, f"import {each}", model.tree.root) for each in ("os", "sys"))
+    os_name, sys_name = (imported(model, f"import {each}", at) for each in ("os", "sys"))
     if any(model.span(each.node).start > end for name in (os_name, sys_name) for each in model.visible(name.text, at)):
         raise NoFixError(OUT_OF_REACH)
     steps = globs.relative(folder, os.path.dirname(model.source.path))
     path = layout.in_file_style(model, f'{os_name.text}.path.join({os_name.text}.path.dirname(__file__), "{steps}")')
-    lines = f"\n\n{sys_name.text}.path.append({path})  # when this file is run\n{statement}"
+    lines = f"\n\n{sys_name.text}.path.append({path})\n{statement}"
     added = (*os_name.edits, *sys_name.edits)
     if len(added) == 2 and added[0].start == added[1].start:  # each alone would open a group of its own
         both = added[0].content.replace(added[0].content.strip(), "\n".join(each.content.strip() for each in added))
@@ -326,7 +326,9 @@ def _above_indented_comments(model: Model, start: int) -> int:
 def _above_comments(model: Model, start: int) -> int:
     """A comment directly above a statement belongs to it, unless it heads the file."""
     lines = model.source.text[:start].split("\n")[:-1]
-    attached = next((number for number, line in enumerate(reversed(lines)) if not line.startswith("#")), 0)
+    if all(line.startswith("#") or not line.strip() for line in lines):
+        return start
+    attached = next(number for number, line in enumerate(reversed(lines)) if not line.startswith("#"))
     return start - sum(len(line) + 1 for line in lines[len(lines) - attached :])
 
 

@@ -385,3 +385,19 @@ def test_no_module_beside_a_notebook_hides_the_one_that_it_loads(project):
     }
     project.write({**OLD_TORCH, **files}).fix(port=True)
     assert modules_in(project) == ["accel.py", "show/show_accel.py"]
+
+
+def test_a_script_adds_to_the_path_as_the_one_beside_it_does(project):
+    adding = 'import os, sys\nsys.path.append(os.path.join(os.path.dirname(__file__), ".."))\nimport net'
+    files = {"net.py": PLAIN, "head.py": PLAIN, "main.py": "import net, head"}
+    files |= {"tools/fit.py": WORK.format(adding) + MAIN, "tools/show.py": PLAIN + MAIN}
+    assert project.write({**OLD_TORCH, **files}).fix(port=True) == []
+    assert modules_in(project) == ["accel.py"]
+    assert runs(project, "tools/show.py").stderr == runs(project, "tools/fit.py").stderr == ""
+
+
+def test_a_file_that_adds_to_the_path_keeps_its_header_and_its_own_imports(project):
+    head = "# Ours.\n\n# On these terms.\nimport sys\n"
+    files = {"main.py": "import kit.loss", "kit/loss.py": head + PLAIN + MAIN}
+    assert project.write({**OLD_TORCH, **files}).fix(port=True) == []
+    assert project.read("kit/loss.py").startswith(head.replace("import sys", "import os\nimport sys") + "import torch")
