@@ -5,9 +5,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from accel_lint.core.targets import Release
-from accel_lint.facts.torch_releases import BRING_TORCH, FAMILY, holds_torch, last_torch_beside, newest_torch_for
+from accel_lint.facts.torch_releases import (
+    BRING_TORCH,
+    FAMILY,
+    GENERIC_TORCH,
+    holds_torch,
+    last_torch_beside,
+    newest_torch_for,
+)
 from accel_lint.project.index import index_of
-from accel_lint.project.manifest_names import is_guide, is_manifest
+from accel_lint.project.manifest_names import is_guide, is_manifest, is_manual
 from accel_lint.project.manifests import recipes
 from accel_lint.project.manifests.declaration import Declaration, Need
 from accel_lint.project.manifests.reading import in_code, in_manifest
@@ -53,10 +60,17 @@ def declared_torch_of(project: Project, path: str) -> Declared | None:
     Without one, it is what a recipe installs, or what the project's folders that import the file declare.
     """
     declared = _oldest_declared(project, path)
+    held = held_to(project, path)
     if declared and _has_floor(project, path):
-        return declared
-    held = (Declared(each.torch, each.path) for each in held_to(project, path))
-    return min(filter(None, (declared, *held)), default=None)
+        held = [each for each in held if _is_of_part(each, declared)]
+    return min(filter(None, (declared, *(Declared(each.torch, each.path) for each in held))), default=None)
+
+
+def _is_of_part(recipe: Recipe, declared: Declared) -> bool:
+    """Whether a guide further down installs an old torch for a program of its own."""
+    folder = os.path.dirname(recipe.path)
+    is_below = folder.startswith(os.path.dirname(declared.path) + os.sep) and not is_manual(folder)
+    return is_below and is_guide(recipe.path) and recipe.furthest < GENERIC_TORCH
 
 
 def held_to(project: Project, path: str) -> list[Recipe]:
@@ -65,7 +79,7 @@ def held_to(project: Project, path: str) -> list[Recipe]:
     if declared := _oldest_declared(project, path):
         # A guide to less than is declared is out of date.
         least = declared.release if _has_floor(project, path) else (0, 0)
-        return [each for each in found if each.torch >= least or not is_guide(each.path)]
+        return [each for each in found if each.torch >= least or not is_guide(each.path) or _is_of_part(each, declared)]
     found += (each for folder in _folders_above(project, path) for each in project.memo(_left_to_user_in, folder))
     name = module_name(top_package(project, path) or path)
     importers = project.memo(_of_importers, name) if project.memo(_has_scopes) else []

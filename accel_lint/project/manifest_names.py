@@ -60,3 +60,8 @@ def is_recipe(folder: str, path: str) -> bool:
 def is_guide(path: str) -> bool:
     """Whether a recipe is text for people, with commands in it."""
     return bool(_GUIDE.fullmatch(os.path.basename(path)))
+
+
+def is_manual(folder: str) -> bool:
+    """Whether the guides in a folder are those of the one above it."""
+    return bool(_ENTERED.fullmatch(os.path.basename(folder)))

@@ -126,7 +126,7 @@ class Checks:
         suffix, kind = rewrite.code(literal).replace("cuda", "", 1), rewrite.spell_built_type(check)
         rewrite.done.add(literal)
         rewrite.replace(literal, kind if suffix in ("''", '""') else f"{kind} + {suffix}")
-        if self._own_branches and _later_arms(model, check) and model.condition(check).if_true.within(CUDA):
+        if self._own_branches and model.condition(check).if_true.within(CUDA):
             if not _is_joined_with_probe(model, check):
                 self.leave_out(check, tuple(self._own_branches))
         return False

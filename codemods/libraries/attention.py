@@ -80,22 +80,36 @@ def allow_math_kernel(hazard: Hazard, model: Model) -> Fix:
 @codemod("xformers-if-importable")
 def keep_xformers_to_cuda(hazard: Hazard, model: Model) -> Fix:
     call, branch = hazard.detail
-    rewrite, tensor = Rewrite(model), argument(call, 0, "query")
-    is_inside = model.tree.contains(branch.body, call)
-    if not is_inside or not (branch.orelse or (model.exit_of(branch.body) and model.neighbour(branch, 1))):
+    rewrite, is_inside = Rewrite(model), model.tree.contains(branch.body, call)
+    leaves = type(branch) is cst.If and model.exit_of(branch.body)
+    is_after = leaves == "returns" and not branch.orelse and not is_inside
+    if not is_after and not (is_inside and (branch.orelse or (leaves and model.neighbour(branch, 1)))):
         raise NoFixError("the code has no plain branch beside this one")
-    if next(model.tests_around(call))[0] is not branch:
+    if next((each for each, _ in model.tests_around(call)), branch) is not branch:
         raise NoFixError("the branch has other ways too, which other devices may be taking")
-    if type(tensor) is not cst.Name or not last_name(call).startswith("memory_efficient_attention"):
+    if not last_name(call).startswith("memory_efficient_attention"):
         raise NoFixError("no tensor is at hand to ask for its device")
-    if not _is_bound_before(model, tensor, branch):
+    given = (argument(call, 0, "query"), _input_of_layer(model, branch))
+    tensor = next((each for each in given if type(each) is cst.Name and _is_bound_before(model, each, branch)), None)
+    if tensor is None:
         raise NoFixError("no tensor is at hand at the test")
     if _is_asked_elsewhere(model, branch):
         raise NoFixError("another test of the same flag may lay the tensors out for xformers")
     is_loose = isinstance(branch.test, cst.IfExp) or isinstance(getattr(branch.test, "operator", None), cst.Or)
-    rewrite.transform(branch.test, lambda text: f"{f'({text})' if is_loose else text} and {tensor.value}.is_cuda")
+    more = f"{'or not' if is_after else 'and'} {tensor.value}.is_cuda"
+    rewrite.transform(branch.test, lambda text: f"{f'({text})' if is_loose else text} {more}")
     rewrite.unsafe()
     return rewrite.finish("Use xformers only on CUDA")
+
+
+def _input_of_layer(model: Model, branch: cst.CSTNode) -> cst.Name | None:
+    """A read of the first argument of `forward`, by which it is known to be a tensor."""
+    function = model.function_of(branch)
+    if type(function) is not cst.FunctionDef or function.name.value != "forward":
+        return None
+    reads = (read for each in function.params.params[1:2] for read in model.reads(each.name))
+    asked = (each for each in reads if last_name(model.tree.parent(each)) in ("shape", "size"))
+    return next((each for each in asked if type(each) is cst.Name), None)
 
 
 def _is_bound_before(model: Model, tensor: cst.Name, branch: cst.If | cst.IfExp) -> bool:

@@ -10,6 +10,7 @@ from accel_lint.rule import Hazard, NoFixError, codemod
 from ..toolkit.rewrite import Rewrite
 
 _HAS_WEIGHTS_ONLY = (1, 13)
+_HAS_VALUE_RANGE = (1, 8)  # with torchvision 0.9
 
 
 @codemod("removed-from-torch")
@@ -25,6 +26,11 @@ def follow_torch(hazard: Hazard, model: Model) -> Fix:
             rewrite = Rewrite(model)
             rewrite.transform(hazard.node, lambda _: "reshape")
             return rewrite.finish("Use `reshape`")
+        case cst.Name("range"):
+            rewrite = Rewrite(model)
+            rewrite.needs(_HAS_VALUE_RANGE)
+            rewrite.transform(hazard.node, lambda _: "value_range")
+            return rewrite.finish("Pass `value_range`")
         case cst.SimpleString():
             return _accept_dashes(model, hazard.node)
     return _import_anew(model, hazard)

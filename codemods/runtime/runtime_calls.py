@@ -26,7 +26,7 @@ from accel_lint.rule import NoFixError
 from ..toolkit import late_calls, layout, limits
 from ..toolkit.device_expression import is_device_of_tensor
 from ..toolkit.device_literals import index_code, rewrite_literal
-from ..toolkit.device_module import has_module_in_reach
+from ..toolkit.device_module import has_module_in_reach, module_for
 from ..toolkit.device_variables import is_too_early_to_probe, must_not_probe
 from ..toolkit.module_needs import is_only_data_parallel
 from ..toolkit.rewrite import Rewrite
@@ -252,7 +252,8 @@ def _rewrite_to_accelerator(rewrite: Rewrite, use: ApiUse, call: cst.Call, has_a
     model, entry = rewrite.model, use.entry
     _drop_keyword(rewrite, call)
     floors, is_late = late_calls.floors(model, use), late_calls.is_late(model, use)
-    if _has_to_count_the_cpu(model, use) and model.forward(call).holders:
+    is_apart = use.name == "device_count" and model.settings.port and not module_for(model)
+    if is_apart or (_has_to_count_the_cpu(model, use) and model.forward(call).holders):
         is_late = model.usable_torch < release(floors[0])
     # Neither the device module's function nor the vendor's needs a guard.
     is_unguardable = bool(entry.idle) and (

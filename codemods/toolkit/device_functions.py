@@ -32,6 +32,7 @@ _IN_MODULE = {
     "_accelerator_type": "accelerator_type",
     "_device_module": "module",
     "_seed_all_devices": "manual_seed_all",
+    "_is_bf16_supported": "is_bf16_supported",
     "_pinned": "pinned",
     "_tensor_type": "tensor_type",
     "_data_parallel": "data_parallel",
@@ -112,7 +113,7 @@ def _is_all_behind_probes(model: Model) -> bool:
 
 def _stands_alone(model: Model, at: cst.CSTNode) -> bool:
     whole = model.through_torch_device(at) or at if isinstance(at, cst.BaseExpression) else at
-    return not layout.fitted(model, whole, "")
+    return type(at) is cst.If or not layout.fitted(model, whole, "")
 
 
 def _at_index(model: Model, index: str, at: cst.CSTNode, is_index_safe: bool = True) -> str:
@@ -127,7 +128,7 @@ def _at_index(model: Model, index: str, at: cst.CSTNode, is_index_safe: bool = T
     if not is_source and not _is_assigned(model, at) and device_module.module_for(model):
         return f"_device_at({index})" if is_index_safe else "_current_device()"
     code = f'torch.device({index}) if torch.accelerator.is_available() else torch.device("cpu")'
-    return code if _stands_alone(model, at) or type(at) is cst.If else f"({code})"
+    return code if _stands_alone(model, at) else f"({code})"
 
 
 @memoized(False)

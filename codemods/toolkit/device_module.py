@@ -223,7 +223,8 @@ def _home(project: Project) -> str | None:
     if settings.shim_path:
         path = os.path.normpath(os.path.join(settings.folder, settings.shim_path))
     elif ours := [path for path in project.files(os.sep + shim.FILENAME) if _is_ours(project, path)]:
-        return ours[0]
+        order = [_main_package(project), *project.memo(_by_files_served)] if ours[1:] else []
+        return next((each for folder in order for each in ours if os.path.dirname(each) == folder), ours[0])
     else:
         folder = _main_package(project) or next(iter(project.memo(_by_files_served)), None)
         path = os.path.join(folder, shim.FILENAME) if folder else ""

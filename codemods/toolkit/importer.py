@@ -118,13 +118,12 @@ def _may_have_failed(model: Model, binding: Binding, at: cst.CSTNode) -> bool:
 
 
 def beside_torch(model: Model, statement: str, at: cst.CSTNode) -> Name:
-    """As `imported`, for what loads torch, in a file that imports that only within functions."""
+    """As `imported`, for what loads torch, in a file that imports that only within functions or branches."""
     word, found = bound_by(statement), model.visible("torch", at)
     if model.visible(word, at) and not (known := imported(model, statement, at)).edits:
         return known
     line = model.tree.statement(found[0].node) if len(found) == 1 and _is_usable(model, found[0], at) else None
-    function = model.function_of(line) if line else None
-    is_always_run = line and type(function) is cst.FunctionDef and model.tree.parent(line) is function.body
+    is_always_run = line and model.dominates(found[0], at)
     if not line or not is_always_run or model.visible(word, at) or _is_used_unbound(model, word):
         raise NoFixError(OUT_OF_REACH)
     start, end = model.span(line)

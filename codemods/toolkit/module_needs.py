@@ -3,7 +3,7 @@
 import libcst as cst
 
 from accel_lint.project.view import Project
-from accel_lint.python.model import Model, Place, Tie
+from accel_lint.python.model import ApiUse, Model, Place, Tie
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import last_name
 
@@ -45,4 +45,8 @@ def cannot_do_without(model: Model) -> bool:
     if wraps_in_data_parallel(model) or mapped_loads(model):
         return True
     uses = filter(None, (model.api_use(each.node) for each in model.sites_in([model.tree.root])))
-    return any(use.entry.allocator and late_calls.is_late(model, use) and model.broken_on(use.node) for use in uses)
+    return any(_has_no_plain_form(model, use) and model.broken_on(use.node) for use in uses)
+
+
+def _has_no_plain_form(model: Model, use: ApiUse) -> bool:
+    return use.name == "is_bf16_supported" or bool(use.entry.allocator and late_calls.is_late(model, use))

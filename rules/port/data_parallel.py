@@ -6,9 +6,10 @@ import libcst as cst
 from accel_lint.facts.machines import CPU
 from accel_lint.project.view import Project
 from accel_lint.python.model import Model
-from accel_lint.python.syntax.nodes import argument, last_name
+from accel_lint.python.syntax.nodes import argument, is_constant, last_name
 from accel_lint.rule import Example, Hazard, rule
 
+_COLLECTIVES = ("all_reduce", "all_gather", "all_gather_into_tensor", "FullyShardedDataParallel", "fully_shard")
 _CANNOT_SCATTER = frozenset({"xpu", "npu", "hpu"})
 _SCATTERING = (".data_parallel", ".scatter", ".scatter_kwargs", ".Scatter.apply")
 
@@ -17,7 +18,7 @@ _SCATTERING = (".data_parallel", ".scatter", ".scatter_kwargs", ".Scatter.apply"
     "ACC704",
     "data-parallel",
     nodes=[cst.Call],
-    triggers=["DataParallel", r"data_parallel\b", r"nn\.parallel", "convert_sync_batchnorm"],
+    triggers=["DataParallel", r"data_parallel\b", r"nn\.parallel", "convert_sync_batchnorm", "init_process_group"],
     extra_triggers=lambda model: _subclass_mentions(model),
     targets=_CANNOT_SCATTER | CPU | {"mps"},
     unless=lambda model: not (model.settings.port or model.settings.asks_for_cpu) or model.is_backend_file(),
@@ -46,9 +47,10 @@ def data_parallel(call: cst.Call, model: Model) -> Iterator[Hazard]:
     """`DataParallel` and its kin, which scatter only on CUDA, or `DistributedDataParallel` with indexes on the CPU.
 
     On the CPU that wrapper also refuses a model that was converted to `SyncBatchNorm`. All three are reported in a
-    port, and the last two also where `--target` singles out the CPU.
+    port, and the last two also where `--target` singles out the CPU, as is a process group's `device_id`.
 
-    MPS has no collectives. Outside tests, a port reports a `DistributedDataParallel` that no branch leads around.
+    MPS has no collectives. Outside tests, a port reports a `DistributedDataParallel` that no branch leads around, or
+    else the first such collective in a file that always starts a group.
 
     The fix keeps `DataParallel` as it is on CUDA. Elsewhere the wrapper stays, with its `.module` and its checkpoint
     keys, and uses one device.
@@ -72,9 +74,39 @@ def data_parallel(call: cst.Call, model: Model) -> Iterator[Hazard]:
         if model.settings.port and not any(model.tests_around(call)) and not model.has_tests():
             message = "MPS has no collectives, which `DistributedDataParallel` needs; leave the model unwrapped there"
             yield Hazard(call.func, message, model.broken_on(call) & {"mps"})
+    elif name == "torch.distributed.init_process_group":
+        yield from _in_group(model, call)
     elif name.startswith("torch.nn.") and name.endswith(".convert_sync_batchnorm"):
         message = "`DistributedDataParallel` refuses `SyncBatchNorm` on the CPU; convert only on an accelerator"
         yield Hazard(call.func, message, model.broken_on(call) & CPU, call)
+
+
+def _in_group(model: Model, start: cst.Call) -> Iterator[Hazard]:
+    device = argument(start, None, "device_id")
+    if device and not is_constant(device, "None") and type(device) is not cst.IfExp:
+        message = "`device_id` raises for the CPU; pass None there"
+        yield Hazard(device, message, model.broken_on(start) & CPU, start)
+    if not model.settings.port or _has_way_round(model, start) or model.has_tests():
+        return
+    calls = model.select(cst.Call, *_COLLECTIVES, "DistributedDataParallel", "FSDP", "DDP")
+    names = {each: model.callee(each) for each in calls if not _has_way_round(model, each)}
+    if any(name.endswith(".DistributedDataParallel") for name in names.values()):
+        return  # which is reported
+    for call, name in names.items():
+        if name.startswith("torch.distributed.") and name.endswith(_COLLECTIVES) and not _is_for_host(model, call):
+            message = f"MPS has no collectives, which `{model.tree.code(call.func)}` needs; do without it there"
+            yield Hazard(call.func, message, model.broken_on(call) & {"mps"})
+            return
+
+
+def _has_way_round(model: Model, call: cst.Call) -> bool:
+    function = model.function_of(call)
+    earlier = model.select(cst.Return, "return", scope=function) if function else ()
+    return any(model.tests_around(call)) or any(model.span(each).end <= model.span(call).start for each in earlier)
+
+
+def _is_for_host(model: Model, collective: cst.Call) -> bool:
+    return any(model.tensor_of(each.value).is_on_host for each in collective.args)
 
 
 def _subclass_mentions(model: Model) -> Iterator[int]:

@@ -11,6 +11,7 @@ from accel_lint.rule import Example, Hazard, rule
 _MOVED: dict[str, str] = table("removed")["moved"]
 _GONE: dict[str, str] = table("removed")["gone"]
 _LAST_WORDS = {name.rpartition(".")[2] for name in _GONE} | {"_accumulate", "load", "verbose", "local_rank"}
+_TAKE_VALUE_RANGE = ("torchvision.utils.save_image", "torchvision.utils.make_grid")
 _DASHED_RANK_SINCE = (2, 0)
 
 
@@ -20,6 +21,7 @@ _DASHED_RANK_SINCE = (2, 0)
     nodes=[cst.ImportAlias, cst.Attribute, cst.Call],
     triggers=[
         *sorted(rf"models\s*\.\s*{word}\b" if word == "utils" else rf"{word}\b" for word in _LAST_WORDS),
+        r"range\s*=",
         r"next\s*\(\s*\)",
         r"view\s*\(\s*-\s*1\s*,?\s*\)",
     ],
@@ -46,6 +48,7 @@ def removed_from_torch(node: cst.ImportAlias | cst.Attribute | cst.Call, model: 
     old default, which runs code from the file: keep that to files that you trust. Before 1.13 it calls `accel.load`.
 
     From torch 2.7 schedulers take no `verbose`. The fix drops it, and with it their printing of the rate.
+    torchvision's `save_image` and `make_grid` call their `range` `value_range`.
 
     From torch 1.7 a comparison keeps the layout of a transposed tensor, so `view(-1)` of its rows raises.
 
@@ -75,6 +78,9 @@ def _in_call(model: Model, call: cst.Call) -> Iterator[Hazard]:
     if given and model.callee(call).rpartition(".")[0] == "torch.optim.lr_scheduler":
         if not _is_optional(model, call, "torch.optim"):
             yield Hazard(given, "The schedulers of the torch that a port needs take no `verbose`; drop it")
+    elif (bounds := keyword(call, "range")) and model.callee(call) in _TAKE_VALUE_RANGE:
+        if not _is_optional(model, call, "torchvision"):
+            yield Hazard(bounds.keyword, "The torchvision that a port needs calls this `value_range`")
     elif call.args and model.loads_objects(call) and not _is_left_to_project(model, call):
         message = "The torch that a port needs refuses this checkpoint's objects; pass `weights_only=False`"
         yield Hazard(call.args[0].value, message, detail=call)

@@ -401,3 +401,10 @@ def test_a_file_that_adds_to_the_path_keeps_its_header_and_its_own_imports(proje
     files = {"main.py": "import kit.loss", "kit/loss.py": head + PLAIN + MAIN}
     assert project.write({**OLD_TORCH, **files}).fix(port=True) == []
     assert project.read("kit/loss.py").startswith(head.replace("import sys", "import os\nimport sys") + "import torch")
+
+
+def test_a_script_that_imports_everything_late_uses_the_packages_module(project):
+    late = 'if __name__ == "__main__":\n    import torch\n    from kit import net\n\n    torch.ones(1).cuda()\n'
+    files = {"setup.py": "", "kit/__init__.py": "", "kit/net.py": PLAIN, "show.py": late}
+    assert project.write({**OLD_TORCH, **files}).fix(port=True) == []
+    assert modules_in(project) == ["kit/accel.py"]

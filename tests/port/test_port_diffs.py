@@ -382,3 +382,21 @@ def test_scripts_that_need_only_a_device_keep_to_themselves(project):
 def test_a_variable_is_not_made_only_to_be_renamed(project):
     port(project, 'import torch\n\ndevice = "cuda" if torch.cuda.is_available() else "cpu"\nprint(device)\n')
     assert "DEVICE" not in project.read()
+
+
+@pytest.mark.parametrize(
+    "pick",
+    [
+        'device = (\n    torch.device("cuda") if torch.cuda.is_available() else torch.device("cpu")\n)',
+        'if torch.cuda.is_available():\n    device = torch.device("cuda")\nelse:\n    device = torch.device("cpu")',
+    ],
+)
+def test_a_collapsed_pick_has_no_parentheses_around_it(project, pick):
+    port(project, f"import torch\n\n{pick}\nprint(device)\n")
+    assert "device = torch.accelerator" in project.read()
+
+
+def test_a_script_apart_gets_no_module_only_to_count_devices(project):
+    files = {"requirements.txt": "torch>=2.1\n", "kit/__init__.py": "", "kit/net.py": "def move(x):\n    x.cuda()\n"}
+    port(project, {**files, "tools/count.py": "import torch\n\nprint(torch.cuda.device_count())\n"})
+    assert not (project.root / "tools/accel.py").exists()

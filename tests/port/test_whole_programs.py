@@ -189,3 +189,167 @@ class Fused(Plain):
 )
 def test_a_layer_for_an_optional_package_is_reported_unless_there_is_a_choice(project, use, count):
     assert len(project.write(FUSED_LAYER + use).lint(port=True, select=["ACC703"])) == count
+
+
+def test_a_load_that_tries_several_layouts_still_gets_the_projects_checkpoint(project):
+    files = {
+        "fit.py": 'import argparse, torch\ntorch.save({"net": net.state_dict(), "args": argparse.Namespace()}, "a.pt")',
+        "use.py": """
+            import torch
+
+            saved = torch.load("a.pt", map_location="cpu")  # ACC706
+            net.load_state_dict(saved["net"] if "net" in saved else saved["module"])
+            """,
+    }
+    project.check(files, port=True)
+
+
+def test_a_part_with_a_guide_of_its_own_keeps_to_the_torch_that_it_installs(project):
+    script = "import torch\n\nprint(torch.ones(1).cuda())\n"
+    files = {"requirements.txt": "torch>=2.1\n", "fit.py": script, "serve/run.py": script}
+    assert project.write({**files, "serve/README.md": "pip install vllm==0.4.1"}).fix(port=True) == []
+    assert "torch.accelerator" not in project.read("serve/run.py")
+    assert "check_available" not in project.read("serve/accel.py")
+
+
+def test_mps_keeps_the_half_precision_that_was_chosen_for_it(project):
+    code = """
+        import torch
+
+        def run(net, x):
+            half = torch.bfloat16 if x.device.type in ["cuda", "cpu"] else torch.float16
+            with torch.autocast(x.device.type, dtype=half):
+                return net(x)
+        """
+    project.check(code, port=True)
+
+
+def test_mps_keeps_its_own_way_past_a_test_of_the_devices_name(project):
+    code = """
+        import torch
+
+        def work(cfg):
+            if cfg["device"] == "cuda" and torch.cuda.is_available():
+                device = "cuda"
+            elif cfg["device"] == "mps" and torch.backends.mps.is_available():
+                device = "mps"
+            else:
+                device = "cpu"
+            with torch.autocast(device, enabled=device == "cuda"):
+                print(torch.ones(1).to(device))
+        """
+    project.write(code).fix(port=True)
+    assert '"mps"' in project.read().partition("enabled=")[2]
+
+
+def test_a_script_that_imports_torch_in_its_main_block_imports_the_module_there(project):
+    code = 'if __name__ == "__main__":\n    import torch\n\n    print(torch.ones(1).cuda().device)\n'
+    assert project.write({**OLD_TORCH, "example.py": code}).fix(port=True) == []
+    assert on_cpu(project.root / "example.py")[:2] == ("cpu\n", "")
+
+
+def test_another_accelerator_is_asked_whether_it_has_bfloat16(project):
+    assert (
+        project.write("import torch\n\nhas_it = torch.cuda.is_bf16_supported()\nprint(has_it)\n").fix(port=True) == []
+    )
+    assert "accel.is_bf16_supported()" in project.read()
+    assert on_cpu(project.root / "example.py")[:2] == ("False\n", "")
+
+
+def test_a_zero_in_the_place_of_a_measurement_is_no_branch_for_other_accelerators(project):
+    code = """
+        import torch
+
+        def measure(device, peaks):
+            if device.type == "cuda":
+                torch.cuda.synchronize()
+                peaks.append(torch.cuda.max_memory_allocated(device))
+            else:
+                peaks.append(0)
+        """
+    assert project.write(code).fix(port=True) == []
+    assert "cuda" not in project.read()
+
+
+def test_a_group_on_the_cpu_is_given_no_device(project):
+    code = """
+        import torch
+        import torch.distributed as dist
+
+        dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=1, device_id=torch.device("cuda:0"))
+        print(dist.get_backend())
+        """
+    assert project.write(code).fix(port=True) == []
+    assert on_cpu(project.root / "example.py").output.endswith("gloo\n")
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "dist.all_reduce(loss)  # ACC704\ndist.all_reduce(loss)",
+        "dist.fsdp.fully_shard(net)  # ACC704",
+        "dist.all_reduce(torch.zeros(1))",
+        "def total(loss):\n    if not dist.is_initialized():\n        return\n    dist.all_reduce(loss)",
+        "if dist.get_world_size() > 1:\n    dist.all_reduce(loss)",
+    ],
+)
+def test_a_collective_that_mps_cannot_go_round(project, use):
+    code = f"import torch\nimport torch.distributed as dist\n\ndist.init_process_group()\n{use}\n"
+    project.check(code, port=True, select=["ACC704"])
+
+
+def test_the_all_clear_tells_of_a_gate_that_names_the_cpu(project):
+    pick = 'device = "cuda" if torch.cuda.is_available() else "cpu"'
+    project.write(f'import torch\n\n{pick}\nif device == "cpu":\n    raise SystemExit\n')
+    assert "still refuses the CPU" in project.run("--port", "--fix", ".").stdout
+
+
+def test_xformers_behind_an_early_return_is_kept_to_cuda(project):
+    code = """
+        import torch
+
+        try:
+            from xformers.ops import memory_efficient_attention
+            HAS_KERNELS = True
+        except ImportError:
+            HAS_KERNELS = False
+
+        class Fast(torch.nn.MultiheadAttention):
+            def forward(self, x):
+                if not HAS_KERNELS:
+                    return super().forward(x, x, x)
+                heads = x.reshape(x.shape[0], -1, 2, 4)
+                return memory_efficient_attention(heads, heads, heads)
+
+        Fast(8, 2)
+        """
+    assert project.write(code).fix(port=True) == []
+    assert "if not HAS_KERNELS or not x.is_cuda:" in project.read()
+
+
+def test_a_rank_that_is_wrapped_round_the_devices_is_no_device_on_the_cpu(project):
+    code = """
+        import torch
+        import torch.distributed as dist
+
+        assert torch.cuda.is_available()
+        dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=1)
+        device = dist.get_rank() % torch.cuda.device_count()
+        torch.cuda.set_device(device)
+        print(torch.ones(1).to(device).device.type)
+        """
+    assert project.write(code).fix(port=True, target=["cpu"]) == []
+    assert on_cpu(project.root / "example.py").output.endswith("cpu\n")
+
+
+def test_a_gate_for_the_cpu_is_named_beside_what_is_left(project):
+    code = "import torch\n\nassert torch.cuda.is_available()\nprint(torch.ones(1).cuda().double())\n"
+    said = project.write(code).run("--port", "--fix", ".").stdout
+    assert "still refuses the CPU" in said
+    assert "Left for a person" in said
+
+
+def test_torchvisions_range_is_renamed(project):
+    code = "from torchvision import utils\n\nutils.save_image(x, 'a.png', range=(-1, 1))\ndict(range=1)\n"
+    assert project.write(code).fix(port=True) == []
+    assert project.read() == code.replace("range=(", "value_range=(")

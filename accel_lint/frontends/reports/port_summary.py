@@ -48,6 +48,9 @@ def all_clear(report: Report) -> str:
     if report.known or report.is_narrowed:
         return "Nothing is left of what this run was asked to look at."
     if report.dead_ends:
-        where = printable(report.shown(report.dead_ends[0]))
-        return f"Nothing left for the accelerators. {where} still refuses the CPU; --target cpu ports that too."
+        return f"Nothing left for the accelerators. {refusal_of_cpu(report)}"
     return "Nothing left: nothing known stands between these files and the targets."
+
+
+def refusal_of_cpu(report: Report) -> str:
+    return f"{printable(report.shown(report.dead_ends[0]))} still refuses the CPU; --target cpu ports that too."

@@ -11,7 +11,7 @@ from accel_lint.engine.fixing import Fixed
 from accel_lint.engine.plan import files_of
 from accel_lint.frontends.reports import Report
 from accel_lint.frontends.reports.concise import printable
-from accel_lint.frontends.reports.port_summary import all_clear, raised_torch, what_is_left
+from accel_lint.frontends.reports.port_summary import all_clear, raised_torch, refusal_of_cpu, what_is_left
 from accel_lint.frontends.reports.tally import tally
 
 
@@ -56,6 +56,7 @@ def summary(
         yield f"{counted(report.known, 'finding')} in the baseline; --no-baseline includes them."
     yield from fixability(report)
     if report.is_port:
+        yield from [refusal_of_cpu(report)] if left and report.dead_ends else []
         yield from what_is_left(report)
     elif report.dead_ends:
         where = printable(report.shown(report.dead_ends[0]))

@@ -9,6 +9,7 @@ from accel_lint.core.targets import DEFAULT_TORCH, Release, release, release_tex
 from accel_lint.facts.torch_releases import (
     LAST_ON_INDEX,
     LAST_WITH_CUDATOOLKIT,
+    last_torch_beside,
     newest_torch_for,
     newest_torch_on,
     torch_in_nvidia_image,
@@ -19,7 +20,7 @@ from accel_lint.project.manifests.declaration import Declaration, Need, Text, wh
 from accel_lint.project.manifests.versions import ceiling
 from accel_lint.project.view import Project
 
-_MAY_LIMIT = re.compile(r"torch|python *[=<:]", re.IGNORECASE)
+_MAY_LIMIT = re.compile(r"torch|python *[=<:]|vllm *==", re.IGNORECASE)
 _HIDDEN = r"<!--(?:(?!<!--)[\s\S])*?-->"
 _COMMENT = re.compile(rf"(?<!\S)#.*|{_HIDDEN}")
 _COMMENTED_OUT = re.compile(r"(?m)^[ \t]*#[ \t#-]*(?:py)?torch[ \t]*[=~>]?=[ \t]*(\d+\.\d+)")
@@ -60,7 +61,8 @@ def read(project: Project, path: str) -> Recipe | None:
     pythons = [ceiling(each.versions) for each in found if each.name == "python" and each.versions]
     on_python = (newest_torch_on(max(pythons)) if pythons else None) or DEFAULT_TORCH
     has_toolkit = any(each.name == "cudatoolkit" for each in found)
-    limits = [on_python]
+    pinning = (each for each in found if each.name == "vllm")
+    limits = [on_python, *filter(None, (last_torch_beside(each.name, ceiling(each.versions)) for each in pinning))]
     for each in (each for each in found if each.name == "torch"):
         on_channel = LAST_WITH_CUDATOOLKIT if each.newest and has_toolkit and not each.versions else each.newest
         limits += filter(None, (newest_torch_for("torch", ceiling(each.versions)), on_channel))

@@ -28,6 +28,7 @@ from accel_lint.python.syntax.nodes import argument, is_constant, last_name, roo
 
 _LAUNCH = r"\]\s*\("
 ENTRY_TRIGGERS = (r"(?i:cuda|nccl)", _LAUNCH, r"cpp_extension", r"ops\s*\.")
+_ASKS_FOR_ANY = ("available", "device_count", r"""cpu["']""")
 _PLAIN_ENTRIES = (r"_cuda\b", r"cpp_extension", r"_C\b(?<!\w_C)(?<!torch\._C)")
 
 
@@ -110,7 +111,7 @@ def has_dead_end(module: Module) -> bool:
         return False
     if settings.port:
         is_passed_over = "cpu" in targets and not settings.asks_for_cpu and not has_tests(module)
-        return is_passed_over and any(each.keeps_out == CPU for each in _refusals(module, "available", "device_count"))
+        return is_passed_over and any(each.keeps_out == CPU for each in _refusals(module, *_ASKS_FOR_ANY))
     for gate in _refusals(module, CUDA_WORD):
         if (targets - CPU) & gate.keeps_out & decide(reach_in_file(module, gate.holder), CUDA).fails_on:
             return True

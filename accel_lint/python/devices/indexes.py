@@ -131,6 +131,9 @@ def through_int(module: Module, node: cst.BaseExpression) -> cst.BaseExpression 
     passed = flow.passed_to(module, node)
     if passed and last_name(passed[0]) == "int":
         return passed[0]
+    parent = module.tree.parent(node) if module.settings.port else None
+    if type(parent) is cst.BinaryOperation and type(parent.operator) is cst.Modulo and parent.left is node:
+        return parent  # as `rank % device_count()`, whose count a port keeps from being 0
     return node if _is_type_checked(module, node) else None
 
 

@@ -76,6 +76,8 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
             return False
     if [*map(string, region)] == ["gpu"]:
         return False  # a library's name for its accelerator, which a wider test would not make any other's
+    if other and all(type(each) is cst.Attribute and last_name(each) in _HALF for each in (*region, *other)):
+        return False  # each has the kind that suits it
     if _is_beside_switch(module, holder.test) or picks_an_index(module, holder) or _hides_index(holder):
         return True
     if _leaves_unset(module, holder):
@@ -92,7 +94,7 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
         return False
     if any(is_placing(module, site) for site in sites) or names_cpu(module, other) or _adds_index(module, region):
         return True
-    has_own_way = any(not says("remark", last_name(call)) for call in _calls(module, other))
+    has_own_way = any(not says("remark", last_name(call)) and not _fills_in(call) for call in _calls(module, other))
     if _misses_conversion(module, holder.test, region, other, has_own_way):
         return True
     if sets_options(module, region + other) and not any(kernels_named(module, region)):  # else they are the kernel's
@@ -103,6 +105,11 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
     if all(site.tie in PORTABLE for site in sites) and "query" in roles:
         return True
     return "amp" in roles or ("work" in roles and not has_own_way)
+
+
+def _fills_in(call: cst.Call) -> bool:
+    """As `peaks.append(0)`."""
+    return last_name(call) == "append" and all(isinstance(each.value, cst.BaseNumber) for each in call.args)
 
 
 def leaves_no_branch(module: Module, holder: Holder) -> bool:

@@ -35,6 +35,8 @@ def loads_objects(module: Module, call: cst.Call) -> bool:
     keys = {_key_of(each) for each in reads if type(each) is cst.Subscript}
     saved = module.project.memo(_checkpoints, type(module)) if keys else []
     fitting = [has_objects for written, has_objects in saved if keys - {None} <= written]
+    # Code that tries several layouts reads keys that no one checkpoint has.
+    fitting = fitting or [has_objects for written, has_objects in saved if keys & written]
     return bool(keys and fitting) and all(fitting)
 
 

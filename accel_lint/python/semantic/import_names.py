@@ -56,11 +56,17 @@ def is_for_another_package(module: Module) -> bool:
 
 @memoized([])
 def imported_folders(module: Module) -> list[str]:
-    """The project's packages that a file imports as it loads. Before a later import it may yet extend the path."""
-    found = set[str]()
+    """The project's packages that a file imports as it loads. Before a later import it may yet extend the path.
+
+    A script that imports even torch late finds those in its own folder whenever it asks.
+    """
+    found, beside = set[str](), os.path.dirname(module.source.path) + os.sep
+    of_torch = [each.is_deferred for each in module.index.imports if each.path.partition(".")[0] == "torch"]
+    is_late = bool(of_torch) and all(of_torch) and not module.is_in_package and is_script(module)
     for each in module.index.imports:
-        is_wanted = each.path[0] != "." and not each.is_deferred and not each.is_tried
-        if is_wanted and (located := locate(module.project, module.source.path, each.path)):
+        is_wanted = each.path[0] != "." and (is_late or not each.is_deferred) and not each.is_tried
+        located = locate(module.project, module.source.path, each.path) if is_wanted else None
+        if located and (not each.is_deferred or located[0].startswith(beside)):
             depth = each.path.count(".") - len(located[1])
             if depth or located[0].endswith("__init__.py"):
                 found.add(os.path.normpath(os.path.join(stem_of(located[0]), *[".."] * depth)))
