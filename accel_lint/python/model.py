@@ -368,6 +368,7 @@ class Model(Module):
     imports_of_torch = fallback.imports_of_torch
     is_after_torch = fallback.is_after_torch
     is_imported_after_torch = fallback.is_imported_after_torch
+    puts_off_torch = fallback.puts_off_torch
     switch_set_by = fallback.switch_set_by
     array_conversions = float64.array_conversions
     is_float8_of_nvidia = float8.is_float8_of_nvidia

@@ -7,7 +7,7 @@ from accel_lint.facts.machines import CPU, CUDA, device_types
 from accel_lint.facts.tables import table
 from accel_lint.python.model import PORTABLE, Holder, Model, Tie
 from accel_lint.python.syntax.memo import memoized
-from accel_lint.python.syntax.nodes import argument, atoms, elements, is_not, last_name, receiver
+from accel_lint.python.syntax.nodes import argument, atoms, elements, is_not, last_name, receiver, shape
 from accel_lint.rule import NoFixError
 
 from .origins import is_check, is_probe
@@ -156,6 +156,17 @@ def _serve_all_but_cpu(widening: Widening, holder: Holder, test: cst.Comparison)
             widening.open_test(demand.test)
 
 
+def check_own_fallback(model: Model, device: cst.BaseExpression) -> None:
+    """Code that turns a missing CUDA into the CPU may set a dtype or a batch size with it, and would no longer run."""
+    for other, use in uses_of(model, device):
+        test, kinds = _comparison(other, use)
+        holder = holder_of(other, test) if test and kinds == {"cuda"} else None
+        if type(holder) is cst.If and any(negated and is_probe(other, atom) for atom, negated in atoms(holder.test)):
+            targets = (each.target for each in other.tree.descendants(holder.body, cst.AssignTarget))
+            if len({shape(each) for target in targets for each in elements(target) or [target]}) > 1:
+                raise NoFixError("the fallback for a missing CUDA sets more than the device, and would be passed by")
+
+
 def check_libraries(model: Model, device: cst.BaseExpression, trusts_unknown: bool = False) -> None:
     """A library that is not built on torch may know only "cuda" and "cpu". A port gives the unknown ones a chance."""
     known = table("libraries")
@@ -196,10 +207,12 @@ def _takes_torch_objects(model: Model, call: cst.Call) -> bool:
 
 
 def meets_float64(model: Model, device: cst.BaseExpression) -> bool:
-    """Whether a tensor of doubles is made on a device, or sent to it."""
+    """Whether a tensor of doubles is made on a device or sent to it, or a function that uses it deals in them."""
     for other, use in uses_of(model, device):
         if not (passed := other.passed_to(use)) or not other.place_of(use):
             continue
+        if (function := other.function_of(use)) and _names_doubles(other, function):
+            return True
         call, after = passed[0], other.tree.parent(passed[0])
         values = [call, *other.sources(holder)] if (holder := receiver(call)) else [call]
         named = [
@@ -211,3 +224,9 @@ def meets_float64(model: Model, device: cst.BaseExpression) -> bool:
         if any(last_name(each) in _DOUBLE for each in (*named, after)):
             return True
     return False
+
+
+def _names_doubles(model: Model, function: cst.CSTNode) -> bool:
+    members = model.select(cst.Attribute, *_DOUBLE, scope=function)
+    named = (each for each in members if last_name(each) in _DOUBLE)
+    return any(not (model.qualified_name(each) or "").startswith("numpy.") for each in named)

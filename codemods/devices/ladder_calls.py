@@ -133,7 +133,9 @@ def _hoist(rewrite: Rewrite, first: cst.If, arms: list[Arm], calls: Calls, condi
         raise NoFixError("the call is in the middle of a branch, or its result is used")
     if position and model.neighbour(first, 1) in [arm.head for arm in arms if arm.head]:
         raise NoFixError("the branches are separate statements")
-    for arm, _ in calls:
+    is_emptied = all(_is_idle(model, each, calls) for arm in arms for each in arm.body)
+    is_emptied = is_emptied and not any(model.neighbour(first, 1) is arm.head for arm in arms if arm.head)
+    for arm, _ in () if is_emptied else calls:
         line = layout.own_line(model, arm.body[position])
         if len(arm.body) > 1:
             rewrite.remove_lines(line)
@@ -143,4 +145,14 @@ def _hoist(rewrite: Rewrite, first: cst.If, arms: list[Arm], calls: Calls, condi
     assert use.call is not None
     arguments = model.source.text[model.tree.span(use.node).end : model.tree.span(use.call).end]
     code = f"{indent}if {condition}:\n{indent}{layout.indent_unit(model)}{holder}.{use.name}{arguments}"
-    rewrite.change(layout.whole_lines(model, first), lambda text: f"{text}\n{code}" if position else f"{code}\n{text}")
+    form = "{1}" if is_emptied else "{0}\n{1}" if position else "{1}\n{0}"
+    rewrite.change(layout.whole_lines(model, first), lambda text: form.format(text, code))
+
+
+def _is_idle(model: Model, statement: cst.CSTNode, calls: Calls) -> bool:
+    """Whether a branch has no use for it once the call is made elsewhere."""
+    if type(statement) is cst.ImportFrom:
+        names = (each for each in model.tree.descendants(statement, cst.Name) if model.binding_at(each))
+        reads = (read for each in names for read in model.reads(each))
+        return all(any(model.tree.contains(use.node, each) for _, use in calls) for each in reads)
+    return type(statement) is cst.Pass or any(called(statement) is use.call for _, use in calls)

@@ -144,6 +144,7 @@ def _fix_site(model: Model, site: Site, message: str, alone: Callable[[Rewrite],
     (alone or (lambda _: rewrite_site(rewrite, site)))(rewrite)
     if not rewrite.is_safe and (literal := model.device_literal(site.node)):
         followers.check_libraries(model, literal.whole, trusts_unknown=True)  # "cuda" failed there anyway
+        followers.check_own_fallback(model, literal.whole)
         followers.follow_tests(Widening(rewrite), model, literal.whole)
         copies.follow_device(rewrite, followers.uses_of(model, literal.whole))
     return _with_switch_widened(model, site, message) or rewrite.finish(message)

@@ -28,7 +28,7 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
     if use.name in _IN_SHIM and rewrite.api == "shim" and _HAS_AMP <= model.usable_torch < release(use.entry.since):
         if call is None and _calls_of_alias(model, use) is None:
             raise NoFixError("it is passed on, and the portable form is only a function")
-        if call is None or not _is_off(use.name, call):
+        if call is None or not _does_nothing(use.name, call):
             rewrite.unsafe()
         rewrite.replace(use.node, rewrite.written(_IN_SHIM[use.name], use.node))
         return
@@ -55,8 +55,8 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
         start = model.tree.span(given).start
         rewrite.edit(start, start, f"{parameter}=")
     is_off = _is_off(use.name, call)
-    if not is_off:
-        rewrite.unsafe()  # mixed precision starts to apply on other accelerators
+    if not _does_nothing(use.name, call):
+        rewrite.unsafe()  # mixed precision starts to apply on other accelerators, or stops
     dtype = ""
     if use.name == "amp.autocast" and not is_off and not argument(call, 1, "dtype"):
         if has_stars(call):
@@ -67,6 +67,11 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
 
 def _is_off(name: str, call: cst.Call) -> bool:
     return is_constant(argument(call, _POSITIONAL[name].index("enabled"), "enabled"), "False")
+
+
+def _does_nothing(name: str, call: cst.Call) -> bool:
+    """An autocast that is off turns off the one around it."""
+    return name == "amp.GradScaler" and _is_off(name, call)
 
 
 def _calls_of_alias(model: Model, use: ApiUse) -> list[cst.Call] | None:
@@ -93,6 +98,8 @@ def implicit_cuda_device(hazard: Hazard, model: Model) -> Fix:
     found: ImplicitDevice = hazard.detail
     if found.position:
         raise NoFixError("the type has to be that of the devices that the caller means")
+    if found.may_be_another:
+        raise NoFixError("the name may also be CUDA's own class, which takes no device type")
     rewrite = Rewrite(model)
     rewrite.unsafe()  # mixed precision starts to count on other accelerators
     if found.name == "torch.is_autocast_enabled":

@@ -12,6 +12,7 @@ from accel_lint.core.finding import Edit
 from accel_lint.core.lexing import PYTHON_DEFINITION_STARTS
 from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.facts.torch_releases import GENERIC_TORCH
+from accel_lint.project.packages import is_installed
 from accel_lint.python.model import PORTABLE, Model, Place, Tie
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import last_name
@@ -136,7 +137,7 @@ def _may_probe_early(model: Model) -> bool:
     """Whether the file is only ever run, and nothing in the program forks or chooses the visible devices."""
     if not (model.is_script() or _moves_data_on_load(model)) or model.has_importers():
         return False
-    if model.is_in_package and device_module.module_for(model):
+    if model.is_in_package and (is_installed(model.project) or device_module.module_for(model)):
         return False
     loaded = (model.open(path) for path in (model.source.path, *sorted(model.loaded_with(model.source.path).files)))
     return not any(map(needs_fresh_driver, filter(None, loaded)))

@@ -79,6 +79,7 @@ def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
         rewrite.done.add(literal.node)
         _widen_annotation(rewrite, literal)
         _check_parsers(rewrite.model, literal)
+        _check_expectation(rewrite.model, literal)
         _replace_literal(rewrite, literal)
         _map_saved_locations(rewrite, literal)
         _finish_copies(rewrite, literal)
@@ -106,6 +107,15 @@ def _check_parsers(model: Model, literal: DeviceLiteral) -> None:
             is_parser = last_name(call) in _PARSES or other.callee(call).startswith("re.")
             if is_parser and "cuda" in pattern and argument(call, 0) not in found.uses:
                 raise NoFixError(f"`{last_name(call)}` takes it apart by the name of CUDA")
+
+
+def _check_expectation(model: Model, literal: DeviceLiteral) -> None:
+    """As `assert describe(device="cuda") == "cuda"`."""
+    test = model.tree.enclosing(literal.node, cst.Comparison)
+    if test and model.tree.contains(test.left, literal.node) and model.tree.enclosing(test, cst.Assert):
+        expected = map(model.device_literal, model.tree.descendants(test.comparisons[0], cst.SimpleString))
+        if any(each and each.kind == "cuda" and not model.place_of(each.whole) for each in expected):
+            raise NoFixError("the assertion expects CUDA's name back")
 
 
 def _finish_copies(rewrite: Rewrite, literal: DeviceLiteral) -> None:
@@ -265,7 +275,8 @@ def _judge_safety(rewrite: Rewrite, value: cst.BaseExpression) -> None:
     """Safe only where every use failed without CUDA, so that no working program is moved."""
     model = rewrite.model
     found = model.forward(value, Model.through_torch_device)
-    is_disabled = (passed := model.passed_to(value)) and is_constant(argument(passed[0], None, "enabled"), "False")
+    scaler = passed[0] if (passed := model.passed_to(value)) and last_name(passed[0]) == "GradScaler" else None
+    is_disabled = scaler and is_constant(argument(scaler, None, "enabled"), "False")
     failing = {Place.TENSOR, Place.LOAD, Place.SELECTOR} | ({Place.AMP} if is_disabled else set())
     if found.escapes or not all(model.place_of(use) in failing for use in found.uses):
         rewrite.unsafe()

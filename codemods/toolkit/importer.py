@@ -233,9 +233,10 @@ def _changes_in(model: Model, statement: cst.CSTNode) -> list[cst.CSTNode]:
     return [*filter(model.changes_environment, model.tree.descendants(statement, cst.Assign, cst.AugAssign, cst.Call))]
 
 
+@memoized(False)
 def torch_is_optional(model: Model) -> bool:
     lines = [model.tree.statement(each) for each in model.imports_of_package("torch")]
-    return bool(lines) and all(model.tree.parent(each) is not model.tree.root for each in lines)
+    return all(model.tree.parent(each) is not model.tree.root for each in lines) if lines else model.puts_off_torch()
 
 
 def import_edits(model: Model, statement: str) -> tuple[Edit, ...]:

@@ -4,7 +4,7 @@ import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
 from accel_lint.python.model import CUDA_WORD, Model
-from accel_lint.python.syntax.nodes import dotted
+from accel_lint.python.syntax.nodes import dotted, last_name
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -52,6 +52,8 @@ def cuda_amp(node: cst.BaseExpression, model: Model) -> Iterator[Hazard]:
         (model.qualified_name(each) or "").startswith("torch.amp") or dotted(each) == "torch.amp"
         for each in model.select(cst.Attribute, "amp")
     )
-    if not is_for_old_torch:
+    check = model.tree.enclosing(node, cst.Call)
+    classes = model.tree.descendants(check, cst.Attribute) if check and last_name(check) == "isinstance" else []
+    if not is_for_old_torch and use.entry.portable not in map(model.qualified_name, classes):
         message = f"`{use.spelt}` has no effect on other devices; use `{use.entry.portable}` with the device type"
         yield Hazard(node, message, model.hazard_targets(node), use)

@@ -155,3 +155,82 @@ def test_no_name_is_used_where_its_import_may_have_failed(project):
 def test_what_is_meant_as_it_stands(project, code):
     project.write({"requirements.txt": "torch>=2.2", "example.py": in_function(code)})
     assert project.found(select=["ACC104", "ACC205", "ACC302", "ACC303"]) == []
+
+
+@pytest.mark.parametrize("code", ['torch.autocast("cuda", enabled=False)', "torch.cuda.amp.autocast(enabled=False)"])
+def test_to_turn_autocast_off_elsewhere_changes_results(code):
+    assert fixed(in_function(f"with {code}:\n    return x @ x"))[1] == "unsafe"
+
+
+def test_a_fallback_that_sets_more_than_the_device_stays_in_use():
+    code = """
+        where = x.get("device", "cuda")
+        if where.startswith("cuda") and not torch.cuda.is_available():
+            where, n = "cpu", 1
+        return torch.ones(n).to(where)
+        """
+    assert_refuses(in_function(code), "sets more than the device")
+
+
+def test_a_file_that_puts_off_torch_does_not_get_it_at_its_top(project):
+    fetch = 'def main(args):\n    from kit.convert import convert\n\n    convert(device="cuda")\n'
+    convert = "import torch\n\ndef convert(device):\n    return torch.ones(1).to(device)\n"
+    project.write({"kit/__init__.py": "", "kit/fetch.py": fetch, "kit/convert.py": convert}).fix()
+    assert project.read("kit/fetch.py") == fetch
+
+
+def test_a_librarys_command_does_not_probe_as_it_is_imported(project):
+    code = 'import torch\n\ndef main():\n    print(torch.ones(1).cuda())\n\nif __name__ == "__main__":\n    main()\n'
+    assert project.write({"setup.py": "", "kit/__init__.py": "", "kit/serve.py": code}).fix() == []
+    assert "accelerator" not in project.read("kit/serve.py").partition("def main")[0]
+
+
+def test_the_options_of_autocast_never_come_to_name_the_cpu():
+    text, _ = fixed(in_function('return x.Scope({"enabled": n, "device_type": "cuda"})'))
+    assert '"device_type": accel.accelerator_type()' in text
+
+
+def test_what_a_test_expects_is_no_device(project):
+    project.check('def test_it(seen):\n    assert seen == [{"device": "cuda"}]\n')
+    assert_refuses('def test_it(echo):\n    assert echo(device="cuda") == ("a", "cuda")\n', "expects CUDA's name")
+
+
+@pytest.mark.parametrize(
+    ("older", "is_fixed"), [("", True), ("if old:\n    from torch.cuda.amp import GradScaler\n", False)]
+)
+def test_a_scaler_that_another_file_passes_on(project, older, is_fixed):
+    files = {"compat.py": f"from torch.amp import GradScaler\n{older}", "fit.py": "import compat\ncompat.GradScaler()"}
+    (found,) = project.write(files).lint("fit.py", select=["ACC109"])
+    assert bool(found.fix) == is_fixed
+
+
+def test_mps_stays_on_the_cpu_beside_doubles():
+    code = 'x = x.to("cuda" if torch.cuda.is_available() else "cpu")\nreturn x.double() if n else x'
+    assert '"mps"' in fixed(in_function(code))[0]
+
+
+def test_a_gate_in_front_of_an_extension_that_is_built_in_place_stays(project):
+    code = """
+        if x.device.type != "cuda":
+            raise RuntimeError
+        return torch.utils.cpp_extension.load(name="window", sources=["window.cu"]).open(x)
+        """
+    project.check(in_function(code))
+
+
+def test_a_check_that_takes_both_scalers(project):
+    project.check(in_function("return isinstance(x, (torch.cuda.amp.GradScaler, torch.amp.GradScaler))"))
+
+
+def test_a_ladder_that_is_emptied_goes():
+    code = """
+        if x.type == "cuda":
+            torch.cuda.empty_cache()
+        elif x.type == "mps":
+            from torch import mps
+            mps.empty_cache()
+        else:
+            pass
+        """
+    body = fixed(in_function(code))[0].partition("def f")[2]
+    assert (body.count("if "), "pass" in body, "import" in body) == (1, False, False)

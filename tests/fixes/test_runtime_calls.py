@@ -28,7 +28,7 @@ AVAILABLE = "torch.accelerator.is_available()"
         ("torch.manual_seed(n)\ntorch.cuda.manual_seed_all(n)", "torch.manual_seed(n)", "safe"),
         ("return torch.cuda.device_count()", "return torch.accelerator.device_count()", "unsafe"),
         ("torch.xpu.synchronize()", "torch.accelerator.synchronize()", "safe"),
-        ("torch.cuda.amp.autocast(False)", "torch.amp.autocast(accel.accelerator_type(), enabled=False)", "safe"),
+        ("torch.cuda.amp.autocast(False)", "torch.amp.autocast(accel.accelerator_type(), enabled=False)", "unsafe"),
         ("torch.cuda.amp.autocast()", "torch.amp.autocast(accel.accelerator_type(), dtype=torch.float16)", "unsafe"),
         ("torch.cuda.amp.GradScaler(8.0)", "torch.amp.GradScaler(accel.accelerator_type(), init_scale=8.0)", "unsafe"),
         (

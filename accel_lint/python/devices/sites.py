@@ -121,7 +121,8 @@ def _is_kernel(module: Module, call: cst.Call) -> bool:
         return is_launch(module, call) and not any(
             isinstance(each, (cst.Dict, *SEQUENCES, *COMPREHENSIONS)) or last_name(each) in _TABLES for each in made
         )
-    if (module.settings.port and kernel_entered(module, call)) or is_of_built_extension(module, call):
+    is_asked = module.settings.port or function.startswith("torch.utils.cpp_extension.")
+    if (is_asked and kernel_entered(module, call)) or is_of_built_extension(module, call):
         return True
     if function.partition(".")[0] in vendor_packages(module.settings) or function.startswith("torch.ops."):
         return not function.startswith("torch.ops.aten")

@@ -66,10 +66,18 @@ def imports_of_torch(module: Module) -> list[Import]:
     return [*_loading_torch(module.project, module.source.path)]
 
 
-def _loading_torch(project: Project, path: str) -> Iterator[Import]:
+def puts_off_torch(module: Module) -> bool:
+    """Whether a file loads without torch, and imports within a function what brings it."""
+    project, own = module.project, module.source.path
+    loaded = (own, *(os.path.join(each, "__init__.py") for each in packages_above(project, own)))
+    is_put_off = any(_loading_torch(project, own, is_deferred=True))
+    return is_put_off and not any(each for path in loaded for each in _loading_torch(project, path))
+
+
+def _loading_torch(project: Project, path: str, is_deferred: bool = False) -> Iterator[Import]:
     known = {"torch", *table("libraries")["imports-torch"]}
     for each in index_of(project, path).imports:
-        if not each.is_deferred:
+        if each.is_deferred == is_deferred:
             located = locate(project, path, each.path)
             packages = graph.loaded_with(project, located[0], path).packages if located else [each.path.split(".")[0]]
             yield from [each] * (not known.isdisjoint(packages))

@@ -57,7 +57,9 @@ def place_of(module: Module, node: cst.BaseExpression) -> Place | None:
         whole = parent if type(parent) is cst.DictComp else module.tree.parent(parent)
         assert isinstance(whole, cst.BaseExpression)
         if place := place_named(string(parent.key) or ""):
-            return place
+            keys = (string(getattr(each, "key", None)) for each in getattr(whole, "elements", ()))
+            is_for_autocast = place is Place.KIND and "enabled" in keys
+            return None if _is_compared(module, whole) else Place.AMP if is_for_autocast else place
         passed = [*filter(None, (flow.passed_to(module, use) for use in flow.forward(module, whole).uses))]
         if any(not given.star and _as_argument(module, call, given) is Place.LOAD for call, given in passed):
             return Place.LOAD
@@ -69,6 +71,13 @@ def place_of(module: Module, node: cst.BaseExpression) -> Place | None:
         return Place.ARGUMENT
     taken = flow.passed_to(module, node)
     return _as_argument(module, *taken) if taken and not taken[1].star else None
+
+
+def _is_compared(module: Module, value: cst.CSTNode) -> bool:
+    """As what a test expects, also within a list."""
+    holders = (parent for _, parent in module.tree.lineage(value))
+    holder = next(each for each in holders if not isinstance(each, cst.Element | cst.List | cst.Tuple | cst.Arg))
+    return isinstance(holder, cst.Comparison | cst.ComparisonTarget) or last_name(holder).startswith("assert")
 
 
 def _as_argument(module: Module, call: cst.Call, given: cst.Arg) -> Place | None:
