@@ -43,14 +43,6 @@ def test_a_custom_function_starts_to_follow_another_autocast():
             "CUDAExecutionProvider",
         ),
         (
-            """
-            if torch.cuda.is_available():
-                x.run(["nvidia-smi"])
-                print(torch.cuda.memory_allocated())
-            """,
-            "nvidia-smi",
-        ),
-        (
             '''
             """Count.
 

@@ -1,6 +1,5 @@
 """What in a stretch of code, or in the functions that it runs, no other backend can do."""
 
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -23,7 +22,7 @@ from accel_lint.python.syntax.nodes import argument, last_name, string
 
 _ANSWERED_ELSEWHERE = ("get_device_name", "is_bf16_supported")
 _COMMON_PROPERTIES = ("name", "total_memory")
-_CUDA_FILE = re.compile(r".+\.cu(?:\.o)?|nvidia-smi(?: -.*)?")
+_CUDA_SOURCES = (".cu", ".cu.o")
 
 
 class _Survey(NamedTuple):
@@ -98,7 +97,7 @@ def _survey(module: Module, region: list[cst.CSTNode]) -> _Survey:
             name = " ".join(module.tree.code(named).split()).partition("[")[0]
             return _Survey(f"`{name}` in {globs.relative(path, module.project.root)}", [])
     texts = (string(each) or "" for root in region for each in module.tree.descendants(root, cst.SimpleString))
-    if source := next(filter(_CUDA_FILE.fullmatch, texts), None):
+    if source := next((each for each in texts if each.endswith(_CUDA_SOURCES) and each not in _CUDA_SOURCES), None):
         return _Survey(f"`{source}` in {globs.relative(path, module.project.root)}", [])
     used: list[tuple[str, int]] = []
     for call in (each for root in region for each in module.tree.descendants(root, cst.Call)):
