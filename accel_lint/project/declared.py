@@ -66,6 +66,14 @@ def declared_torch_of(project: Project, path: str) -> Declared | None:
     return min(filter(None, (declared, *(Declared(each.torch, each.path) for each in held))), default=None)
 
 
+def is_only_advised(project: Project, path: str) -> bool:
+    """Whether the file's oldest torch comes from a guide or a comment, and so from nothing that is installed."""
+    declared = project.memo(declared_torch_of, path)
+    if declared is None or is_guide(declared.path):
+        return declared is not None
+    return not _oldest_declared(project, path) and recipes.left_to_user(project, declared.path) is not None
+
+
 def _is_of_part(recipe: Recipe, declared: Declared) -> bool:
     """Whether a guide further down installs an old torch for a program of its own."""
     folder = os.path.dirname(recipe.path)

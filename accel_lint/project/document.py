@@ -10,7 +10,6 @@ from accel_lint.core.finding import Edit, Span
 from accel_lint.core.rule import Rule
 from accel_lint.core.source import Source
 from accel_lint.core.targets import DEFAULT_TORCH, Release
-from accel_lint.project.manifest_names import is_guide
 from accel_lint.project.view import Project
 
 
@@ -89,10 +88,9 @@ class Document(ABC):
     @property
     def is_torch_from_guide(self) -> bool:
         """Then code that needs a newer one shows only that the guide is out of date."""
-        from accel_lint.project.declared import declared_torch_of  # `packaging` is slow to import
+        from accel_lint.project.declared import is_only_advised  # `packaging` is slow to import
 
-        declared = None if self.settings.min_torch else self.project.memo(declared_torch_of, self.source.path)
-        return declared is not None and is_guide(declared.path)
+        return not self.settings.min_torch and self.project.memo(is_only_advised, self.source.path)
 
     @property
     def min_torch(self) -> Release:

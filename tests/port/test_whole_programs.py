@@ -353,3 +353,9 @@ def test_torchvisions_range_is_renamed(project):
     code = "from torchvision import utils\n\nutils.save_image(x, 'a.png', range=(-1, 1))\ndict(range=1)\n"
     assert project.write(code).fix(port=True) == []
     assert project.read() == code.replace("range=(", "value_range=(")
+
+
+def test_a_torch_that_is_commented_out_makes_no_newer_call_a_finding(project):
+    project.check(
+        {"requirements.txt": "# torch==2.1.0\n", "example.py": "import torch\ntorch.accelerator.is_available()"}
+    )
