@@ -64,10 +64,9 @@ def _check_own_methods(rewrite: Rewrite, moved: cst.BaseExpression) -> None:
     model = rewrite.model
     if _is_torch_object(model, moved) or _is_checked_to_be_tensor(model, moved):
         return
-    if any(Model.project_imports(model.project, each) for each in table("libraries")["own-cuda-method"]):
-        for other, made in model.origins(moved):
-            if type(made) is cst.Call and (name := other.library_given(made)) in table("libraries")["own-cuda-method"]:
-                raise NoFixError(f"`{name}` has a `cuda` method of its own, which does more than `.to()`")
+    for made in (each for each in model.sources(moved) if type(each) is cst.Call):
+        if (name := model.library_given(made)) in table("libraries")["own-cuda-method"]:
+            raise NoFixError(f"`{name}` has a `cuda` method of its own, which does more than `.to()`")
     kinds = model.instance_of(moved) if any(model.files_defining("cuda")) else ()
     if last_name(moved) == "super" or (kinds and not any(other.class_members(each, "cuda") for other, each in kinds)):
         return

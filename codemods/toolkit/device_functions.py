@@ -87,7 +87,7 @@ def _written_out(model: Model, template: str, at: cst.CSTNode) -> str:
     for placeholder, code in _WRITTEN_OUT.items():
         template = re.sub(rf"\b{re.escape(placeholder)}", code, template)
     for word, value in VARIABLES.items():
-        if word in template and not _has_variable(model, word, at, is_whole=_is_whole(model, template, word, at)):
+        if word in template and not _has_variable(model, word, at, template):
             is_argument = f"({word})" in template
             is_bare = word == "_the_type" or is_argument or (template == word and _stands_alone(model, at))
             template = template.replace(word, value if is_bare else f"({value})")
@@ -159,11 +159,11 @@ def _is_assigned(model: Model, at: cst.CSTNode) -> bool:
     return is_value and (type(at) is cst.If or isinstance(model.tree.parent(whole), cst.Assign | cst.AnnAssign))
 
 
-def _has_variable(model: Model, word: str, at: cst.CSTNode, is_whole: bool) -> bool:
+def _has_variable(model: Model, word: str, at: cst.CSTNode, template: str) -> bool:
     """Whether there is one, or may be. An assignment of nothing else reads better written out."""
     if _existing(model, word, at):
         return True
-    if is_whole and _is_assigned(model, at):
+    if _is_assigned(model, at) and _is_whole(model, template, word, at):
         return False
     place = _place(model)
     is_in_time = place is not None and place < model.span(at).start and _torch_at(model, place) is not None
