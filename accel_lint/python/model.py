@@ -98,6 +98,7 @@ from accel_lint.python.semantic.names import (
     ACCELERATOR_WORD,
     CUDA_BINDING_WORDS,
     CUDA_WORD,
+    DEVICE_MODULE,
     OTHER_VENDOR_WORDS,
 )
 from accel_lint.python.semantic.scopes import Binding

@@ -131,10 +131,10 @@ def _hoist(rewrite: Rewrite, first: cst.If, arms: list[Arm], calls: Calls, condi
     position = next((at for at in (0, -1) if all(called(arm.body[at]) is use.call for arm, use in calls)), None)
     if position is None or arms[0] is not calls[0][0]:
         raise NoFixError("the call is in the middle of a branch, or its result is used")
-    if position and model.neighbour(first, 1) in [arm.head for arm in arms if arm.head]:
+    are_separate = model.neighbour(first, 1) in [arm.head for arm in arms if arm.head]
+    if position and are_separate:
         raise NoFixError("the branches are separate statements")
-    is_emptied = all(_is_idle(model, each, calls) for arm in arms for each in arm.body)
-    is_emptied = is_emptied and not any(model.neighbour(first, 1) is arm.head for arm in arms if arm.head)
+    is_emptied = not are_separate and all(_is_idle(model, each, calls) for arm in arms for each in arm.body)
     for arm, _ in () if is_emptied else calls:
         line = layout.own_line(model, arm.body[position])
         if len(arm.body) > 1:

@@ -70,9 +70,9 @@ def rewrite_whole(rewrite: Rewrite, head: Branching, left_out: Collection[str] =
     if type(first) is cst.IfExp:
         wrapper = model.through_torch_device(first)
         whole = wrapper if type(wrapper) is cst.Call and len(wrapper.args) == 1 else first
-        code, around = spell(whole), model.source.text[slice(*model.tree.span(whole, with_parentheses=True))]
-        is_value = isinstance(model.tree.parent(whole), cst.Assign | cst.AnnAssign | cst.Return)
-        rewrite.transform(whole, lambda _: code, with_parentheses=(is_value or " " not in code) and "#" not in around)
+        code, is_value = spell(whole), isinstance(model.tree.parent(whole), cst.Assign | cst.AnnAssign | cst.Return)
+        goes_bare = (is_value or " " not in code) and not layout.has_comment(rewrite.code(whole))
+        rewrite.transform(whole, lambda _: code, with_parentheses=goes_bare)
         rewrite.release(whole)
     else:
         start, end = model.tree.span(first).start, layout.whole_lines(model, arms[-1].body[0]).end

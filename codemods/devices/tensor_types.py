@@ -10,7 +10,7 @@ from accel_lint.python.model import Flow, Model, entry_for
 from accel_lint.python.syntax.nodes import argument, last_name, receiver, string
 from accel_lint.rule import NoFixError
 
-from ..toolkit import device_module, importer, layout
+from ..toolkit import importer, layout
 from ..toolkit.at_hand import devices_tested
 from ..toolkit.device_expression import device_argument
 from ..toolkit.rewrite import Rewrite
@@ -84,7 +84,7 @@ def _keep_as_constructor(rewrite: Rewrite, node: cst.BaseExpression, name: str) 
 def _constructor_on_current_device(rewrite: Rewrite, node: cst.BaseExpression, dtype: str) -> str:
     """Not a tensor's bound `new`, which would stay behind when `set_device` or `DataParallel` changes the device."""
     model = rewrite.model
-    if rewrite.api in ("torch", "shim") and device_module.has_module_in_reach(model):
+    if rewrite.can_call_module:
         return rewrite.written(f"_tensor_type({dtype})", node)
     empty, device = rewrite.written(f"torch.empty(0, dtype={dtype}", node), rewrite.spell("device", node)
     return layout.fitted(model, node, f"lambda *args: {empty}, device={device}).new(*args)")

@@ -20,7 +20,6 @@ from ..runtime.runtime_calls import rewrite_call
 from ..toolkit import layout, limits
 from ..toolkit.backend_literals import rewrite_backend
 from ..toolkit.device_literals import rewrite_literal
-from ..toolkit.device_module import has_module_in_reach
 from ..toolkit.rewrite import Rewrite
 from . import pairs, picks
 from .checks import Checks, kinds_of_later_arms
@@ -92,11 +91,6 @@ def _rewrite_other_halves(widening: "Widening", use: ApiUse) -> None:
                 f"random state is saved and restored together, and `{model.tree.code(node)}` is for CUDA only"
             )
         rewrite_site(part.rewrite, Site(Tie.API, node))
-
-
-def _can_ask_module(rewrite: Rewrite, use: ApiUse) -> bool:
-    is_bare = use.call is not None and not use.call.args
-    return is_bare and rewrite.api in ("torch", "shim") and has_module_in_reach(rewrite.model)
 
 
 def _is_always_a_device(model: Model, call: cst.Call) -> bool:
@@ -362,7 +356,7 @@ class Widening:
         if model.is_standalone(site):
             if self._is_new(line):
                 rewrite.guard(line, still_cuda)
-        elif use and use.name == "is_bf16_supported" and _can_ask_module(rewrite, use):
+        elif use and use.name == "is_bf16_supported" and use.call and not use.call.args and rewrite.can_call_module:
             if self._is_new(use.node):
                 rewrite.replace(use.node, rewrite.written("_is_bf16_supported", use.node))
         elif use and (call := use.call) and use.name in _WITHOUT_CUDA:

@@ -25,18 +25,17 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
     if use.node in rewrite.done:
         return
     rewrite.done.add(use.node)
+    # Other accelerators start to follow it, and an autocast that is off turns off the one around it.
+    if use.name != "amp.GradScaler" or call is None or not _is_off(use.name, call):
+        rewrite.unsafe()
     if use.name in _IN_SHIM and rewrite.api == "shim" and _HAS_AMP <= model.usable_torch < release(use.entry.since):
         if call is None and _calls_of_alias(model, use) is None:
             raise NoFixError("it is passed on, and the portable form is only a function")
-        if call is None or not _does_nothing(use.name, call):
-            rewrite.unsafe()
         rewrite.replace(use.node, rewrite.written(_IN_SHIM[use.name], use.node))
         return
     rewrite.needs(use.entry.since)
     kind = _device_type(rewrite, use.node)
     name = rewrite.written(use.entry.portable, use.node)
-    if use.name not in _POSITIONAL:
-        rewrite.unsafe()  # under another accelerator's autocast, a function's inputs or its backward pass now follow
     if call is None and use.name in _POSITIONAL and model.settings.port:
         _rewrite_alias(rewrite, use, f"{name}, {kind}")
         return
@@ -54,11 +53,8 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
     for parameter, given in zip(_POSITIONAL[use.name], positional(call), strict=False):
         start = model.tree.span(given).start
         rewrite.edit(start, start, f"{parameter}=")
-    is_off = _is_off(use.name, call)
-    if not _does_nothing(use.name, call):
-        rewrite.unsafe()  # mixed precision starts to apply on other accelerators, or stops
     dtype = ""
-    if use.name == "amp.autocast" and not is_off and not argument(call, 1, "dtype"):
+    if use.name == "amp.autocast" and not _is_off(use.name, call) and not argument(call, 1, "dtype"):
         if has_stars(call):
             raise NoFixError("it cannot be seen whether a dtype is given")
         dtype = f"dtype={rewrite.written('torch.float16', call)}"  # the generic default depends on the device
@@ -67,11 +63,6 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
 
 def _is_off(name: str, call: cst.Call) -> bool:
     return is_constant(argument(call, _POSITIONAL[name].index("enabled"), "enabled"), "False")
-
-
-def _does_nothing(name: str, call: cst.Call) -> bool:
-    """An autocast that is off turns off the one around it."""
-    return name == "amp.GradScaler" and _is_off(name, call)
 
 
 def _calls_of_alias(model: Model, use: ApiUse) -> list[cst.Call] | None:
@@ -87,7 +78,6 @@ def _rewrite_alias(rewrite: Rewrite, use: ApiUse, function_and_type: str) -> Non
     if calls is None or not all(each.keyword for call in calls for each in call.args):
         raise NoFixError("it is passed on, and the portable form takes other arguments")
     dtype = f", dtype={rewrite.written('torch.float16', use.node)}" * (use.name == "amp.autocast")
-    rewrite.unsafe()
     rewrite.replace(
         use.node, f"{rewrite.imported('from functools import partial', use.node)}({function_and_type}{dtype})"
     )

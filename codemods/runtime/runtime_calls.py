@@ -26,7 +26,7 @@ from accel_lint.rule import NoFixError
 from ..toolkit import late_calls, layout, limits
 from ..toolkit.device_expression import is_device_of_tensor
 from ..toolkit.device_literals import index_code, rewrite_literal
-from ..toolkit.device_module import has_module_in_reach, module_for
+from ..toolkit.device_module import module_for
 from ..toolkit.device_variables import is_too_early_to_probe, must_not_probe
 from ..toolkit.module_needs import is_only_data_parallel
 from ..toolkit.rewrite import Rewrite
@@ -127,7 +127,7 @@ def _has_to_count_the_cpu(model: Model, use: ApiUse) -> bool:
 def _scales_for_data_parallel(rewrite: Rewrite, count: cst.Call) -> bool:
     """As a batch size does. Off CUDA the wrapper uses one device, which would get the batches of all."""
     model = rewrite.model
-    if not model.settings.port or rewrite.api not in ("torch", "shim") or not has_module_in_reach(model):
+    if not model.settings.port or not rewrite.can_call_module:
         return False
     parents = (other.tree.parent(use) for other, found in model.destinations(count) for use in found.uses)
     operators = (getattr(each, "operator", None) for each in parents)

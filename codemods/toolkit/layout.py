@@ -77,6 +77,10 @@ def fitted(model: Model, node: cst.CSTNode, code: str, binds_like: str = "") -> 
     return f"({code})"
 
 
+def has_comment(code: str) -> bool:
+    return any(Outline(code).comments())
+
+
 def bare(code: str) -> str:
     """An expression without the parentheses around all of it, for use as an argument."""
     return code[1:-1] if code.startswith("(") and cst.parse_expression(code).lpar else code

@@ -176,6 +176,11 @@ class Rewrite:
         """A user's table needs a test of its own for availability only if its device type can be an absent one."""
         return self.api not in self.model.settings.apis or "available" not in self.layer.spellings
 
+    @property
+    def can_call_module(self) -> bool:
+        """Whether the file's API leaves room for the project's device module, and the file can import one."""
+        return self.api in ("torch", "shim") and device_module.has_module_in_reach(self.model)
+
     def gives_device_objects(self, operation: str) -> bool:
         return self.api in ("torch", "shim") or not self.has(operation)
 

@@ -10,13 +10,7 @@ from typing import NamedTuple
 
 from accel_lint.core import globs
 from accel_lint.core.targets import Release
-from accel_lint.project.packages import (
-    is_installed,
-    locate,
-    packages_above,
-    search_folders,
-    top_package,
-)
+from accel_lint.project.packages import is_installed, locate, packages_above, search_folders, top_package
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.rule import NoFixError

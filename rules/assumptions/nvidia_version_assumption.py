@@ -117,9 +117,10 @@ def _can_misjudge_amd(model: Model, test: cst.Comparison) -> bool:
     """AMD's major numbers start at 9, so no AMD GPU is taken for an older NVIDIA generation, or refused as one."""
     operator, other = test.comparisons[0].operator, test.comparisons[0].comparator
     number = integer(next(iter(elements(other)), other))
-    if number is None or not (number < _FIRST_AMD_MAJOR or 20 < number < 10 * _FIRST_AMD_MAJOR):
+    major = number // 10 if number and number > 20 else number  # 8.6 is also written 86
+    if major is None or major >= _FIRST_AMD_MAJOR:
         return not is_constant(other)
-    if number < _AMPERE or 20 < number < 10 * _AMPERE:
+    if major < _AMPERE:
         return False  # what came before that, such as half precision, AMD's GPUs have too
     holder = model.tree.parent(test)
     is_floor = type(operator) is cst.LessThan and type(holder) is cst.If and model.exit_of(holder.body) == "refuses"

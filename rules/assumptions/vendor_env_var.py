@@ -53,8 +53,7 @@ def vendor_env_var(node: cst.SimpleString | cst.Arg | Magic, model: Model) -> It
         if not isinstance(node, Magic):
             yield Hazard(node, message, model.hazard_targets(node) - _unaffected(_values_set(model, node)))
         elif node.variable:
-            written = model.source.written[node.variable.span.end : node.span.end]
-            unaffected = _unaffected([written.strip(" \t=\"'")] * node.sets_variable)
+            unaffected = _unaffected([node.value] * node.sets_variable)
             yield Hazard(node.variable.span, message, model.hazard_targets(model.node_beside(node)) - unaffected)
 
 

@@ -5,11 +5,11 @@ from typing import cast
 import libcst as cst
 
 from accel_lint.facts.machines import CPU
-from accel_lint.python.model import ACCELERATOR_WORD, BUILT_TYPE_FUNCTIONS, AcceleratorUse, Model
+from accel_lint.python.model import ACCELERATOR_WORD, BUILT_TYPE_FUNCTIONS, DEVICE_MODULE, AcceleratorUse, Model
 from accel_lint.python.syntax.nodes import argument, is_constant, last_name
 from accel_lint.rule import Example, Hazard, rule
 
-_OWN_COUNT = re.compile(r"(?:.*[._])?accel\.device_count")
+_OWN_COUNT = re.compile(rf"{DEVICE_MODULE}\.device_count")
 
 
 @rule(

@@ -11,7 +11,7 @@ from accel_lint.core.targets import Release
 from accel_lint.facts.machines import device_types
 from accel_lint.facts.tables import table
 from accel_lint.python.semantic import flow, scopes
-from accel_lint.python.semantic.names import device_member, qualified
+from accel_lint.python.semantic.names import VENDORS_MODULE, device_member, qualified
 from accel_lint.python.semantic.scopes import is_annotation
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
@@ -47,7 +47,7 @@ _TYPE_CHECKS = {
     "Mock",
     "MagicMock",
 }
-_OF_ANY_MODULE = re.compile(r"(?:torch\.get_device_module|(?:[\w.]*[._])?accel\.module)\(\)\.(\w+)")
+_OF_ANY_MODULE = re.compile(rf"{VENDORS_MODULE}\.(\w+)")
 _MPS_STREAMS = (2, 15)
 _RAW_HANDLES = {"cuda_stream", "cuda_event", "_as_parameter_"}
 

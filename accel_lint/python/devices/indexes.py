@@ -14,7 +14,7 @@ from accel_lint.python.devices.naming.positions import Place, place_of
 from accel_lint.python.devices.verdict import broken_on
 from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.definitions import functions, functions_run_by
-from accel_lint.python.semantic.names import ACCELERATOR, callee, device_member, qualified
+from accel_lint.python.semantic.names import ACCELERATOR, DEVICE_MODULE, callee, device_member, qualified
 from accel_lint.python.semantic.values import is_data, origins
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
@@ -22,12 +22,12 @@ from accel_lint.python.syntax.nodes import argument, dotted, is_constant, keywor
 
 INDEX_FOLLOWS_ACCELERATOR = (2, 6)
 SOURCE_WORDS = ("current_device", "current_index", "LOCAL_RANK", r"get_device\s*\(\s*\)")
-_DEVICE_MODULE = re.compile(rf"torch(?:_npu)?\.(?:\w+|get_device_module\(\))|{re.escape(ACCELERATOR)}")
+_OF_A_BACKEND = re.compile(rf"torch(?:_npu)?\.(?:\w+|get_device_module\(\))|{re.escape(ACCELERATOR)}")
 
 _OWN_ORIGINS = ("current_device", "current_device_index", "current_device_idx", "current_index", "get_device", "int")
 _GIVES_INDEX = re.compile(
     r"torch\.(?!cpu)\w+\.current_device(?:_index|_idx)?|(?:torch\.distributed|deepspeed\.comm)\.get_(?:node_local_|local_)?rank"
-    r"|(?:[\w.]*[._])?accel\.current_index"
+    rf"|{DEVICE_MODULE}\.current_index"
 )
 
 
@@ -38,7 +38,7 @@ def _is_device_module(module: Module, node: cst.BaseExpression) -> bool:
         is_looked_up = type(origin) is cst.Call and last_name(origin) == "getattr"
         name = qualified(other, origin.args[0].value if type(origin) is cst.Call and is_looked_up else origin) or ""
         is_named = says("device-module", last_name(origin.name if type(origin) is cst.Param else origin))
-        if (is_looked_up and name == "torch") or ((is_named or _DEVICE_MODULE.fullmatch(name)) and name != "torch.cpu"):
+        if (is_looked_up and name == "torch") or ((is_named or _OF_A_BACKEND.fullmatch(name)) and name != "torch.cpu"):
             return True
     return False
 

@@ -33,14 +33,14 @@ from accel_lint.python.guards.vendors import after_import
 from accel_lint.python.semantic import calls, flow, scopes, values
 from accel_lint.python.semantic.definitions import definitions
 from accel_lint.python.semantic.exposure import is_main_test
-from accel_lint.python.semantic.names import callee, imported_path, qualified
+from accel_lint.python.semantic.names import VENDORS_MODULE, callee, imported_path, qualified
 from accel_lint.python.semantic.values import Value
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import elements, integer, is_constant, last_name, string
 
 _TENSOR_FACTS = {"data_ptr", "dim", "is_contiguous", "ndim", "numel", "requires_grad", "size", "stride"}
-_OF_ANY_DEVICE = re.compile(r"(?:torch(?:\.get_device_module\(\))?|.*accel\.module\(\))\.(?:Stream|Event)")
+_OF_ANY_DEVICE = re.compile(rf"(?:torch|{VENDORS_MODULE})\.(?:Stream|Event)")
 _MIRRORED: dict[type, type] = {cst.LessThan: cst.GreaterThan, cst.LessThanEqual: cst.GreaterThanEqual}
 _MIRRORED |= {other: one for one, other in _MIRRORED.items()}
 

@@ -38,6 +38,8 @@ class Magic:
     """Those that Python depends on: it reads their output, or raises if they fail."""
     requirements: tuple[Word, ...] = ()
     """What pip is always asked to install."""
+    value: str = ""
+    """What it sets `variable` to, without quotes."""
 
 
 @memoized(())
@@ -50,7 +52,8 @@ def _read(module: Module, span: Span) -> Magic:
     before = written[written.rfind("\n", 0, span.start) + 1 : span.start]
     is_assigned = bool(before.strip())
     if (env := _ENV.match(written, *span)) and (env[2] or is_assigned):
-        return Magic(span, Word(env[1], Span(*env.span(1))), bool(env[2]))
+        value = written[env.end(1) : span.end].strip(" \t=\"'")
+        return Magic(span, Word(env[1], Span(*env.span(1))), bool(env[2]), value=value)
     shell = _SHELL.match(written, *span)
     if not shell or _LOOKS_FIRST.search(written, *span):
         return Magic(span)

@@ -14,6 +14,10 @@ from accel_lint.python.syntax.nodes import argument, dotted, is_constant, last_n
 
 ACCELERATOR = "get_accelerator()"
 """DeepSpeed's accelerator, wherever it is imported from."""
+DEVICE_MODULE = r"(?:[\w.]*[._])?accel"
+"""A pattern for the qualified name of the module that fixes write, whichever package or prefix it has."""
+VENDORS_MODULE = rf"(?:torch\.get_device_module|{DEVICE_MODULE}\.module)\(\)"
+"""And for that of whichever vendor's module is there."""
 _DEVICE_WORD = re.compile(r"\b(?:cuda|[xnh]pu|mps|mlu|musa|mtia|sdaa|supa|accelerator|_cuda_\w+|emit_nvtx)\b")
 CUDA_WORD = r"cuda\b(?<!\wcuda)"
 CUDA_BINDING_WORDS = (r"_cuda_(?<!\w_cuda_)", r"emit_nvtx\b")
