@@ -26,6 +26,7 @@ _TAKES_CODE = {
     "object": "patched",
     "setattr": "patched",
 }
+_EXAMPLE_OR_COMMENT = re.compile(r"\n *(?:>>>|#)[\w .]*\Z")
 _DEFINITION = re.compile(r"\n( *)((?:async )?def|class) (\w+)\b.*(?:\n(?:\1[] \t)].*|(?=\n)))*")
 
 
@@ -75,7 +76,7 @@ def _look_up(project: Project, path: str, word: str) -> FileIndex:
     text = source.text if source else ""
     key = hashlib.sha256(text.encode(errors="surrogatepass")).digest(), word
     if key not in _by_content:
-        end = _TOP_LEVEL_LINE.search(text, max(map(text.rfind, (word, "__getattr__"))) + 1)
+        end = _TOP_LEVEL_LINE.search(text, max(_last(word, text), text.rfind("__getattr__")) + 1)
         wanted = _DEFINITION.sub(partial(_wanted_part, word), text[: end.start() if end else None])
         _by_content[key] = _build(parse_whole(wanted) or parse(text), word != "import")
     _by_content.move_to_end(key)
@@ -84,10 +85,18 @@ def _look_up(project: Project, path: str, word: str) -> FileIndex:
     return _by_content[key]
 
 
+def _last(word: str, text: str) -> int:
+    """As `rfind`, but for the imports in comments and docstrings' examples, which many a function has."""
+    at = text.rfind(word)
+    while word == "import" and at > 0 and _EXAMPLE_OR_COMMENT.search(text, max(at - 200, 0), at):
+        at = text.rfind(word, 0, at)
+    return at
+
+
 def _wanted_part(word: str, definition: re.Match[str]) -> str:
     """A definition up to its last statement that has the word. The rest keep their rows, as empty lines."""
     text, (indent, keyword, name) = definition[0], definition.groups()
-    if (last := text.rfind(word)) < 0:
+    if (last := _last(word, text)) < 0:
         kept, rest = f"\n{indent}{keyword} {name}(): pass", text[1:]
     elif keyword == "class":
         return "\n" + _DEFINITION.sub(partial(_wanted_part, word), text[1:])

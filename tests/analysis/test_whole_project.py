@@ -183,3 +183,23 @@ def test_freeing_memory_before_every_file_changes_no_result(project, monkeypatch
     monkeypatch.setattr(checker, "_LEAST_ROOM", -(2**40))
     assert project.lint() == findings
     assert project.fix() == []
+
+
+@pytest.mark.parametrize("statement", ["from .m0 import step0", "if x.ndim > 1: from .m0 import step0"])
+def test_an_import_is_found_among_examples_and_comments(project, statement):
+    top = f"""
+        def run(x):
+            '''
+            >>> from house.top import run
+            '''
+            {statement}
+            # we import it late
+            if x.is_cuda:
+                step0(x)
+
+        def other():
+            '''
+            >>> import house
+            '''
+    """
+    project.check(package(m0=LAUNCH.format(label=""), top=top))
