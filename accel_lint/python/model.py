@@ -105,6 +105,7 @@ from accel_lint.python.semantic.scopes import Binding
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.tensors import (
     batches,
+    beyond_mps,
     fallback,
     float8,
     float64,
@@ -374,6 +375,7 @@ class Model(Module):
     array_conversions = float64.array_conversions
     is_float8_of_nvidia = float8.is_float8_of_nvidia
     is_loader_iterator = batches.is_loader_iterator
+    has_modules_beyond_mps = beyond_mps.has_modules_beyond_mps
     wide_samples = batches.wide_samples
     wide_tensors = float64.wide_tensors
     tensor_of = inference.tensor_of

@@ -154,7 +154,10 @@ def kinds_without_streams(model: Model) -> list[str]:
         return []
     nodes: list[cst.BaseExpression] = model.tree.nodes_near(model.offsets_of("tream"), (cst.Attribute, cst.Name))
     streams = (use for each in nodes if (use := model.api_use(each)) and use.name in _STREAM_CALLS)
-    return ["mps"] if any(model.is_only_probed(use.node) for use in streams) else []
+    # An earlier pass may have respelt the streams, and left the device to this one.
+    respelt = (each for each in nodes if type(each) is cst.Attribute and model.generic_member(each) in _STREAM_CALLS)
+    is_left_out = any(model.local_reach(each).machines & {"xpu", "mps", "cpu"} == {"xpu"} for each in respelt)
+    return ["mps"] if is_left_out or any(model.is_only_probed(use.node) for use in streams) else []
 
 
 def is_decision(model: Model, holder: Holder) -> bool:
@@ -181,8 +184,8 @@ def kinds_left_out(model: Model) -> list[str]:
         and not model.settings.port
         and "mps" not in kinds_with_branches(model, ladders_in(model))
     )
-    lacks_float64 = may_lack and any(meets_float64(model, each) for each in devices_picked(model))
-    return ["mps"] if lacks_float64 else kinds_without_streams(model)
+    meets_doubles = may_lack and any(meets_float64(model, each) for each in devices_picked(model))
+    return ["mps"] if meets_doubles or (may_lack and model.has_modules_beyond_mps()) else kinds_without_streams(model)
 
 
 def _only_follows(model: Model) -> bool:

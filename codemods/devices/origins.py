@@ -5,6 +5,7 @@ import re
 import libcst as cst
 
 from accel_lint.core.finding import Span
+from accel_lint.facts.conventions import words
 from accel_lint.facts.machines import CUDA
 from accel_lint.python.model import ANYWHERE, Model, Value, is_truth_of_test
 from accel_lint.python.syntax.nodes import STRINGS, argument, atoms, last_name
@@ -120,6 +121,15 @@ def is_shared(model: Model, origin: Value) -> bool:
     return any(
         other.source.path != model.source.path for other, _ in origin[0].destinations(origin[1], Model.through_logic)
     )
+
+
+def is_public_predicate(origin: Value, test: cst.BaseExpression) -> bool:
+    """Whether a test has its probe from a function such as `is_cuda_available`, which has to keep its meaning."""
+    model, probe = origin
+    function = model.function_of(probe)
+    if type(function) is not cst.FunctionDef or model.tree.contains(function, test):
+        return False
+    return "cuda" in words(function.name.value) and model.is_named_by_importers(function.name.value)
 
 
 def tests_for_cuda(model: Model, atom: cst.BaseExpression) -> bool:

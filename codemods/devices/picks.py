@@ -58,13 +58,18 @@ def rewrite_whole(rewrite: Rewrite, head: Branching, left_out: Collection[str] =
     index = cuda.literal.ordinal
     mirrored = _type_of_checked_device(rewrite, first) if len(arms) == 2 and index is None else None
     is_the_best = rewrite.falls_back_on_cpu and _picks_the_best(model, cuda, cpu, len(arms))
-    if not mirrored and not (is_the_best and by_kind.keys() >= set(left_out)):
+    if not mirrored and not is_the_best:
+        return False
+    on_cpu, narrowed = [] if mirrored else [each for each in left_out if each not in by_kind], None
+    if on_cpu and (index is not None or not (narrowed := rewrite.spell_device_except(on_cpu, first))):
         return False
 
     def spell(replaced: cst.CSTNode) -> str:
         is_object = type(replaced) is cst.Call or type(cuda.value) is cst.Call
         if mirrored:
             return f"{rewrite.written('torch.device', first)}({mirrored})" if is_object else mirrored
+        if narrowed:
+            return narrowed if is_object else f"{narrowed}.type"
         return device_object(rewrite, first, index, replaced) if is_object else device_string(rewrite, first, index)
 
     if type(first) is cst.IfExp:

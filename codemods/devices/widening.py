@@ -28,6 +28,7 @@ from .origins import (
     is_check,
     is_count,
     is_probe,
+    is_public_predicate,
     is_shared,
     is_switch,
     nccl_compared_in,
@@ -191,6 +192,7 @@ class Widening:
             return False
         origins = origins_behind(model, atom)
         is_local = bool(origins) and (self._moves_program or not any(is_shared(model, each) for each in origins))
+        is_local = is_local and not any(is_public_predicate(each, atom) for each in origins)
         if not is_local and model.condition(atom) == PROBE:
             if self._is_new(atom):
                 self.checks.widen_probe(atom)

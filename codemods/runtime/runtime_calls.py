@@ -145,11 +145,11 @@ def _remove_if_redundant(rewrite: Rewrite, call: cst.Call) -> bool:
     """`torch.manual_seed(s)` has just seeded every device with the same number."""
     model, statement = rewrite.model, rewrite.model.tree.parent(call)
     line = layout.line_of(model, statement) if type(statement) is cst.Expr else None
-    if not line or line.trailing_whitespace.comment:
+    if not line or len(call.args) != 1 or model.tree.descendants(call.args[0], cst.Call):
         return False
-    if len(call.args) != 1 or model.tree.descendants(call.args[0], cst.Call):
+    start, end = layout.whole_lines(model, line)
+    if layout.has_comment(model.source.text[start:end]):
         return False
-    start = layout.whole_lines(model, line).start
     if model.source.text[model.source.line_at(max(start - 1, 0)).start : start].lstrip().startswith("#"):
         return False
     earlier = model.neighbour(line, -1)

@@ -92,6 +92,6 @@ def rewrite_backend(rewrite: Rewrite, node: cst.BaseExpression) -> None:
         return
     if not is_for_group and not rewrite.has("backend") and "mps" in model.settings.target:
         rewrite.needs("2.8")  # it is worked out even if no group is made, and MPS had no default before
-    if must_not_probe(model, node) and not passed:
+    if must_not_probe(model, node) and (not passed or model.tree.enclosing(node, cst.Param)):
         raise NoFixError("the backend would have to be worked out at import")
     rewrite.replace(node, spell(node))

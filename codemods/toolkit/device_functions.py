@@ -86,6 +86,8 @@ def _written_out(model: Model, template: str, at: cst.CSTNode) -> str:
         template = re.sub(r"\b_device_module\(", "torch.get_device_module(", template)  # there is an accelerator
     for placeholder, code in _WRITTEN_OUT.items():
         template = re.sub(rf"\b{re.escape(placeholder)}", code, template)
+    if "get_device_module(_the_type)" in template and not _has_variable(model, "_the_type", at, template):
+        template = template.replace("module(_the_type)", 'module(torch.accelerator.current_accelerator() or "cuda")')
     for word, value in VARIABLES.items():
         if word in template and not _has_variable(model, word, at, template):
             is_argument = f"({word})" in template

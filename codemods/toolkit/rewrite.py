@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import libcst as cst
@@ -161,6 +161,15 @@ class Rewrite:
             self._shim_members.add("built_for")
             return code.replace(".accelerator_type()", ".built_for()")
         return code
+
+    def spell_device_except(self, kinds: Collection[str], at: cst.CSTNode) -> str | None:
+        """For a device that is the CPU on these accelerators. None unless the device module can be given that."""
+        usual = self.spell("device", at)
+        path, name = self._module or ("", "")
+        if usual != f"{name}.device()" or not module_text.can_grow(self.model, path):
+            return None
+        listed = self.written(", ".join(f'"{each}"' for each in kinds), at)
+        return f"{name}.device_except({listed})"
 
     def own_function(self, role: str, at: cst.CSTNode) -> str | None:
         """The name here of the function by which the project itself does something, unless an API was asked for."""

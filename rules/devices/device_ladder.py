@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
-from accel_lint.python.model import CUDA_WORD, MISSED_BY, OTHER_VENDORS, Model
+from accel_lint.python.model import CUDA_WORD, MISSED_BY, OTHER_VENDORS, Arm, Model
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -62,10 +62,17 @@ def device_ladder(node: cst.If | cst.IfExp | cst.Match | cst.BooleanOperation, m
         first = model.first_of_chain(node)  # from any arm, as the first may have no trigger in it
         if model.is_device_ladder(first) and not model.is_detection_helper(first):
             message = _message(next(iter(model.repeated_calls(first)), None))
-            served = MISSED_BY & {min(arm.machines) for arm in model.arms_of(first) if len(arm.machines) == 1}
+            served = MISSED_BY & {each for arm in model.arms_of(first) for each in _served_by(model, arm)}
             head = model.reported_at(first)
             targets = model.broken_on(first) and model.broken_on(head) | model.broken_on(first)
             yield Hazard(head.test, message, targets - served, first)
+
+
+def _served_by(model: Model, arm: Arm) -> frozenset[str]:
+    """A test for "hccl" lets in two vendors, of which the branch is written for one."""
+    if len(arm.machines) < 2:
+        return arm.machines
+    return arm.machines.intersection(name for each in arm.body for name in model.public_names(each))
 
 
 def _message(call: str | None) -> str:

@@ -45,7 +45,8 @@ def cuda_api(node: cst.BaseExpression, model: Model) -> Iterator[Hazard]:
     """A `torch.cuda` name that has a portable form.
 
     It raises or does nothing on other backends. Behind a bare `torch.cuda.is_available()` it is still reported if no
-    branch does the same for them, because they silently miss it.
+    branch does the same for them, because they silently miss it. So is that test itself where it turns off pinning or
+    half precision.
 
     The fix is not always a rename: `torch.accelerator.empty_cache()` raises on a CPU build where the original does
     nothing, so it gets a guard, and `torch.Stream` lacks some of `torch.cuda.Stream`, so streams and events come from

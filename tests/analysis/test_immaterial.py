@@ -1,5 +1,7 @@
 """What nobody would change, each beside its nearest neighbour that is still reported."""
 
+import pytest
+
 
 def check(project, source, **settings):
     project.check({"pkg/__init__.py": "", "pkg/a.py": source}, **settings)
@@ -318,3 +320,64 @@ def test_fixtures_of_a_conftest_above_guard_a_test(project):
             x.cuda()  # ACC103
         """
     project.check({"tests/conftest.py": fixtures, "tests/deep/test_a.py": tests})
+
+
+def test_the_methods_of_a_class_that_refuses_other_devices(project):
+    project.check("""
+        import torch
+
+        class Link:
+            def __init__(self, device):
+                if device.type != "cuda":
+                    raise RuntimeError("needs CUDA")
+                self.pool = torch.cuda.graph_pool_handle()
+
+            def close(self):
+                torch.cuda.synchronize()
+
+            @staticmethod
+            def wait():
+                torch.cuda.synchronize()  # ACC201
+    """)
+
+
+@pytest.mark.parametrize(("other", "label"), [("default='cpu'", ""), ("choices=['cpu']", "  # ACC102")])
+def test_a_flag_that_asks_for_cuda_beside_an_option_for_any_device(project, other, label):
+    project.check(f"""
+        def declare(parser):
+            parser.add_argument("--device", {other})
+            parser.add_argument("--cuda", dest="device", action="store_const", const="cuda"){label}
+    """)
+
+
+def test_the_device_of_a_session_with_cudas_provider(project):
+    project.check("""
+        import torch
+
+        def device_of(session):
+            if "CUDAExecutionProvider" in session.get_providers():
+                return torch.device("cuda")
+            return torch.device("cpu")
+    """)
+
+
+def test_a_count_that_bounds_a_comprehension_of_queries(project):
+    project.check("""
+        import torch
+
+        def report():
+            return [torch.cuda.get_device_name(n) for n in range(torch.cuda.device_count())]
+    """)
+
+
+def test_a_branch_for_hccl_serves_the_vendor_that_it_names(project):
+    [found] = project.write("""
+        import torch
+
+        def where(backend):
+            if backend == "hccl":
+                return torch.device("npu", torch.npu.current_device())
+            elif backend == "nccl":
+                return torch.device("cuda", torch.cuda.current_device())
+    """).lint()
+    assert ("npu" in found.targets, "hpu" in found.targets) == (False, True)

@@ -37,10 +37,10 @@ def test_a_custom_function_starts_to_follow_another_autocast():
         ),
         (
             """
-            direct = n == "CUDAExecutionProvider" and torch.cuda.is_available()
+            direct = n == "adamw_apex_fused" and torch.cuda.is_available()
             return x.to(torch.device("cuda", 0) if direct else torch.device("cpu"))
             """,
-            "CUDAExecutionProvider",
+            "adamw_apex_fused",
         ),
         (
             '''
@@ -226,3 +226,58 @@ def test_a_ladder_that_is_emptied_goes():
         """
     body = fixed(in_function(code))[0].partition("def f")[2]
     assert (body.count("if "), "pass" in body, "import" in body) == (1, False, False)
+
+
+def test_a_scaler_that_is_bound_under_another_name_changes_with_autocast(project):
+    project.write("""
+        from functools import partial
+        from torch.amp import GradScaler as Scaler, autocast as mixed
+
+        autocast = partial(mixed, "cuda")
+        GradScaler = partial(Scaler, "cuda")
+    """)
+    assert project.fix() == []
+    assert project.read().count("accel.accelerator_type())") == 2
+
+
+def test_a_packages_predicate_for_cuda_keeps_its_meaning(project):
+    predicate = "import torch\n\n\ndef is_cuda_available():\n    return torch.cuda.is_available()\n"
+    user = "\n\ndef put(x):\n    if is_cuda_available():\n        x = x.cuda()\n    return x\n"
+    assert project.write({"lib/__init__.py": "", "lib/device.py": predicate + user}).fix() == []
+    assert "    return torch.cuda.is_available()\n" in project.read("lib/device.py")
+    assert "    if torch.accelerator.is_available():\n" in project.read("lib/device.py")
+
+
+def test_half_precision_that_is_switched_off_without_cuda(project):
+    project.check("""
+        import torch
+
+        def prepare(args):
+            if args.fp16 and not torch.cuda.is_available():  # ACC201
+                print("no fp16")
+                args.fp16 = False
+            if not torch.cuda.is_available():
+                args.graphs = False
+    """)
+    assert project.fix() == []
+    assert "args.fp16 and not torch.accelerator.is_available()" in project.read()
+
+
+@pytest.mark.parametrize(("decorator", "device"), [("(num_gpus=1)", "accel.accelerator_type"), ("", "accel.device")])
+def test_settings_for_rays_workers_do_not_go_by_the_drivers_devices(project, decorator, device):
+    settings = 'from dataclasses import dataclass\n\n\n@dataclass\nclass Config:\n    device: str = "cuda"\n'
+    worker = f"import ray\n\n\n@ray.remote{decorator}\ndef work(config, x):\n    return x.to(config.device)\n"
+    project.write({"lib/__init__.py": "import torch\n", "lib/config.py": settings, "lib/work.py": worker}).fix()
+    assert device in project.read("lib/config.py")
+
+
+def test_a_backend_within_a_default_is_not_worked_out_at_import(project):
+    code = "import torch\n\n\ndef f(how=dict(backend='nccl')):\n    torch.distributed.init_process_group(**how)\n"
+    [left] = project.write({"lib/__init__.py": "", "lib/start.py": code}).fix()
+    assert "at import" in left.no_fix_reason
+
+
+def test_a_needless_seed_with_a_comment_is_respelt(project):
+    project.write(in_function("torch.manual_seed(n)\ntorch.cuda.manual_seed_all(n)  # all"))
+    assert project.fix() == []
+    assert "    accel.manual_seed_all(n)  # all\n" in project.read()

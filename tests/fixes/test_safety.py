@@ -145,3 +145,37 @@ def test_the_type_of_the_build_written_out_is_no_device_on_the_cpu(project):
                 return net(x.to(f"{KIND}:0"), x.to(AMP) if torch.accelerator.is_available() else x)
         """
     project.check(code, port=True)
+
+
+MODULE = """
+    import torch
+
+    class Net(torch.nn.Module):
+        def __init__(self):
+            {}
+
+        def forward(self, x):
+            {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("made", "run", "stays"),
+    [
+        ("pass", "return x.double().cumsum(0).float()", True),
+        ("pass", "return torch.cumsum(x, 0, dtype=torch.float64)", True),
+        ("self.register_buffer('t', torch.ones(2, dtype=torch.float64))", "return x", True),
+        ("self.register_buffer('t', torch.eye(2).to_sparse())", "return x", True),
+        ("self.register_buffer('t', torch.ones(2, dtype=torch.float64).float())", "return x", False),
+        ("pass", "return x.cpu().double()", False),
+        ("pass", "return x.double() if x.dtype == torch.float64 else x", False),
+        ("self.fast = torch.backends.mps.is_available()", "return x.double()", False),
+    ],
+)
+def test_a_mac_stays_on_the_cpu_if_one_of_the_projects_modules_cannot_follow(project, made, run, stays):
+    loader = in_function(PICK + "torch.load(x, map_location=device).to(device)(n.cuda())")
+    project.write({"lib/__init__.py": "", "lib/net.py": MODULE.format(made, run), "lib/load.py": loader})
+    project.fix(min_torch="2.8")
+    device = 'device_except("mps")' if stays else "device()"
+    assert f"device = accel.{device}.type\n" in project.read("lib/load.py")
+    assert "(n.to(device))" in project.read("lib/load.py")

@@ -141,7 +141,7 @@ def test_a_guard_is_not_widened_without_its_body():
 @pytest.mark.parametrize(
     ("min_torch", "test", "device"),
     [
-        ("2.13", 'accel.device().type not in ("cpu", "mps")', 'accel.device() if {} else "cpu"'),
+        ("2.13", 'accel.device().type not in ("cpu", "mps")', 'accel.device_except("mps").type'),
         ("2.15", AVAILABLE, "accel.device().type"),
     ],
 )
@@ -149,7 +149,7 @@ def test_mps_is_not_led_to_streams_that_it_lacks(min_torch, test, device):
     assert_rewrites(
         "x.side = torch.cuda.Stream() if torch.cuda.is_available() else None\n"
         'x.to("cuda" if torch.cuda.is_available() else "cpu")',
-        f"x.side = torch.get_device_module().Stream() if {test} else None\nx.to({device.format(test)})",
+        f"x.side = torch.get_device_module().Stream() if {test} else None\nx.to({device})",
         "unsafe",
         min_torch=min_torch,
     )

@@ -177,3 +177,17 @@ def test_ptx_in_triton_kernels(project):
         ''',
         select=["ACC503"],
     )
+
+
+@pytest.mark.parametrize(("test", "label"), [("torch.version.cuda", ""), ("torch.cuda.is_available()", "  // ACC503")])
+def test_sources_and_their_headers_in_a_package_that_only_nvidia_imports(project, test, label):
+    ptx = f'__device__ void lane(unsigned* out) {{\n  asm("mov.u32 %0, %%laneid;" : "=r"(out[0]));{label}\n}}\n'
+    project.check(
+        {
+            "lib/__init__.py": f"import torch\n\nif {test}:\n    from . import fast\n",
+            "lib/fast/__init__.py": "from . import build\n",
+            "lib/fast/build.py": 'SOURCES = ["kernel.cu"]\n',
+            "lib/fast/kernel.cu": '#include "lane.cuh"\n',
+            "lib/fast/lane.cuh": ptx,
+        }
+    )

@@ -5,15 +5,27 @@ import re
 
 import libcst as cst
 
+from accel_lint.native.file import HEADERS, native_file
+from accel_lint.native.includes import roots_of
 from accel_lint.project import graph
 from accel_lint.project.document import Document
+from accel_lint.project.view import Project
 from accel_lint.python.guards.context import is_kept_from_rocm
+from accel_lint.python.guards.loading import is_imported_only_off_rocm
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import string
 
 
 def is_only_loaded_off_rocm(kind: type[Module], document: Document) -> bool:
-    project, path, is_loaded = document.project, document.source.path, False
+    """A header goes by the sources that include it."""
+    project, path = document.project, document.source.path
+    file = native_file(project, path) if path.endswith(HEADERS) else None
+    sources = [each.path for each in roots_of(project, file)] if file else [path]
+    return all(project.memo(_is_only_loaded_off_rocm, kind, each) for each in sources)
+
+
+def _is_only_loaded_off_rocm(project: Project, kind: type[Module], path: str) -> bool:
+    is_loaded = False
     for loader, index in graph.indexes_with(project, os.path.basename(path), beside=path):
         for text in (each for each in index.dotted_strings if path.endswith(os.sep + os.path.normpath(each))):
             module = kind.consulted(project, loader)
@@ -21,7 +33,8 @@ def is_only_loaded_off_rocm(kind: type[Module], document: Document) -> bool:
             if not module or not module.is_in_package:
                 return False
             naming = [each for each in module.select(cst.SimpleString, re.escape(text)) if string(each) == text]
-            if not naming or not all(is_kept_from_rocm(module, each) for each in naming):
+            is_guarded = all(is_kept_from_rocm(module, each) for each in naming)
+            if not naming or not (is_guarded or is_imported_only_off_rocm(module)):
                 return False
             is_loaded = True
     return is_loaded

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from accel_lint.facts.conventions import backend_words, says
+from accel_lint.facts.conventions import backend_words, says, words
 from accel_lint.facts.machines import CUDA
 from accel_lint.python.devices.checkers import behind_checker
 from accel_lint.python.devices.cuda_api import api_use
@@ -24,6 +24,7 @@ from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
     argument,
     atoms,
+    called,
     dotted,
     elements,
     is_constant,
@@ -107,7 +108,23 @@ def _is_allow_list(module: Module, node: cst.BaseExpression) -> bool:
     return bool(listed & {"cuda", "gpu"}) and is_list and _is_a_device(module, node.left)
 
 
+def _switches_precision_off(module: Module, probe: cst.BaseExpression) -> bool:
+    """As `if args.fp16 and not torch.cuda.is_available(): args.fp16 = False`."""
+    holder = module.tree.enclosing(probe, cst.If)
+    if holder is None or holder.orelse or (probe, True) not in atoms(holder.test):
+        return False
+    lines = (small for each in module.tree.body(holder.body) for small in small_statements(each))
+    acts = [each for each in lines if not says("remark", last_name(called(each)))]
+    settings = [
+        each.targets[0].target for each in acts if type(each) is cst.Assign and is_constant(each.value, "False")
+    ]
+    names = [last_name(each) for each in settings if not scopes.is_local(module, each)]
+    return 0 < len(names) == len(acts) and all(says("half-precision", each) or "amp" in words(each) for each in names)
+
+
 def decides_a_generic_setting(module: Module, test: cst.BaseExpression) -> bool:
+    if _switches_precision_off(module, test):
+        return True
     while type(parent := module.tree.parent(test)) is cst.BooleanOperation:
         test = parent
     if condition(module, test).if_true.machines != CUDA:

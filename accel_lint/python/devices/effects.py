@@ -2,8 +2,8 @@
 
 import libcst as cst
 
-from accel_lint.facts.conventions import says
-from accel_lint.facts.machines import CUDA
+from accel_lint.facts.conventions import says, words
+from accel_lint.facts.machines import CUDA, MACHINES
 from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.implicit_devices import ImplicitDevice
 from accel_lint.python.devices.kernels import calls_native_code
@@ -16,9 +16,10 @@ from accel_lint.python.guards.context import reach
 from accel_lint.python.guards.control_flow import on_return
 from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.names import callee
+from accel_lint.python.semantic.options import declarations, option_call, option_names
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, is_constant, last_name
+from accel_lint.python.syntax.nodes import argument, is_constant, last_name, string
 
 _DIVISIONS = (cst.Modulo, cst.FloorDivide, cst.Divide)
 
@@ -68,25 +69,28 @@ def _is_conditional(module: Module, node: cst.CSTNode, within: cst.CSTNode) -> b
     return branch is not None and module.tree.contains(within, branch)
 
 
-def is_in_class_for_cuda(module: Module, node: cst.CSTNode) -> bool:
-    """Whether the class around `node` refuses other backends by name as it is made or set up."""
+def machines_with_instance(module: Module, node: cst.CSTNode) -> frozenset[str]:
+    """Those that can have an object of the class around `node`. It may refuse the rest by name as it is set up."""
     holder = module.tree.enclosing(node, cst.ClassDef)
-    if holder is None:
-        return False
+    inside = (each for _, each in module.tree.lineage(node) if type(each) is cst.FunctionDef)
+    method = next((each for each in inside if scopes.scope_of(module, each) is holder), None)
+    if holder is None or method is None or says("set-up", method.name.value):
+        return MACHINES
+    if any(last_name(each.decorator) in ("staticmethod", "classmethod") for each in method.decorators):
+        return MACHINES
     names = (name for name in module.tree.defined_names(holder.body) if says("set-up", name))
-    methods = (each.node for name in names for each in scopes.bindings_in(module, holder, name))
-    passed = (on_return(module, each, condition) for each in methods if type(each) is cst.FunctionDef)
-    return any(each.is_named and each.within(CUDA) for each in passed)
+    setting_up = (each.node for name in names for each in scopes.bindings_in(module, holder, name))
+    passed = (on_return(module, each, condition) for each in setting_up if type(each) is cst.FunctionDef)
+    return MACHINES.intersection(*(each.machines for each in passed if each.is_named and each.within(CUDA)))
 
 
 def is_count_for_cuda(module: Module, node: cst.BaseExpression) -> bool:
     """Whether a count of devices bounds a loop that asks what only CUDA answers, and puts nothing on them."""
     scope, found = scopes.function_of(module, node), _uses_of_count(module, node, flow.through_logic)
-    holders = map(module.tree.parent, found)
-    loops = (each for each in holders if type(each) is cst.For and scopes.function_of(module, each) is scope)
-    if not any(
-        site.tie in (Tie.INFORMATION, Tie.CUDA_ONLY) for each in loops for site in sites_in(module, [each.body])
-    ):
+    holders = (module.tree.parent(each) for each in found if scopes.function_of(module, each) is scope)
+    loops = (each for each in holders if isinstance(each, cst.For | cst.CompFor))
+    bodies = filter(None, (each.body if type(each) is cst.For else module.tree.parent(each) for each in loops))
+    if not any(site.tie in (Tie.INFORMATION, Tie.CUDA_ONLY) for site in sites_in(module, bodies)):
         return False
     return not any(is_placing(module, site) for site in sites_in(module, [scope.body if scope else module.tree.root]))
 
@@ -151,6 +155,17 @@ def _is_probed(module: Module, device: cst.BaseExpression) -> bool:
     passed = flow.passed_to(module, device)
     readers = map(module.tree.parent, flow.forward(module, passed[0]).uses if passed else ())
     return any(type(each) is cst.Attribute and each.attr.value == "is_available" for each in readers)
+
+
+def is_asked_for_by_flag(module: Module, node: cst.BaseExpression) -> bool:
+    """As the `const` of a `--cuda`, where another option takes any device for the same setting."""
+    option, passed = option_call(module, node), flow.passed_to(module, node)
+    setting = string(argument(option, None, "dest")) if option else None
+    if not option or not passed or not setting or last_name(passed[1].keyword) != "const":
+        return False
+    others = (each for _, each in declarations(module, setting))
+    is_open = any(not argument(each, None, "action", "choices") for each in others)
+    return is_open and any("cuda" in words(each) for each in option_names(option))
 
 
 def is_asked_by_type_too(module: Module, found: ImplicitDevice) -> bool:

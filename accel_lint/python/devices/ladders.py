@@ -6,6 +6,7 @@ import libcst as cst
 
 from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import CPU, CUDA, MACHINES, device_types
+from accel_lint.facts.tables import table
 from accel_lint.python.devices.cuda_api import ApiUse, api_use
 from accel_lint.python.devices.naming.literals import (
     DeviceLiteral,
@@ -212,7 +213,9 @@ def is_cuda_or_cpu(module: Module, first: Branching) -> bool:
     if not is_probed and all(_is_asked_for(each.arm) for each in found if each.literal and each.literal.kind == "cpu"):
         return False
     has_others = any(arm.machines and arm.machines.isdisjoint(CUDA | CPU) for arm in arms)
-    said = (name for each in found if each.arm.head for name in flow.public_names(module, each.arm.head.test))
+    said = {name for each in found if each.arm.head for name in flow.public_names(module, each.arm.head.test)}
+    if not is_probed and not said.isdisjoint(table("libraries")["nvidia-providers"]):
+        return False
     return not has_others and not any("accelerator" in name and name != "get_accelerator" for name in said)
 
 

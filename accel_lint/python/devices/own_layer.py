@@ -31,7 +31,7 @@ _MAY_BE_ONE = re.compile(
     rb"""(?:["']cuda["']|accelerator\b|accel\.|\.(?:empty_cache|synchronize)\()"""
 )
 _CACHES = ("cache", "lru_cache")
-_OF_DEVICE_MODULE = {"device": "object", "device_type": "string"}
+_OF_DEVICE_MODULE = {"device": "object", "device_except": "object", "device_type": "string"}
 
 
 class OwnFunction(NamedTuple):
@@ -52,7 +52,7 @@ def accelerator_forms(module: Module, value: cst.CSTNode) -> frozenset[str]:
         return frozenset({"object"})
     if type(value) is cst.Call and callee(module, value) == "torch.device":
         return frozenset({"object"} if len(value.args) == 1 and accelerator_forms(module, value.args[0].value) else ())
-    if type(value) is cst.Call and value.args:
+    if type(value) is cst.Call and value.args and last_name(value) != "device_except":
         return frozenset()
     if type(value) is cst.Call and (found := functions(module, value)):
         return _all_forms([(other, each) for other, function in found for each in _results(other, function)], value)

@@ -66,6 +66,8 @@ def _by_accident(module: Module, node: cst.CSTNode, works_on: frozenset[str]) ->
             return found
     if found.fails_on and is_only_tried(module, node):
         return Verdict()
+    if (having := effects.machines_with_instance(module, node)) <= CUDA:
+        return Verdict(found.fails_on & having)
     return found._replace(is_only_probed=False) if reached.is_demanded and has_use_for_demand(module, node) else found
 
 
@@ -111,11 +113,13 @@ def _is_immaterial(module: Module, node: cst.BaseExpression) -> bool:
         return False
     if effects.is_enabled_for_cuda_alone(module, node) or effects.is_unused_default(module, node):
         return True
+    if effects.is_asked_for_by_flag(module, node):
+        return True
     is_skipped = is_only_probed(module, node)
     if effects.is_count_for_cuda(module, node) or (is_skipped and effects.is_count_for_text(module, node)):
         return True
     is_harmless = effects.does_nothing_elsewhere(module, node) or (is_skipped and effects.is_wait(module, node))
-    return is_harmless and (effects.is_beside_native_code(module, node) or effects.is_in_class_for_cuda(module, node))
+    return is_harmless and effects.is_beside_native_code(module, node)
 
 
 def implicit_targets(module: Module, found: ImplicitDevice) -> frozenset[str]:

@@ -145,6 +145,8 @@ def backend_of_value(module: Module, node: cst.BaseExpression) -> frozenset[str]
         text = table("vocabulary")["known-guards"].get(node.attr.value, node.attr.value)
     elif type(node) is cst.Name and len(found := definitions(module, node)) == 1:
         text = string(found[0].binding.value)
+    if text in table("libraries")["nvidia-providers"]:
+        return NVIDIA
     kind = (text or "").partition(":")[0].lower()
     fixed = {"cpu": CPU, "gpu": CUDA, "hccl": frozenset({"npu", "hpu"})}
     return frozenset() if " " in kind else fixed.get(kind) or machines_named_in(kind)

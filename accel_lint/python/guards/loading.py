@@ -1,5 +1,6 @@
 """Who imports a module, and whether it is loaded before anything could check for a package."""
 
+import os
 from collections import deque
 from collections.abc import Iterator
 
@@ -8,12 +9,14 @@ import libcst as cst
 from accel_lint.facts.machines import MACHINES
 from accel_lint.project import graph
 from accel_lint.project.index import Import, index_of
-from accel_lint.project.packages import is_test_path, is_top_package
+from accel_lint.project.packages import is_test_path, is_top_package, stem_of
 from accel_lint.project.view import Project
 from accel_lint.python.guards.backend_scope import machines_of_path
 from accel_lint.python.guards.branches import runs_on_load
 from accel_lint.python.guards.conditions import local_reach
+from accel_lint.python.guards.context import is_kept_from_rocm
 from accel_lint.python.semantic.exposure import is_script
+from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 
 
@@ -95,6 +98,18 @@ def _loading(module: Module, package: str) -> Iterator[str]:
 def is_loaded_with_package(module: Module) -> bool:
     """Whether importing the project's top-level package runs this module."""
     return any(is_top_package(module.project, path) for path in _loading(module, "triton"))
+
+
+@memoized(True)
+def is_imported_only_off_rocm(module: Module) -> bool:
+    """Whether each import of a module, or of the package that it is in, is kept from AMD GPUs."""
+    project, own = module.project, module.source.path
+    package = os.path.join(os.path.dirname(stem_of(own)), "__init__.py")
+    imports = [import_statement(module.open(path), each) for path, each in project.memo(_importers, own)]
+    if imports and all(each and (is_kept_from_rocm(*each) or is_imported_only_off_rocm(each[0])) for each in imports):
+        return not graph.is_named_in_string(project, own)
+    above = module.open(package) if project.is_file(package) and not is_top_package(project, package) else None
+    return above is not None and is_imported_only_off_rocm(above)
 
 
 def _attempting_importer(project: Project, path: str) -> str | None:

@@ -42,7 +42,7 @@ def array_conversions(module: Module) -> list[int]:
 
 def wide_tensors(module: Module, node: cst.Attribute | cst.Name) -> Iterator[WideTensor]:
     """Those that stem from a mention of a wide dtype, or from a function that takes an array."""
-    for start in _starts(module, node):
+    for start in calls_at(module, node):
         if callee(module, start) in ("torch.set_default_dtype", "torch.set_default_tensor_type"):
             if not is_in_host_test(module, start):
                 yield WideTensor(start, machines_lacking(module, start, frozenset([node])), "default")
@@ -51,7 +51,8 @@ def wide_tensors(module: Module, node: cst.Attribute | cst.Name) -> Iterator[Wid
             yield from filter(None, (_arrival(module, call) for call in (start, *later)))
 
 
-def _starts(module: Module, node: cst.Attribute | cst.Name) -> list[cst.Call]:
+def calls_at(module: Module, node: cst.Attribute | cst.Name) -> list[cst.Call]:
+    """The calls that such a mention may make a wide tensor of."""
     word, call = last_name(node), flow.call_of(module, node)
     if call and word in ("tensor", "as_tensor", "asarray"):
         return [call] * bool(callee(module, call) in _CONVERTERS and module.import_offsets(["numpy"]))

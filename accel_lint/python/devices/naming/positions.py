@@ -80,14 +80,20 @@ def _is_compared(module: Module, value: cst.CSTNode) -> bool:
     return isinstance(holder, cst.Comparison | cst.ComparisonTarget) or last_name(holder).startswith("assert")
 
 
+def _own_name(module: Module, function: cst.BaseExpression) -> str:
+    """Torch's name for what may have been imported under another."""
+    name = qualified(module, function) if type(function) is cst.Name else None
+    return name.rpartition(".")[2] if name and name.startswith("torch.") and "(" not in name else last_name(function)
+
+
 def _as_argument(module: Module, call: cst.Call, given: cst.Arg) -> Place | None:
-    function, method, name = callee(module, call), last_name(call), last_name(given.keyword)
+    function, method, name = callee(module, call), _own_name(module, call.func), last_name(given.keyword)
     index = None if given.keyword else positional(call).index(given)
     is_of_device_module = _DEVICE_MODULE.fullmatch(function.rpartition(".")[0].removesuffix(".memory") + ".")
     is_first = index == 0 or name in ("device", "device_type")
     if function == "functools.partial" and (name == "device_type" or index == 1):
         bound = call.args[0].value
-        if last_name(bound) in _AMP and not (qualified(module, bound) or "").startswith("torch.cuda."):
+        if _own_name(module, bound) in _AMP and not (qualified(module, bound) or "").startswith("torch.cuda."):
             return Place.AMP
     if function == "torch.device" and (is_first or name == "type"):
         return Place.KIND if len(call.args) > 1 else Place.DEVICE
