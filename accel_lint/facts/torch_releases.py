@@ -17,7 +17,15 @@ _BUILT_FOR_A_TORCH = re.compile(r"\+\w*(?:pt|torch)\d")
 _NEEDED_BY_GENERIC_TORCH = {"typing-extensions": (4, 10), "sympy": (1, 13)}
 # The first of which every patch release has such a wheel.
 _FIRST_ON_PYTHON_39 = {"numpy": (1, 20), "scipy": (1, 6), "tensorflow": (2, 5), "numba": (0, 53), "onnxruntime": (1, 7)}
-_FIRST_VLLM_ON_GENERIC_TORCH = (0, 9)
+TIED_TO_OLD_TORCH: dict[str, tuple[Release | None, Release]] = {
+    "vllm": ((0, 9), (2, 6)),
+    "timm": ((0, 4), (1, 7)),
+    "basicsr": (None, (2, 1)),
+}
+"""Before which release a package needs an old torch, and the last of those.
+
+timm imported `torch._six`. Every release of BasicSR imports `torchvision.transforms.functional_tensor`.
+"""
 _LAST_TORCHTEXT = (0, 18)
 BRING_TORCH = ("torchtext", "triton")
 """Where one of these is required, torch is too."""
@@ -68,8 +76,9 @@ def last_torch_beside(package: str, newest: Release) -> Release | None:
     """The last torch that works beside a package of at most this release, if that is known and is no recent one."""
     if package == "torchtext":  # it ended with torch 2.3, and was numbered as torchvision is
         return newest_torch_for("torchvision", min(newest, _LAST_TORCHTEXT))
-    if package == "vllm" and newest < _FIRST_VLLM_ON_GENERIC_TORCH:
-        return GENERIC_TORCH[0], GENERIC_TORCH[1] - 1
+    if package in TIED_TO_OLD_TORCH:
+        mended, last = TIED_TO_OLD_TORCH[package]
+        return last if mended is None or newest < mended else None
     if package == "triton" and (2, 0) <= newest <= (3, 3):  # torch pins it
         return 2, newest[1] + 4 * (newest[0] - 2)
     return newest_torch_on((3, 8)) if newest < _FIRST_ON_PYTHON_39.get(package, newest) else None

@@ -152,6 +152,15 @@ def newest_torch_of(project: Project, path: str) -> Release:
     return min(always) if always else max((ceiling(each.versions) for each in found), default=ceiling(""))
 
 
+def newest_of(project: Project, path: str, package: str) -> Release:
+    """What gets installed of another package, by the manifests and install commands above a file."""
+    folders = list(_folders_above(project, path))
+    found = [each for at in folders for name in project.manifests(at) for each in project.memo(in_manifest, name)]
+    found += (each for at in folders for name in project.recipes(at) for each in project.memo(recipes.installed, name))
+    pins = (ceiling(each.versions) for each in found if each.name == package and each.versions)
+    return max(pins, default=ceiling(""))
+
+
 def governing(project: Project, path: str) -> Iterator[Scope]:
     """From the file outwards, up to the first scope that gives a version."""
     yield (scope := _scope([in_code(project, path)]))

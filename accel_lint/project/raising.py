@@ -6,7 +6,7 @@ from typing import NamedTuple
 from accel_lint.core.finding import Edit
 from accel_lint.core.targets import DEFAULT_TORCH, Release
 from accel_lint.facts.torch_releases import GENERIC_TORCH, release_for
-from accel_lint.project.declared import declared_torch_of, governing, held_to
+from accel_lint.project.declared import Declared, declared_torch_of, governing, held_to
 from accel_lint.project.manifests.declaration import Declaration, Need
 from accel_lint.project.manifests.versions import ceiling, floor, reaching, with_floor
 from accel_lint.project.view import Project
@@ -21,10 +21,15 @@ class Raised(NamedTuple):
 
 def furthest_torch(project: Project, path: str) -> Release | None:
     """The newest torch that every environment of the file at `path` can get. None if raising them gains too little."""
-    limits = [each.newest for scope in governing(project, path) for each in scope.declarations if each.newest]
-    limits += (each.furthest for each in held_to(project, path))
-    furthest = min(limits, default=DEFAULT_TORCH)
+    furthest = tightest_limit(project, path).release
     return furthest if furthest >= GENERIC_TORCH else None
+
+
+def tightest_limit(project: Project, path: str) -> Declared:
+    every = (each for scope in governing(project, path) for each in scope.declarations)
+    limits = [Declared(each.newest, each.path) for each in every if each.newest]
+    limits += (Declared(each.furthest, each.path) for each in held_to(project, path))
+    return min(limits, default=Declared(DEFAULT_TORCH, path))
 
 
 def raise_torch(project: Project, path: str, to: Release) -> Raised:

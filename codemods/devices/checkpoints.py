@@ -7,7 +7,8 @@ from accel_lint.python.model import Model
 from accel_lint.python.syntax.nodes import argument, is_constant
 from accel_lint.rule import Hazard, NoFixError, codemod
 
-from ..toolkit import device_module
+from ..toolkit import importer
+from ..toolkit.device_module import module_for, module_in_reach
 from ..toolkit.rewrite import Rewrite
 
 # No function, which torch refuses for tensor subclasses. A device's index is at most 127.
@@ -22,7 +23,7 @@ def map_location(hazard: Hazard, model: Model) -> Fix:
     rewrite = Rewrite(model)
     if model.may_load_on_cpu(call):
         location = rewrite.written('"cpu"', call)
-    elif device_module.module_for(model):
+    elif module_for(model) or (importer.torch_is_optional(model) and module_in_reach(model)):
         location = rewrite.written("_load_locations()", call)
     else:
         before, after = (rewrite.written(each, call) for each in _WRITTEN_OUT)

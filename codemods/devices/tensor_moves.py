@@ -2,7 +2,7 @@
 
 import libcst as cst
 
-from accel_lint.facts.conventions import says
+from accel_lint.facts.conventions import says, words
 from accel_lint.facts.tables import table
 from accel_lint.python.model import Model, Place
 from accel_lint.python.syntax.nodes import (
@@ -122,6 +122,9 @@ def _is_index(model: Model, given: cst.BaseExpression) -> bool:
     if is_given_no_index(model, given):
         return False
     if model.is_integer(given) or says("index", model.public_name(given)):
+        return True
+    listed = model.public_name(given.value) if type(given) is cst.Subscript else ""
+    if "gpu" in words(listed) and says("index", listed.removesuffix("s")):  # a list of `device_ids` may hold devices
         return True
     declared = model.declarations(given.attr.value) if type(given) is cst.Attribute else ()
     return any(last_name(argument(call, None, "type")) == "int" for _, call in declared)

@@ -10,13 +10,14 @@ from accel_lint.rule import Hazard, NoFixError, codemod
 from ..toolkit.rewrite import Rewrite
 
 _HAS_WEIGHTS_ONLY = (1, 13)
+_HAS_RETURN_COMPLEX = (1, 7)
 _HAS_VALUE_RANGE = (1, 8)  # with torchvision 0.9
 
 
 @codemod("removed-from-torch")
 def follow_torch(hazard: Hazard, model: Model) -> Fix:
-    if type(hazard.detail) is cst.Call:
-        return _load_objects(model, hazard.detail)
+    if type(call := hazard.detail) is cst.Call:
+        return (_keep_real_result if model.callee(call) == "torch.stft" else _load_objects)(model, call)
     match hazard.node:
         case cst.Arg():
             return _drop(model, hazard.node)
@@ -42,6 +43,13 @@ def _advance(model: Model, call: cst.Call, iterator: cst.BaseExpression) -> Fix:
     rewrite = Rewrite(model)
     rewrite.transform(call, lambda _: f"next({model.tree.code(iterator)})")
     return rewrite.finish("Call `next()`")
+
+
+def _keep_real_result(model: Model, stft: cst.Call) -> Fix:
+    rewrite = Rewrite(model)
+    rewrite.needs(_HAS_RETURN_COMPLEX)
+    rewrite.transform(stft.args[-1].value, lambda text: f"{text}, return_complex=False", with_parentheses=True)
+    return rewrite.finish("Pass `return_complex=False`")
 
 
 def _accept_dashes(model: Model, name: cst.SimpleString) -> Fix:

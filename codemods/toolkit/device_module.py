@@ -182,8 +182,17 @@ def plain_module_in(project: Project, folder: str) -> str:
     path = os.path.join(folder, shim.FILENAME)
     if _is_ours(project, path) or path == home_of(project) or not Model.shares_path(project, folder):
         return path
-    prefix = "main" if folder == project.root else re.sub(r"\W+", "_", globs.relative(folder, project.root))
+    prefix = "main" if folder == project.root else re.sub(r"\W+", "_", _shortest_name(project, folder))
     return os.path.join(folder, f"{prefix.lstrip('0123456789_').lower() or 'local'}_{shim.FILENAME}")
+
+
+def _shortest_name(project: Project, folder: str) -> str:
+    """As much of the end of its path as tells it from the project's other folders."""
+    others = {os.path.dirname(each).lower() for each in project.files(".py", ".ipynb")} - {folder.lower()}
+    parts = globs.relative(folder, project.root).split("/")
+    endings = (os.sep.join(parts[-count:]) for count in range(1, len(parts)))
+    own = (each for each in endings if not any(other.endswith(os.sep + each.lower()) for other in others))
+    return next(own, "/".join(parts))
 
 
 def is_usable(model: Model, path: str) -> bool:
@@ -254,9 +263,11 @@ def _needs_module(model: Model) -> bool:
 
 def _by_files_served(project: Project) -> dict[str, int]:
     """The folders that could hold the module, the best first, each with how many files need one and could import it."""
-    modules, files = Counter[str](), Counter[str]()
-    for model in Model.surveyed(project, _tied(project)):
+    modules, files, tied = Counter[str](), Counter[str](), _tied(project)
+    for model in Model.surveyed(project, tied):
         files.update(folders := importable_folders(model))
         modules.update(folders if _needs_module(model) else ())
-    ranked = sorted(files, key=lambda folder: (-modules[folder], -files[folder], -len(folder), folder))
+    # A package that has nothing to do with devices is no place for it, although all may import that.
+    apart = {folder for folder in files if not any(each.startswith(folder + os.sep) for each in tied)}
+    ranked = sorted(files, key=lambda each: (-modules[each], -files[each], each in apart, -len(each), each))
     return {folder: modules[folder] for folder in ranked}

@@ -86,21 +86,30 @@ def is_too_early_to_probe(model: Model, node: cst.CSTNode) -> bool:
     Options that a job is submitted with are read on one machine, and used on another.
     """
     is_option = isinstance(node, cst.BaseExpression) and model.option_call(node)
-    if (is_option or type(model.scope_of(node)) is cst.ClassDef) and model.project.memo(_submits_jobs):
+    if (is_option or type(model.scope_of(node)) is cst.ClassDef) and _may_be_submitted(model):
         return True
     return any(not is_top_level or span > model.span(node) for span, is_top_level in needs_fresh_driver(model))
 
 
-def _submits_jobs(project: Project) -> bool:
-    """Ray also runs work on one machine, so it counts only where it is asked for GPUs."""
-    if any(Model.project_imports(project, each) for each in table("libraries")["submits-jobs"]):
+def _may_be_submitted(model: Model) -> bool:
+    """Ray also runs work on one machine, so it counts only near the files that ask it for GPUs."""
+    if any(Model.project_imports(model.project, each) for each in table("libraries")["submits-jobs"]):
         return True
-    paths = (each for each in project.files_with("ray", "num_gpus") if not is_test_path(project, each))
+    own = model.source.path
     return any(
-        model.callee(each).startswith("ray.") and last_name(each) != "init" and "num_gpus" in model.public_names(each)
+        own in model.loaded_with(path).files or own in (importer for importer, _ in model.importers_of(path))
+        for path in model.project.memo(_asking_ray_for_gpus)
+    )
+
+
+def _asking_ray_for_gpus(project: Project) -> list[str]:
+    paths = (each for each in project.files_with("ray", "num_gpus") if not is_test_path(project, each))
+    return [
+        model.source.path
         for model in Model.surveyed(project, paths)
         for each in model.select(cst.Call, "num_gpus")
-    )
+        if model.callee(each).startswith("ray.") and last_name(each) != "init"
+    ]
 
 
 def starts_driver_anyway(model: Model, device: cst.BaseExpression) -> bool:

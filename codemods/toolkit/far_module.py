@@ -39,7 +39,7 @@ def _through_path(model: Model) -> DeviceModule | None:
         return None
     start, home = max(above), device_module.home_of(project)
     package = home and (top_package(project, home) or os.path.dirname(home))
-    if home and package and start == os.path.dirname(package) and _is_named_so(model, package):
+    if home and package and start == os.path.dirname(package) and _may_import(model, package):
         path = home
     else:
         path = device_module.plain_module_in(project, start)
@@ -47,9 +47,12 @@ def _through_path(model: Model) -> DeviceModule | None:
     return DeviceModule(path, statement, start) if device_module.is_usable(model, path) else None
 
 
-def _is_named_so(model: Model, package: str) -> bool:
-    """Whether the project imports a folder by its name, and no file beside this one takes that name when it is run."""
-    name = os.path.basename(package)
+def _may_import(model: Model, package: str) -> bool:
+    """Whether a folder's name means it when this file is run, and importing it needs nothing that the file did not."""
+    name, start = os.path.basename(package), os.path.join(package, "__init__.py")
+    is_own = model.source.path.startswith(package + os.sep) or package in model.imported_folders()
+    if not is_own and model.top_level_imports(start):
+        return False
     namesake = os.path.join(os.path.dirname(model.source.path), name)
     is_hidden = namesake != package and any(map(model.project.is_file, [f"{namesake}.py", f"{namesake}/__init__.py"]))
     return model.is_imported(name) and not is_hidden

@@ -40,7 +40,7 @@ def cuda_only_branch(node: cst.If | cst.IfExp | cst.While | cst.Call | cst.Try, 
 
     So does `torch.cuda.is_available()` where it is kept as an option, such as `args.cuda`, and a `try` that
     finds out whether there is a GPU by using CUDA. NVIDIA's own tuning and profiling are not reported, nor a fast path,
-    nor a branch beside one that does the work for the rest.
+    nor a branch beside one that does the work for the rest. To get None where a caller needs a value is.
 
     The fix opens the test, together with the flag that it reads and the code behind it. A `try` has no fix.
     """

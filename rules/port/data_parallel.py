@@ -5,7 +5,7 @@ import libcst as cst
 
 from accel_lint.facts.machines import CPU
 from accel_lint.project.view import Project
-from accel_lint.python.model import Model
+from accel_lint.python.model import ANY_ACCELERATOR, PROBE, Model
 from accel_lint.python.syntax.nodes import argument, is_constant, last_name
 from accel_lint.rule import Example, Hazard, rule
 
@@ -71,7 +71,7 @@ def data_parallel(call: cst.Call, model: Model) -> Iterator[Hazard]:
         if is_cpu_meant and type(indexes := argument(call, 1, "device_ids")) is cst.List and indexes.elements:
             message = "`device_ids` raises for a module on the CPU; pass None there"
             yield Hazard(indexes, message, model.broken_on(call) & CPU, call)
-        if model.settings.port and not any(model.tests_around(call)) and not model.has_tests():
+        if model.settings.port and not _is_one_of_two_ways(model, call) and not model.has_tests():
             message = "MPS has no collectives, which `DistributedDataParallel` needs; leave the model unwrapped there"
             yield Hazard(call.func, message, model.broken_on(call) & {"mps"})
     elif name == "torch.distributed.init_process_group":
@@ -102,7 +102,23 @@ def _in_group(model: Model, start: cst.Call) -> Iterator[Hazard]:
 def _has_way_round(model: Model, call: cst.Call) -> bool:
     function = model.function_of(call)
     earlier = model.select(cst.Return, "return", scope=function) if function else ()
-    return any(model.tests_around(call)) or any(model.span(each).end <= model.span(call).start for each in earlier)
+    return _is_one_of_two_ways(model, call) or any(model.span(each).end <= model.span(call).start for each in earlier)
+
+
+def _is_one_of_two_ways(model: Model, call: cst.Call) -> bool:
+    """A test leads round nothing if its other branch refuses, or if it only asks whether there is an accelerator."""
+    for holder, truth in model.tests_around(call):
+        is_probe = model.condition(holder.test).when(truth) in (PROBE.if_true, ANY_ACCELERATOR.if_true)
+        other = (holder.orelse if truth else holder.body) if type(holder) is cst.If else None
+        if not is_probe and not (other and _refuses(model, other)):
+            return True
+    return False
+
+
+def _refuses(model: Model, branch: cst.CSTNode) -> bool:
+    if type(branch) is cst.If:
+        return all(each is not None and _refuses(model, each) for each in (branch.body, branch.orelse))
+    return model.exit_of(branch.body if type(branch) is cst.Else else branch) == "refuses"
 
 
 def _is_for_host(model: Model, collective: cst.Call) -> bool:

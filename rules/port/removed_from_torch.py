@@ -5,14 +5,24 @@ import libcst as cst
 from accel_lint.facts.tables import table
 from accel_lint.facts.torch_releases import GENERIC_TORCH
 from accel_lint.python.model import IMPORT_ERRORS, Evidence, Model
-from accel_lint.python.syntax.nodes import integer, keyword, last_name, positional, receiver, string
+from accel_lint.python.syntax.nodes import (
+    argument,
+    has_stars,
+    integer,
+    keyword,
+    last_name,
+    positional,
+    receiver,
+    string,
+)
 from accel_lint.rule import Example, Hazard, rule
 
 _MOVED: dict[str, str] = table("removed")["moved"]
 _GONE: dict[str, str] = table("removed")["gone"]
-_LAST_WORDS = {name.rpartition(".")[2] for name in _GONE} | {"_accumulate", "load", "verbose", "local_rank"}
+_LAST_WORDS = {name.rpartition(".")[2] for name in _GONE} | {"_accumulate", "load", "verbose", "local_rank", "stft"}
 _TAKE_VALUE_RANGE = ("torchvision.utils.save_image", "torchvision.utils.make_grid")
 _DASHED_RANK_SINCE = (2, 0)
+_RETURN_COMPLEX_AT = 9
 
 
 @rule(
@@ -49,6 +59,7 @@ def removed_from_torch(node: cst.ImportAlias | cst.Attribute | cst.Call, model: 
 
     From torch 2.7 schedulers take no `verbose`. The fix drops it, and with it their printing of the rate.
     torchvision's `save_image` and `make_grid` call their `range` `value_range`.
+    From 2.0 `torch.stft` of a real signal needs `return_complex`. The fix passes `False`, which gives the old result.
 
     From torch 1.7 a comparison keeps the layout of a transposed tensor, so `view(-1)` of its rows raises.
 
@@ -84,6 +95,8 @@ def _in_call(model: Model, call: cst.Call) -> Iterator[Hazard]:
     elif call.args and model.loads_objects(call) and not _is_left_to_project(model, call):
         message = "The torch that a port needs refuses this checkpoint's objects; pass `weights_only=False`"
         yield Hazard(call.args[0].value, message, detail=call)
+    elif model.callee(call) == "torch.stft" and _leaves_result_open(model, call):
+        yield Hazard(call.func, "The torch that a port needs raises without `return_complex`; pass it", detail=call)
     elif holder and last_name(call) == "next" and not call.args and model.is_loader_iterator(holder):
         if not _is_optional(model, call, "torch.utils"):
             yield Hazard(call, "A loader's iterator has no `.next()` on the torch that a port needs; use `next()`")
@@ -94,6 +107,14 @@ def _in_call(model: Model, call: cst.Call) -> Iterator[Hazard]:
             if _lacks_dashed_rank(model):
                 message = "`torch.distributed.launch` passes `--local-rank` on the torch that a port needs; accept that"
                 yield Hazard(name, f"{message} too")
+
+
+def _leaves_result_open(model: Model, stft: cst.Call) -> bool:
+    """On torch 2 such a call works for a complex signal, so a project that has that torch means one."""
+    if not stft.args or has_stars(stft) or argument(stft, _RETURN_COMPLEX_AT, "return_complex"):
+        return False
+    is_complex = "complex" in (model.tensor_of(stft.args[0].value).dtype or "")
+    return (model.declared_torch or (0, 0)) < (2, 0) and not is_complex and not _is_optional(model, stft, "torch.stft")
 
 
 def _flattens_transposed_test(model: Model, call: cst.Call) -> bool:

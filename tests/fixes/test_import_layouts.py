@@ -408,3 +408,24 @@ def test_a_script_that_imports_everything_late_uses_the_packages_module(project)
     files = {"setup.py": "", "kit/__init__.py": "", "kit/net.py": PLAIN, "show.py": late}
     assert project.write({**OLD_TORCH, **files}).fix(port=True) == []
     assert modules_in(project) == ["kit/accel.py"]
+
+
+def test_the_module_does_not_go_into_a_package_that_has_nothing_to_do_with_devices(project):
+    script = "import torch\nfrom text import symbols\n\nprint(torch.ones(1).cuda())\n"
+    project.write({"text/__init__.py": "symbols = []\n", "train.py": script, "test.py": script})
+    assert project.fix(min_torch="2.0") == []
+    assert [path.parent for path in project.root.rglob("accel.py")] == [project.root]
+
+
+def test_a_stray_init_beside_setup_keeps_no_script_from_the_module(project):
+    script = "from tools import log\n\ndef main(x):\n    log(x.cuda())\n\nif __name__ == '__main__':\n    main(0)\n"
+    project.write({"__init__.py": "", "setup.py": "", "tools.py": "log = print\n", "train.py": script}).fix()
+    assert "log(x.to(accel.device()))" in project.read("train.py")
+
+
+def test_a_try_that_held_only_an_import_goes_and_its_comment_stays(project):
+    head = (
+        "import torch\n\ntry:\n    # from 1.6\n    from torch.cuda.amp import autocast\nexcept ImportError:\n    pass\n"
+    )
+    project.write(head + "\n\ndef run(f):\n    with autocast():\n        return f()\n").fix()
+    assert ("try" in project.read(), "\n# from 1.6\n" in project.read()) == (False, True)

@@ -266,7 +266,7 @@ def test_half_precision_that_is_switched_off_without_cuda(project):
 @pytest.mark.parametrize(("decorator", "device"), [("(num_gpus=1)", "accel.accelerator_type"), ("", "accel.device")])
 def test_settings_for_rays_workers_do_not_go_by_the_drivers_devices(project, decorator, device):
     settings = 'from dataclasses import dataclass\n\n\n@dataclass\nclass Config:\n    device: str = "cuda"\n'
-    worker = f"import ray\n\n\n@ray.remote{decorator}\ndef work(config, x):\n    return x.to(config.device)\n"
+    worker = f"import ray\nfrom . import config\n\n@ray.remote{decorator}\ndef work(how, x):\n    x.to(how.device)\n"
     project.write({"lib/__init__.py": "import torch\n", "lib/config.py": settings, "lib/work.py": worker}).fix()
     assert device in project.read("lib/config.py")
 

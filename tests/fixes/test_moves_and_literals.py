@@ -178,3 +178,7 @@ def test_the_object_of_a_move_on_its_class_is_not_taken_for_a_device(call):
 def test_nor_is_self(base):
     source = f"import torch\n{base}\nclass Net(Base):\n    def place(self):\n        Base.cuda(self)\n"
     assert_refuses(source, "called on the class")
+
+
+def test_an_item_of_a_list_of_gpus_is_an_index():
+    assert_rewrites("return x.cuda(x.cfg.gpu_ids[0])", "return x.to(accel.device(x.cfg.gpu_ids[0]))", "safe")

@@ -555,7 +555,7 @@ def test_a_switch_that_is_tested_in_another_file_is_opened(project):
     ("work", "otherwise"),
     [
         ("self.generator.manual_seed(1)", "pass"),
-        ("self.net = torch.nn.parallel.DistributedDataParallel(self.net)", "print(torch.distributed.get_world_size())"),
+        ("torch.nn.parallel.DistributedDataParallel(self)  # ACC704", "print(torch.distributed.get_world_size())"),
     ],
 )
 def test_the_rest_need_their_seeds_and_their_wrapper(project, work, otherwise):

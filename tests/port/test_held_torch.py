@@ -68,7 +68,7 @@ def test_the_summary_says_which_environment_stays(project):
     files = {"old/README.md": GUIDE["README.md"], "new/requirements.txt": "torch==2.1"}
     result = project.write({**files, "old/run.py": code, "new/run.py": code}).run("--port", "--fix")
     lines = (result.stdout + result.stderr).splitlines()
-    (at,) = [at for at, line in enumerate(lines) if "cannot be raised" in line]
+    (at,) = [at for at, line in enumerate(lines) if "from being raised" in line]
     assert "old/README.md" in lines[at - 1]
 
 
@@ -133,7 +133,7 @@ def test_the_module_s_own_test_for_an_accelerator_counts(project):
                 net = torch.nn.parallel.DistributedDataParallel(net.cuda(), device_ids=[rank])
             return net
         """
-    assert project.write({**GUIDE, "example.py": code}).fix(port=True) == []
+    assert [each.targets for each in project.write({**GUIDE, "example.py": code}).fix(port=True)] == [("mps",)]
     assert project.read().count("is_available") == 1
 
 
@@ -150,3 +150,9 @@ def test_a_second_module_is_imported_behind_what_finds_it(project):
     files = {"util.py": "def move(x):\n    return x.cuda()\n", "fit/run.py": script, "fit/src/config.py": "N = 2\n"}
     assert project.write({**GUIDE, **files}).fix(port=True) == []
     assert project.read("fit/run.py").index("sys.path") < project.read("fit/run.py").index("accel")
+
+
+def test_the_file_that_holds_torch_is_named(project):
+    cog = 'build:\n  python_packages:\n    - "torch==1.9.1"\n'
+    project.write({"requirements.txt": "torch>=1.7\n", "cog.yaml": cog, "run.py": "def f(x):\n    return x.cuda()\n"})
+    assert "What cog.yaml installs keeps that from being raised" in project.run("--port", "--fix").stdout

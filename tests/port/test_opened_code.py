@@ -93,7 +93,7 @@ def test_autocast_to_float32_is_left_for_a_person(project, options, codes):
 )
 def test_what_else_goes_with_the_device(project, body):
     project.write("from torch.nn.parallel import DistributedDataParallel as DDP\n" + in_function(body))
-    assert project.fix(port=True) == []
+    assert [each.targets for each in project.fix(port=True)] == [("mps",)] * ("DDP" in body)
     assert "torch.cuda" not in project.read()
 
 

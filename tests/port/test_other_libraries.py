@@ -173,3 +173,40 @@ def test_a_file_that_needs_the_distributed_package_anyway(project, first):
     code = "import torch\n\ndef is_joined():\n    return torch.distributed.is_initialized()\n"
     files = {"kit/__init__.py": "from . import sync", "kit/sync.py": first, "kit/ask.py": code, "ask.py": code}
     assert project.write({**files, "own.py": f"{first}\n{code}"}).found(port=True) == [("ask.py", 4, "ACC835")]
+
+
+@pytest.mark.parametrize(
+    ("imported", "call", "pin", "label"),
+    [
+        ("from cleanfid import fid", "fid.compute_fid(a, b)", "", "  # ACC703"),
+        ("from cleanfid import fid", "fid.compute_fid(a, b, device=a.device)", "", ""),
+        ("from facexlib.detection import init_detection_model as make", "make(a, False, b)", "", ""),
+        ("from basicsr.train import train_pipeline", "train_pipeline(a)", "", "  # ACC703"),
+        ("from timm.data import Mixup", "Mixup(a)", "timm==0.4.12", "  # ACC703"),
+        ("from timm.data import Mixup", "Mixup(a)", "timm>=0.4.12", ""),
+    ],
+)
+def test_a_library_that_picks_cuda_by_itself(project, imported, call, pin, label):
+    project.write({"INSTALL.md": f"Run `pip install '{pin or 'numpy'}'`.\n"})
+    project.check(f"{imported}\n\ndef run(a, b):\n    return {call}{label}\n", port=True)
+
+
+def test_a_function_from_a_star_import_is_no_library(project):
+    files = {
+        "basics.py": "def pick(use_cuda):\n    return 0\n",
+        "run.py": "from basics import *\npick(use_cuda=True)\n",
+    }
+    project.check(files, port=True)
+
+
+def test_an_extension_that_a_helper_imports_by_name(project):
+    loader = "import importlib\n\ndef get(name):\n    return importlib.import_module('kit.' + name)\n"
+    user = "from . import loader\n\nops = loader.get('_ext')\n\ndef gather(x):\n    return ops.gather(x)  # ACC703\n"
+    project.check({"kit/__init__.py": "", "kit/loader.py": loader, "kit/gather.py": user}, port=True)
+
+
+@pytest.mark.parametrize("pin", ["basicsr", "timm==0.3.2"])
+def test_torch_is_not_raised_beside_a_library_that_would_no_longer_import(project, pin):
+    declared = f"torch>=1.7\n{pin}\n"
+    project.write({"requirements.txt": declared, "run.py": "import torch\nprint(torch.ones(1).cuda())\n"})
+    assert (project.fix(port=True), project.read("requirements.txt")) == ([], declared)

@@ -384,3 +384,48 @@ def test_a_match_that_refuses_other_device_types_is_a_gate(project, rest, mark):
         """
     project.check(code, port=True)
     assert [each.targets for each in project.lint(port=True)] == [("npu", "hpu", "mps")] * bool(mark)
+
+
+@pytest.mark.parametrize(("use", "label"), [("ids[0]", "  # ACC702"), ("ids[0] if ids else None", "")])
+def test_a_helper_that_gives_the_others_no_result(project, use, label):
+    source = f"""
+        import torch
+
+        def idle():
+            if not torch.cuda.is_available():{label}
+                return
+            return [0, 1]
+
+        def first():
+            ids = idle()
+            return {use}
+    """
+    project.check(source, port=True)
+
+
+def test_a_batch_that_only_cuda_gets_by_scatter(project):
+    source = """
+        from kit import scatter
+
+        def infer(model, data, device):
+            if next(model.parameters()).is_cuda:  # ACC702
+                data = scatter(data, [device])[0]
+            else:
+                data = data.contiguous()
+            return model(data)
+    """
+    project.check(source, port=True)
+
+
+@pytest.mark.parametrize(("otherwise", "label"), [("raise NotImplementedError", "  # ACC704"), ("return model", "")])
+def test_a_branch_that_refuses_leads_no_mac_round_the_wrapper(project, otherwise, label):
+    source = f"""
+        import torch
+
+        def wrap(model, args):
+            if args.distributed:
+                return torch.nn.parallel.DistributedDataParallel(model){label}
+            else:
+                {otherwise}
+    """
+    project.check(source, port=True)

@@ -218,3 +218,10 @@ def test_one_old_environment_beside_a_new_one_changes_no_load(project):
     project.check(
         {**files, "example.py": 'import torch\n\nprint(torch.load("a.pt", "cpu"))\n'}, port=True, select=["ACC706"]
     )
+
+
+@pytest.mark.parametrize(("torch", "added"), [("1.6.0", ", return_complex=False"), ("2.1.0", "")])
+def test_stft_is_told_to_keep_its_real_result(project, torch, added):
+    code = "import torch\n\ndef spectrum(y):\n    return torch.stft(y, 16, center=False{})\n"
+    project.write({"requirements.txt": f"torch=={torch}\n", "mel.py": code.format("")})
+    assert (project.fix(port=True, target=["xpu"]), project.read("mel.py")) == ([], code.format(added))

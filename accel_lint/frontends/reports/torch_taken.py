@@ -24,18 +24,19 @@ def torch_taken(
     if not paths:
         return
     from accel_lint.project.declared import declared_torch_of  # `packaging` is slow to import
-    from accel_lint.project.raising import furthest_torch
+    from accel_lint.project.raising import tightest_limit
 
     sources: dict[Release, set[str]] = defaultdict(set)
-    checker, is_assumed, held = Checker(before), False, set[Release]()
-    for path in paths:
+    checker, is_assumed, held = Checker(before), False, dict[Release, str]()
+    for path in sorted(paths):
         settings = configuration.for_folder(os.path.dirname(path))
         if settings.min_torch:
             sources[settings.min_torch].add("min-torch")
         elif declared := declared_torch_of(project := checker.project_of(path, settings), path):
             sources[declared.release].add(report.shown(declared.path))
-            if settings.port and declared.release < GENERIC_TORCH and not furthest_torch(project, path):
-                held.add(declared.release)
+            limit = tightest_limit(project, path) if settings.port else None
+            if limit and max(declared.release, limit.release) < GENERIC_TORCH:
+                held.setdefault(declared.release, report.shown(limit.path))
         else:
             is_assumed = True
     for release, names in sorted(sources.items()):
@@ -43,7 +44,8 @@ def torch_taken(
         named = ", ".join(sorted(names)[:_FILES_NAMED]) + more
         yield printable(f"Took torch {release_text(release)} as the oldest, from {named}.")
         if release in held:
-            yield "That cannot be raised from here, so the fixes keep to it. Other backends need a newer torch."
+            cause = printable(f"What {held[release]} installs keeps that from being raised")
+            yield f"{cause}, so the fixes keep to it. Other backends need a newer torch."
     if is_assumed:
         where = " for the other files" * bool(sources)
         yield f"Took torch {release_text(DEFAULT_TORCH)} as the oldest{where}: none is declared. See --min-torch."

@@ -9,6 +9,7 @@ from accel_lint.core.targets import DEFAULT_TORCH, Release, release, release_tex
 from accel_lint.facts.torch_releases import (
     LAST_ON_INDEX,
     LAST_WITH_CUDATOOLKIT,
+    TIED_TO_OLD_TORCH,
     last_torch_beside,
     newest_torch_for,
     newest_torch_on,
@@ -20,7 +21,7 @@ from accel_lint.project.manifests.declaration import Declaration, Need, Text, wh
 from accel_lint.project.manifests.versions import ceiling
 from accel_lint.project.view import Project
 
-_MAY_LIMIT = re.compile(r"torch|python *[=<:]|vllm *==", re.IGNORECASE)
+_MAY_LIMIT = re.compile(rf"torch|python *[=<:]|{'|'.join(TIED_TO_OLD_TORCH)}", re.IGNORECASE)
 _HIDDEN = r"<!--(?:(?!<!--)[\s\S])*?-->"
 _COMMENT = re.compile(rf"(?<!\S)#.*|{_HIDDEN}")
 _COMMENTED_OUT = re.compile(r"(?m)^[ \t]*#[ \t#-]*(?:py)?torch[ \t]*[=~>]?=[ \t]*(\d+\.\d+)")
@@ -54,14 +55,12 @@ def read(project: Project, path: str) -> Recipe | None:
     if source is None or not _MAY_LIMIT.search(source.text):
         return None
     code = _commands_in(source)
-    commands = [*pip.INSTALL.finditer(code.value), *_CREATE.finditer(code.value)]
-    found = [*_in_images(code), *_for_cog(project, source)]
-    found += (each for command in commands for each in pip.in_command(project, code, command) if each.path == path)
+    commands, found = _installs_in(code), project.memo(installed, path)
     # An older Python beside the newest is for some other tool.
     pythons = [ceiling(each.versions) for each in found if each.name == "python" and each.versions]
     on_python = (newest_torch_on(max(pythons)) if pythons else None) or DEFAULT_TORCH
     has_toolkit = any(each.name == "cudatoolkit" for each in found)
-    pinning = (each for each in found if each.name == "vllm")
+    pinning = (each for each in found if each.name in TIED_TO_OLD_TORCH)
     limits = [on_python, *filter(None, (last_torch_beside(each.name, ceiling(each.versions)) for each in pinning))]
     for each in (each for each in found if each.name == "torch"):
         on_channel = LAST_WITH_CUDATOOLKIT if each.newest and has_toolkit and not each.versions else each.newest
@@ -72,6 +71,18 @@ def read(project: Project, path: str) -> Recipe | None:
     furthest = on_python if installs_project else min(limits)
     torch = min([*limits, *(_in_prose(source) if is_guide(path) else ())])
     return Recipe(path, torch, furthest) if torch < DEFAULT_TORCH else None
+
+
+def installed(project: Project, path: str) -> list[Declaration]:
+    if (source := project.source(path)) is None:
+        return []
+    code = _commands_in(source)
+    named = (each for command in _installs_in(code) for each in pip.in_command(project, code, command))
+    return [*_in_images(code), *_for_cog(project, source), *(each for each in named if each.path == path)]
+
+
+def _installs_in(code: Text) -> list[re.Match[str]]:
+    return [*pip.INSTALL.finditer(code.value), *_CREATE.finditer(code.value)]
 
 
 def left_to_user(project: Project, path: str) -> Recipe | None:

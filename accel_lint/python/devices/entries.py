@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from accel_lint.core.targets import release
 from accel_lint.facts.conventions import backend_words
 from accel_lint.facts.machines import CPU, CUDA
+from accel_lint.facts.tables import table
 from accel_lint.project.packages import locate
 from accel_lint.python.devices.gates import Gate, refusal_at
-from accel_lint.python.devices.kernels import Kernel, is_extension, kernel_entered
+from accel_lint.python.devices.kernels import Kernel, is_extension, kernel_entered, loaded_extensions
 from accel_lint.python.devices.obstacles import obstacle_in_body
 from accel_lint.python.devices.sites import sites_in
 from accel_lint.python.devices.vendor_imports import ImportStatement, is_required
@@ -21,21 +23,24 @@ from accel_lint.python.guards.vendors import KERNEL_PACKAGES, vendor_packages
 from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.definitions import classes, functions
 from accel_lint.python.semantic.exposure import has_tests
-from accel_lint.python.semantic.names import CUDA_WORD, imported_path
+from accel_lint.python.semantic.names import CUDA_WORD, callee, imported_path
 from accel_lint.python.semantic.values import library_given
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, is_constant, last_name, root_name
+from accel_lint.python.syntax.nodes import argument, has_stars, is_constant, last_name, root_name
 
 _LAUNCH = r"\]\s*\("
 ENTRY_TRIGGERS = (r"(?i:cuda|nccl)", _LAUNCH, r"cpp_extension", r"ops\s*\.")
+_PICKING_PACKAGES = frozenset(each.partition(".")[0] for each in table("libraries")["picks-cuda"])
 _ASKS_FOR_ANY = ("available", "device_count", r"""cpu["']""")
 _PLAIN_ENTRIES = (r"_cuda\b", r"cpp_extension", r"_C\b(?<!\w_C)(?<!torch\._C)")
 
 
 def imported_entries(module: Module) -> Iterator[int]:
     """Where the names are used that the file has from an extension, a vendor's package or a backend's own file."""
+    packages = vendor_packages(module.settings).keys() | KERNEL_PACKAGES | _PICKING_PACKAGES
+    yield from (at for each in loaded_extensions(module) for at in module.outline.word_offsets(each))
     for each in module.index.imports:
-        is_vendors = each.path.partition(".")[0] in vendor_packages(module.settings).keys() | KERNEL_PACKAGES
+        is_vendors = each.path.partition(".")[0] in packages
         if each.bound != "*" and (is_vendors or backend_words(each.path, True) or is_extension(module, each.path)):
             yield from module.outline.word_offsets(each.bound)
 
@@ -66,7 +71,8 @@ def _called(module: Module, call: cst.Call) -> Kernel | None:
         return (
             None if any(isinstance(each, ImportStatement) and _imported(module, each) for each in imports) else kernel
         )
-    if is_constant(argument(call, None, "cuda", "use_cuda"), "True") and (package := library_given(module, call)):
+    is_told = is_constant(argument(call, None, "cuda", "use_cuda"), "True")
+    if (is_told or _picks_cuda(module, call)) and (package := library_given(module, call)):
         return Kernel(f"the CUDA code of `{package}`", CUDA)
     for other, definition in (*functions(module, call), *classes(module, call.func)):
         own = declared_for(other, definition)
@@ -74,6 +80,20 @@ def _called(module: Module, call: cst.Call) -> Kernel | None:
             is_tied = obstacle_in_body(other, definition) or _fails_without_cuda(other, definition.body)
             return Kernel("code that is written for CUDA", CUDA) if is_tied else None
     return None
+
+
+def _picks_cuda(module: Module, call: cst.Call) -> bool:
+    name = callee(module, call)
+    known = table("libraries")["picks-cuda"].items() if "()" not in name else ()
+    entry = next((each for start, each in known if name.startswith(start)), None)
+    if entry is None:
+        return False
+    if "unless" in entry and (has_stars(call) or argument(call, entry.get("position"), *entry["unless"])):
+        return False
+    from accel_lint.project.declared import newest_of  # `packaging` is slow to import
+
+    package = name.partition(".")[0]
+    return "before" not in entry or newest_of(module.project, module.source.path, package) < release(entry["before"])
 
 
 def is_in_optional_class(module: Module, call: cst.Call) -> bool:

@@ -14,7 +14,7 @@ from accel_lint.project.packages import is_test_path
 from accel_lint.python.devices import ladders
 from accel_lint.python.devices.checkers import Region, behind_checker, behind_predicate, decorator_around
 from accel_lint.python.devices.device_checks import is_device_check, needless_check
-from accel_lint.python.devices.missed_work import denies_half_precision, goes_without
+from accel_lint.python.devices.missed_work import denies_half_precision, goes_without, scatters_data, withholds_result
 from accel_lint.python.devices.obstacles import obstacle_in
 from accel_lint.python.devices.on_cpu import names_cpu
 from accel_lint.python.devices.selection import Code, other_branch, selection, telling_atoms, with_branches
@@ -110,9 +110,11 @@ def gate_at(module: Module, holder: cst.CSTNode) -> Gate | None:
             continue  # the way out for one who asks for CUDA and has none
         if "other" in keeps_out and keeps_out.isdisjoint(CUDA) and not _asked_of_nvidia(module, holder.test):
             region, other = region_of(module, holder, truth), other_branch(module, holder, truth)
-            if denies_half_precision(module, holder, other):
+            is_scattered = scatters_data(module, region) and not scatters_data(module, other)
+            if is_scattered or denies_half_precision(module, holder, other) or withholds_result(module, holder, other):
                 keeps_out -= with_branches(module, holder) | CPU
-                return Gate(holder, holder.test, truth, keeps_out, False, region, obstacle_in(module, region))
+                obstacle = "`scatter`" if is_scattered else obstacle_in(module, region)
+                return Gate(holder, holder.test, truth, keeps_out, False, region, obstacle)
             if goes_without(module, holder, region, other):
                 obstacle = obstacle_in(module, region) or obstacle_beyond(module, holder, truth)
                 is_fast_path = obstacle and not _leaves_rest_on_cpu(module, holder, region, other)

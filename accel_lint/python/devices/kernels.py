@@ -62,11 +62,26 @@ def kernel_entered(module: Module, call: cst.Call) -> Kernel | None:
         return Kernel("a CUDA extension", CUDA) if has_cuda and "()" not in name else None
     if name.startswith("torch.ops.") and not _OPERATORS_OF_TORCH.match(name) and name.count(".") > 2:
         return Kernel("a CUDA extension", CUDA) if "()" not in name and module.project.files(".cu") else None
+    if type(holder := receiver(call)) is cst.Name and holder.value in loaded_extensions(module):
+        return None if is_local(module, holder) else Kernel("a CUDA extension", CUDA)
     is_compiled = package != "torch" and "()" not in name and "." in name and is_extension(module, name)
     is_imported = is_compiled and all(
         type(each.binding.node) is cst.ImportAlias for each in definitions(module, call.func)
     )
     return Kernel("a CUDA extension", CUDA) if is_imported else None
+
+
+@memoized(())
+def loaded_extensions(module: Module) -> list[str]:
+    """The globals that hold a compiled module which a helper has imported by its name, as mmcv's `load_ext` does."""
+    names = (each for each in module.select(cst.SimpleString, r"""_(?:ext|C)["']""") if string(each) in ("_ext", "_C"))
+    found = []
+    for call in (passed[0] for each in names if (passed := flow.passed_to(module, each))):
+        kept = module.tree.parent(call)
+        if type(kept) is cst.Assign and type(target := kept.targets[0].target) is cst.Name:
+            said = [name for other, each in functions_run_by(module, call) for name in flow.public_names(other, each)]
+            found += [target.value] * ("import_module" in said or last_name(call) == "load_ext")
+    return found
 
 
 def is_of_built_extension(module: Module, call: cst.Call) -> bool:

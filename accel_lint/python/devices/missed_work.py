@@ -28,9 +28,9 @@ from accel_lint.python.guards.branches import (
     chain_of,
     exit_of,
 )
-from accel_lint.python.guards.conditions import condition
+from accel_lint.python.guards.conditions import condition, local_reach
 from accel_lint.python.guards.reachability import PROBE, Condition, on
-from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.values import destinations, library_given
 from accel_lint.python.syntax.module import Module
@@ -39,6 +39,7 @@ from accel_lint.python.syntax.nodes import (
     argument,
     atoms,
     dotted,
+    elements,
     integer,
     is_constant,
     last_name,
@@ -61,6 +62,30 @@ def denies_half_precision(module: Module, holder: Holder, other: Code) -> bool:
         return False
     answers = [each.value for root in other for each in module.tree.descendants(root, cst.Return)]
     return bool(answers) and all(is_constant(each, "False") for each in answers)
+
+
+def withholds_result(module: Module, holder: Holder, other: Code) -> bool:
+    """Whether the rest get None from a function whose result a caller indexes or runs through, with no test."""
+    function = scopes.function_of(module, holder)
+    exits = [each for root in other for each in module.tree.descendants(root, cst.Return)]
+    if type(function) is not cst.FunctionDef or not exits or not _only_probes(module, holder):
+        return False
+    if not all(each.value is None or is_constant(each.value, "None") for each in exits):
+        return False
+    results = ((each.module, flow.call_of(each.module, each.node)) for each in calls.uses(module, function, True))
+    return any(_needs_value(caller, flow.forward(caller, call).uses) for caller, call in results if call)
+
+
+def _needs_value(module: Module, uses: list[cst.BaseExpression]) -> bool:
+    takers = [module.tree.parent(each) for each in uses]
+    is_taken_apart = all(isinstance(each, cst.Subscript | cst.Attribute | cst.For | cst.CompFor) for each in takers)
+    return is_taken_apart and any("other" in local_reach(module, each).machines for each in uses)
+
+
+def scatters_data(module: Module, code: Code) -> bool:
+    """As `scatter(batch, [device])`, by which a batch gets to its device as under `DataParallel`."""
+    given = (argument(each, 1, "target_gpus") for each in _calls(module, code) if last_name(each) == "scatter")
+    return any(type(each) is cst.List and any(holds_device(module, one) for one in elements(each)) for each in given)
 
 
 def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> bool:

@@ -9,7 +9,7 @@ from accel_lint.core.finding import Edit
 from accel_lint.python.semantic import scopes
 from accel_lint.python.semantic.exposure import is_taken_from
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import string
+from accel_lint.python.syntax.nodes import small_statements, string
 
 _BLANK_LINES = re.compile(r"(?:[ \t]*\n){1,2}")
 
@@ -47,7 +47,8 @@ def _only_provides(module: Module, attempt: cst.Try, statement: cst.Import | cst
         return False
     words = (each.evaluated_alias or each.evaluated_name for each in statement.names)
     standing_in = {tree.statement(each.node) for word in words for each in scopes.bindings_in(module, tree.root, word)}
-    return all(each in standing_in for handler in attempt.handlers for each in tree.body(handler.body))
+    instead = (each for handler in attempt.handlers for each in tree.body(handler.body))
+    return all(each in standing_in or type(small_statements(each)[0]) is cst.Pass for each in instead)
 
 
 def _without(module: Module, statement: cst.Import | cst.ImportFrom, gone: list[cst.ImportAlias]) -> list[Edit]:
@@ -67,8 +68,11 @@ def _without(module: Module, statement: cst.Import | cst.ImportFrom, gone: list[
     attempt = block and tree.parent(block)
     if alone and type(attempt) is cst.Try and _only_provides(module, attempt, statement):
         start, end = tree.span(attempt)
-        after = _BLANK_LINES.match(text, module.source.line_at(end).end)
-        return [Edit(module.source.line_at(start).start, after.end() if after else end, "")]
+        start, end = module.source.line_at(start).start, module.source.line_at(end).end
+        if comments := [text[first:last] for first, last in module.comments() if start <= first < end]:
+            return [Edit(start, end, "\n".join(comments))]
+        after = _BLANK_LINES.match(text, end)
+        return [Edit(start, after.end() if after else end, "")]
     if not alone or not block or (block is not tree.root and len(tree.statement_spans(block)) == 1):
         return [Edit(start, end, "pass")]
     if comment := text[end : line[1]].strip():

@@ -27,7 +27,7 @@ def is_imported_through(module: Module, top: str) -> bool:
     """Whether the file may be loaded under the package's name as well."""
     name = os.path.basename(top)
     through = f"{name}.{_first_name(module, top)}" if _is_hidden(module.project, top) else name
-    return is_installed(module.project) or graph.is_imported(module.project, through)
+    return (is_installed(module.project) and top != module.project.root) or graph.is_imported(module.project, through)
 
 
 def _first_name(module: Module, top: str) -> str:

@@ -292,7 +292,8 @@ def library_given(module: Module, call: cst.Call) -> str | None:
     name = callee(module, call)
     package = name.partition(".")[0].removesuffix("()")
     is_foreign = package and package not in _NO_LIBRARIES and not locate(module.project, module.source.path, name)
-    return package if is_foreign else None
+    is_starred = is_foreign and "." not in name and (functions(module, call) or classes(module, call.func))
+    return package if is_foreign and not is_starred else None
 
 
 def libraries_built_by(module: Module, call: cst.Call) -> Iterator[str]:
