@@ -19,12 +19,14 @@ _NEEDED_BY_GENERIC_TORCH = {"typing-extensions": (4, 10), "sympy": (1, 13)}
 _FIRST_ON_PYTHON_39 = {"numpy": (1, 20), "scipy": (1, 6), "tensorflow": (2, 5), "numba": (0, 53), "onnxruntime": (1, 7)}
 TIED_TO_OLD_TORCH: dict[str, tuple[Release | None, Release]] = {
     "vllm": ((0, 9), (2, 6)),
+    "deepspeed": ((0, 15), (2, 3)),
     "timm": ((0, 4), (1, 7)),
     "basicsr": (None, (2, 1)),
 }
 """Before which release a package needs an old torch, and the last of those.
 
-timm imported `torch._six`. Every release of BasicSR imports `torchvision.transforms.functional_tensor`.
+DeepSpeed imported a private name of torch's elastic agent until 0.14.4, and timm `torch._six`.
+Every release of BasicSR imports `torchvision.transforms.functional_tensor`.
 """
 _LAST_TORCHTEXT = (0, 18)
 BRING_TORCH = ("torchtext", "triton")

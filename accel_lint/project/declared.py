@@ -47,11 +47,20 @@ class Scope(NamedTuple):
 
 def required_everywhere(project: Project) -> frozenset[str]:
     """The canonical names of what the packaging files require with no marker, or else the usual requirements files."""
-    packaging = [path for path in project.manifests(project.root) if os.path.basename(path) in _PACKAGING_FILES]
-    for paths in (packaging, [os.path.normpath(os.path.join(project.root, name)) for name in _REQUIREMENTS_FILES]):
+    usual = [os.path.normpath(os.path.join(project.root, name)) for name in _REQUIREMENTS_FILES]
+    for paths in (_packaging_files(project), usual):
         if found := [each for path in paths for each in project.memo(in_manifest, path) if each.need < Need.OPTIONAL]:
             return frozenset(each.name for each in found if each.need is Need.ALWAYS)
     return frozenset()
+
+
+def is_only_an_extra(project: Project, name: str) -> bool:
+    declared = (each for path in _packaging_files(project) for each in project.memo(in_manifest, path))
+    return {each.need for each in declared if each.name == name} == {Need.OPTIONAL}
+
+
+def _packaging_files(project: Project) -> list[str]:
+    return [path for path in project.manifests(project.root) if os.path.basename(path) in _PACKAGING_FILES]
 
 
 def declared_torch_of(project: Project, path: str) -> Declared | None:

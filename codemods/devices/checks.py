@@ -1,13 +1,13 @@
 """How a single probe of the machine or check of a device is respelt to let other accelerators in."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from itertools import dropwhile
 
 import libcst as cst
 
 from accel_lint.facts.machines import CPU, CUDA, device_types
 from accel_lint.python.model import Arm, Model, Tie
-from accel_lint.python.syntax.nodes import STRINGS, is_not, last_name
+from accel_lint.python.syntax.nodes import STRINGS, is_not, last_name, shape, string
 from accel_lint.rule import NoFixError
 
 from ..runtime.runtime_calls import kinds_without_runtime
@@ -33,6 +33,14 @@ def _is_joined_with_probe(model: Model, check: cst.BaseExpression) -> bool:
     if type(both) is not cst.BooleanOperation or type(both.operator) is not cst.And:
         return False
     return is_probe(model, both.left) or is_probe(model, both.right)
+
+
+def _aliases_for_cuda(model: Model, value: cst.BaseExpression) -> Iterator[cst.CSTNode]:
+    """The "cuda" of `if name == "gpu": name = "cuda"`, which would pass a respelt check by."""
+    for source in (each for each in model.sources(value) if string(each) == "cuda"):
+        tests = [each.test for each, _ in model.tests_around(source)]
+        if tests and type(tests[0]) is cst.Comparison and shape(tests[0].left) == shape(value):
+            yield source
 
 
 def kinds_of_later_arms(model: Model, check: cst.BaseExpression) -> list[str]:
@@ -126,6 +134,10 @@ class Checks:
         suffix, kind = rewrite.code(literal).replace("cuda", "", 1), rewrite.spell_built_type(check)
         rewrite.done.add(literal)
         rewrite.replace(literal, kind if suffix in ("''", '""') else f"{kind} + {suffix}")
+        for alias in _aliases_for_cuda(model, value) if value else ():
+            if alias not in rewrite.done:
+                rewrite.done.add(alias)
+                rewrite.replace(alias, rewrite.spell_built_type(alias))
         if self._own_branches and model.condition(check).if_true.within(CUDA):
             if not _is_joined_with_probe(model, check):
                 self.leave_out(check, tuple(self._own_branches))

@@ -158,10 +158,16 @@ def _serve_all_but_cpu(widening: Widening, holder: Holder, test: cst.Comparison)
 
 def check_own_fallback(model: Model, device: cst.BaseExpression) -> None:
     """Code that turns a missing CUDA into the CPU may set a dtype or a batch size with it, and would no longer run."""
+    literal = model.literal_in(device)
+    has_index = literal is not None and literal.ordinal == ""
     for other, use in uses_of(model, device):
         test, kinds = _comparison(other, use)
         holder = holder_of(other, test) if test and kinds == {"cuda"} else None
-        if type(holder) is cst.If and any(negated and is_probe(other, atom) for atom, negated in atoms(holder.test)):
+        if type(holder) is not cst.If:
+            continue
+        if has_index and any(is_probe(other, each) for each in other.tree.descendants(holder, cst.Call)):
+            raise NoFixError("the fallback for a missing CUDA would be passed by, and the CPU be given an index")
+        if any(negated and is_probe(other, atom) for atom, negated in atoms(holder.test)):
             targets = (each.target for each in other.tree.descendants(holder.body, cst.AssignTarget))
             if len({shape(each) for target in targets for each in elements(target) or [target]}) > 1:
                 raise NoFixError("the fallback for a missing CUDA sets more than the device, and would be passed by")

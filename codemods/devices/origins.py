@@ -123,6 +123,13 @@ def is_shared(model: Model, origin: Value) -> bool:
     )
 
 
+def member_lost_sight_of(model: Model, origin: cst.BaseExpression) -> str | None:
+    """The attribute of a class in which a count is kept, if other files read it from objects of unknown kind."""
+    kept = (each for each in model.forward(origin).holders if type(model.scope_of(each)) is cst.ClassDef)
+    read = [each.value for each in kept if type(each) is cst.Name and model.is_used_elsewhere(each.value)]
+    return read[0] if read and last_name(origin) == "device_count" and not is_shared(model, (model, origin)) else None
+
+
 def is_public_predicate(origin: Value, test: cst.BaseExpression) -> bool:
     """Whether a test has its probe from a function such as `is_cuda_available`, which has to keep its meaning."""
     model, probe = origin

@@ -259,7 +259,10 @@ def portable_name(hazard: Hazard, model: Model) -> Fix:
             Widening(rewrite, moves_program=model.settings.port).widen_origin(probe)
 
         return _fix_site(model, Site(Tie.API, hazard.node), "Count any accelerator", widen)
-    return _fix_site(model, Site(Tie.API, hazard.node), "Use the portable form")
+    fix = _fix_site(model, Site(Tie.API, hazard.node), "Use the portable form")
+    # The index in a "cuda:" that stays is half a change, so it waits for that device's own fix.
+    around = (model.tree.enclosing(hazard.node, kind) for kind in (cst.FormattedString, cst.BinaryOperation))
+    return fix._replace(safe=False) if any(each and model.literal_in(each) for each in around) else fix
 
 
 @codemod("cuda-or-cpu")

@@ -6,9 +6,11 @@ from typing import cast
 import libcst as cst
 
 from accel_lint.facts.machines import CUDA
+from accel_lint.facts.tables import table
 from accel_lint.python.model import (
     IMPORT_ERRORS,
     PORTABLE,
+    PROBE,
     ApiUse,
     Holder,
     ImportStatement,
@@ -18,10 +20,11 @@ from accel_lint.python.model import (
     Tie,
     vendor_packages,
 )
-from accel_lint.python.syntax.nodes import STRINGS, is_not, last_name
+from accel_lint.python.syntax.nodes import STRINGS, is_constant, is_not, last_name, receiver, string
 from accel_lint.rule import NoFixError
 
 from ..runtime.runtime_calls import kinds_lacking
+from ..toolkit.device_literals import parser_of_cudas_name
 
 _OF_LISTS = (cst.Element, cst.List, cst.Tuple, cst.Set, cst.BaseComp)
 _TAKE_A_NAME = ("startswith", "hasattr", "getattr", "get", "replace", "split", "find")
@@ -48,6 +51,8 @@ def check_templates(model: Model, region: list[cst.CSTNode]) -> None:
     for node in (each for root in region for each in model.tree.descendants(root, *STRINGS)):
         if model.is_device_template(node):
             raise NoFixError(f"`{model.tree.code(node)}` behind the same test would still name CUDA")
+    if parser := parser_of_cudas_name(model, region):
+        raise NoFixError(f"`{last_name(parser)}` behind the same test takes a device apart by the name of CUDA")
 
 
 def check_rest_of_test(model: Model, test: cst.BaseExpression) -> None:
@@ -74,12 +79,44 @@ def _packages_imported(model: Model, region: list[cst.CSTNode]) -> Iterator[tupl
             yield from ((name, each) for name in model.packages_of(each) if name in known and known[name] <= CUDA)
 
 
+def _gpu_options(model: Model, region: list[cst.CSTNode]) -> Iterator[tuple[str, cst.CSTNode]]:
+    """As CatBoost's `task_type="GPU"`. To a library with a runtime of its own that is NVIDIA's."""
+    for node in (each for root in region for each in model.tree.descendants(root, cst.SimpleString)):
+        holder = model.tree.parent(node)
+        is_item = type(holder) is cst.Assign and type(holder.targets[0].target) is cst.Subscript
+        is_named = is_item or type(holder) is cst.DictElement or (type(holder) is cst.Arg and holder.keyword)
+        if is_named and string(node) in table("libraries")["own-names-for-gpu"]:
+            yield model.tree.code(node), node
+
+
+def check_flags(model: Model, region: list[cst.CSTNode]) -> None:
+    """A flag that is set behind a widened test lets other accelerators into all that asks it."""
+    settings = (each for root in region for each in model.tree.descendants(root, cst.Assign))
+    for value in (each.value for each in settings if is_constant(each.value, "True")):
+        for other, found in model.destinations(value):
+            for holder in (each for use in found.uses if type(each := other.tree.parent(use)) is cst.If):
+                calls = other.tree.descendants(holder.body, cst.Call)
+                if name := next(filter(None, map(other.cuda_code_called, calls)), None):
+                    raise NoFixError(f"a flag that is set behind the test leads to `{name}`, which is CUDA's own code")
+
+
 def library_chosen(model: Model, region: list[cst.CSTNode]) -> str | None:
     """A package or a library's kernel that is CUDA's, and that the code picks with no further test."""
-    for name, node in (*_packages_imported(model, region), *model.kernels_named(region)):
+    for name, node in (*_packages_imported(model, region), *model.kernels_named(region), *_gpu_options(model, region)):
         if not any(model.tree.contains(root, holder) for holder, _ in model.tests_around(node) for root in region):
             return name
     return None
+
+
+def tests_picking_template(model: Model, region: list[cst.CSTNode]) -> Iterator[cst.If]:
+    """The probes that choose the text into which some code formats a figure. The others' text has no field for it."""
+    calls = (each for root in region for each in model.tree.descendants(root, cst.Call) if last_name(each) == "format")
+    for text in (each for call in calls if type(each := receiver(call)) is cst.Name):
+        for holder in filter(None, (model.tree.enclosing(each.node, cst.If) for each in model.reaching(text))):
+            assigned = [each.target for each in model.tree.descendants(holder.body, cst.AssignTarget)]
+            is_alone = [*map(last_name, assigned)] == [text.value] and len(model.tree.body(holder.body)) == 1
+            if is_alone and model.condition(holder.test) == PROBE and not model.sites_in([holder.body]):
+                yield holder
 
 
 def guards_an_operand(model: Model, flag: cst.BaseExpression) -> bool:

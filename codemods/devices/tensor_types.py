@@ -6,13 +6,15 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.facts.conventions import says, words
+from accel_lint.project.packages import locate
 from accel_lint.python.model import Flow, Model, entry_for
-from accel_lint.python.syntax.nodes import argument, last_name, receiver, string
+from accel_lint.python.syntax.nodes import argument, keyword, last_name, receiver, string
 from accel_lint.rule import NoFixError
 
 from ..toolkit import importer, layout
 from ..toolkit.at_hand import devices_tested
 from ..toolkit.device_expression import device_argument
+from ..toolkit.device_module import is_ours
 from ..toolkit.rewrite import Rewrite
 
 _PASSED_ON = "the type itself is passed on, and there is no such type for other devices"
@@ -202,8 +204,22 @@ def _rewrite_default_type(rewrite: Rewrite, call: cst.Call, name: str) -> None:
     rewrite.replace(call.func, rewrite.written("torch.set_default_device", call))
 
 
+def _users_files_with(model: Model, word: str) -> Iterator[Model]:
+    paths = (each for each in model.project.files_with(word) if not is_ours(model.project, each))
+    return filter(None, map(model.open, paths))
+
+
+def _may_have_default(model: Model, setters: set[str]) -> bool:
+    """Not a script that neither sets a default type nor loads a file that does."""
+    own = model.source.path
+    if own in setters or (model.index.definitions and not model.is_script()) or model.has_importers():
+        return True
+    starts = (locate(model.project, own, each.path) for each in model.index.imports)
+    return any(not setters.isdisjoint(model.loaded_with(each[0], own).files) for each in starts if each)
+
+
 def _default_type_calls(model: Model) -> list[tuple[Model, cst.Call]]:
-    others = filter(None, map(model.open, model.project.files_with("set_default_tensor_type")))
+    others = _users_files_with(model, "set_default_tensor_type")
     calls = ((other, each) for other in others for each in other.select(cst.Call, "set_default_tensor_type"))
     return [(other, each) for other, each in calls if other.callee(each) == "torch.set_default_tensor_type"]
 
@@ -233,9 +249,14 @@ def _follow_default_type(rewrite: Rewrite) -> None:
         if re.fullmatch(r"torch\.\w+Tensor", name) and call not in part.done:
             part.done.add(call)
             _set_defaults(part, call, part.written('"cpu"', call), name.removeprefix("torch."))
-    for other in filter(None, map(model.open, model.project.files_with("Tensor"))):
+    setters = {other.source.path for other, _ in _default_type_calls(model)}
+    for word in ("make_default", "set_default_device"):  # an earlier pass may have respelt some
+        respelt = _users_files_with(model, word)
+        setters.update(each.source.path for each in respelt if word in map(last_name, each.select(cst.Call, word)))
+    for other in (each for each in _users_files_with(model, "Tensor") if _may_have_default(each, setters)):
         for call in other.select(cst.Call, r"Tensor\s*\("):
-            if other.callee(call) == "torch.Tensor" and not any(each.keyword for each in call.args):
+            keywords = {last_name(each.keyword) for each in call.args}
+            if other.callee(call) == "torch.Tensor" and keywords <= {"", "device"}:
                 part = rewrite.of(other)
                 call = part.model.same_as(other, call)
                 if call not in part.done:
@@ -245,9 +266,15 @@ def _follow_default_type(rewrite: Rewrite) -> None:
 
 def _make_on_default_device(rewrite: Rewrite, call: cst.Call) -> None:
     model = rewrite.model
-    if model.is_moved_at_once(call):
+    if (device := keyword(call, "device")) and len(call.args) > 1:  # the CPU's type takes no other device
+        start = model.tree.span(call.args[-2].value, with_parentheses=True).end
+        rewrite.edit(start, model.span(call).end, ")")
+        rewrite.replace(
+            call.func, f"{rewrite.written('torch.empty', call)}(0, device={rewrite.code(device.value)}).new"
+        )
+    elif device or model.is_moved_at_once(call):
         return
-    if call.args and _constructor(model, call) == "empty":
+    elif call.args and _constructor(model, call) == "empty":
         rewrite.replace(call.func, rewrite.written("torch.empty", call))
     else:
         default = "torch.empty(0).device"

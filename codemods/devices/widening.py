@@ -31,12 +31,14 @@ from .origins import (
     is_public_predicate,
     is_shared,
     is_switch,
+    member_lost_sight_of,
     nccl_compared_in,
     origins_behind,
     tests_for_cuda,
     tests_of_switch,
 )
 from .regions import (
+    check_flags,
     check_templates,
     guards_an_operand,
     has_generic_amp,
@@ -46,6 +48,7 @@ from .regions import (
     library_chosen,
     loose_literals,
     only_probes,
+    tests_picking_template,
 )
 from .tensor_moves import rewrite_move
 from .tensor_types import rewrite_tensor_type
@@ -97,6 +100,11 @@ def _rewrite_other_halves(widening: "Widening", use: ApiUse) -> None:
 def _is_always_a_device(model: Model, call: cst.Call) -> bool:
     found = model.forward(call)
     return bool(found.uses) and found.uses == model.device_uses(call) and not found.escapes
+
+
+def is_behind_check_of_type(model: Model, holder: Holder) -> bool:
+    around = (each for each, truth in model.tests_around(holder) if cuda_side(model, each) is truth)
+    return any(model.compared_with_cuda(atom) for each in around for atom, _ in atoms(each.test))
 
 
 def cuda_side(model: Model, holder: Holder) -> bool | None:
@@ -155,6 +163,8 @@ class Widening:
         if model.sites_in(rest_of_test):
             self.port(rest_of_test, proves_machine=False)
         self.port(behind, proves_machine)
+        for picking in tests_picking_template(model, behind):
+            self.open(picking)
         for needed in model.prerequisites_beyond(holder, truth):
             self._provide(needed)
         for needed in model.readers_of_fallback(holder, truth):
@@ -213,10 +223,11 @@ class Widening:
         model, holder = self._model, self._model.tree.parent(use)
         if isinstance(holder, Holder) and holder.test is use:
             self._follow(holder)
-        elif type(holder) is cst.For:
-            self.port([holder.body], proves_machine=True)
-        elif type(holder) is cst.CompFor and (comprehension := model.tree.parent(holder)):
-            self.port([comprehension], proves_machine=True)
+        elif isinstance(holder, cst.For | cst.CompFor):
+            loop = [holder.body if type(holder) is cst.For else model.tree.parent(holder) or holder]
+            if not model.settings.port and (failing := kinds_failing_in(model, loop)):
+                raise NoFixError(f"{failing[0]} went round the loop over the devices, and lacks a call in it")
+            self.port(loop, proves_machine=True)
         elif (passed := model.passed_to(use)) and not model.functions_run_by(passed[0]):
             # Code that cannot be seen, and that is told `use_cuda=True`, goes on to use CUDA.
             is_for_cuda = says("cuda-option", last_name(passed[1].keyword)) and not model.classes(passed[0].func)
@@ -264,6 +275,8 @@ class Widening:
         else:
             rewrite.unsafe()
             rewrite_call(rewrite, use)
+        if not model.settings.port and (member := member_lost_sight_of(model, origin)):
+            raise NoFixError(f"other files read `.{member}`, where their tests cannot be followed")
         for owner, found in model.destinations(origin):
             for other, each in (self.enter(owner, each) for each in found.uses if guards_an_operand(owner, each)):
                 other._keep_test_on_cuda(each)
@@ -283,6 +296,8 @@ class Widening:
         stays_narrow = model.settings.port and not all(origins_behind(model, each) for each in tests)
         if has_own_check or stays_narrow:
             return
+        if not model.settings.port and is_behind_check_of_type(model, holder):
+            raise NoFixError("the same flag tells whether a CUDA device that was asked for is there")
         if has_to_follow(model, holder, model.region_of(holder, truth)):
             self.open(holder)
             return
@@ -306,6 +321,8 @@ class Widening:
         model, rewrite = self._model, self.rewrite
         pairs.check_copies(model, region)
         check_templates(model, region)
+        if not model.settings.port:
+            check_flags(model, region)
         if "mps" not in self._own_branches and has_generic_amp(model, region):
             for release in limits.late_scalers(model):
                 rewrite.needs(release)

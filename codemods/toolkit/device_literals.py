@@ -24,13 +24,13 @@ def computed_index(model: Model, literal: DeviceLiteral) -> cst.BaseExpression |
     if type(whole) is cst.FormattedString and type(field := whole.parts[-1]) is cst.FormattedStringExpression:
         return field.expression
     if type(whole) is cst.Call and len(whole.args) == 1:
-        return whole.args[0].value
-    if type(whole) is cst.BinaryOperation:
-        right = whole.right
-        if type(right) is cst.Call and last_name(right) == "str" and len(right.args) == 1:
-            return right.args[0].value
-        return right
-    return None
+        return _without_str(whole.args[0].value)
+    return _without_str(whole.right) if type(whole) is cst.BinaryOperation else None
+
+
+def _without_str(index: cst.BaseExpression) -> cst.BaseExpression:
+    is_text = type(index) is cst.Call and last_name(index) == "str" and len(index.args) == 1
+    return cst.ensure_type(index, cst.Call).args[0].value if is_text else index
 
 
 def is_given_no_index(model: Model, rank: cst.BaseExpression) -> bool:
@@ -99,14 +99,23 @@ def _widen_annotation(rewrite: Rewrite, literal: DeviceLiteral) -> None:
 
 def _check_parsers(model: Model, literal: DeviceLiteral) -> None:
     """As `name.replace("cuda:", "")`, which would leave another device's name whole."""
-    if literal.ordinal is None or model.place_of(literal.whole) in (Place.TENSOR, Place.SELECTOR):
+    if model.place_of(literal.whole) in (Place.TENSOR, Place.SELECTOR):
         return
     for other, found in model.destinations(literal.whole, Model.spelling_of):
-        for call in filter(None, (other.tree.enclosing(use, cst.Call) for use in found.uses)):
-            pattern = string(argument(call, 0)) or ""
-            is_parser = last_name(call) in _PARSES or other.callee(call).startswith("re.")
-            if is_parser and "cuda" in pattern and argument(call, 0) not in found.uses:
-                raise NoFixError(f"`{last_name(call)}` takes it apart by the name of CUDA")
+        for use in found.uses:
+            # What goes into a list is not followed, and may come out anywhere in the function.
+            is_listed = type(other.tree.parent(use)) is cst.Element
+            call = None if literal.ordinal is None else other.tree.enclosing(use, cst.Call)
+            around = other.function_of(use) if is_listed else call
+            parser = parser_of_cudas_name(other, [around]) if around else None
+            if parser and argument(parser, 0) not in found.uses:
+                raise NoFixError(f"`{last_name(parser)}` takes it apart by the name of CUDA")
+
+
+def parser_of_cudas_name(model: Model, code: list[cst.CSTNode]) -> cst.Call | None:
+    calls = (each for root in code for each in model.tree.descendants(root, cst.Call))
+    naming = (each for each in calls if "cuda" in (string(argument(each, 0)) or ""))
+    return next((each for each in naming if last_name(each) in _PARSES or model.callee(each).startswith("re.")), None)
 
 
 def _check_expectation(model: Model, literal: DeviceLiteral) -> None:

@@ -79,7 +79,7 @@ def _home_as_beside(model: Model) -> DeviceModule | None:
     start = os.path.dirname(home)
     if not may_add_to_path(model) or not folder.startswith(start + os.sep) or top_package(project, home):
         return None
-    is_usual = start in project.memo(added_in, folder) and not _is_ours(project, plain_module_in(project, folder))
+    is_usual = start in project.memo(added_in, folder) and not is_ours(project, plain_module_in(project, folder))
     return DeviceModule(home, shim.statement_for("", home), start) if is_usual and is_usable(model, home) else None
 
 
@@ -89,7 +89,7 @@ def _imported_already(model: Model) -> list[str]:
     # A package's folder may be on the path too.
     names = (name for each in map(model.imported_name, aliases) for name in (each, f".{each}"))
     found = (locate(model.project, model.source.path, name) for name in names)
-    return [each[0] for each in found if each and not each[1] and _is_ours(model.project, each[0])]
+    return [each[0] for each in found if each and not each[1] and is_ours(model.project, each[0])]
 
 
 def _earns_its_place(project: Project, path: str) -> bool:
@@ -139,7 +139,7 @@ def is_imported_anyway(model: Model) -> bool:
     project, module = model.project, module_for(model) if model.settings.port else None
     if module is None:
         return False
-    if cannot_do_without(model) or (model.bindings_in(model.tree.root, "accel") and _is_ours(project, module.path)):
+    if cannot_do_without(model) or (model.bindings_in(model.tree.root, "accel") and is_ours(project, module.path)):
         return True
     return not is_installed(project) and module.path == home_of(project) and project.memo(_is_shared, module.path)
 
@@ -180,7 +180,7 @@ def _module_in(model: Model, folder: str) -> str:
 def plain_module_in(project: Project, folder: str) -> str:
     """For a folder on the path. Of two modules of one name there, the first would hide the other."""
     path = os.path.join(folder, shim.FILENAME)
-    if _is_ours(project, path) or path == home_of(project) or not Model.shares_path(project, folder):
+    if is_ours(project, path) or path == home_of(project) or not Model.shares_path(project, folder):
         return path
     prefix = "main" if folder == project.root else re.sub(r"\W+", "_", _shortest_name(project, folder))
     return os.path.join(folder, f"{prefix.lstrip('0123456789_').lower() or 'local'}_{shim.FILENAME}")
@@ -213,13 +213,13 @@ def _first_usable(model: Model, paths: Iterable[str]) -> DeviceModule | None:
     return None
 
 
-def _is_ours(project: Project, path: str) -> bool:
+def is_ours(project: Project, path: str) -> bool:
     source = project.source(path)
     return source is not None and (DEVICE_MODULE_MARK in source.text or shim.is_shim(source.text))
 
 
 def _is_free(project: Project, path: str) -> bool:
-    return _is_ours(project, path) or not (project.is_file(path) or os.path.isdir(path.removesuffix(".py")))
+    return is_ours(project, path) or not (project.is_file(path) or os.path.isdir(path.removesuffix(".py")))
 
 
 def home_of(project: Project) -> str | None:
@@ -231,7 +231,7 @@ def _home(project: Project) -> str | None:
     settings = project.settings
     if settings.shim_path:
         path = os.path.normpath(os.path.join(settings.folder, settings.shim_path))
-    elif ours := [path for path in project.files(os.sep + shim.FILENAME) if _is_ours(project, path)]:
+    elif ours := [path for path in project.files(os.sep + shim.FILENAME) if is_ours(project, path)]:
         order = [_main_package(project), *project.memo(_by_files_served)] if ours[1:] else []
         return next((each for folder in order for each in ours if os.path.dirname(each) == folder), ours[0])
     else:

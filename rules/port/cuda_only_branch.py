@@ -36,7 +36,7 @@ from accel_lint.rule import Example, Hazard, rule
     ],
 )
 def cuda_only_branch(node: cst.If | cst.IfExp | cst.While | cst.Call | cst.Try, model: Model) -> Iterator[Hazard]:
-    """A test for CUDA that makes other accelerators go without a move, a wait, a seed or half precision.
+    """A test for CUDA that makes other accelerators go without a move, a wait, a seed, a wrapper or half precision.
 
     So does `torch.cuda.is_available()` where it is kept as an option, such as `args.cuda`, and a `try` that
     finds out whether there is a GPU by using CUDA. NVIDIA's own tuning and profiling are not reported, nor a fast path,

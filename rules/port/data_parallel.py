@@ -11,7 +11,7 @@ from accel_lint.rule import Example, Hazard, rule
 
 _COLLECTIVES = ("all_reduce", "all_gather", "all_gather_into_tensor", "FullyShardedDataParallel", "fully_shard")
 _CANNOT_SCATTER = frozenset({"xpu", "npu", "hpu"})
-_SCATTERING = (".data_parallel", ".scatter", ".scatter_kwargs", ".Scatter.apply")
+_SCATTERING = (".data_parallel", ".scatter", ".scatter_kwargs", ".replicate", ".Scatter.apply")
 
 
 @rule(

@@ -98,7 +98,7 @@ def _in_call(model: Model, call: cst.Call) -> Iterator[Hazard]:
     elif model.callee(call) == "torch.stft" and _leaves_result_open(model, call):
         yield Hazard(call.func, "The torch that a port needs raises without `return_complex`; pass it", detail=call)
     elif holder and last_name(call) == "next" and not call.args and model.is_loader_iterator(holder):
-        if not _is_optional(model, call, "torch.utils"):
+        if Evidence.VERSION_CHECKED not in model.reach(call).known and not model.is_never_run(call):
             yield Hazard(call, "A loader's iterator has no `.next()` on the torch that a port needs; use `next()`")
     elif type(call.func) is cst.Attribute and last_name(call) == "view" and _flattens_transposed_test(model, call):
         yield Hazard(call.func.attr, "The torch that a port needs cannot `view` this transposed result; use `reshape`")

@@ -2,6 +2,7 @@
 
 import pytest
 from rewrites import assert_refuses, assert_rewrites, fixed, in_function
+from support import clean
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -281,3 +282,122 @@ def test_a_needless_seed_with_a_comment_is_respelt(project):
     project.write(in_function("torch.manual_seed(n)\ntorch.cuda.manual_seed_all(n)  # all"))
     assert project.fix() == []
     assert "    accel.manual_seed_all(n)  # all\n" in project.read()
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ('count = torch.cuda.device_count()\nif count > 0:\n    x["task_type"] = "GPU"\n    x.cuda()', '`"GPU"`'),
+        ("return [torch.cuda.mem_get_info(i) for i in range(torch.cuda.device_count())]", "mps went round"),
+        (
+            """
+            if not torch.cuda.is_available():
+                return None
+            return x.to(f"cuda:{int(n.split('cuda:')[1])}")
+            """,
+            "by the name of CUDA",
+        ),
+        (
+            """
+            name = f"cuda:{x.rank}"
+            if name.startswith("cuda"):
+                if not torch.cuda.is_available():
+                    name = "cpu"
+            return x.to(name)
+            """,
+            "the CPU be given an index",
+        ),
+        (
+            """
+            is_there = torch.cuda.is_available()
+            if x.type == "cuda":
+                if is_there and n:
+                    return x
+                elif is_there:
+                    return torch.device("cuda:0")
+                else:
+                    return torch.device("cpu")
+            return 0 if is_there else torch.device("cpu")
+            """,
+            "that was asked for",
+        ),
+    ],
+)
+def test_a_count_or_a_name_that_other_accelerators_cannot_take_over(body, reason):
+    assert_refuses(in_function(body), reason, min_torch="2.8")
+
+
+def test_a_library_whose_torch_is_an_extra_gets_no_import_of_it(project):
+    packaging = '[project]\nname = "lib"\n[project.optional-dependencies]\nhf = ["torch>=2.8"]\n'
+    code = 'def options(device="cuda"):\n    return {"device": device}\n'
+    [left] = project.write({"pyproject.toml": packaging, "lib/__init__.py": "", "lib/options.py": code}).fix()
+    assert (project.read("lib/options.py"), "only where it needs it" in left.no_fix_reason) == (code, True)
+
+
+def test_a_count_in_a_class_whose_readers_are_not_followed(project):
+    settings = "import torch\n\n\nclass Settings:\n    gpus = torch.cuda.device_count()\n"
+    files = {"lib/__init__.py": "", "lib/settings.py": settings, "lib/use.py": "def f(how):\n    return how.gpus > 0\n"}
+    [left] = project.write(files).fix()
+    assert "other files read `.gpus`" in left.no_fix_reason
+
+
+def test_a_flag_that_leads_to_a_classs_own_cuda_method():
+    source = """
+        import torch
+
+        class Net(torch.nn.Module):
+            def cuda(self):
+                super().cuda()
+                self.is_moved = True
+
+        def build(use_cuda):
+            net = Net()
+            if use_cuda:
+                net.cuda()
+            return net
+
+        def start(x):
+            on_gpu = False
+            if torch.cuda.is_available():
+                on_gpu = True
+                x = torch.ones(1, device="cuda")
+            return build(on_gpu)(x)
+    """
+    assert_refuses(clean(source), "leads to `cuda`")
+
+
+def test_another_name_for_cuda_changes_with_its_check():
+    body = """
+        if x == "gpu":
+            x = "cuda"
+        if x.startswith("cuda"):
+            if not torch.cuda.is_available():
+                return "cpu"
+            if n < torch.cuda.device_count():
+                return torch.device(x if n else "cuda:0")
+        return x
+    """
+    text, _ = fixed(in_function(body))
+    assert ('x = "cuda"' in text) == ('startswith("cuda")' in text)
+
+
+def test_the_text_for_a_figure_is_chosen_for_all_who_get_the_figure():
+    body = """
+        if torch.cuda.is_available():
+            text = "{} {memory}"
+        else:
+            text = "{}"
+        if torch.cuda.is_available():
+            print(text.format(n, memory=torch.cuda.max_memory_allocated()))
+    """
+    assert "torch.cuda" not in fixed(in_function(body))[0]
+
+
+def test_an_index_waits_for_the_device_that_it_is_in(project):
+    source = in_function('x.where = torch.device(f"cuda:{torch.cuda.current_device()}")')
+    project.write({"lib/__init__.py": "", "lib/a.py": source}).fix(unsafe_fixes=False)
+    assert project.read("lib/a.py") == source
+
+
+def test_a_device_that_is_given_to_a_librarys_mover(project):
+    project.check("from accelerate.utils import send_to_device\n\ndef f(x):\n    send_to_device(x, 'cuda')  # ACC102\n")

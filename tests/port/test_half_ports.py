@@ -569,3 +569,52 @@ def test_the_rest_need_their_seeds_and_their_wrapper(project, work, otherwise):
                 {otherwise}
         """
     project.check(code, port=True)
+
+
+@pytest.mark.parametrize(
+    ("test", "wrapper", "label"),
+    [
+        ("torch.cuda.is_available()", "Synced", "  # ACC702"),
+        ("torch.cuda.device_count() > 1", "Synced", ""),
+        ("torch.cuda.device_count() > 1", "torch.nn.parallel.DistributedDataParallel", "  # ACC702"),
+    ],
+)
+def test_a_wrapper_that_moves_the_inputs_or_joins_the_ranks(project, test, wrapper, label):
+    code = f"""
+        import torch
+        from kit import SyncedDataParallel as Synced
+
+        def prepare(net, level):
+            if {test}:{label}
+                if level:
+                    torch.cuda.make_graphed_callables(net, ())
+                net = {wrapper}(net)
+            return net
+        """
+    assert [each.location.row for each in project.write(code).lint(select=["ACC702"], port=True)] == [5] * bool(label)
+
+
+def test_what_follows_a_default_type_and_what_does_not(project):
+    setter = "import torch\n\nif use:\n    torch.set_default_tensor_type('torch.cuda.FloatTensor')\n"
+    files = {
+        "train.py": setter + "print(torch.Tensor([0.5], device=where))\n",
+        "test.py": setter + "else:\n    torch.set_default_tensor_type('torch.FloatTensor')\n",
+        "plot.py": "import torch\n\nprint(torch.Tensor([0.5]).numpy())\n",
+        "environment.yml": "dependencies:\n  - python==3.7\n  - pytorch>=1.0.1\n",
+    }
+    assert project.write(files).fix(port=True) == []
+    assert "print(torch.empty(0, device=where).new([0.5]))" in project.read("train.py")
+    assert project.read("plot.py") == files["plot.py"]
+
+
+def test_a_gate_in_front_of_a_cuda_extension_names_it(project):
+    script = """
+        import torch
+        from torch.utils.cpp_extension import CUDAExtension
+
+        def extensions():
+            assert torch.cuda.is_available()
+            return [CUDAExtension("fast", [])]
+        """
+    [gate] = project.write(script).lint(select=["ACC701"], port=True)
+    assert "lack `CUDAExtension`" in gate.message

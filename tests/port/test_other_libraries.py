@@ -205,7 +205,7 @@ def test_an_extension_that_a_helper_imports_by_name(project):
     project.check({"kit/__init__.py": "", "kit/loader.py": loader, "kit/gather.py": user}, port=True)
 
 
-@pytest.mark.parametrize("pin", ["basicsr", "timm==0.3.2"])
+@pytest.mark.parametrize("pin", ["basicsr", "timm==0.3.2", "deepspeed==0.14.0"])
 def test_torch_is_not_raised_beside_a_library_that_would_no_longer_import(project, pin):
     declared = f"torch>=1.7\n{pin}\n"
     project.write({"requirements.txt": declared, "run.py": "import torch\nprint(torch.ones(1).cuda())\n"})

@@ -225,3 +225,23 @@ def test_stft_is_told_to_keep_its_real_result(project, torch, added):
     code = "import torch\n\ndef spectrum(y):\n    return torch.stft(y, 16, center=False{})\n"
     project.write({"requirements.txt": f"torch=={torch}\n", "mel.py": code.format("")})
     assert (project.fix(port=True, target=["xpu"]), project.read("mel.py")) == ([], code.format(added))
+
+
+@pytest.mark.parametrize(("member", "label"), [("LEVEL", "  # ACC706"), ("shape", ""), ("items()", "")])
+def test_a_checkpoints_part_that_has_attributes(project, member, label):
+    code = f"import torch\n\ndef f(path):\n    saved = torch.load(path, 'cpu'){label}\n    return saved['a'].{member}\n"
+    project.check(code, port=True)
+
+
+def test_next_of_a_loader_in_a_try_that_starts_it_again(project):
+    code = """
+        import torch
+
+        def first(data):
+            batches = iter(torch.utils.data.DataLoader(data))
+            try:
+                return batches.next()
+            except:
+                return iter(torch.utils.data.DataLoader(data)).next()
+        """
+    assert (project.write(code).fix(port=True), ".next()" in project.read()) == ([], False)

@@ -14,7 +14,13 @@ from accel_lint.project.packages import is_test_path
 from accel_lint.python.devices import ladders
 from accel_lint.python.devices.checkers import Region, behind_checker, behind_predicate, decorator_around
 from accel_lint.python.devices.device_checks import is_device_check, needless_check
-from accel_lint.python.devices.missed_work import denies_half_precision, goes_without, scatters_data, withholds_result
+from accel_lint.python.devices.missed_work import (
+    denies_half_precision,
+    goes_without,
+    misses_wrapper,
+    scatters_data,
+    withholds_result,
+)
 from accel_lint.python.devices.obstacles import obstacle_in
 from accel_lint.python.devices.on_cpu import names_cpu
 from accel_lint.python.devices.selection import Code, other_branch, selection, telling_atoms, with_branches
@@ -118,6 +124,7 @@ def gate_at(module: Module, holder: cst.CSTNode) -> Gate | None:
             if goes_without(module, holder, region, other):
                 obstacle = obstacle_in(module, region) or obstacle_beyond(module, holder, truth)
                 is_fast_path = obstacle and not _leaves_rest_on_cpu(module, holder, region, other)
+                is_fast_path = is_fast_path and not misses_wrapper(module, holder, region, other)
                 keeps_out -= with_branches(module, holder) | _served_like_cpu(module, holder.test)
                 return None if is_fast_path else Gate(holder, holder.test, truth, keeps_out, False, region, obstacle)
     return None

@@ -109,8 +109,10 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
         return True
     if _makes_group_for_cpu(module, region) and not _makes_group_for_cpu(module, other):
         return True
-    needs = (_is_distributed, _wraps_for_ranks, _seeds_generator)
+    needs = (_is_distributed, _seeds_generator)
     if any(does(module, region) and not does(module, other) for does in needs) and _only_probes(module, holder):
+        return True
+    if misses_wrapper(module, holder, region, other):
         return True
     if _uses_any_device(module, other) or _loads_as_saved(module, region):
         return False
@@ -164,8 +166,19 @@ def _is_distributed(module: Module, code: Code) -> bool:
     return any(each.startswith("torch.") and each.endswith(_JOINS_RANKS) for each in names)
 
 
-def _wraps_for_ranks(module: Module, code: Code) -> bool:
-    return any(callee(module, each).endswith(".DistributedDataParallel") for each in _calls(module, code))
+def misses_wrapper(module: Module, holder: Holder, region: Code, other: Code) -> bool:
+    """One that joins the ranks, or one that moves the inputs. Behind a count, a single device does without that."""
+
+    def wrappers(code: Code) -> set[str]:
+        names = (callee(module, each).rpartition(".")[2] for each in _calls(module, code))
+        return {each for each in names if "DataParallel" in each}
+
+    if not (missed := wrappers(region) - wrappers(other)):
+        return False
+    is_counted = "device_count" in flow.public_names(module, holder.test)
+    if "DistributedDataParallel" in missed:
+        return _only_probes(module, holder) or (is_counted and len([*atoms(holder.test)]) == 1)
+    return _only_probes(module, holder) and not is_counted and not wrappers(other)
 
 
 def _seeds_generator(module: Module, code: Code) -> bool:

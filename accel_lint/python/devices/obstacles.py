@@ -11,7 +11,7 @@ from accel_lint.facts.machines import CUDA
 from accel_lint.project.view import Project
 from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.sites import PORTABLE, Site, is_standalone, sites_in
-from accel_lint.python.guards.branches import is_probing
+from accel_lint.python.guards.branches import is_probing, tests_around
 from accel_lint.python.guards.conditions import local_reach
 from accel_lint.python.guards.context import declared_for
 from accel_lint.python.guards.reachability import Evidence, Fate
@@ -22,6 +22,7 @@ from accel_lint.python.syntax.nodes import argument, last_name, string
 
 _ANSWERED_ELSEWHERE = ("get_device_name", "is_bf16_supported")
 _COMMON_PROPERTIES = ("name", "total_memory")
+_BUILDER = "CUDAExtension"
 _CUDA_SOURCES = (".cu", ".cu.o")
 
 
@@ -55,6 +56,8 @@ def cuda_code_called(module: Module, call: cst.Call) -> str | None:
     """The name of a callee that is CUDA's by its name or file, so that its calls to CUDA are never rewritten."""
     found: list[tuple[Module, cst.FunctionDef | cst.ClassDef]] = [*functions(module, call), *classes(module, call.func)]
     for other, definition in found:
+        if definition.name.value == "cuda" and not module.settings.port:
+            return "cuda"  # only a port looks into such a method
         declared = declared_for(other, definition)
         if Evidence.OWN in declared.known and declared.within(CUDA):
             if any("other" in local_reach(other, each.node).machines for each in sites_in(other, [definition.body])):
@@ -99,6 +102,9 @@ def _survey(module: Module, region: list[cst.CSTNode]) -> _Survey:
     texts = (string(each) or "" for root in region for each in module.tree.descendants(root, cst.SimpleString))
     if source := next((each for each in texts if each.endswith(_CUDA_SOURCES) and each not in _CUDA_SOURCES), None):
         return _Survey(f"`{source}` in {globs.relative(path, module.project.root)}", [])
+    builds = (each for root in region if module.mentions(_BUILDER) for each in module.tree.names(_BUILDER, root))
+    if any(not any(is_inside(module.span(test).start) for test, _ in tests_around(module, each)) for each in builds):
+        return _Survey(f"`{_BUILDER}` in {globs.relative(path, module.project.root)}", [])
     used: list[tuple[str, int]] = []
     for call in (each for root in region for each in module.tree.descendants(root, cst.Call)):
         found = [*functions(module, call), *_classes_run_by(module, call), *_functions_handed_to(module, call)]

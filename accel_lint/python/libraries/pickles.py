@@ -12,6 +12,7 @@ from accel_lint.python.syntax.nodes import argument, has_stars, keyword, last_na
 _OF_A_NETWORK = frozenset(
     {"eval", "train", "parameters", "named_parameters", "modules", "children", "state_dict", "load_state_dict"}
 )
+_OF_A_TENSOR = frozenset({"data", "device", "dtype", "grad", "is_cuda", "ndim", "requires_grad", "shape", "T"})
 _WEIGHTS_ONLY_SINCE = (2, 6)
 _GIVE_THEMSELVES = frozenset({"to", "cuda", "cpu", "half", "float"})
 
@@ -22,9 +23,7 @@ def loads_objects(module: Module, call: cst.Call) -> bool:
         return False
     if argument(call, 2, "pickle_module") or module.project.memo(_allows_objects, type(module)):
         return False
-    parts = (
-        _is_used_as_network(other, use) for other, found in destinations(module, call, _part) for use in found.uses
-    )
+    parts = (_is_used_as_object(other, use) for other, found in destinations(module, call, _part) for use in found.uses)
     if any(parts):
         return True
     if _ran_before_the_default(module):  # it loaded anything, so it must be seen to need only tensors
@@ -63,11 +62,14 @@ def _part(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None
     )
 
 
-def _is_used_as_network(module: Module, use: cst.BaseExpression) -> bool:
+def _is_used_as_object(module: Module, use: cst.BaseExpression) -> bool:
     parent = module.tree.parent(use)
     is_method = type(parent) is cst.Attribute and last_name(parent) in _OF_A_NETWORK
     if (passed := flow.passed_to(module, use)) and callee(module, passed[0]).endswith("DataParallel"):
         return True
+    if type(use) is cst.Subscript and _key_of(use) and type(parent) is cst.Attribute and not is_method:
+        # As `checkpoint["args"].lr`. Plain data has only methods.
+        return flow.call_of(module, parent) is None and last_name(parent) not in _OF_A_TENSOR
     return flow.call_of(module, parent if parent and is_method else use) is not None
 
 

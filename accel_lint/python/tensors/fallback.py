@@ -67,10 +67,12 @@ def imports_of_torch(module: Module) -> list[Import]:
 
 
 def puts_off_torch(module: Module) -> bool:
-    """Whether a file loads without torch, and imports within a function what brings it."""
+    """Whether a file loads without torch, and either imports it in a function or may be installed without it."""
+    from accel_lint.project.declared import is_only_an_extra  # `packaging` is slow to import
+
     project, own = module.project, module.source.path
     loaded = (own, *(os.path.join(each, "__init__.py") for each in packages_above(project, own)))
-    is_put_off = any(_loading_torch(project, own, is_deferred=True))
+    is_put_off = any(_loading_torch(project, own, is_deferred=True)) or project.memo(is_only_an_extra, "torch")
     return is_put_off and not any(each for path in loaded for each in _loading_torch(project, path))
 
 

@@ -113,6 +113,8 @@ def _as_argument(module: Module, call: cst.Call, given: cst.Arg) -> Place | None
         if name == "device" or (index == 0 and method in ("set_default_device", "Generator")):
             return Place.SELECTOR if method in ("Stream", "Event") else Place.TENSOR
         return Place.DEVICE if name == "device_id" else place_named(name)
+    if index == 1 and method.endswith("to_device"):
+        return Place.ARGUMENT
     if name == "accelerator":
         return Place.KIND
     return place_named(name)
