@@ -6,6 +6,7 @@ from collections import defaultdict
 import libcst as cst
 
 from accel_lint.core.finding import Span
+from accel_lint.facts.conventions import says
 from accel_lint.facts.tables import table
 from accel_lint.project.packages import is_test_path
 from accel_lint.project.view import Project
@@ -86,7 +87,8 @@ def is_too_early_to_probe(model: Model, node: cst.CSTNode) -> bool:
     Options that a job is submitted with are read on one machine, and used on another.
     """
     is_option = isinstance(node, cst.BaseExpression) and model.option_call(node)
-    if (is_option or type(model.scope_of(node)) is cst.ClassDef) and _may_be_submitted(model):
+    is_setting = type(holder := model.scope_of(node)) is cst.ClassDef and says("settings", holder.name.value)
+    if (is_option or is_setting) and _may_be_submitted(model):
         return True
     return any(not is_top_level or span > model.span(node) for span, is_top_level in needs_fresh_driver(model))
 

@@ -191,3 +191,17 @@ def test_sources_and_their_headers_in_a_package_that_only_nvidia_imports(project
             "lib/fast/lane.cuh": ptx,
         }
     )
+
+
+def test_a_header_that_is_also_loaded_by_itself_on_rocm(project):
+    ptx = '__device__ void lane(unsigned* out) {\n  asm("mov.u32 %0, %%laneid;" : "=r"(out[0]));  // ACC503\n}\n'
+    project.check(
+        {
+            "lib/__init__.py": "import torch\nfrom . import any_gpu\nif torch.version.cuda:\n    from . import fast\n",
+            "lib/any_gpu.py": 'from . import cycle\n\nSOURCES = ["lane.cuh"]\n',
+            "lib/cycle.py": "from . import any_gpu\n",
+            "lib/fast.py": 'SOURCES = ["kernel.cu"]\n',
+            "lib/kernel.cu": '#include "lane.cuh"\n',
+            "lib/lane.cuh": ptx,
+        }
+    )

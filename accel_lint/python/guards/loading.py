@@ -9,14 +9,13 @@ import libcst as cst
 from accel_lint.facts.machines import MACHINES
 from accel_lint.project import graph
 from accel_lint.project.index import Import, index_of
-from accel_lint.project.packages import is_test_path, is_top_package, stem_of
+from accel_lint.project.packages import is_test_path, is_top_package, packages_above
 from accel_lint.project.view import Project
 from accel_lint.python.guards.backend_scope import machines_of_path
 from accel_lint.python.guards.branches import runs_on_load
 from accel_lint.python.guards.conditions import local_reach
 from accel_lint.python.guards.context import is_kept_from_rocm
 from accel_lint.python.semantic.exposure import is_script
-from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 
 
@@ -100,16 +99,15 @@ def is_loaded_with_package(module: Module) -> bool:
     return any(is_top_package(module.project, path) for path in _loading(module, "triton"))
 
 
-@memoized(True)
 def is_imported_only_off_rocm(module: Module) -> bool:
-    """Whether each import of a module, or of the package that it is in, is kept from AMD GPUs."""
+    """Whether each import of a module, or of a subpackage that it is in, is kept from AMD GPUs."""
     project, own = module.project, module.source.path
-    package = os.path.join(os.path.dirname(stem_of(own)), "__init__.py")
-    imports = [import_statement(module.open(path), each) for path, each in project.memo(_importers, own)]
-    if imports and all(each and (is_kept_from_rocm(*each) or is_imported_only_off_rocm(each[0])) for each in imports):
-        return not graph.is_named_in_string(project, own)
-    above = module.open(package) if project.is_file(package) and not is_top_package(project, package) else None
-    return above is not None and is_imported_only_off_rocm(above)
+    for path in (own, *(os.path.join(each, "__init__.py") for each in packages_above(project, own)[:-1])):
+        found = project.memo(_importers, path)
+        imports = (import_statement(module.open(importer), each) for importer, each in found)
+        if found and all(each and is_kept_from_rocm(*each) for each in imports):
+            return not graph.is_named_in_string(project, path)
+    return False
 
 
 def _attempting_importer(project: Project, path: str) -> str | None:
