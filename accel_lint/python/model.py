@@ -149,6 +149,7 @@ class Model(Module):
     is_script = exposure.is_script
     may_be_run = exposure.may_be_run
     is_taken_from = exposure.is_taken_from
+    always_has_entry = flow.always_has_entry
     arguments_for = flow.arguments_for
     call_of = flow.call_of
     calls_to = flow.calls_to
@@ -210,6 +211,7 @@ class Model(Module):
     is_data = values.is_data
     library_given = values.library_given
     libraries_built_by = values.libraries_built_by
+    may_be_own = values.may_be_own
     may_be_none = values.may_be_none
     origins = cast(Callable[..., Iterator[Value]], values.origins)
     steps_back = cast(Callable[..., Iterator[Value | None]], values.steps_back)

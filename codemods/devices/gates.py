@@ -1,5 +1,7 @@
 """Open one gate of a port, with the flags that it reads and the code behind it."""
 
+from functools import partial
+
 import libcst as cst
 
 from accel_lint.core.finding import Fix
@@ -31,7 +33,9 @@ def open_gate(model: Model, gate: Gate) -> Fix:
         lists = [each for atom, _ in atoms(gate.test) if (each := _listed_types(atom))]
         for listed in lists:
             kind = rewrite.spell_built_type(listed[-1])
-            rewrite.transform(listed[-1], lambda text, kind=kind: f"{text}, {kind}")  # type: ignore[misc]
+            start, end = model.span(listed[-2]).end, model.span(listed[-1]).start
+            gap = f"\n{model.outline.indent_at(end)}" if "\n" in model.source.text[start:end] else " "
+            rewrite.transform(listed[-1], partial("{1},{0}".format, gap + kind))
         tested = (atom.left for atom, _ in atoms(gate.test) if type(atom) is cst.Comparison and _listed_types(atom))
         for binding in (each for name in tested if type(name) is cst.Name for each in model.reaching(name)):
             for read in model.reads(binding.target) if type(binding.target) is cst.Name else ():

@@ -5,12 +5,13 @@ from collections.abc import Collection
 import libcst as cst
 
 from accel_lint.facts.machines import CUDA
-from accel_lint.python.model import PROBE, Arm, Branching, Model, Picked
+from accel_lint.python.model import PROBE, Arm, Branching, Model, Picked, Place
 from accel_lint.python.syntax.nodes import atoms, last_name, shape
 from accel_lint.rule import NoFixError
 
 from ..toolkit import layout
 from ..toolkit.device_expression import device_object, device_string
+from ..toolkit.late_calls import late_scalers
 from ..toolkit.rewrite import Rewrite
 
 _OUTSIDE_ACCELERATOR_API = ("xla", "neuron")
@@ -63,6 +64,10 @@ def rewrite_whole(rewrite: Rewrite, head: Branching, left_out: Collection[str] =
     on_cpu, narrowed = [] if mirrored else [each for each in left_out if each not in by_kind], None
     if on_cpu and (index is not None or not (narrowed := rewrite.spell_device_except(on_cpu, first))):
         return False
+
+    if "mps" not in on_cpu and Place.AMP in model.places_reached(cuda.value):
+        for release in late_scalers(model):
+            rewrite.needs(release)
 
     def spell(replaced: cst.CSTNode) -> str:
         is_object = type(replaced) is cst.Call or type(cuda.value) is cst.Call

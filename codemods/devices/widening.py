@@ -17,9 +17,10 @@ from accel_lint.rule import NoFixError
 
 from ..runtime.mixed_precision import rewrite_amp
 from ..runtime.runtime_calls import rewrite_call
-from ..toolkit import layout, limits
+from ..toolkit import layout
 from ..toolkit.backend_literals import rewrite_backend
 from ..toolkit.device_literals import rewrite_literal
+from ..toolkit.late_calls import late_scalers
 from ..toolkit.rewrite import Rewrite
 from . import pairs, picks
 from .checks import Checks, kinds_of_later_arms
@@ -230,7 +231,7 @@ class Widening:
             self.port(loop, proves_machine=True)
         elif (passed := model.passed_to(use)) and not model.functions_run_by(passed[0]):
             # Code that cannot be seen, and that is told `use_cuda=True`, goes on to use CUDA.
-            is_for_cuda = says("cuda-option", last_name(passed[1].keyword)) and not model.classes(passed[0].func)
+            is_for_cuda = says("cuda-option", last_name(passed[1].keyword)) and not model.may_be_own(passed[0])
             if pairs.is_non_blocking(model, use) and pairs.is_behind_itself(model, use):
                 raise NoFixError(pairs.DECIDES_NON_BLOCKING)
             if (is_for_cuda or pairs.is_non_blocking(model, use)) and self._is_new(passed[1]):
@@ -324,7 +325,7 @@ class Widening:
         if not model.settings.port:
             check_flags(model, region)
         if "mps" not in self._own_branches and has_generic_amp(model, region):
-            for release in limits.late_scalers(model):
+            for release in late_scalers(model):
                 rewrite.needs(release)
         for site in (*model.sites_in(region), *loose_literals(model, region)):
             if guard := self._own_guard(site, region):

@@ -19,12 +19,19 @@ def let_others_in(hazard: Hazard, model: Model) -> Fix:
         raise NoFixError("the mark is defined elsewhere, or is also on tests that need CUDA")
     if type(hazard.detail) is cst.Try:
         raise NoFixError("a move to the accelerator or else the CPU never fails, and so would find a GPU everywhere")
-    if type(hazard.detail) is not cst.Call:
+    if not isinstance(hazard.detail, cst.Call | cst.Comparison):
         return gate_fix(model, hazard.detail)
+    if type(hazard.detail) is cst.Comparison and not _is_for_own_code(model, hazard.detail):
+        raise NoFixError("it goes to a library, to which the switch may mean CUDA alone")
     widening = Widening(Rewrite(model), moves_program=True)
     widening.widen_origin(hazard.detail)
     widening.rewrite.unsafe()
     return widening.rewrite.finish("Ask for any accelerator")
+
+
+def _is_for_own_code(model: Model, switch: cst.Comparison) -> bool:
+    given = ((other, other.passed_to(use)) for other, found in model.destinations(switch) for use in found.uses)
+    return all(other.functions_run_by(each[0]) or other.may_be_own(each[0]) for other, each in given if each)
 
 
 @codemod("cuda-only-api")

@@ -55,9 +55,11 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
         rewrite.edit(start, start, f"{parameter}=")
     dtype = ""
     if use.name == "amp.autocast" and not _is_off(use.name, call) and not argument(call, 1, "dtype"):
-        if has_stars(call):
+        unpacked = [each.value for each in call.args if each.star]
+        if not all(model.always_has_entry(each, "dtype") for each in unpacked):
             raise NoFixError("it cannot be seen whether a dtype is given")
-        dtype = f"dtype={rewrite.written('torch.float16', call)}"  # the generic default depends on the device
+        # The generic default depends on the device.
+        dtype = "" if unpacked else f"dtype={rewrite.written('torch.float16', call)}"
     _add_arguments(rewrite, call, first=kind, last=dtype)
 
 

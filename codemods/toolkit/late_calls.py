@@ -1,7 +1,10 @@
-"""The counts and memory calls of `torch.accelerator`, which serve some targets only from a later release."""
+"""The counts, memory calls and gradient scalers of plain torch, which serve some targets only from a later release."""
+
+import libcst as cst
 
 from accel_lint.core.targets import TARGETS, release
 from accel_lint.facts.tables import table
+from accel_lint.project.view import Project
 from accel_lint.python.model import ApiUse, Model
 
 from .module_text import plain_torch
@@ -29,3 +32,23 @@ def floors(model: Model, use: ApiUse) -> list[str]:
 
 def is_late(model: Model, use: ApiUse) -> bool:
     return any(each == "never" or release(each) > plain_torch(model) for each in floors(model, use))
+
+
+def late_scalers(model: Model) -> list[str]:
+    """The later releases in which a target gets the `GradScaler` that the project uses.
+
+    Autocast waits with the scaler: float16 without it would lose small gradients, and say nothing.
+    """
+    since = table("generic_calls")["grad-scaler"]
+    late = [
+        since[each] for each in model.settings.target if each in since and release(since[each]) > plain_torch(model)
+    ]
+    is_needed = bool(late) and model.project.memo(_scales_gradients)
+    return late if is_needed else []
+
+
+def _scales_gradients(project: Project) -> bool:
+    models = Model.surveyed(project, project.files_with("GradScaler"))
+    return any(
+        model.callee(each).endswith("GradScaler") for model in models for each in model.select(cst.Call, "GradScaler")
+    )

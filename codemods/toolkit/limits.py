@@ -1,6 +1,5 @@
 """What facts/generic_calls.toml means for a fix: where a generic call exists, and yet does not do what CUDA's did."""
 
-from collections.abc import Iterator
 from typing import cast
 
 import libcst as cst
@@ -14,6 +13,7 @@ from accel_lint.python.syntax.nodes import last_name, string
 
 from .device_functions import MODULE
 from .device_module import has_module_in_reach
+from .late_calls import late_scalers
 from .module_text import plain_torch
 
 _ASKS_NVML = "PYTORCH_NVML_BASED_CUDA_CHECK"
@@ -31,19 +31,6 @@ def floors(model: Model, template: str) -> list[Release]:
     if "_accelerator_type" in template:
         found += late_scalers(model)
     return [*map(release, found)]
-
-
-def late_scalers(model: Model) -> list[str]:
-    """The later releases in which a target gets the `GradScaler` that the project uses.
-
-    Autocast waits with the scaler: float16 without it would lose small gradients, and say nothing.
-    """
-    since = table("generic_calls")["grad-scaler"]
-    late = [
-        since[each] for each in model.settings.target if each in since and release(since[each]) > plain_torch(model)
-    ]
-    is_needed = bool(late) and model.project.memo(_scales_gradients)
-    return late if is_needed else []
 
 
 def hides_mps_from_autocast(model: Model) -> bool:
@@ -65,22 +52,10 @@ def module_spelling(model: Model, name: str) -> str | None:
     return spelling.replace("accel.", f"{MODULE}.") if spelling and is_usable else None
 
 
-def _modules_with(project: Project, word: str) -> Iterator[Model]:
-    return Model.surveyed(project, project.files_with(word))
-
-
 def _asks_nvml(project: Project) -> bool:
-    texts = (
-        each for model in _modules_with(project, _ASKS_NVML) for each in model.select(cst.SimpleString, _ASKS_NVML)
-    )
+    models = Model.surveyed(project, project.files_with(_ASKS_NVML))
+    texts = (each for model in models for each in model.select(cst.SimpleString, _ASKS_NVML))
     return _ASKS_NVML in map(string, texts)
-
-
-def _scales_gradients(project: Project) -> bool:
-    models = _modules_with(project, "GradScaler")
-    return any(
-        model.callee(each).endswith("GradScaler") for model in models for each in model.select(cst.Call, "GradScaler")
-    )
 
 
 def runs_in_worker(model: Model, node: cst.CSTNode) -> bool:

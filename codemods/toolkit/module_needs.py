@@ -44,6 +44,8 @@ def has_mixed_precision(model: Model) -> bool:
 def cannot_do_without(model: Model) -> bool:
     if wraps_in_data_parallel(model) or mapped_loads(model):
         return True
+    if late_calls.late_scalers(model) and has_mixed_precision(model):
+        return True
     uses = filter(None, (model.api_use(each.node) for each in model.sites_in([model.tree.root])))
     return any(_has_no_plain_form(model, use) and model.broken_on(use.node) for use in uses)
 

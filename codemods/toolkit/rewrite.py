@@ -28,6 +28,7 @@ from . import (
 )
 from .at_hand import type_at_hand
 from .compiled_code import is_under_torchscript, torch_to_trace
+from .late_calls import late_scalers
 
 _NAME = re.compile(r"(?<![\w.\"'{])(?:torch\.distributed(?=\.)|[A-Za-z_]\w*)(?![\w=\"'}])")
 _TORCH_FLOORS = {
@@ -139,7 +140,7 @@ class Rewrite:
 
     def spell(self, operation: str, at: cst.CSTNode, index: str = "") -> str:
         """One of the keys of an API table. What a user's table leaves out is derived, or else spelt with torch."""
-        if operation == "amp-type" and not limits.late_scalers(self.model) and (code := type_at_hand(self.model, at)):
+        if operation == "amp-type" and not late_scalers(self.model) and (code := type_at_hand(self.model, at)):
             return code
         if operation == "device-type" and (name := self.own_function("string", at)):
             return f"{name}()"

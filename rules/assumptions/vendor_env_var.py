@@ -6,7 +6,7 @@ from accel_lint.core.targets import NOT_CUDA
 from accel_lint.facts.conventions import says
 from accel_lint.facts.tables import table
 from accel_lint.python.model import Magic, Model
-from accel_lint.python.syntax.nodes import argument, last_name, receiver, string, text_of
+from accel_lint.python.syntax.nodes import argument, last_name, receiver, string, string_start, text_of
 from accel_lint.rule import Example, Hazard, rule
 
 _VARIABLE = "CUDA_VISIBLE_DEVICES"
@@ -15,7 +15,7 @@ _VARIABLE = "CUDA_VISIBLE_DEVICES"
 @rule(
     "ACC303",
     "vendor-env-var",
-    nodes=[cst.SimpleString, cst.Arg, Magic],
+    nodes=[cst.SimpleString, cst.FormattedString, cst.Arg, Magic],
     triggers=[_VARIABLE, "cuda_visible_devices"],
     targets=NOT_CUDA,
     causes=Model.once_for_function("visible devices"),
@@ -33,7 +33,7 @@ _VARIABLE = "CUDA_VISIBLE_DEVICES"
         )
     ],
 )
-def vendor_env_var(node: cst.SimpleString | cst.Arg | Magic, model: Model) -> Iterator[Hazard]:
+def vendor_env_var(node: cst.SimpleString | cst.FormattedString | cst.Arg | Magic, model: Model) -> Iterator[Hazard]:
     """Devices chosen or counted through `CUDA_VISIBLE_DEVICES` alone.
 
     ROCm honours it. XPU reads `ZE_AFFINITY_MASK`, Ascend `ASCEND_RT_VISIBLE_DEVICES` and Gaudi
@@ -46,6 +46,8 @@ def vendor_env_var(node: cst.SimpleString | cst.Arg | Magic, model: Model) -> It
         is_used = last_name(node.keyword) == _VARIABLE or (
             last_name(node.keyword).upper() == _VARIABLE and "env" in last_name(call)
         )
+    elif string_start(node) == f"{_VARIABLE}=":
+        is_used = _starts_command(model, node)
     else:
         is_used = string(node) == _VARIABLE and any(_is_key(model, use) for use in model.forward(node).uses)
     if is_used and not _names_another(model):
@@ -55,6 +57,14 @@ def vendor_env_var(node: cst.SimpleString | cst.Arg | Magic, model: Model) -> It
         elif node.variable:
             unaffected = _unaffected([node.value] * node.sets_variable)
             yield Hazard(node.variable.span, message, model.hazard_targets(model.node_beside(node)) - unaffected)
+
+
+def _starts_command(model: Model, prefix: cst.BaseExpression) -> bool:
+    """As `f"CUDA_VISIBLE_DEVICES={ids} {command}"`, in a file that runs commands."""
+    while type(parent := model.tree.parent(prefix)) is cst.BinaryOperation and parent.left is prefix:
+        prefix = parent
+    is_shown = any(model.is_shown_as_text(each) or _is_logged(model, each) for each in model.forward(prefix).uses)
+    return not is_shown and (bool(model.import_offsets(["subprocess"])) or model.is_called("os.system"))
 
 
 def _values_set(model: Model, name: cst.CSTNode) -> list[str | None]:

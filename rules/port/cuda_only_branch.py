@@ -2,7 +2,8 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.facts.conventions import says
+from accel_lint.facts.conventions import says, words
+from accel_lint.facts.machines import CUDA
 from accel_lint.python.model import GATE_TRIGGERS, MISSED_BY, Holder, Model
 from accel_lint.python.syntax.nodes import last_name, string
 from accel_lint.rule import Example, Hazard, rule
@@ -11,7 +12,7 @@ from accel_lint.rule import Example, Hazard, rule
 @rule(
     "ACC702",
     "cuda-only-branch",
-    nodes=[cst.If, cst.IfExp, cst.While, cst.Call, cst.Try],
+    nodes=[cst.If, cst.IfExp, cst.While, cst.Call, cst.Comparison, cst.Try],
     triggers=GATE_TRIGGERS,
     extra_triggers=Model.flags_of_gates,
     targets=MISSED_BY,
@@ -35,10 +36,10 @@ from accel_lint.rule import Example, Hazard, rule
         )
     ],
 )
-def cuda_only_branch(node: cst.If | cst.IfExp | cst.While | cst.Call | cst.Try, model: Model) -> Iterator[Hazard]:
+def cuda_only_branch(node: cst.CSTNode, model: Model) -> Iterator[Hazard]:
     """A test for CUDA that makes other accelerators go without a move, a wait, a seed, a wrapper or half precision.
 
-    So does `torch.cuda.is_available()` where it is kept as an option, such as `args.cuda`, and a `try` that
+    So does such a test where it is kept as an option or handed on as one, such as `args.cuda`, and a `try` that
     finds out whether there is a GPU by using CUDA. NVIDIA's own tuning and profiling are not reported, nor a fast path,
     nor a branch beside one that does the work for the rest. To get None where a caller needs a value is.
 
@@ -47,6 +48,10 @@ def cuda_only_branch(node: cst.If | cst.IfExp | cst.While | cst.Call | cst.Try, 
     if type(node) is cst.Call:
         if model.qualified_name(node) == "torch.cuda.is_available()" and _is_kept_as_option(model, node):
             message = "This option is off on other accelerators; set it from `torch.accelerator.is_available()`"
+            yield Hazard(node, message, model.broken_on(node) & MISSED_BY, node)
+    elif type(node) is cst.Comparison:
+        if model.is_device_check(node) and _is_handed_on_as_switch(model, node):
+            message = 'This switch is off for other accelerators; test that the type is not "cpu"'
             yield Hazard(node, message, model.broken_on(node) & MISSED_BY, node)
     elif isinstance(node, cst.Try):
         if model.picks_device_by_trying(node):
@@ -58,6 +63,15 @@ def cuda_only_branch(node: cst.If | cst.IfExp | cst.While | cst.Call | cst.Try, 
         advice = f"they lack {gate.obstacle}, so give them a branch" if gate.obstacle else "ask for any accelerator"
         message = f"Only CUDA passes this test, and other accelerators go without what it does; {advice}"
         yield Hazard(gate.test, message, model.broken_on(node) & gate.keeps_out, gate)
+
+
+def _is_handed_on_as_switch(model: Model, check: cst.Comparison) -> bool:
+    """As `cuda_enabled=device.type == "cuda"`, to code whose tests cannot be seen."""
+    found = model.destinations(check) if model.condition(check).if_true.within(CUDA) else ()
+    given = ((other, passed) for other, flow in found for use in flow.uses if (passed := other.passed_to(use)))
+    return any(
+        "cuda" in words(last_name(each.keyword)) and not other.functions_run_by(call) for other, (call, each) in given
+    )
 
 
 def _is_kept_as_option(model: Model, probe: cst.Call) -> bool:

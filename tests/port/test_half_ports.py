@@ -1,6 +1,7 @@
 """A port changes all that goes with a test or a device, or says what is left."""
 
 import pytest
+from rewrites import in_function
 
 PICK = "import torch\n\ndef pick(suffix):\n    return torch.device({} if {} else 'cpu')\n"
 PROBE = "torch.cuda.is_available()"
@@ -618,3 +619,61 @@ def test_a_gate_in_front_of_a_cuda_extension_names_it(project):
         """
     [gate] = project.write(script).lint(select=["ACC701"], port=True)
     assert "lack `CUDAExtension`" in gate.message
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return x.to(x.device, dtype=torch.bfloat16 if torch.cuda.is_available() else torch.float16)",
+        'if n > 1 and torch.cuda.is_available():\n    torch.distributed.init_process_group(x.get("B", "nccl").lower())',
+        "options = dict(dtype=torch.bfloat16)\nwith torch.cuda.amp.autocast(**options):\n    return x @ x",
+    ],
+)
+def test_what_has_to_follow_a_ported_model(project, body):
+    assert project.write(in_function(body)).fix(port=True) == []
+    assert "cuda" not in project.read()
+    assert "nccl" not in project.read()
+
+
+@pytest.mark.parametrize(("call", "is_fixed"), [("task.train", True), ("torch_fidelity.measure", False)])
+def test_a_check_that_is_handed_on_as_a_switch(project, call, is_fixed):
+    code = f"""
+        import torch_fidelity
+
+        class Task:
+            def train(self, cuda_enabled):
+                pass
+
+        def run(task, x):
+            {call}(cuda_enabled=x.device.type == "cuda")
+        """
+    assert [each.code for each in project.write(code).fix(port=True)] == ["ACC702"] * (not is_fixed)
+    assert ('cuda_enabled=x.device.type not in ("cpu", "meta"))' in project.read()) == is_fixed
+
+
+def test_the_global_rank_as_a_device(project):
+    code = 'import os\n\ndef put(x):\n    return x.to(int(os.environ["RANK"]))  # ACC101\n'
+    project.check(code, port=True)
+
+
+@pytest.mark.parametrize(("use", "label"), [("subprocess.run(text, shell=True)", "  # ACC303"), ("print(text)", "")])
+def test_a_command_that_starts_with_the_visible_devices(project, use, label):
+    project.check(f'import subprocess\n\ndef f(n):\n    text = f"CUDA_VISIBLE_DEVICES={{n}} work"{label}\n    {use}\n')
+
+
+def test_autocast_for_a_picked_type_waits_for_the_scaler_of_mps(project):
+    code = """
+        import torch
+
+        kind = "cuda" if torch.cuda.is_available() else "cpu"
+        scaler = torch.cuda.amp.GradScaler()
+        with torch.autocast(kind, dtype=torch.float16):
+            print(torch.ones(1).cuda())
+        """
+    project.write({"requirements.txt": "torch==2.0.1\n", "train.py": code}).fix(port=True)
+    assert (project.read("requirements.txt"), "DEVICE" in project.read("train.py")) == ("torch==2.8.0\n", False)
+
+
+def test_a_list_of_devices_with_one_on_each_line_keeps_that_layout(project):
+    project.write(in_function('assert x.device.type in [\n    "cuda",\n    "cpu",\n]')).fix(port=True)
+    assert '        "cpu",\n        accel.accelerator_type(),\n' in project.read()

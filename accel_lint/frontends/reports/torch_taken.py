@@ -35,7 +35,7 @@ def torch_taken(
         elif declared := declared_torch_of(project := checker.project_of(path, settings), path):
             sources[declared.release].add(report.shown(declared.path))
             limit = tightest_limit(project, path) if settings.port else None
-            if limit and max(declared.release, limit.release) < GENERIC_TORCH:
+            if limit and limit.path not in report.raised and max(declared.release, limit.release) < GENERIC_TORCH:
                 held.setdefault(declared.release, report.shown(limit.path))
         else:
             is_assumed = True

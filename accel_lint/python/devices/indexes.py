@@ -21,7 +21,7 @@ from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, dotted, is_constant, keyword, last_name, receiver, string
 
 INDEX_FOLLOWS_ACCELERATOR = (2, 6)
-SOURCE_WORDS = ("current_device", "current_index", "LOCAL_RANK", r"get_device\s*\(\s*\)")
+SOURCE_WORDS = ("current_device", "current_index", r"""RANK["']""", r"get_device\s*\(\s*\)")
 _OF_A_BACKEND = re.compile(rf"torch(?:_npu)?\.(?:\w+|get_device_module\(\))|{re.escape(ACCELERATOR)}")
 
 _OWN_ORIGINS = ("current_device", "current_device_index", "current_device_idx", "current_index", "get_device", "int")
@@ -43,10 +43,11 @@ def _is_device_module(module: Module, node: cst.BaseExpression) -> bool:
     return False
 
 
-def _reads_local_rank(module: Module, node: cst.CSTNode) -> bool:
-    if type(node) is cst.Subscript and type(index := node.slice[0].slice) is cst.Index:
-        return string(index.value) == "LOCAL_RANK"
-    return type(node) is cst.Call and string(argument(node, 0)) == "LOCAL_RANK"
+def _rank_read(node: cst.CSTNode) -> str | None:
+    """The launcher's variable that is looked up."""
+    index = node.slice[0].slice if type(node) is cst.Subscript else None
+    key = index.value if type(index) is cst.Index else argument(node, 0) if type(node) is cst.Call else None
+    return string(key) if string(key) in ("LOCAL_RANK", "RANK") else None
 
 
 def _is_handed_local_rank(module: Module, node: cst.CSTNode) -> bool:
@@ -70,7 +71,7 @@ def index_origin(module: Module, node: cst.CSTNode) -> str | None:
         return "`local_rank`" if _is_handed_local_rank(module, node) else None
     name, holder = last_name(node), receiver(node)
     if name == "int" and (text := argument(node, 0)):
-        return "`LOCAL_RANK`" if any(_reads_local_rank(module, each) for each in flow.sources(module, text)) else None
+        return next((f"`{each}`" for each in map(_rank_read, flow.sources(module, text)) if each), None)
     function = callee(module, node) if name.endswith(("rank", "current_index")) else device_member(module, node.func)
     if _GIVES_INDEX.fullmatch(function) or (
         name == "current_device" and holder and not node.args and _is_device_module(module, holder)

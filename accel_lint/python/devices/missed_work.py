@@ -43,6 +43,7 @@ from accel_lint.python.syntax.nodes import (
     integer,
     is_constant,
     last_name,
+    shape,
     string,
     string_start,
 )
@@ -102,7 +103,13 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
     if [*map(string, region)] == ["gpu"]:
         return False  # a library's name for its accelerator, which a wider test would not make any other's
     if other and all(type(each) is cst.Attribute and last_name(each) in _HALF for each in (*region, *other)):
-        return False  # each has the kind that suits it
+        # Each has the kind that suits it, unless data is cast on its way to a model that has CUDA's.
+        move = flow.passed_to(module, holder)
+        return move is not None and any(place_of(module, each.value) is Place.TENSOR for each in move[0].args)
+    if type(holder) is cst.IfExp and shape(holder.body) == shape(holder.orelse):
+        return False
+    if _starts_group(module, region) and not _starts_group(module, other) and _has_probe(module, holder.test):
+        return True
     if _is_beside_switch(module, holder.test) or picks_an_index(module, holder) or _hides_index(holder):
         return True
     if _leaves_unset(module, holder):
@@ -187,6 +194,14 @@ def _seeds_generator(module: Module, code: Code) -> bool:
     return any(not callee(module, each) for each in seeding)
 
 
+def _starts_group(module: Module, code: Code) -> bool:
+    return any(callee(module, each) == "torch.distributed.init_process_group" for each in _calls(module, code))
+
+
+def _has_probe(module: Module, test: cst.BaseExpression) -> bool:
+    return any(condition(module, atom) == PROBE for atom, _ in atoms(test))
+
+
 def _only_probes(module: Module, holder: Holder) -> bool:
     return condition(module, holder.test) in (PROBE, ~PROBE)
 
@@ -264,8 +279,7 @@ def _is_dispatch(module: Module, holder: ladders.Branching, rest: Code) -> bool:
 def _is_beside_switch(module: Module, test: cst.BaseExpression) -> bool:
     """As `torch.cuda.is_available() and not args.cuda`: the switch now stands for any accelerator."""
     sides = [condition(module, atom) for atom, negated in atoms(test) if negated]
-    is_probed = any(condition(module, atom) == PROBE for atom, _ in atoms(test))
-    return is_probed and Condition(on(ACCELERATORS)) in sides
+    return _has_probe(module, test) and Condition(on(ACCELERATORS)) in sides
 
 
 def _for_the_rest(module: Module, other: Code) -> Code:

@@ -15,6 +15,7 @@ from accel_lint.python.devices.kernels import is_launch, is_of_built_extension, 
 from accel_lint.python.devices.naming.device_lists import uses_as_item
 from accel_lint.python.devices.naming.literals import device_literal, is_cuda_move, places_reached
 from accel_lint.python.devices.naming.positions import place_of
+from accel_lint.python.devices.naming.spellings import spelling_of
 from accel_lint.python.guards.branches import exit_of, region_of, tests_around
 from accel_lint.python.guards.conditions import condition, local_reach
 from accel_lint.python.guards.vendors import vendor_packages
@@ -74,7 +75,11 @@ def is_nccl(module: Module, node: cst.BaseExpression) -> bool:
 
 def is_group_backend(module: Module, node: cst.BaseExpression) -> bool:
     """Whether a backend's name reaches a process group, or is the default of one."""
-    return any(_names_a_group(*each) for each in destinations(module, node, through_field))
+    return any(_names_a_group(*each) for each in destinations(module, node, _through_field_or_case))
+
+
+def _through_field_or_case(module: Module, name: cst.BaseExpression) -> cst.BaseExpression | None:
+    return through_field(module, name) or spelling_of(module, name)
 
 
 def holds_group_backend(module: Module, value: cst.BaseExpression) -> bool:

@@ -130,12 +130,18 @@ def arguments_for(module: Module, parameter: cst.Param) -> list[Expression]:
 
 def _entries(module: Module, mapping: Expression, key: str) -> Iterator[Expression]:
     """What a dictionary that is written out has under a key."""
-    for made in sources(module, mapping):
-        if type(made) is cst.Dict:
-            pairs = (each for each in made.elements if type(each) is cst.DictElement)
-            yield from (each.value for each in pairs if string(each.key) == key)
-        elif type(made) is cst.Call and dotted(made.func) == "dict":
-            yield from filter(None, [argument(made, None, key)])
+    return filter(None, (_entry(made, key) for made in sources(module, mapping)))
+
+
+def always_has_entry(module: Module, mapping: Expression, key: str) -> bool:
+    return all(_entry(made, key) for made in sources(module, mapping))
+
+
+def _entry(made: cst.CSTNode, key: str) -> Expression | None:
+    if type(made) is cst.Dict:
+        pairs = (each for each in made.elements if type(each) is cst.DictElement)
+        return next((each.value for each in pairs if string(each.key) == key), None)
+    return argument(made, None, key) if type(made) is cst.Call and dotted(made.func) == "dict" else None
 
 
 def _is_private(module: Module, name: cst.Name) -> bool:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from accel_lint.facts.conventions import says
+from accel_lint.project import graph
 from accel_lint.project.packages import locate
 from accel_lint.python.semantic import calls, flow, items, options, scopes
 from accel_lint.python.semantic.definitions import (
@@ -294,6 +295,12 @@ def library_given(module: Module, call: cst.Call) -> str | None:
     is_foreign = package and package not in _NO_LIBRARIES and not locate(module.project, module.source.path, name)
     is_starred = is_foreign and "." not in name and (functions(module, call) or classes(module, call.func))
     return package if is_foreign and not is_starred else None
+
+
+def may_be_own(module: Module, call: cst.Call) -> bool:
+    """Whether a call makes one of the project's classes, or is of a method that one of them has."""
+    is_method = type(call.func) is cst.Attribute and not callee(module, call)
+    return bool(classes(module, call.func) or (is_method and any(graph.defining(module.project, last_name(call)))))
 
 
 def libraries_built_by(module: Module, call: cst.Call) -> Iterator[str]:
