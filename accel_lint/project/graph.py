@@ -247,12 +247,18 @@ def _loaded_with(project: Project, path: str, begun: tuple[str, ...]) -> Loaded:
         found = [os.path.join(each, "__init__.py") for each in packages_above(project, current) if each not in begun]
         for each in (each for each in index_of(project, current).imports if not each.is_deferred):
             if located := locate(project, current, each.path):
-                found.append(located[0])
+                found += (located[0], *_bringing(project, *located))
             elif not each.is_tried:
                 packages.add(each.path.partition(".")[0])
         pending += (each for each in dict.fromkeys(found) if each not in files)
         files.update(dict.fromkeys(found))
     return Loaded(frozenset(files), frozenset(packages))
+
+
+def _bringing(project: Project, path: str, rest: tuple[str, ...]) -> Iterator[str]:
+    """The modules from which a name comes that `path` imports only on demand, or shows only to type checkers."""
+    late = (each for each in index_of(project, path).imports if each.is_deferred and (each.bound,) == rest[:1])
+    return (found[0] for each in late if (found := locate(project, path, each.path)))
 
 
 def star_sources(project: Project, path: str) -> list[str]:

@@ -10,6 +10,7 @@ from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import argument, atoms, elements, is_not, last_name, receiver, shape
 from accel_lint.rule import NoFixError
 
+from .checks import kinds_of_later_arms
 from .origins import is_check, is_probe
 from .regions import kernel_asked_for
 from .widening import Widening, cuda_side
@@ -56,6 +57,8 @@ def _follow_test(widening: Widening, holder: Holder, test: cst.BaseExpression, k
     if kinds == {"cpu"} and isinstance(test, cst.Comparison) and holder is holder_of(model, test):
         _serve_all_but_cpu(widening, holder, test)
     elif kinds == {"cuda"} and (truth := cuda_side(model, holder)) is not None and type(holder) is not cst.Assert:
+        if kinds_of_later_arms(model, test):
+            return  # a wider test would take the other vendors from their own branches
         if _is_missed(model, holder, truth) or model.leaves_no_branch(holder):
             widening.open(holder)
 

@@ -139,6 +139,9 @@ def _hoist(rewrite: Rewrite, first: cst.If, arms: list[Arm], calls: Calls, condi
         line = layout.own_line(model, arm.body[position])
         if len(arm.body) > 1:
             rewrite.remove_lines(line)
+        elif arm is arms[-1] and type(arm.head) is cst.If and type(model.tree.parent(arm.head)) is cst.If:
+            start, end = layout.whole_lines(model, arm.head)
+            rewrite.edit(start - 1, end, "")
         else:
             rewrite.replace(arm.body[0], "pass")
     use, indent = calls[0][1], model.outline.indent_at(model.tree.span(first).start)

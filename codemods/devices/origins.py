@@ -123,6 +123,12 @@ def is_shared(model: Model, origin: Value) -> bool:
     )
 
 
+def through_logic_or_least(model: Model, node: cst.BaseExpression) -> cst.BaseExpression | None:
+    """A carrier: `min(limit, count)` is 0 where the count is."""
+    passed = model.passed_to(node)
+    return passed[0] if passed and model.callee(passed[0]) == "min" else model.through_logic(node)
+
+
 def member_lost_sight_of(model: Model, origin: cst.BaseExpression) -> str | None:
     """The attribute of a class in which a count is kept, if other files read it from objects of unknown kind."""
     kept = (each for each in model.forward(origin).holders if type(model.scope_of(each)) is cst.ClassDef)

@@ -37,6 +37,7 @@ from .origins import (
     origins_behind,
     tests_for_cuda,
     tests_of_switch,
+    through_logic_or_least,
 )
 from .regions import (
     check_flags,
@@ -281,7 +282,7 @@ class Widening:
         for owner, found in model.destinations(origin):
             for other, each in (self.enter(owner, each) for each in found.uses if guards_an_operand(owner, each)):
                 other._keep_test_on_cuda(each)
-        for owner, found in model.destinations(origin, Model.through_logic):
+        for owner, found in model.destinations(origin, through_logic_or_least):
             if found.holders:
                 rewrite.unsafe()
             for other, each in (self.enter(owner, each) for each in found.uses):

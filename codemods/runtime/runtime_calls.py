@@ -335,13 +335,20 @@ def _rewrite_to_module(rewrite: Rewrite, use: ApiUse, call: cst.Call) -> None:
     lacks_it = [each for each in targets if each not in entry_for(name).on]
     if lacks_it and name != "manual_seed_all":
         raise NoFixError(f"`torch.{lacks_it[0]}` has no `{name}`")
-    may_be_on_cpu = not use.entry.raises and not rewrite.model.reach_in_file(call).within(ACCELERATORS)
+    runs_without_gpu = not use.entry.raises or (use.name == "Event" and _is_made_ahead(rewrite.model, call))
+    may_be_on_cpu = runs_without_gpu and not rewrite.model.reach_in_file(call).within(ACCELERATORS)
     holder = "_device_module()" if may_be_on_cpu else "torch.get_device_module()"
     if use.name in ("stream", "StreamContext") and not _may_be_none(rewrite.model, call):
         holder = "torch.get_device_module()"
     elif use.name in ("stream", "StreamContext") and "mps" in rewrite.model.settings.target:
         rewrite.unsafe()  # `torch.cuda.stream(None)` did nothing there, and `torch.mps` has no `stream` before 2.15
     rewrite.replace(use.node, rewrite.written("_seed_all_devices" if lacks_it else f"{holder}.{name}", call))
+
+
+def _is_made_ahead(model: Model, event: cst.Call) -> bool:
+    """A CUDA build makes an event with no GPU, and fails only to record it. The CPU's takes no arguments."""
+    recorded = model.select(cst.Call, "record", scope=model.function_of(event))
+    return bool(event.args) and not any(last_name(each) in ("record", "record_event") for each in recorded)
 
 
 def _may_be_none(model: Model, call: cst.Call) -> bool:

@@ -10,6 +10,7 @@ from accel_lint.python.syntax.nodes import atoms, dotted, elements, last_name, s
 from accel_lint.rule import NoFixError
 
 from . import defaults
+from .device_literals import widen_annotation
 from .device_variables import is_too_early_to_probe, must_not_probe
 from .rewrite import Rewrite
 
@@ -69,6 +70,7 @@ def rewrite_backend(rewrite: Rewrite, node: cst.BaseExpression) -> None:
         raise NoFixError("it names a backend for each device type")
     _check_takers(model, node)
     _check_tests(model, node)
+    widen_annotation(rewrite, node, "nccl")
     passed = model.passed_to(node)
     is_for_group = passed and last_name(passed[0]) in ("init_process_group", "new_group")
     if not is_for_group or model.is_handled(node):

@@ -77,7 +77,7 @@ def _with_type(rewrite: Rewrite, literal: DeviceLiteral, kind: str) -> None:
 def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
     if literal.node not in rewrite.done:
         rewrite.done.add(literal.node)
-        _widen_annotation(rewrite, literal)
+        widen_annotation(rewrite, literal.node, "cuda")
         _check_parsers(rewrite.model, literal)
         _check_expectation(rewrite.model, literal)
         _replace_literal(rewrite, literal)
@@ -85,13 +85,13 @@ def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
         _finish_copies(rewrite, literal)
 
 
-def _widen_annotation(rewrite: Rewrite, literal: DeviceLiteral) -> None:
+def widen_annotation(rewrite: Rewrite, value: cst.CSTNode, name: str) -> None:
     """As `Literal["cpu", "cuda"]`, to which type checkers, pydantic and some option parsers hold a value."""
     model = rewrite.model
-    annotation = getattr(model.tree.enclosing(literal.node, cst.AnnAssign, cst.Param), "annotation", None)
+    annotation = getattr(model.tree.enclosing(value, cst.AnnAssign, cst.Param), "annotation", None)
     for listed in model.tree.descendants(annotation, cst.Subscript) if annotation else ():
-        is_of_devices = "cuda" in map(string, model.tree.descendants(listed, cst.SimpleString))
-        if last_name(listed.value) == "Literal" and is_of_devices and listed not in rewrite.done:
+        has_name = name in map(string, model.tree.descendants(listed, cst.SimpleString))
+        if last_name(listed.value) == "Literal" and has_name and listed not in rewrite.done:
             rewrite.done.add(listed)
             rewrite.unsafe()
             rewrite.replace(listed, rewrite.written("str", listed))

@@ -13,15 +13,23 @@ from accel_lint.python.syntax.memo import memoized
 from . import importer, shim
 
 
-def name_of(model: Model, role: str, at: cst.CSTNode) -> importer.Name | None:
+def name_of(model: Model, role: str, at: cst.CSTNode, is_for_all: bool) -> importer.Name | None:
+    """`is_for_all` where every accelerator is let in, so that a function which knows only some will not do."""
     if model.is_in_own_layer(at) or (model.function_of(at) is None and not model.is_script()):
         return None
     for function in (each for each in _in_order(model) if each.role == role):
+        if function.is_partial and (is_for_all or not _is_established(model, function)):
+            continue
         if _is_bound_at(model, function, at):
             return importer.Name(function.name)
         if statement := _import_of(model, function):
             return importer.imported(model, statement, at)
     return None
+
+
+def _is_established(model: Model, function: OwnFunction) -> bool:
+    """One file's helper for its own use says nothing of which backends the project has chosen."""
+    return function.path == model.source.path or any(model.users_of(function.path, function.name))
 
 
 @memoized()

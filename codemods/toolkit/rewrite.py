@@ -175,7 +175,7 @@ class Rewrite:
     def own_function(self, role: str, at: cst.CSTNode) -> str | None:
         """The name here of the function by which the project itself does something, unless an API was asked for."""
         is_chosen = self.model.settings.api != "auto" or self.api not in ("torch", "shim")
-        found = None if is_chosen else own_layer.name_of(self.model, role, at)
+        found = None if is_chosen else own_layer.name_of(self.model, role, at, is_for_all=bool(self.opened))
         return found and self.use(found)
 
     def spell_with_torch(self, operation: str, at: cst.CSTNode) -> str:

@@ -10,7 +10,7 @@ from accel_lint.core import globs
 from accel_lint.core.finding import Edit, Span
 from accel_lint.python.model import Model, Place
 from accel_lint.python.syntax.memo import memoized
-from accel_lint.python.syntax.nodes import last_name
+from accel_lint.python.syntax.nodes import last_name, root_name
 from accel_lint.python.syntax.outline import Outline
 from accel_lint.rule import NoFixError
 
@@ -31,7 +31,7 @@ def check(model: Model, edits: list[Edit]) -> None:
         raise NoFixError("it would change a line on which a finding is suppressed")
     if _comments([text[edit.start : edit.end] for edit in edits]) - _comments([edit.content for edit in edits]):
         raise NoFixError("it would lose a comment")
-    if edits and _is_plain_data(model):
+    if edits and (_is_plain_data(model) or _is_lazy_config(model)):
         raise NoFixError("this file is plain data for a config loader, which an import or a call would change")
     for edit in edits:
         _check_probes(model, edit)
@@ -69,6 +69,19 @@ def _is_plain_data(model: Model) -> bool:
     # Loaders give configs relative imports of their own, which need no package.
     imports = (each for _, each in model.importers_of(model.source.path))
     return not model.has_importers() or (not model.is_in_package and all(each.path[0] == "." for each in imports))
+
+
+@memoized(True)
+def _is_lazy_config(model: Model) -> bool:
+    """MMEngine does not run a config's imports, and raises if one is called. Only other configs import it."""
+    if model.source.is_notebook or model.index.definitions or not Model.project_imports(model.project, "mmengine"):
+        return False
+    imported = {each.bound for each in model.index.imports} - {"read_base"}
+    roots = (root_name(each.func) for each in model.tree.descendants(model.tree.root, cst.Call))
+    if model.source.path.endswith("__init__.py") or any(each and each.value in imported for each in roots):
+        return False
+    importers = (model.open(path) for path, _ in model.importers_of(model.source.path))
+    return all(each and _is_lazy_config(each) for each in importers)
 
 
 def _nodes_in(model: Model, edit: Edit) -> list[cst.BaseExpression]:

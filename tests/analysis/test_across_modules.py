@@ -208,3 +208,13 @@ def test_the_declared_torch_bounds_what_may_be_used(project):
             """,
         }
     )
+
+
+def test_a_helper_that_gives_an_index_only_on_accelerators(project):
+    helper = """
+        import torch
+
+        def current():
+            return torch.npu.current_device() if torch.npu.is_available() else "cpu"
+    """
+    project.check({"helper.py": helper, "use.py": "from helper import current\n\ndef f(x):\n    x.to(current())\n"})

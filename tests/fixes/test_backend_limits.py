@@ -124,7 +124,7 @@ def test_autocast_is_asked_about_a_device_from_torch_2_4():
     ],
 )
 def test_an_event_gets_only_what_the_targets_take(before, after, target):
-    assert f"get_device_module().Event({after})" in written(f"return torch.cuda.Event({before})", target=target)
+    assert f"accel.module().Event({after})" in written(f"return torch.cuda.Event({before})", target=target)
 
 
 @pytest.mark.parametrize("api", ["torch", "shim", "deepspeed"])

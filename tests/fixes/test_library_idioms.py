@@ -401,3 +401,119 @@ def test_an_index_waits_for_the_device_that_it_is_in(project):
 
 def test_a_device_that_is_given_to_a_librarys_mover(project):
     project.check("from accelerate.utils import send_to_device\n\ndef f(x):\n    send_to_device(x, 'cuda')  # ACC102\n")
+
+
+def test_a_config_whose_imports_mmengine_does_not_run_is_left(project):
+    config = 'from torch.optim import AdamW\n\noptimizer = dict(type=AdamW)\nenv = dict(dist=dict(backend="nccl"))\n'
+    files = {"kit/__init__.py": "import mmengine\n", "kit/configs/a.py": config}
+    [left] = project.write(files).fix()
+    assert (project.read("kit/configs/a.py"), "config loader" in left.no_fix_reason) == (config, True)
+
+
+def test_a_model_that_is_saved_with_its_checkpoints_imports_no_device_module(project):
+    model = 'import torch\n\nclass Net:\n    _auto_class = "AutoModel"\n\n    def f(self, x):\n        x.cuda()\n'
+    assert project.write({"kit/__init__.py": "", "kit/modeling.py": model}).fix() == []
+    assert not list(project.root.rglob("accel.py"))
+
+
+PARTIAL = """
+    import torch
+
+    def device_name():
+        if torch.cuda.is_available():
+            return "cuda"
+        if torch.npu.is_available():
+            return "npu"
+        return "cpu"
+"""
+
+
+@pytest.mark.parametrize(
+    ("user", "body", "is_used"),
+    [
+        ("from .own import device_name\n", "return x.cuda()", True),
+        ("", "return x.cuda()", False),
+        ("from .own import device_name\n", 'if torch.cuda.is_available():\n    return x.to(f"cuda:{x.rank}")', False),
+    ],
+)
+def test_a_helper_that_knows_few_backends_must_be_the_projects_choice(project, user, body, is_used):
+    project.write({"kit/__init__.py": "", "kit/own.py": PARTIAL, "kit/user.py": user, "kit/a.py": in_function(body)})
+    project.fix()
+    assert ("device_name" in project.read("kit/a.py")) == is_used
+
+
+def test_a_helper_is_not_imported_round_a_lazy_package(project):
+    files = {
+        "kit/__init__.py": "",
+        "kit/utils/__init__.py": "import typing\n\nif typing.TYPE_CHECKING:\n    from .moves import f\n",
+        "kit/utils/moves.py": in_function("return x.cuda()"),
+        "kit/own.py": "import torch\nfrom kit.utils import f\n\ndef pick():\n    return torch.device(\n"
+        "        torch.accelerator.current_accelerator() if torch.accelerator.is_available() else 'cpu'\n    )\n",
+    }
+    assert project.write(files).fix() == []
+    assert "pick" not in project.read("kit/utils/moves.py")
+    project.write(files | {"kit/utils/__init__.py": "f = None\n"}).fix()
+    assert "pick" in project.read("kit/utils/moves.py")
+
+
+def test_a_followed_device_leaves_other_vendors_their_branches():
+    body = """
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        if device == "cuda":
+            x = x.to(torch.float16)
+        elif device == "xpu":
+            x = x.to(torch.bfloat16)
+        return x.to(device)
+    """
+    text, _ = fixed(in_function(body))
+    assert 'if device == "cuda":' in text or '"xpu")' in text
+
+
+def test_a_timer_whose_events_are_made_ahead(project):
+    source = """
+        import torch
+
+        class Timer:
+            def __init__(self):
+                self.end = self._new_cuda_event()
+
+            def _new_cuda_event(self):
+                return torch.cuda.Event(enable_timing=True)
+
+            def stop(self):
+                if not torch.cuda.is_available():
+                    return
+                assert self.end is not None
+                self.end.record()
+                torch.cuda.synchronize()
+    """
+    assert project.write(source).fix() == []
+    assert "return accel.module().Event(enable_timing=True)" in project.read()
+    assert "torch.cuda" not in project.read()
+
+
+def test_the_literal_of_a_backend_is_widened_with_its_default(project):
+    project.write("""
+        from typing import Literal
+        import torch
+
+        def start(backend: Literal["nccl", "gloo"] = "nccl"):
+            torch.distributed.init_process_group(backend)
+    """).fix()
+    assert "Literal" not in project.read()
+
+
+def test_a_count_is_followed_through_min():
+    body = "for i in range(min(n, torch.cuda.device_count())):\n    x += torch.cuda.utilization(i)"
+    assert_refuses(in_function(body), "for CUDA only")
+
+
+def test_a_last_branch_that_is_emptied_goes():
+    body = """
+        if x.device.type == "cuda":
+            torch.cuda.empty_cache()
+            print(torch.cuda.memory_summary())
+        elif x.device.type == "mps":
+            torch.mps.empty_cache()
+    """
+    assert fixed(in_function(body))[0].endswith('== "cuda":\n        print(torch.cuda.memory_summary())\n')

@@ -20,7 +20,7 @@ AVAILABLE = "torch.accelerator.is_available()"
             f"return (torch.accelerator.memory_allocated() if {AVAILABLE} else 0) / 2",
             "safe",
         ),
-        ("torch.cuda.Event(True)", "torch.get_device_module().Event(enable_timing=True)", "safe"),
+        ("torch.cuda.Event(True).record()", "torch.get_device_module().Event(enable_timing=True).record()", "safe"),
         ("with torch.cuda.device(0): pass", "with torch.accelerator.device_index(0): pass", "safe"),
         ("with torch.cuda.device(x.device): pass", "with torch.get_device_module().device(x.device): pass", "safe"),
         ("torch.cuda.manual_seed(n)", "accel.module().manual_seed(n)", "safe"),

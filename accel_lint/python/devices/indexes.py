@@ -7,11 +7,13 @@ from itertools import chain
 import libcst as cst
 
 from accel_lint.facts.conventions import says
+from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.project import graph
 from accel_lint.python.devices.index_search import possible_origins
 from accel_lint.python.devices.naming.literals import is_enum_member
 from accel_lint.python.devices.naming.positions import Place, place_of
 from accel_lint.python.devices.verdict import broken_on
+from accel_lint.python.guards.context import reach_in_file
 from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.definitions import functions, functions_run_by
 from accel_lint.python.semantic.names import ACCELERATOR, DEVICE_MODULE, callee, device_member, qualified
@@ -108,9 +110,9 @@ def index_uses(module: Module, node: cst.BaseExpression) -> Iterator[tuple[cst.B
 
 
 def _brought_in(module: Module, node: cst.BaseExpression) -> str | None:
-    is_index = any(
-        index_origin(*each) for each in origins(module, node, through_parameters=False) if each.node is not node
-    )
+    """Not an index that its maker gives only on accelerators, beside a name for the rest."""
+    made = (each for each in origins(module, node, through_parameters=False) if each.node is not node)
+    is_index = any(index_origin(*each) and not reach_in_file(*each).within(ACCELERATORS) for each in made)
     return f"`{last_name(node)}{'()' * (type(node) is cst.Call)}`" if is_index else None
 
 

@@ -39,6 +39,8 @@ class OwnFunction(NamedTuple):
     name: str
     role: str
     """"string" or "object" for one that picks the device, else the name of the runtime call that it makes."""
+    is_partial: bool = False
+    """Whether it gives the CPU on some of the targets' accelerators, and no finding says so."""
 
 
 @memoized(frozenset())
@@ -142,8 +144,14 @@ def _of_project(project: Project, kind: type[Module]) -> tuple[OwnFunction, ...]
 def _of_file(module: Module) -> list[OwnFunction]:
     starts = (match.start() for match in re.finditer(_MAY_BE_ONE.pattern.decode(), module.source.text))
     near = module.tree.in_order(module.tree.nodes_near(starts, (cst.FunctionDef,)))
-    roles = ((each.name.value, _role(module, each)) for each in near)
-    return [OwnFunction(module.source.path, name, role) for name, role in roles if role]
+    roles = ((each, role) for each in near if (role := _role(module, each)))
+    return [OwnFunction(module.source.path, each.name.value, role, _is_partial(module, each)) for each, role in roles]
+
+
+def _is_partial(module: Module, function: cst.FunctionDef) -> bool:
+    picks = any(each.value for each in flow.returns(module, function))
+    is_ladder = picks and bool(module.tree.descendants(function.body, cst.If, cst.IfExp))
+    return is_ladder and not _serves_all(module, function, is_strict=True)
 
 
 def is_in_own_layer(module: Module, node: cst.CSTNode) -> bool:
@@ -203,7 +211,7 @@ def _leaves(module: Module, value: cst.BaseExpression) -> list[cst.CSTNode]:
     return found
 
 
-def _serves_all(module: Module, function: cst.FunctionDef) -> bool:
+def _serves_all(module: Module, function: cst.FunctionDef, is_strict: bool = False) -> bool:
     """Or is reported for leaving some out, so that they are not sent to the CPU unnoticed."""
     if "current_accelerator" in flow.public_names(module, function.body):
         return True
@@ -211,7 +219,8 @@ def _serves_all(module: Module, function: cst.FunctionDef) -> bool:
     firsts = {ladders.first_of_chain(module, each) for each in heads}
     served = {machine for first in firsts for arm in ladders.arms_of(module, first) for machine in arm.machines}
     wanted = ACCELERATORS.intersection(module.settings.target)
-    if module.settings.target == TARGETS and not module.settings.port and served & ACCELERATORS - CUDA:
+    is_by_default = module.settings.target == TARGETS and not module.settings.port and not is_strict
+    if is_by_default and served & ACCELERATORS - CUDA:
         wanted &= served  # nobody has asked for more backends than the project has chosen
     return wanted <= served or any(
         (ladders.is_cuda_or_cpu(module, each) or ladders.is_device_ladder(module, each))

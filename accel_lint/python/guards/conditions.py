@@ -285,7 +285,8 @@ def _refined(
         is_passed_on = type(body) is cst.Name and by_name(module, body) != UNKNOWN
         # `use_cuda = args.gpu >= 0` is the user's wish, but `use_flashinfer = read_option()` is a choice of backend.
         is_wish = backend_words(name).keys() == {"cuda"} and not machines_named_in(*said)
-        if is_generic or is_passed_on or is_wish or said == ("True",) or _is_opt_out(body, said):
+        is_factory = type(test) is cst.Call and says("stream", name) and not {"Event", "Stream"}.isdisjoint(said)
+        if is_generic or is_passed_on or is_wish or is_factory or said == ("True",) or _is_opt_out(body, said):
             return defined
     return Condition(defined.if_true & says_it.if_true, defined.if_false & says_it.if_false)
 

@@ -4,6 +4,8 @@ import os
 import sys
 from collections.abc import Iterator
 
+import libcst as cst
+
 from accel_lint.core import globs
 from accel_lint.project import graph
 from accel_lint.project.added_paths import additions
@@ -20,6 +22,7 @@ from accel_lint.project.view import Project
 from accel_lint.python.semantic.exposure import is_script
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import last_name, string
 
 
 def _longer_names(project: Project, stem: str) -> Iterator[tuple[str, str]]:
@@ -45,7 +48,10 @@ def is_imported_relatively(project: Project, top: str) -> bool:
 
 @memoized(False)
 def is_for_another_package(module: Module) -> bool:
-    """Whether most of a file's relative imports lead nowhere, as when it is copied into a library before use."""
+    """Whether a file is copied before use: into a checkpoint, or a library that has its relative imports."""
+    assignments = module.select(cst.Assign, "_auto_class") if module.mentions("_auto_class") else ()
+    if any(last_name(each.targets[0].target) == "_auto_class" and string(each.value) for each in assignments):
+        return True  # transformers saves it with the model
     certain = (each.path for each in module.index.imports if not each.is_deferred and not each.is_tried)
     relative = {each.rpartition(".")[0]: each for each in certain if each[0] == "." and "." in each.lstrip(".")}
     # An extension or a file of versions is there only once the package is built.
