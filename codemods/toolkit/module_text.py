@@ -40,11 +40,11 @@ class _Definition(NamedTuple):
 def _definitions(torch: Release) -> dict[str, _Definition]:
     """By name and in order: the shortest form of each that this torch runs."""
     text, found = shim.template(torch), {}
-    head = text.partition("\nimport torch\n")[0]
+    head, lines = text.partition("\nimport torch\n")[0], text.split("\n")
     for node in ast.parse(text).body:
         if isinstance(node, ast.FunctionDef | ast.Assign):
             name = node.name if isinstance(node, ast.FunctionDef) else ast.unparse(node.targets[0])
-            found[name] = _Definition(ast.get_source_segment(text, node) or "", None, head)
+            found[name] = _Definition("\n".join(lines[node.lineno - 1 : node.end_lineno]), None, head)
     for name, entry in tomli.loads((files(__package__) / "data" / "functions.toml").read_text("utf-8")).items():
         if release(entry["since"]) <= torch:
             found[name] = _Definition(entry["code"].strip(), release(entry["since"]))
