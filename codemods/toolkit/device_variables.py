@@ -94,24 +94,23 @@ def is_too_early_to_probe(model: Model, node: cst.CSTNode) -> bool:
 
 
 def _may_be_submitted(model: Model) -> bool:
-    """Ray also runs work on one machine, so it counts only near the files that ask it for GPUs."""
     if any(Model.project_imports(model.project, each) for each in table("libraries")["submits-jobs"]):
         return True
-    own = model.source.path
-    return any(
-        own in model.loaded_with(path).files or own in (importer for importer, _ in model.importers_of(path))
-        for path in model.project.memo(_asking_ray_for_gpus)
+    return model.source.path in model.project.memo(_near_ray_jobs)
+
+
+def _near_ray_jobs(project: Project) -> set[str]:
+    """Ray also runs work on one machine, so it counts only near the files that ask it for GPUs."""
+    paths, near = (
+        (each for each in project.files_with("ray", "num_gpus") if not is_test_path(project, each)),
+        set[str](),
     )
-
-
-def _asking_ray_for_gpus(project: Project) -> list[str]:
-    paths = (each for each in project.files_with("ray", "num_gpus") if not is_test_path(project, each))
-    return [
-        model.source.path
-        for model in Model.surveyed(project, paths)
-        for each in model.select(cst.Call, "num_gpus")
-        if model.callee(each).startswith("ray.") and last_name(each) != "init"
-    ]
+    for model in Model.surveyed(project, paths):
+        calls = model.select(cst.Call, "num_gpus")
+        if any(model.callee(each).startswith("ray.") and last_name(each) != "init" for each in calls):
+            near |= model.loaded_with(model.source.path).files
+            near.update(importer for importer, _ in model.importers_of(model.source.path))
+    return near
 
 
 def starts_driver_anyway(model: Model, device: cst.BaseExpression) -> bool:
