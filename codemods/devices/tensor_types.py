@@ -243,13 +243,14 @@ def _set_defaults(rewrite: Rewrite, call: cst.Call, device: str, name: str) -> N
 def _follow_default_type(rewrite: Rewrite) -> None:
     """The CPU's types no longer undo the default device, and `torch.Tensor()` does not follow it."""
     model = rewrite.model
-    for other, call in _default_type_calls(model):
+    settings = _default_type_calls(model)
+    for other, call in settings:
         part, name = rewrite.of(other), _type_name(other, call.args[0].value) if call.args else ""
         call = part.model.same_as(other, call)
         if re.fullmatch(r"torch\.\w+Tensor", name) and call not in part.done:
             part.done.add(call)
             _set_defaults(part, call, part.written('"cpu"', call), name.removeprefix("torch."))
-    setters = {other.source.path for other, _ in _default_type_calls(model)}
+    setters = {other.source.path for other, _ in settings}
     for word in ("make_default", "set_default_device"):  # an earlier pass may have respelt some
         respelt = _users_files_with(model, word)
         setters.update(each.source.path for each in respelt if word in map(last_name, each.select(cst.Call, word)))

@@ -104,7 +104,7 @@ def _is_always_a_device(model: Model, call: cst.Call) -> bool:
     return bool(found.uses) and found.uses == model.device_uses(call) and not found.escapes
 
 
-def is_behind_check_of_type(model: Model, holder: Holder) -> bool:
+def _is_behind_check_of_type(model: Model, holder: Holder) -> bool:
     around = (each for each, truth in model.tests_around(holder) if cuda_side(model, each) is truth)
     return any(model.compared_with_cuda(atom) for each in around for atom, _ in atoms(each.test))
 
@@ -298,7 +298,7 @@ class Widening:
         stays_narrow = model.settings.port and not all(origins_behind(model, each) for each in tests)
         if has_own_check or stays_narrow:
             return
-        if not model.settings.port and is_behind_check_of_type(model, holder):
+        if not model.settings.port and _is_behind_check_of_type(model, holder):
             raise NoFixError("the same flag tells whether a CUDA device that was asked for is there")
         if has_to_follow(model, holder, model.region_of(holder, truth)):
             self.open(holder)

@@ -29,8 +29,9 @@ def computed_index(model: Model, literal: DeviceLiteral) -> cst.BaseExpression |
 
 
 def _without_str(index: cst.BaseExpression) -> cst.BaseExpression:
-    is_text = type(index) is cst.Call and last_name(index) == "str" and len(index.args) == 1
-    return cst.ensure_type(index, cst.Call).args[0].value if is_text else index
+    if type(index) is cst.Call and last_name(index) == "str" and len(index.args) == 1:
+        return index.args[0].value
+    return index
 
 
 def is_given_no_index(model: Model, rank: cst.BaseExpression) -> bool:

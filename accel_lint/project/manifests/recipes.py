@@ -55,7 +55,8 @@ def read(project: Project, path: str) -> Recipe | None:
     if source is None or not _MAY_LIMIT.search(source.text):
         return None
     code = _commands_in(source)
-    commands, found = _installs_in(code), project.memo(installed, path)
+    commands = _installs_in(code)
+    found = _installed_by(project, source, code, commands)
     # An older Python beside the newest is for some other tool.
     pythons = [ceiling(each.versions) for each in found if each.name == "python" and each.versions]
     on_python = (newest_torch_on(max(pythons)) if pythons else None) or DEFAULT_TORCH
@@ -77,8 +78,12 @@ def installed(project: Project, path: str) -> list[Declaration]:
     if (source := project.source(path)) is None:
         return []
     code = _commands_in(source)
-    named = (each for command in _installs_in(code) for each in pip.in_command(project, code, command))
-    return [*_in_images(code), *_for_cog(project, source), *(each for each in named if each.path == path)]
+    return _installed_by(project, source, code, _installs_in(code))
+
+
+def _installed_by(project: Project, source: Source, code: Text, commands: list[re.Match[str]]) -> list[Declaration]:
+    named = (each for command in commands for each in pip.in_command(project, code, command))
+    return [*_in_images(code), *_for_cog(project, source), *(each for each in named if each.path == source.path)]
 
 
 def _installs_in(code: Text) -> list[re.Match[str]]:
