@@ -168,6 +168,12 @@ def defining(project: Project, word: str) -> Iterator[FileIndex]:
     return (index for index in indexes if any(name.endswith(f".{word}") for name in index.definitions))
 
 
+def assigns_member(project: Project, word: str) -> bool:
+    """False if no file can have `self.word = ...`."""
+    written = re.compile(rb"\.[\s\\]*%b[\s\\]*(?:=[^=]|:[\s\\]*bool)" % word.encode())
+    return any(project.has_match(path, written) for path in project.files_with(word))
+
+
 def is_imported(project: Project, package: str) -> bool:
     """Whether any file imports a package or module, given by its absolute name, or something from it."""
     return project.memo(_is_imported_by, package, 1)

@@ -90,6 +90,7 @@ from accel_lint.python.semantic import (
     program_folders,
     scopes,
     values,
+    wrapped,
 )
 from accel_lint.python.semantic.exposure import DEVICE_MODULE_MARK
 from accel_lint.python.semantic.flow import Flow, is_truth_of_test, parameter_for
@@ -132,7 +133,9 @@ def _of_project(question: Callable[Concatenate[Project, P], T]) -> Callable[Conc
 
 class Model(Module):
     # What is this name, where does its value come from, and where does it go?
+    is_read_from_class = calls.is_read_from_class
     is_used_elsewhere = calls.is_used_elsewhere
+    uses_of = cast(Callable[..., Iterator[tuple["Model", cst.BaseExpression, object]]], calls.uses)
     class_members = definitions.class_members
     classes = definitions.classes
     definitions_of = definitions.definitions
@@ -209,6 +212,7 @@ class Model(Module):
     destinations = cast(Callable[..., Iterator[tuple["Model", Flow]]], values.destinations)
     instance_of = cast(Callable[..., tuple[tuple["Model", cst.ClassDef], ...]], values.instance_of)
     is_data = values.is_data
+    loose_uses = cast(Callable[..., Iterator[tuple["Model", cst.BaseExpression]]], wrapped.loose_uses)
     library_given = values.library_given
     libraries_built_by = values.libraries_built_by
     may_be_own = values.may_be_own
@@ -269,6 +273,7 @@ class Model(Module):
     index_origin = indexes.index_origin
     index_uses = indexes.index_uses
     is_integer = indexes.is_integer
+    may_be_negative = indexes.may_be_negative
     is_only_a_device = indexes.is_only_a_device
     arms_of = ladders.arms_of
     first_of_chain = ladders.first_of_chain
@@ -414,6 +419,7 @@ class Model(Module):
     top_level_imports = _of_project(graph.top_level_imports)
     loaded_with = _of_project(graph.loaded_with)
     files_defining = _of_project(graph.defining)
+    project_defines = staticmethod(graph.defining)
     importers_of = _of_project(graph.importers)
     users_of = _of_project(graph.users)
     is_called = _of_project(graph.is_called)

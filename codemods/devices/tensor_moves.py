@@ -4,6 +4,7 @@ import libcst as cst
 
 from accel_lint.facts.conventions import says, words
 from accel_lint.facts.tables import table
+from accel_lint.project.view import Project
 from accel_lint.python.model import Model, Place
 from accel_lint.python.syntax.nodes import (
     argument,
@@ -59,16 +60,24 @@ def _is_move_of(source: cst.CSTNode, node: cst.CSTNode) -> bool:
     return moved is not None and type(node) is cst.Attribute and shape(moved) == shape(node)
 
 
+def _has_own_movers(project: Project) -> bool:
+    return any(Model.project_defines(project, "cuda")) or any(Model.project_defines(project, "to"))
+
+
 def _check_own_methods(rewrite: Rewrite, moved: cst.BaseExpression) -> None:
-    """`.to()` never calls a class's own `cuda()`."""
+    """`.to()` never calls a class's own `cuda()`, nor `.cuda()` its own `to()`."""
     model = rewrite.model
     if _is_torch_object(model, moved) or _is_checked_to_be_tensor(model, moved):
         return
     for made in (each for each in model.sources(moved) if type(each) is cst.Call):
         if (name := model.library_given(made)) in table("libraries")["own-cuda-method"]:
             raise NoFixError(f"`{name}` has a `cuda` method of its own, which does more than `.to()`")
-    kinds = model.instance_of(moved) if any(model.files_defining("cuda")) else ()
-    if last_name(moved) == "super" or (kinds and not any(other.class_members(each, "cuda") for other, each in kinds)):
+    if last_name(moved) == "super":
+        return
+    kinds = model.instance_of(moved) if model.project.memo(_has_own_movers) else ()
+    if kinds and not any(other.class_members(each, "cuda") for other, each in kinds):
+        if any(other.class_members(each, "to") for other, each in kinds):
+            raise NoFixError("its class has a `to` of its own, which `.cuda()` does not call")
         return
     for index in model.files_defining("cuda"):
         if not any(name.endswith(".to") for name in index.definitions):
@@ -89,10 +98,12 @@ def _is_checked_to_be_tensor(model: Model, moved: cst.BaseExpression) -> bool:
 
 
 def _is_storage(model: Model, moved: cst.BaseExpression) -> bool:
-    function = model.function_of(moved)
-    return "storage" in model.public_name(moved).lower() or (
-        type(function) is cst.Lambda and model.place_of(function) is Place.LOAD
-    )
+    function, values = model.function_of(moved), [moved]
+    for value in values:  # which grows meanwhile
+        earlier = (moved_by(each) or each for each in model.sources(value))
+        values += (each for each in earlier if isinstance(each, cst.BaseExpression) and each not in values)
+    is_named = any("storage" in model.public_name(each).lower() for each in values)
+    return is_named or (type(function) is cst.Lambda and model.place_of(function) is Place.LOAD)
 
 
 def _mapping_that_only_moves(model: Model, move: cst.Call) -> cst.Lambda | None:
@@ -149,7 +160,7 @@ def rewrite_move(rewrite: Rewrite, call: cst.Call) -> None:
         raise NoFixError("its arguments cannot be seen")
     if model.is_called_on_class(call):
         raise NoFixError("it is called on the class, with the object as an argument")
-    if model.is_handled(call):
+    if model.is_handled(call) or model.handler_for(call, frozenset({"AttributeError"})):
         rewrite.unsafe()
     if mapping := _mapping_that_only_moves(model, call):
         given = argument(call, 0, "device")

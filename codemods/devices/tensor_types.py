@@ -6,24 +6,18 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.facts.conventions import says, words
-from accel_lint.project.packages import locate
 from accel_lint.python.model import Flow, Model, entry_for
-from accel_lint.python.syntax.nodes import argument, keyword, last_name, receiver, string
+from accel_lint.python.syntax.nodes import last_name, receiver, string
 from accel_lint.rule import NoFixError
 
 from ..toolkit import importer, layout
 from ..toolkit.at_hand import devices_tested
 from ..toolkit.device_expression import device_argument
-from ..toolkit.device_module import is_ours
 from ..toolkit.rewrite import Rewrite
+from .default_type import rewrite_default_type
+from .typed_constructors import factory_for, type_name
 
 _PASSED_ON = "the type itself is passed on, and there is no such type for other devices"
-
-_LISTING = ("list", "tolist", "range")
-
-
-def _type_name(model: Model, node: cst.CSTNode) -> str:
-    return string(node) or model.qualified_name(node) or ""
 
 
 def rewrite_tensor_type(rewrite: Rewrite, node: cst.BaseExpression) -> None:
@@ -33,7 +27,7 @@ def rewrite_tensor_type(rewrite: Rewrite, node: cst.BaseExpression) -> None:
     if model.is_home_of_types(node):
         raise NoFixError("the types are taken from a module that is picked at run time")
     rewrite.done.add(node)
-    name, found = _type_name(model, node).rpartition(".")[2], model.forward(node)
+    name, found = type_name(model, node).rpartition(".")[2], model.forward(node)
     if model.is_handled(node):
         rewrite.unsafe()
     if model.settings.port and found.holders and not _is_only_in_plain_variables(model, found, name):
@@ -143,10 +137,10 @@ def _rewrite_choices(rewrite: Rewrite, values: list[cst.BaseExpression], name: s
     for value in values:
         if type(value) is cst.IfExp:
             _rewrite_choices(rewrite, [value.body, value.orelse], name)
-        elif _type_name(model, value) == f"torch.cuda.{name}":
+        elif type_name(model, value) == f"torch.cuda.{name}":
             rewrite.done.add(value)
             rewrite.replace(value, next(devices_tested(model, value), None) or rewrite.spell("device", value))
-        elif _type_name(model, value) in (f"torch.{name}", "torch.Tensor" if name == "FloatTensor" else None):
+        elif type_name(model, value) in (f"torch.{name}", "torch.Tensor" if name == "FloatTensor" else None):
             rewrite.replace(value, rewrite.written('"cpu"', value))
         else:
             raise NoFixError(_PASSED_ON)
@@ -163,12 +157,8 @@ def _rewrite_use(rewrite: Rewrite, use: cst.BaseExpression, name: str, device: s
         rewrite.replace(passed[0].func.attr, "to")
         rewrite.release(use)
         rewrite.transform(use, lambda text: f"{device or text}, {dtype}")
-    elif passed and device and model.callee(passed[0]) == "torch.set_default_tensor_type" and model.settings.port:
-        _set_defaults(rewrite, passed[0], device, name)
-        _follow_default_type(rewrite)
     elif passed and device and model.callee(passed[0]) == "torch.set_default_tensor_type":
-        _rewrite_default_type(rewrite, passed[0], name)
-        rewrite.replace(use, device)
+        rewrite_default_type(rewrite, passed[0], device, name)
     elif call and device and not any(each.keyword or each.star == "**" for each in call.args):
         _rewrite_constructor(rewrite, call, f"dtype={dtype}, device={device}")
     else:
@@ -179,115 +169,20 @@ def _check_cast(model: Model, call: cst.Call, given: cst.Arg) -> None:
     cast = receiver(call) or call
     uses = (use for source in model.sources(cast) if type(source) is cst.Call for use in model.forward(source).uses)
     is_module = says("network", model.public_name(cast)) or model.instance_of(cast) or any(map(model.call_of, uses))
-    if is_module and not model.settings.port:
+    if (is_module or _is_made_a_layer(model, cast)) and not model.settings.port:
         raise NoFixError("`Module.type` casts integer buffers too, and `.to` does not")
     if given.keyword or len(call.args) > 1:
         raise NoFixError("`.to` takes other arguments than `.type`")
 
 
-def _rewrite_default_type(rewrite: Rewrite, call: cst.Call, name: str) -> None:
-    model = rewrite.model
-    if name != "FloatTensor" or call.args[0].keyword:
-        raise NoFixError("it sets the default dtype as well as the device")
-    if model.is_called("torch.Tensor") or any(
-        model.callee(each) == "torch.Tensor" for each in model.select(cst.Call, "Tensor")
-    ):
-        raise NoFixError("the project calls `torch.Tensor()`, which does not follow `torch.set_default_device`")
-    here = (
-        each
-        for each in model.select(cst.Call, "set_default_")
-        if last_name(each) in ("set_default_tensor_type", "set_default_dtype")
-    )
-    if list(here) != [call] or model.is_called("torch.set_default_tensor_type", but_not_in=model.source.path):
-        raise NoFixError("the default type is set in another place too, which would no longer undo this")
-    rewrite.unsafe()
-    rewrite.replace(call.func, rewrite.written("torch.set_default_device", call))
-
-
-def _users_files_with(model: Model, word: str) -> Iterator[Model]:
-    paths = (each for each in model.project.files_with(word) if not is_ours(model.project, each))
-    return filter(None, map(model.open, paths))
-
-
-def _may_have_default(model: Model, setters: set[str]) -> bool:
-    """Not a script that neither sets a default type nor loads a file that does."""
-    own = model.source.path
-    if own in setters or (model.index.definitions and not model.is_script()) or model.has_importers():
-        return True
-    starts = (locate(model.project, own, each.path) for each in model.index.imports)
-    return any(not setters.isdisjoint(model.loaded_with(each[0], own).files) for each in starts if each)
-
-
-def _default_type_calls(model: Model) -> list[tuple[Model, cst.Call]]:
-    others = _users_files_with(model, "set_default_tensor_type")
-    calls = ((other, each) for other in others for each in other.select(cst.Call, "set_default_tensor_type"))
-    return [(other, each) for other, each in calls if other.callee(each) == "torch.set_default_tensor_type"]
-
-
-def _set_defaults(rewrite: Rewrite, call: cst.Call, device: str, name: str) -> None:
-    """The dtype is left unsaid where nothing in the project changes it."""
-    model, statement = rewrite.model, rewrite.model.tree.parent(call)
-    is_older = rewrite.api == "shim" and model.usable_torch < (2, 0)
-    code = rewrite.written("accel.make_default" if is_older else "torch.set_default_device", call) + f"({device})"
-    names = {_type_name(other, each.args[0].value) for other, each in _default_type_calls(model) if each.args}
-    is_always_float = name == "FloatTensor" and all(each.endswith(name) for each in names if each.startswith("torch."))
-    if not is_always_float or model.is_called("torch.set_default_dtype"):
-        if type(statement) is not cst.Expr:
-            raise NoFixError("it sets the default dtype as well as the device, which takes two statements")
-        indent = model.outline.indent_at(model.span(layout.own_line(model, statement)).start)
-        code += f"\n{indent}" + rewrite.written(f"torch.set_default_dtype(torch.{entry_for(name).dtype})", call)
-    rewrite.unsafe()
-    rewrite.replace(call, code)
-
-
-def _follow_default_type(rewrite: Rewrite) -> None:
-    """The CPU's types no longer undo the default device, and `torch.Tensor()` does not follow it."""
-    model = rewrite.model
-    settings = _default_type_calls(model)
-    for other, call in settings:
-        part, name = rewrite.of(other), _type_name(other, call.args[0].value) if call.args else ""
-        call = part.model.same_as(other, call)
-        if re.fullmatch(r"torch\.\w+Tensor", name) and call not in part.done:
-            part.done.add(call)
-            _set_defaults(part, call, part.written('"cpu"', call), name.removeprefix("torch."))
-    setters = {other.source.path for other, _ in settings}
-    for word in ("make_default", "set_default_device"):  # an earlier pass may have respelt some
-        respelt = _users_files_with(model, word)
-        setters.update(each.source.path for each in respelt if word in map(last_name, each.select(cst.Call, word)))
-    for other in (each for each in _users_files_with(model, "Tensor") if _may_have_default(each, setters)):
-        for call in other.select(cst.Call, r"Tensor\s*\("):
-            keywords = {last_name(each.keyword) for each in call.args}
-            if other.callee(call) == "torch.Tensor" and keywords <= {"", "device"}:
-                part = rewrite.of(other)
-                call = part.model.same_as(other, call)
-                if call not in part.done:
-                    part.done.add(call)
-                    _make_on_default_device(part, call)
-
-
-def _make_on_default_device(rewrite: Rewrite, call: cst.Call) -> None:
-    model = rewrite.model
-    if (device := keyword(call, "device")) and len(call.args) > 1:  # the CPU's type takes no other device
-        start = model.tree.span(call.args[-2].value, with_parentheses=True).end
-        rewrite.edit(start, model.span(call).end, ")")
-        rewrite.replace(
-            call.func, f"{rewrite.written('torch.empty', call)}(0, device={rewrite.code(device.value)}).new"
-        )
-    elif device or model.is_moved_at_once(call):
-        return
-    elif call.args and _constructor(model, call) == "empty":
-        rewrite.replace(call.func, rewrite.written("torch.empty", call))
-    else:
-        default = "torch.empty(0).device"
-        if model.usable_torch >= (2, 3):
-            rewrite.needs("2.3")
-            default = "torch.get_default_device()"
-        end = model.span(call).end
-        rewrite.edit(end, end, f".to({rewrite.written(default, call)})")
+def _is_made_a_layer(model: Model, value: cst.BaseExpression) -> bool:
+    """Losses have no buffers of integers."""
+    made = (model.callee(each) for each in model.sources(value) if type(each) is cst.Call)
+    return any(re.fullmatch(r"torch\.nn\.(?!Parameter)[A-Z]\w*(?<!Loss)", each) for each in made)
 
 
 def _rewrite_constructor(rewrite: Rewrite, call: cst.Call, options: str) -> None:
-    constructor = _constructor(rewrite.model, call) if call.args else "empty"
+    constructor = factory_for(rewrite.model, call) if call.args else "empty"
     if constructor is None:  # `new` tells a size from data as the typed constructors do
         rewrite.replace(call.func, f"{rewrite.written('torch.empty', call)}(0, {options}).new")
         return
@@ -296,24 +191,3 @@ def _rewrite_constructor(rewrite: Rewrite, call: cst.Call, options: str) -> None
         rewrite.transform(call.args[-1].value, lambda text: f"{text}, {options}", with_parentheses=True)
     else:
         rewrite.transform(call, lambda text: f"{text[:-1]}0, {options})")
-
-
-def _constructor(model: Model, call: cst.Call) -> str | None:
-    """None if the argument may be either a size or data."""
-    if len(call.args) != 1 or call.args[0].star:
-        return "empty"
-    kinds = {_constructor_for(model, source) for source in model.sources(call.args[0].value)}
-    return kinds.pop() if len(kinds) == 1 else None
-
-
-def _constructor_for(model: Model, node: cst.CSTNode) -> str | None:
-    if isinstance(node, cst.List | cst.Tuple | cst.ListComp):
-        return "tensor"
-    if type(node) is cst.BinaryOperation and cst.List in (type(node.left), type(node.right)):
-        return "tensor"
-    if last_name(node.value if type(node) is cst.Subscript else node) in ("size", "shape", "numel", "item", "Size"):
-        return "empty"
-    if type(node) is cst.Call and (model.callee(node).startswith("numpy.") or last_name(node) in _LISTING):
-        may_be_number = last_name(node) in ("prod", "sum", "max", "min", "randint")
-        return None if may_be_number and not (last_name(node) == "randint" and argument(node, 2, "size")) else "tensor"
-    return "empty" if isinstance(node, cst.BaseExpression) and model.is_integer(node) else None

@@ -170,6 +170,8 @@ def _rewrite_device_argument(rewrite: Rewrite, use: ApiUse, call: cst.Call) -> N
     given = argument(call, int(use.name == "set_rng_state"), "device") if takes_device else None
     if given is None or is_constant(given, "None") or model.is_integer(given):
         return
+    if _is_tried_on_any_device(model, call):
+        raise NoFixError("the handler is there for a device of another type, for which the portable form may not raise")
     if not use.entry.raises:
         rewrite.unsafe()  # a device of another type was ignored, and is now an error
     literal = model.literal_in(given)
@@ -183,6 +185,11 @@ def _rewrite_device_argument(rewrite: Rewrite, use: ApiUse, call: cst.Call) -> N
             continue
         if model.broken_on(found.node) and not model.is_only_probed(found.node):
             rewrite_literal(rewrite, found)
+
+
+def _is_tried_on_any_device(model: Model, call: cst.Call) -> bool:
+    handlers = getattr(model.handler_for(call, frozenset({"ValueError"})), "handlers", ())
+    return any(each.type and "ValueError" in model.public_names(each.type) for each in handlers)
 
 
 def _drop_keyword(rewrite: Rewrite, call: cst.Call) -> None:
@@ -255,15 +262,15 @@ def _rewrite_to_accelerator(rewrite: Rewrite, use: ApiUse, call: cst.Call, has_a
     is_apart = use.name == "device_count" and model.settings.port and not module_for(model)
     if is_apart or (_has_to_count_the_cpu(model, use) and model.forward(call).holders):
         is_late = model.usable_torch < release(floors[0])
-    # Neither the device module's function nor the vendor's needs a guard.
+    # Neither the device module's function nor the vendor's needs a guard, and both take -1 for the current device.
     is_unguardable = bool(entry.idle) and (
         (not has_accelerator and is_too_early_to_probe(model, call)) or limits.runs_in_worker(model, call)
     )
-    if (is_late or is_unguardable) and (spelling := limits.module_spelling(model, use.name)):
+    waited_for = argument(call, 0, "device") if use.name == "synchronize" else None
+    needs_vendor = is_unguardable or (waited_for is not None and model.may_be_negative(waited_for))
+    if (is_late or needs_vendor) and (spelling := limits.module_spelling(model, use.name)):
         rewrite.replace(use.node, rewrite.written(spelling, call))
-    elif is_unguardable or (
-        is_late and set(late_calls.allocator_targets(model)) <= set(entry_for(_module_name(use)).on)
-    ):
+    elif needs_vendor or (is_late and set(late_calls.allocator_targets(model)) <= set(entry_for(_module_name(use)).on)):
         _rewrite_to_module(rewrite, use, call)
     elif "never" in floors:
         raise NoFixError("the allocator of a target does not serve `torch.accelerator`; use `--api shim`")
@@ -346,9 +353,10 @@ def _rewrite_to_module(rewrite: Rewrite, use: ApiUse, call: cst.Call) -> None:
 
 
 def _is_made_ahead(model: Model, event: cst.Call) -> bool:
-    """A CUDA build makes an event with no GPU, and fails only to record it. The CPU's takes no arguments."""
+    """A CUDA build makes an event with no GPU or driver, and fails only to record it. The CPU's takes no arguments."""
     recorded = model.select(cst.Call, "record", scope=model.function_of(event))
-    return bool(event.args) and not any(last_name(each) in ("record", "record_event") for each in recorded)
+    is_ahead = not any(last_name(each) in ("record", "record_event") for each in recorded)
+    return is_ahead and (bool(event.args) or is_too_early_to_probe(model, event))
 
 
 def _may_be_none(model: Model, call: cst.Call) -> bool:

@@ -65,7 +65,7 @@ def devices_tested(model: Model, placed: cst.CSTNode) -> Iterator[str]:
         test = holder.test
         if truth and type(test) is cst.Attribute and test.attr.value == "is_cuda" and (tensor := dotted(test.value)):
             rebound = (each for each in model.visible(tensor.partition(".")[0], placed))
-            if model.is_data(test.value) and not any(model.tree.contains(holder, each.target) for each in rebound):
+            if model.is_device_check(test) and not any(model.tree.contains(holder, each.target) for each in rebound):
                 yield f"{tensor}.device"
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import libcst as cst
@@ -117,7 +118,9 @@ def _uses(model: Model, definition: _Definition, compiler: _Compiler) -> Iterato
 def _leads_to(model: Model, use: cst.BaseExpression, is_class: bool, compiler: _Compiler) -> bool:
     instance = model.call_of(use) if is_class else None
     if model.mentions(compiler.word):
-        for each in model.forward(instance or use, _through_methods).uses:
+        uses = model.forward(instance or use, _through_methods).uses
+        listed = (each for each in uses if isinstance(model.tree.parent(each), cst.Element | cst.DictElement))
+        for each in chain(uses, (one for item in listed for other, one in model.loose_uses(item) if other is model)):
             passed, member = model.passed_to(each), model.tree.parent(each)
             if passed and model.qualified_name(passed[0].func) in compiler.takers:
                 return True

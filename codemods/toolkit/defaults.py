@@ -6,7 +6,7 @@ from collections.abc import Callable
 import libcst as cst
 
 from accel_lint.python.model import Model
-from accel_lint.python.syntax.nodes import dotted, is_constant, keyword, last_name, small_statements
+from accel_lint.python.syntax.nodes import is_constant, keyword, last_name, small_statements
 from accel_lint.rule import NoFixError
 
 from . import importer, layout
@@ -14,6 +14,7 @@ from .rewrite import Rewrite
 
 Spelling = Callable[[cst.CSTNode], str]
 """Gives the new value's code, for the place where it will be evaluated."""
+_READ_SIGNATURES = ("inspect.signature", "inspect.getfullargspec")
 
 
 def replace_lazily(rewrite: Rewrite, value: cst.BaseExpression, spell: Spelling) -> bool:
@@ -24,6 +25,8 @@ def replace_lazily(rewrite: Rewrite, value: cst.BaseExpression, spell: Spelling)
         _default_to_none(rewrite, parent, value, spell)
     elif option and last_name(option) in ("option", "Option"):
         rewrite.replace(value, _factory(spell(option)))
+    elif not _may_have_factory(model, value):
+        return False
     elif type(field) is cst.Call and last_name(field) in ("field", "Field"):
         argument = model.tree.parent(value)
         assert type(argument) is cst.Arg
@@ -47,12 +50,15 @@ def _is_dataclass_field(model: Model, statement: cst.AnnAssign) -> bool:
     holder = model.scope_of(statement)
     if type(holder) is not cst.ClassDef or "ClassVar" in model.tree.code(statement.annotation):
         return False
-    # A field with a factory is no attribute of the class.
-    is_read_from_class = any(
-        dotted(each.value) == holder.name.value
-        for each in model.attributes_named(last_name(statement.target), model.tree.root)
-    )
-    return any(last_name(each.decorator) == "dataclass" for each in holder.decorators) and not is_read_from_class
+    return any(last_name(each.decorator) == "dataclass" for each in holder.decorators)
+
+
+def _may_have_factory(model: Model, value: cst.CSTNode) -> bool:
+    """A field with a factory is no attribute of its class."""
+    holder, statement = model.scope_of(value), model.tree.enclosing(value, cst.AnnAssign)
+    if type(holder) is not cst.ClassDef or statement is None:
+        return True
+    return not model.is_read_from_class(holder, last_name(statement.target))
 
 
 def _default_to_none(rewrite: Rewrite, parameter: cst.Param, value: cst.BaseExpression, spell: Spelling) -> None:
@@ -62,6 +68,8 @@ def _default_to_none(rewrite: Rewrite, parameter: cst.Param, value: cst.BaseExpr
         raise NoFixError("the default would have to be worked out at import")
     if any(last_name(each.decorator) in ("overload", "register_to_config", "command") for each in function.decorators):
         raise NoFixError("a decorator reads this default")
+    if _is_inspected(model, function):
+        raise NoFixError("the project reads this default from the function's signature")
     if _none_has_a_meaning(model, parameter):
         raise NoFixError("None already has a meaning for this parameter, so it cannot stand for the accelerator")
     tree, spans = model.tree, model.tree.statement_spans(function.body)
@@ -79,6 +87,16 @@ def _default_to_none(rewrite: Rewrite, parameter: cst.Param, value: cst.BaseExpr
     end = model.source.line_at(spans[leading - 1].end if leading else header_end).end
     code = f"\n{indent}if {name} is None:\n{indent}{layout.indent_unit(model)}{name} = {spell(first)}"
     rewrite.edit(end, end, code)
+
+
+def _is_inspected(model: Model, function: cst.FunctionDef) -> bool:
+    holder = model.scope_of(function)
+    named = holder if type(holder) is cst.ClassDef and function.name.value == "__init__" else function
+    if not model.project.files_with("inspect", "default"):
+        return False
+    handed = ((other, node) for other, node, _ in model.uses_of(named) if not other.call_of(node))
+    given = ((user, user.passed_to(use)) for other, node in handed for user, use in other.loose_uses(node))
+    return any(passed and user.callee(passed[0]) in _READ_SIGNATURES for user, passed in given)
 
 
 def _only_declares(statement: cst.CSTNode) -> bool:

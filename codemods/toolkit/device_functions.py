@@ -40,6 +40,7 @@ _IN_MODULE = {
     "_data_parallel_count": "data_parallel_count",
     "_load_locations": "load_locations",
     "_load_objects": "load",
+    "_make_default": "make_default",
 }
 _PLACEHOLDER = re.compile(rf"\b(?:{'|'.join(_IN_MODULE)})\b")
 _WRITTEN_OUT = {

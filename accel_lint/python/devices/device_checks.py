@@ -18,7 +18,7 @@ from accel_lint.python.guards.branches import exit_of, region_of
 from accel_lint.python.guards.conditions import condition, local_reach
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.names import qualified
-from accel_lint.python.semantic.values import is_data
+from accel_lint.python.semantic.values import is_data, is_own_member
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
@@ -94,7 +94,8 @@ def _is_a_device(module: Module, value: cst.BaseExpression | None) -> bool:
 
 def is_device_check(module: Module, node: cst.CSTNode) -> bool:
     if type(node) is cst.Attribute:
-        return node.attr.value == "is_cuda" and not flow.call_of(module, node) and is_data(module, node.value)
+        is_read = node.attr.value == "is_cuda" and not flow.call_of(module, node)
+        return is_read and is_data(module, node.value) and not is_own_member(module, node)
     return _is_a_device(module, compared_with_cuda(module, node))
 
 

@@ -195,3 +195,15 @@ def is_only_a_device(module: Module, call: cst.Call) -> bool:
     uses = device_uses(module, call) if index_origin(module, call) else []
     is_direct = not flow.forward(module, call, through_int).holders
     return bool(uses) and is_direct and not module.settings.port and bool(broken_on(module, call))
+
+
+@memoized(False)
+def may_be_negative(module: Module, index: cst.BaseExpression) -> bool:
+    """Whether an index is seen to be -1 at times, as a rank with no launcher or a CPU tensor's device is."""
+    for other, origin in origins(module, index):
+        if type(origin) is cst.Call and last_name(origin) in ("int", "get", "getenv", "getattr"):
+            if origin.args and may_be_negative(other, origin.args[-1].value):
+                return True
+        elif type(origin) is cst.UnaryOperation or string(origin) == "-1" or last_name(origin) == "get_device":
+            return True
+    return False

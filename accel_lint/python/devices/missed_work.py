@@ -17,6 +17,7 @@ from accel_lint.python.devices.sites import (
     PORTABLE,
     Tie,
     is_done_for_others,
+    is_in_cuda_remark,
     is_placing,
     is_seeded_anyway,
     moves_data,
@@ -123,7 +124,11 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
         return True
     if _uses_any_device(module, other) or _loads_as_saved(module, region):
         return False
-    sites = sites_in(module, region)
+    sites = [
+        each
+        for each in sites_in(module, region)
+        if each.tie not in PORTABLE or not is_in_cuda_remark(module, each.node)
+    ]
     if not sites and _asks_for_any_gpu(holder.test):
         return False
     if any(is_placing(module, site) for site in sites) or names_cpu(module, other) or _adds_index(module, region):
@@ -321,7 +326,8 @@ def _uses_any_device(module: Module, code: Code, with_buffers: bool = True) -> b
 def _feeds_cuda_alone(module: Module, call: cst.Call) -> bool:
     """As the index in `torch.cuda.get_device_name(index)`: it is of no use to others, however it is spelt."""
     holders = (parent for _, parent in module.tree.lineage(call) if type(parent) is cst.Call)
-    return any((use := api_use(module, each.func)) and use.entry.role == "cuda-only" for each in (call, *holders))
+    uses = (api_use(module, each.func) for each in (call, *holders))
+    return any(use and use.entry.role == "cuda-only" for use in uses) or is_in_cuda_remark(module, call)
 
 
 def _is_cast(module: Module, call: cst.Call) -> bool:

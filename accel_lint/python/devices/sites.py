@@ -240,6 +240,14 @@ def is_standalone(module: Module, site: Site) -> bool:
     return bool(api_use(module, call.func)) or says("remark", last_name(call))
 
 
+def is_in_cuda_remark(module: Module, node: cst.CSTNode) -> bool:
+    """Whether `node` is in a statement that only CUDA can run, and that other backends go without."""
+    line = module.tree.statement(node)
+    sites = _sites_of(module, line) if type(line) is cst.SimpleStatementLine else ()
+    own = (each for each in sites if each.tie not in PORTABLE and module.tree.contains(line, each.node))
+    return any(is_standalone(module, each) for each in own)
+
+
 def is_seeded_anyway(module: Module, use: ApiUse) -> bool:
     """Whether a seed for CUDA stands beside `torch.manual_seed`, which seeds every device."""
     calls = module.select(cst.Call, r"manual_seed\b", scope=scopes.function_of(module, use.node))

@@ -9,7 +9,7 @@ import libcst as cst
 from accel_lint.project import graph
 from accel_lint.project.packages import is_rival, is_test_path, locate
 from accel_lint.python.semantic import flow, scopes
-from accel_lint.python.semantic.definitions import definitions, lineage
+from accel_lint.python.semantic.definitions import classes, definitions, lineage
 from accel_lint.python.semantic.exposure import is_exported
 from accel_lint.python.semantic.names import qualified
 from accel_lint.python.syntax.memo import streamed
@@ -188,3 +188,14 @@ def _mentions(module: Module, word: str, after: str = "") -> Iterator[cst.Name]:
 def is_used_elsewhere(module: Module, word: str) -> bool:
     """Whether another file has an attribute of this name."""
     return any(each.module is not module for each in attribute_uses(module, word))
+
+
+def is_read_from_class(module: Module, definition: cst.ClassDef, word: str) -> bool:
+    """As `Config.word` or `cls.word`, with no instance."""
+    own = module.source.path, definition.name.value
+    for other, node, _ in attribute_uses(module, word, definition.name.value):
+        holder = cst.ensure_type(node, cst.Attribute).value
+        around = other.tree.enclosing(node, cst.ClassDef) if last_name(holder) == "cls" else None
+        if any(own in lineage(*each) for each in ([(other, around)] if around else classes(other, holder))):
+            return True
+    return False

@@ -19,7 +19,9 @@ from accel_lint.project.packages import (
     top_package,
 )
 from accel_lint.project.view import Project
+from accel_lint.python.semantic.definitions import definitions
 from accel_lint.python.semantic.exposure import is_script
+from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import last_name, string
@@ -52,12 +54,26 @@ def is_for_another_package(module: Module) -> bool:
     assignments = module.select(cst.Assign, "_auto_class") if module.mentions("_auto_class") else ()
     if any(last_name(each.targets[0].target) == "_auto_class" and string(each.value) for each in assignments):
         return True  # transformers saves it with the model
+    if _is_pickled_as_source(module):
+        return True
     certain = (each.path for each in module.index.imports if not each.is_deferred and not each.is_tried)
     relative = {each.rpartition(".")[0]: each for each in certain if each[0] == "." and "." in each.lstrip(".")}
     # An extension or a file of versions is there only once the package is built.
     written = (each for source, each in relative.items() if not source.rpartition(".")[2].startswith("_"))
     found = [locate(module.project, module.source.path, each) for each in written]
     return 2 * sum(not each or len(each[1]) > 1 for each in found) > len(found)
+
+
+def _is_pickled_as_source(module: Module) -> bool:
+    """As by StyleGAN's `persistent_class`: a class has a decorator whose file reads sources and defines pickling."""
+    if not (keepers := module.project.files_with("getsource", "__reduce__")):
+        return False
+    decorators = (each.decorator for found in module.select(cst.ClassDef, r"class\s") for each in found.decorators)
+    homes = (each.module for decorator in decorators for each in definitions(module, decorator))
+    calls = (
+        (home, each) for home in homes if home.source.path in keepers for each in home.select(cst.Call, "getsource")
+    )
+    return any(callee(*each) == "inspect.getsource" for each in calls)
 
 
 @memoized([])

@@ -34,6 +34,8 @@ class _Patch(NamedTuple):
     path: str
     names: frozenset[str] | None
     """What the test mentions. None if the patch is for the tests of other files."""
+    is_test: bool = True
+    """Other code counts only where it is seen to run something under its patch."""
 
 
 def patching_test(module: Module, node: cst.CSTNode, name: str) -> str | None:
@@ -67,7 +69,7 @@ def mocks_cuda(module: Module, test: cst.CSTNode) -> bool:
 
 def _may_run(project: Project, patch: _Patch, entries: frozenset[str] | None) -> bool:
     if entries is None or patch.names is not None:
-        return entries is None or not entries.isdisjoint(patch.names or ())
+        return patch.is_test if entries is None else not entries.isdisjoint(patch.names or ())
     return any(is_test_path(project, path) for word in entries for path in project.files_with(word))
 
 
@@ -94,9 +96,13 @@ def _patches_by_target(project: Project, kind: type[Module]) -> dict[str, list[_
     paths = [each for each in naming if is_test_path(project, each)] + project.files_with("unittest")
     modules = kind.surveyed(project, (each for each in sorted(set(paths)) if project.has_match(each, pattern)))
     found: dict[str, list[_Patch]] = {}
-    for module in (each for each in modules if is_test_path(project, each.source.path) or has_tests(each)):
+    for module in modules:
+        is_test = is_test_path(project, module.source.path) or has_tests(module)
         for node, target in _targets(module):
-            found.setdefault(f".{target}", []).append(_Patch(module.source.path, _mentioned(module, node)))
+            if is_test:
+                found.setdefault(f".{target}", []).append(_Patch(module.source.path, _mentioned(module, node)))
+            elif type(item := module.tree.parent(node)) is cst.WithItem and (block := module.tree.parent(item)):
+                found.setdefault(f".{target}", []).append(_Patch(module.source.path, _words_in(module, block), False))
     return found
 
 

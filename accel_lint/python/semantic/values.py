@@ -193,6 +193,11 @@ def is_data(module: Module, node: cst.BaseExpression) -> bool:
     )
 
 
+def is_own_member(module: Module, attribute: cst.Attribute) -> bool:
+    """Whether an attribute is seen to be one that a class of the project's assigns, whatever a tensor's would mean."""
+    return module.project.memo(graph.assigns_member, attribute.attr.value) and bool(members(module, attribute))
+
+
 def destinations(
     module: Module, start: cst.BaseExpression, carrier: flow.Carrier | None = None, through_members: bool = True
 ) -> Iterator[tuple[Module, flow.Flow]]:

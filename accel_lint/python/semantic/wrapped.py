@@ -1,6 +1,6 @@
 """Follow a value loosely: into nested containers and wrappers, out again, and up to a base class's methods.
 
-What this finds may hold the value, which is enough to report it and never enough to change it.
+What this finds may hold the value, which is enough to report it or hold a fix back, and never enough to change it.
 """
 
 from collections import deque
@@ -59,6 +59,11 @@ def holdings(module: Module, start: cst.BaseExpression) -> Iterator[Holding]:
                 yield (held := Holding(other, use, path))
                 pending += (*_wrapped(held), *_opened(held))
             pending += (Holding(*read, path) for each in found.holders for read in _reads_by_class(other, each))
+
+
+def loose_uses(module: Module, start: cst.BaseExpression) -> Iterator[tuple[Module, cst.BaseExpression]]:
+    """The expressions that may be the value itself, once it has come out of what it was put in."""
+    return ((each.module, each.node) for each in holdings(module, start) if each.may_be_value)
 
 
 def _wrapped(held: Holding) -> Iterator[Holding]:

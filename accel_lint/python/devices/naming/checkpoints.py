@@ -1,5 +1,7 @@
 """Calls of `torch.load` that put tensors back on whichever device they were saved from."""
 
+import re
+
 import libcst as cst
 
 from accel_lint.facts.conventions import says
@@ -7,16 +9,18 @@ from accel_lint.python.devices.naming.literals import holds_device
 from accel_lint.python.guards.branches import tests_around
 from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.definitions import lineage
-from accel_lint.python.semantic.names import callee, qualified
+from accel_lint.python.semantic.names import DEVICE_MODULE, callee, qualified
 from accel_lint.python.semantic.values import destinations
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import STRINGS, argument, has_stars, is_constant, last_name, shape, string
 
+_LOAD = re.compile(rf"(?:torch|{DEVICE_MODULE})\.load")
+
 
 def is_unmapped_load(module: Module, call: cst.Call) -> bool:
     """Of a file that may come from another machine."""
-    if callee(module, call) != "torch.load" or has_stars(call):
+    if not _LOAD.fullmatch(callee(module, call)) or has_stars(call):
         return False
     if (location := argument(call, 1, "map_location")) and not _is_left_none(module, location):
         return False

@@ -1,0 +1,48 @@
+"""What a call such as `torch.FloatTensor(x)` makes: an empty tensor of that size, or one of that data."""
+
+import libcst as cst
+
+from accel_lint.python.model import Model
+from accel_lint.python.syntax.nodes import argument, elements, last_name, string
+
+_LISTING = ("list", "tolist", "range")
+
+
+def type_name(model: Model, node: cst.CSTNode) -> str:
+    return string(node) or model.qualified_name(node) or ""
+
+
+def factory_for(model: Model, call: cst.Call) -> str | None:
+    """None if the argument may be either a size or data."""
+    if len(call.args) != 1:
+        return "empty"
+    given = model.sources(call.args[0].value)
+    if call.args[0].star:  # which may unpack to one list, or to nothing
+        return "empty" if all(_is_size(each) or len(elements(each)) > 1 for each in given) else None
+    kinds = {_factory_of(model, source) for source in given}
+    return kinds.pop() if len(kinds) == 1 else None
+
+
+def _is_size(node: cst.CSTNode) -> bool:
+    return last_name(node.value if type(node) is cst.Subscript else node) in ("size", "shape", "numel", "item", "Size")
+
+
+def _factory_of(model: Model, node: cst.CSTNode) -> str | None:
+    if isinstance(node, cst.List | cst.Tuple | cst.ListComp):
+        return "tensor"
+    if type(node) is cst.BinaryOperation and cst.List in (type(node.left), type(node.right)):
+        return "tensor"
+    if _is_size(node):
+        return "empty"
+    if type(node) is cst.Call and (last_name(node) in _LISTING or _makes_array(model, node)):
+        return "tensor"
+    return "empty" if isinstance(node, cst.BaseExpression) and model.is_integer(node) else None
+
+
+def _makes_array(model: Model, call: cst.Call) -> bool:
+    """Much of NumPy may also give one integer, which is a size."""
+    name = model.callee(call)
+    if name == "numpy.random.randint":
+        return argument(call, 2, "size") is not None
+    is_array = name in ("numpy.array", "numpy.asarray")
+    return is_array or (name.startswith("numpy.") and model.tensor_of(call).has_dimensions)

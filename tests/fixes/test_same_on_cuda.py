@@ -1,0 +1,220 @@
+"""Where the portable form does not do on an NVIDIA GPU what the original does, a fix writes another or is held back."""
+
+import pytest
+from machines import on_cpu, on_simulator
+from rewrites import assert_refuses, fixed, in_function
+
+NEW = "torch.empty(0, dtype=torch.float32, device=accel.device()).new("
+
+
+def reasons(project, files, **settings):
+    return " ".join(each.no_fix_reason or "" for each in project.write(files).fix(**settings))
+
+
+@pytest.mark.parametrize(
+    ("given", "written"),
+    [
+        ("*x", NEW),
+        ("*[x]", NEW),
+        ("*x.shape", "torch.empty(*x.shape"),
+        ("*(n, n)", "torch.empty(*(n, n)"),
+        ("np.int64(n)", NEW),
+        ("np.argmax(x)", NEW),
+        ("np.maximum(n, 1)", NEW),
+        ("np.random.randint(0, n)", NEW),
+        ("np.random.randint(0, n, 4)", "torch.tensor(np"),
+        ("np.random.normal(0, 1, (n, n))", "torch.tensor(np"),
+        ("np.array(x)", "torch.tensor(np"),
+    ],
+)
+def test_a_typed_constructor_tells_a_size_from_data(project, given, written):
+    text, _ = fixed("import numpy as np\n" + in_function(f"return torch.cuda.FloatTensor({given})"))
+    assert written in text
+
+
+@pytest.mark.parametrize(
+    "index", ["-1", "x.get_device()", 'int(os.getenv("LOCAL_RANK", -1))', 'int(os.environ.get("LOCAL_RANK", "-1"))']
+)
+def test_a_wait_for_device_minus_one(project, index):
+    text, _ = fixed("import os\n" + in_function(f"rank = {index}\ntorch.cuda.synchronize(rank)"))
+    assert "accel.synchronize(rank)" in text
+
+
+def test_a_wait_for_an_option_that_defaults_to_minus_one(project):
+    options = "parser = argparse.ArgumentParser()\nparser.add_argument('--gpu', type=int, default=-1)\n"
+    project.write(
+        f"import argparse, torch\n{options}args = parser.parse_args()\ntorch.cuda.synchronize(args.gpu)\n"
+    ).fix()
+    assert "torch.accelerator.synchronize" not in project.read()
+    assert "torch.cuda" not in project.read()
+
+
+def test_a_storage_in_a_variable_takes_its_device_by_name(project):
+    code = "import torch\nhost = torch.ones(2).untyped_storage()\nmoved = host.cuda()\nprint(moved.cuda().nbytes())\n"
+    assert project.write(code).fix() == []
+    assert on_cpu(project.root / "example.py")[:2] == ("8\n", "")
+
+
+def test_a_class_whose_to_does_more(project):
+    net = """
+        import torch
+
+        class Net(torch.nn.Module):
+            def to(self, device):
+                self.table = self.table.to(device)
+        """
+    main = "import torch\nfrom net import Net\n\ndef prepare(net):\n    return net.cuda()\n\nprepare(Net())\n"
+    assert "has a `to` of its own" in reasons(project, {"net.py": net, "main.py": main})
+
+
+def test_a_move_that_tries_whether_there_is_such_a_method(project):
+    body = "try:\n    x = x.cuda()\nexcept AttributeError:\n    pass\nreturn x"
+    assert fixed(in_function(body))[1] == "unsafe"
+
+
+def test_is_cuda_of_the_projects_own_class(project):
+    agent = """
+        class Agent:
+            def __init__(self, flag):
+                self.device = 'gpu'
+                self.is_cuda = flag
+        """
+    main = """
+        from agent import Agent
+
+        def act(agent, x):
+            return x.cuda() if agent.is_cuda else x
+
+        act(Agent(True), 1)
+        """
+    project.write({"agent.py": agent, "main.py": main}).fix()
+    assert "agent.is_cuda" in project.read("main.py")
+    assert "agent.device" not in project.read("main.py")
+
+
+def test_a_layer_that_is_cast_where_it_is_made(project):
+    assert_refuses(in_function("return torch.nn.BatchNorm1d(n).type(torch.cuda.FloatTensor)"), "integer buffers")
+
+
+def test_a_handler_for_a_device_of_another_type(project):
+    body = "try:\n    return torch.cuda.memory_allocated(x.device)\nexcept ValueError:\n    return None"
+    assert_refuses(in_function(body), "the handler is there for a device of another type")
+
+
+def test_an_event_that_is_made_before_a_fork(project):
+    text, _ = fixed("import os\n" + in_function("done = torch.cuda.Event()\nos.fork()\nreturn done"))
+    assert "accel.module().Event()" in text
+
+
+SCALED = {
+    "engine.py": "import torch\n\ndef scaler():\n    return torch.cuda.amp.GradScaler()\n",
+    "check.py": "from torch.cuda.amp import GradScaler\n\ndef f(x):\n    return isinstance(x, (GradScaler, int))\n",
+}
+
+
+def test_a_test_for_the_scalers_class_changes_with_it(project):
+    assert project.write(SCALED).fix() == []
+    assert "isinstance(x, (torch.amp.GradScaler, int))" in project.read("check.py")
+
+
+def test_old_torch_has_no_class_to_test_for(project):
+    assert "tests for CUDA's class" in reasons(project, SCALED, min_torch="2.1")
+
+
+@pytest.mark.parametrize("default", ['"cuda"', 'field(default="cuda")'])
+def test_a_field_that_another_file_reads_from_the_class(project, default):
+    config = f"from dataclasses import dataclass, field\n\n@dataclass\nclass Config:\n    device: str = {default}\n"
+    main = "import torch\nfrom config import Config\n\nprint(torch.ones(1, device=Config.device).sum().item())\n"
+    assert project.write({"config.py": config, "main.py": main}).fix() == []
+    assert on_simulator(project.root / "main.py")[:2] == ("1.0\n", "")
+
+
+def test_a_default_that_is_read_from_the_signature(project):
+    api = 'def move(x, device="cuda"):\n    return x.to(device)\n'
+    main = """
+        import inspect
+        import api
+
+        for each in [api.move]:
+            print(inspect.signature(each).parameters['device'].default)
+        """
+    assert "from the function's signature" in reasons(project, {"api.py": api, "main.py": main})
+
+
+def test_functions_that_are_scripted_from_a_table(project):
+    code = in_function("torch.cuda.synchronize()") + "\nfor step, size in [(f, 1)]:\n    torch.jit.script(step)\n"
+    assert_refuses(code, "TorchScript cannot compile")
+
+
+@pytest.mark.parametrize(("call", "left"), [("bench.run()", 1), ("bench.other()", 0)])
+def test_a_call_that_the_program_runs_under_a_patch(project, call, left):
+    bench = "import torch\n\ndef run():\n    torch.cuda.synchronize()\n\ndef other():\n    pass\n"
+    main = f"from unittest import mock\nimport bench\n\nwith mock.patch('torch.cuda.synchronize'):\n    {call}\n"
+    assert len(project.write({"bench.py": bench, "main.py": main}).fix()) == left
+
+
+DEFAULT = "import torch\n\ntorch.set_default_tensor_type('torch.cuda.FloatTensor')\n"
+
+
+@pytest.mark.parametrize("port", [False, True])
+@pytest.mark.parametrize("threads", ["import threading\nthreading.Thread(target=print).start()", "import gradio"])
+def test_a_default_type_reaches_other_threads(project, port, threads):
+    files = {"main.py": f"{DEFAULT}import serve\n", "serve.py": f"{threads}\n"}
+    assert "holds for one thread" in reasons(project, files, port=port)
+
+
+def test_a_port_keeps_the_default_type_for_replicas_on_cuda(project):
+    code = f"{DEFAULT}net = torch.nn.DataParallel(torch.nn.Linear(1, 1))\nprint(net(torch.Tensor([1.0])).device.type)\n"
+    assert project.write(code).fix(port=True) == []
+    assert "accel.make_default(" in project.read()
+    assert [machine(project.root / "example.py")[:2] for machine in (on_simulator, on_cpu)] == [
+        ("sim\n", ""),
+        ("cpu\n", ""),
+    ]
+
+
+@pytest.mark.parametrize("torch", ["2.1", "2.13"])
+def test_a_wrapped_model_can_be_pickled(project, torch):
+    code = "import pickle\nimport torch\n\nnet = torch.nn.DataParallel(torch.nn.Identity())\n"
+    project.write(code + "print(pickle.loads(pickle.dumps(net))(torch.ones(1)).device.type)\n").fix(
+        port=True, min_torch=torch
+    )
+    assert on_simulator(project.root / "example.py")[:2] == ("sim\n", "")
+
+
+def test_a_portable_call_in_a_remark_for_cuda_alone(project):
+    code = (
+        "import torch\n\nx = torch.ones(1).cuda()\nprint(torch.cuda.current_stream() == torch.cuda.default_stream())\n"
+    )
+    project.write(code).fix(port=True)
+    assert project.read().count("if torch.cuda.is_available():") == 1
+
+
+def test_a_file_whose_source_goes_into_pickles_imports_nothing_new(project):
+    keeper = """
+        import inspect
+
+        def keep(kind):
+            kind.source = inspect.getsource(kind)
+            kind.__reduce__ = None
+            return kind
+        """
+    net = """
+        import torch
+        from lab import keeper
+
+        @keeper.keep
+        class Net:
+            def run(self, x):
+                return x.cuda()
+        """
+    other = "def run(x):\n    return x.cuda()\n"
+    project.write({"lab/__init__.py": "", "lab/keeper.py": keeper, "lab/net.py": net, "lab/other.py": other}).fix()
+    assert ["import accel" in project.read(f"lab/{each}.py") for each in ("net", "other")] == [False, True]
+
+
+def test_the_device_modules_load_needs_a_location_too(project):
+    project.write(
+        {"accel.py": "def load(*args):\n    pass\n", "main.py": "import accel\n\nprint(accel.load('model.pt'))\n"}
+    )
+    assert project.found("main.py", port=True) == [("main.py", 3, "ACC108")]
