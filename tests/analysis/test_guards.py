@@ -289,3 +289,19 @@ def test_a_worker_runs_only_where_the_test_that_launches_it_does(project, skip, 
             _worker() if "--worker" in sys.argv else pytest.main([__file__])
     """
     project.check({"test_ranks.py": source})
+
+
+def test_a_vendors_own_branch_by_a_version_or_by_its_collectives(project):
+    code = """
+        import torch
+
+        def is_mps_available(least="1.12"):
+            return torch.__version__ >= least and torch.backends.mps.is_available()
+
+        def start(backend):
+            if is_mps_available("2.0"):
+                torch.mps.empty_cache()
+            if backend == "tccl":
+                torch.sdaa.set_device(0)
+        """
+    project.check(code, port=True)

@@ -46,6 +46,12 @@ _PROBE_NAME = re.compile(r"torch\.(?:backends\.)?(\w+)\.(?:is_available|is_built
 _OPTION_WORDS = {"use", "enable", "enabled", "with"}
 _PLATFORM_WORDS = {"rocm", "hip", "amd", "xpu", "npu", "ascend", "hpu", "gaudi", "mps"}
 _ON_ANY_MACHINE = ("triton", "pynvml")
+_STANDS_FOR = {
+    "cpu": CPU,
+    "gpu": CUDA,
+    "hccl": frozenset({"npu", "hpu"}),
+    **dict.fromkeys(("cncl", "mccl", "tccl"), frozenset({"other"})),  # the collectives of mlu, musa and sdaa
+}
 DISTRIBUTED_IS_BUILT = "torch.distributed.is_available"
 _FIXED = {
     "torch.version.cuda": choice(NVIDIA),
@@ -115,7 +121,7 @@ def _of_call(module: Module, call: cst.Call, first: cst.BaseExpression) -> Condi
         return choice(CUDA)
     if method == "startswith" and receiver(call):
         return is_one_of(module, elements(first) or [first])
-    if (looked_for := string(first)) and says("finder", method):
+    if (looked_for := string(first)) and looked_for[0].isidentifier() and says("finder", method):  # not a version
         found = after_import(looked_for) & on(MACHINES, looked_for)
         return Condition(found, failed_test_for(found.machines))
     return None
@@ -148,8 +154,7 @@ def backend_of_value(module: Module, node: cst.BaseExpression) -> frozenset[str]
     if text in table("libraries")["nvidia-providers"]:
         return NVIDIA
     kind = (text or "").partition(":")[0].lower()
-    fixed = {"cpu": CPU, "gpu": CUDA, "hccl": frozenset({"npu", "hpu"})}
-    return frozenset() if " " in kind else fixed.get(kind) or machines_named_in(kind)
+    return frozenset() if " " in kind else _STANDS_FOR.get(kind) or machines_named_in(kind)
 
 
 def is_one_of(module: Module, values: Sequence[cst.BaseExpression]) -> Condition:
