@@ -198,11 +198,11 @@ class Model(Module):
     binding_at = scopes.binding_at
     bindings_in = scopes.bindings_in
     class_of = scopes.class_of
-    dominates = scopes.dominates
     function_of = scopes.function_of
     is_annotation = scopes.is_annotation
     is_local = scopes.is_local
     is_read = scopes.is_read
+    is_set_at = scopes.is_set_at
     is_variable = scopes.is_variable
     owning_scope = scopes.owner
     reaching = scopes.reaching

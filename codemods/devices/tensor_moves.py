@@ -3,8 +3,6 @@
 import libcst as cst
 
 from accel_lint.facts.conventions import says, words
-from accel_lint.facts.tables import table
-from accel_lint.project.view import Project
 from accel_lint.python.model import Model, Place
 from accel_lint.python.syntax.nodes import (
     argument,
@@ -25,76 +23,10 @@ from accel_lint.rule import NoFixError
 from ..toolkit import copies, layout
 from ..toolkit.device_expression import device_argument, device_object
 from ..toolkit.device_literals import is_given_no_index, rewrite_literal
+from ..toolkit.own_movers import check_own_methods
 from ..toolkit.rewrite import Rewrite
 
-_TENSOR_METHODS = {"float", "half", "long", "int", "bool", "bfloat16", "double", "cpu", "pin_memory", "detach", "clone"}
-_TENSOR_METHODS |= {"contiguous", "view", "reshape", "squeeze", "unsqueeze", "transpose", "permute", "flatten", "t"}
 _EXACT_FACTORIES = tuple(f"torch.{name}" for name in ("zeros", "ones", "empty", "full", "eye", "tensor"))
-
-
-def _is_torch_object(model: Model, node: cst.CSTNode, depth: int = 0) -> bool:
-    if depth > 3:
-        return False
-    if moved := moved_by(node):
-        return _is_torch_object(model, moved, depth + 1)
-    if type(node) is cst.Param:
-        passed = model.arguments_for(node)
-        is_annotated = node.annotation is not None and any(
-            "Tensor" in each for each in model.public_names(node.annotation)
-        )
-        return is_annotated or (bool(passed) and all(_is_torch_object(model, each, depth + 1) for each in passed))
-    if (model.qualified_name(node) or "").startswith("torch.") or type(node) is cst.BinaryOperation:
-        return True
-    if type(node) is cst.Call:
-        return last_name(node) in _TENSOR_METHODS
-    if last_name(node) in ("weight", "bias", "data", "grad"):
-        return True
-    sources = model.sources(node) if isinstance(node, cst.BaseExpression) else ()
-    earlier = [each for each in sources if each is not node and not _is_move_of(each, node)]
-    return bool(earlier) and all(_is_torch_object(model, each, depth + 1) for each in earlier)
-
-
-def _is_move_of(source: cst.CSTNode, node: cst.CSTNode) -> bool:
-    """As in `self.x = self.x.cuda()`, which leaves it what it was."""
-    moved = moved_by(source)
-    return moved is not None and type(node) is cst.Attribute and shape(moved) == shape(node)
-
-
-def _has_own_movers(project: Project) -> bool:
-    return any(Model.project_defines(project, "cuda")) or any(Model.project_defines(project, "to"))
-
-
-def _check_own_methods(rewrite: Rewrite, moved: cst.BaseExpression) -> None:
-    """`.to()` never calls a class's own `cuda()`, nor `.cuda()` its own `to()`."""
-    model = rewrite.model
-    if _is_torch_object(model, moved) or _is_checked_to_be_tensor(model, moved):
-        return
-    for made in (each for each in model.sources(moved) if type(each) is cst.Call):
-        if (name := model.library_given(made)) in table("libraries")["own-cuda-method"]:
-            raise NoFixError(f"`{name}` has a `cuda` method of its own, which does more than `.to()`")
-    if last_name(moved) == "super":
-        return
-    kinds = model.instance_of(moved) if model.project.memo(_has_own_movers) else ()
-    if kinds and not any(other.class_members(each, "cuda") for other, each in kinds):
-        if any(other.class_members(each, "to") for other, each in kinds):
-            raise NoFixError("its class has a `to` of its own, which `.cuda()` does not call")
-        return
-    for index in model.files_defining("cuda"):
-        if not any(name.endswith(".to") for name in index.definitions):
-            raise NoFixError("the project has a `cuda` method of its own, and this may be a call of it")
-        rewrite.unsafe()
-
-
-def _is_checked_to_be_tensor(model: Model, moved: cst.BaseExpression) -> bool:
-    tests = (each for holder, truth in model.tests_around(moved) if truth for each in operands(holder.test))
-    checks = (
-        each for each in tests if type(each) is cst.Call and each.args and shape(each.args[0].value) == shape(moved)
-    )
-    return any(
-        model.callee(each) == "torch.is_tensor"
-        or (model.callee(each) == "isinstance" and last_name(argument(each, 1)) in ("Tensor", "Module"))
-        for each in checks
-    )
 
 
 def _is_storage(model: Model, moved: cst.BaseExpression) -> bool:
@@ -166,7 +98,7 @@ def rewrite_move(rewrite: Rewrite, call: cst.Call) -> None:
         given = argument(call, 0, "device")
         rewrite.replace(mapping, device_object(rewrite, mapping, rewrite.code(given) if given else None))
         return
-    _check_own_methods(rewrite, moved)
+    check_own_methods(rewrite, moved)
     if not call.args and type(moved) is cst.Call and _may_be_made_in_place(model, moved):
         device = layout.bare(device_argument(rewrite, call))
         last = model.tree.span(moved.args[-1].value, with_parentheses=True).end

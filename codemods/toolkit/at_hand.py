@@ -101,7 +101,7 @@ def _named_devices(model: Model, function: cst.FunctionDef, at: cst.CSTNode) -> 
 
 def _has_run(model: Model, target: cst.BaseExpression, at: cst.CSTNode) -> bool:
     binding = model.binding_at(target)
-    return binding is not None and model.span(binding.node).end <= model.span(at).start and model.dominates(binding, at)
+    return binding is not None and model.span(binding.node).end <= model.span(at).start and model.is_set_at(binding, at)
 
 
 def _is_set_in_time(model: Model, setter: cst.FunctionDef, target: cst.BaseExpression, at: cst.CSTNode) -> bool:
@@ -208,7 +208,7 @@ def _device_of(model: Model, tensor: cst.BaseExpression, at: cst.CSTNode, is_ten
     if type(tensor) is cst.Name:
         found = model.reaching(tensor)
         is_there = bool(found) and all(model.span(each.node).end <= model.span(at).start for each in found)
-        if is_there and model.function_of(found[0].target) and any(model.dominates(each, at) for each in found):
+        if is_there and model.function_of(found[0].target) and any(model.is_set_at(each, at) for each in found):
             if is_tensor or _is_tensor(model, tensor):
                 return f"{tensor.value}.device"
         value = found[0].value if len(found) == 1 else None

@@ -92,6 +92,13 @@ def rewrite_backend(rewrite: Rewrite, node: cst.BaseExpression) -> None:
         rewrite.transform(elements(choices)[-1], lambda text: f"{text}, {new}")
     if defaults.replace_lazily(rewrite, node, spell):
         return
+    choice = model.tree.parent(node)
+    if type(choice) is cst.IfExp and model.qualified_name(choice.test) == "torch.distributed.is_nccl_available()":
+        rewrite.needs("2.1")
+        rewrite.unsafe()
+        rewrite.replace(
+            choice.test, f"{rewrite.written('torch.distributed.is_backend_available', node)}({spell(node)})"
+        )
     if not is_for_group and not rewrite.has("backend") and "mps" in model.settings.target:
         rewrite.needs("2.8")  # it is worked out even if no group is made, and MPS had no default before
     if must_not_probe(model, node) and (not passed or model.tree.enclosing(node, cst.Param)):

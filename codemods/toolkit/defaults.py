@@ -92,8 +92,12 @@ def _default_to_none(rewrite: Rewrite, parameter: cst.Param, value: cst.BaseExpr
 def _is_inspected(model: Model, function: cst.FunctionDef) -> bool:
     holder = model.scope_of(function)
     named = holder if type(holder) is cst.ClassDef and function.name.value == "__init__" else function
-    if not model.project.files_with("inspect", "default"):
+    if not any(model.project.files_with("inspect", each) for each in ("default", "apply_defaults")):
         return False
+    wrappers = (found for each in function.decorators for found in model.definitions_of(each.decorator))
+    for other, (_, wrapper, _) in wrappers:
+        if any(last_name(each) == "apply_defaults" for each in other.tree.descendants(wrapper, cst.Call)):
+            return True
     handed = ((other, node) for other, node, _ in model.uses_of(named) if not other.call_of(node))
     given = ((user, user.passed_to(use)) for other, node in handed for user, use in other.loose_uses(node))
     return any(passed and user.callee(passed[0]) in _READ_SIGNATURES for user, passed in given)

@@ -13,6 +13,7 @@ from . import copies, defaults
 from .device_expression import device_argument, device_object, device_string
 from .device_functions import does_without_module
 from .device_variables import is_too_early_to_probe, must_not_probe, starts_driver_anyway
+from .own_movers import is_given_to_own_mover
 from .rewrite import Rewrite
 
 _PARSES = ("split", "rsplit", "partition", "rpartition", "removeprefix", "replace")
@@ -240,7 +241,8 @@ def _is_taken_as_device(model: Model, value: cst.BaseExpression) -> bool:
     """Whether torch is given the value at once, and takes a `torch.device` as well as a string."""
     value = _choice_around(model, value)
     place = model.place_of(value)
-    return place in (Place.TENSOR, Place.SELECTOR, Place.DEVICE, Place.LOAD) and bool(model.passed_to(value))
+    is_taken = place in (Place.TENSOR, Place.SELECTOR, Place.DEVICE, Place.LOAD) and bool(model.passed_to(value))
+    return is_taken and not is_given_to_own_mover(model, value)
 
 
 def _with_computed_type(rewrite: Rewrite, literal: DeviceLiteral, places: frozenset[Place]) -> None:

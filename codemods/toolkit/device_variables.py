@@ -39,7 +39,7 @@ def variable_in_scope(model: Model, at: cst.CSTNode, as_object: bool = False) ->
         found = model.visible(word, at)
         if len(found) != 1 or not (value := found[0].value) or model.tree.span(value).end > model.tree.span(at).start:
             continue
-        if model.dominates(found[0], at) and _is_the_device(model, value, at):
+        if model.is_set_at(found[0], at) and _is_the_device(model, value, at):
             if not as_object or _is_object(value):
                 return word
     return None

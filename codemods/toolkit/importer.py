@@ -79,14 +79,16 @@ def visible_alias(model: Model, qualified: str, at: cst.CSTNode) -> str | None:
         aliases = [each for each in found if type(each.node) is cst.ImportAlias]
         is_only_imported = all(each in aliases or model.tree.code(each.value or each.node) == "None" for each in found)
         if aliases and is_only_imported and any(_is_usable(model, each, at) for each in aliases):
-            if all(_is_same(model.imported_name(each.node), qualified) for each in aliases):  # type: ignore[arg-type]
+            if all(_is_same(model, model.imported_name(each.node), qualified) for each in aliases):  # type: ignore[arg-type]
                 return word
     return None
 
 
-def _is_same(imported: str, wanted: str) -> bool:
-    is_relative = imported.startswith(".") or wanted.startswith(".")
-    return imported == wanted or (is_relative and wanted.lstrip(".").endswith(imported.lstrip(".")))
+def _is_same(model: Model, imported: str, wanted: str) -> bool:
+    if imported == wanted or not (imported.startswith(".") or wanted.startswith(".")):
+        return imported == wanted
+    one, other = (locate(model.project, model.source.path, each) for each in (imported, wanted))
+    return one is not None and one == other
 
 
 def imported(model: Model, statement: str, at: cst.CSTNode) -> Name:
@@ -123,7 +125,7 @@ def beside_torch(model: Model, statement: str, at: cst.CSTNode) -> Name:
     if model.visible(word, at) and not (known := imported(model, statement, at)).edits:
         return known
     line = model.tree.statement(found[0].node) if len(found) == 1 and _is_usable(model, found[0], at) else None
-    is_always_run = line and model.dominates(found[0], at)
+    is_always_run = line and model.is_set_at(found[0], at)
     if not line or not is_always_run or model.visible(word, at) or _is_used_unbound(model, word):
         raise NoFixError(OUT_OF_REACH)
     start, end = model.span(line)

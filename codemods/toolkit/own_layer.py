@@ -44,7 +44,7 @@ def _in_order(model: Model) -> list[OwnFunction]:
 
 def _is_bound_at(model: Model, function: OwnFunction, at: cst.CSTNode) -> bool:
     found = model.visible(function.name, at)
-    if len(found) != 1 or not (model.runs_on_load(found[0].node) or model.dominates(found[0], at)):
+    if len(found) != 1 or not (model.runs_on_load(found[0].node) or model.is_set_at(found[0], at)):
         return False
     if model.function_of(at) is model.function_of(found[0].node) and model.span(at) < model.span(found[0].node):
         return False

@@ -67,6 +67,74 @@ def test_a_class_whose_to_does_more(project):
     assert "has a `to` of its own" in reasons(project, {"net.py": net, "main.py": main})
 
 
+@pytest.mark.parametrize(
+    ("cuda", "to", "is_fixed"),
+    [
+        ("return self.to('cuda')", "return Box(self.x.to(device))", True),
+        ("return Box(self.x.cuda())", "return Box(self.x.to(device))", True),
+        ("self.x = self.x.cuda(); return self", "return Box(self.x.to(device))", False),
+        ("return Box(self.x.cuda())", "return self.cuda()", False),
+    ],
+)
+def test_a_class_with_both_a_cuda_and_a_to(project, cuda, to, is_fixed):
+    box = f"class Box:\n    def cuda(self):\n        {cuda}\n\n    def to(self, device):\n        {to}\n"
+    project.write({"box.py": box, "main.py": "import torch\nfrom box import Box\n\nBox().cuda()\n"}).fix(port=True)
+    assert ("Box().to(" in project.read("main.py")) is is_fixed
+
+
+def test_a_to_of_the_projects_own_still_gets_a_string(project):
+    box = "import torch\n\nclass Box:\n    def to(self, device):\n        return device.upper()\n"
+    assert project.write(f"{box}\nprint(Box().to('cuda'))\n").fix() == []
+    assert on_simulator(project.root / "example.py")[:2] == ("SIM\n", "")
+
+
+def test_a_device_variable_that_has_been_deleted(project):
+    code = "import torch\n\ndevice = torch.device('cuda')\ndel device\nprint(torch.ones(1).cuda().device.type)\n"
+    assert project.write(code).fix() == []
+    assert on_simulator(project.root / "example.py")[:2] == ("sim\n", "")
+
+
+def test_a_module_of_the_projects_that_is_called_accel(project):
+    engine = "from . import accel\n\ndef run(x):\n    return accel.NAME, x.cuda().device.type\n"
+    main = "import torch\nfrom serve.engine import run\n\nprint(*run(torch.ones(1)))\n"
+    files = {"serve/__init__.py": "", "serve/accel.py": "NAME = 'ours'\n", "serve/engine.py": engine, "main.py": main}
+    assert project.write(files).fix(port=True) == []
+    assert on_simulator(project.root / "main.py")[:2] == ("ours sim\n", "")
+
+
+def test_a_default_that_a_decorator_fills_in(project):
+    code = """
+        import inspect
+
+        def logged(function):
+            def call(*args):
+                bound = inspect.signature(function).bind(*args)
+                bound.apply_defaults()
+                return function(*bound.args)
+            return call
+
+        @logged
+        def move(x, device="cuda"):
+            return x.to(device)
+        """
+    assert "from the function's signature" in reasons(project, code)
+
+
+def test_a_backend_that_is_taken_if_it_was_built(project):
+    code = """
+        import torch.distributed as dist
+
+        backend = "nccl" if dist.is_nccl_available() else "gloo"
+        dist.init_process_group(backend, store=dist.HashStore(), rank=0, world_size=1)
+        print(dist.get_backend())
+        """
+    assert project.write(code).fix(port=True) == []
+    assert [each(project.root / "example.py").output.split()[-1] for each in (on_simulator, on_cpu)] == [
+        "simccl",
+        "gloo",
+    ]
+
+
 def test_a_move_that_tries_whether_there_is_such_a_method(project):
     body = "try:\n    x = x.cuda()\nexcept AttributeError:\n    pass\nreturn x"
     assert fixed(in_function(body))[1] == "unsafe"

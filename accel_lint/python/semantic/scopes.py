@@ -201,6 +201,22 @@ def dominates(module: Module, binding: Binding, node: cst.CSTNode) -> bool:
     return suite is not None and tree.contains(suite, node)
 
 
+def is_set_at(module: Module, binding: Binding, node: cst.CSTNode) -> bool:
+    """As `dominates`, and with no `del` that may come between."""
+    if not dominates(module, binding, node):
+        return False
+    named = reads(module, binding.target) if type(binding.target) is cst.Name and module.mentions("del ") else ()
+    deleted = (each for each in named if _is_deleted(module, each))
+    return all(
+        scope_of(module, each) is scope_of(module, node) and module.span(node) < module.span(each) for each in deleted
+    )
+
+
+def _is_deleted(module: Module, name: cst.Name) -> bool:
+    holders = (parent for _, parent in module.tree.lineage(name))
+    return type(next(each for each in holders if not isinstance(each, cst.Element | cst.Tuple))) is cst.Del
+
+
 def is_on_other_branch(module: Module, earlier: cst.CSTNode, later: cst.CSTNode) -> bool:
     return any(
         type(parent) is cst.If and child is parent.body and parent.orelse and module.tree.contains(parent.orelse, later)
