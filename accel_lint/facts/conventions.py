@@ -120,7 +120,8 @@ def owners(name: str, context: str, needs_role: bool, has_variant: Callable[[], 
 def variants(name: str) -> set[str]:
     """What the same thing is called for other backends, as `forward_native` for `forward_cuda`."""
     named, parts = backend_words(name, True), words(name)
-    if named.keys().isdisjoint((parts[0], parts[-1])) or parts[0] in ("is", "has", "to"):
+    is_destination = parts[-2:-1] == ("to",) or parts[0] == "to"  # `move_to_cuda` is no `move_to_cpu` for CUDA
+    if named.keys().isdisjoint((parts[0], parts[-1])) or parts[0] in ("is", "has") or is_destination:
         return set()
     others = ("native", "cpu", "hip", "rocm", "tpu", *device_types())
     spellings = (each for other in others for each in (other, other.title(), other.upper()))

@@ -306,12 +306,14 @@ class Model(Module):
     holds_group_backend = sites.holds_group_backend
     is_allowed_backend = sites.is_allowed_backend
     is_group_backend = sites.is_group_backend
+    is_marked_block = sites.is_marked_block
     is_nccl = sites.is_nccl
     is_placing = sites.is_placing
     is_seeded_anyway = sites.is_seeded_anyway
     is_standalone = sites.is_standalone
     moves_data = sites.moves_data
     sites_in = sites.sites_in
+    tuning_test = sites.tuning_test
     spelling_of = spellings.spelling_of
     first_unguarded_use = vendor_imports.first_unguarded_use
     imports_of_package = vendor_imports.imports_of_package

@@ -24,6 +24,7 @@ from ..toolkit.late_calls import late_scalers
 from ..toolkit.rewrite import Rewrite
 from . import pairs, picks
 from .checks import Checks, kinds_of_later_arms
+from .cuda_only import keep_on_cuda
 from .index_to_device import replace_source
 from .origins import (
     is_check,
@@ -54,9 +55,6 @@ from .regions import (
 )
 from .tensor_moves import rewrite_move
 from .tensor_types import rewrite_tensor_type
-
-_WITHOUT_CUDA = {"get_device_name": None, "is_bf16_supported": "False"}
-"""What stands in for a query on other accelerators. None is the device's type."""
 
 
 def rewrite_site(rewrite: Rewrite, site: Site, has_accelerator: bool = False) -> None:
@@ -335,7 +333,7 @@ class Widening:
                 continue
             use = model.api_use(site.node)
             if site.tie not in PORTABLE:
-                self.keep_on_cuda(site)
+                keep_on_cuda(rewrite, site, mps_has_branch="mps" in self._own_branches)
             elif use and use.name == "device_count" and use.call:
                 self.widen_origin(use.call)
             else:
@@ -368,27 +366,3 @@ class Widening:
             if is_inside and holder not in self.opened and cuda_side(self._model, holder) is truth:
                 return holder
         return None
-
-    def keep_on_cuda(self, site: Site) -> None:
-        """A statement that gives nothing to the code after it can have a guard of its own."""
-        model, rewrite = self._model, self.rewrite
-        line, still_cuda = model.tree.statement(site.node), rewrite.written("torch.cuda.is_available()", site.node)
-        use = model.api_use(site.node)
-        if model.is_standalone(site):
-            if self._is_new(line):
-                rewrite.guard(line, still_cuda)
-        elif use and use.name == "is_bf16_supported" and use.call and not use.call.args and rewrite.can_call_module:
-            if self._is_new(use.node):
-                rewrite.replace(use.node, rewrite.written("_is_bf16_supported", use.node))
-        elif use and (call := use.call) and use.name in _WITHOUT_CUDA:
-            otherwise = _WITHOUT_CUDA[use.name] or rewrite.spell("device-type", call)
-            tail = f"if {still_cuda} else {otherwise}"
-            if self._is_new(call):
-                rewrite.transform(call, lambda text: layout.fitted(model, call, f"{text} {tail}"))
-        elif use and use.call and use.name == "get_device_properties" and model.reads_common_properties(use.call):
-            if "mps" in model.settings.target and not model.settings.port and "mps" not in self._own_branches:
-                raise NoFixError("`torch.mps` has no `get_device_properties`")
-            if self._is_new(use.call):
-                rewrite.replace(use.node, rewrite.written(f"torch.get_device_module().{use.name}", use.node))
-        elif not model.is_probing(site.node):
-            raise NoFixError(f"`{model.tree.code(site.node).partition('(')[0]}` behind the same test is for CUDA only")

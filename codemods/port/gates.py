@@ -6,6 +6,7 @@ from accel_lint.core.finding import Fix
 from accel_lint.python.model import Model, Site, Tie
 from accel_lint.rule import Hazard, NoFixError, codemod
 
+from ..devices.cuda_only import keep_on_cuda
 from ..devices.placement import gate_fix
 from ..devices.widening import Widening
 from ..toolkit.rewrite import Rewrite
@@ -38,10 +39,10 @@ def _is_for_own_code(model: Model, switch: cst.Comparison) -> bool:
 def keep_to_cuda(hazard: Hazard, model: Model) -> Fix:
     if not model.settings.port:
         raise NoFixError("what other backends do instead is a decision; `--port` lets them go without where they can")
-    widening = Widening(Rewrite(model))
+    rewrite = Rewrite(model)
     try:
-        widening.keep_on_cuda(Site(Tie.CUDA_ONLY, hazard.node))
+        keep_on_cuda(rewrite, Site(Tie.CUDA_ONLY, hazard.node))
     except NoFixError:
         raise NoFixError("other backends cannot simply skip it: the code after it, or within it, needs it") from None
-    widening.rewrite.unsafe()
-    return widening.rewrite.finish("Let other backends go without")
+    rewrite.unsafe()
+    return rewrite.finish("Let other backends go without")

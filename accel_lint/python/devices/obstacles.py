@@ -10,7 +10,7 @@ from accel_lint.core import globs
 from accel_lint.facts.machines import CUDA
 from accel_lint.project.view import Project
 from accel_lint.python.devices.cuda_api import api_use
-from accel_lint.python.devices.sites import PORTABLE, Site, is_standalone, sites_in
+from accel_lint.python.devices.sites import PORTABLE, Site, is_marked_block, is_standalone, sites_in, tuning_test
 from accel_lint.python.guards.branches import is_probing, tests_around
 from accel_lint.python.guards.conditions import local_reach
 from accel_lint.python.guards.context import declared_for
@@ -20,7 +20,7 @@ from accel_lint.python.semantic.definitions import classes, definitions, functio
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, last_name, string
 
-_ANSWERED_ELSEWHERE = ("get_device_name", "is_bf16_supported")
+_ANSWERED_ELSEWHERE = ("get_device_name", "is_bf16_supported", "memory_summary")
 _COMMON_PROPERTIES = ("name", "total_memory")
 _BUILDER = "CUDAExtension"
 _CUDA_SOURCES = (".cu", ".cu.o")
@@ -80,6 +80,8 @@ def _has_way_round(module: Module, site: Site) -> bool:
         return True
     if use is None or use.call is None:
         return False
+    if tuning_test(module, site) or is_marked_block(module, site):
+        return True
     is_common = use.name == "get_device_properties" and reads_common_properties(module, use.call)
     return is_common or use.name in _ANSWERED_ELSEWHERE
 

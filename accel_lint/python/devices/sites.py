@@ -34,6 +34,7 @@ from accel_lint.python.syntax.nodes import (
     called,
     elements,
     last_name,
+    small_statements,
     string,
 )
 
@@ -42,6 +43,7 @@ _NATIVE_CODE = re.compile(r"(?:^|\.)(?:_C|_ext|\w*_kernels?|_custom_ops)\.")
 _PROCESS_GROUP = {"init_process_group": 0, "new_group": 2, "init_distributed": 0, "new_subgroups": 3}
 _TENSOR_TYPE = re.compile(r"torch\.cuda\.\w+Tensor")
 _OF_A_VENDOR = re.compile(r"torch(?:_npu)?\.(?:backends\.)?(\w+)\.(\w+)")
+_SWITCHES = ("torch.backends.", "torch.set_float32_matmul_precision")
 _TABLES = ("dict", "list", "OrderedDict", "defaultdict", "ModuleList", "ModuleDict", "Sequential")
 
 
@@ -238,6 +240,24 @@ def is_standalone(module: Module, site: Site) -> bool:
     if call is None or site.tie is Tie.KERNEL:
         return False
     return bool(api_use(module, call.func)) or says("remark", last_name(call))
+
+
+def tuning_test(module: Module, site: Site) -> cst.BaseExpression | None:
+    """The test that a site is in, if all that depends on it is torch's switches, such as TF32."""
+    holder = module.tree.statement(site.node)
+    if type(holder) is not cst.If or holder.orelse or not module.tree.contains(holder.test, site.node):
+        return None
+    steps = (each for line in module.tree.body(holder.body) for each in small_statements(line))
+    set_or_called = (each.targets[0].target if type(each) is cst.Assign else called(each) for each in steps)
+    names = ((qualified(module, each) or "") if each else "" for each in set_or_called)
+    return holder.test if all(each.startswith(_SWITCHES) for each in names) else None
+
+
+def is_marked_block(module: Module, site: Site) -> bool:
+    """Whether a site is the context of a `with` that only names its block for NVIDIA's profiler."""
+    use = api_use(module, site.node)
+    item = module.tree.parent(use.call) if use and use.call and use.name == "nvtx.range" else None
+    return type(item) is cst.WithItem and item.asname is None
 
 
 def is_in_cuda_remark(module: Module, node: cst.CSTNode) -> bool:

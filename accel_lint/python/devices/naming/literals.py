@@ -21,7 +21,7 @@ from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, is_constant, last_name, positional, receiver, string, string_start
 
 _DEVICE = re.compile(r"([a-z]+)(:(?:\d*|\{[^{}]*\}|%[ds]))?")
-
+_WITH_CUDA = ("torch.Tensor", "torch.nn.Module")
 _ONLY_READS = (
     "print",
     "info",
@@ -186,9 +186,16 @@ def is_cuda_move(module: Module, call: cst.Call) -> bool:
 
 def is_uncalled_move(module: Module, node: cst.Attribute) -> bool:
     """As in `map(torch.Tensor.cuda, tensors)`. Others take the method to patch it, or to tell it from the rest."""
-    passed = flow.passed_to(module, node) if node.attr.value == "cuda" else None
-    is_applied = passed is not None and not {"map", "apply"}.isdisjoint(words(last_name(passed[0])))
-    return is_applied and qualified(module, node) in ("torch.Tensor.cuda", "torch.nn.Module.cuda")
+    if node.attr.value != "cuda" or qualified(module, node.value) not in _WITH_CUDA:
+        return False
+    mentions = scopes.attributes_named(module, "cuda", module.tree.root)
+    if any(scopes.binding_at(module, each) and qualified(module, each.value) in _WITH_CUDA for each in mentions):
+        return False
+    for other, use in ((other, use) for other, found in destinations(module, node) for use in found.uses):
+        passed = flow.passed_to(other, use)
+        if flow.call_of(other, use) or (passed and not {"map", "apply"}.isdisjoint(words(last_name(passed[0])))):
+            return True
+    return False
 
 
 def _own_cuda(module: Module, source: cst.CSTNode) -> list[tuple[Module, cst.FunctionDef]]:

@@ -1,0 +1,52 @@
+"""A port lets other backends go without what only tunes or watches CUDA, and finds the helpers that only move."""
+
+import pytest
+from machines import on_cpu, on_simulator
+
+END = "print(torch.ones(1).cuda().device.type)\n"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "if torch.cuda.get_device_properties(0).major >= 8:\n    torch.backends.cudnn.allow_tf32 = True\n",
+        "if not 1 or torch.cuda.get_device_capability()[0] > 7:\n    torch.set_float32_matmul_precision('high')\n",
+        "with torch.cuda.nvtx.range('step'):\n    step = 1\n",
+        "assert torch.cuda.is_available()\nsummary = torch.cuda.memory_summary()\n",
+    ],
+)
+def test_the_rest_of_the_program_runs(project, code):
+    project.write(f"import torch\n\n{code}{END}").fix(port=True)
+    assert on_simulator(project.root / "example.py")[:2] == ("sim\n", "")
+    assert "assert" in code or on_cpu(project.root / "example.py")[:2] == ("cpu\n", "")
+
+
+def test_a_capability_that_decides_more_is_left(project):
+    code = "import torch\n\nif torch.cuda.get_device_capability()[0] >= 8:\n    dtype = torch.bfloat16\n"
+    project.write(code).fix(port=True)
+    assert project.read() == code
+
+
+def test_a_mover_is_not_cudas_own_for_having_a_twin_for_the_cpu(project):
+    code = """
+        import torch
+
+        def trans_to_cuda(x):
+            return x.cuda() if torch.cuda.is_available() else x
+
+        def trans_to_cpu(x):
+            return x.cpu()
+
+        print(trans_to_cuda(torch.ones(1)).device.type)
+        """
+    assert project.write(code).fix(port=True) == []
+    assert on_simulator(project.root / "example.py")[:2] == ("sim\n", "")
+
+
+def test_the_method_that_moves_is_reported_where_it_is_kept_to_be_called(project):
+    helper = "import torch\n\nmove = torch.Tensor.cuda if torch.cuda.is_available() else (lambda x: x)  # ACC103\n"
+    project.check({"helper.py": helper, "main.py": "from helper import move\n\nmove(1)\n"})
+
+
+def test_but_not_where_it_is_kept_to_be_patched(project):
+    project.check("import torch\n\nreal = torch.Tensor.cuda\ntorch.Tensor.cuda = lambda self: real(self)\n")
