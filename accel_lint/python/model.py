@@ -88,6 +88,7 @@ from accel_lint.python.semantic import (
     orphans,
     patches,
     program_folders,
+    rebinding,
     scopes,
     values,
     wrapped,
@@ -193,6 +194,9 @@ class Model(Module):
     patching_test = patches.patching_test
     is_imported_through = program_folders.is_imported_through
     program_folder = program_folders.program_folder
+    is_set_by_others = rebinding.is_set_by_others
+    is_set_by_subclass = rebinding.is_set_by_subclass
+    sets_globals_by_name = rebinding.sets_globals_by_name
     cleanup = orphans.removals
     attributes_named = scopes.attributes_named
     binding_at = scopes.binding_at

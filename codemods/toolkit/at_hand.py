@@ -19,6 +19,8 @@ from accel_lint.python.syntax.nodes import (
     receiver,
 )
 
+from .device_variables import keeps_its_value
+
 # Methods whose result is on the same device, and has dimensions if the tensor had.
 _KEEP_DEVICE = {
     *("abs", "bfloat16", "bool", "clamp", "clone", "contiguous", "detach", "double", "exp", "expand", "expand_as"),
@@ -87,7 +89,7 @@ def _named_devices(model: Model, function: cst.FunctionDef, at: cst.CSTNode) -> 
     elif len(found) == 1 and type(found[0].node) is cst.ImportAlias and model.runs_on_load(found[0].node):
         yield from (("device", each) for each in model.reads(cst.ensure_type(found[0].target, cst.Name))[:1])
     elif len(found) == 1 and (value := found[0].value) and _has_run(model, found[0].target, at):
-        yield "device", value
+        yield from [("device", value)] * keeps_its_value(model, found[0])
     holder = model.scope_of(function)
     if type(holder) is not cst.ClassDef or [each.name.value for each in parameters(function)[:1]] != ["self"]:
         return
@@ -96,7 +98,7 @@ def _named_devices(model: Model, function: cst.FunctionDef, at: cst.CSTNode) -> 
         setter = model.function_of(value)
         if type(setter) is cst.FunctionDef and setter.name.value == "__init__":
             if _is_set_in_time(model, setter, members[0].binding.target, at):
-                yield "self.device", value
+                yield from [] if model.is_set_by_subclass(holder, "device") else [("self.device", value)]
 
 
 def _has_run(model: Model, target: cst.BaseExpression, at: cst.CSTNode) -> bool:

@@ -98,6 +98,9 @@ def _is_inspected(model: Model, function: cst.FunctionDef) -> bool:
     for other, (_, wrapper, _) in wrappers:
         if any(last_name(each) == "apply_defaults" for each in other.tree.descendants(wrapper, cst.Call)):
             return True
+    if named is holder and model.attributes_named("default", holder):
+        if any(model.callee(each) in _READ_SIGNATURES for each in model.tree.descendants(holder, cst.Call)):
+            return True
     handed = ((other, node) for other, node, _ in model.uses_of(named) if not other.call_of(node))
     given = ((user, user.passed_to(use)) for other, node in handed for user, use in other.loose_uses(node))
     return any(passed and user.callee(passed[0]) in _READ_SIGNATURES for user, passed in given)

@@ -10,7 +10,7 @@ from accel_lint.facts.conventions import says
 from accel_lint.facts.tables import table
 from accel_lint.project.packages import is_test_path
 from accel_lint.project.view import Project
-from accel_lint.python.model import PROBE, Model, Place
+from accel_lint.python.model import PROBE, Binding, Model, Place
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import argument, last_name, string
 
@@ -40,9 +40,17 @@ def variable_in_scope(model: Model, at: cst.CSTNode, as_object: bool = False) ->
         if len(found) != 1 or not (value := found[0].value) or model.tree.span(value).end > model.tree.span(at).start:
             continue
         if model.is_set_at(found[0], at) and _is_the_device(model, value, at):
-            if not as_object or _is_object(value):
+            if (not as_object or _is_object(value)) and keeps_its_value(model, found[0]):
                 return word
     return None
+
+
+def keeps_its_value(model: Model, binding: Binding) -> bool:
+    """A configurator sets the plain values that it was written for, and knows nothing of a variable that a fix adds."""
+    if type(binding.target) is not cst.Name or model.scope_of(binding.target) is not model.tree.root:
+        return True
+    is_setting = binding.value is not None and not _is_object(binding.value) and model.sets_globals_by_name()
+    return not is_setting and not model.is_set_by_others(binding.target)
 
 
 def _is_object(value: cst.BaseExpression) -> bool:

@@ -94,6 +94,64 @@ def test_a_device_variable_that_has_been_deleted(project):
     assert on_simulator(project.root / "example.py")[:2] == ("sim\n", "")
 
 
+MOVED = "def moved():\n    return torch.ones(1).cuda().device.type\n"
+PICK = "import torch\n\ndevice = 'cuda'\n"
+REBOUND = {
+    "star": {"host.py": "device = 'cpu'\n", "main.py": f"{PICK}from host import *\n{MOVED}print(moved())\n"},
+    "importer": {"lib.py": PICK + MOVED, "main.py": "import lib\n\nlib.device = 'cpu'\nprint(lib.moved())\n"},
+    "globals": {"main.py": f"{PICK}globals()['device'] = 'cpu'\n{MOVED}print(moved())\n"},
+    "exec": {"main.py": f"{PICK}exec('device = \"cpu\"')\n{MOVED}print(moved())\n"},
+    "subclass": {
+        "lib.py": """
+            import torch
+
+            class Base:
+                def __init__(self):
+                    self.device = torch.device("cuda")
+
+                def moved(self):
+                    return torch.ones(1).cuda().device.type
+            """,
+        "main.py": """
+            from lib import Base
+
+            class OnHost(Base):
+                def __init__(self):
+                    self.device = "cpu"
+
+            print(OnHost().moved())
+            """,
+    },
+}
+
+
+@pytest.mark.parametrize("files", REBOUND.values(), ids=REBOUND)
+def test_a_device_at_hand_that_something_else_sets_to_the_cpu(project, files):
+    project.write(files).fix(unsafe_fixes=False)
+    assert on_simulator(project.root / "main.py")[:2] == ("sim\n", "")
+
+
+@pytest.mark.parametrize("name", ["'models.cnn'", "'models.' + kind", "f'models.{kind}'", "'models.{}'.format(kind)"])
+def test_a_module_that_is_imported_by_a_computed_name(project, name):
+    main = f"from importlib import import_module\n\nkind = 'cnn'\nprint(import_module({name}).moved())\n"
+    assert project.write({"models/cnn.py": f"import torch\n\n{MOVED}", "main.py": main}).fix() == []
+    assert on_simulator(project.root / "main.py")[:2] == ("sim\n", "")
+
+
+def test_a_class_that_reads_its_own_defaults(project):
+    code = """
+        import inspect
+
+        class Estimator:
+            def __init__(self, x, device="cuda"):
+                self.x = x.to(device)
+
+            def usual(self, name):
+                return inspect.signature(type(self).__init__).parameters[name].default
+        """
+    assert "from the function's signature" in reasons(project, code)
+
+
 def test_a_module_of_the_projects_that_is_called_accel(project):
     engine = "from . import accel\n\ndef run(x):\n    return accel.NAME, x.cuda().device.type\n"
     main = "import torch\nfrom serve.engine import run\n\nprint(*run(torch.ones(1)))\n"

@@ -21,10 +21,13 @@ from accel_lint.project.packages import (
 from accel_lint.project.view import Project
 from accel_lint.python.semantic.definitions import definitions
 from accel_lint.python.semantic.exposure import is_script
+from accel_lint.python.semantic.flow import sources
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import last_name, string
+from accel_lint.python.syntax.nodes import STRINGS, argument, last_name, string, string_start
+
+_IMPORTERS = ("import_module", "__import__")
 
 
 def _longer_names(project: Project, stem: str) -> Iterator[tuple[str, str]]:
@@ -108,9 +111,25 @@ def own_namespace(module: Module) -> str | None:
     if (found := namespace_above(project, stem)) or top_package(project, own) or is_script(module):
         return found
     # A module that nothing imports goes by the name of those beside it.
-    return next(
-        (folder for folder, name in reversed(names) if graph.is_imported(project, name.rpartition(".")[0])), None
-    )
+    packages = ((folder, name.rpartition(".")[0]) for folder, name in reversed(names))
+    return next((folder for folder, name in packages if _is_imported_from(module, name)), None)
+
+
+def _is_imported_from(module: Module, package: str) -> bool:
+    """Also by a name that is put together, as in `import_module("models." + name)`."""
+    project = module.project
+    if graph.is_imported(project, package):
+        return True
+    paths = sorted({path for word in _IMPORTERS for path in project.files_with(word, *package.split("."))})
+    for other in filter(None, map(module.open, paths)):
+        given = (
+            argument(each, 0, "name") for each in other.select(cst.Call, *_IMPORTERS) if last_name(each) in _IMPORTERS
+        )
+        names = (source for each in given if each for source in sources(other, each))
+        starts = (text for each in names for text in other.tree.in_order(other.tree.descendants(each, *STRINGS))[:1])
+        if any((string_start(each) or "").startswith(f"{package}.") for each in starts):
+            return True
+    return False
 
 
 @memoized(False)
