@@ -50,7 +50,7 @@ _STANDS_FOR = {
     "cpu": CPU,
     "gpu": CUDA,
     "hccl": frozenset({"npu", "hpu"}),
-    **dict.fromkeys(("cncl", "mccl", "tccl"), frozenset({"other"})),  # the collectives of mlu, musa and sdaa
+    **dict.fromkeys(("cncl", "tccl"), frozenset({"other"})),  # of mlu and sdaa; "mccl" names several libraries
 }
 DISTRIBUTED_IS_BUILT = "torch.distributed.is_available"
 _FIXED = {
