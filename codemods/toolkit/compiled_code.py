@@ -120,7 +120,8 @@ def _leads_to(model: Model, use: cst.BaseExpression, is_class: bool, compiler: _
     if model.mentions(compiler.word):
         uses = model.forward(instance or use, _through_methods).uses
         listed = (each for each in uses if isinstance(model.tree.parent(each), cst.Element | cst.DictElement))
-        for each in chain(uses, (one for item in listed for other, one in model.loose_uses(item) if other is model)):
+        followed = (each for each in listed if _compiles_items(model, compiler))
+        for each in chain(uses, (one for item in followed for other, one in model.loose_uses(item) if other is model)):
             passed, member = model.passed_to(each), model.tree.parent(each)
             if passed and model.qualified_name(passed[0].func) in compiler.takers:
                 return True
@@ -129,6 +130,14 @@ def _leads_to(model: Model, use: cst.BaseExpression, is_class: bool, compiler: _
     user = model.tree.enclosing(use, cst.FunctionDef)
     owner = user and instance and user.name.value == "__init__" and model.tree.enclosing(user, cst.ClassDef)
     return any(each and _is_compiled(model, each, compiler) for each in (user, owner))
+
+
+@memoized(False)
+def _compiles_items(model: Model, compiler: _Compiler) -> bool:
+    """Whether the file compiles something that it takes out of a list or a table."""
+    calls = (each for each in model.select(cst.Call, compiler.word) if model.callee(each) in compiler.takers)
+    given = (source for each in calls if each.args for source in model.sources(each.args[0].value))
+    return any(isinstance(each, cst.For | cst.CompFor | cst.Subscript) for each in given)
 
 
 def _through_methods(model: Model, node: cst.BaseExpression) -> cst.BaseExpression | None:
