@@ -39,7 +39,8 @@ def cuda_only_api(node: cst.BaseExpression, model: Model) -> Iterator[Hazard]:
     """An unguarded `torch.cuda` name that has no portable form.
 
     Guard it, and decide what other backends do instead. A stream whose `.cuda_stream` handle is read counts as one.
-    So do `torch._C._cuda_*` and the profiler's `emit_nvtx`.
+    So do `torch._C._cuda_*` and the profiler's `emit_nvtx`. A port guards what the others can go without: a statement
+    whose result is not used, an NVTX block, a name or a summary, and a test that only sets switches such as TF32.
     """
     use = model.api_use(node)
     if not use or use.vendor != "cuda" or not (use.entry.role == "cuda-only" or model.exposes_raw_handle(use)):
