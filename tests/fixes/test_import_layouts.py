@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from machines import on_simulator
 from support import Sandbox
 
 WORK = "import torch\n{}\n\ndef work(x):\n    return x.cuda()\n"
@@ -429,3 +430,21 @@ def test_a_try_that_held_only_an_import_goes_and_its_comment_stays(project):
     )
     project.write(head + "\n\ndef run(f):\n    with autocast():\n        return f()\n").fix()
     assert ("try" in project.read(), "\n# from 1.6\n" in project.read()) == (False, True)
+
+
+def test_a_subpackage_that_is_also_imported_by_its_bare_name(project):
+    files = {
+        **dict.fromkeys(("pkg/__init__.py", "pkg/clap/__init__.py", "pkg/clap/training/__init__.py"), ""),
+        "pkg/core.py": "def f(x):\n    return x.cuda()\n",
+        "pkg/clap/training/util.py": "ONE = 1\n",
+        "pkg/clap/training/train.py": """
+            import torch
+            from .util import ONE
+
+            def step():
+                return torch.ones(ONE).cuda()
+            """,
+        "pkg/clap/main.py": "from training.train import step\n\nprint(step().device.type)\n",
+    }
+    assert project.write(files).fix() == []
+    assert on_simulator(project.root / "pkg/clap/main.py")[:2] == ("sim\n", "")

@@ -1,6 +1,7 @@
 """The names by which a project imports its own folders. One without an `__init__.py` can be a package too."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 
@@ -166,7 +167,7 @@ def is_run_from_within(module: Module, top: str) -> bool:
 
 @memoized()
 def program_within_package(module: Module) -> str | None:
-    """A plain folder in a package whose files import one another by their bare names, as a copied program's do."""
+    """A folder in a package whose files import one another by their bare names, as a copied program's do."""
     project, own = module.project, module.source.path
     top, folder = top_package(project, own), os.path.dirname(own)
     while top and folder != top:
@@ -177,8 +178,34 @@ def program_within_package(module: Module) -> str | None:
                 return folder
             if _bare_imports(project, own, folder) - {os.path.basename(stem_of(own))}:
                 return folder
+        elif _is_imported_from_here(module, folder, top):
+            return folder
         folder = os.path.dirname(folder)
     return None
+
+
+def _is_imported_from_here(module: Module, folder: str, top: str) -> bool:
+    """Whether the file's subpackage of `folder` is imported by its bare name, and the file needs no longer one."""
+    project, own = module.project, module.source.path
+    name, *inner = globs.relative(own, folder).split("/")
+    paths = [each.path for each in module.index.imports]
+    if not inner or any(each.startswith(("." * (len(inner) + 1), f"{os.path.basename(top)}.")) for each in paths):
+        return False
+    return project.memo(_has_bare_importer, folder, name)
+
+
+def _has_bare_importer(project: Project, folder: str, name: str) -> bool:
+    """A namesake from outside, as `torch` in `backends/torch/`, is also asked for modules that the folder lacks."""
+    written, start = (
+        re.compile(rb"(?:from|import)\s+%b\b" % re.escape(name.encode())),
+        os.path.join(folder, "__init__.py"),
+    )
+    paths = (each for each in project.files_with(name, below=folder) if project.has_match(each, written))
+    named = (
+        each.path for path in paths for each in index_of(project, path).imports if each.path.startswith(f"{name}.")
+    )
+    found = [locate(project, start, f".{each}") for each in named]
+    return bool(found) and all(each and len(each[1]) < 2 for each in found) and name not in sys.stdlib_module_names
 
 
 def _bare_imports(project: Project, path: str, folder: str) -> set[str]:
