@@ -14,7 +14,7 @@ from .rewrite import Rewrite
 
 Spelling = Callable[[cst.CSTNode], str]
 """Gives the new value's code, for the place where it will be evaluated."""
-_READ_SIGNATURES = ("inspect.signature", "inspect.getfullargspec")
+_SIGNATURE = "inspect.signature"
 
 
 def replace_lazily(rewrite: Rewrite, value: cst.BaseExpression, spell: Spelling) -> bool:
@@ -92,18 +92,19 @@ def _default_to_none(rewrite: Rewrite, parameter: cst.Param, value: cst.BaseExpr
 def _is_inspected(model: Model, function: cst.FunctionDef) -> bool:
     holder = model.scope_of(function)
     named = holder if type(holder) is cst.ClassDef and function.name.value == "__init__" else function
-    if not any(model.project.files_with("inspect", each) for each in ("default", "apply_defaults")):
-        return False
     wrappers = (found for each in function.decorators for found in model.definitions_of(each.decorator))
     for other, (_, wrapper, _) in wrappers:
         if any(last_name(each) == "apply_defaults" for each in other.tree.descendants(wrapper, cst.Call)):
             return True
     if named is holder and model.attributes_named("default", holder):
-        if any(model.callee(each) in _READ_SIGNATURES for each in model.tree.descendants(holder, cst.Call)):
+        if any(model.callee(each) == _SIGNATURE for each in model.tree.descendants(holder, cst.Call)):
             return True
+    if not model.project.files_with("signature", "default"):
+        return False
     handed = ((other, node) for other, node, _ in model.uses_of(named) if not other.call_of(node))
     given = ((user, user.passed_to(use)) for other, node in handed for user, use in other.loose_uses(node))
-    return any(passed and user.callee(passed[0]) in _READ_SIGNATURES for user, passed in given)
+    readers = (user for user, passed in given if passed and user.callee(passed[0]) == _SIGNATURE)
+    return any(each.attributes_named("default", each.tree.root) for each in readers)
 
 
 def _only_declares(statement: cst.CSTNode) -> bool:
