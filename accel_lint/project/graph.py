@@ -170,7 +170,7 @@ def defining(project: Project, word: str) -> Iterator[FileIndex]:
 
 def assigns_member(project: Project, word: str) -> bool:
     """False if no file can have `self.word = ...`."""
-    written = re.compile(rb"\.[\s\\]*%b[\s\\]*(?:=[^=]|:[\s\\]*bool)" % word.encode())
+    written = re.compile(rb"\.[\s\\]*%b[\s\\]*(?:=[^=]|:[^=\n]*=[^=])" % word.encode())
     return any(project.has_match(path, written) for path in project.files_with(word))
 
 

@@ -425,7 +425,6 @@ class Model(Module):
     top_level_imports = _of_project(graph.top_level_imports)
     loaded_with = _of_project(graph.loaded_with)
     files_defining = _of_project(graph.defining)
-    project_defines = staticmethod(graph.defining)
     importers_of = _of_project(graph.importers)
     users_of = _of_project(graph.users)
     is_called = _of_project(graph.is_called)

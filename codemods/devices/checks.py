@@ -131,14 +131,22 @@ class Checks:
         # A string may carry an index, so it has to be compared as exactly as before.
         strings = model.tree.descendants(check, cst.SimpleString, cst.FormattedString)
         literal = next(each for each in strings if model.device_literal(each))
-        suffix, kind = rewrite.code(literal).replace("cuda", "", 1), rewrite.spell_built_type(check)
+        suffix, kind = rewrite.code(literal).replace("cuda", "", 1), _type_to_compare(rewrite, check, value)
         rewrite.done.add(literal)
         rewrite.replace(literal, kind if suffix in ("''", '""') else f"{kind} + {suffix}")
         for alias in _aliases_for_cuda(model, value) if value else ():
             if alias not in rewrite.done:
                 rewrite.done.add(alias)
-                rewrite.replace(alias, rewrite.spell_built_type(alias))
+                rewrite.replace(alias, _type_to_compare(rewrite, alias, value))
         if self._own_branches and model.condition(check).if_true.within(CUDA):
             if not _is_joined_with_probe(model, check):
                 self.leave_out(check, tuple(self._own_branches))
         return False
+
+
+def _type_to_compare(rewrite: Rewrite, at: cst.CSTNode, value: cst.BaseExpression | None) -> str:
+    """A layer's device type is "cpu" with no accelerator, and a value that falls back on that would then pass."""
+    is_of_layer = rewrite.api != "shim" and rewrite.has("amp-type") and rewrite.falls_back_on_cpu
+    if is_of_layer and value and any(string(each) == "cpu" for _, each in rewrite.model.origins(value)):
+        return rewrite.spell_with_torch("amp-type", at)
+    return rewrite.spell_built_type(at)

@@ -5,8 +5,8 @@ from typing import cast
 import libcst as cst
 
 from accel_lint.facts.tables import table
-from accel_lint.project.view import Project
 from accel_lint.python.model import Model
+from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import argument, dotted, last_name, moved_by, operands, receiver, root_name, shape
 from accel_lint.rule import NoFixError
 
@@ -45,12 +45,13 @@ def _is_move_of(source: cst.CSTNode, node: cst.CSTNode) -> bool:
     return moved is not None and type(node) is cst.Attribute and shape(moved) == shape(node)
 
 
-def _has_own_movers(project: Project) -> bool:
-    return any(Model.project_defines(project, "cuda")) or any(Model.project_defines(project, "to"))
+@memoized(False)
+def _has_own_movers(model: Model) -> bool:
+    return any(model.files_defining("cuda")) or any(model.files_defining("to"))
 
 
 def _own_classes(model: Model, value: cst.BaseExpression) -> tuple[tuple[Model, cst.ClassDef], ...]:
-    return model.instance_of(value) if model.project.memo(_has_own_movers) else ()
+    return model.instance_of(value) if _has_own_movers(model) else ()
 
 
 def _method(model: Model, kind: cst.ClassDef, name: str) -> _Method | None:

@@ -7,7 +7,7 @@ import pytest
 from accel_lint.codemods.toolkit import shim
 from machines import on_cpu, on_simulator
 from rewrites import assert_refuses, fixed, in_function
-from support import REPOSITORY
+from support import FIXTURES, REPOSITORY
 
 pytestmark = pytest.mark.usefixtures("project")
 MOVE = "def f(x):\n    return x.cuda()\n"
@@ -169,3 +169,9 @@ def test_the_module_for_an_old_torch_needs_no_python_37(project, api):
     nodes = ast.walk(ast.parse(text, feature_version=(3, 6)))
     annotations = (getattr(each, "annotation", None) or getattr(each, "returns", None) for each in nodes)
     assert not any(isinstance(each, ast.BinOp | ast.Subscript) for each in annotations)
+
+
+def test_a_name_that_may_be_the_cpus_is_not_compared_with_deepspeeds(project):
+    project.write((FIXTURES / "programs" / "compared_strings.py").read_text()).fix(api="deepspeed")
+    assert "== get_accelerator().device_name()" not in project.read()
+    assert "enabled=DEVICE == accelerator_type" in project.read()

@@ -74,9 +74,8 @@ def _is_pickled_as_source(module: Module) -> bool:
         return False
     decorators = (each.decorator for found in module.select(cst.ClassDef, r"class\s") for each in found.decorators)
     homes = (each.module for decorator in decorators for each in definitions(module, decorator))
-    calls = (
-        (home, each) for home in homes if home.source.path in keepers for each in home.select(cst.Call, "getsource")
-    )
+    keeping = (each for each in homes if each.source.path in keepers and each.tree.names("__reduce__", each.tree.root))
+    calls = ((home, each) for home in keeping for each in home.select(cst.Call, "getsource"))
     return any(callee(*each) == "inspect.getsource" for each in calls)
 
 

@@ -21,10 +21,8 @@ def is_set_by_others(module: Module, target: cst.Name) -> bool:
         return False
     project, own, word = module.project, module.source.path, target.value
     row = module.source.text.count("\n", 0, module.span(target).start) + 1
-    later = (
-        (each for each in module.index.imports if each.bound == "*" and each.row > row) if star_imports(module) else ()
-    )
-    for star in later:
+    imports = module.index.imports if star_imports(module) else ()
+    for star in (each for each in imports if each.bound == "*" and each.row > row):
         found = locate(project, own, star.path)
         if found and (other := module.open(found[0])) and exported(other, word):
             return True

@@ -205,7 +205,7 @@ def is_set_at(module: Module, binding: Binding, node: cst.CSTNode) -> bool:
     """As `dominates`, and with no `del` that may come between."""
     if not dominates(module, binding, node):
         return False
-    named = reads(module, binding.target) if type(binding.target) is cst.Name and module.mentions("del ") else ()
+    named = reads(module, binding.target) if type(binding.target) is cst.Name and module.mentions("del") else ()
     deleted = (each for each in named if _is_deleted(module, each))
     return all(
         scope_of(module, each) is scope_of(module, node) and module.span(node) < module.span(each) for each in deleted

@@ -195,7 +195,9 @@ def is_data(module: Module, node: cst.BaseExpression) -> bool:
 
 def is_own_member(module: Module, attribute: cst.Attribute) -> bool:
     """Whether an attribute is seen to be one that a class of the project's assigns, whatever a tensor's would mean."""
-    return module.project.memo(graph.assigns_member, attribute.attr.value) and bool(members(module, attribute))
+    found = members(module, attribute) if module.project.memo(graph.assigns_member, attribute.attr.value) else ()
+    assigned = (other.tree.parent(each.target) for other, each in found if type(each.target) is cst.Attribute)
+    return any(isinstance(each, cst.AssignTarget | cst.AnnAssign) for each in assigned)
 
 
 def destinations(
