@@ -19,35 +19,30 @@ def keep_on_cuda(rewrite: Rewrite, site: Site, mps_has_branch: bool = False) -> 
     use = model.api_use(site.node)
     name, call = (use.name, use.call) if use else ("", None)
 
-    def is_new(node: cst.CSTNode) -> bool:
-        was_met = node in rewrite.opened
-        rewrite.opened.add(node)
-        return not was_met
-
     def give_others(call: cst.Call, otherwise: str) -> None:
         rewrite.transform(call, lambda text: layout.fitted(model, call, f"{text} if {still_cuda} else {otherwise}"))
 
     if model.is_standalone(site):
-        if is_new(line):
+        if rewrite.is_new(line):
             rewrite.guard(line, still_cuda)
     elif call and name == "is_bf16_supported" and not call.args and rewrite.can_call_module:
-        if is_new(site.node):
+        if rewrite.is_new(site.node):
             rewrite.replace(site.node, rewrite.written("_is_bf16_supported", site.node))
     elif call and name in _WITHOUT_CUDA:
-        if is_new(call):
+        if rewrite.is_new(call):
             otherwise = _WITHOUT_CUDA[name]
             give_others(call, rewrite.written(otherwise, call) if otherwise else rewrite.spell("device-type", call))
     elif call and model.is_marked_block(site):
-        if is_new(call):
+        if rewrite.is_new(call):
             give_others(call, f"{rewrite.imported('from contextlib import nullcontext', call)}()")
     elif call and name == "get_device_properties" and model.reads_common_properties(call):
         if "mps" in model.settings.target and not model.settings.port and not mps_has_branch:
             raise NoFixError("`torch.mps` has no `get_device_properties`")
-        if is_new(call):
+        if rewrite.is_new(call):
             rewrite.replace(site.node, rewrite.written(f"torch.get_device_module().{name}", site.node))
     elif call and (test := model.tuning_test(site)):
         is_loose = isinstance(test, cst.BooleanOperation | cst.IfExp | cst.NamedExpr)
-        if is_new(test):
+        if rewrite.is_new(test):
             rewrite.transform(test, lambda text: f"{still_cuda} and " + (f"({text})" if is_loose else text))
     elif not model.is_probing(site.node):
         raise NoFixError(f"`{model.tree.code(site.node).partition('(')[0]}` behind the same test is for CUDA only")

@@ -140,15 +140,10 @@ class Widening:
     def enter(self, model: Model, node: N) -> tuple["Widening", N]:
         return (other := self.of(model)), other.rewrite.model.same_as(model, node)
 
-    def _is_new(self, node: cst.CSTNode) -> bool:
-        is_new = node not in self.opened
-        self.opened.add(node)
-        return is_new
-
     def open(self, holder: Holder, region: list[cst.CSTNode] | None = None) -> None:
         """Let the code behind a test for CUDA run on any accelerator."""
         model, truth = self._model, cuda_side(self._model, holder)
-        if truth is None or not self._is_new(holder):
+        if truth is None or not self.rewrite.is_new(holder):
             return
         if any(atom in self.rewrite.done for atom, _ in atoms(holder.test)):
             return  # its chain has been replaced as a whole
@@ -195,16 +190,16 @@ class Widening:
     def _open_atom(self, atom: cst.BaseExpression) -> bool:
         model, rewrite = self._model, self.rewrite
         if is_check(model, atom):
-            return self._is_new(atom) and self.checks.widen_check(atom)
+            return self.rewrite.is_new(atom) and self.checks.widen_check(atom)
         if model.settings.port and not self._own_branches and (nccl := nccl_compared_in(model, atom)):
-            if self._is_new(atom):
+            if self.rewrite.is_new(atom):
                 self.checks.widen_backend_check(*nccl)
             return False
         origins = origins_behind(model, atom)
         is_local = bool(origins) and (self._moves_program or not any(is_shared(model, each) for each in origins))
         is_local = is_local and not any(is_public_predicate(each, atom) for each in origins)
         if not is_local and model.condition(atom) == PROBE:
-            if self._is_new(atom):
+            if self.rewrite.is_new(atom):
                 self.checks.widen_probe(atom)
             return True
         for origin in origins:
@@ -233,7 +228,7 @@ class Widening:
             is_for_cuda = says("cuda-option", last_name(passed[1].keyword)) and not model.may_be_own(passed[0])
             if pairs.is_non_blocking(model, use) and pairs.is_behind_itself(model, use):
                 raise NoFixError(pairs.DECIDES_NON_BLOCKING)
-            if (is_for_cuda or pairs.is_non_blocking(model, use)) and self._is_new(passed[1]):
+            if (is_for_cuda or pairs.is_non_blocking(model, use)) and self.rewrite.is_new(passed[1]):
                 still_cuda = self.rewrite.written("torch.cuda.is_available()", use)
                 form = "({}) and {}" if isinstance(use, cst.BooleanOperation | cst.IfExp) else "{} and {}"
                 self.rewrite.transform(use, lambda text: form.format(text, still_cuda))
@@ -248,7 +243,7 @@ class Widening:
             tests = (self.enter(*each) for each in owner.guarding_tests(function.body))
             if owner.is_only_probed(function.body) and any(test in part.opened for part, test in tests):
                 other, function = self.enter(owner, function)
-                if other._is_new(function):
+                if other.rewrite.is_new(function):
                     other.port([function.body], proves_machine=False)
 
     def _open_switch(self, switch: cst.BaseExpression) -> None:
@@ -259,13 +254,13 @@ class Widening:
             for atom, negated in atoms(holder.test)
             if negated and is_probe(self._model, atom) and last_name(atom) == "is_available"
         )
-        for probe in filter(self._is_new, probes):
+        for probe in filter(self.rewrite.is_new, probes):
             self.checks.widen_probe(probe)
 
     def widen_origin(self, origin: cst.BaseExpression) -> None:
         """Widen a probe or a check of a device, and then each test that is computed from it."""
         model, rewrite = self._model, self.rewrite
-        if not self._is_new(origin) or origin in rewrite.done:
+        if not self.rewrite.is_new(origin) or origin in rewrite.done:
             return
         use = model.api_use(origin.func) if type(origin) is cst.Call else None
         if use is None:

@@ -6,6 +6,7 @@ from accel_lint.core.finding import Fix
 from accel_lint.core.targets import release
 from accel_lint.facts.machines import CUDA
 from accel_lint.python.model import ApiUse, ImplicitDevice, Model
+from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import argument, elements, has_stars, is_constant, positional, string
 from accel_lint.rule import Hazard, NoFixError, codemod
 
@@ -71,6 +72,7 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
     _add_arguments(rewrite, call, first=kind, last=dtype)
 
 
+@memoized([])
 def _type_checks(model: Model, name: str) -> list[tuple[Model, cst.BaseExpression]]:
     """Where `isinstance` is given CUDA's class. The portable one is its base, and so would fail the test."""
     word, found = name.rpartition(".")[2], []

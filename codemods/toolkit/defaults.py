@@ -25,14 +25,12 @@ def replace_lazily(rewrite: Rewrite, value: cst.BaseExpression, spell: Spelling)
         _default_to_none(rewrite, parent, value, spell)
     elif option and last_name(option) in ("option", "Option"):
         rewrite.replace(value, _factory(spell(option)))
-    elif not _may_have_factory(model, value):
-        return False
-    elif type(field) is cst.Call and last_name(field) in ("field", "Field"):
+    elif type(field) is cst.Call and last_name(field) in ("field", "Field") and _may_have_factory(model, value):
         argument = model.tree.parent(value)
         assert type(argument) is cst.Arg
         start = model.tree.span(argument).start
         rewrite.edit(start, model.tree.span(value).end, f"default_factory={_factory(spell(value))}")
-    elif type(parent) is cst.AnnAssign and _is_dataclass_field(model, parent):
+    elif type(parent) is cst.AnnAssign and _is_dataclass_field(model, parent) and _may_have_factory(model, value):
         package = importer.visible_alias(model, "dataclasses", value)
         name = f"{package}.field" if package else rewrite.imported("from dataclasses import field", value)
         rewrite.replace(value, f"{name}(default_factory={_factory(spell(value))})")

@@ -81,6 +81,12 @@ class Rewrite:
     def has_changes(self) -> bool:
         return any(each._changes for each in self.plan.values())
 
+    def is_new(self, node: cst.CSTNode) -> bool:
+        """Note a node as opened, and say whether that is the first time."""
+        was_opened = node in self.opened
+        self.opened.add(node)
+        return not was_opened
+
     def unsafe(self) -> None:
         self.is_safe = False
 

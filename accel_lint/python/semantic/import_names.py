@@ -195,10 +195,8 @@ def _is_imported_from_here(module: Module, folder: str, top: str) -> bool:
 
 def _has_bare_importer(project: Project, folder: str, name: str) -> bool:
     """A namesake from outside, as `torch` in `backends/torch/`, is also asked for modules that the folder lacks."""
-    written, start = (
-        re.compile(rb"(?:from|import)\s+%b\b" % re.escape(name.encode())),
-        os.path.join(folder, "__init__.py"),
-    )
+    written = re.compile(rb"(?:from|import|,)[\s\\]*%b\b" % re.escape(name.encode()))
+    start = os.path.join(folder, "__init__.py")
     paths = (each for each in project.files_with(name, below=folder) if project.has_match(each, written))
     named = (
         each.path for path in paths for each in index_of(project, path).imports if each.path.startswith(f"{name}.")
