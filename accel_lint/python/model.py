@@ -385,7 +385,6 @@ class Model(Module):
     is_imported_after_torch = fallback.is_imported_after_torch
     puts_off_torch = fallback.puts_off_torch
     switch_set_by = fallback.switch_set_by
-    array_conversions = float64.array_conversions
     is_float8_of_nvidia = float8.is_float8_of_nvidia
     is_loader_iterator = batches.is_loader_iterator
     has_modules_beyond_mps = beyond_mps.has_modules_beyond_mps

@@ -21,7 +21,6 @@ _PROBLEMS = {
     "unsupported-dtype",
     nodes=[cst.Attribute, cst.Name],
     triggers=[*WIDE_TRIGGERS, *BATCH_TRIGGERS, r"float8_e4m3fn\b"],
-    extra_triggers=Model.array_conversions,
     targets=ROCM | {"mps", "xpu"},
     backend_limit=True,
     causes=Model.once_for_function("dtypes"),

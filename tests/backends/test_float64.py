@@ -212,3 +212,100 @@ def test_an_array_that_a_helper_moves_is_narrowed_there(project):
         """
     assert project.write(HEAD + dedent(code)).fix(target=["mps"]) == []
     assert "torch.from_numpy(table).float().to(at.device)[at]\n" in project.read()
+
+
+@pytest.mark.parametrize(
+    ("body", "is_wide"),
+    [
+        ("y = torch.stack([torch.tensor(v, dtype=torch.float64) for v in x])", True),
+        ("y = torch.stack([torch.tensor(v, dtype=torch.float64).float() for v in x])", False),
+        ("rows = []\nfor _ in x: rows.append(torch.from_numpy(np.ones(n)))\ny = torch.cat(rows)", True),
+        ("rows = []\nfor _ in x: rows.append(np.ones((1, n)))\ny = torch.from_numpy(np.concatenate(rows))", True),
+        ("rows = []\nrows.append(np.ones(n, 'float32'))\ny = torch.from_numpy(np.array(rows))", False),
+        ("y = torch.tensor(np.array([[i / np.power(100, j / 4) for j in range(4)] for i in range(n)]))", True),
+        ("y = torch.tensor([i / 2 for i in range(n)])", False),
+        ("for i, row in enumerate(np.eye(n)): y = torch.from_numpy(row)", True),
+        ("for i, row in enumerate(np.eye(n)): y = torch.tensor(i)", False),
+        ("a, b = np.meshgrid(np.linspace(0, 1, n), np.linspace(0, 1, n))\ny = torch.from_numpy(b)", True),
+        ("def pair(): return np.ones(n), np.arange(n)\na, b = pair()\ny = torch.from_numpy(a)", True),
+        ("def pair(): return np.ones(n), np.arange(n)\na, b = pair()\ny = torch.from_numpy(b)", False),
+        ("parts = {'a': np.ones(n), 'b': np.arange(n)}\ny = torch.from_numpy(parts['a'])", True),
+        ("parts = {'a': np.ones(n), 'b': np.arange(n)}\ny = torch.from_numpy(parts['b'])", False),
+        (
+            "d = {'a': np.ones(n)}\nfor k in d: d[k] = np.float32(d[k])\ny = torch.tensor(d['a'])",
+            False,
+        ),
+        ("y = torch.tensor(1 / np.bincount(x))", True),
+        ("y = torch.from_numpy(np.array(x).astype(np.uint8) / 255)", True),
+        ("y = torch.from_numpy(np.array(x).astype(np.uint8) * 2)", False),
+        ("y = torch.from_numpy(np.sqrt(np.array(x).astype(np.uint8)))", False),
+        ("y = torch.from_numpy(np.where(np.array(x) > 1, 1.0, 0.0))", True),
+        ("y = torch.from_numpy(np.where(np.ones(n) > 1, 1, 0))", False),
+        ("y = torch.from_numpy(np.abs(np.dot(np.eye(n), x)))", True),
+    ],
+)
+def test_containers_and_arithmetic_as_numpy_has_them(project, body, is_wide):
+    assert bool(found(project, f"{body}\nreturn y.to(device)", target=["mps"])) == is_wide
+    torch, names = pytest.importorskip("torch"), {}
+    exec(project.read(), names)
+    assert (names["work"]([0, 1, 2], 3, "cpu").dtype == torch.float64) == is_wide
+
+
+@pytest.mark.parametrize(
+    ("image", "is_found"),
+    [
+        ("cv2.resize(cv2.imread(x), (n, n)).transpose(2, 0, 1) / 255.0", True),
+        ("np.array(Image.open(x).convert('RGB')) / 255", True),
+        ("cv2.imread(x)", False),
+        ("cv2.imread(x).astype(np.float32) / 255", False),
+        ("cv2.imread(x, cv2.IMREAD_UNCHANGED) / 255", False),
+    ],
+)
+def test_a_scaled_image(project, image, is_found):
+    body = f"import cv2\nfrom PIL import Image\nreturn torch.from_numpy({image}).to(device)"
+    assert bool(found(project, body, target=["mps"])) == is_found
+
+
+def test_doubles_that_another_file_makes(project):
+    project.check(
+        {
+            "data.py": """
+            import numpy as np
+            import torch
+
+            class Data:
+                def __init__(self, labels):
+                    self.ones = np.ones(len(labels))
+                    self.small = np.ones(len(labels), np.float32)
+
+                @property
+                def weights(self):
+                    return self.small.astype(float)
+
+            def t(n):
+                return torch.zeros(n, dtype=torch.float64)
+
+            def chosen(n, is_mac):
+                if is_mac:
+                    return torch.zeros(n)
+                return torch.zeros(n, dtype=torch.float64)
+            """,
+            "train.py": """
+            import torch
+            import data
+
+            def first(labels, device):
+                return torch.tensor(data.Data(labels).weights, device=device)  # ACC305
+
+            def second(labels, device):
+                made = data.Data(labels)
+                small = torch.tensor(made.small).to(device)
+                return torch.tensor(made.ones).to(device)  # ACC305
+
+            def third(n, device):
+                chosen = data.chosen(n, n > 1).to(device)
+                return data.t(n).to(device)  # ACC305
+            """,
+        },
+        target=["mps"],
+    )

@@ -1,6 +1,5 @@
 """The calls at which a tensor comes to be both of double precision and on the device."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,14 +14,19 @@ from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, called, keyword, last_name, receiver, small_statements
+from accel_lint.python.tensors.dtypes import named_dtype
 from accel_lint.python.tensors.host import is_in_host_test, is_on_host
-from accel_lint.python.tensors.inference import named_dtype, tensor_of
+from accel_lint.python.tensors.inference import tensor_of
 from accel_lint.python.tensors.lattice import WIDE
 from accel_lint.python.tensors.placement import HOST, machines_failing_at, machines_seen_to
+from accel_lint.python.tensors.provenance import computed_from
 from accel_lint.python.tensors.uses import is_moved_by_port, operations_from
 
-WIDE_TRIGGERS = (r"float64\b", r"double\b", r"complex128\b", r"DoubleTensor\b", r"from_numpy\b")
-_CONVERTS = re.compile(r"(?:tensor|asarray)\b")
+_WIDE_WORDS = ("float64", "double", "complex128", "DoubleTensor", "from_numpy")
+WIDE_TRIGGERS = (
+    *(rf"{word}\b" for word in _WIDE_WORDS),
+    *(rf"{word}\s*\(" for word in ("tensor", "asarray", "to", "cuda")),
+)
 _CONVERTERS = ("torch.tensor", "torch.as_tensor", "torch.asarray")
 _NARROW = frozenset({"float", "half", "bfloat16", "float32", "float16"})
 _LACKING = frozenset({"mps", "xpu"})
@@ -35,13 +39,8 @@ class WideTensor(NamedTuple):
     """One of "moved", "converted", "registered" with a module, and "default"."""
 
 
-def array_conversions(module: Module) -> list[int]:
-    """Where `torch.tensor` and its kin may be given one of NumPy's arrays."""
-    return module.offsets_of(_CONVERTS.pattern) if module.import_offsets(["numpy"]) else []
-
-
 def wide_tensors(module: Module, node: cst.Attribute | cst.Name) -> Iterator[WideTensor]:
-    """Those that stem from a mention of a wide dtype, or from a function that takes an array."""
+    """Those that stem from a mention of a wide dtype, from a function that takes an array, or from a move."""
     for start in calls_at(module, node):
         if callee(module, start) in ("torch.set_default_dtype", "torch.set_default_tensor_type"):
             if not is_in_host_test(module, start):
@@ -55,13 +54,34 @@ def calls_at(module: Module, node: cst.Attribute | cst.Name) -> list[cst.Call]:
     """The calls that such a mention may make a wide tensor of."""
     word, call = last_name(node), flow.call_of(module, node)
     if call and word in ("tensor", "as_tensor", "asarray"):
-        return [call] * bool(callee(module, call) in _CONVERTERS and module.import_offsets(["numpy"]))
+        if callee(module, call) not in _CONVERTERS:
+            return []
+        return [call] * bool(module.import_offsets(["numpy"]) or _has_wide_source(module, call, True))
+    if call and word in ("to", "cuda"):
+        return [call] * _has_wide_source(module, call, False)
     if call:
         return [call] * (word in ("double", "cdouble", "DoubleTensor", "from_numpy"))
     is_wide = any(word in table("tensors")["dtypes"][each] for each in WIDE)
     if not is_wide or not (qualified(module, node) or "").startswith("torch."):
         return []
     return [passed[0] for use in flow.forward(module, node).uses if (passed := flow.passed_to(module, use))]
+
+
+@memoized(False)
+def _has_wide_source(module: Module, node: cst.CSTNode, through_members: bool) -> bool:
+    """Whether NumPy or a wide dtype has a part in a value. It spares most moves the search for their callers."""
+    if last_name(node) in _WIDE_WORDS or (type(node) is cst.Call and callee(module, node).startswith("numpy.")):
+        return True
+    return any(_has_wide_source(*each, through_members) for each in _made_from(module, node, through_members))
+
+
+def _made_from(module: Module, node: cst.CSTNode, through_members: bool) -> Iterator[tuple[Module, cst.CSTNode]]:
+    if type(node) is cst.Call and (dtype := argument(node, None, "dtype")):
+        yield module, dtype
+    elif type(node) is not cst.Param:
+        yield from computed_from(module, node)
+        if through_members and type(node) is cst.Attribute and not scopes.attribute_bindings(module, node):
+            yield from filter(None, values.steps_back(module, node))
 
 
 @memoized()

@@ -1,7 +1,7 @@
 """Work out, backwards from an expression, the dtype of a tensor or array and where it is."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import libcst as cst
 
@@ -10,7 +10,7 @@ from accel_lint.facts.tables import table
 from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.definitions import definitions, functions, functions_run_by
 from accel_lint.python.semantic.names import callee, qualified
-from accel_lint.python.semantic.values import Value, origins
+from accel_lint.python.semantic.values import Value, steps_back
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
@@ -23,10 +23,13 @@ from accel_lint.python.syntax.nodes import (
     receiver,
     string,
 )
-from accel_lint.python.tensors.lattice import PENDING, UNKNOWN, WIDE, Tensor, combined, either, place_of_result
+from accel_lint.python.tensors.containers import Key, contents, held_by, key_of, taken_by
+from accel_lint.python.tensors.dtypes import is_generator, is_picture, is_unconditional, named_dtype
+from accel_lint.python.tensors.lattice import PENDING, UNKNOWN, WHOLE, WIDE, Tensor, combined, either, place_of_result
 from accel_lint.python.tensors.placement import HOST, is_device, machines_of_kind, machines_of_source, prepares_data
 
 _CONVERTERS = ("tensor", "as_tensor", "asarray", "from_numpy")
+_KINDS = ("keeps", "floating", "reduces")
 _IMPORTED = re.compile(r"(torch|numpy)\.([\w.]+)")
 
 
@@ -37,8 +40,8 @@ def tensor_of(module: Module, node: cst.CSTNode) -> Tensor:
             return Tensor("python", "float64" if type(node) is cst.Float else "int64", HOST)
         case cst.UnaryOperation():
             return tensor_of(module, node.expression)
-        case cst.List() | cst.Tuple():
-            items = [tensor_of(module, each) for each in elements(node)]
+        case cst.List() | cst.Tuple() | cst.ListComp():
+            items = [tensor_of(module, each) for each in held_by(module, node)]
             if items and all(each.library == "python" for each in items):
                 return combined(items)._replace(has_dimensions=True)
             whole = either(items)
@@ -48,10 +51,11 @@ def tensor_of(module: Module, node: cst.CSTNode) -> Tensor:
         case cst.AugAssign():
             return tensor_of(module, node.target)
         case cst.Subscript():
+            is_slice = any(type(each.slice) is cst.Slice for each in node.slice)
             whole = tensor_of(module, node.value)
-            keeps = any(
-                type(each.slice) is cst.Slice or is_constant(getattr(each.slice, "value", None)) for each in node.slice
-            )
+            if whole == UNKNOWN and not is_slice:
+                return _either_of(module, contents(module, node.value, key_of(node)))
+            keeps = is_slice or any(is_constant(getattr(each.slice, "value", None)) for each in node.slice)
             return whole._replace(has_dimensions=whole.has_dimensions and keeps)
         case cst.Attribute(attr=cst.Name(value="T" | "mT" | "data")) if not scopes.class_of(module, node.value):
             return tensor_of(module, node.value)
@@ -81,9 +85,32 @@ def _of_variable(module: Module, node: cst.BaseExpression) -> Tensor:
         return imported
     ways = [each for each in flow.sources(module, node) if not is_constant(each, "None")]
     if node not in ways:
-        return either(tensor_of(module, each) for each in ways)
-    name = qualified(module, node)
-    return Tensor("python", "float64", HOST) if name in ("numpy.pi", "math.pi", "torch.pi") else UNKNOWN
+        bindings = scopes.reaching(module, node) if type(node) is cst.Name else ()
+        taken = {each.node: _of_item(module, *found) for each in bindings if (found := taken_by(module, each))}
+        return either(taken.get(each) or tensor_of(module, each) for each in ways)
+    if qualified(module, node) in ("numpy.pi", "math.pi", "torch.pi"):
+        return Tensor("python", "float64", HOST)
+    return _of_member(module, node) if type(node) is cst.Attribute else UNKNOWN
+
+
+def _of_item(module: Module, sequence: cst.BaseExpression, key: Key) -> Tensor | None:
+    if type(sequence) is cst.Call and callee(module, sequence) == "range":
+        return Tensor("python", "int64", HOST)
+    if held := contents(module, sequence, key):
+        return _either_of(module, held)
+    whole = tensor_of(module, sequence)
+    return whole._replace(has_dimensions=last_name(sequence) == "meshgrid") if whole.library == "numpy" else None
+
+
+def _of_member(module: Module, attribute: cst.Attribute) -> Tensor:
+    """An array that another of the project's objects keeps. A tensor there may have been moved with its module."""
+    ways: list[Value] = []
+    for way in steps_back(module, attribute):
+        if way is None or not way.module.import_offsets(["numpy"]):
+            return UNKNOWN
+        ways += [way] * (not is_constant(way.node, "None"))
+    found = _either_of(module, ways)
+    return found if found.library == "numpy" else UNKNOWN
 
 
 def _of_import(module: Module, node: cst.BaseExpression) -> Tensor | None:
@@ -92,12 +119,18 @@ def _of_import(module: Module, node: cst.BaseExpression) -> Tensor | None:
     values = [(other, binding.value) for other, binding in found if other is not module and binding.value]
     if not values or len(values) != len(found):
         return None
-    return _from_elsewhere(either(tensor_of(*each) for each in values))
+    return _either_of(module, values)
 
 
-def _from_elsewhere(found: Tensor) -> Tensor:
-    """The tests around another file's literals are not followed, so a dtype that those name counts as unknown."""
-    return found._replace(dtype="" if found.literals else found.dtype, literals=frozenset())
+def _either_of(module: Module, values: Iterable[tuple[Module, cst.CSTNode]]) -> Tensor:
+    return either(tensor_of(other, each) if other is module else _from_elsewhere(other, each) for other, each in values)
+
+
+def _from_elsewhere(module: Module, node: cst.CSTNode) -> Tensor:
+    """The tests around another file's literals are not followed, so a dtype that they may choose counts as unknown."""
+    found = tensor_of(module, node)
+    is_plain = all(is_unconditional(module, each) for each in found.literals)
+    return found._replace(dtype=found.dtype if is_plain else "", literals=frozenset())
 
 
 def buffers_read_by(module: Module, attribute: cst.Attribute) -> Iterator[cst.BaseExpression]:
@@ -133,6 +166,8 @@ def _of_parameter(module: Module, parameter: cst.Param) -> Tensor:
         return Tensor("torch", "", ACCELERATORS)
     if _is_made_a_tensor(module, parameter) and any(each[:2] == ("numpy", "float64") for each in ways):
         return Tensor("numpy", "float64", HOST, True)
+    if given.is_on_host and given.dtype in WIDE and not given.literals:
+        return given
     # What else fails for one caller's dtype is that caller's to mend.
     return Tensor("torch" if is_tensor else given.library, "", given.on, given.has_dimensions)
 
@@ -164,22 +199,12 @@ def _is_asked_for_device(module: Module, parameter: cst.Param) -> bool:
 
 def _of_arithmetic(module: Module, left: cst.CSTNode, operator: cst.CSTNode, right: cst.CSTNode) -> Tensor:
     found = combined([tensor_of(module, left), tensor_of(module, right)])
-    is_ratio = type(operator) is cst.Divide and found.library != "torch" and found.dtype == "int64"
-    return found._replace(dtype="float64") if is_ratio else found
+    return _as_ratio(found) if type(operator) is cst.Divide else found
 
 
-def named_dtype(module: Module, node: cst.BaseExpression, library: str = "torch") -> tuple[str, frozenset[cst.CSTNode]]:
-    """The dtype that an argument may name, a wide one first, and the literals that name it."""
-    found: dict[str, set[cst.CSTNode]] = {}
-    for source in flow.sources(module, node):
-        name = string(source) or qualified(module, source) or ""
-        word = {"float": "float64", "int": "int64"}.get(name) or name.removeprefix(f"{library}.")
-        dtype = next((key for key, words in table("tensors")["dtypes"].items() if word in words), "")
-        found.setdefault(dtype if word != name or library == "numpy" else "", set()).add(source)
-    # Torch's dtype is often chosen by device, which the literals' guards tell. Otherwise the ways have to agree.
-    wide = next((each for each in sorted(WIDE) if each in found and library == "torch"), None)
-    dtype = wide or (next(iter(found)) if len(found) == 1 else "")
-    return dtype, frozenset(found[dtype] if dtype in WIDE else ())
+def _as_ratio(found: Tensor) -> Tensor:
+    is_double = found.library == "python" or (found.library == "numpy" and found.dtype in WHOLE)
+    return found._replace(dtype="float64") if is_double else found
 
 
 @memoized(HOST)
@@ -207,24 +232,30 @@ def _of_call(module: Module, call: cst.Call) -> Tensor:
         return (_of_torch if match[1] == "torch" else _of_numpy)(module, call, match[2])
     if callee(module, call) in ("len", "int", "float"):
         return Tensor("python", "float64" if last_name(call) == "float" else "int64", HOST)
+    if image := _of_image(module, call):
+        return image
     holder = receiver(call)
-    if holder and last_name(call) in table("tensors")["numpy"]["random"] and _is_generator(module, holder):
+    if holder and last_name(call) in table("tensors")["numpy"]["random"] and is_generator(module, holder):
         dtype = argument(call, 1) if last_name(call) in ("random", "standard_normal") else None
         return _with_options(module, call, _of_numpy(module, call, f"random.{last_name(call)}"), dtype)
-    if holder and not scopes.class_of(module, holder) and (found := _of_method(module, call, holder)):
+    is_own = holder and (scopes.class_of(module, holder) or (callee(module, call) and functions(module, call)))
+    if holder and not is_own and (found := _of_method(module, call, holder)):
         return found
     results = [(other, each) for other, function in functions(module, call) for each in flow.returns(other, function)]
     if results:
-        found = either(tensor_of(other, each.value or each) for other, each in results)
-        return _from_elsewhere(found) if any(other is not module for other, _ in results) else found
+        return _either_of(module, ((other, each.value or each) for other, each in results))
     machines = HOST.union(*(tensor_of(module, each.value).on or HOST for each in call.args))
     is_layer = holder is not None and scopes.class_of_self(module, holder) is not None
     return Tensor("torch", "", machines) if machines and is_layer else UNKNOWN
 
 
-def _is_generator(module: Module, value: cst.BaseExpression) -> bool:
-    makers = {callee(other, each) if type(each) is cst.Call else "" for other, each in origins(module, value)}
-    return bool(makers) and makers <= {"numpy.random.RandomState", "numpy.random.default_rng"}
+def _of_image(module: Module, call: cst.Call) -> Tensor | None:
+    name = callee(module, call)
+    flags = argument(call, 1, "flags")
+    if name == "cv2.imread" and (flags is None or last_name(flags) in ("IMREAD_COLOR", "IMREAD_GRAYSCALE")):
+        return Tensor("numpy", "uint8", HOST, True)
+    is_kept = name.startswith("cv2.") and last_name(call) in table("tensors")["opencv"]["keeps"] and call.args
+    return tensor_of(module, call.args[0].value)._replace(library="numpy", on=HOST) if is_kept else None
 
 
 def _of_method(module: Module, call: cst.Call, holder: cst.BaseExpression) -> Tensor | None:
@@ -274,16 +305,21 @@ def _computed(module: Module, call: cst.Call, name: str, operands: list[cst.Base
     if not operands:
         return None
     if name in facts["combines"]:
-        given = elements(operands[0]) or operands[: 1 if name.endswith(("stack", "cat", "concatenate")) else 2]
+        is_joining = name.endswith(("stack", "cat", "concatenate"))
+        if is_joining and not elements(operands[0]) and (held := contents(module, operands[0])):
+            return _with_options(module, call, _either_of(module, held)._replace(has_dimensions=True))
+        given = elements(operands[0]) or operands[: 1 if is_joining else 2]
         return _with_options(module, call, combined([tensor_of(module, each) for each in given]))
-    if not any(name in facts[kind] for kind in ("keeps", "floating", "reduces")):
+    kind = next((each for each in _KINDS if name in facts[each]), None)
+    if not kind and any(name in facts["numpy"][each] for each in _KINDS):
+        is_array = callee(module, call).startswith("numpy.") or tensor_of(module, operands[0]).library == "numpy"
+        kind = next(each for each in _KINDS if name in facts["numpy"][each]) if is_array else None
+    if not kind:
         return None
     data = tensor_of(module, operands[0])
-    if data.dtype == "int64" and (name in facts["floating"] or name == "mean"):
-        data = data._replace(dtype="float64" if data.library == "numpy" else "")
-    return _with_options(
-        module, call, data._replace(has_dimensions=data.has_dimensions and name not in facts["reduces"])
-    )
+    if data.dtype in WHOLE and (kind == "floating" or name == "mean"):
+        data = data._replace(dtype="float64" if data[:2] == ("numpy", "int64") else "")
+    return _with_options(module, call, data._replace(has_dimensions=data.has_dimensions and kind != "reduces"))
 
 
 def _of_torch(module: Module, call: cst.Call, name: str) -> Tensor:
@@ -323,11 +359,17 @@ def _of_numpy(module: Module, call: cst.Call, name: str) -> Tensor:
         made = doubles if "float64" in dtypes else array._replace(dtype="int64")
         return _with_options(module, call, made, argument(call, 3))
     if name in ("array", "asarray", "full", "zeros_like", "ones_like") and len(operands) > (name == "full"):
-        data = tensor_of(module, operands[name == "full"])
+        given = operands[name == "full"]
+        data = Tensor("numpy", "uint8", HOST, True) if is_picture(module, given) else tensor_of(module, given)
         made = array._replace(
             dtype=data.dtype, has_dimensions=data.has_dimensions or name == "full", literals=data.literals
         )
         return _with_options(module, call, made, argument(call, 1 + (name == "full")))
+    if name in facts["int64"]:
+        return array._replace(dtype="" if len(call.args) > 1 else "int64")
+    if name in facts["combines"] and (given_arrays := operands[name in ("where", "einsum") :]):
+        made = combined([tensor_of(module, each) for each in given_arrays])._replace(library="numpy", on=HOST)
+        return _with_options(module, call, _as_ratio(made) if name.endswith("divide") else made)
     if found := _computed(module, call, name, operands):
         return found._replace(library="numpy", on=HOST)
     return _with_options(module, call, array) if keyword(call, "dtype") else Tensor("numpy", "", HOST)

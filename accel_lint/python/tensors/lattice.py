@@ -12,6 +12,7 @@ import libcst as cst
 from accel_lint.python.tensors.placement import HOST
 
 WIDE = frozenset({"float64", "complex128"})
+WHOLE = frozenset({"int64", "uint8"})
 COMPLEX = frozenset({"complex64", "complex128"})
 
 
@@ -71,18 +72,19 @@ def combined(operands: list[Tensor]) -> Tensor:
     arrays = [each for each in operands if each.library != "python"] or operands
     is_alike = library == "python" or len({each.dtype for each in arrays}) == 1
     dtypes = {each.dtype for each in arrays if each.has_dimensions or is_alike}
-    if library in ("numpy", "python") and dtypes == {"int64"}:
+    if library in ("numpy", "python") and dtypes and dtypes <= WHOLE:
         dtypes = {each.dtype for each in operands}
         dtypes = {""} if "" in dtypes else dtypes
     if dtypes & COMPLEX and dtypes & WIDE:
         dtypes = {"complex128"}
     dtype = next((each for each in ("complex64", "complex128", "float64", "pending") if each in dtypes), "")
-    is_whole = dtypes == {"int64"} and all(each.dtype == "int64" for each in operands)
+    if dtypes and all(each.dtype in WHOLE for each in operands):
+        dtype = "uint8" if any(each.dtype == "uint8" for each in operands) else "int64"
     if library == "" and dtype in WIDE and "numpy" in libraries:
         library = "numpy"  # with a number or another array, as a tensor would have been put first
     return Tensor(
         library,
-        "int64" if is_whole else dtype,
+        dtype,
         HOST if library == "numpy" else place_of_result(operands),
         any(each.has_dimensions for each in operands),
         frozenset().union(*(each.literals for each in operands)),

@@ -10,7 +10,8 @@ from accel_lint.python.semantic.definitions import functions, lineage
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.values import Value
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, elements, last_name, receiver
+from accel_lint.python.syntax.nodes import argument, elements, receiver
+from accel_lint.python.tensors.containers import held_by
 from accel_lint.python.tensors.inference import given_to, machines_of, tensor_of
 from accel_lint.python.tensors.placement import HOST, prepares_data
 
@@ -29,7 +30,9 @@ def is_users_data(module: Module, start: cst.CSTNode) -> bool:
         if on or (on is None and _is_from_outside(other, node)):
             return True
         if on is None:
-            earlier = [each for each in _computed_from(other, node) if calls.site_of(*each) not in seen]
+            earlier = [each for each in computed_from(other, node) if calls.site_of(*each) not in seen]
+            if type(node) is cst.Call and callee(other, node) in _CONVERTING:  # mostly given numbers and arrays
+                earlier = [each for each in earlier if tensor_of(*each).library == "torch"]
             seen.update(calls.site_of(*each) for each in earlier)
             pending += earlier
     return False
@@ -56,7 +59,7 @@ def _is_from_outside(module: Module, node: cst.CSTNode) -> bool:
     return calls.is_open(module, function) or not given_to(module, node)
 
 
-def _computed_from(module: Module, node: cst.CSTNode) -> Iterator[Value]:
+def computed_from(module: Module, node: cst.CSTNode) -> Iterator[Value]:
     if type(node) is cst.Param:
         yield from given_to(module, node)
     elif type(node) is cst.Call and (called := functions(module, node)):
@@ -83,10 +86,10 @@ def _parts(module: Module, node: cst.CSTNode) -> list[cst.CSTNode]:
             return [node.expression]
         case cst.For() | cst.CompFor():
             return [node.iter]
-        case cst.List():
-            return [*elements(node), *_added_to(module, node)]
-        case cst.ListComp() | cst.GeneratorExp():
-            return [node.elt]
+        case cst.List() | cst.ListComp() | cst.GeneratorExp() | cst.Dict():
+            return held_by(module, node)
+        case cst.Arg() | cst.StarredElement():
+            return [node.value]
     return [*elements(node)]
 
 
@@ -94,8 +97,6 @@ def _operands(module: Module, call: cst.Call) -> list[cst.CSTNode]:
     """None at all for another library's function, which may as well read a file."""
     name, holder = callee(module, call), receiver(call)
     given: list[cst.CSTNode] = [each.value for each in call.args if not each.keyword]
-    if name in _CONVERTING:  # which are mostly given numbers and arrays
-        return [each for each in given if tensor_of(module, each).library == "torch"]
     if name in _COLLECTING or (name.startswith(_HANDING_ON) and "(" not in name):
         return [] if name in _READING else given
     if holder and not scopes.class_of_self(module, holder):
@@ -103,10 +104,3 @@ def _operands(module: Module, call: cst.Call) -> list[cst.CSTNode]:
     is_variable = type(call.func) is cst.Name and not name
     is_own = holder or is_variable or locate(module.project, module.source.path, name)
     return [call.func, *given] if is_own else []
-
-
-def _added_to(module: Module, collection: cst.List) -> Iterator[cst.CSTNode]:
-    for use in flow.forward(module, collection).uses:
-        call = flow.call_of(module, module.tree.parent(use) or use)
-        if call and last_name(call) in ("append", "extend"):
-            yield from (each.value for each in call.args)
