@@ -68,6 +68,18 @@ def test_a_name_that_has_become_a_keyword_is_named(project, code, message):
     assert (finding.code, message in finding.message) == ("ACC001", True)
 
 
+def test_the_old_name_of_non_blocking_is_replaced_and_the_file_then_ported(project):
+    project.write("def f(x, y):\n    y = y.cuda(int(x), async = True)\n    x.copy_(y, async=True)\n")
+    assert [each.code for each in project.fix(unsafe_fixes=False)] == ["ACC001"]
+    assert project.fix() == []
+    assert "async" not in project.read() and "y.to(" in project.read()
+
+
+@pytest.mark.parametrize("code", ["x.cuda(async=True)\nprint x\n", "run(x.cuda(), async=True)\n"])
+def test_no_renaming_that_leaves_a_file_broken_or_is_not_torchs(project, code):
+    assert [each.fix for each in project.write(code).fix()] == [None]
+
+
 def test_a_statement_that_is_passed_over_for_one_file_still_counts_in_its_own(project):
     helper = f"import torch\n\ndef ready():\n    return {TOO_DEEP} and torch.cuda.is_available()\n"
     user = "import torch\nfrom z import ready\n\ndef wait():\n    if ready():\n        torch.cuda.ipc_collect()\n"

@@ -2,6 +2,10 @@
 
 import sys
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # this module loads before Ctrl-C is handled
+    from accel_lint.core.finding import Fix
 
 
 class AccelLintError(Exception):
@@ -11,9 +15,10 @@ class AccelLintError(Exception):
 class UnreadableError(Exception):
     """One file cannot be read, decoded or parsed. It becomes an ACC001 finding at `offset`."""
 
-    def __init__(self, cause: str, offset: int = 0) -> None:
+    def __init__(self, cause: str, offset: int = 0, fix: "Fix | None" = None) -> None:
         super().__init__(cause)
         self.offset = offset
+        self.fix = fix
 
 
 def interrupted() -> int:

@@ -140,7 +140,8 @@ def _checked(document: Document, rules: list[Rule]) -> FileResult:
 def _unreadable(rule: Rule, path: str, source: Source | None, error: UnreadableError) -> Finding:
     position = source.position(error.offset) if source else Position(1, 1)
     message = str(error)[:1].upper() + str(error)[1:]
-    return Finding(rule.code, rule.name, message, path, Span(error.offset, error.offset), position, position, ())
+    span = Span(error.offset, error.offset)
+    return Finding(rule.code, rule.name, message, path, span, position, position, (), error.fix)
 
 
 def _despite(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from accel_lint.core.errors import AccelLintError, UnreadableError
 from accel_lint.core.finding import Finding, Fix, in_order
 from accel_lint.core.targets import Release
-from accel_lint.engine.checker import Checker
+from accel_lint.engine.checker import UNREADABLE, Checker
 from accel_lint.engine.documents import open_document, open_source
 from accel_lint.engine.plan import EditPlan, files_of
 from accel_lint.engine.runner import Results, Runner, findings_of
@@ -124,6 +124,8 @@ def _settle(runner: Runner, fixed: Fixed, unsafe: bool, choose: Choice, given_up
             if finding.fix and is_wanted(finding, unsafe, runner) and not _overwrites(finding.fix, fixed.workspace)
             if not any(edit.path and runner.configuration.excludes(edit.path) for edit in finding.fix.edits)
         ]
+        # What the other fixes may do depends on a file that is about to be readable.
+        wanted = [each for each in wanted if each.name == UNREADABLE] or wanted
         changed, latest = _apply(runner, fixed, wanted, given_up), wanted or latest
         for path, data in changed.items():
             if data is None:

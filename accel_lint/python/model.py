@@ -32,6 +32,7 @@ from accel_lint.python.devices import (
     indexes,
     kernels,
     ladders,
+    left_behind,
     missed_work,
     obstacles,
     own_layer,
@@ -93,7 +94,7 @@ from accel_lint.python.semantic import (
     values,
     wrapped,
 )
-from accel_lint.python.semantic.exposure import DEVICE_MODULE_MARK
+from accel_lint.python.semantic.exposure import DEVICE_MODULE_FILE, DEVICE_MODULE_MARK
 from accel_lint.python.semantic.flow import Flow, is_truth_of_test, parameter_for
 from accel_lint.python.semantic.names import (
     ACCELERATOR,
@@ -292,6 +293,8 @@ class Model(Module):
     repeated_in_alternatives = ladders.repeated_in_alternatives
     repeated_in_cases = ladders.repeated_in_cases
     reported_at = ladders.reported_at
+    kept_on_cpu = left_behind.kept_on_cpu
+    offsets_left_behind = left_behind.offsets_left_behind
     device_literal = literals.device_literal
     holds_device = literals.holds_device
     is_cuda_move = literals.is_cuda_move
@@ -389,6 +392,7 @@ class Model(Module):
     is_loader_iterator = batches.is_loader_iterator
     has_modules_beyond_mps = beyond_mps.has_modules_beyond_mps
     wide_samples = batches.wide_samples
+    is_wide = float64.is_wide
     wide_tensors = float64.wide_tensors
     tensor_of = inference.tensor_of
     complex_lookup = lookups.complex_lookup

@@ -29,7 +29,7 @@ _TRIGGERS = (r"(?i:cuda)", r"""cpu["']""", r"cpu\s*\(")
 
 @memoized()
 def _branches(model: Model) -> list[Branching]:
-    offsets = [at for trigger in _TRIGGERS for at in model.offsets_of(trigger)]
+    offsets = [at for trigger in _TRIGGERS for at in model.offsets_of(trigger)] + model.offsets_left_behind()
     found: list[Branching] = model.tree.nodes_near(offsets, (cst.If, cst.IfExp))
     tests = model.select(cst.Call, CUDA_WORD) + model.select(cst.Comparison, CUDA_WORD)
     asking = (
@@ -46,7 +46,7 @@ def _is_in_ladder(model: Model, holder: Branching) -> bool:
 
 
 def _places_data(model: Model, holder: Branching) -> bool:
-    if model.may_pick_cpu(holder) and model.is_cuda_or_cpu(model.first_of_chain(holder)):
+    if (model.may_pick_cpu(holder) and model.is_cuda_or_cpu(model.first_of_chain(holder))) or model.kept_on_cpu(holder):
         return True
     truth = cuda_side(model, holder)
     if truth is None:
@@ -185,7 +185,14 @@ def kinds_left_out(model: Model) -> list[str]:
         and "mps" not in kinds_with_branches(model, ladders_in(model))
     )
     meets_doubles = may_lack and any(meets_float64(model, each) for each in devices_picked(model))
+    meets_doubles = meets_doubles or (may_lack and _moves_doubles(model))
     return ["mps"] if meets_doubles or (may_lack and model.has_modules_beyond_mps()) else kinds_without_streams(model)
+
+
+def _moves_doubles(model: Model) -> bool:
+    regions = (model.region_of(each, bool(cuda_side(model, each))) for each in (*tests_in(model), *followers_in(model)))
+    moves = (each.node for region in regions for each in model.sites_in(region) if each.tie is Tie.MOVE)
+    return any(model.is_wide(each) for each in moves)
 
 
 def _only_follows(model: Model) -> bool:

@@ -230,7 +230,7 @@ def meets_float64(model: Model, device: cst.BaseExpression) -> bool:
             if type(value) is cst.Call
             for each in (value, *(given.value for given in value.args))
         ]
-        if any(last_name(each) in _DOUBLE for each in (*named, after)):
+        if any(last_name(each) in _DOUBLE for each in (*named, after)) or other.is_wide(call):
             return True
     return False
 

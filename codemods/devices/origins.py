@@ -72,6 +72,8 @@ def runs_through_a_list_with_cuda(model: Model, value: cst.BaseExpression) -> bo
 
 def is_switch(model: Model, atom: cst.BaseExpression) -> bool:
     """As `args.cuda`, which says nothing about the machine when it is off."""
+    if type(atom) is cst.Comparison and not model.compared_with_cuda(atom):
+        return is_switch(model, atom.left)  # one with several settings
     found = model.condition(atom)
     is_named = bool(last_name(atom)) and "cuda" in " ".join(model.public_names(atom)).lower()
     is_torchs = model.api_use(atom.func if type(atom) is cst.Call else atom) is not None

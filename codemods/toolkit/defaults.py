@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import libcst as cst
 
+from accel_lint.project.view import Project
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.nodes import is_constant, keyword, last_name, small_statements
 from accel_lint.rule import NoFixError
@@ -14,7 +15,7 @@ from .rewrite import Rewrite
 
 Spelling = Callable[[cst.CSTNode], str]
 """Gives the new value's code, for the place where it will be evaluated."""
-_SIGNATURE = "inspect.signature"
+_SIGNATURE, _FIELDS = "inspect.signature", "__dataclass_fields__"
 
 
 def replace_lazily(rewrite: Rewrite, value: cst.BaseExpression, spell: Spelling) -> bool:
@@ -56,7 +57,22 @@ def _may_have_factory(model: Model, value: cst.CSTNode) -> bool:
     holder, statement = model.scope_of(value), model.tree.enclosing(value, cst.AnnAssign)
     if type(holder) is not cst.ClassDef or statement is None:
         return True
+    if model.project.memo(_reads_defaults_of_fields):
+        raise NoFixError("the project reads this default from the class's fields, and knows no factories")
     return not model.is_read_from_class(holder, last_name(statement.target))
+
+
+def _reads_defaults_of_fields(project: Project) -> bool:
+    """Any class may get to a reader of fields, as by `type(options)`."""
+    paths = {path for word in ("fields", _FIELDS) for path in project.files_with(word, "default")}
+    return any(map(_reads_only_defaults, Model.surveyed(project, sorted(paths))))
+
+
+def _reads_only_defaults(model: Model) -> bool:
+    root = model.tree.root
+    listing = (each for each in model.select(cst.Call, r"fields\s*\(") if model.callee(each) == "dataclasses.fields")
+    read = {each for each in (_FIELDS, "default", "default_factory") if model.attributes_named(each, root)}
+    return (any(listing) or _FIELDS in read) and read - {_FIELDS} == {"default"}
 
 
 def _default_to_none(rewrite: Rewrite, parameter: cst.Param, value: cst.BaseExpression, spell: Spelling) -> None:

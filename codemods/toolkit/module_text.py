@@ -33,7 +33,16 @@ class _Definition(NamedTuple):
 
     @property
     def names(self) -> set[str]:
-        return {each.id for each in ast.walk(ast.parse(self.code)) if type(each) is ast.Name}
+        return _names_in(self.code)
+
+
+@cache
+def _names_in(code: str) -> set[str]:
+    """Also those in a quoted annotation."""
+    nodes = [*ast.walk(ast.parse(code))]
+    annotations = (getattr(each, "annotation", None) or getattr(each, "returns", None) for each in nodes)
+    quoted = (each.value for each in annotations if type(each) is ast.Constant and type(each.value) is str)
+    return {each.id for each in nodes if type(each) is ast.Name}.union(*map(_names_in, quoted))
 
 
 @cache

@@ -11,13 +11,13 @@ from typing import NamedTuple
 from accel_lint.core import globs
 from accel_lint.core.targets import Release
 from accel_lint.project.packages import is_installed, locate, packages_above, search_folders, top_package
-from accel_lint.python.model import Model
+from accel_lint.python.model import DEVICE_MODULE_FILE, Model
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.rule import NoFixError
 
 from . import importer
 
-FILENAME = "accel.py"
+FILENAME = DEVICE_MODULE_FILE
 FUTURE = "from __future__ import annotations"
 _WITHOUT_PYTHON_36 = (1, 11)
 _TWO_WAYS = "this file can be loaded with its package or without, and no one import of the shim suits both"

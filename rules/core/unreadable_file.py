@@ -17,6 +17,8 @@ def unreadable_file(node: object, document: Document) -> Iterable[Hazard]:
     Python code that has to be analysed. Syntax newer than the running Python is fine. Where Python takes a statement
     that LibCST does not, only that statement is left out, and the file gets no fixes.
 
+    The one fix, which is unsafe, renames the `async=` of torch's moves, if the file then parses.
+
     It is no syntax checker: in a Python file of over 8 KiB that has no finding, it sees only unbalanced brackets or
     quotes, a merge conflict, and errors in the statements that a rule reads.
     """

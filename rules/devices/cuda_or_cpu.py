@@ -12,6 +12,7 @@ from accel_lint.rule import Example, Hazard, rule
     "cuda-or-cpu",
     nodes=[cst.If, cst.IfExp],
     triggers=[CUDA_WORD, CPU_STRING],
+    extra_triggers=Model.offsets_left_behind,
     targets=NOT_CUDA,
     unless=Model.is_backend_file,
     examples=[
@@ -35,9 +36,15 @@ def cuda_or_cpu(node: cst.If | cst.IfExp, model: Model) -> Iterator[Hazard]:
 
     On any other accelerator the program silently runs on the CPU. The fix is unsafe because it moves the program to
     that accelerator. It also changes the flags, checks and guarded code in the file that depend on the choice.
+
+    Once fixes have given a project its device module, so is any other test for CUDA that leaves data on the CPU, as
+    that data would meet what has moved.
     """
     if model.may_pick_cpu(node) and model.is_cuda_or_cpu(first := model.first_of_chain(node)):
         head = model.reported_at(first)
         advice = model.recommended("device", "`torch.accelerator.current_accelerator`")
         message = f"Without CUDA this picks the CPU, even where there is another accelerator; use {advice}"
         yield Hazard(head.test if type(head) is cst.If else head, message, model.broken_on(first), first)
+    elif targets := model.kept_on_cpu(node):
+        message = "Only on CUDA does this move its data, and other data goes to any accelerator; widen the test"
+        yield Hazard(node.test, message, targets, node)

@@ -6,7 +6,7 @@ import libcst as cst
 from accel_lint.facts.machines import CPU
 from accel_lint.project.view import Project
 from accel_lint.python.model import ANY_ACCELERATOR, PROBE, Model
-from accel_lint.python.syntax.nodes import argument, is_constant, last_name
+from accel_lint.python.syntax.nodes import argument, is_constant, last_name, string
 from accel_lint.rule import Example, Hazard, rule
 
 _COLLECTIVES = ("all_reduce", "all_gather", "all_gather_into_tensor", "FullyShardedDataParallel", "fully_shard")
@@ -110,9 +110,16 @@ def _is_one_of_two_ways(model: Model, call: cst.Call) -> bool:
     for holder, truth in model.tests_around(call):
         is_probe = model.condition(holder.test).when(truth) in (PROBE.if_true, ANY_ACCELERATOR.if_true)
         other = (holder.orelse if truth else holder.body) if type(holder) is cst.If else None
-        if not is_probe and not (other and _refuses(model, other)):
+        if not is_probe and not (other and _refuses(model, other)) and not (truth and _is_stuck_on(model, holder.test)):
             return True
     return False
+
+
+def _is_stuck_on(model: Model, test: cst.BaseExpression) -> bool:
+    """As an option with `action="store_true"` and `default=True`."""
+    declared = [each for _, each in model.declarations(test.attr.value)] if type(test) is cst.Attribute else []
+    forms = {(string(argument(each, None, "action")), last_name(argument(each, None, "default"))) for each in declared}
+    return forms == {("store_true", "True")}
 
 
 def _refuses(model: Model, branch: cst.CSTNode) -> bool:

@@ -175,3 +175,10 @@ def test_a_name_that_may_be_the_cpus_is_not_compared_with_deepspeeds(project):
     project.write((FIXTURES / "programs" / "compared_strings.py").read_text()).fix(api="deepspeed")
     assert "== get_accelerator().device_name()" not in project.read()
     assert "enabled=DEVICE == accelerator_type" in project.read()
+
+
+def test_an_old_torchs_device_module_imports_what_its_quoted_annotations_name(project):
+    code = "import torch\n\ndef f(side):\n    with torch.cuda.stream(side):\n        pass\n"
+    project.write({"lab/__init__.py": "", "lab/feed.py": code}).fix(min_torch="1.10")
+    text = project.read("lab/accel.py")
+    assert '"AbstractContextManager[Any]"' in text and "from contextlib import AbstractContextManager" in text

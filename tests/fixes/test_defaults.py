@@ -27,3 +27,12 @@ def test_the_default_is_worked_out_after_declarations(project):
 def test_a_caller_that_replaces_its_own_none(project):
     caller = "from moves import move\n\ndef prepare(x, device=None):\n    return move(x, device or x.device)\n"
     assert project.write({"moves.py": MOVE, "main.py": caller}).fix() == []
+
+
+@pytest.mark.parametrize(("read", "is_fixed"), [("each.default", False), ("each.default, each.default_factory", True)])
+def test_a_field_whose_default_the_project_reads(project, read, is_fixed):
+    options = 'import dataclasses\n\n@dataclasses.dataclass\nclass Options:\n    device: str = "cuda"\n'
+    parser = f"from dataclasses import fields\n\ndef parse(kind):\n    return [({read}) for each in fields(kind)]\n"
+    use = "import torch\nfrom options import Options\n\ntorch.ones(1, device=Options().device)\n"
+    left = project.write({"options.py": options, "parser.py": parser, "run.py": use}).fix()
+    assert ("default_factory" in project.read("options.py"), not left) == (is_fixed, is_fixed)

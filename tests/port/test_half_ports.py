@@ -677,3 +677,29 @@ def test_autocast_for_a_picked_type_waits_for_the_scaler_of_mps(project):
 def test_a_list_of_devices_with_one_on_each_line_keeps_that_layout(project):
     project.write(in_function('assert x.device.type in [\n    "cuda",\n    "cpu",\n]')).fix(port=True)
     assert '        "cpu",\n        accel.accelerator_type(),\n' in project.read()
+
+
+@pytest.mark.parametrize(("default", "is_found"), [(", default=True", True), ("", False)])
+def test_an_option_that_cannot_be_turned_off_leads_round_no_collective(project, default, is_found):
+    project.write(
+        "import argparse\nimport torch\n\nparser = argparse.ArgumentParser()\n"
+        f"parser.add_argument('--distributed', action='store_true'{default})\nargs = parser.parse_args()\n"
+        "if args.distributed:\n    torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1, 1))\n"
+    )
+    assert bool(project.lint(port=True, select=["ACC704"])) == is_found
+
+
+def test_the_gpu_side_of_faiss_is_an_entry(project):
+    code = "import faiss\n\nflat = faiss.IndexFlatL2(4)\nfaiss.index_cpu_to_all_gpus(flat)  # ACC703\n"
+    project.check(code, port=True)
+
+
+@pytest.mark.parametrize(
+    ("made", "has_objects"),
+    [("Auto.from_pretrained('m')", True), ("build()\nnet.eval()", True), ("torch.ones(2)", False)],
+)
+def test_a_saved_network_needs_objects_loaded(project, made, has_objects):
+    save = f"import torch\nfrom hub import Auto, build\n\nnet = {made}\ntorch.save({{'net': net}}, 'a.bin')\n"
+    load = "import torch\n\nprint(torch.load('a.bin', map_location='cpu')['net'].half())\n"
+    text, _ = ported(project, {"save.py": save, "example.py": load})
+    assert ("weights_only=False" in text) == has_objects

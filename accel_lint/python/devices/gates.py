@@ -35,6 +35,7 @@ from accel_lint.python.guards.branches import (
     handler_for,
     neighbour,
     region_of,
+    tests_around,
 )
 from accel_lint.python.guards.conditions import condition
 from accel_lint.python.guards.reachability import Fate, Reach, Turn
@@ -43,10 +44,10 @@ from accel_lint.python.semantic import scopes
 from accel_lint.python.semantic.definitions import definitions, functions
 from accel_lint.python.semantic.exposure import has_tests
 from accel_lint.python.semantic.patches import mocks_cuda
-from accel_lint.python.semantic.values import destinations
+from accel_lint.python.semantic.values import destinations, origins
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, last_name, small_statements
+from accel_lint.python.syntax.nodes import argument, is_constant, last_name, small_statements
 
 
 class Gate(NamedTuple):
@@ -121,13 +122,24 @@ def gate_at(module: Module, holder: cst.CSTNode) -> Gate | None:
                 keeps_out -= with_branches(module, holder) | CPU
                 obstacle = "`scatter`" if is_scattered else obstacle_in(module, region)
                 return Gate(holder, holder.test, truth, keeps_out, False, region, obstacle)
-            if goes_without(module, holder, region, other):
+            if goes_without(module, holder, region, other) and not _is_open_to_all(module, holder.test, region + other):
                 obstacle = obstacle_in(module, region) or obstacle_beyond(module, holder, truth)
                 is_fast_path = obstacle and not _leaves_rest_on_cpu(module, holder, region, other)
                 is_fast_path = is_fast_path and not misses_wrapper(module, holder, region, other)
                 keeps_out -= with_branches(module, holder) | _served_like_cpu(module, holder.test)
                 return None if is_fast_path else Gate(holder, holder.test, truth, keeps_out, False, region, obstacle)
     return None
+
+
+def _is_open_to_all(module: Module, test: cst.BaseExpression, code: Code) -> bool:
+    """Whether only the name of an option speaks of CUDA, and nothing behind it does. Anyone can turn that on."""
+    sides = {atom: condition(module, atom).if_true for atom, _ in telling_atoms(module, test)}
+    narrow = [atom for atom, side in sides.items() if "other" not in side.machines]
+    if not narrow or any(sides[each].is_probed for each in narrow) or sites_in(module, code):
+        return False
+    given = [(other, value) for each in narrow for other, value in origins(module, each)]
+    is_given = all(type(each) is cst.Param or is_constant(each, "True", "False") for _, each in given)
+    return is_given and not any(any(tests_around(*each)) for each in given)
 
 
 def _leaves_rest_on_cpu(module: Module, holder: Holder, region: Code, other: Code) -> bool:

@@ -9,7 +9,7 @@ from accel_lint.facts.machines import ACCELERATORS, device_types
 from accel_lint.python.devices import ladders
 from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.kernels import kernels_named
-from accel_lint.python.devices.naming.literals import device_literal, holds_device, literal_in
+from accel_lint.python.devices.naming.literals import device_literal, holds_device, is_cuda_move, literal_in
 from accel_lint.python.devices.naming.positions import Place, place_of
 from accel_lint.python.devices.on_cpu import is_always_cpu, names_cpu
 from accel_lint.python.devices.selection import Code, other_branch, telling_atoms, with_branches
@@ -44,6 +44,7 @@ from accel_lint.python.syntax.nodes import (
     integer,
     is_constant,
     last_name,
+    receiver,
     shape,
     string,
     string_start,
@@ -120,7 +121,7 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
     needs = (_is_distributed, _seeds_generator)
     if any(does(module, region) and not does(module, other) for does in needs) and _only_probes(module, holder):
         return True
-    if misses_wrapper(module, holder, region, other):
+    if misses_wrapper(module, holder, region, other) or _uses_unmoved(module, region, other):
         return True
     if _uses_any_device(module, other) or _loads_as_saved(module, region):
         return False
@@ -144,6 +145,18 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
     if all(site.tie in PORTABLE for site in sites) and "query" in roles:
         return True
     return "amp" in roles or ("work" in roles and not has_own_way)
+
+
+def _uses_unmoved(module: Module, region: Code, other: Code) -> bool:
+    """Whether the other branch hands data on its device to a network that only CUDA's branch moves."""
+
+    def moved_in(code: Code) -> set[str]:
+        moves = (each for each in _calls(module, code) if last_name(each) in ("cuda", "to"))
+        placing = (each for each in moves if is_cuda_move(module, each) or not _is_cast(module, each))
+        return {dotted(receiver(each)) or "" for each in placing} - {""}
+
+    behind = moved_in(region) - moved_in(other) if other else set()
+    return any(dotted(each.func) in behind for each in _calls(module, other)) and _uses_any_device(module, other)
 
 
 def _fills_in(call: cst.Call) -> bool:

@@ -1,9 +1,11 @@
 """Checkpoints that hold more than tensors and plain data, which `torch.load` refuses by default from torch 2.6."""
 
+from collections.abc import Iterator
+
 import libcst as cst
 
 from accel_lint.project.view import Project
-from accel_lint.python.semantic import flow
+from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.values import destinations, instance_of, is_parsed_options, origins
 from accel_lint.python.syntax.module import Module
@@ -13,6 +15,7 @@ _OF_A_NETWORK = frozenset(
     {"eval", "train", "parameters", "named_parameters", "modules", "children", "state_dict", "load_state_dict"}
 )
 _OF_A_TENSOR = frozenset({"data", "device", "dtype", "grad", "is_cuda", "ndim", "requires_grad", "shape", "T"})
+_MAKE_OBJECTS = ("argparse.Namespace", "SimpleNamespace", ".from_pretrained")
 _WEIGHTS_ONLY_SINCE = (2, 6)
 _GIVE_THEMSELVES = frozenset({"to", "cuda", "cpu", "half", "float"})
 
@@ -64,13 +67,12 @@ def _part(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None
 
 def _is_used_as_object(module: Module, use: cst.BaseExpression) -> bool:
     parent = module.tree.parent(use)
-    is_method = type(parent) is cst.Attribute and last_name(parent) in _OF_A_NETWORK
     if (passed := flow.passed_to(module, use)) and callee(module, passed[0]).endswith("DataParallel"):
         return True
-    if type(use) is cst.Subscript and _key_of(use) and type(parent) is cst.Attribute and not is_method:
-        # As `checkpoint["args"].lr`. Plain data has only methods.
-        return flow.call_of(module, parent) is None and last_name(parent) not in _OF_A_TENSOR
-    return flow.call_of(module, parent if parent and is_method else use) is not None
+    # As `checkpoint["args"].lr`. Plain data has only methods.
+    is_member = type(parent) is cst.Attribute and not flow.call_of(module, parent)
+    is_member = is_member and last_name(parent) not in _OF_A_TENSOR
+    return _is_run(module, use) or (is_member and type(use) is cst.Subscript and bool(_key_of(use)))
 
 
 def _allows_objects(project: Project, kind: type[Module]) -> bool:
@@ -82,16 +84,25 @@ def _allows_objects(project: Project, kind: type[Module]) -> bool:
 
 
 def _checkpoints(project: Project, kind: type[Module]) -> list[tuple[frozenset[str], bool]]:
-    """The keys of each dictionary that holds a `state_dict()`, and whether it holds an object too."""
+    """The keys of each dictionary that is saved or holds a `state_dict()`, and whether it holds an object."""
     found = []
-    for module in filter(None, (kind.consulted(project, path) for path in project.files_with("state_dict"))):
-        for table in (each for form in (cst.Dict, cst.Call) for each in module.select(form, r"state_dict\s*\(")):
+    paths = sorted({*project.files_with("state_dict"), *project.files_with("torch", "save")})
+    for module in filter(None, (kind.consulted(project, path) for path in paths)):
+        for table in dict.fromkeys(_saved_tables(module)):
             entries = _entries(module, table)
-            if any(type(each) is cst.Call and last_name(each) == "state_dict" for each in entries.values()):
-                for use in flow.forward(module, table).uses:
-                    entries |= _added_to(module, use)
-                found.append((frozenset(entries), any(_is_object(module, each) for each in entries.values())))
+            for use in flow.forward(module, table).uses:
+                entries |= _added_to(module, use)
+            found.append((frozenset(entries), any(_is_object(module, each) for each in entries.values())))
     return found
+
+
+def _saved_tables(module: Module) -> Iterator[cst.BaseExpression]:
+    for table in (each for form in (cst.Dict, cst.Call) for each in module.select(form, r"state_dict\s*\(")):
+        values = _entries(module, table).values()
+        yield from [table] * any(type(each) is cst.Call and last_name(each) == "state_dict" for each in values)
+    saves = (each for each in module.select(cst.Call, r"save\s*\(") if callee(module, each) == "torch.save")
+    for saved in filter(None, (argument(each, 0, "obj") for each in saves)):
+        yield from (each for each in flow.sources(module, saved) if type(each) is cst.Dict and each.elements)
 
 
 def _entries(module: Module, table: cst.CSTNode | None) -> dict[str, cst.BaseExpression]:
@@ -111,12 +122,22 @@ def _added_to(module: Module, table: cst.BaseExpression) -> dict[str, cst.BaseEx
     return _entries(module, flow.call_of(module, parent)) if type(parent) is cst.Attribute else {}
 
 
+def _is_run(module: Module, use: cst.BaseExpression) -> bool:
+    """Whether it is called, or asked what only a network has."""
+    parent = module.tree.parent(use)
+    is_method = type(parent) is cst.Attribute and last_name(parent) in _OF_A_NETWORK
+    return flow.call_of(module, parent if parent and is_method else use) is not None
+
+
 def _is_object(module: Module, value: cst.BaseExpression) -> bool:
     made = (
         callee(other, each)
         for other, each in origins(module, value, through_parameters=False)
         if type(each) is cst.Call
     )
-    if any(each.startswith("numpy.") or each.endswith(("argparse.Namespace", "SimpleNamespace")) for each in made):
+    if any(each.startswith("numpy.") or each.endswith(_MAKE_OBJECTS) for each in made):
+        return True
+    bindings = scopes.reaching(module, value) if type(value) is cst.Name else ()
+    if any(_is_run(module, read) for each in bindings for read in flow.reads_of(module, each.target)):
         return True
     return type(value) is not cst.Call and (is_parsed_options(module, value) or bool(instance_of(module, value)))

@@ -14,7 +14,7 @@ from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import called, dotted, last_name, small_statements, string
 
-DEVICE_MODULE_MARK = "accel-lint adds the functions"
+DEVICE_MODULE_FILE, DEVICE_MODULE_MARK = "accel.py", "accel-lint adds the functions"
 _QUIET_CALLS = re.compile(r"warnings\.|logg\w+\.|sys\.path|__all__|[\w.]*register")
 _MAY_WORK = re.compile(r"^[ \t]*(?:(?:for|while|with)\b|[\w.]+\s*\()", re.MULTILINE)
 

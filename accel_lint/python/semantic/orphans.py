@@ -1,33 +1,67 @@
-"""Drop imports whose last use a fix has removed."""
+"""Drop imports, and flags for CUDA, whose last use a fix has removed."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 import libcst as cst
 
 from accel_lint.core.finding import Edit
 from accel_lint.python.semantic import scopes
-from accel_lint.python.semantic.exposure import is_taken_from
+from accel_lint.python.semantic.environment import changes_environment
+from accel_lint.python.semantic.exposure import is_exported, is_taken_from
+from accel_lint.python.semantic.names import qualified
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import small_statements, string
+from accel_lint.python.syntax.nodes import last_name, root_name, small_statements, string
 
 _BLANK_LINES = re.compile(r"(?:[ \t]*\n){1,2}")
 
 
 def removals(module: Module, released: Iterable[str]) -> list[Edit]:
-    tree, unused = module.tree, dict[cst.CSTNode | None, list[cst.ImportAlias]]()
-    for word in () if module.source.path.endswith("__init__.py") else sorted(released):
-        for name in tree.names(word, tree.root):
-            binding = scopes.binding_at(module, name) if scopes.is_variable(module, name) else None
-            if binding and type(binding.node) is cst.ImportAlias and not _is_used(module, name):
-                unused.setdefault(tree.parent(binding.node), []).append(binding.node)
+    words = set() if module.source.path.endswith("__init__.py") else set(released)
+    flags = [each for each in _bindings(module, words) if _is_lone_flag(module, each) and not _is_used(module, each)]
+    gone = [each.node for each in flags]
+    words.update(last_name(root_name(each.value)) for each in flags if each.value)
+    unused = dict[cst.CSTNode | None, list[cst.ImportAlias]]()
+    for binding in _bindings(module, words):
+        if type(binding.node) is cst.ImportAlias and not _is_used(module, binding, gone):
+            unused.setdefault(module.tree.parent(binding.node), []).append(binding.node)
     statements = (each for each in unused if isinstance(each, cst.Import | cst.ImportFrom))
-    return [edit for statement in statements for edit in _without(module, statement, unused[statement])]
+    edits = [edit for statement in statements for edit in _without(module, statement, unused[statement])]
+    return _apart(edits + [_without_statement(module, each) for each in gone])
 
 
-def _is_used(module: Module, name: cst.Name) -> bool:
+def _apart(edits: list[Edit]) -> list[Edit]:
+    """Two lines that go may both take the blank line between them."""
+    ordered = sorted(edits)
+    ends = [0, *(each.end for each in ordered)]
+    return [each._replace(start=max(each.start, end)) for each, end in zip(ordered, ends, strict=False)]
+
+
+def _bindings(module: Module, words: set[str]) -> Iterator[scopes.Binding]:
+    names = (name for word in sorted(words) for name in module.tree.names(word, module.tree.root))
+    return filter(None, (scopes.binding_at(module, each) for each in names if scopes.is_variable(module, each)))
+
+
+def _is_lone_flag(module: Module, binding: scopes.Binding) -> bool:
+    """As `use_cuda = torch.cuda.is_available()`, where no code outside the project can read it."""
+    target, statement, value = binding
+    if type(statement) is not cst.Assign or len(statement.targets) > 1 or type(target) is not cst.Name or not value:
+        return False
+    if qualified(module, value) != "torch.cuda.is_available()":
+        return False
+    scope = scopes.owner(module, scopes.scope_of(module, target), target.value)
+    is_seen = is_exported(module, target.value) if scope is module.tree.root else type(scope) is cst.ClassDef
+    # The probe settles which devices are visible, so what is set after it would come to count.
+    near: list[cst.CSTNode] = module.tree.nodes_near(module.offsets_of("_VISIBLE_DEVICES"), (cst.Assign, cst.Call))
+    later = (each for each in near if module.span(each) > module.span(statement))
+    return not is_seen and not any(changes_environment(module, each) for each in later)
+
+
+def _is_used(module: Module, binding: scopes.Binding, gone: Sequence[cst.CSTNode] = ()) -> bool:
+    name = cst.ensure_type(binding.target, cst.Name)
     scope = scopes.owner(module, scopes.scope_of(module, name), name.value)
-    if any(scopes.is_read(module, each) for each in module.tree.names(name.value, scope)):
+    reads = (each for each in module.tree.names(name.value, scope) if scopes.is_read(module, each))
+    if any(not any(module.tree.contains(statement, each) for statement in gone) for each in reads):
         return True
     # `__all__`, a quoted annotation, or another module that imports the name from here.
     strings = module.select(cst.SimpleString, name.value)
@@ -43,7 +77,8 @@ def _only_provides(module: Module, attempt: cst.Try, statement: cst.Import | cst
     tree = module.tree
     if tree.parent(attempt) is not tree.root or attempt.orelse or attempt.finalbody:
         return False
-    if tree.body(attempt.body) != [tree.parent(statement)] or isinstance(statement.names, cst.ImportStar):
+    tried = [small for each in tree.body(attempt.body) for small in small_statements(each)]
+    if tried != [statement] or isinstance(statement.names, cst.ImportStar):
         return False
     words = (each.evaluated_alias or each.evaluated_name for each in statement.names)
     standing_in = {tree.statement(each.node) for word in words for each in scopes.bindings_in(module, tree.root, word)}
@@ -62,24 +97,31 @@ def _without(module: Module, statement: cst.Import | cst.ImportFrom, gone: list[
         first, last = tree.span(statement.names[0]), tree.span(statement.names[-1])
         separator = f",\n{module.outline.indent_at(first.start)}" if "\n" in text[start : first.start] else ", "
         return [Edit(first.start, last.end - (text[last.end - 1] == ","), separator.join(kept))]
-    holder = tree.parent(statement)
-    block = holder and tree.parent(holder)
-    alone = type(holder) is cst.SimpleStatementLine and len(holder.body) == 1
-    attempt = block and tree.parent(block)
-    if alone and type(attempt) is cst.Try and _only_provides(module, attempt, statement):
+    attempt = tree.enclosing(statement, cst.Try)
+    if attempt and _only_provides(module, attempt, statement):
         start, end = tree.span(attempt)
         start, end = module.source.line_at(start).start, module.source.line_at(end).end
         if comments := [text[first:last] for first, last in module.comments() if start <= first < end]:
             return [Edit(start, end, "\n".join(comments))]
         after = _BLANK_LINES.match(text, end)
         return [Edit(start, after.end() if after else end, "")]
+    return [_without_statement(module, statement)]
+
+
+def _without_statement(module: Module, statement: cst.CSTNode) -> Edit:
+    tree, text = module.tree, module.source.text
+    start, end = tree.span(statement)
+    line = module.source.line_at(start).start, module.source.line_at(end).end
+    holder = tree.parent(statement)
+    block = holder and tree.parent(holder)
+    alone = type(holder) is cst.SimpleStatementLine and len(holder.body) == 1
     if not alone or not block or (block is not tree.root and len(tree.statement_spans(block)) == 1):
-        return [Edit(start, end, "pass")]
+        return Edit(start, end, "pass")
     if comment := text[end : line[1]].strip():
-        return [Edit(start, line[1], comment)]
+        return Edit(start, line[1], comment)
     end = min(line[1] + 1, len(text))
     if line[0] == 0:
         end = len(text) - len(text[end:].lstrip("\n"))
     elif text.endswith("\n\n", 0, line[0]) and text.startswith("\n", end):
         end += 1  # it was a group of its own
-    return [Edit(line[0], end, "")]
+    return Edit(line[0], end, "")

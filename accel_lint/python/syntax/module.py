@@ -21,6 +21,7 @@ from accel_lint.project.document import Document, SharingError
 from accel_lint.project.index import FileIndex, index_of, parse_whole
 from accel_lint.project.packages import is_in_package
 from accel_lint.project.view import Project
+from accel_lint.python.syntax.old_keywords import refusal
 from accel_lint.python.syntax.outline import Outline
 from accel_lint.python.syntax.tree import N, Tree
 
@@ -31,7 +32,6 @@ _OTHER_CALL = re.compile(r"(?<!getattr)(?<!import_module)(?<!importorskip)(?<!__
 _IMPORT = re.compile(r"\bimport\b")
 _RENAMED = re.compile(r"[\w.*]+(?:\s+as\s+\w+)?")
 _ASSIGNS = re.compile(r"(?<![=!<>])=(?!=)")
-_KEYWORD_AS_NAME = re.compile(r"\b(?:async|await)(?=\s*[=,.:)])|(?<=\.)(?:async|await)\b")
 _ALWAYS_VALIDATED = 8 * 1024
 _NESTING_ERRORS = ("too many nested", "too many levels", "too complex")
 _shared_trees: WeakValueDictionary[str, Tree] = WeakValueDictionary()
@@ -103,16 +103,7 @@ class Module(Document):
                 # It may be newer syntax than this Python knows.
                 vars(self).setdefault("tree", Tree(self.outline, lazy=False))
             except UnreadableError:
-                raise UnreadableError(f"syntax error: {self._cause(error, offset)}", offset) from None
-
-    def _cause(self, error: SyntaxError, offset: int) -> str:
-        """Python does not say why code from before 3.7 has stopped parsing."""
-        start, end = self.source.line_at(offset)
-        if not (keyword := _KEYWORD_AS_NAME.search(self.outline.masked, start, end)):
-            return error.msg
-        is_argument = keyword[0] == "async" and self.outline.follows(("(", ","), keyword.start())
-        remedy = "torch's argument is now `non_blocking`" if is_argument else "rename it"
-        return f"`{keyword[0]}` is a keyword since Python 3.7; {remedy}"
+                raise refusal(self.source, self.outline, error.msg, offset) from None
 
     def readable_part(self: M) -> tuple[M, list[UnreadableError]] | None:
         from accel_lint.python.syntax.readable import readable_part

@@ -50,6 +50,10 @@ def wide_tensors(module: Module, node: cst.Attribute | cst.Name) -> Iterator[Wid
             yield from filter(None, (_arrival(module, call) for call in (start, *later)))
 
 
+def is_wide(module: Module, value: cst.CSTNode) -> bool:
+    return _has_wide_source(module, value, True) and tensor_of(module, value).dtype in WIDE
+
+
 def calls_at(module: Module, node: cst.Attribute | cst.Name) -> list[cst.Call]:
     """The calls that such a mention may make a wide tensor of."""
     word, call = last_name(node), flow.call_of(module, node)

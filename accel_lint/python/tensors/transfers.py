@@ -65,14 +65,19 @@ def loses_source(module: Module, move: cst.Call) -> bool:
 
 
 def may_lose_source(module: Module, move: cst.Call) -> bool:
-    """As `loses_source`, unless an object or the caller holds the source, and the move does not replace it."""
+    """As `loses_source`, unless an object or the caller holds the source, and the move does not replace it.
+
+    A caller that is handed the copy may well put it in the source's place.
+    """
     data = _source(module, move)
     if data is None:
         return False
     is_held = isinstance(data, cst.Name | cst.Attribute | cst.Subscript) and not scopes.is_local(
         module, _container(data)
     )
-    return not is_held or _is_replaced(module, data, move)
+    is_given = any(type(each) is cst.Param for each in flow.sources(module, data))
+    is_handed_back = is_given and module.tree.enclosing(move, cst.Return) is not None
+    return not is_held or is_handed_back or _is_replaced(module, data, move)
 
 
 def _source(module: Module, move: cst.Call) -> cst.BaseExpression | None:
