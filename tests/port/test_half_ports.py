@@ -701,5 +701,6 @@ def test_the_gpu_side_of_faiss_is_an_entry(project):
 def test_a_saved_network_needs_objects_loaded(project, made, has_objects):
     save = f"import torch\nfrom hub import Auto, build\n\nnet = {made}\ntorch.save({{'net': net}}, 'a.bin')\n"
     load = "import torch\n\nprint(torch.load('a.bin', map_location='cpu')['net'].half())\n"
-    text, _ = ported(project, {"save.py": save, "example.py": load})
+    export = "import torch\n\ndef export(weights):\n    torch.save({'net': weights}, 'b.bin')\n"
+    text, _ = ported(project, {"save.py": save, "export.py": export, "example.py": load})
     assert ("weights_only=False" in text) == has_objects

@@ -84,22 +84,26 @@ def _allows_objects(project: Project, kind: type[Module]) -> bool:
 
 
 def _checkpoints(project: Project, kind: type[Module]) -> list[tuple[frozenset[str], bool]]:
-    """The keys of each dictionary that is saved or holds a `state_dict()`, and whether it holds an object."""
+    """The keys of each dictionary that holds a `state_dict()` or is saved with an object, and whether it has one."""
     found = []
     paths = sorted({*project.files_with("state_dict"), *project.files_with("torch", "save")})
     for module in filter(None, (kind.consulted(project, path) for path in paths)):
-        for table in dict.fromkeys(_saved_tables(module)):
+        near = (each for form in (cst.Dict, cst.Call) for each in module.select(form, r"state_dict\s*\("))
+        with_state = [each for each in near if any(map(_is_state, _entries(module, each).values()))]
+        for table in dict.fromkeys((*with_state, *_saved_tables(module))):
             entries = _entries(module, table)
             for use in flow.forward(module, table).uses:
                 entries |= _added_to(module, use)
-            found.append((frozenset(entries), any(_is_object(module, each) for each in entries.values())))
+            has_objects = any(_is_object(module, each) for each in entries.values())
+            found += [(frozenset(entries), has_objects)] * (has_objects or table in with_state)
     return found
 
 
+def _is_state(value: cst.BaseExpression) -> bool:
+    return type(value) is cst.Call and last_name(value) == "state_dict"
+
+
 def _saved_tables(module: Module) -> Iterator[cst.BaseExpression]:
-    for table in (each for form in (cst.Dict, cst.Call) for each in module.select(form, r"state_dict\s*\(")):
-        values = _entries(module, table).values()
-        yield from [table] * any(type(each) is cst.Call and last_name(each) == "state_dict" for each in values)
     saves = (each for each in module.select(cst.Call, r"save\s*\(") if callee(module, each) == "torch.save")
     for saved in filter(None, (argument(each, 0, "obj") for each in saves)):
         yield from (each for each in flow.sources(module, saved) if type(each) is cst.Dict and each.elements)
