@@ -1,11 +1,11 @@
 """Replace a default value by one that is worked out when it is needed, and not at import."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import cast
 
 import libcst as cst
 
-from accel_lint.project.view import Project
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.nodes import is_constant, keyword, last_name, small_statements
 from accel_lint.rule import NoFixError
@@ -57,15 +57,21 @@ def _may_have_factory(model: Model, value: cst.CSTNode) -> bool:
     holder, statement = model.scope_of(value), model.tree.enclosing(value, cst.AnnAssign)
     if type(holder) is not cst.ClassDef or statement is None:
         return True
-    if model.project.memo(_reads_defaults_of_fields):
+    if any(map(_reads_only_defaults, _files_given(model, holder))):
         raise NoFixError("the project reads this default from the class's fields, and knows no factories")
     return not model.is_read_from_class(holder, last_name(statement.target))
 
 
-def _reads_defaults_of_fields(project: Project) -> bool:
-    """Any class may get to a reader of fields, as by `type(options)`."""
-    paths = {path for word in ("fields", _FIELDS) for path in project.files_with(word, "default")}
-    return any(map(_reads_only_defaults, Model.surveyed(project, sorted(paths))))
+def _files_given(model: Model, holder: cst.ClassDef) -> Iterator[Model]:
+    """Those that get hold of a class: its own, those of its bases, and those of functions that it is passed to."""
+    family = [(model, holder)]
+    for other, definition in family:  # which grows meanwhile
+        yield other
+        bases = (each for base in definition.bases for each in other.classes(base.value))
+        family += [(cast(Model, owner), each) for owner, each in bases if (owner, each) not in family]
+    for other, node, _ in model.uses_of(holder):
+        if passed := other.passed_to(node):
+            yield from (other, *(owner for owner, _ in other.functions_run_by(passed[0])))
 
 
 def _reads_only_defaults(model: Model) -> bool:

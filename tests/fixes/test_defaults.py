@@ -33,6 +33,7 @@ def test_a_caller_that_replaces_its_own_none(project):
 def test_a_field_whose_default_the_project_reads(project, read, is_fixed):
     options = 'import dataclasses\n\n@dataclasses.dataclass\nclass Options:\n    device: str = "cuda"\n'
     parser = f"from dataclasses import fields\n\ndef parse(kind):\n    return [({read}) for each in fields(kind)]\n"
-    use = "import torch\nfrom options import Options\n\ntorch.ones(1, device=Options().device)\n"
+    use = "import torch\nfrom options import Options\nfrom parser import parse\n\nparse(Options)\n"
+    use += "torch.ones(1, device=Options().device)\n"
     left = project.write({"options.py": options, "parser.py": parser, "run.py": use}).fix()
     assert ("default_factory" in project.read("options.py"), not left) == (is_fixed, is_fixed)
