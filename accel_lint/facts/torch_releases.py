@@ -17,6 +17,7 @@ _BUILT_FOR_A_TORCH = re.compile(r"\+\w*(?:pt|torch)\d")
 _NEEDED_BY_GENERIC_TORCH = {"typing-extensions": (4, 10), "sympy": (1, 13)}
 # The first of which every patch release has such a wheel.
 _FIRST_ON_PYTHON_39 = {"numpy": (1, 20), "scipy": (1, 6), "tensorflow": (2, 5), "numba": (0, 53), "onnxruntime": (1, 7)}
+_WITH_OLD_TOKENIZERS = (2, 4), (4, 0)  # these releases of transformers pin one that has no such wheel
 TIED_TO_OLD_TORCH: dict[str, tuple[Release | None, Release]] = {
     "vllm": ((0, 9), (2, 6)),
     "deepspeed": ((0, 15), (2, 3)),
@@ -83,4 +84,5 @@ def last_torch_beside(package: str, newest: Release) -> Release | None:
         return last if mended is None or newest < mended else None
     if package == "triton" and (2, 0) <= newest <= (3, 3):  # torch pins it
         return 2, newest[1] + 4 * (newest[0] - 2)
-    return newest_torch_on((3, 8)) if newest < _FIRST_ON_PYTHON_39.get(package, newest) else None
+    has_old_tokenizers = package == "transformers" and _WITH_OLD_TOKENIZERS[0] <= newest < _WITH_OLD_TOKENIZERS[1]
+    return newest_torch_on((3, 8)) if has_old_tokenizers or newest < _FIRST_ON_PYTHON_39.get(package, newest) else None

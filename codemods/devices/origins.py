@@ -111,9 +111,10 @@ def _operands_of(model: Model, node: cst.CSTNode) -> list[Value]:
         flags = model.reads(node.name)[:1] if isinstance(node, cst.Param) else [node]
         is_flag = any(tests_for_cuda(model, each) for each in flags)
         return list(filter(None, model.steps_back(node))) if is_flag else []
-    operand = (
-        node.expression if type(node) is cst.UnaryOperation else node.left if type(node) is cst.Comparison else None
-    )
+    if type(node) is cst.Comparison:
+        counts = (each.comparator for each in node.comparisons if tests_for_cuda(model, each.comparator))
+        return [(model, each) for each in (node.left, *counts)]
+    operand = node.expression if type(node) is cst.UnaryOperation else None
     operand = argument(node, 0) if type(node) is cst.Call and last_name(node) == "bool" else operand
     return [(model, operand)] if operand else []
 

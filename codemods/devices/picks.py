@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import libcst as cst
 
+from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import CUDA
 from accel_lint.python.model import PROBE, Arm, Branching, Model, Picked, Place
 from accel_lint.python.syntax.nodes import atoms, last_name, shape
@@ -59,7 +60,7 @@ def rewrite_whole(rewrite: Rewrite, head: Branching, left_out: Collection[str] =
     index = cuda.literal.ordinal
     mirrored = _type_of_checked_device(rewrite, first) if len(arms) == 2 and index is None else None
     is_the_best = rewrite.falls_back_on_cpu and _picks_the_best(model, cuda, cpu, len(arms))
-    if not mirrored and not is_the_best:
+    if not mirrored and (not is_the_best or _is_announced(model, first)):
         return False
     on_cpu, narrowed = [] if mirrored else [each for each in left_out if each not in by_kind], None
     if on_cpu and (index is not None or not (narrowed := rewrite.spell_device_except(on_cpu, first))):
@@ -95,6 +96,16 @@ def rewrite_whole(rewrite: Rewrite, head: Branching, left_out: Collection[str] =
     rewrite.done.update(each.literal.node for each in found if each.literal)
     rewrite.done.update(atom for arm in arms if arm.head for atom, _ in atoms(arm.head.test))
     return True
+
+
+def _is_announced(model: Model, first: Branching) -> bool:
+    """Whether the pick's flag also decides a message. It then has to stay, and be widened."""
+    flags = (atom for atom, _ in atoms(first.test) if type(atom) is cst.Name)
+    reads = (read for flag in flags for each in model.reaching(flag) for read in model.forward(each.value or flag).uses)
+    holders = {model.tree.enclosing(each, cst.If) for each in reads if not model.tree.contains(first, each)}
+    tests = (each for each in holders if each and model.condition(each.test) in (PROBE, ~PROBE))
+    said = (each for each in tests if not model.sites_in([each]))
+    return any(says("remark", last_name(call)) for each in said for call in model.tree.descendants(each, cst.Call))
 
 
 def _does_one_thing(arm: Arm) -> bool:

@@ -3,7 +3,7 @@
 import libcst as cst
 
 from accel_lint.python.model import Model
-from accel_lint.python.syntax.nodes import argument, elements, last_name, string
+from accel_lint.python.syntax.nodes import elements, last_name, string
 
 _LISTING = ("list", "tolist", "range")
 
@@ -42,7 +42,5 @@ def _factory_of(model: Model, node: cst.CSTNode) -> str | None:
 def _makes_array(model: Model, call: cst.Call) -> bool:
     """Much of NumPy may also give one integer, which is a size."""
     name = model.callee(call)
-    if name == "numpy.random.randint":
-        return argument(call, 2, "size") is not None
     is_array = name in ("numpy.array", "numpy.asarray")
     return is_array or (name.startswith("numpy.") and model.tensor_of(call).has_dimensions)

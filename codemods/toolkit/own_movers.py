@@ -59,11 +59,13 @@ def _method(model: Model, kind: cst.ClassDef, name: str) -> _Method | None:
     return next(((other, each) for other, each in found if type(each) is cst.FunctionDef), None)
 
 
-def _are_alike(cuda: _Method, to: _Method) -> bool:
+def _are_alike(cuda: _Method, to: _Method, is_result_used: bool) -> bool:
     """`cuda` leaves the work to `to`, or else both change the object, or neither, and give back the same."""
     if "self.cuda" in _called_in(*to):
         return False
-    return "self.to" in _called_in(*cuda) or _effects(*cuda) == _effects(*to)
+    (changes, gives), (also_changes, also_gives) = _effects(*cuda), _effects(*to)
+    is_same = changes == also_changes and (gives == also_gives or (changes and not is_result_used))
+    return "self.to" in _called_in(*cuda) or is_same
 
 
 def _called_in(model: Model, function: cst.FunctionDef) -> set[str | None]:
@@ -92,10 +94,11 @@ def check_own_methods(rewrite: Rewrite, moved: cst.BaseExpression) -> None:
             raise NoFixError(f"`{name}` has a `cuda` method of its own, which does more than `.to()`")
     if last_name(moved) == "super":
         return
-    kinds = _own_classes(model, moved)
+    kinds, move = _own_classes(model, moved), model.tree.enclosing(moved, cst.Call)
+    is_result_used = move is None or type(model.tree.parent(move)) is not cst.Expr
     for other, kind in kinds:
         cuda, to = (_method(other, kind, each) for each in ("cuda", "to"))
-        if to and not (cuda and _are_alike(cuda, to)):
+        if to and not (cuda and _are_alike(cuda, to, is_result_used)):
             raise NoFixError("its class has a `to` of its own, which may not do what `.cuda()` does")
     if kinds and not any(other.class_members(each, "cuda") for other, each in kinds):
         return

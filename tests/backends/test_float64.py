@@ -235,6 +235,17 @@ def test_an_array_that_a_helper_moves_is_narrowed_there(project):
             "d = {'a': np.ones(n)}\nfor k in d: d[k] = np.float32(d[k])\ny = torch.tensor(d['a'])",
             False,
         ),
+        ("def log(start=0.1): return torch.tensor(np.log(start))\ny = log()", True),
+        ("def scaled(a): return (a - a.mean(0)) / a.std(0)\ny = torch.from_numpy(scaled(np.eye(n)))", True),
+        ("def same(a): return a * 2\nsame(np.eye(n))\ny = torch.from_numpy(same(np.ones(n, 'f4')))", False),
+        ("y = torch.tensor([[1, np.sqrt(2)], [n, n]])", True),
+        ("y = torch.tensor([[1, 2.0], [n, n]])", False),
+        ("y = torch.from_numpy(np.array([[n, 0.5], x[:2]]))", True),
+        ("for a in (np.ones(n, 'f4'), np.ones(n)): y = torch.from_numpy(a)", True),
+        ("y = torch.from_numpy(np.linalg.eigh(np.eye(n))[1])", True),
+        ("y = torch.from_numpy(np.eye(n).argmax(1))", False),
+        ("work.a = np.ones(n)\nwork.a = work.a.astype('f4')\ny = torch.from_numpy(work.a)", False),
+        ("work.a = np.ones(n, 'f4')\nwork.a = work.a + np.ones(n)\ny = torch.from_numpy(work.a)", True),
         ("y = torch.tensor(1 / np.bincount(x))", True),
         ("y = torch.from_numpy(np.array(x).astype(np.uint8) / 255)", True),
         ("y = torch.from_numpy(np.array(x).astype(np.uint8) * 2)", False),
@@ -307,5 +318,55 @@ def test_doubles_that_another_file_makes(project):
                 return data.t(n).to(device)  # ACC305
             """,
         },
+        target=["mps"],
+    )
+
+
+def test_a_count_that_tensors_are_added_to_is_on_their_device(project):
+    body = "right = 0\nfor y in x:\n    right += torch.sum(y.to(device) == 1)\nreturn right.double()"
+    assert found(project, body, target=["mps"]) == [(4, ("mps",))]
+
+
+def test_options_objects_that_are_called_and_embeddings(project):
+    project.check(
+        """
+        import argparse
+        import numpy as np
+        import torch
+
+        class Norm:
+            def __call__(self, x):
+                return x - np.zeros(3)
+
+        class Table(torch.nn.Module):
+            def __init__(self):
+                self.register_buffer("rows", torch.from_numpy(np.eye(3)))
+
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--start", type=float, default=0.5)
+        parser.add_argument("--device")
+        args, norm = parser.parse_args(), Norm()
+        torch.tensor(np.log(args.start), device=args.device)  # ACC305
+        torch.as_tensor(norm(input()), device=args.device)  # ACC305
+        torch.nn.Embedding.from_pretrained(torch.from_numpy(np.eye(3)))  # ACC305
+        Table().float().to(args.device)
+        """,
+        target=["mps"],
+    )
+
+
+def test_a_batch_that_is_moved_in_a_loop_over_its_parts(project):
+    project.check(
+        """
+        import torch
+
+        class Windows(torch.utils.data.Dataset):
+            def __getitem__(self, i):
+                return torch.ones(1), torch.ones(2, dtype=torch.float64)  # ACC305
+
+        def train(device):
+            for x, y in torch.utils.data.DataLoader(Windows()):
+                x, y = [each.to(device).float() for each in [x, y]]
+        """,
         target=["mps"],
     )

@@ -704,3 +704,17 @@ def test_a_saved_network_needs_objects_loaded(project, made, has_objects):
     export = "import torch\n\ndef export(weights):\n    torch.save({'net': weights}, 'b.bin')\n"
     text, _ = ported(project, {"save.py": save, "export.py": export, "example.py": load})
     assert ("weights_only=False" in text) == has_objects
+
+
+@pytest.mark.parametrize(("use", "is_fixed"), [("scale.cuda()", True), ("print(scale.cuda())", False)])
+def test_own_movers_that_differ_only_in_what_they_return(project, use, is_fixed):
+    code = "class Scale:\n    def to(self, device):\n        self.mean = self.mean.to(device)\n        return self\n\n"
+    code += f"    def cuda(self):\n        self.mean = self.mean.cuda()\n\nscale = Scale()\n{use}\n"
+    assert ("scale.to(" in ported(project, code)[0]) == is_fixed
+
+
+@pytest.mark.parametrize(("release", "is_raised"), [("3.0.2", False), ("4.0.0", True)])
+def test_a_transformers_with_no_wheels_for_a_newer_python_holds_torch(project, release, is_raised):
+    requirements = f"torch==1.4.0\ntransformers=={release}\n"
+    ported(project, {"requirements.txt": requirements, "example.py": PICK.format("'cuda'", PROBE)})
+    assert (project.read("requirements.txt") != requirements) == is_raised

@@ -358,3 +358,28 @@ def test_a_kept_tensor_type_follows_the_current_device_and_can_be_pickled(projec
         print(loss.make(2).device.index)
         """
     assert printed(on_simulator(ported(project, code))) == ["1"]
+
+
+def test_a_data_parallel_wrapper_moves_its_inputs_however_it_is_run(project):
+    code = """
+        import copy
+        import pickle
+        import torch
+
+        net = torch.nn.DataParallel(torch.nn.Linear(2, 2)).cuda()
+        twin = copy.deepcopy(net)
+        twin.module.bias.data += 1
+        for run in (net, net.forward, pickle.loads(pickle.dumps(net))):
+            print(run(input=torch.ones(2)).device.type)
+        print(round((twin(torch.ones(2)) - net(torch.ones(2))).sum().item()))
+        """
+    assert printed(on_simulator(ported(project, code))) == ["sim", "sim", "sim", "2"]
+
+
+@pytest.mark.parametrize("test", ["", "0 <= len(sys.argv) - 1 < torch.cuda.device_count() and "])
+def test_a_flag_that_picks_the_device_and_announces_it(project, test):
+    code = f"import sys\nimport torch\n\non_gpu = {test}torch.cuda.is_available()\n"
+    code += "device = 'cuda:0' if on_gpu else 'cpu'\nif on_gpu:\n    print('GPU', sys.argv[1:])\n"
+    program = ported(project, code + "print(torch.ones(1).to(device).device.type)\n")
+    assert printed(on_simulator(program)) == ["GPU", "[]", "sim"]
+    assert printed(on_cpu(program)) == ["cpu"]

@@ -102,7 +102,7 @@ def _of_comparison(
     module: Module, judge: Judge, left: cst.BaseExpression, operator: type, right: cst.BaseExpression
 ) -> Condition:
     if operator not in (cst.In, cst.NotIn) and (
-        is_constant(left) or isinstance(left, cst.Integer | cst.SimpleString | cst.Tuple)
+        is_constant(left) or isinstance(left, cst.Integer | cst.SimpleString | cst.Tuple) or is_count(module, right)
     ):
         left, operator, right = right, _MIRRORED.get(operator, operator), left
     if operator in (cst.NotIn, cst.NotEqual, cst.IsNot, cst.LessThan, cst.LessThanEqual):

@@ -124,7 +124,10 @@ def _moves(module: Module, value: cst.BaseExpression, path: Path, seen: _Seen) -
         seen.add((use, path))
         parent = other.tree.parent(use)
         method = flow.call_of(other, parent) if type(parent) is cst.Attribute else None
-        if not path:
+        listed = items.sequence_around(other, use) if type(parent) is cst.Element else None
+        if listed and (loop := items.loop_over(other, listed)):
+            yield from _moves_of_target(other, loop[0], path, seen)
+        elif not path:
             yield from [Value(other, method)] if method and last_name(method) in ("to", "cuda") else []
         elif type(parent) is cst.Assign:
             yield from _moves_of_target(other, parent.targets[0].target, path, seen)

@@ -24,7 +24,7 @@ def key_of(item: cst.Subscript) -> Key:
 def contents(module: Module, whole: cst.BaseExpression, key: Key = None) -> list[Value]:
     """Empty unless every way to `whole` is such a container."""
     found: list[Value] = []
-    for other, made in origins(module, whole, through_parameters=False):
+    for other, made in origins(module, whole):
         if not isinstance(made, _WRITTEN_OUT):
             return []
         found += (Value(other, each) for each in held_by(other, made, key))
@@ -43,6 +43,11 @@ def held_by(module: Module, made: cst.BaseExpression, key: Key = None) -> list[c
         if type(made) is cst.Tuple and type(key) is int and written == elements(made):
             return written[key : key + 1]
     return [*written, *_put_into(module, made, key)]
+
+
+def is_written_in(module: Module, item: cst.CSTNode) -> bool:
+    """And not put in later, when it may take another's place."""
+    return isinstance(module.tree.parent(item), cst.Element | cst.DictElement)
 
 
 def _fits(one: Key, other: Key) -> bool:

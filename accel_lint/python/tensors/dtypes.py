@@ -8,10 +8,8 @@ from accel_lint.python.semantic import flow
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.semantic.values import origins
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import (
-    string,
-)
-from accel_lint.python.tensors.lattice import WIDE
+from accel_lint.python.syntax.nodes import argument, is_constant, string
+from accel_lint.python.tensors.lattice import WIDE, Tensor
 
 
 def is_unconditional(module: Module, literal: cst.CSTNode) -> bool:
@@ -31,6 +29,14 @@ def named_dtype(module: Module, node: cst.BaseExpression, library: str = "torch"
     wide = next((each for each in sorted(WIDE) if each in found and library == "torch"), None)
     dtype = wide or (next(iter(found)) if len(found) == 1 else "")
     return dtype, frozenset(found[dtype] if dtype in WIDE else ())
+
+
+def with_dtype(module: Module, call: cst.Call, made: Tensor, dtype: cst.BaseExpression | None = None) -> Tensor:
+    """`dtype` is the argument that stands where this call takes one."""
+    if (dtype := argument(call, None, "dtype") or dtype) and not is_constant(dtype, "None"):
+        named, literals = named_dtype(module, dtype, "numpy" if made.library == "numpy" else "torch")
+        return made._replace(dtype=named, literals=literals)
+    return made._replace(dtype="", on=None) if any(each.star == "**" for each in call.args) else made
 
 
 def is_picture(module: Module, value: cst.BaseExpression) -> bool:

@@ -18,7 +18,7 @@ from accel_lint.python.tensors.dtypes import named_dtype
 from accel_lint.python.tensors.host import is_in_host_test, is_on_host
 from accel_lint.python.tensors.inference import tensor_of
 from accel_lint.python.tensors.lattice import WIDE
-from accel_lint.python.tensors.placement import HOST, machines_failing_at, machines_seen_to
+from accel_lint.python.tensors.placement import HOST, REGISTERING, machines_failing_at, machines_seen_to
 from accel_lint.python.tensors.provenance import computed_from
 from accel_lint.python.tensors.uses import is_moved_by_port, operations_from
 
@@ -96,7 +96,7 @@ def _arrival(module: Module, call: cst.Call) -> WideTensor | None:
         return None
     if _is_moved_for_doubles(module, call):
         return None
-    if is_buffer or last_name(call) in ("Parameter", "Buffer"):
+    if is_buffer or last_name(call) in REGISTERING:
         if result.dtype == "float64" and not result.on and _is_narrowed_with_module(module, call):
             return None
         on, how = ACCELERATORS, "registered"
@@ -110,7 +110,7 @@ def _arrival(module: Module, call: cst.Call) -> WideTensor | None:
 
 
 def _is_narrowed_with_module(module: Module, call: cst.Call) -> bool:
-    """Whether `self.float()` or the like follows whatever happens, before the module can be moved."""
+    """Whether `self.float()` or the like follows before the module can be moved, here or wherever one is made."""
     function = scopes.function_of(module, call)
     if type(function) is not cst.FunctionDef or function.name.value != "__init__" or not function.params.params:
         return False
@@ -124,7 +124,9 @@ def _is_narrowed_with_module(module: Module, call: cst.Call) -> bool:
                 return True
             if word in ("to", "cuda", "xpu"):
                 break
-    return False
+    made = ((other, flow.call_of(other, each)) for other, each, _ in calls.uses(module, function, only_calls=True))
+    casts = [last_name(other.tree.parent(each)) for other, each in made if each]
+    return bool(casts) and _NARROW.issuperset(casts)
 
 
 def _places(call: cst.Call) -> bool:

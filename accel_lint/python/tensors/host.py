@@ -26,7 +26,7 @@ from accel_lint.python.syntax.nodes import (
     string,
 )
 from accel_lint.python.tensors.inference import given_to, machines_of, tensor_of
-from accel_lint.python.tensors.placement import HOST, is_device, prepares_data
+from accel_lint.python.tensors.placement import HOST, REGISTERING, is_device, prepares_data
 from accel_lint.python.usage.mentioned import application_of
 from accel_lint.python.usage.options import arguments_of
 
@@ -34,7 +34,6 @@ Frame = frozenset[tuple[Hashable, bool]]
 """The parameters of the call being followed, each with whether it is given host data, or the host as a place."""
 _COLLECTING = frozenset({"abs", "enumerate", "list", "range", "reversed", "sum", "tuple", "zip"})
 _IN_DATASET = ("dataset", True)
-_REGISTERING = ("Parameter", "Buffer")
 
 
 def is_host_test(module: Module, function: cst.CSTNode | None) -> bool:
@@ -43,7 +42,7 @@ def is_host_test(module: Module, function: cst.CSTNode | None) -> bool:
     if "tests" not in folders and not has_tests(module):
         return False
     found = module.select(cst.Call, r"(?i:device)|cuda|xpu|npu|to\b", scope=function)
-    moves = (each for each in found if last_name(each) not in _REGISTERING)
+    moves = (each for each in found if last_name(each) not in REGISTERING)
     return not any(
         (tensor_of(module, each).on and not is_host_data(module, each)) or _is_given_device(module, each)
         for each in moves
@@ -164,7 +163,7 @@ def _is_host_result(module: Module, call: cst.Call, frame: Frame) -> bool:
     if not all(_names_host(module, each, frame) for each in places):
         return False
     if name.startswith("torch.") and "(" not in name:
-        if not (is_in_host_test(module, call) if word in _REGISTERING else word.islower()):
+        if not (is_in_host_test(module, call) if word in REGISTERING else word.islower()):
             return False  # a layer or a parameter goes to the device with its module
         if name.removeprefix("torch.") in facts["torch"]["factories"] or argument(call, None, "device"):
             return not is_constant(argument(call, None, "device"), "None") or word in facts["torch"]["factories"]

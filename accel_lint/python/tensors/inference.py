@@ -8,7 +8,7 @@ import libcst as cst
 from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.facts.tables import table
 from accel_lint.python.semantic import calls, flow, scopes
-from accel_lint.python.semantic.definitions import definitions, functions, functions_run_by
+from accel_lint.python.semantic.definitions import class_members, classes, definitions, functions, functions_run_by
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.semantic.values import Value, steps_back
 from accel_lint.python.syntax.memo import memoized
@@ -18,17 +18,28 @@ from accel_lint.python.syntax.nodes import (
     elements,
     has_stars,
     is_constant,
-    keyword,
     last_name,
     receiver,
     string,
 )
-from accel_lint.python.tensors.containers import Key, contents, held_by, key_of, taken_by
-from accel_lint.python.tensors.dtypes import is_generator, is_picture, is_unconditional, named_dtype
-from accel_lint.python.tensors.lattice import PENDING, UNKNOWN, WHOLE, WIDE, Tensor, combined, either, place_of_result
+from accel_lint.python.tensors import arrays
+from accel_lint.python.tensors.containers import Key, contents, held_by, is_written_in, key_of, taken_by
+from accel_lint.python.tensors.dtypes import is_generator, is_unconditional, with_dtype
+from accel_lint.python.tensors.lattice import (
+    PENDING,
+    UNKNOWN,
+    WHOLE,
+    WIDE,
+    Tensor,
+    as_ratio,
+    combined,
+    either,
+    place_of_result,
+)
 from accel_lint.python.tensors.placement import HOST, is_device, machines_of_kind, machines_of_source, prepares_data
 
 _CONVERTERS = ("tensor", "as_tensor", "asarray", "from_numpy")
+_NUMBERS = {"int": "int64", "float": "float64"}
 _KINDS = ("keeps", "floating", "reduces")
 _IMPORTED = re.compile(r"(torch|numpy)\.([\w.]+)")
 
@@ -48,8 +59,12 @@ def tensor_of(module: Module, node: cst.CSTNode) -> Tensor:
             return whole._replace(has_dimensions=True) if whole.library == "numpy" else UNKNOWN
         case cst.BinaryOperation():
             return _of_arithmetic(module, node.left, node.operator, node.right)
-        case cst.AugAssign():
-            return tensor_of(module, node.target)
+        case cst.AugAssign():  # which leaves an array what it is, but not a number
+            before = tensor_of(module, node.target)
+            return combined([before, tensor_of(module, node.value)]) if before.library == "python" else before
+        case cst.Comparison(comparisons=[cst.ComparisonTarget(comparator=right)]):
+            compared = combined([tensor_of(module, node.left), tensor_of(module, right)])
+            return Tensor("torch", "", compared.on) if compared.library == "torch" else UNKNOWN
         case cst.Subscript():
             is_slice = any(type(each.slice) is cst.Slice for each in node.slice)
             whole = tensor_of(module, node.value)
@@ -83,9 +98,12 @@ def tensor_of(module: Module, node: cst.CSTNode) -> Tensor:
 def _of_variable(module: Module, node: cst.BaseExpression) -> Tensor:
     if imported := _of_import(module, node):
         return imported
+    if type(node) is cst.Attribute and (latest := _just_assigned(module, node)):
+        return either(tensor_of(module, each) for each in latest)
     ways = [each for each in flow.sources(module, node) if not is_constant(each, "None")]
     if node not in ways:
-        bindings = scopes.reaching(module, node) if type(node) is cst.Name else ()
+        bindings = scopes.reaching(module, node) if type(node) is cst.Name else []
+        bindings = scopes.attribute_bindings(module, node) if type(node) is cst.Attribute else bindings
         taken = {each.node: _of_item(module, *found) for each in bindings if (found := taken_by(module, each))}
         return either(taken.get(each) or tensor_of(module, each) for each in ways)
     if qualified(module, node) in ("numpy.pi", "math.pi", "torch.pi"):
@@ -93,24 +111,43 @@ def _of_variable(module: Module, node: cst.BaseExpression) -> Tensor:
     return _of_member(module, node) if type(node) is cst.Attribute else UNKNOWN
 
 
+def _just_assigned(module: Module, attribute: cst.Attribute) -> list[cst.BaseExpression]:
+    """What the function that reads an attribute has put there since it last did so for certain."""
+    function, start = scopes.function_of(module, attribute), module.span(attribute).start
+    bindings = scopes.attribute_bindings(module, attribute)
+    own = (each for each in bindings if scopes.function_of(module, each.node) is function)
+    values: list[cst.BaseExpression] = []
+    for binding in sorted(own, key=lambda each: module.span(each.node), reverse=True):
+        if module.span(binding.node).end <= start:
+            if binding.value is None or is_constant(binding.value, "None"):
+                return []
+            values.append(binding.value)
+            if scopes.dominates(module, binding, attribute):
+                return values
+    return []
+
+
 def _of_item(module: Module, sequence: cst.BaseExpression, key: Key) -> Tensor | None:
     if type(sequence) is cst.Call and callee(module, sequence) == "range":
         return Tensor("python", "int64", HOST)
     if held := contents(module, sequence, key):
-        return _either_of(module, held)
+        found = _either_of(module, held)
+        is_each_taken = key is None and not found.dtype and all(is_written_in(*each) for each in held)
+        ways = (_either_of(module, [each]) for each in held if is_each_taken)
+        return next((each for each in ways if each.dtype in WIDE), found)
     whole = tensor_of(module, sequence)
     return whole._replace(has_dimensions=last_name(sequence) == "meshgrid") if whole.library == "numpy" else None
 
 
 def _of_member(module: Module, attribute: cst.Attribute) -> Tensor:
-    """An array that another of the project's objects keeps. A tensor there may have been moved with its module."""
+    """An option, or an array that another object keeps. A tensor there may have been moved with its module."""
     ways: list[Value] = []
     for way in steps_back(module, attribute):
-        if way is None or not way.module.import_offsets(["numpy"]):
+        if way is None or not way.module.import_offsets(["numpy", "argparse"]):
             return UNKNOWN
         ways += [way] * (not is_constant(way.node, "None"))
     found = _either_of(module, ways)
-    return found if found.library == "numpy" else UNKNOWN
+    return found if found.library in ("numpy", "python") else UNKNOWN
 
 
 def _of_import(module: Module, node: cst.BaseExpression) -> Tensor | None:
@@ -148,25 +185,29 @@ def _of_parameter(module: Module, parameter: cst.Param) -> Tensor:
     said = flow.public_names(module, parameter.annotation) if parameter.annotation else None
     is_tensor = said is not None and any(each.endswith("Tensor") for each in said)
     if said is not None and not is_tensor:
-        is_number = not {"int", "float", "bool"}.isdisjoint(said) and {"int", "float", "bool", "Optional", "None"} >= {
-            *said
-        }
-        return Tensor("python", "", HOST) if is_number else Tensor("numpy", "", HOST) if "ndarray" in said else UNKNOWN
+        if (kinds := {*said} - {"Optional", "None"}) and kinds <= {"int", "float", "bool"}:
+            return Tensor("python", _NUMBERS.get(kinds.pop(), "") if len(kinds) == 1 else "", HOST)
+        if "ndarray" not in said:
+            return UNKNOWN
     if function.name.value == "forward" and type(scopes.scope_of(module, function)) is cst.ClassDef:
         return Tensor("torch", "", ACCELERATORS)
     ways = []
     for other, each in given_to(module, parameter):
-        ways.append(tensor_of(other, each))
+        ways.append(_either_of(module, [(other, each)]))
         if ways[-1].on == ACCELERATORS:
             break  # the other callers, of which there may be hundreds, can add nothing
+    if (default := parameter.default) and (number := tensor_of(module, default)).library == "python" and not ways:
+        return number
     given = either(ways)
+    if said and not is_tensor:
+        return given if given.library == "numpy" else Tensor("numpy", "", HOST)
     is_public = is_tensor and calls.is_open(module, function) and not any(each.is_on_host for each in ways)
     is_for_any_device = given.on is None and (is_public or _is_asked_for_device(module, parameter))
     if is_for_any_device and not prepares_data(module, parameter):
         return Tensor("torch", "", ACCELERATORS)
     if _is_made_a_tensor(module, parameter) and any(each[:2] == ("numpy", "float64") for each in ways):
         return Tensor("numpy", "float64", HOST, True)
-    if given.is_on_host and given.dtype in WIDE and not given.literals:
+    if given.library in ("numpy", "python") or (given.is_on_host and given.dtype in WIDE and not given.literals):
         return given
     # What else fails for one caller's dtype is that caller's to mend.
     return Tensor("torch" if is_tensor else given.library, "", given.on, given.has_dimensions)
@@ -199,12 +240,7 @@ def _is_asked_for_device(module: Module, parameter: cst.Param) -> bool:
 
 def _of_arithmetic(module: Module, left: cst.CSTNode, operator: cst.CSTNode, right: cst.CSTNode) -> Tensor:
     found = combined([tensor_of(module, left), tensor_of(module, right)])
-    return _as_ratio(found) if type(operator) is cst.Divide else found
-
-
-def _as_ratio(found: Tensor) -> Tensor:
-    is_double = found.library == "python" or (found.library == "numpy" and found.dtype in WHOLE)
-    return found._replace(dtype="float64") if is_double else found
+    return as_ratio(found) if type(operator) is cst.Divide else found
 
 
 @memoized(HOST)
@@ -218,12 +254,7 @@ def machines_of(module: Module, device: cst.BaseExpression) -> frozenset[str]:
 
 
 def _with_options(module: Module, call: cst.Call, made: Tensor, dtype: cst.BaseExpression | None = None) -> Tensor:
-    if (dtype := argument(call, None, "dtype") or dtype) and not is_constant(dtype, "None"):
-        named, literals = named_dtype(module, dtype, "numpy" if made.library == "numpy" else "torch")
-        made = made._replace(dtype=named, literals=literals)
-    elif any(each.star == "**" for each in call.args):
-        made = made._replace(dtype="", on=None)
-    device = argument(call, None, "device")
+    made, device = with_dtype(module, call, made, dtype), argument(call, None, "device")
     return made._replace(on=machines_of(module, device)) if device and not is_constant(device, "None") else made
 
 
@@ -232,16 +263,19 @@ def _of_call(module: Module, call: cst.Call) -> Tensor:
         return (_of_torch if match[1] == "torch" else _of_numpy)(module, call, match[2])
     if callee(module, call) in ("len", "int", "float"):
         return Tensor("python", "float64" if last_name(call) == "float" else "int64", HOST)
-    if image := _of_image(module, call):
+    if image := arrays.image_from(module, call, tensor_of):
         return image
+    if last_name(call) == "add_argument" and (kind := last_name(argument(call, None, "type"))) in _NUMBERS:
+        return Tensor("python", _NUMBERS[kind], HOST)
     holder = receiver(call)
     if holder and last_name(call) in table("tensors")["numpy"]["random"] and is_generator(module, holder):
         dtype = argument(call, 1) if last_name(call) in ("random", "standard_normal") else None
-        return _with_options(module, call, _of_numpy(module, call, f"random.{last_name(call)}"), dtype)
+        return with_dtype(module, call, _of_numpy(module, call, f"random.{last_name(call)}"), dtype)
     is_own = holder and (scopes.class_of(module, holder) or (callee(module, call) and functions(module, call)))
     if holder and not is_own and (found := _of_method(module, call, holder)):
         return found
-    results = [(other, each) for other, function in functions(module, call) for each in flow.returns(other, function)]
+    run = functions(module, call) or _call_methods(module, call)
+    results = [(other, each) for other, function in run for each in flow.returns(other, function)]
     if results:
         return _either_of(module, ((other, each.value or each) for other, each in results))
     machines = HOST.union(*(tensor_of(module, each.value).on or HOST for each in call.args))
@@ -249,13 +283,12 @@ def _of_call(module: Module, call: cst.Call) -> Tensor:
     return Tensor("torch", "", machines) if machines and is_layer else UNKNOWN
 
 
-def _of_image(module: Module, call: cst.Call) -> Tensor | None:
-    name = callee(module, call)
-    flags = argument(call, 1, "flags")
-    if name == "cv2.imread" and (flags is None or last_name(flags) in ("IMREAD_COLOR", "IMREAD_GRAYSCALE")):
-        return Tensor("numpy", "uint8", HOST, True)
-    is_kept = name.startswith("cv2.") and last_name(call) in table("tensors")["opencv"]["keeps"] and call.args
-    return tensor_of(module, call.args[0].value)._replace(library="numpy", on=HOST) if is_kept else None
+def _call_methods(module: Module, call: cst.Call) -> list[tuple[Module, cst.FunctionDef]]:
+    """The `__call__` of an object that its file makes."""
+    made = (each for each in flow.sources(module, call.func) if type(each) is cst.Call)
+    kinds = (kind for each in made for kind in classes(module, each.func))
+    members = (each for kind in kinds for each in class_members(*kind, "__call__"))
+    return [(other, node) for other, (_, node, _) in members if type(node) is cst.FunctionDef]
 
 
 def _of_method(module: Module, call: cst.Call, holder: cst.BaseExpression) -> Tensor | None:
@@ -279,7 +312,10 @@ def _of_method(module: Module, call: cst.Call, holder: cst.BaseExpression) -> Te
         return _with_options(module, call, data._replace(library="torch"))
     if name == "view" and any(qualified(module, each.value) for each in call.args):
         return data._replace(dtype="")
-    found = _computed(module, call, name, [holder, *(each.value for each in call.args if not each.keyword)])
+    operands = [holder, *(each.value for each in call.args if not each.keyword)]
+    found = _computed(module, call, name, operands)
+    if not found and data.library == "numpy":
+        return arrays.computed_by(module, call, name, operands, tensor_of)
     return found or (_with_options(module, call, Tensor("torch", "", data.on)) if data.library == "torch" else None)
 
 
@@ -311,14 +347,12 @@ def _computed(module: Module, call: cst.Call, name: str, operands: list[cst.Base
         given = elements(operands[0]) or operands[: 1 if is_joining else 2]
         return _with_options(module, call, combined([tensor_of(module, each) for each in given]))
     kind = next((each for each in _KINDS if name in facts[each]), None)
-    if not kind and any(name in facts["numpy"][each] for each in _KINDS):
-        is_array = callee(module, call).startswith("numpy.") or tensor_of(module, operands[0]).library == "numpy"
-        kind = next(each for each in _KINDS if name in facts["numpy"][each]) if is_array else None
-    if not kind:
+    if not kind or (name.startswith("atleast") and operands[1:]):
         return None
     data = tensor_of(module, operands[0])
+    is_of_numpy = data.library == "numpy" or callee(module, call).startswith("numpy.")
     if data.dtype in WHOLE and (kind == "floating" or name == "mean"):
-        data = data._replace(dtype="float64" if data[:2] == ("numpy", "int64") else "")
+        data = data._replace(dtype="float64" if data.dtype == "int64" and is_of_numpy else "")
     return _with_options(module, call, data._replace(has_dimensions=data.has_dimensions and kind != "reduces"))
 
 
@@ -329,11 +363,13 @@ def _of_torch(module: Module, call: cst.Call, name: str) -> Tensor:
         return _with_options(module, call, Tensor("torch", dtype, HOST, True, frozenset([call] if dtype else [])))
     first = tensor_of(module, operands[0]) if operands else UNKNOWN
     if name in _CONVERTERS:
+        array = _as_data(module, operands[0]) if operands else first
+        first = array if array.library == "numpy" else first
         dtype = first.dtype if first.library in ("numpy", "torch", "pending") else ""
         is_new = name in ("tensor", "from_numpy") and first.library != "torch"
         made = Tensor("torch", dtype, HOST if is_new else first.on, first.has_dimensions, first.literals)
         return _with_options(module, call, made, argument(call, 1) if name == "as_tensor" else None)
-    if name in ("nn.Parameter", "nn.parameter.Parameter", "nn.Buffer"):
+    if name in ("nn.Parameter", "nn.parameter.Parameter", "nn.Buffer", "nn.Embedding.from_pretrained"):
         return first._replace(library="torch", on=ACCELERATORS)
     if name.endswith("_like") or name == "autograd.Variable":
         return _with_options(module, call, first._replace(library="torch"))
@@ -347,29 +383,24 @@ def _of_torch(module: Module, call: cst.Call, name: str) -> Tensor:
 
 
 def _of_numpy(module: Module, call: cst.Call, name: str) -> Tensor:
-    facts, operands = table("tensors")["numpy"], [each.value for each in call.args if not each.keyword]
-    array, doubles = Tensor("numpy", "", HOST, True), Tensor("numpy", "float64", HOST, True)
-    if name in facts["float64"]:
-        position = facts["float64"][name]
-        return _with_options(module, call, doubles, argument(call, position) if position >= 0 else None)
-    if name.startswith("random.") and (position := facts["random"].get(name.removeprefix("random."))) is not None:
-        return doubles if argument(call, position, "size") or has_stars(call) else Tensor("python", "float64", HOST)
-    if name == "arange" and operands:
-        dtypes = {tensor_of(module, each).dtype for each in operands[:3]}
-        made = doubles if "float64" in dtypes else array._replace(dtype="int64")
-        return _with_options(module, call, made, argument(call, 3))
-    if name in ("array", "asarray", "full", "zeros_like", "ones_like") and len(operands) > (name == "full"):
-        given = operands[name == "full"]
-        data = Tensor("numpy", "uint8", HOST, True) if is_picture(module, given) else tensor_of(module, given)
-        made = array._replace(
-            dtype=data.dtype, has_dimensions=data.has_dimensions or name == "full", literals=data.literals
-        )
-        return _with_options(module, call, made, argument(call, 1 + (name == "full")))
-    if name in facts["int64"]:
-        return array._replace(dtype="" if len(call.args) > 1 else "int64")
-    if name in facts["combines"] and (given_arrays := operands[name in ("where", "einsum") :]):
-        made = combined([tensor_of(module, each) for each in given_arrays])._replace(library="numpy", on=HOST)
-        return _with_options(module, call, _as_ratio(made) if name.endswith("divide") else made)
-    if found := _computed(module, call, name, operands):
-        return found._replace(library="numpy", on=HOST)
-    return _with_options(module, call, array) if keyword(call, "dtype") else Tensor("numpy", "", HOST)
+    operands = [each.value for each in call.args if not each.keyword]
+    found = arrays.made_by(module, call, name, _as_data) or _computed(module, call, name, operands)
+    found = found or arrays.computed_by(module, call, name, operands, _as_data)
+    is_number = found.library == "python" and name.startswith("random.")
+    return found if is_number else found._replace(library="numpy", on=HOST)
+
+
+def _as_data(module: Module, node: cst.CSTNode) -> Tensor:
+    """As `tensor_of`, for what is made into one array. Of a list's items the widest then counts."""
+    whole = tensor_of(module, node)
+    if whole.dtype or whole.library == "torch" or not isinstance(node, cst.BaseExpression):
+        return whole
+    items = [_of_nested(module, other, each) for other, each in contents(module, node)]
+    wide = sorted((each for each in items if each.dtype == "float64"), key=lambda each: each.library != "numpy")
+    is_plain = all(each.library != "torch" for each in items)
+    return wide[0]._replace(has_dimensions=True) if wide and is_plain else whole
+
+
+def _of_nested(module: Module, other: Module, item: cst.CSTNode) -> Tensor:
+    is_nested = other is module and isinstance(item, cst.List | cst.Tuple | cst.ListComp)
+    return _as_data(module, item) if is_nested else _either_of(module, [(other, item)])

@@ -12,7 +12,7 @@ import libcst as cst
 from accel_lint.python.tensors.placement import HOST
 
 WIDE = frozenset({"float64", "complex128"})
-WHOLE = frozenset({"int64", "uint8"})
+WHOLE = frozenset({"int64", "small"})
 COMPLEX = frozenset({"complex64", "complex128"})
 
 
@@ -79,7 +79,7 @@ def combined(operands: list[Tensor]) -> Tensor:
         dtypes = {"complex128"}
     dtype = next((each for each in ("complex64", "complex128", "float64", "pending") if each in dtypes), "")
     if dtypes and all(each.dtype in WHOLE for each in operands):
-        dtype = "uint8" if any(each.dtype == "uint8" for each in operands) else "int64"
+        dtype = "small" if any(each.dtype == "small" for each in operands) else "int64"
     if library == "" and dtype in WIDE and "numpy" in libraries:
         library = "numpy"  # with a number or another array, as a tensor would have been put first
     return Tensor(
@@ -89,3 +89,9 @@ def combined(operands: list[Tensor]) -> Tensor:
         any(each.has_dimensions for each in operands),
         frozenset().union(*(each.literals for each in operands)),
     )
+
+
+def as_ratio(found: Tensor) -> Tensor:
+    """Of operands that are `combined`."""
+    is_double = found.library == "python" or (found.library == "numpy" and found.dtype in WHOLE)
+    return found._replace(dtype="float64") if is_double else found

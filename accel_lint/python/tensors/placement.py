@@ -19,6 +19,8 @@ from accel_lint.python.syntax.nodes import argument, is_constant, keyword, last_
 from accel_lint.python.usage.unused import is_never_run
 
 HOST = frozenset[str]()
+REGISTERING = ("Parameter", "Buffer", "from_pretrained")
+"""What they are given goes to the device with its module."""
 _ERRORS = frozenset({"NotImplementedError", "TypeError"})
 
 
