@@ -16,6 +16,12 @@ def is_probe(model: Model, node: cst.CSTNode) -> bool:
     return use is not None and use.vendor == "cuda" and use.name in ("is_available", "device_count")
 
 
+def is_up_to_callers(model: Model, test: cst.BaseExpression) -> bool:
+    """Whether a test goes by a parameter or a field. The callers in sight may all pass the probe, and others not."""
+    given = (each for atom, _ in atoms(test) for _, each in model.origins(atom, through_parameters=False))
+    return any(isinstance(each, cst.Param | cst.AnnAssign) for each in given)
+
+
 def is_count(model: Model, test: cst.BaseExpression) -> bool:
     """Whether a test goes by the number of devices. Once that is widened, it cannot tell which kind they are."""
     return any(is_probe(*each) and last_name(each[1]) == "device_count" for each in origins_behind(model, test))

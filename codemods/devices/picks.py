@@ -14,6 +14,7 @@ from ..toolkit import layout
 from ..toolkit.device_expression import device_object, device_string
 from ..toolkit.late_calls import late_scalers
 from ..toolkit.rewrite import Rewrite
+from .origins import is_up_to_callers
 
 _OUTSIDE_ACCELERATOR_API = ("xla", "neuron")
 
@@ -23,7 +24,7 @@ def is_pure_probe(model: Model, arm: Arm) -> bool:
     if arm.head is None:
         return False
     if arm.machines == CUDA:
-        return model.condition(arm.head.test) == PROBE
+        return model.condition(arm.head.test) == PROBE and not is_up_to_callers(model, arm.head.test)
     tests = (atom for atom, negated in atoms(arm.head.test) if not negated)
     names = [model.public_name(atom.left if type(atom) is cst.Comparison else atom) for atom in tests]
     is_probing = all(name in ("hasattr", "getattr", "is_built") or "available" in name for name in names)
@@ -125,7 +126,7 @@ def _picks_the_best(model: Model, cuda: Picked, cpu: Picked, arms: int) -> bool:
     """Whether the CPU is picked only where there is nothing else."""
     if cpu.arm.head is None:
         return is_pure_probe(model, cuda.arm)
-    return arms == 2 and model.condition(cpu.arm.head.test) == ~PROBE
+    return arms == 2 and model.condition(cpu.arm.head.test) == ~PROBE and not is_up_to_callers(model, cpu.arm.head.test)
 
 
 def _type_of_checked_device(rewrite: Rewrite, head: Branching) -> str | None:

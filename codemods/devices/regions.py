@@ -100,6 +100,23 @@ def check_flags(model: Model, region: list[cst.CSTNode]) -> None:
                     raise NoFixError(f"a flag that is set behind the test leads to `{name}`, which is CUDA's own code")
 
 
+def check_types_handed_on(model: Model, region: list[cst.CSTNode]) -> None:
+    """A tensor type of CUDA's that was put in a variable before the test, and is first used behind it."""
+    given = (each.value for root in region for each in model.tree.descendants(root, cst.Arg))
+    for name in (each for each in given if type(each) is cst.Name):
+        made = [each for each in model.sources(name) if not any(model.tree.contains(root, each) for root in region)]
+        uses = [model.api_use(each) if isinstance(each, cst.BaseExpression) else None for each in made]
+        if uses and all(each and each.entry.role == "tensor-type" for each in uses):
+            raise NoFixError(f"`{name.value}` behind the same test holds one of CUDA's tensor types")
+
+
+def wrappers_in(model: Model, region: list[cst.CSTNode]) -> Iterator[cst.Call]:
+    """The calls of `DataParallel`, which scatters only between CUDA devices."""
+    calls = (each for root in region for each in model.tree.descendants(root, cst.Call))
+    named = ((each, model.callee(each)) for each in calls if last_name(each) == "DataParallel")
+    return (each for each, name in named if name.startswith("torch.nn."))
+
+
 def library_chosen(model: Model, region: list[cst.CSTNode]) -> str | None:
     """A package or a library's kernel that is CUDA's, and that the code picks with no further test."""
     for name, node in (*_packages_imported(model, region), *model.kernels_named(region), *_gpu_options(model, region)):

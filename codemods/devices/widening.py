@@ -33,6 +33,7 @@ from .origins import (
     is_public_predicate,
     is_shared,
     is_switch,
+    is_up_to_callers,
     member_lost_sight_of,
     nccl_compared_in,
     origins_behind,
@@ -43,6 +44,7 @@ from .origins import (
 from .regions import (
     check_flags,
     check_templates,
+    check_types_handed_on,
     guards_an_operand,
     has_generic_amp,
     has_to_follow,
@@ -52,6 +54,7 @@ from .regions import (
     loose_literals,
     only_probes,
     tests_picking_template,
+    wrappers_in,
 )
 from .tensor_moves import rewrite_move
 from .tensor_types import rewrite_tensor_type
@@ -198,7 +201,7 @@ class Widening:
         origins = origins_behind(model, atom)
         is_local = bool(origins) and (self._moves_program or not any(is_shared(model, each) for each in origins))
         is_local = is_local and not any(is_public_predicate(each, atom) for each in origins)
-        if not is_local and model.condition(atom) == PROBE:
+        if not is_local and model.condition(atom) == PROBE and not is_up_to_callers(model, atom):
             if self.rewrite.is_new(atom):
                 self.checks.widen_probe(atom)
             return True
@@ -318,6 +321,9 @@ class Widening:
         check_templates(model, region)
         if not model.settings.port:
             check_flags(model, region)
+            check_types_handed_on(model, region)
+            for call in filter(rewrite.is_new, wrappers_in(model, region)):  # a port has a finding for each
+                rewrite.replace(call.func, rewrite.written("_data_parallel", call))
         if "mps" not in self._own_branches and has_generic_amp(model, region):
             for release in late_scalers(model):
                 rewrite.needs(release)

@@ -20,7 +20,7 @@ def calls():
     for spelling, holder in HOLDERS.items():
         for name, member in inspect.getmembers(holder, callable):
             if not name.startswith(("_", *WITH_EFFECTS)) and not inspect.isclass(member):
-                most = getattr(member, "nin", 3)  # a further one would be `out`
+                most = getattr(member, "nin", 1 if name == "fix" else 3)  # a further one would be `out`
                 yield from (f"{spelling}.{name}({each})" for each in ARGUMENTS if each.count(",") < most)
 
 

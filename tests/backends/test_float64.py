@@ -246,6 +246,10 @@ def test_an_array_that_a_helper_moves_is_narrowed_there(project):
         ("y = torch.from_numpy(np.eye(n).argmax(1))", False),
         ("work.a = np.ones(n)\nwork.a = work.a.astype('f4')\ny = torch.from_numpy(work.a)", False),
         ("work.a = np.ones(n, 'f4')\nwork.a = work.a + np.ones(n)\ny = torch.from_numpy(work.a)", True),
+        ("import math\ny = torch.from_numpy(np.array([abs(math.sin(v)) for v in x]))", True),
+        ("rows, _ = torch.eye(n).shape\ny = torch.tensor(np.full(n, 1 / rows))", True),
+        ("y = torch.from_numpy(np.fft.irfft(np.fft.rfft(np.hanning(4))))", True),
+        ("y = nn.utils.rnn.pad_sequence([torch.from_numpy(np.ones(v + 1)) for v in x])", True),
         ("y = torch.tensor(1 / np.bincount(x))", True),
         ("y = torch.from_numpy(np.array(x).astype(np.uint8) / 255)", True),
         ("y = torch.from_numpy(np.array(x).astype(np.uint8) * 2)", False),
@@ -341,6 +345,7 @@ def test_options_objects_that_are_called_and_embeddings(project):
         class Table(torch.nn.Module):
             def __init__(self):
                 self.register_buffer("rows", torch.from_numpy(np.eye(3)))
+                self.scale = torch.nn.Parameter(torch.from_numpy(np.ones(3)))
 
         parser = argparse.ArgumentParser()
         parser.add_argument("--start", type=float, default=0.5)

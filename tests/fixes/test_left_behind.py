@@ -4,6 +4,7 @@ import pytest
 
 PICK = 'import torch\n\ndef read(x):\n    return x.to("cuda" if torch.cuda.is_available() else "cpu")\n'
 PROBE = "torch.cuda.is_available()"
+KINDS = "if device:\n    kind = torch.cuda.FloatTensor\nelse:\n    kind = torch.cuda.DoubleTensor"
 
 
 def library(project, body, with_pick=True):
@@ -89,3 +90,40 @@ def test_an_import_goes_with_the_flag_that_used_it_and_a_public_flag_stays(proje
     project.write({"lab/__init__.py": "", "lab/a.py": code.format("_GPU"), "lab/b.py": code.format("GPU")}).fix()
     assert project.read("lab/a.py") == "from lab import accel\n\n\ndef f(x):\n    return x.to(accel.device().type)\n"
     assert f"GPU = {PROBE}" in project.read("lab/b.py")
+
+
+@pytest.mark.parametrize("port", [False, True])
+@pytest.mark.parametrize(
+    "use", ["x.to('cuda:0' if {} else 'cpu')", "x.to('cpu' if not {} else 'cuda')", "x.cuda() if {} else x"]
+)
+@pytest.mark.parametrize(
+    ("head", "flag", "given"),
+    [
+        ("def load(x, use_gpu=False):", "use_gpu", PROBE),
+        ("def load(x, options: Options):", "options.use_gpu", f"Options(use_gpu={PROBE})"),
+    ],
+)
+def test_a_parameter_keeps_its_say_although_every_caller_passes_the_probe(project, head, flag, given, use, port):
+    options = "from dataclasses import dataclass\n\n@dataclass\nclass Options:\n    use_gpu: bool = False\n"
+    files = {"lab/__init__.py": "", "lab/load.py": f"{options}\n{head}\n    return {use.format(flag)}\n"}
+    files["lab/api.py"] = f"import torch\nfrom lab.load import *\n\ndef go(x):\n    return load(x, {given})\n"
+    project.write(files).fix(port=port)
+    assert flag in project.read("lab/load.py").split("\n")[-2]
+
+
+def test_an_opened_test_leads_to_no_plain_data_parallel(project):
+    assert library(project, f"if {PROBE}:\n    return torch.nn.DataParallel(net.cuda())").fix() == []
+    assert "accel.data_parallel(net.to(" in project.read("lab/model.py")
+
+
+@pytest.mark.parametrize(
+    ("before", "behind", "reason"),
+    [
+        (KINDS, "torch.set_default_tensor_type(kind)", "one of CUDA's tensor types"),
+        ("import subprocess", "subprocess.check_output(['nvidia-smi'])", "`nvidia-smi`"),
+    ],
+)
+def test_no_test_is_opened_in_front_of_what_would_raise(project, before, behind, reason):
+    left = library(project, f"{before}\nif {PROBE}:\n    torch.cuda.synchronize()\n    {behind}").fix()
+    assert f"if {PROBE}:" in project.read("lab/model.py")
+    assert any(reason in (each.no_fix_reason or "") for each in left)

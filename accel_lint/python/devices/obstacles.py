@@ -17,12 +17,13 @@ from accel_lint.python.guards.context import declared_for
 from accel_lint.python.guards.reachability import Evidence, Fate
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.definitions import classes, definitions, functions
+from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, last_name, string
 
 _ANSWERED_ELSEWHERE = ("get_device_name", "is_bf16_supported", "memory_summary")
 _COMMON_PROPERTIES = ("name", "total_memory")
-_BUILDER = "CUDAExtension"
+_BUILDER, _TOOL = "CUDAExtension", "nvidia-smi"
 _CUDA_SOURCES = (".cu", ".cu.o")
 
 
@@ -104,6 +105,10 @@ def _survey(module: Module, region: list[cst.CSTNode]) -> _Survey:
     texts = (string(each) or "" for root in region for each in module.tree.descendants(root, cst.SimpleString))
     if source := next((each for each in texts if each.endswith(_CUDA_SOURCES) and each not in _CUDA_SOURCES), None):
         return _Survey(f"`{source}` in {globs.relative(path, module.project.root)}", [])
+    commands = (each for root in region for each in module.tree.descendants(root, cst.SimpleString))
+    for command in (each for each in commands if (string(each) or "").split()[:1] == [_TOOL]):
+        if _is_run(module, command) and not is_optional(command):
+            return _Survey(f"`{_TOOL}` in {globs.relative(path, module.project.root)}", [])
     builds = (each for root in region if module.mentions(_BUILDER) for each in module.tree.names(_BUILDER, root))
     if any(not any(is_inside(module.span(test).start) for test, _ in tests_around(module, each)) for each in builds):
         return _Survey(f"`{_BUILDER}` in {globs.relative(path, module.project.root)}", [])
@@ -112,6 +117,15 @@ def _survey(module: Module, region: list[cst.CSTNode]) -> _Survey:
         found = [*functions(module, call), *_classes_run_by(module, call), *_functions_handed_to(module, call)]
         used += ((other.source.path, other.span(node).start) for other, node in found if not is_optional(call))
     return _Survey(None, list(dict.fromkeys(used)))
+
+
+def _is_run(module: Module, command: cst.SimpleString) -> bool:
+    """So that its absence raises, with no test or handler around it."""
+    call = module.tree.enclosing(command, cst.Call)
+    if call is None or not callee(module, call).startswith("subprocess.check_"):
+        return False
+    is_tested = any(_TOOL in str(each) for each in local_reach(module, call).known)
+    return not is_tested and not module.tree.enclosing(call, cst.Try)
 
 
 def _classes_run_by(module: Module, call: cst.Call) -> Iterator[tuple[Module, cst.ClassDef]]:

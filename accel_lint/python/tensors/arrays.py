@@ -10,7 +10,7 @@ from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, has_stars, last_name
 from accel_lint.python.tensors.dtypes import is_picture, with_dtype
-from accel_lint.python.tensors.lattice import Tensor, as_ratio, combined, either
+from accel_lint.python.tensors.lattice import WIDE, Tensor, as_ratio, combined, either
 from accel_lint.python.tensors.placement import HOST
 
 Inference = Callable[[Module, cst.CSTNode], Tensor]
@@ -49,6 +49,8 @@ def computed_by(
     if name in facts["int64"] and not argument(call, 1 if name == "bincount" else None, "weights"):
         return Tensor("numpy", "int64", HOST, name != "random.randint" or bool(argument(call, 2, "size")))
     operands = operands[:1] if word in facts["keeps"] else operands[word in ("where", "einsum") :]
+    if re.fullmatch(r"fft\.i?r?fft[2n]?", name) and operands and tensor_of(module, operands[0]).dtype in WIDE:
+        return _ARRAY._replace(dtype="float64" if word.startswith("ir") else "complex128")
     if re.fullmatch(facts["other"], name) or not operands or has_stars(call):
         return Tensor("numpy", "", HOST)
     joined = either if word in facts["apart"] else combined

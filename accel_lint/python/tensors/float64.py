@@ -97,7 +97,8 @@ def _arrival(module: Module, call: cst.Call) -> WideTensor | None:
     if _is_moved_for_doubles(module, call):
         return None
     if is_buffer or last_name(call) in REGISTERING:
-        if result.dtype == "float64" and not result.on and _is_narrowed_with_module(module, call):
+        data = tensor_of(module, argument(call, int(is_buffer), "tensor", "data", "embeddings") or call)
+        if result.dtype == "float64" and not data.on and _is_narrowed_with_module(module, call):
             return None
         on, how = ACCELERATORS, "registered"
     elif call in result.literals or any(_is_given(module, call, each) for each in result.literals):

@@ -26,6 +26,7 @@ from accel_lint.python.tensors import arrays
 from accel_lint.python.tensors.containers import Key, contents, held_by, is_written_in, key_of, taken_by
 from accel_lint.python.tensors.dtypes import is_generator, is_unconditional, with_dtype
 from accel_lint.python.tensors.lattice import (
+    COMPLEX,
     PENDING,
     UNKNOWN,
     WHOLE,
@@ -41,6 +42,9 @@ from accel_lint.python.tensors.placement import HOST, is_device, machines_of_kin
 _CONVERTERS = ("tensor", "as_tensor", "asarray", "from_numpy")
 _NUMBERS = {"int": "int64", "float": "float64"}
 _KINDS = ("keeps", "floating", "reduces")
+_GIVES_FLOAT = re.compile(
+    r"float|math\.(?:a?(?:sin|cos|tan)h?|exp|log\w*|sqrt|pow)|random\.(?:random|uniform|gauss|\w+variate)"
+)
 _IMPORTED = re.compile(r"(torch|numpy)\.([\w.]+)")
 
 
@@ -135,6 +139,8 @@ def _of_item(module: Module, sequence: cst.BaseExpression, key: Key) -> Tensor |
         is_each_taken = key is None and not found.dtype and all(is_written_in(*each) for each in held)
         ways = (_either_of(module, [each]) for each in held if is_each_taken)
         return next((each for each in ways if each.dtype in WIDE), found)
+    if type(sequence) is cst.Attribute and last_name(sequence) == "shape":
+        return Tensor("python", "int64", HOST)
     whole = tensor_of(module, sequence)
     return whole._replace(has_dimensions=last_name(sequence) == "meshgrid") if whole.library == "numpy" else None
 
@@ -261,8 +267,13 @@ def _with_options(module: Module, call: cst.Call, made: Tensor, dtype: cst.BaseE
 def _of_call(module: Module, call: cst.Call) -> Tensor:
     if match := _IMPORTED.fullmatch(callee(module, call)):
         return (_of_torch if match[1] == "torch" else _of_numpy)(module, call, match[2])
-    if callee(module, call) in ("len", "int", "float"):
-        return Tensor("python", "float64" if last_name(call) == "float" else "int64", HOST)
+    if callee(module, call) == "abs" and call.args:
+        signed = tensor_of(module, call.args[0].value)
+        return signed._replace(dtype="") if signed.dtype in COMPLEX else signed
+    if _GIVES_FLOAT.fullmatch(callee(module, call)):
+        return Tensor("python", "float64", HOST)
+    if callee(module, call) in ("len", "int"):
+        return Tensor("python", "int64", HOST)
     if image := arrays.image_from(module, call, tensor_of):
         return image
     if last_name(call) == "add_argument" and (kind := last_name(argument(call, None, "type"))) in _NUMBERS:
@@ -341,7 +352,7 @@ def _computed(module: Module, call: cst.Call, name: str, operands: list[cst.Base
     if not operands:
         return None
     if name in facts["combines"]:
-        is_joining = name.endswith(("stack", "cat", "concatenate"))
+        is_joining = name.endswith(("stack", "cat", "concatenate", "sequence"))
         if is_joining and not elements(operands[0]) and (held := contents(module, operands[0])):
             return _with_options(module, call, _either_of(module, held)._replace(has_dimensions=True))
         given = elements(operands[0]) or operands[: 1 if is_joining else 2]
