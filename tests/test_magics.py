@@ -110,3 +110,8 @@ def test_no_fix_asks_for_a_device_before_the_visible_ones_are_chosen(project):
     free, choose = "import torch\ntorch.cuda.empty_cache()\nprint()", "%env CUDA_VISIBLE_DEVICES=1"
     assert "available" in fixed(choose, free)[1]
     assert "available" not in fixed(free, choose)[0]
+
+
+def test_a_later_cell_sets_the_fallback_too_late_although_its_row_is_earlier(project):
+    project.write({"a.ipynb": notebook("import os\n\nimport torch", "os.environ['PYTORCH_ENABLE_MPS_FALLBACK'] = '1'")})
+    assert [each.name for each in project.lint(target=["mps"])] == ["fallback-set-too-late"]

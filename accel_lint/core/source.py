@@ -86,6 +86,10 @@ class Source:
     def _line_starts(self) -> list[int]:
         return list(accumulate((len(line) + 1 for line in self.written.split("\n")), initial=0))
 
+    def row_in_text(self, offset: int) -> int:
+        """As the index counts rows. In a notebook `position` counts by cell, and a continued magic as several."""
+        return 1 + self.text.count("\n", 0, offset)
+
     def position(self, offset: int) -> Position:
         row = bisect_right(self._line_starts, offset)
         return Position(row, offset - self._line_starts[row - 1] + 1)

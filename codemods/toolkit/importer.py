@@ -214,12 +214,7 @@ def _after_environment(model: Model, imports: list[tuple[int, int, str]]) -> lis
 
 
 def last_row_of_imports(model: Model) -> int:
-    return max((_row_in_code(model, end) for _, end, _ in _top_imports(model)), default=0)
-
-
-def _row_in_code(model: Model, offset: int) -> int:
-    """As the index counts rows. In a notebook `position` counts by cell, and a continued magic as several."""
-    return 1 + model.source.text.count("\n", 0, offset)
+    return max((model.source.row_in_text(end) for _, end, _ in _top_imports(model)), default=0)
 
 
 def _last_path_change(model: Model) -> int | None:
@@ -227,7 +222,7 @@ def _last_path_change(model: Model) -> int | None:
     if not (row := model.last_path_change(last_row_of_imports(model))):
         return None
     ends = (end for _, end in model.tree.statement_spans(model.tree.root))
-    return model.source.line_at(next(end for end in ends if _row_in_code(model, end) >= row)).end
+    return model.source.line_at(next(end for end in ends if model.source.row_in_text(end) >= row)).end
 
 
 def _changes_in(model: Model, statement: cst.CSTNode) -> list[cst.CSTNode]:

@@ -127,3 +127,9 @@ def test_no_test_is_opened_in_front_of_what_would_raise(project, before, behind,
     left = library(project, f"{before}\nif {PROBE}:\n    torch.cuda.synchronize()\n    {behind}").fix()
     assert f"if {PROBE}:" in project.read("lab/model.py")
     assert any(reason in (each.no_fix_reason or "") for each in left)
+
+
+def test_a_flag_that_is_computed_from_a_count_goes_too(project):
+    code = "import torch\n\nGPU = True if torch.cuda.device_count() > 0 else False\nx = torch.ones(1)\n"
+    assert project.write(code + "print(x.to('cuda' if GPU else 'cpu'))\n").fix(port=True) == []
+    assert "cuda" not in project.read()

@@ -9,10 +9,11 @@ from accel_lint.core.finding import Edit
 from accel_lint.python.semantic import scopes
 from accel_lint.python.semantic.environment import changes_environment
 from accel_lint.python.semantic.exposure import is_exported, is_taken_from
-from accel_lint.python.semantic.names import qualified
+from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import last_name, root_name, small_statements, string
+from accel_lint.python.syntax.nodes import is_constant, small_statements, string
 
+_PROBES = {"torch.cuda.is_available", "torch.cuda.device_count"}
 _BLANK_LINES = re.compile(r"(?:[ \t]*\n){1,2}")
 
 
@@ -20,7 +21,7 @@ def removals(module: Module, released: Iterable[str]) -> list[Edit]:
     words = set() if module.source.path.endswith("__init__.py") else set(released)
     flags = [each for each in _bindings(module, words) if _is_lone_flag(module, each) and not _is_used(module, each)]
     gone = [each.node for each in flags]
-    words.update(last_name(root_name(each.value)) for each in flags if each.value)
+    words.update(name.value for each in gone for name in module.tree.descendants(each, cst.Name))
     unused = dict[cst.CSTNode | None, list[cst.ImportAlias]]()
     for binding in _bindings(module, words):
         if type(binding.node) is cst.ImportAlias and not _is_used(module, binding, gone):
@@ -47,7 +48,9 @@ def _is_lone_flag(module: Module, binding: scopes.Binding) -> bool:
     target, statement, value = binding
     if type(statement) is not cst.Assign or len(statement.targets) > 1 or type(target) is not cst.Name or not value:
         return False
-    if qualified(module, value) != "torch.cuda.is_available()":
+    asked = {callee(module, each) for each in module.tree.descendants(value, cst.Call)}
+    read = [each for each in module.tree.descendants(value, cst.Name) if scopes.is_read(module, each)]
+    if not asked or not asked <= _PROBES or not all(is_constant(each) or qualified(module, each) for each in read):
         return False
     scope = scopes.owner(module, scopes.scope_of(module, target), target.value)
     is_seen = is_exported(module, target.value) if scope is module.tree.root else type(scope) is cst.ClassDef

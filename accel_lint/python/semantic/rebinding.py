@@ -18,7 +18,7 @@ from accel_lint.python.syntax.nodes import last_name
 def is_set_by_others(module: Module, target: cst.Name) -> bool:
     """Whether a global is replaced by a later `import *`, or by an importer's `settings.name = value`."""
     project, own, word = module.project, module.source.path, target.value
-    row = module.source.text.count("\n", 0, module.span(target).start) + 1  # as the index counts: across cells
+    row = module.source.row_in_text(module.span(target).start)
     imports = module.index.imports if star_imports(module) else ()
     for star in (each for each in imports if each.bound == "*" and each.row > row):
         found = locate(project, own, star.path)

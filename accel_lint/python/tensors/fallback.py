@@ -87,10 +87,10 @@ def _loading_torch(project: Project, path: str, is_deferred: bool = False) -> It
 
 def is_after_torch(module: Module, setter: cst.CSTNode) -> bool:
     """Whether torch is always loaded by then, and no process is started that would inherit the variable."""
-    row, function = module.source.position(module.span(setter).start).row, scopes.function_of(module, setter)
+    row, function = module.source.row_in_text(module.span(setter).start), scopes.function_of(module, setter)
     calls = flow.calls_to(module, function) if type(function) is cst.FunctionDef else []
     rows = [
-        module.source.position(module.span(each).start).row for each in calls if not scopes.function_of(module, each)
+        module.source.row_in_text(module.span(each).start) for each in calls if not scopes.function_of(module, each)
     ]
     runs_at = min(rows, default=None) if function else row
     is_late = any(runs_at is None or each.row < runs_at for each in imports_of_torch(module))

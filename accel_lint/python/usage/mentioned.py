@@ -29,7 +29,7 @@ def _parts_around(module: Module, node: cst.CSTNode) -> "list[Part]":
     application = module.project.memo(application_of)
     if not application or not (file := application.files.get(module.source.path)):
         return []
-    row = module.source.position(module.span(node).start).row
+    row = module.source.row_in_text(module.span(node).start)
     outer = [each for each in file.parts if row in each.rows]
     return [file.top, *outer, *(each for holder in outer for each in holder.methods if row in each.rows)]
 
