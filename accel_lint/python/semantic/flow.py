@@ -168,8 +168,8 @@ def _targets(module: Module, node: Expression) -> list[Expression]:
     if type(parent) is cst.Param and parent.default is node:
         return [parent.name]
     if type(parent) is cst.Element and type(whole := module.tree.parent(parent)) is cst.Tuple:
-        index, length = elements(whole).index(node), len(whole.elements)
-        return [elements(each)[index] for each in _targets(module, whole) if len(elements(each)) == length]
+        alike = (each for each in _targets(module, whole) if len(getattr(each, "elements", ())) == len(whole.elements))
+        return [elements(each)[elements(whole).index(node)] for each in alike]
     return []
 
 

@@ -1,12 +1,11 @@
 """What may come out of a list, tuple or dictionary that the project writes out or fills."""
 
-from collections.abc import Iterator
-
 import libcst as cst
 
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.values import Value, origins
+from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import elements, has_stars, integer, last_name, positional, string
 
@@ -42,7 +41,8 @@ def held_by(module: Module, made: cst.BaseExpression, key: Key = None) -> list[c
         written = [each.value if type(each) is cst.Element else each for each in getattr(made, "elements", ())]
         if type(made) is cst.Tuple and type(key) is int and written == elements(made):
             return written[key : key + 1]
-    return [*written, *_put_into(module, made, key)]
+    later = _put_into(module, made)
+    return written + [each for at in (later if key is None else (key, None)) for each in later.get(at, ())]
 
 
 def is_written_in(module: Module, item: cst.CSTNode) -> bool:
@@ -54,19 +54,25 @@ def _fits(one: Key, other: Key) -> bool:
     return None in (one, other) or one == other
 
 
-def _put_into(module: Module, made: cst.BaseExpression, key: Key) -> Iterator[cst.CSTNode]:
-    for use in flow.forward(module, made).uses:
+@memoized({})
+def _put_into(module: Module, made: cst.BaseExpression) -> dict[Key, list[cst.CSTNode]]:
+    found: dict[Key, list[cst.CSTNode]] = {}
+    for use in () if type(made) is cst.Tuple else flow.forward(module, made).uses:
         parent = module.tree.parent(use)
         call = flow.call_of(module, parent) if type(parent) is cst.Attribute else None
         if call and call.args and last_name(call) in ("append", "insert", "extend", "update", "setdefault"):
-            yield call.args[-1] if last_name(call) in ("extend", "update") else call.args[-1].value
-        elif type(parent) is cst.Subscript and parent.value is use and _fits(key_of(parent), key):
-            target = module.tree.parent(parent)
-            store = module.tree.parent(target) if type(target) is cst.AssignTarget else None
-            if type(store) is cst.Assign:
-                yield store.value
-            elif type(target) is cst.Element and module.tree.enclosing(target, cst.AssignTarget):
-                yield target
+            given = call.args[-1]
+            found.setdefault(None, []).append(given if last_name(call) in ("extend", "update") else given.value)
+        elif type(parent) is cst.Subscript and parent.value is use and (stored := _stored_in(module, parent)):
+            found.setdefault(key_of(parent), []).append(stored)
+    return found
+
+
+def _stored_in(module: Module, item: cst.Subscript) -> cst.CSTNode | None:
+    target = module.tree.parent(item)
+    store = module.tree.parent(target) if type(target) is cst.AssignTarget else None
+    is_unpacked = type(target) is cst.Element and module.tree.enclosing(target, cst.AssignTarget)
+    return store.value if type(store) is cst.Assign else target if is_unpacked else None
 
 
 def taken_by(module: Module, binding: scopes.Binding) -> tuple[cst.BaseExpression, Key] | None:

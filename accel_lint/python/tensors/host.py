@@ -25,8 +25,9 @@ from accel_lint.python.syntax.nodes import (
     receiver,
     string,
 )
-from accel_lint.python.tensors.inference import given_to, machines_of, tensor_of
+from accel_lint.python.tensors.inference import machines_of, tensor_of
 from accel_lint.python.tensors.placement import HOST, REGISTERING, is_device, prepares_data
+from accel_lint.python.tensors.suppliers import given_to
 from accel_lint.python.usage.mentioned import application_of
 from accel_lint.python.usage.options import arguments_of
 

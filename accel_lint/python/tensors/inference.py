@@ -1,14 +1,14 @@
 """Work out, backwards from an expression, the dtype of a tensor or array and where it is."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import libcst as cst
 
 from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.facts.tables import table
 from accel_lint.python.semantic import calls, flow, scopes
-from accel_lint.python.semantic.definitions import class_members, classes, definitions, functions, functions_run_by
+from accel_lint.python.semantic.definitions import definitions, functions
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.semantic.values import Value, steps_back
 from accel_lint.python.syntax.memo import memoized
@@ -20,7 +20,6 @@ from accel_lint.python.syntax.nodes import (
     is_constant,
     last_name,
     receiver,
-    string,
 )
 from accel_lint.python.tensors import arrays
 from accel_lint.python.tensors.containers import Key, contents, held_by, is_written_in, key_of, taken_by
@@ -38,6 +37,7 @@ from accel_lint.python.tensors.lattice import (
     place_of_result,
 )
 from accel_lint.python.tensors.placement import HOST, is_device, machines_of_kind, machines_of_source, prepares_data
+from accel_lint.python.tensors.suppliers import buffers_read_by, call_methods, given_to, just_assigned
 
 _CONVERTERS = ("tensor", "as_tensor", "asarray", "from_numpy")
 _NUMBERS = {"int": "int64", "float": "float64"}
@@ -102,7 +102,7 @@ def tensor_of(module: Module, node: cst.CSTNode) -> Tensor:
 def _of_variable(module: Module, node: cst.BaseExpression) -> Tensor:
     if imported := _of_import(module, node):
         return imported
-    if type(node) is cst.Attribute and (latest := _just_assigned(module, node)):
+    if type(node) is cst.Attribute and (latest := just_assigned(module, node)):
         return either(tensor_of(module, each) for each in latest)
     ways = [each for each in flow.sources(module, node) if not is_constant(each, "None")]
     if node not in ways:
@@ -113,22 +113,6 @@ def _of_variable(module: Module, node: cst.BaseExpression) -> Tensor:
     if qualified(module, node) in ("numpy.pi", "math.pi", "torch.pi"):
         return Tensor("python", "float64", HOST)
     return _of_member(module, node) if type(node) is cst.Attribute else UNKNOWN
-
-
-def _just_assigned(module: Module, attribute: cst.Attribute) -> list[cst.BaseExpression]:
-    """What the function that reads an attribute has put there since it last did so for certain."""
-    function, start = scopes.function_of(module, attribute), module.span(attribute).start
-    bindings = scopes.attribute_bindings(module, attribute)
-    own = (each for each in bindings if scopes.function_of(module, each.node) is function)
-    values: list[cst.BaseExpression] = []
-    for binding in sorted(own, key=lambda each: module.span(each.node), reverse=True):
-        if module.span(binding.node).end <= start:
-            if binding.value is None or is_constant(binding.value, "None"):
-                return []
-            values.append(binding.value)
-            if scopes.dominates(module, binding, attribute):
-                return values
-    return []
 
 
 def _of_item(module: Module, sequence: cst.BaseExpression, key: Key) -> Tensor | None:
@@ -176,14 +160,6 @@ def _from_elsewhere(module: Module, node: cst.CSTNode) -> Tensor:
     return found._replace(dtype=found.dtype if is_plain else "", literals=frozenset())
 
 
-def buffers_read_by(module: Module, attribute: cst.Attribute) -> Iterator[cst.BaseExpression]:
-    """The values of `self.register_buffer("name", value)`, for `self.name`."""
-    holder = scopes.class_of_self(module, attribute.value) if module.mentions("register_buffer") else None
-    for call in module.select(cst.Call, "register_buffer", scope=holder) if holder else ():
-        if last_name(call) == "register_buffer" and string(argument(call, 0, "name")) == attribute.attr.value:
-            yield from filter(None, [argument(call, 1, "tensor")])
-
-
 def _of_parameter(module: Module, parameter: cst.Param) -> Tensor:
     function = scopes.scope_of(module, parameter.name)
     if type(function) is not cst.FunctionDef or parameter.star or parameter.name.value in ("self", "cls"):
@@ -217,21 +193,6 @@ def _of_parameter(module: Module, parameter: cst.Param) -> Tensor:
         return given
     # What else fails for one caller's dtype is that caller's to mend.
     return Tensor("torch" if is_tensor else given.library, "", given.on, given.has_dimensions)
-
-
-@memoized(())
-def given_to(module: Module, parameter: cst.Param) -> tuple[Value, ...]:
-    """What the project's calls pass. A method of the same name in another class is not this one."""
-    function = scopes.scope_of(module, parameter.name)
-    found = [Value(module, each) for each in flow.arguments_for(module, parameter)]
-    if type(function) is cst.FunctionDef:
-        site = calls.site_of(module, function)
-        for other, node, _ in calls.uses(module, function, only_calls=True):
-            call = flow.call_of(other, node) if other is not module else None
-            if call and site in (calls.site_of(*each) for each in functions_run_by(other, call)):
-                given = (each for each in call.args if flow.parameter_for(function, call, each) is parameter)
-                found += (Value(other, each.value) for each in given)
-    return tuple(each for each in found if not is_constant(each.node, "None"))
 
 
 def _is_made_a_tensor(module: Module, parameter: cst.Param) -> bool:
@@ -285,21 +246,13 @@ def _of_call(module: Module, call: cst.Call) -> Tensor:
     is_own = holder and (scopes.class_of(module, holder) or (callee(module, call) and functions(module, call)))
     if holder and not is_own and (found := _of_method(module, call, holder)):
         return found
-    run = functions(module, call) or _call_methods(module, call)
+    run = functions(module, call) or call_methods(module, call)
     results = [(other, each) for other, function in run for each in flow.returns(other, function)]
     if results:
         return _either_of(module, ((other, each.value or each) for other, each in results))
     machines = HOST.union(*(tensor_of(module, each.value).on or HOST for each in call.args))
     is_layer = holder is not None and scopes.class_of_self(module, holder) is not None
     return Tensor("torch", "", machines) if machines and is_layer else UNKNOWN
-
-
-def _call_methods(module: Module, call: cst.Call) -> list[tuple[Module, cst.FunctionDef]]:
-    """The `__call__` of an object that its file makes."""
-    made = (each for each in flow.sources(module, call.func) if type(each) is cst.Call)
-    kinds = (kind for each in made for kind in classes(module, each.func))
-    members = (each for kind in kinds for each in class_members(*kind, "__call__"))
-    return [(other, node) for other, (_, node, _) in members if type(node) is cst.FunctionDef]
 
 
 def _of_method(module: Module, call: cst.Call, holder: cst.BaseExpression) -> Tensor | None:

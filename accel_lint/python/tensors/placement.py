@@ -65,7 +65,11 @@ def machines_failing_at(module: Module, node: cst.CSTNode) -> frozenset[str]:
 
 def machines_seen_to(module: Module, node: cst.CSTNode) -> frozenset[str]:
     """Those that the function around a node names. It has seen to them, perhaps by a test that cannot be followed."""
-    function = scopes.function_of(module, node)
+    return _machines_named_by(module, scopes.function_of(module, node))
+
+
+@memoized(HOST)
+def _machines_named_by(module: Module, function: cst.CSTNode | None) -> frozenset[str]:
     named = flow.public_names(module, function) if function else ()
     if function and "non_blocking" in named:  # a wait for one copy, as a fix writes it, sees to nothing else
         flags = (keyword(each, "non_blocking") for each in module.tree.descendants(function, cst.Call))

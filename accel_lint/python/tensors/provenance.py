@@ -12,8 +12,9 @@ from accel_lint.python.semantic.values import Value
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, elements, receiver
 from accel_lint.python.tensors.containers import held_by
-from accel_lint.python.tensors.inference import given_to, machines_of, tensor_of
+from accel_lint.python.tensors.inference import machines_of, tensor_of
 from accel_lint.python.tensors.placement import HOST, prepares_data
+from accel_lint.python.tensors.suppliers import given_to
 
 _HANDING_ON = ("torch.", "einops.", "copy.")
 _COLLECTING = frozenset({"enumerate", "iter", "list", "next", "reversed", "sum", "tuple", "zip"})
