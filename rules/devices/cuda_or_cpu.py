@@ -37,8 +37,8 @@ def cuda_or_cpu(node: cst.If | cst.IfExp, model: Model) -> Iterator[Hazard]:
     On any other accelerator the program silently runs on the CPU. The fix is unsafe because it moves the program to
     that accelerator. It also changes the flags, checks and guarded code in the file that depend on the choice.
 
-    Once fixes have given a project its device module, so is any other test for CUDA that leaves data on the CPU, as
-    that data would meet what has moved.
+    Once fixes have given a project its device module, so is any `is_available()` or switch such as `use_cuda` that
+    leaves data on the CPU, as that data would meet what has moved.
     """
     if model.may_pick_cpu(node) and model.is_cuda_or_cpu(first := model.first_of_chain(node)):
         head = model.reported_at(first)

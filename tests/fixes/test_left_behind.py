@@ -33,6 +33,8 @@ def test_it_follows_the_data_of_another_file(project, body):
     "body",
     [
         "if use_cuda:\n    net.to(device)",
+        f"if net.backend == 'flashinfer' and {PROBE}:\n    net.room = torch.empty(9, device=device)",
+        "if not net.weight.is_cuda:\n    return net.slowly(device='cpu')\nreturn net.quickly(device=device)",
         f"if {PROBE}:\n    torch.backends.cudnn.benchmark = True",
         "if device.type == 'cuda':\n    net.to(device)\nelif device.type == 'xpu':\n    net.to(device).bfloat16()",
     ],
@@ -44,8 +46,8 @@ def test_what_keeps_nobodys_data_back_stays(project, body):
 
 
 def test_one_that_cannot_be_widened_is_reported(project):
-    (left,) = library(project, "if net.mode == 'cuda':\n    net.cuda()").fix()
-    assert (left.code, left.location.row, "cannot be widened" in left.no_fix_reason) == ("ACC106", 4, True)
+    (left,) = library(project, f"if force_cuda and {PROBE}:\n    net.cuda()\n    net.fit(task_type='GPU')").fix()
+    assert (left.code, left.location.row, "for CUDA only" in left.no_fix_reason) == ("ACC106", 4, True)
 
 
 def test_a_mac_stays_on_the_cpu_where_a_flag_moves_doubles(project):

@@ -7,57 +7,81 @@ import os
 
 import libcst as cst
 
+from accel_lint.facts.conventions import words
 from accel_lint.project.view import Project
 from accel_lint.python.devices import ladders
 from accel_lint.python.devices.device_checks import is_device_check
-from accel_lint.python.devices.gate_search import GATE_TRIGGERS, flags_of_gates
 from accel_lint.python.devices.gates import gate_at, is_reported_otherwise
 from accel_lint.python.devices.naming.positions import Place, place_of
 from accel_lint.python.devices.on_cpu import names_cpu
-from accel_lint.python.devices.selection import Code, other_branch, with_branches
-from accel_lint.python.devices.sites import is_placing, sites_in
+from accel_lint.python.devices.selection import Code, telling_atoms, with_branches
+from accel_lint.python.devices.sites import Site, Tie, sites_in
 from accel_lint.python.devices.verdict import broken_on, hazard_targets
-from accel_lint.python.guards.conditions import condition
-from accel_lint.python.guards.reachability import PROBE
-from accel_lint.python.semantic import scopes
+from accel_lint.python.guards.branches import region_of
+from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.exposure import DEVICE_MODULE_FILE, has_tests, is_device_module
+from accel_lint.python.semantic.names import qualified
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import atoms
 
+_PROBE = "torch.cuda.is_available()"
+
 
 def offsets_left_behind(module: Module) -> list[int]:
-    is_asked = _is_partly_moved(module)
-    return module.offsets_of_fixed(GATE_TRIGGERS) + flags_of_gates(module) if is_asked else []
+    if not _is_partly_moved(module):
+        return []
+    probes = (each for each in module.select(cst.Call, "is_available") if qualified(module, each) == _PROBE)
+    asked = (module.span(use).start for each in probes for use in flow.forward(module, each).uses)
+    return [*asked, *module.offsets_of("(?i:cuda)")]
 
 
 def kept_on_cpu(module: Module, holder: ladders.Branching) -> frozenset[str]:
     """The targets whose data a test leaves behind, if no other finding says so."""
-    gate = gate_at(module, holder) if _is_partly_moved(module) else None
-    if not gate or gate.refuses or gate.obstacle or is_reported_otherwise(module, holder):
+    tests = [each for each, _ in atoms(holder.test)] if _is_partly_moved(module) else []
+    if not any(_is_plain(module, each) for each in tests) or not _is_about_place(module, holder):
         return frozenset()
-    if with_branches(module, holder):
-        return frozenset()  # its authors have other accelerators in mind already
-    placing = [each for each in sites_in(module, gate.region) if is_placing(module, each)]
-    if any(hazard_targets(module, each.node) for each in placing):
+    # One that also asks for a library or a tensor's device picks a way to do the work, and not a place for the data.
+    if not all(_is_plain(module, each) for each, _ in telling_atoms(module, holder.test)):
         return frozenset()
-    # A switch such as `use_cuda` comes to mean any accelerator, so only a site or the machine keeps others out.
-    rest = other_branch(module, holder, gate.truth)
-    is_about_place = _places_by_argument(module, gate.region) or names_cpu(module, rest)
-    is_kept = placing or (is_about_place and any(_asks_for_cuda(module, each) for each, _ in atoms(gate.test)))
-    return broken_on(module, holder) & gate.keeps_out if is_kept else frozenset()
+    gate = gate_at(module, holder)
+    if not gate or gate.refuses or gate.obstacle or with_branches(module, holder):
+        return frozenset()
+    is_reported = any(hazard_targets(module, each.node) for each in _moves_in(module, gate.region))
+    is_reported = is_reported or is_reported_otherwise(module, holder)
+    return frozenset() if is_reported else broken_on(module, holder) & gate.keeps_out
 
 
-def _asks_for_cuda(module: Module, test: cst.BaseExpression) -> bool:
-    return condition(module, test) in (PROBE, ~PROBE) or is_device_check(module, test)
+def _is_about_place(module: Module, holder: ladders.Branching) -> bool:
+    """A switch comes to mean any accelerator, so it keeps others out only of a move that names CUDA."""
+    code = [*region_of(module, holder, True), *region_of(module, holder, False)]
+    if _moves_in(module, code):
+        return True
+    given = (each.value for root in code for each in module.tree.descendants(root, cst.Arg))
+    is_placing = any(place_of(module, each) in (Place.TENSOR, Place.LOAD) for each in given) or names_cpu(module, code)
+    return is_placing and any(_is_probe(module, each) for each, _ in atoms(holder.test))
 
 
-def _places_by_argument(module: Module, region: Code) -> bool:
-    given = (each.value for root in region for each in module.tree.descendants(root, cst.Arg))
-    return any(place_of(module, each) in (Place.TENSOR, Place.LOAD) for each in given)
+def _moves_in(module: Module, code: Code) -> list[Site]:
+    own = (each for each in sites_in(module, code) if any(module.tree.contains(root, each.node) for root in code))
+    return [each for each in own if each.tie is Tie.MOVE or place_of(module, each.node) is Place.TENSOR]
+
+
+def _is_probe(module: Module, test: cst.BaseExpression) -> bool:
+    return all(qualified(module, each) == _PROBE for each in flow.sources(module, test))
+
+
+def _is_plain(module: Module, test: cst.BaseExpression) -> bool:
+    """The probe, or a switch such as `use_cuda`, also where that is compared with one of its settings."""
+    if _is_probe(module, test):
+        return True
+    flag = test.left if type(test) is cst.Comparison else test
+    if not isinstance(flag, cst.Name | cst.Attribute) or is_device_check(module, test):
+        return False
+    return any(words(each)[-1:] == ("cuda",) for each in flow.public_names(module, flag))
 
 
 def _is_partly_moved(module: Module) -> bool:
-    if module.settings.port:
+    if module.settings.port or not module.mentions("cuda"):
         return False
     is_served = module.project.memo(_has_device_above, type(module), os.path.dirname(module.source.path))
     return is_served and not has_tests(module) and not is_device_module(module)
