@@ -174,7 +174,7 @@ def _findings(document: Document, rules: list[Rule]) -> Iterator[Finding]:
     hidden = {key for key in hazards if suppressions.hides(*key)}
     # To ignore a rule in the whole file is to switch it off, which says nothing of what its findings lead to.
     live = [key for key in hazards if _is_live(document, key[0], hazards[key]) and not suppressions.ignores(key[0])]
-    leaders = leaders_of({key: _causes(document, key[0], hazards[key]) if live[1:] else () for key in live})
+    leaders = leaders_of({key: _causes(document, key[0], hazards[key]) if len(live) > 1 else () for key in live})
     hidden.update([key for key in live if leaders[key] in hidden])
     document.suppressed = [document.statement_at(span.start) for rule, span in hazards if (rule, span) in hidden]
     sizes = Counter(leaders[key] for key in live if key not in hidden)

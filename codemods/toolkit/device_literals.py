@@ -131,7 +131,7 @@ def _check_expectation(model: Model, literal: DeviceLiteral) -> None:
 
 def _finish_copies(rewrite: Rewrite, literal: DeviceLiteral) -> None:
     model = rewrite.model
-    if "non_blocking" in model.source.text:
+    if model.mentions("non_blocking"):
         if passed := model.passed_to(model.through_torch_device(literal.whole) or literal.whole):
             copies.finish_move(rewrite, passed[0], is_spelt=True)
         uses = model.forward(literal.whole, Model.through_torch_device).uses

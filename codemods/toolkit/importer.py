@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from itertools import count
+from itertools import count, takewhile
 from typing import NamedTuple
 
 import libcst as cst
@@ -73,8 +73,7 @@ def _is_usable(model: Model, binding: Binding, at: cst.CSTNode) -> bool:
 
 def visible_alias(model: Model, qualified: str, at: cst.CSTNode) -> str | None:
     """A name that means `qualified` at `at`."""
-    last = qualified.rpartition(".")[2]
-    for word in dict.fromkeys([last, *re.findall(rf"{last} as (\w+)", model.outline.masked)]):
+    for word in _possible_aliases(model, qualified.rpartition(".")[2]):
         found = model.visible(word, at)
         aliases = [each for each in found if type(each.node) is cst.ImportAlias]
         is_only_imported = all(each in aliases or model.tree.code(each.value or each.node) == "None" for each in found)
@@ -82,6 +81,11 @@ def visible_alias(model: Model, qualified: str, at: cst.CSTNode) -> str | None:
             if all(_is_same(model, model.imported_name(each.node), qualified) for each in aliases):  # type: ignore[arg-type]
                 return word
     return None
+
+
+@memoized(())
+def _possible_aliases(model: Model, word: str) -> list[str]:
+    return [*dict.fromkeys([word, *re.findall(rf"{word} as (\w+)", model.outline.masked)])]
 
 
 def _is_same(model: Model, imported: str, wanted: str) -> bool:
@@ -205,10 +209,9 @@ def _after_environment(model: Model, imports: list[tuple[int, int, str]]) -> lis
     tree, starts = model.tree, {start for start, _, _ in imports}
     own = {start for start, _, code in imports if _group_of(model, _package_of(code)) == _OWN}
     loaded = next((start for start, _, code in imports if _package_of(code) == "torch"), 0)
-    for index, span in reversed([*enumerate(tree.statement_spans(tree.root))]):
-        if span.start < loaded and (
-            span.start in own if span.start in starts else _changes_in(model, tree.statement_at(tree.root, index))
-        ):
+    ahead = takewhile(lambda span: span.start < loaded, tree.statement_spans(tree.root))
+    for index, span in reversed([*enumerate(ahead)]):
+        if span.start in own if span.start in starts else _changes_in(model, tree.statement_at(tree.root, index)):
             return [each for each in imports if each[0] > span.start]
     return imports
 

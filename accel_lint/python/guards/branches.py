@@ -1,6 +1,7 @@
 """The shape of control flow: how blocks end, what stands around a node, and which errors are handled."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -8,6 +9,7 @@ import libcst as cst
 
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.names import callee
+from accel_lint.python.syntax.memo import remembered
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
     called,
@@ -157,9 +159,16 @@ def exits_before(module: Module, node: cst.CSTNode) -> Iterator[cst.If]:
     """The earlier `if`s, in the blocks around `node`, whose first branch leaves the block."""
     for child, block in module.tree.lineage(node):
         if isinstance(block, cst.IndentedBlock | cst.Module):
-            for index, span in enumerate(module.tree.statement_spans(block)[: module.tree.index_of(block, child)]):
-                earlier = block.body[index] if module.outline.masked.startswith("if", span.start) else None
+            indexes = _indexes_of_ifs(module, block)
+            for index in indexes[: bisect_left(indexes, module.tree.index_of(block, child))]:
+                earlier = block.body[index]
                 yield from [earlier] if type(earlier) is cst.If and exit_of(module, earlier.body) else []
+
+
+@remembered
+def _indexes_of_ifs(module: Module, block: cst.CSTNode) -> list[int]:
+    spans = module.tree.statement_spans(block)
+    return [index for index, span in enumerate(spans) if module.outline.masked.startswith("if", span.start)]
 
 
 def is_handled(module: Module, node: cst.CSTNode) -> bool:
