@@ -179,14 +179,12 @@ def devices_picked(model: Model) -> list[cst.BaseExpression]:
 @memoized()
 def kinds_left_out(model: Model) -> list[str]:
     """Those that stay on the CPU, where the program ran. A port reports what they lack instead."""
-    may_lack = (
-        "mps" in model.settings.target
-        and not model.settings.port
-        and "mps" not in kinds_with_branches(model, ladders_in(model))
-    )
-    meets_doubles = may_lack and any(meets_float64(model, each) for each in devices_picked(model))
-    meets_doubles = meets_doubles or (may_lack and _moves_doubles(model))
-    return ["mps"] if meets_doubles or (may_lack and model.has_modules_beyond_mps()) else kinds_without_streams(model)
+    if "mps" in model.settings.target and not model.settings.port:
+        if "mps" not in kinds_with_branches(model, ladders_in(model)):
+            meets_doubles = any(meets_float64(model, each) for each in devices_picked(model))
+            if meets_doubles or _moves_doubles(model) or model.has_modules_beyond_mps():
+                return ["mps"]
+    return kinds_without_streams(model)
 
 
 def _moves_doubles(model: Model) -> bool:

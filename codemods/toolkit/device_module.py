@@ -22,7 +22,7 @@ from accel_lint.project.packages import (
     top_package,
 )
 from accel_lint.project.view import Project
-from accel_lint.python.model import DEVICE_MODULE_MARK, Model
+from accel_lint.python.model import DEVICE_MODULE_FILE, DEVICE_MODULE_MARK, Model
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.rule import NoFixError
 
@@ -172,18 +172,18 @@ def _nearest(model: Model) -> DeviceModule | None:
 
 
 def _module_in(model: Model, folder: str) -> str:
-    path = os.path.join(folder, shim.FILENAME)
+    path = os.path.join(folder, DEVICE_MODULE_FILE)
     found = _first_usable(model, [path])
     return plain_module_in(model.project, folder) if found and found.statement == "import accel" else path
 
 
 def plain_module_in(project: Project, folder: str) -> str:
     """For a folder on the path. Of two modules of one name there, the first would hide the other."""
-    path = os.path.join(folder, shim.FILENAME)
+    path = os.path.join(folder, DEVICE_MODULE_FILE)
     if is_ours(project, path) or path == home_of(project) or not Model.shares_path(project, folder):
         return path
     prefix = "main" if folder == project.root else re.sub(r"\W+", "_", _shortest_name(project, folder))
-    return os.path.join(folder, f"{prefix.lstrip('0123456789_').lower() or 'local'}_{shim.FILENAME}")
+    return os.path.join(folder, f"{prefix.lstrip('0123456789_').lower() or 'local'}_{DEVICE_MODULE_FILE}")
 
 
 def _shortest_name(project: Project, folder: str) -> str:
@@ -231,12 +231,12 @@ def _home(project: Project) -> str | None:
     settings = project.settings
     if settings.shim_path:
         path = os.path.normpath(os.path.join(settings.folder, settings.shim_path))
-    elif ours := [path for path in project.files(os.sep + shim.FILENAME) if is_ours(project, path)]:
+    elif ours := [path for path in project.files(os.sep + DEVICE_MODULE_FILE) if is_ours(project, path)]:
         order = [_main_package(project), *project.memo(_by_files_served)] if ours[1:] else []
         return next((each for folder in order for each in ours if os.path.dirname(each) == folder), ours[0])
     else:
         folder = _main_package(project) or next(iter(project.memo(_by_files_served)), None)
-        path = os.path.join(folder, shim.FILENAME) if folder else ""
+        path = os.path.join(folder, DEVICE_MODULE_FILE) if folder else ""
     return path if path and _is_free(project, path) else None
 
 

@@ -6,7 +6,7 @@ import libcst as cst
 
 from accel_lint.core import globs
 from accel_lint.project.packages import top_package
-from accel_lint.python.model import Model
+from accel_lint.python.model import DEVICE_MODULE_FILE, Model
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.rule import NoFixError
 
@@ -68,7 +68,7 @@ def _by_relative_import(model: Model) -> DeviceModule | None:
         return None
     folder, home = os.path.dirname(own), device_module.home_of(project)
     is_below = home and home.startswith(folder + os.sep)
-    path = home if home and is_below else os.path.join(folder, shim.FILENAME)
+    path = home if home and is_below else os.path.join(folder, DEVICE_MODULE_FILE)
     package = shim.relative_name(model, os.path.dirname(path))
     is_named = all(each.isidentifier() for each in package.split(".") if each)
     is_usable = is_named and device_module.is_usable(model, path)

@@ -17,7 +17,6 @@ from accel_lint.rule import NoFixError
 
 from . import importer
 
-FILENAME = DEVICE_MODULE_FILE
 FUTURE = "from __future__ import annotations"
 _WITHOUT_PYTHON_36 = (1, 11)
 _TWO_WAYS = "this file can be loaded with its package or without, and no one import of the shim suits both"
@@ -54,7 +53,7 @@ def shim_for(model: Model) -> Shim:
     if model.settings.shim_path:
         path = os.path.normpath(os.path.join(model.settings.folder, model.settings.shim_path))
     else:
-        path = os.path.join(default_folder(model), FILENAME)
+        path = os.path.join(default_folder(model), DEVICE_MODULE_FILE)
     if path == own:
         raise NoFixError("this file stands where the shim goes; set `shim-path`")
     source = project.source(path)

@@ -9,7 +9,7 @@ from accel_lint.facts.machines import ACCELERATORS, device_types
 from accel_lint.python.devices import ladders
 from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.kernels import kernels_named
-from accel_lint.python.devices.naming.literals import device_literal, holds_device, is_cuda_move, literal_in
+from accel_lint.python.devices.naming.literals import device_literal, holds_device, literal_in
 from accel_lint.python.devices.naming.positions import Place, place_of
 from accel_lint.python.devices.on_cpu import is_always_cpu, names_cpu
 from accel_lint.python.devices.selection import Code, other_branch, telling_atoms, with_branches
@@ -152,8 +152,7 @@ def _uses_unmoved(module: Module, region: Code, other: Code) -> bool:
 
     def moved_in(code: Code) -> set[str]:
         moves = (each for each in _calls(module, code) if last_name(each) in ("cuda", "to"))
-        placing = (each for each in moves if is_cuda_move(module, each) or not _is_cast(module, each))
-        return {dotted(receiver(each)) or "" for each in placing} - {""}
+        return {dotted(receiver(each)) or "" for each in moves if not _is_cast(module, each)} - {""}
 
     behind = moved_in(region) - moved_in(other) if other else set()
     return any(dotted(each.func) in behind for each in _calls(module, other)) and _uses_any_device(module, other)

@@ -93,6 +93,9 @@ def _survey(module: Module, region: list[cst.CSTNode]) -> _Survey:
     def is_inside(offset: int) -> bool:
         return any(start <= offset < end for start, end in spans)
 
+    def at_fault(name: str) -> _Survey:
+        return _Survey(f"`{name}` in {globs.relative(path, module.project.root)}", [])
+
     def is_optional(node: cst.CSTNode) -> bool:
         turns = (each for each in local_reach(module, node).turns if each.path == path and is_inside(each.test.start))
         return any(each.fate is not Fate.REFUSED and "other" in each.machines for each in turns)
@@ -100,18 +103,16 @@ def _survey(module: Module, region: list[cst.CSTNode]) -> _Survey:
     for site in sites_in(module, region):
         if is_inside(module.span(site.node).start) and not _has_way_round(module, site) and not is_optional(site.node):
             named = site.node.func if type(site.node) is cst.Call else site.node
-            name = " ".join(module.tree.code(named).split()).partition("[")[0]
-            return _Survey(f"`{name}` in {globs.relative(path, module.project.root)}", [])
-    texts = (string(each) or "" for root in region for each in module.tree.descendants(root, cst.SimpleString))
-    if source := next((each for each in texts if each.endswith(_CUDA_SOURCES) and each not in _CUDA_SOURCES), None):
-        return _Survey(f"`{source}` in {globs.relative(path, module.project.root)}", [])
-    commands = (each for root in region for each in module.tree.descendants(root, cst.SimpleString))
-    for command in (each for each in commands if (string(each) or "").split()[:1] == [_TOOL]):
-        if _is_run(module, command) and not is_optional(command):
-            return _Survey(f"`{_TOOL}` in {globs.relative(path, module.project.root)}", [])
+            return at_fault(" ".join(module.tree.code(named).split()).partition("[")[0])
+    for literal in (each for root in region for each in module.tree.descendants(root, cst.SimpleString)):
+        text = string(literal) or ""
+        if text.endswith(_CUDA_SOURCES) and text not in _CUDA_SOURCES:
+            return at_fault(text)
+        if text.split()[:1] == [_TOOL] and _is_run(module, literal) and not is_optional(literal):
+            return at_fault(_TOOL)
     builds = (each for root in region if module.mentions(_BUILDER) for each in module.tree.names(_BUILDER, root))
     if any(not any(is_inside(module.span(test).start) for test, _ in tests_around(module, each)) for each in builds):
-        return _Survey(f"`{_BUILDER}` in {globs.relative(path, module.project.root)}", [])
+        return at_fault(_BUILDER)
     used: list[tuple[str, int]] = []
     for call in (each for root in region for each in module.tree.descendants(root, cst.Call)):
         found = [*functions(module, call), *_classes_run_by(module, call), *_functions_handed_to(module, call)]
