@@ -79,6 +79,7 @@ from accel_lint.python.libraries.lightning import uses_lightning
 from accel_lint.python.semantic import (
     calls,
     definitions,
+    destinations,
     environment,
     exposure,
     flow,
@@ -214,7 +215,7 @@ class Model(Module):
     reads = scopes.reads
     scope_of = scopes.scope_of
     visible = scopes.visible
-    destinations = cast(Callable[..., Iterator[tuple["Model", Flow]]], values.destinations)
+    destinations = cast(Callable[..., Iterator[tuple["Model", Flow]]], destinations.destinations)
     instance_of = cast(Callable[..., tuple[tuple["Model", cst.ClassDef], ...]], values.instance_of)
     is_data = values.is_data
     loose_uses = cast(Callable[..., Iterator[tuple["Model", cst.BaseExpression]]], wrapped.loose_uses)

@@ -13,8 +13,8 @@ from accel_lint.python.devices.verdict import broken_on
 from accel_lint.python.guards.branches import tests_around
 from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.definitions import definitions
+from accel_lint.python.semantic.destinations import destinations
 from accel_lint.python.semantic.names import callee
-from accel_lint.python.semantic.values import destinations
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, elements, integer, last_name, positional, string

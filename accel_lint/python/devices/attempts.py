@@ -10,7 +10,7 @@ from accel_lint.python.devices.on_cpu import names_cpu
 from accel_lint.python.devices.sites import Tie, is_placing, sites_in
 from accel_lint.python.guards.branches import exit_of, following, handler_for, is_probing
 from accel_lint.python.semantic import flow
-from accel_lint.python.semantic.values import destinations
+from accel_lint.python.semantic.destinations import destinations
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import called, is_constant, last_name, moved_by, receiver, shape, small_statements
 

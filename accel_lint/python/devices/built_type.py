@@ -7,8 +7,8 @@ import libcst as cst
 from accel_lint.python.devices.naming.literals import literal_in, through_torch_device
 from accel_lint.python.devices.naming.positions import Place, place_named, place_of
 from accel_lint.python.semantic.definitions import functions
+from accel_lint.python.semantic.destinations import destinations
 from accel_lint.python.semantic.names import callee
-from accel_lint.python.semantic.values import destinations
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import last_name
 

@@ -42,9 +42,10 @@ from accel_lint.python.guards.reachability import Fate, Reach, Turn
 from accel_lint.python.guards.vendors import vendor_packages
 from accel_lint.python.semantic import scopes
 from accel_lint.python.semantic.definitions import definitions, functions
+from accel_lint.python.semantic.destinations import destinations
 from accel_lint.python.semantic.exposure import has_tests
 from accel_lint.python.semantic.patches import mocks_cuda
-from accel_lint.python.semantic.values import destinations, origins
+from accel_lint.python.semantic.values import origins
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, is_constant, last_name, small_statements

@@ -15,7 +15,8 @@ from accel_lint.python.devices.naming.positions import Place, place_of
 from accel_lint.python.devices.verdict import broken_on
 from accel_lint.python.guards.context import reach_in_file
 from accel_lint.python.semantic import calls, flow, scopes
-from accel_lint.python.semantic.definitions import functions, functions_run_by
+from accel_lint.python.semantic.definitions import functions
+from accel_lint.python.semantic.destinations import received
 from accel_lint.python.semantic.names import ACCELERATOR, DEVICE_MODULE, callee, device_member, qualified
 from accel_lint.python.semantic.values import is_data, origins
 from accel_lint.python.syntax.memo import memoized
@@ -119,13 +120,10 @@ def _brought_in(module: Module, node: cst.BaseExpression) -> str | None:
 @memoized(False)
 def _is_taken_as_device(module: Module, use: cst.BaseExpression) -> bool:
     """Whether an argument goes to a function in another file that uses it as a device."""
-    passed = flow.passed_to(module, use)
-    for other, function in functions_run_by(module, passed[0]) if passed else ():
-        parameter = passed and flow.parameter_for(function, *passed)
-        for read in scopes.reads(other, parameter.name) if parameter and parameter.name.value != "local_rank" else ():
-            for each in flow.forward(other, read, through_int).uses:
-                if (wants_device(other, each, False) and broken_on(other, each)) or _is_taken_as_device(other, each):
-                    return True
+    for other, read in received(module, use):
+        for each in flow.forward(other, read, through_int).uses if last_name(read) != "local_rank" else ():
+            if (wants_device(other, each, False) and broken_on(other, each)) or _is_taken_as_device(other, each):
+                return True
     return False
 
 

@@ -32,8 +32,9 @@ from accel_lint.python.guards.branches import (
 from accel_lint.python.guards.conditions import condition, local_reach
 from accel_lint.python.guards.reachability import PROBE, Condition, on
 from accel_lint.python.semantic import calls, flow, scopes
+from accel_lint.python.semantic.destinations import destinations
 from accel_lint.python.semantic.names import callee
-from accel_lint.python.semantic.values import destinations, library_given
+from accel_lint.python.semantic.values import library_given
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
     STRINGS,

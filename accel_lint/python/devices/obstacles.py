@@ -15,11 +15,11 @@ from accel_lint.python.guards.branches import is_probing, tests_around
 from accel_lint.python.guards.conditions import local_reach
 from accel_lint.python.guards.context import declared_for
 from accel_lint.python.guards.reachability import Evidence, Fate
-from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic import deferred, flow
 from accel_lint.python.semantic.definitions import classes, definitions, functions
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, last_name, string
+from accel_lint.python.syntax.nodes import last_name, string
 
 _ANSWERED_ELSEWHERE = ("get_device_name", "is_bf16_supported", "memory_summary")
 _COMMON_PROPERTIES = ("name", "total_memory")
@@ -115,7 +115,7 @@ def _survey(module: Module, region: list[cst.CSTNode]) -> _Survey:
         return at_fault(_BUILDER)
     used: list[tuple[str, int]] = []
     for call in (each for root in region for each in module.tree.descendants(root, cst.Call)):
-        found = [*functions(module, call), *_classes_run_by(module, call), *_functions_handed_to(module, call)]
+        found = [*functions(module, deferred.arranged_by(module, call) or call), *_classes_run_by(module, call)]
         used += ((other.source.path, other.span(node).start) for other, node in found if not is_optional(call))
     return _Survey(None, list(dict.fromkeys(used)))
 
@@ -135,15 +135,6 @@ def _classes_run_by(module: Module, call: cst.Call) -> Iterator[tuple[Module, cs
     yield from classes(module, call.func)
     for other, value in [(module, call.func), *((each.module, each.binding.value) for each in aliases)]:
         yield from classes(other, value.value) if type(value) is cst.Attribute and last_name(value) == "apply" else ()
-
-
-def _functions_handed_to(module: Module, call: cst.Call) -> Iterator[tuple[Module, cst.FunctionDef]]:
-    """As the worker in `mp.spawn(worker)` or `Process(target=worker)`."""
-    given = argument(call, 0, "fn", "target")
-    if given and type(given) is cst.Name and not scopes.is_local(module, given):
-        yield from (
-            (other, node) for other, (_, node, _) in definitions(module, given) if type(node) is cst.FunctionDef
-        )
 
 
 def _survey_of(project: Project, kind: type[Module], path: str, start: int) -> _Survey:

@@ -21,9 +21,10 @@ from accel_lint.python.guards.conditions import condition, local_reach
 from accel_lint.python.guards.vendors import vendor_packages
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.definitions import definitions, functions_run_by
+from accel_lint.python.semantic.destinations import destinations
 from accel_lint.python.semantic.names import OTHER_VENDOR_WORDS, callee, qualified
 from accel_lint.python.semantic.options import option_call, option_names, through_field
-from accel_lint.python.semantic.values import destinations, library_given, origins
+from accel_lint.python.semantic.values import library_given, origins
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (

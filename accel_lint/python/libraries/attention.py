@@ -15,9 +15,10 @@ from accel_lint.python.guards.context import reach
 from accel_lint.python.guards.reachability import UNKNOWN, Condition, all_of
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.definitions import definitions
+from accel_lint.python.semantic.destinations import destinations
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.semantic.options import option_call, option_names, through_field
-from accel_lint.python.semantic.values import destinations, origins
+from accel_lint.python.semantic.values import origins
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, elements, has_stars, is_constant, is_not, last_name
 

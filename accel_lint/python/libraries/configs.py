@@ -21,7 +21,7 @@ from accel_lint.python.builds.list_flow import key_of
 from accel_lint.python.devices.verdict import broken_on
 from accel_lint.python.libraries.config_reads import PARSERS, Keys, is_never_taken, keys_taken
 from accel_lint.python.libraries.paths import meanings, spellings, whole_path
-from accel_lint.python.semantic import flow, values
+from accel_lint.python.semantic import destinations, flow, values
 from accel_lint.python.semantic.exposure import has_tests
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.options import option_call
@@ -79,7 +79,7 @@ def _goes_to_library(module: Module | None, at: Span | None) -> bool:
     if not module or not at:
         return False
     near: list[cst.BaseExpression] = module.tree.nodes_near([at.start], (*STRINGS, cst.Call, cst.BinaryOperation))
-    ways = (way for each in near if module.span(each) == at for way in values.destinations(module, each))
+    ways = (way for each in near if module.span(each) == at for way in destinations.destinations(module, each))
     uses = ((other, use) for other, found in ways for use in found.uses if not option_call(other, use))
     takers = (values.library_given(other, passed[0]) for other, use in uses if (passed := flow.passed_to(other, use)))
     return any(each and each not in PARSERS for each in takers)

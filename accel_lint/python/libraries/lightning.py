@@ -11,9 +11,9 @@ from accel_lint.project.view import Project
 from accel_lint.python.builds.list_flow import key_of
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.definitions import classes
+from accel_lint.python.semantic.destinations import destinations
 from accel_lint.python.semantic.names import qualified
 from accel_lint.python.semantic.options import option_call, option_names, through_field
-from accel_lint.python.semantic.values import destinations
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import has_stars, keyword, last_name

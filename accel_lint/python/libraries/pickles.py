@@ -6,8 +6,9 @@ import libcst as cst
 
 from accel_lint.project.view import Project
 from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic.destinations import destinations
 from accel_lint.python.semantic.names import callee
-from accel_lint.python.semantic.values import destinations, instance_of, is_parsed_options, origins
+from accel_lint.python.semantic.values import GIVE_THEMSELVES, instance_of, is_parsed_options, origins
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, has_stars, keyword, last_name, string
 
@@ -17,7 +18,6 @@ _OF_A_NETWORK = frozenset(
 _OF_A_TENSOR = frozenset({"data", "device", "dtype", "grad", "is_cuda", "ndim", "requires_grad", "shape", "T"})
 _MAKE_OBJECTS = ("argparse.Namespace", "SimpleNamespace", ".from_pretrained")
 _WEIGHTS_ONLY_SINCE = (2, 6)
-_GIVE_THEMSELVES = frozenset({"to", "cuda", "cpu", "half", "float"})
 
 
 def loads_objects(module: Module, call: cst.Call) -> bool:
@@ -60,7 +60,7 @@ def _part(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None
         return parent
     return (
         flow.call_of(module, parent)
-        if type(parent) is cst.Attribute and last_name(parent) in _GIVE_THEMSELVES
+        if type(parent) is cst.Attribute and last_name(parent) in GIVE_THEMSELVES - _OF_A_NETWORK
         else None
     )
 

@@ -1,22 +1,24 @@
 """The call graph: where in the project a function, class, global or member is used. The index says in which files."""
 
 from collections.abc import Hashable, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 
 import libcst as cst
 
 from accel_lint.project import graph
 from accel_lint.project.packages import is_rival, is_test_path, locate
-from accel_lint.python.semantic import flow, scopes
-from accel_lint.python.semantic.definitions import classes, definitions, lineage
+from accel_lint.python.semantic import deferred, flow, scopes
+from accel_lint.python.semantic.definitions import classes, definitions, functions, lineage
 from accel_lint.python.semantic.exposure import is_exported
 from accel_lint.python.semantic.names import qualified
 from accel_lint.python.syntax.memo import streamed
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import has_stars, last_name, receiver, root_name
+from accel_lint.python.syntax.nodes import has_stars, last_name, root_name
 
 Callee = cst.FunctionDef | cst.ClassDef
+Caller = tuple[Module, cst.Call | None]
+"""None stands for a use that may lead to calls which cannot be seen."""
 
 
 class Use(NamedTuple):
@@ -135,44 +137,54 @@ def arguments(module: Module, parameter: cst.Param) -> Iterator[Use | None]:
     function = scopes.scope_of(module, parameter.name)
     is_called = False
     if type(function) is cst.FunctionDef and not parameter.star and parameter.name.value not in ("self", "cls"):
-        for other, node, _ in uses(module, function):
-            call, is_called = flow.call_of(other, node), True
-            if call and (
-                given := [each for each in call.args if flow.parameter_for(function, call, each) is parameter]
-            ):
-                yield Use(other, given[0].value)
+        for other, call in calls_of(module, function):
+            is_called = True
+            if call and (given := argument_for(parameter, function, call)):
+                yield None if given is deferred.UNSEEN else Use(other, given)
             else:
                 yield Use(module, parameter.default) if parameter.default and call and not has_stars(call) else None
     if not is_called:
         yield from [None, Use(module, parameter.default)] if parameter.default else [None]
 
 
-def first_argument(module: Module, parameter: cst.Param) -> Use | None:
-    """A sample of what a parameter is given. A constructor may get it by way of a subclass, or of a variable."""
-    function = scopes.scope_of(module, parameter.name)
-    if (given := next(arguments(module, parameter), None)) or type(function) is not cst.FunctionDef:
-        return given
+def argument_for(parameter: cst.Param, function: cst.FunctionDef, call: cst.Call) -> cst.BaseExpression | None:
+    return next((each.value for each in call.args if flow.parameter_for(function, call, each) is parameter), None)
+
+
+def calls_of(module: Module, function: cst.FunctionDef, only_calls: bool = False) -> Iterator[Caller]:
     holder = scopes.scope_of(module, function)
-    if function.name.value != "__init__" or type(holder) is not cst.ClassDef:
-        return None
-    for other, call in islice(_constructions(module, holder, ()), 1):
-        filling = (each for each in call.args if flow.parameter_for(function, call, each) is parameter)
-        return next((Use(other, each.value) for each in filling), None)
-    return None
+    if function.name.value == "__init__" and type(holder) is cst.ClassDef:
+        return _constructions(module, holder, site_of(module, function))
+    return ((other, deferred.call_of(other, node)) for other, node, _ in uses(module, function, only_calls))
 
 
-def _constructions(module: Module, made: cst.ClassDef, seen: tuple[Hashable, ...]) -> Iterator[tuple[Module, cst.Call]]:
-    """The calls that run a class's `__init__`."""
+def _constructions(
+    module: Module, made: cst.ClassDef, target: Hashable, seen: tuple[Hashable, ...] = ()
+) -> Iterator[Caller]:
+    """The calls that run a class's `__init__`, also by way of a subclass or of a variable."""
     seen += (site_of(module, made),)
     for other, node, _ in uses(module, made):
-        child = other.tree.parent(other.tree.parent(node) or node)
-        if type(child) is not cst.ClassDef:
+        if call := deferred.call_of(other, node):
+            yield other, call
+        elif not (child := derived_at(other, node)):
             yield from ((other, call) for use in flow.forward(other, node).uses if (call := flow.call_of(other, use)))
-        elif own := scopes.member_bindings(other, child, "__init__"):
+            yield other, None
+        elif own := scopes.bindings_in(other, child, "__init__"):
             inner = other.select(cst.Call, "__init__", scope=own[0].node)
-            yield from ((other, each) for each in inner if last_name(receiver(each)) == "super")
+            upwards = [each for each in inner if any(site_of(*run) == target for run in functions(other, each))]
+            yield from ((other, each) for each in upwards)
+            yield from [(other, None)] * (not upwards)
         elif site_of(other, child) not in seen:
-            yield from _constructions(other, child, seen)
+            yield from _constructions(other, child, target, seen)
+            yield from [(other, None)] * is_open(other, child)
+
+
+def derived_at(module: Module, base: cst.BaseExpression) -> cst.ClassDef | None:
+    """The class among whose bases a name stands."""
+    parent = module.tree.parent(base)
+    listed = module.tree.parent(parent) if type(parent) is cst.Subscript and parent.value is base else parent
+    child = module.tree.parent(listed) if type(listed) is cst.Arg and not listed.keyword else None
+    return child if type(child) is cst.ClassDef else None
 
 
 def _mentions(module: Module, word: str, after: str = "") -> Iterator[cst.Name]:

@@ -19,7 +19,7 @@ from accel_lint.python.semantic.scopes import (
 )
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import last_name
+from accel_lint.python.syntax.nodes import dotted, last_name
 
 
 class Definition(NamedTuple):
@@ -92,7 +92,11 @@ def _members(holder: Definition, word: str) -> tuple[Definition, ...]:
 def class_members(module: Module, definition: cst.ClassDef, word: str) -> tuple[Definition, ...]:
     if bindings := member_bindings(module, definition, word):
         return tuple(Definition(module, binding) for binding in bindings)
-    bases = (each for base in definition.bases for each in definitions(module, base.value))
+    return _inherited(module, definition, word)
+
+
+def _inherited(module: Module, definition: cst.ClassDef, word: str) -> tuple[Definition, ...]:
+    bases = (each for base in definition.bases for each in definitions(module, _without_parameters(base.value)))
     return next(filter(None, (_members(base, word) for base in bases)), ())
 
 
@@ -103,6 +107,9 @@ def definitions(module: Module, node: cst.BaseExpression) -> tuple[Definition, .
         return _followed(module, reaching(module, node)) or _from_star_imports(module, node.value)
     if type(node) is not cst.Attribute:
         return ()
+    if type(node.value) is cst.Call and dotted(node.value.func) == "super":
+        child = module.tree.enclosing(node, cst.ClassDef)
+        return _inherited(module, child, node.attr.value) if child else ()
     if definition := class_of_self(module, node.value):
         return class_members(module, definition, node.attr.value)
     if type(node.value) is cst.Call:
@@ -144,7 +151,22 @@ def functions_opened_by(module: Module, call: cst.Call) -> list[tuple[Module, cs
 
 
 def classes(module: Module, node: cst.BaseExpression) -> list[tuple[Module, cst.ClassDef]]:
+    if own := _own_class(module, node):
+        return [(module, own)]
     return [(other, found) for other, (_, found, _) in definitions(module, node) if type(found) is cst.ClassDef]
+
+
+def _own_class(module: Module, node: cst.BaseExpression) -> cst.ClassDef | None:
+    """What `cls`, `type(self)` and `self.__class__` stand for, subclasses aside."""
+    if type(node) is cst.Call:
+        return class_of_self(module, node.args[0].value) if dotted(node.func) == "type" and node.args else None
+    if type(node) is cst.Attribute:
+        return class_of_self(module, node.value) if node.attr.value == "__class__" else None
+    return class_of_self(module, node) if last_name(node) == "cls" else None
+
+
+def _without_parameters(base: cst.BaseExpression) -> cst.BaseExpression:
+    return base.value if type(base) is cst.Subscript else base
 
 
 @memoized(frozenset())
@@ -152,7 +174,7 @@ def lineage(module: Module, definition: cst.ClassDef) -> frozenset[tuple[str, st
     """The path and name of a class and of each of its bases. One from outside the project has no path."""
     found = {(module.source.path, definition.name.value)}
     for base in definition.bases:
-        named = base.value.value if type(base.value) is cst.Subscript else base.value
+        named = _without_parameters(base.value)
         inherited = [each for other, parent in classes(module, named) for each in lineage(other, parent)]
         found.update(inherited or [("", last_name(named))])
     return frozenset(found)

@@ -92,7 +92,7 @@ def local_function(module: Module, func: Expression) -> cst.FunctionDef | None:
     return found[0].node if len(found) == 1 and type(found[0].node) is cst.FunctionDef else None
 
 
-def _parameters_filled(function: cst.FunctionDef, call: cst.Call) -> list[cst.Param]:
+def parameters_filled(function: cst.FunctionDef, call: cst.Call) -> list[cst.Param]:
     listed = parameters(function)
     first = listed[0].name.value if listed else ""
     # A plain function may take a `self` too, and so may a method that is called on its class.
@@ -102,7 +102,7 @@ def _parameters_filled(function: cst.FunctionDef, call: cst.Call) -> list[cst.Pa
 
 
 def parameter_for(function: cst.FunctionDef, call: cst.Call, given: cst.Arg) -> cst.Param | None:
-    listed = _parameters_filled(function, call)
+    listed = parameters_filled(function, call)
     if given.keyword:
         return next((each for each in listed if each.name.value == given.keyword.value), None)
     if any(each.star == "*" for each in call.args) or given.star:

@@ -1,12 +1,12 @@
-"""Follow a value across the project: through imports, attributes, arguments, returns and config objects.
+"""Follow a value back across the project: through imports, attributes, arguments, returns and config objects.
 
-Both directions go step by step and hand out what they find at once, so a question that is settled early is cheap.
+It goes step by step and hands out what it finds at once, so a question that is settled early is cheap.
 """
 
 import builtins
 import sys
-from collections import deque
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import libcst as cst
@@ -14,23 +14,29 @@ import libcst as cst
 from accel_lint.facts.conventions import says
 from accel_lint.project import graph
 from accel_lint.project.packages import locate
-from accel_lint.python.semantic import calls, flow, items, options, scopes
+from accel_lint.python.semantic import calls, flow, options, scopes
 from accel_lint.python.semantic.definitions import (
     Definition,
     class_members,
     classes,
     definitions,
+    exported,
     functions,
-    functions_run_by,
-    lineage,
 )
-from accel_lint.python.semantic.exposure import is_of_library
-from accel_lint.python.semantic.names import callee, qualified
+from accel_lint.python.semantic.names import callee, qualified, star_imports
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, elements, has_stars, is_constant, keyword, last_name, parameters
+from accel_lint.python.syntax.nodes import (
+    argument,
+    has_stars,
+    is_constant,
+    keyword,
+    last_name,
+    receiver,
+)
 
-_STEPS_INTO_LIBRARY = 2
+GIVE_THEMSELVES = frozenset({"to", "cuda", "cpu", "half", "float", "eval"})
+_CALLS_SAMPLED = 3
 _NEVER_NONE = (cst.BaseString, cst.BaseNumber, cst.BinaryOperation, cst.Comparison, cst.List, cst.Tuple, cst.Dict)
 _NO_LIBRARIES = frozenset({"torch", "get_accelerator", *sys.stdlib_module_names, *dir(builtins)})
 
@@ -132,12 +138,14 @@ def instance_of(module: Module, node: cst.BaseExpression) -> tuple[tuple[Module,
         return ((module, own),)
     found: list[tuple[Module, cst.ClassDef]] = []
     for other, origin in origins(module, node, through_parameters=False):
-        if type(origin) is cst.Call:
+        if type(origin) is cst.Call and last_name(origin) in GIVE_THEMSELVES and (held := receiver(origin)):
+            found += instance_of(other, held)
+        elif type(origin) is cst.Call:
             found += classes(other, origin.func)
         elif type(origin) is cst.Param and origin.annotation:
             named = other.tree.descendants(origin.annotation, cst.Name, cst.Attribute)
             found += (each for name in named for each in classes(other, name))
-        elif type(origin) is cst.Param and (given := next(calls.arguments(other, origin), None)):
+        elif type(origin) is cst.Param and (given := _first_argument(other, origin)):
             found += instance_of(given.module, given.node)
     return tuple(found)
 
@@ -151,9 +159,14 @@ def is_parsed_options(module: Module, node: cst.BaseExpression) -> bool:
         is_typed = (
             type(origin) is cst.Param and origin.annotation and last_name(origin.annotation.annotation) != "Namespace"
         )
-        if type(origin) is cst.Param and not is_typed and (given := calls.first_argument(other, origin)):
+        if type(origin) is cst.Param and not is_typed and (given := _first_argument(other, origin)):
             return is_parsed_options(given.module, given.node)
     return False
+
+
+def _first_argument(module: Module, parameter: cst.Param) -> calls.Use | None:
+    """A sample of what a parameter is given."""
+    return next(filter(None, islice(calls.arguments(module, parameter), _CALLS_SAMPLED)), None)
 
 
 def may_be_none(module: Module, node: cst.BaseExpression) -> bool:
@@ -200,107 +213,13 @@ def is_own_member(module: Module, attribute: cst.Attribute) -> bool:
     return any(isinstance(each, cst.AssignTarget | cst.AnnAssign) for each in assigned)
 
 
-def destinations(
-    module: Module, start: cst.BaseExpression, carrier: flow.Carrier | None = None, through_members: bool = True
-) -> Iterator[tuple[Module, flow.Flow]]:
-    """The flow of a value in its own file, and then in each place where it enters another.
-
-    A library is given any device by its users, and hands it to all of its classes. It is followed only a short way.
-    """
-    seen: set[cst.CSTNode] = set()
-    pending: deque[tuple[Iterator[Value], int]] = deque([(iter([Value(module, start)]), 0)])
-    while pending:
-        steps, depth = pending[0]
-        if (value := next(steps, None)) is None:
-            pending.popleft()
-        elif isinstance(value.node, cst.BaseExpression) and value.node not in seen:
-            seen.add(value.node)
-            yield value.module, (found := flow.forward(value.module, value.node, carrier))
-            depth += bool(
-                depth or (value.module is not module and is_of_library(module.project, value.module.source.path))
-            )
-            if depth <= _STEPS_INTO_LIBRARY:
-                pending.append((_steps_on(value.module, found, through_members and not depth), depth))
-
-
-def taken_from(
-    module: Module, sequence: cst.BaseExpression, position: int | None, through_members: bool = True
-) -> Iterator[items.Taken | None]:
-    """Where the item at a position comes out of a list or tuple; with no position, any item."""
-    carrier = items.through_copies if position is None else None
-    for other, found in destinations(module, sequence, carrier, through_members):
-        for use in found.uses:
-            yield from items.taken_at(other, use, position, len(elements(sequence)))
-
-
-def _steps_on(module: Module, found: flow.Flow, through_members: bool) -> Iterator[Value]:
-    holders = [(module, each) for each in found.holders]
-    for use in found.uses:
-        if option := options.option_call(module, use):
-            made = options.parses(module) if through_members else ()
-            yield from (
-                each for parsed in made for name in options.option_names(option) for each in _read_from(*parsed, name)
-            )
-        elif passed := flow.passed_to(module, use):
-            for other, function in functions_run_by(module, passed[0]):
-                parameter = flow.parameter_for(function, *passed)
-                yield from (Value(other, each) for each in (scopes.reads(other, parameter.name) if parameter else ()))
-            fields = (
-                (other, options.field_for(other, each, *passed)) for other, each in classes(module, passed[0].func)
-            )
-            holders += ((other, field) for other, field in fields if field)
-        elif through_members and (results := items.results_around(module, use)):
-            unpacked = taken_from(module, results, elements(results).index(use), through_members=False)
-            yield from (Value(each.module, each.node) for each in unpacked if each and not each.loop)
-    for other, holder in holders:
-        parent = other.tree.parent(holder)
-        is_result = type(parent) is cst.FunctionDef and not flow.is_property(parent)
-        for reader, node in _readers(other, holder, through_members):
-            yield from [Value(reader, read)] if (read := flow.call_of(reader, node) if is_result else node) else []
-
-
-def _readers(module: Module, holder: cst.BaseExpression, through_members: bool) -> Iterator[Value]:
-    """Where a global, a function or a member is read, besides what `flow.forward` sees."""
-    word, scope = last_name(holder), scopes.scope_of(module, holder)
-    owner = scopes.class_of(module, holder.value) if type(holder) is cst.Attribute else scope
-    if type(holder) is cst.Name and scopes.owner(module, scope, word) is module.tree.root:
-        yield from (Value(other, node) for other, node, _ in calls.global_uses(module, word))
-    elif through_members and type(owner) is cst.ClassDef:
-        for other, node, _ in calls.attribute_uses(module, word, owner.name.value):
-            kinds = instance_of(other, cst.ensure_type(node, cst.Attribute).value)
-            if any(
-                (module.source.path, owner.name.value) in lineage(*each) for each in kinds
-            ) and not scopes.binding_at(other, node):
-                yield Value(other, node)
-        made = ((other, flow.call_of(other, node)) for other, node, _ in calls.uses(module, owner, only_calls=True))
-        yield from (each for other, call in made if call for each in _read_from(other, call, word))
-    elif through_members and type(holder) is cst.Attribute:
-        made_by = (
-            each
-            for each in origins(module, holder.value, through_parameters=False)
-            if last_name(each.node) in options.PARSERS
-        )
-        yield from (each for other, call in made_by if type(call) is cst.Call for each in _read_from(other, call, word))
-
-
-def _read_from(module: Module, made: cst.Call, word: str) -> Iterator[Value]:
-    """The reads of an attribute of an object, or of its `vars()`, wherever either is handed to."""
-    for other, found in destinations(module, made, options.through_vars, through_members=False):
-        for use in found.uses:
-            if (passed := flow.passed_to(other, use)) and passed[1].star == "**":
-                for owner, function in functions_run_by(other, passed[0]):
-                    filled = (each.name for each in parameters(function) if each.name.value == word)
-                    yield from (Value(owner, each) for name in filled for each in scopes.reads(owner, name))
-            elif read := options.member_read(other, use, word):
-                yield Value(other, read)
-
-
 def library_given(module: Module, call: cst.Call) -> str | None:
     """The package that a call's arguments leave for, unless it is torch, Python's own or part of the project."""
     name = callee(module, call)
     package = name.partition(".")[0].removesuffix("()")
     is_foreign = package and package not in _NO_LIBRARIES and not locate(module.project, module.source.path, name)
-    is_starred = is_foreign and "." not in name and (functions(module, call) or classes(module, call.func))
+    starred = exported(module, package) if is_foreign and star_imports(module) else ()
+    is_starred = any(isinstance(each.binding.node, calls.Callee) for each in starred)
     return package if is_foreign and not is_starred else None
 
 

@@ -12,8 +12,8 @@ import libcst as cst
 
 from accel_lint.python.semantic import calls, flow, items, options, scopes
 from accel_lint.python.semantic.definitions import classes, definitions, functions_run_by, lineage
+from accel_lint.python.semantic.destinations import destinations
 from accel_lint.python.semantic.names import callee
-from accel_lint.python.semantic.values import destinations
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import elements, integer, last_name, string
 

@@ -7,8 +7,9 @@ import libcst as cst
 
 from accel_lint.facts.conventions import says
 from accel_lint.python.semantic import calls, flow, items, options, scopes
+from accel_lint.python.semantic.destinations import destinations
 from accel_lint.python.semantic.names import callee
-from accel_lint.python.semantic.values import Value, destinations, origins
+from accel_lint.python.semantic.values import Value, origins
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, elements, has_stars, keyword, last_name, positional, string
 from accel_lint.python.tensors.float64 import machines_lacking

@@ -9,6 +9,7 @@ from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.facts.tables import table
 from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.definitions import definitions, functions
+from accel_lint.python.semantic.dispatch import methods_of
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.semantic.values import Value, steps_back
 from accel_lint.python.syntax.memo import memoized
@@ -37,7 +38,7 @@ from accel_lint.python.tensors.lattice import (
     place_of_result,
 )
 from accel_lint.python.tensors.placement import HOST, is_device, machines_of_kind, machines_of_source, prepares_data
-from accel_lint.python.tensors.suppliers import buffers_read_by, call_methods, given_to, just_assigned
+from accel_lint.python.tensors.suppliers import buffers_read_by, given_to, just_assigned
 
 _CONVERTERS = ("tensor", "as_tensor", "asarray", "from_numpy")
 _NUMBERS = {"int": "int64", "float": "float64"}
@@ -246,7 +247,7 @@ def _of_call(module: Module, call: cst.Call) -> Tensor:
     is_own = holder and (scopes.class_of(module, holder) or (callee(module, call) and functions(module, call)))
     if holder and not is_own and (found := _of_method(module, call, holder)):
         return found
-    run = functions(module, call) or call_methods(module, call)
+    run = functions(module, call) or methods_of(module, call.func, "__call__")
     results = [(other, each) for other, function in run for each in flow.returns(other, function)]
     if results:
         return _either_of(module, ((other, each.value or each) for other, each in results))

@@ -1,11 +1,11 @@
-"""The expressions that supply a buffer, an attribute or a parameter, and the methods that supply a call's result."""
+"""The expressions that supply a buffer, an attribute or a parameter."""
 
 from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.python.semantic import calls, flow, scopes
-from accel_lint.python.semantic.definitions import class_members, classes, functions_run_by
+from accel_lint.python.semantic import calls, deferred, flow, scopes
+from accel_lint.python.semantic.dispatch import may_run
 from accel_lint.python.semantic.values import Value
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
@@ -48,17 +48,9 @@ def given_to(module: Module, parameter: cst.Param) -> tuple[Value, ...]:
     found = [Value(module, each) for each in flow.arguments_for(module, parameter)]
     if type(function) is cst.FunctionDef:
         site = calls.site_of(module, function)
-        for other, node, _ in calls.uses(module, function, only_calls=True):
-            call = flow.call_of(other, node) if other is not module else None
-            if call and site in (calls.site_of(*each) for each in functions_run_by(other, call)):
-                given = (each for each in call.args if flow.parameter_for(function, call, each) is parameter)
-                found += (Value(other, each.value) for each in given)
-    return tuple(each for each in found if not is_constant(each.node, "None"))
-
-
-def call_methods(module: Module, call: cst.Call) -> list[tuple[Module, cst.FunctionDef]]:
-    """The `__call__` of an object that its file makes."""
-    made = (each for each in flow.sources(module, call.func) if type(each) is cst.Call)
-    kinds = (kind for each in made for kind in classes(module, each.func))
-    members = (each for kind in kinds for each in class_members(*kind, "__call__"))
-    return [(other, node) for other, (_, node, _) in members if type(node) is cst.FunctionDef]
+        for other, call in calls.calls_of(module, function, only_calls=True):
+            given = call and calls.argument_for(parameter, function, call)
+            if call and given and given is not deferred.UNSEEN:
+                is_run = site in (calls.site_of(*each) for each in may_run(other, call))
+                found += [Value(other, given)] * is_run
+    return tuple(each for each in dict.fromkeys(found) if not is_constant(each.node, "None"))

@@ -9,8 +9,8 @@ from accel_lint.python.devices.naming.literals import holds_device
 from accel_lint.python.guards.branches import tests_around
 from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.definitions import lineage
+from accel_lint.python.semantic.destinations import destinations
 from accel_lint.python.semantic.names import DEVICE_MODULE, callee, qualified
-from accel_lint.python.semantic.values import destinations
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import STRINGS, argument, has_stars, is_constant, last_name, shape, string

@@ -9,8 +9,8 @@ from accel_lint.python.devices.naming.positions import Place, is_shown_as_text, 
 from accel_lint.python.guards.branches import is_handled
 from accel_lint.python.semantic import flow
 from accel_lint.python.semantic.definitions import functions_run_by
+from accel_lint.python.semantic.destinations import destinations, taken_from
 from accel_lint.python.semantic.items import Loop, sequence_around
-from accel_lint.python.semantic.values import destinations, taken_from
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import elements

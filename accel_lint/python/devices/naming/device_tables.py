@@ -12,7 +12,7 @@ from accel_lint.python.guards.branches import (
     neighbour,
 )
 from accel_lint.python.semantic import scopes
-from accel_lint.python.semantic.values import destinations
+from accel_lint.python.semantic.destinations import destinations
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import last_name, small_statements
 

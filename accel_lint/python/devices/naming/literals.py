@@ -12,10 +12,10 @@ from accel_lint.python.devices.naming.positions import Place, place_named, place
 from accel_lint.python.guards.backend_scope import is_only_mover
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.definitions import class_members, classes, definitions, functions_run_by
+from accel_lint.python.semantic.destinations import destinations
 from accel_lint.python.semantic.exposure import is_script
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.semantic.options import option_call, option_names, through_field
-from accel_lint.python.semantic.values import destinations
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, is_constant, last_name, positional, receiver, string, string_start

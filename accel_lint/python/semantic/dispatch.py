@@ -1,0 +1,57 @@
+"""Which of the project's functions a call runs, where that depends on an object's class."""
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from accel_lint.project import graph
+from accel_lint.python.semantic import calls, scopes
+from accel_lint.python.semantic.definitions import class_members, classes, functions_run_by
+from accel_lint.python.semantic.names import callee
+from accel_lint.python.semantic.values import instance_of
+from accel_lint.python.syntax.memo import memoized
+from accel_lint.python.syntax.module import Module
+
+Function = tuple[Module, cst.FunctionDef]
+
+
+def may_run(module: Module, call: cst.Call) -> list[Function]:
+    """As `functions_run_by`, with the methods of objects that are passed around, and those that override them."""
+    found, called = functions_run_by(module, call), call.func
+    if type(called) is cst.Attribute and found and scopes.class_of_self(module, called.value):
+        return found + [override for each in found for override in overrides(*each)]
+    if found or callee(module, call).startswith("torch."):
+        return found
+    if type(called) is cst.Attribute and any(graph.defining(module.project, called.attr.value)):
+        found = methods_of(module, called.value, called.attr.value)
+    return found or methods_of(module, called, "__call__") or methods_of(module, called, "forward")
+
+
+def methods_of(module: Module, holder: cst.BaseExpression, word: str) -> list[Function]:
+    members = (each for kind in dict.fromkeys(instance_of(module, holder)) for each in class_members(*kind, word))
+    return [(other, node) for other, (_, node, _) in members if type(node) is cst.FunctionDef]
+
+
+def overrides(module: Module, method: cst.FunctionDef) -> list[Function]:
+    """The methods that subclasses put in its place. A constructor is called by name, and has none."""
+    holder, word = scopes.scope_of(module, method), method.name.value
+    children = subclasses(module, holder) if type(holder) is cst.ClassDef and word != "__init__" else ()
+    own = ((other, each.node) for other, child in children for each in scopes.bindings_in(other, child, word))
+    return [(other, node) for other, node in own if type(node) is cst.FunctionDef]
+
+
+@memoized(())
+def subclasses(module: Module, base: cst.ClassDef) -> tuple[tuple[Module, cst.ClassDef], ...]:
+    return tuple(each for child in _children(module, base) for each in (child, *subclasses(*child)))
+
+
+@memoized(())
+def ancestors(module: Module, child: cst.ClassDef) -> tuple[tuple[Module, cst.ClassDef], ...]:
+    parents = (parent for base in child.bases for parent in classes(module, base.value))
+    return tuple(each for parent in parents for each in (parent, *ancestors(*parent)))
+
+
+def _children(module: Module, base: cst.ClassDef) -> Iterator[tuple[Module, cst.ClassDef]]:
+    for other, node, _ in calls.uses(module, base):
+        if child := calls.derived_at(other, node):
+            yield other, child

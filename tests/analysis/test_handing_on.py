@@ -1,0 +1,75 @@
+"""A value is followed however it is handed to a function."""
+
+import pytest
+
+SINK = "def sink(where):\n    return torch.ones(2).to(where)\n"
+HOLDER = "class Base:\n    def __init__(self, name, where):\n        self.w = torch.ones(2).to(where)\n"
+METHOD = "class Base:\n    def {}(self, where):\n        return torch.ones(2).to(where)\n"
+# What another file defines, and how VALUE gets there.
+WAYS = {
+    "super": (HOLDER, "class Net(Base):\n    def __init__(self):\n        super().__init__('n', VALUE)\nNet()"),
+    "named base": (HOLDER, "class Net(Base):\n    def __init__(self):\n        Base.__init__(self, 'n', VALUE)\nNet()"),
+    "generic base": (HOLDER, "class Net(Base[int]):\n    pass\nNet('n', VALUE)"),
+    "stars to super": (
+        HOLDER,
+        "class Net(Base):\n    def __init__(self, *args, **kwargs):\n        super().__init__(*args, **kwargs)\n"
+        "Net('n', VALUE)",
+    ),
+    "cls": (HOLDER + "    @classmethod\n    def load(cls, at):\n        return cls('n', at)\n", "Base.load(VALUE)"),
+    "own type": (
+        HOLDER + "    def copy(self, at):\n        return type(self)('n', at)\n",
+        "Base('n', 'cpu').copy(VALUE)",
+    ),
+    "kwargs": (SINK + "def build(**kwargs):\n    return sink(**kwargs)\n", "build(where=VALUE)"),
+    "kwargs read": (SINK + "def build(**kwargs):\n    return sink(kwargs.get('at'))\n", "build(at=VALUE)"),
+    "dictionary": (SINK, "options = {'where': VALUE}\nsink(**options)"),
+    "entry": (SINK + "def build(options):\n    return sink(options['at'])\n", "build(dict(at=VALUE))"),
+    "passed object": (METHOD.format("load"), "def run(engine):\n    engine.load(VALUE)\nrun(Base())"),
+    "forward": (METHOD.format("forward"), "net = Base().eval()\nnet(VALUE)"),
+    "call": (METHOD.format("__call__"), "step = Base()\nstep(VALUE)"),
+    "override": (
+        "class Root:\n    def run(self, at):\n        self.load(at)\n    def load(self, at):\n        pass\n"
+        + METHOD.format("load").replace("Base", "Base(Root)"),
+        "Base().run(VALUE)",
+    ),
+    "partial": (SINK, "import functools\nfunctools.partial(sink, VALUE)()"),
+    "thread": (SINK, "import threading\nthreading.Thread(target=sink, args=(VALUE,)).start()"),
+    "process": (SINK, "import multiprocessing\nmultiprocessing.Process(target=sink, kwargs={'where': VALUE}).start()"),
+    "executor": (SINK, "def run(pool):\n    pool.submit(sink, VALUE)"),
+    "spawn": (SINK + "def worker(rank, at):\n    sink(at)\n", "torch.multiprocessing.spawn(worker, args=(VALUE,))"),
+    "grandchild": (
+        "class Root:\n    def __init__(self, at):\n        self.at = at\nclass Base(Root):\n    pass\n",
+        "class Net(Base):\n    def run(self):\n        return torch.ones(2).to(self.at)\nNet(VALUE).run()",
+    ),
+    "base's method": (
+        "class Base:\n    def run(self):\n        return torch.ones(2).to(self.at)\n",
+        "class Net(Base):\n    def __init__(self):\n        self.at = VALUE\nNet().run()",
+    ),
+}
+
+
+def files(way, value, sink="torch.ones(2).to("):
+    library, program = WAYS[way]
+    head = "import ctranslate2, torch\n"
+    texts = {"base.py": head + library, "main.py": f"{head}from base import *\n{program}\n"}
+    return {name: text.replace("VALUE", value).replace("torch.ones(2).to(", sink) for name, text in texts.items()}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_string_that_becomes_a_device_is_reported(project, way):
+    project.write(files(way, '"cuda"'))
+    assert [each.code for each in project.lint()] == ["ACC102"]
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_string_that_is_only_printed_is_not(project, way):
+    project.write(files(way, '"cuda"', sink="print("))
+    assert not project.lint()
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_choice_stays_for_a_library_with_its_own_runtime(project, way):
+    written = files(way, "device", sink="ctranslate2.Translator('m', device=")
+    choice = 'device = "cuda" if torch.cuda.is_available() else "cpu"\nx = torch.ones(2, device=device)\n'
+    project.write(written | {"main.py": written["main.py"].replace("import *\n", f"import *\n{choice}")})
+    assert ["ctranslate2" in each.no_fix_reason for each in project.lint()] == [True]
