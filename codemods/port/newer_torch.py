@@ -5,6 +5,7 @@ import libcst as cst
 from accel_lint.core.finding import LOADS_OBJECTS, Fix
 from accel_lint.facts.tables import table
 from accel_lint.python.model import Model
+from accel_lint.python.syntax.nodes import argument
 from accel_lint.rule import Hazard, NoFixError, codemod
 
 from ..toolkit.rewrite import Rewrite
@@ -17,7 +18,8 @@ _HAS_VALUE_RANGE = (1, 8)  # with torchvision 0.9
 @codemod("removed-from-torch")
 def follow_torch(hazard: Hazard, model: Model) -> Fix:
     if type(call := hazard.detail) is cst.Call:
-        return (_keep_real_result if model.callee(call) == "torch.stft" else _load_objects)(model, call)
+        of_spectra = {"torch.stft": _keep_real_result, "torch.istft": _view_as_complex}
+        return of_spectra.get(model.callee(call), _load_objects)(model, call)
     match hazard.node:
         case cst.Arg():
             return _drop(model, hazard.node)
@@ -50,6 +52,16 @@ def _keep_real_result(model: Model, stft: cst.Call) -> Fix:
     rewrite.needs(_HAS_RETURN_COMPLEX)
     rewrite.transform(stft.args[-1].value, lambda text: f"{text}, return_complex=False", with_parentheses=True)
     return rewrite.finish("Pass `return_complex=False`")
+
+
+def _view_as_complex(model: Model, istft: cst.Call) -> Fix:
+    rewrite, pairs = Rewrite(model), argument(istft, 0, "input")
+    assert pairs is not None
+    rewrite.needs(_HAS_RETURN_COMPLEX)
+    view = rewrite.written("torch.view_as_complex", istft)
+    form = "{}({}.contiguous())" if isinstance(pairs, cst.Name | cst.Attribute | cst.Call) else "{}(({}).contiguous())"
+    rewrite.transform(pairs, lambda text: form.format(view, text))
+    return rewrite.finish("View the spectrum as complex")
 
 
 def _accept_dashes(model: Model, name: cst.SimpleString) -> Fix:

@@ -10,7 +10,7 @@ from accel_lint.python.model import Model
 from accel_lint.python.syntax.nodes import is_constant, keyword, last_name, small_statements
 from accel_lint.rule import NoFixError
 
-from . import importer, layout
+from . import importer
 from .rewrite import Rewrite
 
 Spelling = Callable[[cst.CSTNode], str]
@@ -105,7 +105,8 @@ def _default_to_none(rewrite: Rewrite, parameter: cst.Param, value: cst.BaseExpr
     indent = model.outline.indent_at(spans[0].start)
     header_end = model.outline.masked.rindex(":", 0, spans[0].start)
     end = model.source.line_at(spans[leading - 1].end if leading else header_end).end
-    code = f"\n{indent}if {name} is None:\n{indent}{layout.indent_unit(model)}{name} = {spell(first)}"
+    step = indent.removeprefix(model.outline.indent_at(tree.span(function).start))
+    code = f"\n{indent}if {name} is None:\n{indent}{step}{name} = {spell(first)}"
     rewrite.edit(end, end, code)
 
 

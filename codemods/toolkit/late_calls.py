@@ -6,6 +6,7 @@ from accel_lint.core.targets import TARGETS, release
 from accel_lint.facts.tables import table
 from accel_lint.project.view import Project
 from accel_lint.python.model import ApiUse, Model
+from accel_lint.python.syntax.nodes import last_name
 
 from .module_text import plain_torch
 
@@ -49,6 +50,5 @@ def late_scalers(model: Model) -> list[str]:
 
 def _scales_gradients(project: Project) -> bool:
     models = Model.surveyed(project, project.files_with("GradScaler"))
-    return any(
-        model.callee(each).endswith("GradScaler") for model in models for each in model.select(cst.Call, "GradScaler")
-    )
+    calls = (each for model in models for each in model.select(cst.Call, "GradScaler"))
+    return any(last_name(each).endswith("GradScaler") for each in calls)

@@ -7,8 +7,10 @@ from accel_lint.facts.torch_releases import GENERIC_TORCH
 from accel_lint.python.model import IMPORT_ERRORS, Evidence, Model
 from accel_lint.python.syntax.nodes import (
     argument,
+    elements,
     has_stars,
     integer,
+    is_constant,
     keyword,
     last_name,
     positional,
@@ -23,6 +25,8 @@ _LAST_WORDS = {name.rpartition(".")[2] for name in _GONE} | {"_accumulate", "loa
 _TAKE_VALUE_RANGE = ("torchvision.utils.save_image", "torchvision.utils.make_grid")
 _DASHED_RANK_SINCE = (2, 0)
 _RETURN_COMPLEX_AT = 9
+_REARRANGE = ("squeeze", "unsqueeze", "permute", "transpose", "view", "reshape", "contiguous", "to", "cuda", "cpu")
+_MOST_REARRANGED = 8  # `x = x.squeeze()` in a loop has no end
 
 
 @rule(
@@ -60,6 +64,7 @@ def removed_from_torch(node: cst.ImportAlias | cst.Attribute | cst.Call, model: 
     From torch 2.7 schedulers take no `verbose`. The fix drops it, and with it their printing of the rate.
     torchvision's `save_image` and `make_grid` call their `range` `value_range`.
     From 2.0 `torch.stft` of a real signal needs `return_complex`. The fix passes `False`, which gives the old result.
+    `torch.istft` no longer takes that; where it is seen to get one, the fix views it as complex.
 
     From torch 1.7 a comparison keeps the layout of a transposed tensor, so `view(-1)` of its rows raises.
 
@@ -97,6 +102,11 @@ def _in_call(model: Model, call: cst.Call) -> Iterator[Hazard]:
         yield Hazard(call.args[0].value, message, detail=call)
     elif model.callee(call) == "torch.stft" and _leaves_result_open(model, call):
         yield Hazard(call.func, "The torch that a port needs raises without `return_complex`; pass it", detail=call)
+    elif model.callee(call) == "torch.istft" and (given_pairs := argument(call, 0, "input")):
+        if _holds_pairs(model, given_pairs) and not _is_optional(model, call, "torch.istft"):
+            yield Hazard(
+                call.func, "The torch that a port needs takes only a complex spectrum; view it as one", detail=call
+            )
     elif holder and last_name(call) == "next" and not call.args and model.is_loader_iterator(holder):
         if Evidence.VERSION_CHECKED not in model.reach(call).known and not model.is_never_run(call):
             yield Hazard(call, "A loader's iterator has no `.next()` on the torch that a port needs; use `next()`")
@@ -115,6 +125,29 @@ def _leaves_result_open(model: Model, stft: cst.Call) -> bool:
         return False
     is_complex = "complex" in (model.tensor_of(stft.args[0].value).dtype or "")
     return (model.declared_torch or (0, 0)) < (2, 0) and not is_complex and not _is_optional(model, stft, "torch.stft")
+
+
+def _holds_pairs(model: Model, spectrum: cst.BaseExpression, depth: int = 0) -> bool:
+    """Whether a spectrum is seen to have its real and imaginary parts along a last axis."""
+    found = [*model.origins(spectrum)]
+    for other, made in found:
+        if type(made) is not cst.Call:
+            return False
+        name, holder = other.callee(made), receiver(made)
+        if name == "torch.stft":
+            wish = argument(made, _RETURN_COMPLEX_AT, "return_complex")
+            is_paired = is_constant(wish, "False") or _leaves_result_open(other, made)
+        elif name == "torch.stack":
+            axis = argument(made, 1, "dim")
+            is_last = type(axis) is cst.UnaryOperation and integer(axis.expression) == 1
+            is_paired = is_last and len(elements(argument(made, 0, "tensors"))) == 2
+        elif holder and last_name(made) in _REARRANGE and depth < _MOST_REARRANGED:
+            is_paired = _holds_pairs(other, holder, depth + 1)
+        else:
+            is_paired = name == "torch.view_as_real"
+        if not is_paired:
+            return False
+    return bool(found)
 
 
 def _flattens_transposed_test(model: Model, call: cst.Call) -> bool:

@@ -199,3 +199,22 @@ def test_the_shim_and_the_generic_device_compile_whole_with_an_accelerator(proje
         """
     project.write({"main.py": program, "accel.py": shim.template()})
     assert on_simulator(project.root / "main.py")[:2] == ("6.0\n", "")
+
+
+def test_a_scaler_that_is_imported_in_two_ways_still_waits_for_mps(project):
+    code = """
+        import torch
+        try:
+            from torch import GradScaler
+        except ImportError:
+            from torch.cuda.amp import GradScaler
+
+        def make(net, device=torch.device("cuda")):
+            return net.to(device), GradScaler("cuda") if device.type == "cuda" else None
+
+        def step(net, x, device=torch.device("cuda")):
+            with torch.autocast(device.type) if device.type == "cuda" else torch.enable_grad():
+                return net(x.to(device))
+    """
+    project.write({"requirements.txt": "torch>=2.1\n", "example.py": code}).fix()
+    assert 'torch.autocast(device.type) if device.type == "cuda"' in project.read()

@@ -37,3 +37,8 @@ def test_a_field_whose_default_the_project_reads(project, read, is_fixed):
     use += "torch.ones(1, device=Options().device)\n"
     left = project.write({"options.py": options, "parser.py": parser, "run.py": use}).fix()
     assert ("default_factory" in project.read("options.py"), not left) == (is_fixed, is_fixed)
+
+
+def test_a_default_is_worked_out_at_the_functions_own_indentation(project):
+    project.write('import torch\n\nif torch:\n  pass\n\ndef f(x, device="cuda"):\n    return x.to(device)\n').fix()
+    assert "    if device is None:\n        device = " in project.read()

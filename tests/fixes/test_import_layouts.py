@@ -448,3 +448,10 @@ def test_a_subpackage_that_is_also_imported_by_its_bare_name(project):
     }
     assert project.write(files).fix() == []
     assert on_simulator(project.root / "pkg/clap/main.py")[:2] == ("sim\n", "")
+
+
+def test_a_script_whose_package_has_a_module_of_its_name(project):
+    files = {"kit/__init__.py": "from .kit import f\n", "kit/kit.py": "def f(x):\n    return x\n"}
+    script = "import torch\nfrom kit import f\nprint(f(torch.ones(1).cuda()))\n"
+    project.write({**files, "kit/demo.py": script, "requirements.txt": "torch>=1.8,<1.11\n"}).fix(port=True)
+    subprocess.run([sys.executable, "kit/demo.py"], cwd=project.root, check=True)

@@ -245,3 +245,20 @@ def test_next_of_a_loader_in_a_try_that_starts_it_again(project):
                 return iter(torch.utils.data.DataLoader(data)).next()
         """
     assert (project.write(code).fix(port=True), ".next()" in project.read()) == ([], False)
+
+
+@pytest.mark.parametrize(
+    ("spectrum", "is_viewed"),
+    [
+        ("torch.stack([a, b], -1).squeeze(1)", True),
+        ("torch.stft(a, 16, return_complex=False)", True),
+        ("torch.view_as_real(a).permute(0, 2, 1, 3)", True),
+        ("torch.stft(a, 16, return_complex=True)", False),
+        ("torch.stack([a, b], 0)", False),
+        ("a", False),
+    ],
+)
+def test_istft_gets_a_complex_view_of_pairs(project, spectrum, is_viewed):
+    code = f"import torch\n\ndef wave(a, b):\n    made = {spectrum}\n    return torch.istft({{}}, 16)\n"
+    project.write(code.format("made")).fix(port=True, target=["xpu"])
+    assert project.read() == code.format("torch.view_as_complex(made.contiguous())" if is_viewed else "made")

@@ -13,7 +13,7 @@ from accel_lint.facts.machines import CUDA, MACHINES, NVIDIA
 from accel_lint.facts.tables import table
 from accel_lint.python.guards.branches import exit_of, following, tests_around
 from accel_lint.python.guards.control_flow import Judge, is_count, walk_to
-from accel_lint.python.guards.known_tests import built_in, by_name, configured, is_one_of
+from accel_lint.python.guards.known_tests import built_in, by_name, configured, is_on_by_default, is_one_of
 from accel_lint.python.guards.reachability import (
     ANYWHERE,
     FALSE,
@@ -189,6 +189,9 @@ def _alternatives(module: Module, judge: Judge, test: cst.BaseExpression) -> Ite
     if not found and type(test) is cst.Attribute and judge is condition:
         found = values.members(module, test)
     says_it = by_name(module, test, any(type(each.binding.node) is cst.Param for each in found))
+    if module.settings.port and says_it.if_true.is_named and not is_call and is_on_by_default(module, test):
+        yield UNKNOWN  # nobody has chosen it, so the targets get there too
+        return
     is_asked = judge is condition or says_it != UNKNOWN or says("stream", last_name(test))
     if not found:
         yield from _of_values(

@@ -10,6 +10,7 @@ from accel_lint.core.targets import ROCM
 from accel_lint.facts.conventions import ASKING, backend_words, is_negated, machines_named_in, says, words
 from accel_lint.facts.machines import ACCELERATORS, CPU, CUDA, MACHINES, NVIDIA, device_types, machines_called
 from accel_lint.facts.tables import table
+from accel_lint.python.guards.branches import tests_around
 from accel_lint.python.guards.reachability import (
     ANY_ACCELERATOR,
     ANYWHERE,
@@ -28,8 +29,9 @@ from accel_lint.python.guards.reachability import (
 from accel_lint.python.guards.vendors import after_import, vendor_packages
 from accel_lint.python.semantic import scopes
 from accel_lint.python.semantic.definitions import definitions, functions
-from accel_lint.python.semantic.exposure import is_device_module
+from accel_lint.python.semantic.exposure import is_device_module, is_main_test
 from accel_lint.python.semantic.names import ACCELERATOR, callee, qualified
+from accel_lint.python.semantic.values import origins
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
     argument,
@@ -204,3 +206,21 @@ def by_name(module: Module, test: cst.BaseExpression, is_parameter: bool = False
             named(machines, *packages), choice(machines).if_false if is_platform else failed_test_for(machines)
         )
     return ~result if is_negated(name) else result
+
+
+def is_on_by_default(module: Module, switch: cst.BaseExpression) -> bool:
+    """Whether an option, a field or a parameter is true unless its user says otherwise, and the project never does."""
+    is_on = False
+    for other, origin in origins(module, switch):
+        if type(origin) is cst.Call and last_name(origin) == "add_argument":
+            is_on |= string(argument(origin, None, "action")) == "store_false"
+        elif is_constant(origin, "True") and not _is_conditional(other, origin):
+            is_on = True
+        elif not isinstance(origin, cst.Param | cst.AnnAssign):
+            return False
+    return is_on
+
+
+def _is_conditional(module: Module, value: cst.CSTNode) -> bool:
+    tests = (each for each, _ in tests_around(module, value) if not is_main_test(module, each.test))
+    return any(tests) or module.tree.enclosing(value, cst.Try) is not None

@@ -9,7 +9,17 @@ from accel_lint.project import graph
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.definitions import class_members
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, keyword, last_name, positional, small_statements, string
+from accel_lint.python.syntax.nodes import (
+    argument,
+    dotted,
+    elements,
+    keyword,
+    last_name,
+    positional,
+    receiver,
+    small_statements,
+    string,
+)
 
 _OPTION_CALLS = ("add_argument", "option", "Option", "add_option", "DEFINE_string")
 
@@ -89,6 +99,15 @@ def field_for(module: Module, definition: cst.ClassDef, call: cst.Call, given: c
         [] if definition.bases and last_name(definition.bases[0].value) != "NamedTuple" else fields(module, definition)
     )
     return next((field.target for field, each in zip(listed, positional(call), strict=False) if each is given), None)
+
+
+def dataclass_filled(module: Module, parsing: cst.Assign, read: cst.BaseExpression) -> cst.BaseExpression | None:
+    """The class of a variable in `a, b = HfArgumentParser((A, B)).parse_args_into_dataclasses()`."""
+    parser = receiver(parsing.value) if type(parsing.value) is cst.Call else None
+    made = (each for each in flow.sources(module, parser) if type(each) is cst.Call) if parser else ()
+    listed = next((argument(each, 0) for each in made if last_name(each) == "HfArgumentParser"), None)
+    pairs = zip(elements(parsing.targets[0].target), elements(listed), strict=False)
+    return next((kind for target, kind in pairs if dotted(target) == dotted(read)), None)
 
 
 def parses(module: Module) -> list[tuple[Module, cst.Call]]:

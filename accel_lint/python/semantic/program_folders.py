@@ -7,7 +7,7 @@ from accel_lint.core import globs
 from accel_lint.project import graph
 from accel_lint.project.packages import files_directly_in, is_installed, locate, stem_of, top_package
 from accel_lint.project.view import Project
-from accel_lint.python.semantic.exposure import is_script
+from accel_lint.python.semantic.exposure import is_script, may_be_run
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 
@@ -17,6 +17,8 @@ def program_folder(module: Module) -> str | None:
     """The file's top package, if a script there loads the file with that folder on the path."""
     project, own = module.project, module.source.path
     top = top_package(project, own)
+    if os.path.dirname(own) == top and _is_hidden(project, top) and _is_run_in(module, top) and may_be_run(module):
+        return top  # with or without a main block, its `import kit` means `kit/kit.py`
     scripts = project.memo(_scripts_run_in, type(module), top) if top else ()
     if not scripts or _needs_package(module, top):
         return None
@@ -36,8 +38,11 @@ def _first_name(module: Module, top: str) -> str:
 
 def _scripts_run_in(project: Project, kind: type[Module], top: str) -> tuple[str, ...]:
     modules = filter(None, (kind.consulted(project, each) for each in files_directly_in(project, top, "__main__")))
-    found = (each for each in modules if not _needs_package(each, top) and _imports_by_bare_name(each, top))
-    return tuple(each.source.path for each in found if is_script(each))
+    return tuple(each.source.path for each in modules if _is_run_in(each, top) and is_script(each))
+
+
+def _is_run_in(module: Module, top: str) -> bool:
+    return not _needs_package(module, top) and _imports_by_bare_name(module, top)
 
 
 def _imports_by_bare_name(module: Module, top: str) -> bool:

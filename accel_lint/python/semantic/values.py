@@ -121,7 +121,8 @@ def members(module: Module, attribute: cst.Attribute) -> tuple[Definition, ...]:
 def given_to_option(module: Module, attribute: cst.Attribute) -> Iterator[Value | None]:
     """What the project assigns to an attribute of its parsed options, and then the option's declaration and default."""
     word = attribute.attr.value
-    if is_parsed_options(module, attribute.value) and (declared := list(options.declarations(module, word))):
+    if is_parsed_options(module, attribute.value):
+        declared = list(options.declarations(module, word))
         for other, node, _ in calls.attribute_uses(module, word):
             if (binding := scopes.binding_at(other, node)) and not scopes.class_of(
                 other, cst.ensure_type(node, cst.Attribute).value
@@ -142,6 +143,8 @@ def instance_of(module: Module, node: cst.BaseExpression) -> tuple[tuple[Module,
             found += instance_of(other, held)
         elif type(origin) is cst.Call:
             found += classes(other, origin.func)
+        elif type(origin) is cst.Assign and (filled := options.dataclass_filled(other, origin, node)):
+            found += classes(other, filled)
         elif type(origin) is cst.Param and origin.annotation:
             named = other.tree.descendants(origin.annotation, cst.Name, cst.Attribute)
             found += (each for name in named for each in classes(other, name))
