@@ -14,7 +14,7 @@ from ..runtime.runtime_calls import kinds_without_runtime
 from ..toolkit import layout
 from ..toolkit.rewrite import Rewrite
 from . import pairs
-from .origins import is_cuda_or_cpu_string, is_probe, runs_through_a_list_with_cuda
+from .origins import is_cuda_or_cpu_string, is_default_or_gloo, is_probe, runs_through_a_list_with_cuda
 from .regions import check_rest_of_test, kinds_not_recording
 
 
@@ -87,13 +87,15 @@ class Checks:
         return self.rewrite.written('("' + '", "'.join(kinds) + '")', at)
 
     def widen_backend_check(self, check: cst.Comparison, nccl: cst.BaseExpression) -> None:
-        """The accelerators' backends are listed, as `!= "gloo"` would let in mpi too."""
-        rewrite = self.rewrite
-        operator = "in" if type(check.comparisons[0].operator) is cst.Equal else "not in"
-        others = rewrite.written('"xccl", "hccl"', check)
+        rewrite, is_equal = self.rewrite, type(check.comparisons[0].operator) is cst.Equal
+        if is_default_or_gloo(self._model, check.left):
+            test = rewrite.written('!= "gloo"' if is_equal else '== "gloo"', check)
+        else:  # the accelerators' backends are listed, as it may be mpi too
+            others = rewrite.written('"xccl", "hccl"', check)
+            test = f"{'in' if is_equal else 'not in'} ({rewrite.code(nccl)}, {others})"
         rewrite.unsafe()
         rewrite.done.add(nccl)
-        rewrite.replace(check, f"{rewrite.code(check.left)} {operator} ({rewrite.code(nccl)}, {others})")
+        rewrite.replace(check, f"{rewrite.code(check.left)} {test}")
 
     def widen_check(self, check: cst.BaseExpression, is_followed: bool = False) -> bool:
         """True if the widened check proves that the machine has an accelerator."""

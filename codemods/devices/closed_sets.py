@@ -1,16 +1,18 @@
 """Code that relies on a device being one of a few, and that would fail once it may be any accelerator."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import cast
 
 import libcst as cst
 
 from accel_lint.facts.machines import device_types
-from accel_lint.python.model import Branching, Model
+from accel_lint.python.model import CPU_STRING, Branching, Model
 from accel_lint.python.syntax.nodes import argument, elements, last_name, string
 from accel_lint.rule import NoFixError
 
 from .followers import holder_of, uses_of
 
+_LACKS = "`{}` looks the device up in a table that lacks other accelerators"
 _NAME_LOOKED_UP = {"getattr": 1, "import_module": 0, "load": 0}
 """The position of the argument that has to name something which exists."""
 
@@ -22,6 +24,17 @@ def check(model: Model, choice: Branching) -> None:
         reason = _table(other, use) or _match(other, use) or _allow_list(other, use, others) or _built_name(other, use)
         if reason:
             raise NoFixError(reason)
+    for other, item in () if model.settings.port else _lookups_by_data(model):
+        raise NoFixError(_LACKS.format(other.tree.code(item)))
+
+
+def _lookups_by_data(model: Model) -> Iterator[tuple[Model, cst.Subscript]]:
+    """As `TABLE[x.device.type]`. Which data gets to the device is not followed, and a port reports the table."""
+    for table in model.select(cst.Dict, CPU_STRING):
+        keys = [each.key for each in table.elements if type(each) is cst.DictElement]
+        if "cpu" in _kinds(keys) and _leaves_out_a_target(model, keys):
+            lookups = ((cast(Model, other), item) for other, item in model.refused_by_table(table)[1])
+            yield from (each for each in lookups if not _is_asked_first(*each))
 
 
 def _kinds(listed: Iterable[cst.CSTNode]) -> set[str]:
@@ -41,7 +54,7 @@ def _table(model: Model, use: cst.BaseExpression) -> str | None:
     for _, table in model.origins(item.value, through_parameters=False):
         keys = [each.key for each in table.elements if type(each) is cst.DictElement] if type(table) is cst.Dict else []
         if _leaves_out_a_target(model, keys):
-            return f"`{model.tree.code(item)}` looks the device up in a table that lacks other accelerators"
+            return _LACKS.format(model.tree.code(item))
     return None
 
 

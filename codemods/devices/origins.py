@@ -8,7 +8,9 @@ from accel_lint.core.finding import Span
 from accel_lint.facts.conventions import words
 from accel_lint.facts.machines import CUDA
 from accel_lint.python.model import ANYWHERE, Model, Value, is_truth_of_test
-from accel_lint.python.syntax.nodes import STRINGS, argument, atoms, last_name
+from accel_lint.python.syntax.nodes import STRINGS, argument, atoms, last_name, string
+
+_DEFAULT_BACKEND = "get_default_backend_for_device"
 
 
 def is_probe(model: Model, node: cst.CSTNode) -> bool:
@@ -60,6 +62,13 @@ def is_cuda_or_cpu_string(model: Model, value: cst.BaseExpression) -> bool:
     return all(each and each.kind in ("cuda", "cpu") and each.ordinal is None for each in literals) and bool(literals)
 
 
+def is_default_or_gloo(model: Model, backend: cst.BaseExpression) -> bool:
+    """Whether a value is certain to be gloo, or what suits the accelerator."""
+    found = [*model.origins(backend)]
+    known = (string(each) in ("nccl", "gloo") or last_name(each) == _DEFAULT_BACKEND for _, each in found)
+    return bool(found) and all(known)
+
+
 def runs_through_a_list_with_cuda(model: Model, value: cst.BaseExpression) -> bool:
     """Whether a loop or a test's parameters give a value "cuda" among other devices. No fix changes such a list."""
     lists: list[cst.BaseExpression] = []
@@ -100,7 +109,7 @@ def origins_behind(model: Model, test: cst.BaseExpression) -> list[Value]:
     seen = set[tuple[str, Span]]()
     pending: list[Value] = [(model, test)]
     for other, value in pending:
-        for source in other.sources(value) if isinstance(value, cst.BaseExpression) else ():
+        for source in other.sources(value, True) if isinstance(value, cst.BaseExpression) else ():
             if (place := (other.source.path, other.span(source))) not in seen:
                 seen.add(place)
                 if is_probe(other, source) or is_check(other, source):

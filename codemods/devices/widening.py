@@ -287,6 +287,8 @@ class Widening:
     def _follow(self, holder: Holder) -> None:
         """A test whose flag has been widened is opened too, or else kept to CUDA."""
         model, truth = self._model, cuda_side(self._model, holder)
+        if truth is None and type(holder) is cst.If and not model.settings.port:
+            self._replace_wrappers([holder.body])  # CUDA's other code behind a test that is no guard has a finding
         if truth is None or holder in self.opened:
             return
         tests = [atom for atom, _ in atoms(holder.test) if tests_for_cuda(model, atom)]
@@ -322,8 +324,7 @@ class Widening:
         if not model.settings.port:
             check_flags(model, region)
             check_types_handed_on(model, region)
-            for call in filter(rewrite.is_new, wrappers_in(model, region)):  # a port has a finding for each
-                rewrite.replace(call.func, rewrite.written("_data_parallel", call))
+            self._replace_wrappers(region)
         if "mps" not in self._own_branches and has_generic_amp(model, region):
             for release in late_scalers(model):
                 rewrite.needs(release)
@@ -346,6 +347,11 @@ class Widening:
         for needed in model.prerequisites_of(region):
             if not self._own_guard(Site(Tie.API, needed.read), region):
                 self._provide(needed)
+
+    def _replace_wrappers(self, region: list[cst.CSTNode]) -> None:
+        """A port has a finding for each."""
+        for call in filter(self.rewrite.is_new, wrappers_in(self._model, region)):
+            self.rewrite.replace(call.func, self.rewrite.written("_data_parallel", call))
 
     def _provide(self, needed: Prerequisite, where: str = "on CUDA") -> None:
         """Open the other test that a value ties to this one, where that is known to be portable."""

@@ -138,7 +138,9 @@ def _scales_for_data_parallel(rewrite: Rewrite, count: cst.Call) -> bool:
 def _is_only_called_bare(model: Model, function: cst.BaseExpression) -> bool:
     found = model.forward(function)
     calls = [model.call_of(use) for use in found.uses]
-    return all(call and not call.args for call in calls) and not found.escapes
+    is_member = all(type(each) is cst.Attribute for each in found.holders) and bool(calls) and model.settings.port
+    is_own = is_member and not any(model.is_used_elsewhere(last_name(each)) for each in found.holders)
+    return all(call and not call.args for call in calls) and (is_own or not found.escapes)
 
 
 def _remove_if_redundant(rewrite: Rewrite, call: cst.Call) -> bool:

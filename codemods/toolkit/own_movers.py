@@ -1,11 +1,12 @@
 """Classes with a `cuda` or a `to` of their own, for which the two need not do the same."""
 
+from itertools import islice
 from typing import cast
 
 import libcst as cst
 
 from accel_lint.facts.tables import table
-from accel_lint.python.model import Model
+from accel_lint.python.model import Model, Value
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import argument, dotted, last_name, moved_by, operands, receiver, root_name, shape
 from accel_lint.rule import NoFixError
@@ -14,35 +15,40 @@ from .rewrite import Rewrite
 
 _TENSOR_METHODS = {"float", "half", "long", "int", "bool", "bfloat16", "double", "cpu", "pin_memory", "detach", "clone"}
 _TENSOR_METHODS |= {"contiguous", "view", "reshape", "squeeze", "unsqueeze", "transpose", "permute", "flatten", "t"}
+_MOST_FOLLOWED = 30
 _Method = tuple[Model, cst.FunctionDef]
 
 
-def _is_torch_object(model: Model, node: cst.CSTNode, depth: int = 0) -> bool:
-    if depth > 3:
-        return False
-    if moved := moved_by(node):
-        return _is_torch_object(model, moved, depth + 1)
+def _is_torch_object(model: Model, value: cst.CSTNode) -> bool:
+    """Whether all that it may come from is torch's. A move, as in `self.x = self.x.cuda()`, leaves it what it was."""
+    found, is_seen_made = [(model, value)], False
+    for other, node in found:  # which grows meanwhile
+        if not moved_by(node) and _is_made_by_torch(other, node):
+            is_seen_made = True
+        elif (earlier := _earlier(other, node)) and len(found) < _MOST_FOLLOWED:
+            found += (each for each in earlier if each not in found)
+        else:
+            return False
+    return is_seen_made
+
+
+def _is_made_by_torch(model: Model, node: cst.CSTNode) -> bool:
     if type(node) is cst.Param:
-        passed = model.arguments_for(node)
-        is_annotated = node.annotation is not None and any(
-            "Tensor" in each for each in model.public_names(node.annotation)
-        )
-        return is_annotated or (bool(passed) and all(_is_torch_object(model, each, depth + 1) for each in passed))
+        return node.annotation is not None and any("Tensor" in each for each in model.public_names(node.annotation))
     if (model.qualified_name(node) or "").startswith("torch.") or type(node) is cst.BinaryOperation:
         return True
-    if type(node) is cst.Call:
-        return last_name(node) in _TENSOR_METHODS
-    if last_name(node) in ("weight", "bias", "data", "grad"):
-        return True
+    return last_name(node) in (_TENSOR_METHODS if type(node) is cst.Call else ("weight", "bias", "data", "grad"))
+
+
+def _earlier(model: Model, node: cst.CSTNode) -> list[Value]:
+    if moved := moved_by(node):
+        return [(model, moved)]
+    if type(node) is cst.Param:
+        given = [*islice(model.steps_back(node), _MOST_FOLLOWED)]
+        seen = [each for each in given if each and each[1] is not node]
+        return seen if len(seen) == len(given) else [(model, each) for each in model.arguments_for(node)]
     sources = model.sources(node) if isinstance(node, cst.BaseExpression) else ()
-    earlier = [each for each in sources if each is not node and not _is_move_of(each, node)]
-    return bool(earlier) and all(_is_torch_object(model, each, depth + 1) for each in earlier)
-
-
-def _is_move_of(source: cst.CSTNode, node: cst.CSTNode) -> bool:
-    """As in `self.x = self.x.cuda()`, which leaves it what it was."""
-    moved = moved_by(source)
-    return moved is not None and type(node) is cst.Attribute and shape(moved) == shape(node)
+    return [(model, each) for each in sources if each is not node]
 
 
 @memoized(False)

@@ -73,3 +73,27 @@ def test_a_choice_stays_for_a_library_with_its_own_runtime(project, way):
     choice = 'device = "cuda" if torch.cuda.is_available() else "cpu"\nx = torch.ones(2, device=device)\n'
     project.write(written | {"main.py": written["main.py"].replace("import *\n", f"import *\n{choice}")})
     assert ["ctranslate2" in each.no_fix_reason for each in project.lint()] == [True]
+
+
+def test_one_of_several_results_is_followed_back(project):
+    util = "import torch\n\ndef machine():\n    return 3, torch.version.cuda is not None\n"
+    main = "import torch\nfrom util import machine\n\nsize, is_green = machine()\n"
+    main += "if is_green:\n    torch.cuda.ipc_collect()\nif size:\n    torch.cuda.ipc_collect()  # ACC202\n"
+    project.check({"util.py": util, "main.py": main})
+
+
+def test_a_field_has_what_its_callers_fill_it_with(project):
+    code = """
+        import dataclasses, torch
+
+        @dataclasses.dataclass
+        class Config:
+            device: str = "cuda"
+
+            def kind(self):
+                return "cuda" if "cuda" in self.device else "cpu"
+
+        print(torch.ones(1, device=Config("cpu:0").kind()))
+    """
+    project.write(code).fix(port=True)
+    assert " in self.device else" in project.read()

@@ -116,3 +116,14 @@ def test_a_device_stays_if_a_move_goes_by_its_first_letters(project):
     before = project.write(MOVED_IF.format(test='device[:4] == "cuda"')).read()
     assert [each.code for each in project.fix()] == ["ACC106"]
     assert project.read() == before
+
+
+def test_a_table_that_is_asked_by_a_tensors_device_holds_the_choice_back(project):
+    code = """
+        import torch
+
+        DTYPES = {"cuda": torch.float16, "cpu": torch.float32}
+        x = torch.ones(2).to("cuda" if torch.cuda.is_available() else "cpu")
+        print(x.to(DTYPES[x.device.type]))
+    """
+    assert ["in a table" in each.no_fix_reason for each in project.write(code).fix()] == [True]

@@ -75,3 +75,42 @@ def test_a_way_back_to_the_cpu_is_widened_although_the_device_has_to_stay(projec
         """
     assert [each.code for each in project.write(code).fix()] == ["ACC106"]
     assert "is_cuda" not in project.read()
+
+
+def test_a_count_among_several_results_takes_data_parallel_along(project):
+    util = "import torch\n\ndef prepare():\n"
+    util += '    return "cuda" if torch.cuda.is_available() else "cpu", torch.cuda.device_count()\n'
+    main = "import torch\nfrom util import prepare\n\ndevice, count = prepare()\n"
+    main += "net = torch.nn.Linear(2, 1).to(device)\n"
+    project.write({"util.py": util, "main.py": main + "if count > 1:\n    net = torch.nn.DataParallel(net)\n"}).fix()
+    assert "net = accel.data_parallel(net)" in project.read("main.py")
+
+
+def test_a_wait_that_a_safe_fix_respelt_still_gets_its_flag_widened(project):
+    code = """
+        import torch
+
+        def offload(tensors, buffers):
+            must_wait = False
+            for tensor, buffer in zip(tensors, buffers):
+                must_wait = must_wait or tensor.is_cuda
+                buffer.copy_(tensor, non_blocking=True)
+            if must_wait:
+                torch.cuda.current_stream().synchronize()
+    """
+    assert [each.code for each in project.write(code).fix(unsafe_fixes=False)] == ["ACC104"]
+    assert project.fix() == [] and "is_cuda" not in project.read()
+
+
+def test_a_tensors_move_in_a_class_with_a_cuda_method_is_fixed(project):
+    boxes = """
+        class Boxes:
+            def __init__(self, corners):
+                self.corners = corners
+
+            def cuda(self):
+                return Boxes(self.corners.cuda())
+    """
+    main = "import torch\nfrom boxes import Boxes\n\nprint(Boxes(torch.ones(2)).cuda())\n"
+    assert project.write({"boxes.py": boxes, "main.py": main}).fix(port=True) == []
+    assert "self.corners.to(" in project.read("boxes.py") and ".cuda()" in project.read("main.py")

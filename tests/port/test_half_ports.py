@@ -718,3 +718,40 @@ def test_a_transformers_with_no_wheels_for_a_newer_python_holds_torch(project, r
     requirements = f"torch==1.4.0\ntransformers=={release}\n"
     ported(project, {"requirements.txt": requirements, "example.py": PICK.format("'cuda'", PROBE)})
     assert (project.read("requirements.txt") != requirements) == is_raised
+
+
+def test_a_test_before_a_move_goes_with_the_move(project):
+    sampler = """
+        import torch
+
+        def register(owner, value):
+            if value.device != torch.device("cuda"):
+                value = value.to(torch.device("cuda"))
+            owner.value = value
+    """
+    main = "import torch\nfrom sampler import register\n\nregister(torch.nn.Linear(2, 2).cuda(), torch.ones(1))\n"
+    assert project.write({"sampler.py": sampler, "main.py": main}).fix(port=True) == []
+    assert "cuda" not in project.read("sampler.py")
+
+
+@pytest.mark.parametrize("adding", ["wanted.append(Activity.CUDA)", "wanted += [Activity.CUDA]"])
+def test_an_activity_that_is_added_for_cuda(project, adding):
+    head = "import torch\nfrom torch.profiler import ProfilerActivity as Activity\n\nwanted = [Activity.CPU]\n"
+    project.write(f"{head}if torch.cuda.is_available():\n    {adding}\ntorch.profiler.profile(activities=wanted)\n")
+    assert project.fix(port=True) == []
+    assert "wanted = list(torch.profiler.supported_activities())\ntorch.profiler.profile(" in project.read()
+
+
+def test_a_wait_that_an_object_keeps_for_itself(project):
+    code = """
+        import torch
+
+        class Timer:
+            def __init__(self):
+                self.wait = torch.cuda.synchronize if torch.cuda.is_available() else (lambda: None)
+
+            def stop(self):
+                self.wait()
+    """
+    assert project.write(code).fix(port=True) == []
+    assert "cuda" not in project.read()

@@ -174,7 +174,7 @@ def test_a_backend_stays_where_its_name_decides_what_others_need_too(project, is
 def test_a_backend_changes_with_the_test_that_gives_it_a_group_for_the_cpu(project):
     assert not project.write(GROUPS.format('return dist.new_group(backend="gloo")')).fix(port=True)
     text = project.read("example.py")
-    assert 'join("nccl")' not in text and 'if backend in ("nccl", "xccl", "hccl"):' in text
+    assert 'join("nccl")' not in text and 'if backend != "gloo":' in text
 
 
 def test_a_backend_changes_where_its_name_decides_only_what_is_nccls_own(project):

@@ -48,3 +48,49 @@ def test_a_flag_that_is_added_to_the_options_follows_the_data(project):
     """
     assert project.write({"main.py": main, "runner.py": runner}).fix(port=True) == []
     assert "args.use_gpu = torch.accelerator.is_available()" in project.read("main.py")
+
+
+def test_an_option_that_only_has_cuda_in_its_name_is_open_to_all(project):
+    code = """
+        import torch
+
+        class Base:
+            def __init__(self, cuda_efficient):
+                self.cuda_efficient = cuda_efficient
+
+            def step(self, x, device):
+                if self.cuda_efficient:
+                    x = x.to(device)
+                return x
+
+        class Net(Base):
+            def __init__(self, config):
+                super().__init__(config["lean"] if "lean" in config else False)
+    """
+    project.check(code, port=True)
+
+
+def test_a_choice_of_two_backends_is_told_apart_by_gloo(project):
+    code = """
+        import torch
+
+        backend = "nccl" if torch.cuda.is_available() else "gloo"
+        torch.distributed.init_process_group(backend)
+        print(torch.ones(2, device="cuda" if backend == "nccl" else "cpu"))
+    """
+    project.write(code).fix(port=True, target=["xpu"])
+    assert 'if backend != "gloo" else "cpu"' in project.read()
+
+
+def test_a_load_that_others_make_on_the_cpu_stays_as_it_is(project):
+    code = """
+        import torch
+
+        def restore(net, path):
+            if torch.cuda.is_available():
+                state = torch.load(path)
+            else:
+                state = torch.load(path, map_location="cpu")
+            net.load_state_dict(state)
+    """
+    project.check(code, port=True)

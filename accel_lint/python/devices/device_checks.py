@@ -1,5 +1,6 @@
 """Tests of whether data is on a CUDA device, and what they are used for."""
 
+import re
 from enum import Enum
 from itertools import chain
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from accel_lint.python.devices.sites import PORTABLE, Site, Tie, is_done_for_oth
 from accel_lint.python.guards.branches import exit_of, region_of
 from accel_lint.python.guards.conditions import condition, local_reach
 from accel_lint.python.semantic import flow, scopes
-from accel_lint.python.semantic.names import qualified
+from accel_lint.python.semantic.names import DEVICE_MODULE, callee, qualified
 from accel_lint.python.semantic.values import is_data, is_own_member
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
@@ -48,6 +49,7 @@ _DEVICE_WORK = {"cpu", "cuda", "to", "pin_memory", "record_stream"}
 _HARMLESS_CALLS = {"collect", "print", "info", "debug", "detach", "numpy", "item", "clone", "contiguous", "time"}
 _HARMLESS_CALLS |= {"perf_counter", "append", "float", "int", "len", "round", "max", "device", "record", "wait_stream"}
 _HARMLESS_CALLS |= {"get_device", "synchronize"}
+_GENERIC_RUNTIME = ("torch.accelerator.", "torch.get_device_module")
 _GENERIC_SETTINGS = {"pin_memory"}  # and not `non_blocking`, which is rightly kept from MPS
 
 
@@ -278,6 +280,8 @@ def _only_moves_to_cuda(module: Module, holder: cst.If) -> bool:
     """As `if not x.is_cuda: x = x.cuda()`."""
     calls = module.tree.descendants(holder.body, cst.Call)
     is_plain = not holder.orelse and all(last_name(call) in ("cuda", "to", "device") for call in calls)
+    if is_plain and any(re.fullmatch(rf"{DEVICE_MODULE}\.device", callee(module, each)) for each in calls):
+        return True  # an earlier pass has respelt the move, and left its test to this one
     return is_plain and any(site.tie in (Tie.MOVE, Tie.LITERAL) for site in sites_in(module, [holder.body]))
 
 
@@ -350,8 +354,10 @@ def _keeps_portable_work(module: Module, holder: cst.If, truth: bool) -> bool:
         use = api_use(module, call.func)
         if use and is_done_for_others(module, holder, use.name):
             return False
-        if not use and last_name(call) not in _HARMLESS_CALLS | _DEVICE_WORK:
+        is_generic = callee(module, call).startswith(_GENERIC_RUNTIME)  # as an earlier pass may have respelt it
+        if not use and not is_generic and last_name(call) not in _HARMLESS_CALLS | _DEVICE_WORK:
             return False
+        has_work = has_work or (is_generic and last_name(call) == "synchronize")
         has_work = has_work or (bool(receiver(call)) and last_name(call) in _DEVICE_WORK)
     sites = sites_in(module, region)
     uses = (api_use(module, site.node) for site in sites)

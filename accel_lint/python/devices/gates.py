@@ -38,7 +38,7 @@ from accel_lint.python.guards.branches import (
     tests_around,
 )
 from accel_lint.python.guards.conditions import condition
-from accel_lint.python.guards.reachability import Fate, Reach, Turn
+from accel_lint.python.guards.reachability import UNKNOWN, Fate, Reach, Turn
 from accel_lint.python.guards.vendors import vendor_packages
 from accel_lint.python.semantic import scopes
 from accel_lint.python.semantic.definitions import definitions, functions
@@ -139,8 +139,11 @@ def _is_open_to_all(module: Module, test: cst.BaseExpression, code: Code) -> boo
     if not narrow or any(sides[each].is_probed for each in narrow) or sites_in(module, code):
         return False
     given = [(other, value) for each in narrow for other, value in origins(module, each)]
-    is_given = all(type(each) is cst.Param or is_constant(each, "True", "False") for _, each in given)
-    return is_given and not any(any(tests_around(*each)) for each in given)
+    is_given = all(
+        isinstance(each, cst.Param | cst.Subscript) or is_constant(each, "True", "False") for _, each in given
+    )
+    around = ((other, holder.test) for other, each in given for holder, _ in tests_around(other, each))
+    return is_given and all(condition(*each) == UNKNOWN for each in around)
 
 
 def _leaves_rest_on_cpu(module: Module, holder: Holder, region: Code, other: Code) -> bool:

@@ -9,6 +9,7 @@ from accel_lint.facts.machines import ACCELERATORS, device_types
 from accel_lint.python.devices import ladders
 from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.kernels import kernels_named
+from accel_lint.python.devices.naming.checkpoints import is_unmapped_load, may_load_on_cpu
 from accel_lint.python.devices.naming.literals import device_literal, holds_device, literal_in
 from accel_lint.python.devices.naming.positions import Place, place_of
 from accel_lint.python.devices.on_cpu import is_always_cpu, names_cpu
@@ -279,6 +280,9 @@ def _is_minus_one(node: cst.CSTNode) -> bool:
 
 def _loads_as_saved(module: Module, region: Code) -> bool:
     """A `map_location` of None suits CUDA alone, which saved the file. Others do well to load it on the CPU."""
+    loads = (each for each in _calls(module, region) if is_unmapped_load(module, each))
+    if any(may_load_on_cpu(module, each) for each in loads):
+        return not sites_in(module, region) and not _uses_any_device(module, region)
     nones = (each for root in region for each in module.tree.descendants(root, cst.Name) if is_constant(each, "None"))
     return any(place_of(module, use) is Place.LOAD for each in nones for use in flow.forward(module, each).uses)
 

@@ -210,7 +210,7 @@ def _alternatives(module: Module, judge: Judge, test: cst.BaseExpression) -> Ite
             yield _refined(_of_function(owner, node), says_it, test, owner, node.body)
         elif is_call:
             yield _refined(_of_callable(owner, value), says_it, test, owner, value)
-        elif (type(node) is cst.Param or values.class_with_field(owner, node)) and not (
+        elif (type(node) is cst.Param or flow.class_with_field(owner, node)) and not (
             is_asked and _may_be_flag(owner, node)
         ):
             yield says_it

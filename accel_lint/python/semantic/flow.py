@@ -274,7 +274,7 @@ def is_truth_of_test(node: cst.IfExp) -> bool:
     return {last_name(node.body), last_name(node.orelse)} == {"True", "False"}
 
 
-def _previous(module: Module, node: cst.CSTNode) -> list[cst.CSTNode]:
+def _previous(module: Module, node: cst.CSTNode, is_one_stage: bool) -> list[cst.CSTNode]:
     if type(node) is cst.IfExp:
         return [node.body, node.orelse]
     if type(node) is cst.BooleanOperation:
@@ -291,7 +291,21 @@ def _previous(module: Module, node: cst.CSTNode) -> list[cst.CSTNode]:
         bindings = scopes.attribute_bindings(module, node) if type(node) is cst.Attribute else []
     if any(type(binding.node) is cst.ImportAlias for binding in bindings):
         return []
+    if is_one_stage and any(is_unpacked(each) or class_with_field(module, each.node) for each in bindings):
+        return []
     return [each for binding in bindings for each in _given_by(module, binding)]
+
+
+def is_unpacked(binding: scopes.Binding) -> bool:
+    """As in `a, b = f()`."""
+    if binding.value is not None or type(binding.node) is not cst.Assign:
+        return False
+    return type(binding.node.value) is cst.Call and binding.target in elements(binding.node.targets[0].target)
+
+
+def class_with_field(module: Module, node: cst.CSTNode) -> cst.ClassDef | None:
+    holder = scopes.scope_of(module, node) if type(node) is cst.AnnAssign else None
+    return holder if type(holder) is cst.ClassDef else None
 
 
 def _given_by(module: Module, binding: scopes.Binding) -> list[cst.CSTNode]:
@@ -301,14 +315,17 @@ def _given_by(module: Module, binding: scopes.Binding) -> list[cst.CSTNode]:
 
 
 @memoized(())
-def sources(module: Module, start: Expression) -> tuple[cst.CSTNode, ...]:
-    """The expressions whose value `start` may have. A `Param`, `For` or the like stands for what it binds."""
+def sources(module: Module, start: Expression, is_one_stage: bool = False) -> tuple[cst.CSTNode, ...]:
+    """The expressions whose value `start` may have. A `Param`, `For` or the like stands for what it binds.
+
+    If this `is_one_stage` of a search through the project, it ends at a read of what other files may fill.
+    """
     found: list[cst.CSTNode] = []
     seen: set[cst.CSTNode] = {start}
     pending: list[cst.CSTNode] = [start]
     while pending:
         node = pending.pop()
-        earlier = _previous(module, node)
+        earlier = _previous(module, node, is_one_stage)
         found += [] if earlier else [node]
         pending += [each for each in earlier if each not in seen]
         seen.update(earlier)

@@ -28,6 +28,7 @@ from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
     argument,
+    elements,
     has_stars,
     is_constant,
     keyword,
@@ -37,7 +38,16 @@ from accel_lint.python.syntax.nodes import (
 
 GIVE_THEMSELVES = frozenset({"to", "cuda", "cpu", "half", "float", "eval"})
 _CALLS_SAMPLED = 3
-_NEVER_NONE = (cst.BaseString, cst.BaseNumber, cst.BinaryOperation, cst.Comparison, cst.List, cst.Tuple, cst.Dict)
+_NEVER_NONE = (
+    cst.BaseString,
+    cst.BaseNumber,
+    cst.BinaryOperation,
+    cst.UnaryOperation,
+    cst.Comparison,
+    cst.List,
+    cst.Tuple,
+    cst.Dict,
+)
 _NO_LIBRARIES = frozenset({"torch", "get_accelerator", *sys.stdlib_module_names, *dir(builtins)})
 
 
@@ -49,7 +59,7 @@ class Value(NamedTuple):
 def origins(module: Module, start: cst.BaseExpression, through_parameters: bool = True) -> Iterator[Value]:
     """The expressions whose value `start` may have. A `Param` stands for what callers outside may pass."""
     seen: set[cst.CSTNode] = set()
-    pending: list[Iterator[Value]] = [(Value(module, each) for each in flow.sources(module, start))]
+    pending: list[Iterator[Value]] = [(Value(module, each) for each in flow.sources(module, start, True))]
     while pending:
         if (value := next(pending[-1], None)) is None:
             pending.pop()
@@ -72,7 +82,7 @@ def _earlier(value: Value) -> Iterator[Value]:
         if step is None or not isinstance(step.node, cst.BaseExpression):
             yield _Final(*(step or value))
         else:
-            yield from (Value(step.module, each) for each in flow.sources(step.module, step.node))
+            yield from (Value(step.module, each) for each in flow.sources(step.module, step.node, True))
     if not is_followed:
         yield _Final(*value)
 
@@ -99,7 +109,7 @@ def given_to(definition: Definition) -> Iterator[Value | None]:
     module, (target, node, value) = definition
     if type(node) is cst.FunctionDef and flow.is_property(node):
         yield from (Value(module, each.value or each) for each in flow.returns(module, node))
-    elif holder := class_with_field(module, node):
+    elif holder := flow.class_with_field(module, node):
         for other, made, _ in calls.uses(module, holder, only_calls=True):
             if call := flow.call_of(other, made):
                 filling = (each for each in call.args if options.field_for(module, holder, call, each) is target)
@@ -107,8 +117,21 @@ def given_to(definition: Definition) -> Iterator[Value | None]:
                 yield from [None] * has_stars(call)
         yield from [Value(module, node)] * calls.is_open(module, holder)
         yield from [Value(module, value)] if value else []
+    elif type(node) is cst.Assign and flow.is_unpacked(definition.binding):
+        yield from _results_for(module, node, target) or [Value(module, node)]
     else:
         yield None if type(node) is cst.ImportAlias else Value(module, value or node)
+
+
+@memoized(())
+def _results_for(module: Module, unpacking: cst.Assign, target: cst.BaseExpression) -> tuple[Value, ...]:
+    """The items that a target gets, if every result is a tuple that is written out."""
+    targets, results = elements(unpacking.targets[0].target), [*origins(module, unpacking.value, False)]
+    written = [unpacking.targets[0].target, *(each.node for each in results)]
+    for each in written:
+        if type(each) is not cst.Tuple or [type(one) for one in each.elements] != [cst.Element] * len(targets):
+            return ()
+    return tuple(Value(other, elements(each)[targets.index(target)]) for other, each in results)
 
 
 def members(module: Module, attribute: cst.Attribute) -> tuple[Definition, ...]:
@@ -241,8 +264,3 @@ def libraries_built_by(module: Module, call: cst.Call) -> Iterator[str]:
             pending += (each for each in inherited if each not in pending)
             if not inherited and (name := qualified(other, base)):
                 yield name.partition(".")[0]
-
-
-def class_with_field(module: Module, node: cst.CSTNode) -> cst.ClassDef | None:
-    holder = scopes.scope_of(module, node) if type(node) is cst.AnnAssign else None
-    return holder if type(holder) is cst.ClassDef else None
