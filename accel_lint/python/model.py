@@ -215,6 +215,7 @@ class Model(Module):
     reads = scopes.reads
     scope_of = scopes.scope_of
     visible = scopes.visible
+    received = destinations.received
     destinations = cast(Callable[..., Iterator[tuple["Model", Flow]]], destinations.destinations)
     instance_of = cast(Callable[..., tuple[tuple["Model", cst.ClassDef], ...]], values.instance_of)
     is_data = values.is_data

@@ -78,11 +78,13 @@ def _follow_precision_switch(widening: Widening, test: cst.BaseExpression) -> No
 
 def _becomes_own_option(model: Model, test: cst.BaseExpression) -> bool:
     """As `build(use_gpu=device == "cuda")`. The project's switches come to mean any accelerator, seen or not."""
-    given = filter(None, (model.passed_to(use) for use in model.forward(test, Model.through_logic, False).uses))
-    return is_check(model, test) and any(
-        says("device-option", last_name(each.keyword)) and (model.functions_run_by(call) or model.classes(call.func))
-        for call, each in given
-    )
+    for use in model.forward(test, Model.through_logic, False).uses if is_check(model, test) else ():
+        if passed := model.passed_to(use):
+            names = [last_name(read) for _, read in model.received(use)]
+            is_own = model.functions_run_by(passed[0]) or model.classes(passed[0].func)
+            if says("device-option", *names, *[last_name(passed[1].keyword)] * bool(is_own)):
+                return True
+    return False
 
 
 def _comparison(model: Model, use: cst.BaseExpression) -> tuple[cst.BaseExpression | None, set[str]]:

@@ -114,3 +114,22 @@ def test_a_tensors_move_in_a_class_with_a_cuda_method_is_fixed(project):
     main = "import torch\nfrom boxes import Boxes\n\nprint(Boxes(torch.ones(2)).cuda())\n"
     assert project.write({"boxes.py": boxes, "main.py": main}).fix(port=True) == []
     assert "self.corners.to(" in project.read("boxes.py") and ".cuda()" in project.read("main.py")
+
+
+def test_a_check_that_is_passed_by_position_as_a_switch_follows_its_device(project):
+    predictor = """
+        import torch
+
+        class Base:
+            def __init__(self, net, use_gpu):
+                self.net = net.to("cuda" if use_gpu and torch.cuda.is_available() else "cpu")
+    """
+    main = """
+        import torch
+        from predictor import Base
+
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        Base(torch.nn.Linear(2, 2).to(device), device == "cuda")
+    """
+    assert project.write({"predictor.py": predictor, "main.py": main}).fix() == []
+    assert "cuda" not in project.read("main.py") + project.read("predictor.py")
