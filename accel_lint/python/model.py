@@ -215,7 +215,7 @@ class Model(Module):
     reads = scopes.reads
     scope_of = scopes.scope_of
     visible = scopes.visible
-    received = destinations.received
+    received = cast(Callable[..., Iterator[tuple["Model", cst.BaseExpression]]], destinations.received)
     destinations = cast(Callable[..., Iterator[tuple["Model", Flow]]], destinations.destinations)
     instance_of = cast(Callable[..., tuple[tuple["Model", cst.ClassDef], ...]], values.instance_of)
     is_data = values.is_data
@@ -380,6 +380,7 @@ class Model(Module):
     accelerator_option = lightning.accelerator_option
     adds_accelerator = _of_project(lightning.adds_accelerator)
     lightning_has_hpu = lightning.has_hpu
+    is_used_as_object = pickles.is_used_as_object
     loads_objects = pickles.loads_objects
     is_launcher = lightning.is_launcher
     is_only_for_lightning = lightning.is_only_for_lightning

@@ -21,7 +21,8 @@ def map_location(hazard: Hazard, model: Model) -> Fix:
     if not call.args:
         raise NoFixError("the call has no file to load")
     rewrite = Rewrite(model)
-    if model.may_load_on_cpu(call):
+    # A network's `to` leaves behind the tensors that are neither parameters nor buffers.
+    if model.may_load_on_cpu(call) and not model.is_used_as_object(call):
         location = rewrite.written('"cpu"', call)
     elif module_for(model) or (importer.torch_is_optional(model) and module_in_reach(model)):
         location = rewrite.written("_load_locations()", call)

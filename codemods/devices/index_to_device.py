@@ -3,7 +3,7 @@
 import libcst as cst
 
 from accel_lint.facts.conventions import is_device_name
-from accel_lint.python.model import ACCELERATOR, Model, Place, parameter_for
+from accel_lint.python.model import ACCELERATOR, Model, Place
 from accel_lint.python.syntax.nodes import last_name, receiver
 from accel_lint.rule import NoFixError
 
@@ -134,9 +134,7 @@ def _check_receiver(rewrite: Rewrite, use: cst.BaseExpression) -> None:
     if not passed or model.place_of(use) not in (Place.ARGUMENT, None):
         return
     rewrite.unsafe()
-    for owner, function in model.functions_run_by(passed[0]):
-        parameter = parameter_for(function, *passed)
-        reads = owner.reads(parameter.name) if parameter else []
-        uses = [each for read in reads for each in owner.forward(read).uses]
-        if "int" in _annotation(owner, parameter) or not all(owner.place_of(each) for each in uses):
+    for owner, read in model.received(use):
+        is_number = any("int" in _annotation(owner, each) for each in owner.sources(read))
+        if is_number or not all(owner.place_of(each) for each in owner.forward(read).uses):
             raise NoFixError(f"`{last_name(passed[0])}` may need this argument to be a number")

@@ -54,11 +54,18 @@ def device_at_hand(model: Model, at: cst.CSTNode) -> AtHand | None:
         return None
     named = [*_named_devices(model, function, at)]
     certain = (code for code, value in named if model.accelerator_forms(value))
-    of_partners = (_device_of(model, each, at) for each in _partners(model, placed))
+    of_partners = (_device_of(model, each, at) for each in _partners(model, placed) if not _has_twins(model, placed))
     if code := next(certain, None) or next(filter(None, of_partners), None):
         return AtHand(code, True)
     meant = (code for code, value in named if _is_where_work_is_done(model, code, value, placed))
     return next((AtHand(code, False) for code in chain(devices_tested(model, placed), meant)), None)
+
+
+def _has_twins(model: Model, move: cst.Call) -> bool:
+    """As in `x, y = x.cuda(), y.cuda()`, where one line would spell the device in two ways."""
+    element = model.tree.parent(move)
+    beside = elements(model.tree.parent(element)) if type(element) is cst.Element else []
+    return sum(type(each) is cst.Call and last_name(each) == "cuda" for each in beside) > 1
 
 
 def devices_tested(model: Model, placed: cst.CSTNode) -> Iterator[str]:

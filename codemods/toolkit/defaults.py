@@ -21,15 +21,13 @@ _SIGNATURE, _FIELDS = "inspect.signature", "__dataclass_fields__"
 def replace_lazily(rewrite: Rewrite, value: cst.BaseExpression, spell: Spelling) -> bool:
     """Rewrite `value` if it is the default of a parameter, a dataclass field or a click option."""
     model, parent = rewrite.model, rewrite.model.tree.parent(value)
-    field, option = model.through_field(value), model.option_call(value)
+    field, option = model.through_field(value) if type(parent) is cst.Arg else None, model.option_call(value)
     if type(parent) is cst.Param:
         _default_to_none(rewrite, parent, value, spell)
     elif option and last_name(option) in ("option", "Option"):
         rewrite.replace(value, _factory(spell(option)))
     elif type(field) is cst.Call and last_name(field) in ("field", "Field") and _may_have_factory(model, value):
-        argument = model.tree.parent(value)
-        assert type(argument) is cst.Arg
-        start = model.tree.span(argument).start
+        start = model.tree.span(parent or value).start
         rewrite.edit(start, model.tree.span(value).end, f"default_factory={_factory(spell(value))}")
     elif type(parent) is cst.AnnAssign and _is_dataclass_field(model, parent) and _may_have_factory(model, value):
         package = importer.visible_alias(model, "dataclasses", value)

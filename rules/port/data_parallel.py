@@ -9,7 +9,8 @@ from accel_lint.python.model import ANY_ACCELERATOR, PROBE, Model
 from accel_lint.python.syntax.nodes import argument, is_constant, last_name, string
 from accel_lint.rule import Example, Hazard, rule
 
-_COLLECTIVES = ("all_reduce", "all_gather", "all_gather_into_tensor", "FullyShardedDataParallel", "fully_shard")
+_COLLECTIVES = ("all_reduce", "all_gather", "all_gather_into_tensor", "fully_shard")
+_WRAPPERS = (".DistributedDataParallel", ".FullyShardedDataParallel")
 _CANNOT_SCATTER = frozenset({"xpu", "npu", "hpu"})
 _SCATTERING = (".data_parallel", ".scatter", ".scatter_kwargs", ".replicate", ".Scatter.apply")
 
@@ -50,7 +51,7 @@ def data_parallel(call: cst.Call, model: Model) -> Iterator[Hazard]:
     port, and the last two also where `--target` singles out the CPU, as is a process group's `device_id`.
 
     MPS has no collectives. Outside tests, a port reports a `DistributedDataParallel` that no branch leads around, or
-    else the first such collective in a file that always starts a group.
+    else the first such collective in a file that always starts a group. `FullyShardedDataParallel` refuses the CPU too.
 
     The fix keeps `DataParallel` as it is on CUDA. Elsewhere the wrapper stays, with its `.module` and its checkpoint
     keys, and uses one device.
@@ -74,6 +75,10 @@ def data_parallel(call: cst.Call, model: Model) -> Iterator[Hazard]:
         if model.settings.port and not _is_one_of_two_ways(model, call) and not model.has_tests():
             message = "MPS has no collectives, which `DistributedDataParallel` needs; leave the model unwrapped there"
             yield Hazard(call.func, message, model.broken_on(call) & {"mps"})
+    elif name.startswith("torch.") and name.endswith(".FullyShardedDataParallel"):
+        if model.settings.port and not _has_way_round(model, call) and not model.has_tests():
+            message = f"`{model.tree.code(call.func)}` needs an accelerator with collectives; do without it elsewhere"
+            yield Hazard(call.func, message, model.broken_on(call) & (CPU | {"mps"}))
     elif name == "torch.distributed.init_process_group":
         yield from _in_group(model, call)
     elif name.startswith("torch.nn.") and name.endswith(".convert_sync_batchnorm"):
@@ -90,7 +95,7 @@ def _in_group(model: Model, start: cst.Call) -> Iterator[Hazard]:
         return
     calls = model.select(cst.Call, *_COLLECTIVES, "DistributedDataParallel", "FSDP", "DDP")
     names = {each: model.callee(each) for each in calls if not _has_way_round(model, each)}
-    if any(name.endswith(".DistributedDataParallel") for name in names.values()):
+    if any(name.endswith(_WRAPPERS) for name in names.values()):
         return  # which is reported
     for call, name in names.items():
         if name.startswith("torch.distributed.") and name.endswith(_COLLECTIVES) and not _is_for_host(model, call):

@@ -73,7 +73,9 @@ def _casts_to_float32(model: Model, node: cst.Attribute) -> bool:
     if not call or model.callee(call) not in ("torch.autocast", "torch.amp.autocast"):
         return False
     dtype, is_off = argument(call, 1, "dtype"), is_constant(argument(call, 2, "enabled"), "False")
-    is_float32 = dtype is not None and model.qualified_name(dtype) in ("torch.float32", "torch.float")
+    given = model.origins(dtype) if dtype else ()
+    names = {other.qualified_name(each) for other, each in given if type(each) is not cst.Param}
+    is_float32 = bool(names) and names <= {"torch.float32", "torch.float"}
     return is_float32 and not is_off and not model.literal_in(argument(call, 0, "device_type"))
 
 

@@ -5,6 +5,8 @@ import pytest
 SINK = "def sink(where):\n    return torch.ones(2).to(where)\n"
 HOLDER = "class Base:\n    def __init__(self, name, where):\n        self.w = torch.ones(2).to(where)\n"
 METHOD = "class Base:\n    def {}(self, where):\n        return torch.ones(2).to(where)\n"
+READER = "def run(cfg):\n    return torch.ones(2).to({})\n"
+FIELD = "import dataclasses\n@dataclasses.dataclass\nclass Options:\n    at: str = {}\n"
 # What another file defines, and how VALUE gets there.
 WAYS = {
     "super": (HOLDER, "class Net(Base):\n    def __init__(self):\n        super().__init__('n', VALUE)\nNet()"),
@@ -37,6 +39,38 @@ WAYS = {
     "process": (SINK, "import multiprocessing\nmultiprocessing.Process(target=sink, kwargs={'where': VALUE}).start()"),
     "executor": (SINK, "def run(pool):\n    pool.submit(sink, VALUE)"),
     "spawn": (SINK + "def worker(rank, at):\n    sink(at)\n", "torch.multiprocessing.spawn(worker, args=(VALUE,))"),
+    "nested store": (READER.format("cfg.at"), "def main(cfg):\n    cfg.train.at = VALUE\n    run(cfg.train)"),
+    "item store": (READER.format("cfg.get('at')"), "cfg = input()\ncfg['train']['at'] = VALUE\nrun(cfg['train'])"),
+    "store in a helper": (
+        READER.format("cfg.at"),
+        "def prepare(cfg):\n    cfg.at = VALUE\noptions = input()\nprepare(options)\nrun(options)",
+    ),
+    "nested literal": (READER.format("cfg['train']['at']"), "run({'train': {'at': VALUE}})"),
+    "update": (SINK, "options = {}\noptions.update(where=VALUE)\nsink(**options)"),
+    "wrapper": (READER.format("cfg.at"), "from easydict import EasyDict as edict\nrun(edict({'at': VALUE}).copy())"),
+    "getattr": (READER.format("getattr(cfg, 'at', None)"), "cfg = input()\nsetattr(cfg, 'at', VALUE)\nrun(cfg)"),
+    "factory field": (
+        READER.format("cfg.at"),
+        FIELD.format("dataclasses.field(default_factory=lambda: VALUE)") + "run(Options())",
+    ),
+    "tyro": (READER.format("cfg.at"), f"import tyro\n{FIELD.format('VALUE')}run(tyro.cli(Options))"),
+    "parser of transformers": (
+        READER.format("cfg.at"),
+        f"import transformers\n{FIELD.format('VALUE')}"
+        "(parsed,) = transformers.HfArgumentParser(Options).parse_args_into_dataclasses()\nrun(parsed)",
+    ),
+    "hyperparameters": (
+        "class Base:\n    def __init__(self, at):\n        self.save_hyperparameters()\n"
+        "    def run(self):\n        return torch.ones(2).to(self.hparams.at)\n",
+        "Base(VALUE)",
+    ),
+    "chosen class": (HOLDER + "def choose():\n    return Base\n", "kind = choose()\nkind('n', VALUE)"),
+    "table of classes": (HOLDER + "KINDS = {'base': Base}\n", "KINDS[input()]('n', where=VALUE)"),
+    "callback": (SINK, "def fit(step):\n    step(VALUE)\nfit(sink)"),
+    "another module's global": (
+        "at = None\ndef run():\n    return torch.ones(2).to(at)\n",
+        "import base\nbase.at = VALUE",
+    ),
     "grandchild": (
         "class Root:\n    def __init__(self, at):\n        self.at = at\nclass Base(Root):\n    pass\n",
         "class Net(Base):\n    def run(self):\n        return torch.ones(2).to(self.at)\nNet(VALUE).run()",
@@ -97,3 +131,7 @@ def test_a_field_has_what_its_callers_fill_it_with(project):
     """
     project.write(code).fix(port=True)
     assert " in self.device else" in project.read()
+
+
+def test_the_default_of_an_absl_flag(project):
+    project.check('import torch\nfrom absl import flags\n\nflags.DEFINE_string("device", "cuda", "Where")  # ACC102\n')

@@ -755,3 +755,47 @@ def test_a_wait_that_an_object_keeps_for_itself(project):
     """
     assert project.write(code).fix(port=True) == []
     assert "cuda" not in project.read()
+
+
+def test_a_whole_network_is_not_loaded_on_the_cpu(project):
+    project.write('import torch\n\nnet = torch.load("net.pt", weights_only=False).cuda()\nprint(net(1))\n')
+    assert project.fix(port=True) == [] and 'map_location="cpu"' not in project.read()
+
+
+def test_a_rank_that_another_file_takes_as_a_device(project):
+    build = "import torch\n\ndef build(device):\n    return torch.nn.Linear(2, 2).to(device)\n"
+    main = "from build import build\n\ndef work(local_rank):\n    return build(device=local_rank)  # ACC101\n"
+    project.check({"build.py": build, "main.py": main}, port=True)
+
+
+def test_autocast_to_a_default_of_float32(project):
+    code = """
+        import torch
+
+        class Decoder:
+            def __init__(self, dtype=torch.float):
+                self.dtype = dtype
+
+            def decode(self, z):
+                with torch.autocast(z.device.type, dtype=self.dtype):  # ACC705
+                    return z @ z
+    """
+    project.check(code, port=True)
+
+
+def test_a_sharding_wrapper_with_no_group_in_its_file(project):
+    code = "from torch.distributed.fsdp import FullyShardedDataParallel as FSDP\n\nwrapped = FSDP(net)\n"
+    assert [(each.code, each.targets) for each in project.write(code).lint(port=True)] == [("ACC704", ("mps", "cpu"))]
+
+
+def test_moves_in_one_line_spell_the_device_alike(project):
+    code = """
+        import torch
+
+        def step(x, y, z):
+            x = x.cuda()
+            y, z = y.cuda(), z.cuda()
+            return torch.cat((x, y)), x.shape, z
+    """
+    project.write(code).fix(port=True)
+    assert "y, z = y.to(accel.device()), z.to(accel.device())" in project.read()

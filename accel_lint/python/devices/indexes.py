@@ -105,8 +105,12 @@ def index_uses(module: Module, node: cst.BaseExpression) -> Iterator[tuple[cst.B
         return
     if (uses := device_uses(module, node)) and (origin := index_origin(module, node) or _brought_in(module, node)):
         yield from ((use, origin) for use in uses)
-    if last_name(node) in _OWN_ORIGINS and (origin := index_origin(module, node)):
+    is_own = last_name(node) in _OWN_ORIGINS
+    if (is_own or (module.settings.port and last_name(node) == "local_rank")) and (
+        origin := index_origin(module, node)
+    ):
         others = (use for use in flow.forward(module, node, through_int).uses if use not in uses)
+        others = (use for use in others if is_own or _is_given_as_device(module, use))
         yield from ((use, origin) for use in others if _is_taken_as_device(module, use))
 
 
@@ -115,6 +119,11 @@ def _brought_in(module: Module, node: cst.BaseExpression) -> str | None:
     made = (each for each in origins(module, node, through_parameters=False) if each.node is not node)
     is_index = any(index_origin(*each) and not reach_in_file(*each).within(ACCELERATORS) for each in made)
     return f"`{last_name(node)}{'()' * (type(node) is cst.Call)}`" if is_index else None
+
+
+def _is_given_as_device(module: Module, use: cst.BaseExpression) -> bool:
+    passed = flow.passed_to(module, use)
+    return passed is not None and last_name(passed[1].keyword) == "device"
 
 
 @memoized(False)

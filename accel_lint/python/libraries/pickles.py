@@ -26,8 +26,7 @@ def loads_objects(module: Module, call: cst.Call) -> bool:
         return False
     if argument(call, 2, "pickle_module") or module.project.memo(_allows_objects, type(module)):
         return False
-    parts = (_is_used_as_object(other, use) for other, found in destinations(module, call, _part) for use in found.uses)
-    if any(parts):
+    if is_used_as_object(module, call):
         return True
     if _ran_before_the_default(module):  # it loaded anything, so it must be seen to need only tensors
         uses = ((other, use) for other, found in destinations(module, call) for use in found.uses)
@@ -40,6 +39,11 @@ def loads_objects(module: Module, call: cst.Call) -> bool:
     # Code that tries several layouts reads keys that no one checkpoint has.
     fitting = fitting or [has_objects for written, has_objects in saved if keys & written]
     return bool(keys and fitting) and all(fitting)
+
+
+def is_used_as_object(module: Module, load: cst.Call) -> bool:
+    """Whether what is loaded, or a part of it, is run as a network or asked for a member."""
+    return any(_is_objects_use(other, use) for other, found in destinations(module, load, _part) for use in found.uses)
 
 
 def _ran_before_the_default(module: Module) -> bool:
@@ -65,7 +69,7 @@ def _part(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None
     )
 
 
-def _is_used_as_object(module: Module, use: cst.BaseExpression) -> bool:
+def _is_objects_use(module: Module, use: cst.BaseExpression) -> bool:
     parent = module.tree.parent(use)
     if (passed := flow.passed_to(module, use)) and callee(module, passed[0]).endswith("DataParallel"):
         return True

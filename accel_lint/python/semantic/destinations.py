@@ -5,24 +5,25 @@ It goes step by step and hands out what it finds at once, so a question that is 
 
 from collections import deque
 from collections.abc import Iterator
-from itertools import starmap
+from itertools import islice, starmap
 
 import libcst as cst
 
-from accel_lint.python.semantic import calls, deferred, flow, items, options, scopes
+from accel_lint.python.semantic import calls, deferred, flow, items, options, records, scopes
 from accel_lint.python.semantic.definitions import (
     classes,
+    definitions,
     lineage,
 )
 from accel_lint.python.semantic.dispatch import ancestors, may_run, overrides, subclasses
 from accel_lint.python.semantic.exposure import is_of_library
 from accel_lint.python.semantic.values import Value, instance_of, origins
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import elements, last_name, parameters, string
+from accel_lint.python.syntax.nodes import elements, last_name, parameters
 
 Held = tuple[Module, cst.BaseExpression]
 _STEPS_INTO_LIBRARY = 2
-_NAMESPACES = ("dict", "Namespace", "SimpleNamespace")
+_MOST_ALIASES = 8
 
 
 def destinations(
@@ -61,13 +62,15 @@ def taken_from(
 def _steps_on(module: Module, found: flow.Flow, through_members: bool) -> Iterator[Value]:
     holders = [(module, each) for each in found.holders]
     for use in found.uses:
+        if through_members and (entry := records.entry_of(module, use)):
+            yield from _read_out(module, entry)
         if option := options.option_call(module, use):
             made = options.parses(module) if through_members else ()
             yield from (
                 each for parsed in made for name in options.option_names(option) for each in _read_from(*parsed, name)
             )
-        elif entry := _entry_of(module, use):
-            yield from _read_from(module, *entry) if through_members else ()
+        elif field := options.through_field(module, use):
+            yield Value(module, field)
         elif passed := deferred.passed_to(module, use):
             yield from starmap(Value, received(module, use))
             fields = (
@@ -81,6 +84,7 @@ def _steps_on(module: Module, found: flow.Flow, through_members: bool) -> Iterat
         parent = other.tree.parent(holder)
         if type(parent) is cst.Param:
             yield from _reads_in_overrides(other, parent)
+            yield from (Value(other, each) for each in _saved(other, parent))
         is_result = type(parent) is cst.FunctionDef and not flow.is_property(parent)
         for reader, node in _readers(other, holder, through_members):
             yield from [Value(reader, read)] if (read := flow.call_of(reader, node) if is_result else node) else []
@@ -94,6 +98,15 @@ def _reads_in_overrides(module: Module, parameter: cst.Param) -> Iterator[Value]
         for other, override in overrides(module, method):
             filled = parameters(override)[position : position + 1]
             yield from (Value(other, read) for each in filled for read in scopes.reads(other, each.name))
+
+
+def _saved(module: Module, parameter: cst.Param) -> Iterator[cst.BaseExpression]:
+    """Lightning's `save_hyperparameters` keeps a constructor's arguments in `self.hparams`."""
+    method = scopes.scope_of(module, parameter.name)
+    holder = scopes.scope_of(module, method) if module.mentions("save_hyperparameters") else None
+    if type(holder) is cst.ClassDef and module.tree.names("save_hyperparameters", method):
+        kept = scopes.member_reads(module, holder, "hparams")
+        yield from filter(None, (records.member_read(module, each, parameter.name.value) for each in kept))
 
 
 def received(module: Module, value: cst.BaseExpression) -> Iterator[Held]:
@@ -116,7 +129,7 @@ def _received(module: Module, call: cst.Call, key: int | str, seen: set[cst.CSTN
         filled = ordered[key : key + 1] if isinstance(key, int) else [each for each in listed if each.name.value == key]
         rest = function.params.star_arg if isinstance(key, int) else function.params.star_kwarg
         if filled:
-            yield from ((other, each) for each in scopes.reads(other, filled[0].name))
+            yield from ((other, each) for each in (*scopes.reads(other, filled[0].name), *_saved(other, filled[0])))
         elif type(rest) is cst.Param and rest not in seen:
             seen.add(rest)
             for read in scopes.reads(other, rest.name):
@@ -131,18 +144,8 @@ def _taken_out(module: Module, holder: cst.BaseExpression, key: int | str, seen:
             yield from _received(module, passed[0], start + key, seen)
     elif passed and passed[1].star == "**":
         yield from _received(module, passed[0], key, seen)
-    elif read := options.member_read(module, holder, key):
+    elif read := records.member_read(module, holder, key):
         yield module, read
-
-
-def _entry_of(module: Module, value: cst.BaseExpression) -> tuple[cst.BaseExpression, str] | None:
-    """The dictionary or namespace that a value is written in, and its key there."""
-    parent, passed = module.tree.parent(value), flow.passed_to(module, value)
-    if type(parent) is cst.DictElement and parent.value is value and (key := string(parent.key)):
-        table = cst.ensure_type(module.tree.parent(parent), cst.Dict)
-        return None if deferred.passed_to(module, value) else (table, key)
-    is_named = passed and passed[1].keyword and last_name(passed[0]) in _NAMESPACES
-    return (passed[0], last_name(passed[1].keyword)) if passed and is_named else None
 
 
 def _readers(module: Module, holder: cst.BaseExpression, through_members: bool) -> Iterator[Value]:
@@ -161,19 +164,28 @@ def _readers(module: Module, holder: cst.BaseExpression, through_members: bool) 
         for other, relative in (*ancestors(module, owner), *subclasses(module, owner)):
             reads = scopes.member_reads(other, relative, word) if other is not module else ()
             yield from (Value(other, each) for each in reads)
-        made = ((other, flow.call_of(other, node)) for other, node, _ in calls.uses(module, owner, only_calls=True))
-        yield from (each for other, call in made if call for each in _read_from(other, call, word))
+        for other, node, _ in calls.uses(module, owner, only_calls=not options.fields(module, owner)):
+            yield from (each for made in options.instances_made(other, node) for each in _read_from(other, made, word))
     elif through_members and type(holder) is cst.Attribute:
-        made_by = (
-            each
-            for each in origins(module, holder.value, through_parameters=False)
-            if last_name(each.node) in options.PARSERS
-        )
-        yield from (each for other, call in made_by if type(call) is cst.Call for each in _read_from(other, call, word))
+        for other, (target, _, _) in definitions(module, holder):
+            if other is not module and type(target) is cst.Name:  # another module's global
+                yield from (Value(other, each) for each in scopes.reads(other, target))
+                yield from _readers(other, target, False)
+        entry = records.stored_at(module, holder)
+        yield from _read_out(module, entry) if entry else ()
 
 
-def _read_from(module: Module, made: cst.BaseExpression, word: str) -> Iterator[Value]:
-    """The reads of an attribute of an object, or of its `vars()`, wherever either is handed to."""
-    for other, found in destinations(module, made, options.through_vars, through_members=False):
-        for use in found.uses:
-            yield from starmap(Value, _taken_out(other, use, word, set()))
+def _read_out(module: Module, entry: records.Entry) -> Iterator[Value]:
+    """The reads of an entry. A record that was there before is followed from where it was made or came in."""
+    made = [Value(module, entry.record)] if entry.is_new else islice(origins(module, entry.record), _MOST_ALIASES)
+    for other, node in made if entry.path else ():
+        starts = scopes.reads(other, node.name) if type(node) is cst.Param else [node]
+        for start in (each for each in starts if isinstance(each, cst.BaseExpression)):
+            yield from _read_from(other, start, *entry.path)
+
+
+def _read_from(module: Module, made: cst.BaseExpression, word: str, *further: str) -> Iterator[Value]:
+    """The reads of an entry of an object, or of a copy, wherever either is handed to."""
+    for other, found in destinations(module, made, records.through_copies, through_members=False):
+        for home, read in (each for use in found.uses for each in _taken_out(other, use, word, set())):
+            yield from _read_from(home, read, *further) if further else [Value(home, read)]

@@ -1,18 +1,20 @@
 """Which of the project's functions a call runs, where that depends on an object's class."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import libcst as cst
 
 from accel_lint.project import graph
 from accel_lint.python.semantic import calls, scopes
-from accel_lint.python.semantic.definitions import class_members, classes, functions_run_by
+from accel_lint.python.semantic.definitions import class_members, classes, definitions, functions_run_by
 from accel_lint.python.semantic.names import callee
-from accel_lint.python.semantic.values import instance_of
+from accel_lint.python.semantic.values import instance_of, origins
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 
 Function = tuple[Module, cst.FunctionDef]
+_MOST_CHOICES = 50
 
 
 def may_run(module: Module, call: cst.Call) -> list[Function]:
@@ -24,7 +26,20 @@ def may_run(module: Module, call: cst.Call) -> list[Function]:
         return found
     if type(called) is cst.Attribute and any(graph.defining(module.project, called.attr.value)):
         found = methods_of(module, called.value, called.attr.value)
-    return found or methods_of(module, called, "__call__") or methods_of(module, called, "forward")
+    found = found or methods_of(module, called, "__call__") or methods_of(module, called, "forward")
+    return found if found or type(called) is cst.Attribute else [*_held_by(module, called)]
+
+
+def _held_by(module: Module, called: cst.BaseExpression) -> Iterator[Function]:
+    """What a variable, a parameter or a look-up in a table that is written out may run."""
+    for other, node in islice(origins(module, called), _MOST_CHOICES):
+        tables = islice(origins(other, node.value), _MOST_CHOICES) if type(node) is cst.Subscript else ()
+        listed = ((home, each.value) for home, made in tables if type(made) is cst.Dict for each in made.elements)
+        chosen = [(each.module, each.binding.node) for choice in listed for each in definitions(*choice)]
+        for home, definition in chosen or [(other, node)]:
+            members = class_members(home, definition, "__init__") if type(definition) is cst.ClassDef else ()
+            run = [(each.module, each.binding.node) for each in members] or [(home, definition)]
+            yield from ((owner, each) for owner, each in run if type(each) is cst.FunctionDef)
 
 
 def methods_of(module: Module, holder: cst.BaseExpression, word: str) -> list[Function]:

@@ -8,10 +8,10 @@ import libcst as cst
 from accel_lint.project import graph
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.definitions import class_members
+from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
     argument,
-    dotted,
     elements,
     keyword,
     last_name,
@@ -21,15 +21,19 @@ from accel_lint.python.syntax.nodes import (
     string,
 )
 
-_OPTION_CALLS = ("add_argument", "option", "Option", "add_option", "DEFINE_string")
+_OPTION_CALLS = ("add_argument", "option", "Option", "add_option")
+_ABSL_STRING = "DEFINE_string"
+_PARSE_INTO_CLASS = ("tyro.cli", "simple_parsing.parse", "pyrallis.parse", "draccus.parse")
 
 PARSERS = ("parse_args", "parse_known_args")
 
 
 def option_call(module: Module, node: cst.BaseExpression) -> cst.Call | None:
-    """The argparse or click call of which `node` is the default."""
+    """The argparse, click or absl call of which `node` is the default."""
     passed = flow.passed_to(module, node)
     is_default = passed and last_name(passed[1].keyword) in ("default", "const")
+    if passed and last_name(passed[0]) == _ABSL_STRING and argument(passed[0], 1, "default") is node:
+        return passed[0]
     if not passed or not is_default:
         return None
     is_short_form = last_name(passed[0]) == "add" and (string(argument(passed[0], 0)) or "").startswith("-")
@@ -38,37 +42,19 @@ def option_call(module: Module, node: cst.BaseExpression) -> cst.Call | None:
 
 def option_names(call: cst.Call) -> list[str]:
     dest = keyword(call, "dest")
-    texts = (string(each.value) for each in (*positional(call), *filter(None, [dest])))
+    names = positional(call)[:1] if last_name(call) == _ABSL_STRING else positional(call)
+    texts = (string(each.value) for each in (*names, *filter(None, [dest])))
     return [text.lstrip("-").replace("-", "_") for text in texts if text]
 
 
 def through_field(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None:
-    """A carrier: `field(default=d)` gives its attribute the value `d`."""
-    passed = flow.passed_to(module, node)
+    """A carrier: `field(default=d)` gives its attribute the value `d`, and so does `default_factory=lambda: d`."""
+    passed, parent = flow.passed_to(module, node), module.tree.parent(node)
+    if type(parent) is cst.Lambda and (made := flow.passed_to(module, parent)):
+        return made[0] if last_name(made[1].keyword) == "default_factory" else None
     if passed and last_name(passed[0]) in ("field", "Field", "Option", "ib"):
         return passed[0] if argument(passed[0], 0, "default") is node else None
     return None
-
-
-def through_vars(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None:
-    """A carrier: `vars(args)` and `args.__dict__` hold what `args` does."""
-    parent, passed = module.tree.parent(node), flow.passed_to(module, node)
-    if type(parent) is cst.Attribute and parent.attr.value == "__dict__":
-        return parent
-    return passed[0] if passed and last_name(passed[0]) == "vars" else None
-
-
-def member_read(module: Module, holder: cst.BaseExpression, word: str) -> cst.BaseExpression | None:
-    """The `.word`, `["word"]`, `.get("word")` or `.pop("word")` after `holder`, unless it is assigned to."""
-    parent = module.tree.parent(holder)
-    if type(parent) is cst.Subscript and type(key := parent.slice[0].slice) is cst.Index:
-        is_read = type(module.tree.parent(parent)) is not cst.AssignTarget
-        return parent if is_read and string(key.value) == word else None
-    if type(parent) is not cst.Attribute:
-        return None
-    if parent.attr.value in ("get", "pop") and (call := flow.call_of(module, parent)):
-        return call if string(argument(call, 0)) == word else None
-    return parent if parent.attr.value == word and not scopes.binding_at(module, parent) else None
 
 
 def declarations(module: Module, word: str) -> Iterator[tuple[Module, cst.Call]]:
@@ -101,13 +87,35 @@ def field_for(module: Module, definition: cst.ClassDef, call: cst.Call, given: c
     return next((field.target for field, each in zip(listed, positional(call), strict=False) if each is given), None)
 
 
-def dataclass_filled(module: Module, parsing: cst.Assign, read: cst.BaseExpression) -> cst.BaseExpression | None:
-    """The class of a variable in `a, b = HfArgumentParser((A, B)).parse_args_into_dataclasses()`."""
+def default_of(field: cst.Call) -> cst.BaseExpression | None:
+    factory = argument(field, None, "default_factory")
+    return factory.body if type(factory) is cst.Lambda else argument(field, None, "default")
+
+
+def class_made_by(module: Module, call: cst.Call) -> cst.BaseExpression:
+    """What is called, or else the class of which a field or a parser is told to make an instance."""
+    told = argument(call, 0) if callee(module, call) in _PARSE_INTO_CLASS else argument(call, None, "default_factory")
+    return told or call.func
+
+
+def dataclasses_filled(module: Module, parsing: cst.Assign) -> dict[cst.BaseExpression, cst.BaseExpression]:
+    """Each variable's class in `a, b = HfArgumentParser((A, B)).parse_args_into_dataclasses()`."""
     parser = receiver(parsing.value) if type(parsing.value) is cst.Call else None
     made = (each for each in flow.sources(module, parser) if type(each) is cst.Call) if parser else ()
     listed = next((argument(each, 0) for each in made if last_name(each) == "HfArgumentParser"), None)
-    pairs = zip(elements(parsing.targets[0].target), elements(listed), strict=False)
-    return next((kind for target, kind in pairs if dotted(target) == dotted(read)), None)
+    return dict(zip(elements(parsing.targets[0].target), elements(listed) or filter(None, [listed]), strict=False))
+
+
+def instances_made(module: Module, kind: cst.BaseExpression) -> Iterator[cst.BaseExpression]:
+    """The expressions that hold an instance which is made where a class is named."""
+    parent = module.tree.parent(kind)
+    passed = flow.passed_to(module, (module.tree.parent(parent) or kind) if type(parent) is cst.Element else kind)
+    if (call := flow.call_of(module, kind) or (passed and passed[0])) and class_made_by(module, call) is kind:
+        yield call
+    elif passed and last_name(passed[0]) == "HfArgumentParser":
+        for parsing in module.select(cst.Assign, "parse_(?:args_into|dict|json|yaml)"):
+            filled = (each for each, its in dataclasses_filled(module, parsing).items() if its is kind)
+            yield from (read for each in filled if type(each) is cst.Name for read in scopes.reads(module, each))
 
 
 def parses(module: Module) -> list[tuple[Module, cst.Call]]:

@@ -27,7 +27,7 @@ from accel_lint.python.semantic.names import callee, qualified, star_imports
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
-    argument,
+    dotted,
     elements,
     has_stars,
     is_constant,
@@ -93,7 +93,7 @@ def steps_back(module: Module, node: cst.CSTNode) -> Iterator[Value | None]:
         yield from [Value(module, node)] * (type(function) is cst.FunctionDef and calls.is_open(module, function))
         yield from (each and Value(each.module, each.node) for each in calls.arguments(module, node))
     elif type(node) is cst.Call:
-        if last_name(node) in ("field", "Field") and (default := argument(node, None, "default")):
+        if last_name(node) in ("field", "Field") and (default := options.default_of(node)):
             yield Value(module, default)
         for other, function in functions(module, node):
             yield from (Value(other, each.value or each) for each in flow.returns(other, function))
@@ -165,9 +165,12 @@ def instance_of(module: Module, node: cst.BaseExpression) -> tuple[tuple[Module,
         if type(origin) is cst.Call and last_name(origin) in GIVE_THEMSELVES and (held := receiver(origin)):
             found += instance_of(other, held)
         elif type(origin) is cst.Call:
-            found += classes(other, origin.func)
-        elif type(origin) is cst.Assign and (filled := options.dataclass_filled(other, origin, node)):
-            found += classes(other, filled)
+            found += classes(other, options.class_made_by(other, origin))
+        elif type(origin) is cst.Assign:
+            filled = options.dataclasses_filled(other, origin).items()
+            found += (
+                each for target, kind in filled if dotted(target) == dotted(node) for each in classes(other, kind)
+            )
         elif type(origin) is cst.Param and origin.annotation:
             named = other.tree.descendants(origin.annotation, cst.Name, cst.Attribute)
             found += (each for name in named for each in classes(other, name))

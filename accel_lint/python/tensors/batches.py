@@ -6,7 +6,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from accel_lint.facts.conventions import says
-from accel_lint.python.semantic import calls, flow, items, options, scopes
+from accel_lint.python.semantic import calls, flow, items, records, scopes
 from accel_lint.python.semantic.destinations import destinations
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.values import Value, origins
@@ -140,7 +140,7 @@ def _moves(module: Module, value: cst.BaseExpression, path: Path, seen: _Seen) -
 
 def _part_read(module: Module, whole: cst.BaseExpression, step: int | str) -> cst.BaseExpression | None:
     if isinstance(step, str):
-        return options.member_read(module, whole, step)
+        return records.member_read(module, whole, step)
     found = (each for each in items.taken_at(module, whole, step, 0) if each and not each.loop)
     return next((each.node for each in found), None)
 

@@ -8,7 +8,7 @@ from accel_lint.python.devices.naming.device_lists import Use
 from accel_lint.python.devices.naming.literals import DeviceLiteral, device_literal, through_torch_device
 from accel_lint.python.devices.naming.positions import Place, place_of
 from accel_lint.python.guards.branches import is_handled
-from accel_lint.python.semantic import flow, options, scopes
+from accel_lint.python.semantic import flow, records, scopes
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.semantic.wrapped import Holding, holdings
 from accel_lint.python.syntax.module import Module
@@ -58,7 +58,7 @@ def is_read_as_device(kind: type[Module], project: Project, key: str) -> bool:
     """Whether the project places data by an attribute or item of this name."""
     for module in filter(None, (kind.consulted(project, each) for each in project.files_with(key))):
         near = module.tree.nodes_near(module.outline.word_offsets(key), (cst.Attribute, cst.Subscript))
-        reads = (options.member_read(module, each.value, key) for each in near)  # type: ignore[attr-defined]
+        reads = (records.member_read(module, each.value, key) for each in near)  # type: ignore[attr-defined]
         uses = (use for read in reads if read for use in flow.forward(module, read).uses)
         if any(_places_data(Holding(module, each)) for each in uses):
             return True
