@@ -54,18 +54,22 @@ def device_at_hand(model: Model, at: cst.CSTNode) -> AtHand | None:
         return None
     named = [*_named_devices(model, function, at)]
     certain = (code for code, value in named if model.accelerator_forms(value))
-    of_partners = (_device_of(model, each, at) for each in _partners(model, placed) if not _has_twins(model, placed))
-    if code := next(certain, None) or next(filter(None, of_partners), None):
+    if code := next(certain, None) or _of_partner(model, placed, at):
         return AtHand(code, True)
     meant = (code for code, value in named if _is_where_work_is_done(model, code, value, placed))
     return next((AtHand(code, False) for code in chain(devices_tested(model, placed), meant)), None)
 
 
-def _has_twins(model: Model, move: cst.Call) -> bool:
-    """As in `x, y = x.cuda(), y.cuda()`, where one line would spell the device in two ways."""
-    element = model.tree.parent(move)
+def _of_partner(model: Model, placed: cst.Call, at: cst.CSTNode) -> str | None:
+    """In `x, y = x.cuda(), y.cuda()` both need one, or the line would spell the device in two ways."""
+
+    def found(move: cst.Call, where: cst.CSTNode) -> str | None:
+        return next(filter(None, (_device_of(model, each, where) for each in _partners(model, move))), None)
+
+    element = model.tree.parent(placed)
     beside = elements(model.tree.parent(element)) if type(element) is cst.Element else []
-    return sum(type(each) is cst.Call and last_name(each) == "cuda" for each in beside) > 1
+    twins = (each for each in beside if type(each) is cst.Call and last_name(each) == "cuda")
+    return found(placed, at) if all(found(each, each) for each in twins) else None
 
 
 def devices_tested(model: Model, placed: cst.CSTNode) -> Iterator[str]:

@@ -262,3 +262,15 @@ def test_istft_gets_a_complex_view_of_pairs(project, spectrum, is_viewed):
     code = f"import torch\n\ndef wave(a, b):\n    made = {spectrum}\n    return torch.istft({{}}, 16)\n"
     project.write(code.format("made")).fix(port=True, target=["xpu"])
     assert project.read() == code.format("torch.view_as_complex(made.contiguous())" if is_viewed else "made")
+
+
+def test_weights_for_a_loader_of_the_projects_need_no_objects(project):
+    code = """
+        import torch
+
+        class Net(torch.nn.Module):
+            def load_state_dict(self, state):
+                return super().load_state_dict(state if "a" in state else {})
+    """
+    main = "import torch\nfrom net import Net\n\nNet().eval().load_state_dict(torch.load('a.pt', 'cpu'))\n"
+    project.check({"requirements.txt": "torch==2.1.0", "net.py": code, "main.py": main}, port=True, select=["ACC706"])

@@ -30,7 +30,7 @@ def loads_objects(module: Module, call: cst.Call) -> bool:
         return True
     if _ran_before_the_default(module):  # it loaded anything, so it must be seen to need only tensors
         uses = ((other, use) for other, found in destinations(module, call) for use in found.uses)
-        takers = [flow.passed_to(*each) for each in uses]
+        takers = [flow.passed_to(*each) for each in uses if not _is_in_own_loader(*each)]
         return not takers or not all(each and last_name(each[0]) == "load_state_dict" for each in takers)
     reads = (other.tree.parent(use) for other, found in destinations(module, call) for use in found.uses)
     keys = {_key_of(each) for each in reads if type(each) is cst.Subscript}
@@ -44,6 +44,10 @@ def loads_objects(module: Module, call: cst.Call) -> bool:
 def is_used_as_object(module: Module, load: cst.Call) -> bool:
     """Whether what is loaded, or a part of it, is run as a network or asked for a member."""
     return any(_is_objects_use(other, use) for other, found in destinations(module, load, _part) for use in found.uses)
+
+
+def _is_in_own_loader(module: Module, use: cst.BaseExpression) -> bool:
+    return last_name(getattr(scopes.function_of(module, use), "name", None)) == "load_state_dict"
 
 
 def _ran_before_the_default(module: Module) -> bool:
