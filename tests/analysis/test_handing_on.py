@@ -135,3 +135,36 @@ def test_a_field_has_what_its_callers_fill_it_with(project):
 
 def test_the_default_of_an_absl_flag(project):
     project.check('import torch\nfrom absl import flags\n\nflags.DEFINE_string("device", "cuda", "Where")  # ACC102\n')
+
+
+ENGINE = """
+    import torch
+
+    class {}(torch.nn.Module):
+        def forward(self, x):
+            return x * torch.cuda.get_device_capability()[0]
+"""
+GUARDED = """
+    import torch
+    from engines import *
+
+    def work(engine):
+        x = torch.ones(2)
+        if torch.cuda.is_available():
+            x = {}(x.cuda())
+
+    work({})
+"""
+
+
+@pytest.mark.parametrize("called", ["engine", "engine.forward"])
+def test_cuda_code_in_a_passed_object_keeps_a_guard_closed(project, called):
+    project.write({"engines.py": ENGINE.format("Engine"), "main.py": GUARDED.format(called, "Engine()")}).fix()
+    assert "torch.cuda.is_available()" in project.read("main.py")
+
+
+def test_cudas_own_class_among_several_keeps_no_guard_closed(project):
+    plain = "\n    class Engine(torch.nn.Module):\n        def forward(self, x):\n            return x\n"
+    main = GUARDED.format("engine", "CudaEngine() if torch.version.cuda else Engine()")
+    project.write({"engines.py": ENGINE.format("CudaEngine") + plain, "main.py": main}).fix()
+    assert "torch.accelerator.is_available()" in project.read("main.py")

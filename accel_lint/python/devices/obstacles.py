@@ -17,6 +17,7 @@ from accel_lint.python.guards.context import declared_for
 from accel_lint.python.guards.reachability import Evidence, Fate
 from accel_lint.python.semantic import deferred, flow
 from accel_lint.python.semantic.definitions import classes, definitions, functions
+from accel_lint.python.semantic.dispatch import Function, may_run
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import last_name, string
@@ -59,8 +60,7 @@ def cuda_code_called(module: Module, call: cst.Call) -> str | None:
     for other, definition in found:
         if definition.name.value == "cuda" and not module.settings.port:
             return "cuda"  # only a port looks into such a method
-        declared = declared_for(other, definition)
-        if Evidence.OWN in declared.known and declared.within(CUDA):
+        if _is_cudas_own(other, definition):
             if any("other" in local_reach(other, each.node).machines for each in sites_in(other, [definition.body])):
                 return definition.name.value
     return None
@@ -115,9 +115,20 @@ def _survey(module: Module, region: list[cst.CSTNode]) -> _Survey:
         return at_fault(_BUILDER)
     used: list[tuple[str, int]] = []
     for call in (each for root in region for each in module.tree.descendants(root, cst.Call)):
-        found = [*functions(module, deferred.arranged_by(module, call) or call), *_classes_run_by(module, call)]
+        found = [*_run_for_others(module, call), *_classes_run_by(module, call)]
         used += ((other.source.path, other.span(node).start) for other, node in found if not is_optional(call))
     return _Survey(None, list(dict.fromkeys(used)))
+
+
+def _run_for_others(module: Module, call: cst.Call) -> list[Function]:
+    """Where a call picks one of several functions, CUDA's own is for CUDA."""
+    found = may_run(module, deferred.arranged_by(module, call) or call)
+    return (found[1:] and [each for each in found if not _is_cudas_own(*each)]) or found
+
+
+def _is_cudas_own(module: Module, definition: cst.CSTNode) -> bool:
+    declared = declared_for(module, definition)
+    return Evidence.OWN in declared.known and declared.within(CUDA)
 
 
 def _is_run(module: Module, command: cst.SimpleString) -> bool:
