@@ -29,9 +29,10 @@ from accel_lint.python.guards.reachability import (
     data_on,
     having,
 )
+from accel_lint.python.guards.switched_off import left_on
 from accel_lint.python.guards.vendors import after_import
 from accel_lint.python.semantic import calls, flow, scopes, values
-from accel_lint.python.semantic.definitions import definitions
+from accel_lint.python.semantic.definitions import Definition, definitions
 from accel_lint.python.semantic.exposure import is_main_test
 from accel_lint.python.semantic.names import VENDORS_MODULE, callee, imported_path, qualified
 from accel_lint.python.semantic.values import Value
@@ -135,21 +136,33 @@ def _holds(
 def _of_equality(module: Module, judge: Judge, left: cst.BaseExpression, right: cst.BaseExpression) -> Condition:
     if is_constant(right) or integer(right) == 0:
         found = judge(module, left)
-        if (
-            found != UNKNOWN
-            and is_constant(right, "None")
-            and any(is_constant(each, "False") for each in flow.sources(module, left))
-        ):
+        if found != UNKNOWN and is_constant(right, "None") and _may_be_false_and_something(module, left):
             return UNKNOWN
         return found if is_constant(right, "True") else ~found
     if integer(right):
         return Condition(judge(module, left).if_true) if is_count(module, left) else UNKNOWN
     found = is_one_of(module, [right])
     found = is_one_of(module, [left]) if found == UNKNOWN else found
+    if found == UNKNOWN and (tag := string(right)) and tag != "cpu":
+        return _of_tag(module, left, tag)
     # A platform's name is "rocm" or "hip" on AMD, where a device's type is "cuda".
     return (
         choice(NVIDIA) if found.if_true.machines == CUDA and says("vendor", flow.public_name(module, left)) else found
     )
+
+
+def _may_be_false_and_something(module: Module, value: cst.BaseExpression) -> bool:
+    is_falsy = (is_constant(each, "False") or integer(each) == 0 for each in flow.sources(module, value))
+    return any(is_falsy) or is_count(module, value)
+
+
+def _of_tag(module: Module, name: cst.BaseExpression, tag: str) -> Condition:
+    """As `impl == "flash"`, after `impl = "flash" if ok else "eager"`."""
+    is_own = type(name) is cst.Name or (type(name) is cst.Attribute and scopes.class_of_self(module, name.value))
+    given = flow.sources(module, name) if is_own else ()
+    if len(given) < 2 or None in map(string, given):
+        return UNKNOWN
+    return _settled(_either(_at(module, each, TRUE if string(each) == tag else FALSE) for each in given))
 
 
 def _is_architecture(module: Module, node: cst.BaseExpression) -> bool:
@@ -174,20 +187,29 @@ def _either(alternatives: Iterable[Condition]) -> Condition:
     return found
 
 
+def _settled(found: Condition) -> Condition:
+    """A constant such as `DEBUG = False` is there to be changed."""
+    return Condition(*(Reach(side.facts) if side.machines and side != ANYWHERE else ANYWHERE for side in found))
+
+
 def _of_flag(module: Module, judge: Judge, test: cst.BaseExpression) -> Condition:
-    alternatives = _alternatives(module, judge, test)
-    # A constant such as `DEBUG = False` is there to be changed.
-    found = Condition(
-        *(Reach(side.facts) if side.machines and side != ANYWHERE else ANYWHERE for side in _either(alternatives))
-    )
+    defined = _definitions_of(module, judge, test)
+    alternatives = _alternatives(module, judge, test, defined)
+    found = _settled(_either(alternatives))
+    if found.if_true is ANYWHERE and type(test) is not cst.Call:
+        found = _settled(found._replace(if_true=left_on(module, plain_condition, test, defined)))
     return data_on(CUDA) if found.if_true is ANYWHERE and _is_supplied_stream(module, test) else found
 
 
-def _alternatives(module: Module, judge: Judge, test: cst.BaseExpression) -> Iterator[Condition]:
-    is_call = type(test) is cst.Call
+def _definitions_of(module: Module, judge: Judge, test: cst.BaseExpression) -> tuple[Definition, ...]:
     found = definitions(module, test.func if type(test) is cst.Call else test)
-    if not found and type(test) is cst.Attribute and judge is condition:
-        found = values.members(module, test)
+    return values.members(module, test) if not found and type(test) is cst.Attribute and judge is condition else found
+
+
+def _alternatives(
+    module: Module, judge: Judge, test: cst.BaseExpression, found: tuple[Definition, ...]
+) -> Iterator[Condition]:
+    is_call = type(test) is cst.Call
     says_it = by_name(module, test, any(type(each.binding.node) is cst.Param for each in found))
     if module.settings.port and says_it.if_true.is_named and not is_call and is_on_by_default(module, test):
         yield UNKNOWN  # nobody has chosen it, so the targets get there too

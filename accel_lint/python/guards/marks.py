@@ -10,11 +10,11 @@ from accel_lint.facts.machines import CUDA
 from accel_lint.facts.tables import table
 from accel_lint.python.guards import backend_scope
 from accel_lint.python.guards.branches import exit_of
-from accel_lint.python.guards.conditions import condition
+from accel_lint.python.guards.conditions import condition, local_reach
 from accel_lint.python.guards.control_flow import on_return, passing
 from accel_lint.python.guards.known_tests import by_name, configured
 from accel_lint.python.guards.reachability import ANYWHERE, Reach, all_of, any_of, choice, named
-from accel_lint.python.semantic import scopes
+from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.definitions import Definition, class_members, classes, definitions, exported
 from accel_lint.python.semantic.exposure import has_tests
 from accel_lint.python.semantic.names import qualified
@@ -53,7 +53,20 @@ def _of_wrapper(module: Module, function: cst.CSTNode) -> Reach:
             found &= condition(module, branch.test).if_false
         elif ending and any(tree.span(each).start > tree.span(branch.body).end for each in skips):
             found &= condition(module, branch.test).if_true  # returns the test as it is, and skips it otherwise
+    found &= _where_wrapped_is_called(module, function)
     return found if found.machines else ANYWHERE
+
+
+def _where_wrapped_is_called(module: Module, decorator: cst.FunctionDef) -> Reach:
+    """For a decorator that does nothing with its function but call it from a wrapper."""
+    reads = [read for each in parameters(decorator)[:1] for read in scopes.reads(module, each.name)]
+    used = [each for each in reads if not module.tree.enclosing(each, cst.Decorator)]
+    run = [each for each in used if type(module.tree.parent(each)) is not cst.Attribute]
+    if not run or not all(
+        flow.call_of(module, each) and scopes.scope_of(module, each) is not decorator for each in run
+    ):
+        return ANYWHERE
+    return any_of(local_reach(module, each) for each in run)
 
 
 def _of_marks(module: Module, marks: Iterable[cst.BaseExpression | None]) -> Reach:

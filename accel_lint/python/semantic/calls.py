@@ -9,9 +9,9 @@ import libcst as cst
 from accel_lint.project import graph
 from accel_lint.project.packages import is_rival, is_test_path, locate
 from accel_lint.python.semantic import deferred, flow, scopes
-from accel_lint.python.semantic.definitions import classes, definitions, functions, lineage
+from accel_lint.python.semantic.definitions import classes, definitions, functions, imported_by, lineage
 from accel_lint.python.semantic.exposure import is_exported
-from accel_lint.python.semantic.names import qualified
+from accel_lint.python.semantic.names import imported_path, qualified
 from accel_lint.python.syntax.memo import streamed
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import has_stars, last_name, root_name
@@ -62,7 +62,7 @@ def _uses_by(module: Module, user: graph.User, home: tuple[str, str]) -> Iterato
                     (each.module.source.path, last_name(each.binding.target)) for each in definitions(module, node)
                 ):
                     is_read = True
-                    yield Use(module, node, _imports_behind(module, node))
+                    yield Use(module, node, _imports_behind(module, node, home[0]))
     yield from () if is_read else imports
 
 
@@ -70,10 +70,19 @@ def _is_run(module: Module, node: cst.CSTNode) -> bool:
     return module.tree.enclosing(node, cst.Annotation, cst.Import, cst.ImportFrom) is None
 
 
-def _imports_behind(module: Module, node: cst.BaseExpression) -> tuple[cst.CSTNode, ...]:
+def _imports_behind(module: Module, node: cst.BaseExpression, home: str) -> tuple[cst.CSTNode, ...]:
+    """Where a name is imported from one of several modules, those imports that lead to `home`."""
     root = root_name(node)
-    return (
-        tuple(each.node for each in scopes.reaching(module, root) if type(each.node) is cst.ImportAlias) if root else ()
+    found = [
+        each.node for each in (scopes.reaching(module, root) if root else ()) if type(each.node) is cst.ImportAlias
+    ]
+    return tuple(each for each in found if not found[1:] or _may_lead_to(module, each, home)) or tuple(found)
+
+
+def _may_lead_to(module: Module, alias: cst.ImportAlias, home: str) -> bool:
+    located = locate(module.project, module.source.path, imported_path(module, alias))
+    return bool(located and located[0] == home) or any(
+        each.module.source.path == home for each in imported_by(module, alias)
     )
 
 
