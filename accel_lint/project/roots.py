@@ -3,9 +3,10 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice, takewhile
+from itertools import islice, pairwise, takewhile
 from pathlib import Path
 
 _ROOT_MARKS = ("pyproject.toml", "setup.py", ".git")
@@ -33,12 +34,33 @@ def _build_root(start: str) -> str:
     return root
 
 
-def _is_imported_by_name(package: str) -> bool:
-    """Whether a folder's modules import it from above, and none of its packages as if the folder were the root."""
+def _imported_by(paths: Iterable[str]) -> set[str]:
     imported: set[str] = set()
-    for path in islice(_modules_in(package), _MODULES_SAMPLED):
+    for path in islice(filter(os.path.isfile, paths), _MODULES_SAMPLED):
         with suppress(OSError):
             imported.update(each.decode() for each in _IMPORTED.findall(Path(path).read_bytes()))
+    return imported
+
+
+def _scripts_in(folder: str) -> list[str]:
+    return sorted(glob.glob(os.path.join(glob.escape(folder), "*.py")))
+
+
+def _holds_program(above: str, inner: str, start: str) -> bool:
+    """Whether a folder's own files import the one within it, or are imported from the folder where a search began."""
+    scripts = _scripts_in(above)
+    if os.path.basename(inner) in _imported_by(scripts):
+        return True
+    own = _scripts_in(start) if scripts and inner == start else []
+    wanted = _imported_by(own) - {Path(each).stem for each in own} - sys.stdlib_module_names
+    return any(
+        Path(each).stem in wanted and not os.path.isdir(os.path.join(start, Path(each).stem)) for each in scripts
+    )
+
+
+def _is_imported_by_name(package: str) -> bool:
+    """Whether a folder's modules import it from above, and none of its packages as if the folder were the root."""
+    imported = _imported_by(_modules_in(package))
     inner = (each for each in imported if os.path.isfile(os.path.join(package, each, "__init__.py")))
     return os.path.basename(package) in imported and not any(inner)
 
@@ -47,7 +69,7 @@ def _modules_in(package: str) -> Iterator[str]:
     for folder, inner, names in os.walk(package):
         inner[:] = sorted(each for each in inner if os.path.isfile(os.path.join(folder, each, "__init__.py")))
         paths = (os.path.join(folder, each) for each in sorted(names) if each.endswith(".py") and each != "setup.py")
-        yield from filter(os.path.isfile, paths)
+        yield from paths
 
 
 def top_of(root: str, settings_folder: str) -> str:
@@ -67,6 +89,7 @@ class Roots:
     def __init__(self) -> None:
         self._above: dict[str, tuple[str | None, str | None]] = {}
         self._releases: dict[str, str | None] = {}
+        self._programs: dict[str, str] = {}
 
     def of(self, path: str) -> str:
         folder = os.path.dirname(path)
@@ -74,7 +97,16 @@ class Roots:
         marked = marked or self._release_above(os.path.dirname(top_package) if top_package else folder)
         if not marked and not top_package and not path.endswith((".py", ".ipynb")):
             return _build_root(folder)
-        return marked or (os.path.dirname(top_package) if top_package else folder)
+        return marked or self._program_above(os.path.dirname(top_package) if top_package else folder)
+
+    def _program_above(self, start: str) -> str:
+        """With nothing to mark the top, a folder belongs with those above it as far as imports tie them together."""
+        if start not in self._programs:
+            steps = pairwise(map(str, [Path(start), *Path(start).parents][:_LEVELS_OF_RELEASE]))
+            near = ((inner, above) for inner, above in steps if _is_below_home(above))
+            tied = next((above for inner, above in near if _holds_program(above, inner, start)), None)
+            self._programs[start] = self._program_above(tied) if tied else start
+        return self._programs[start]
 
     def _release_above(self, start: str) -> str | None:
         """The top of an unpacked archive or wheel, which has no repository."""

@@ -20,11 +20,12 @@ from accel_lint.python.model import (
     Tie,
     vendor_packages,
 )
-from accel_lint.python.syntax.nodes import STRINGS, is_constant, is_not, last_name, receiver, string
+from accel_lint.python.syntax.nodes import STRINGS, argument, atoms, is_constant, is_not, last_name, receiver, string
 from accel_lint.rule import NoFixError
 
 from ..runtime.runtime_calls import kinds_lacking
 from ..toolkit.device_literals import parser_of_cudas_name
+from .origins import is_check, is_probe
 
 _OF_LISTS = (cst.Element, cst.List, cst.Tuple, cst.Set, cst.BaseComp)
 _TAKE_A_NAME = ("startswith", "hasattr", "getattr", "get", "replace", "split", "find")
@@ -134,6 +135,17 @@ def tests_picking_template(model: Model, region: list[cst.CSTNode]) -> Iterator[
             is_alone = [*map(last_name, assigned)] == [text.value] and len(model.tree.body(holder.body)) == 1
             if is_alone and model.condition(holder.test) == PROBE and not model.sites_in([holder.body]):
                 yield holder
+        yield from _tests_adding_field(model, text)
+
+
+def _tests_adding_field(model: Model, text: cst.Name) -> Iterator[cst.If]:
+    """As `if torch.cuda.is_available(): parts.append("{memory}")`, ahead of `text = " ".join(parts)`."""
+    joins = (each for each in model.sources(text) if type(each) is cst.Call and last_name(each) == "join")
+    made = (source for each in joins if (parts := argument(each, 0)) for source in model.sources(parts))
+    for use in (use for each in made if type(each) is cst.List for use in model.forward(each).uses):
+        holder = model.tree.enclosing(use, cst.If) if last_name(model.tree.parent(use)) == "append" else None
+        if holder and not holder.orelse and len(model.tree.body(holder.body)) == 1:
+            yield from [holder] * (model.condition(holder.test) == PROBE and not model.sites_in([holder.body]))
 
 
 def guards_an_operand(model: Model, flag: cst.BaseExpression) -> bool:
@@ -145,6 +157,15 @@ def guards_an_operand(model: Model, flag: cst.BaseExpression) -> bool:
         whole = parent
     is_test = isinstance(parent, Holder) and parent.test is whole
     return not is_test and any(site.tie not in PORTABLE for site in model.sites_in(later))
+
+
+def relies_on_flag_for_cuda(model: Model, holder: Holder, truth: bool) -> bool:
+    """Whether the rest of a test asks CUDA itself, or only compares an option with "cuda" in front of CUDA's code."""
+    tests = [atom for atom, _ in atoms(holder.test)]
+    if any(site.tie not in PORTABLE for site in model.sites_in([holder.test])):
+        return not any(is_check(model, each) or is_probe(model, each) for each in tests)
+    is_wish = any(model.compared_with_cuda(each) and not is_check(model, each) for each in tests)
+    return is_wish and bool(model.sites_in(model.region_of(holder, truth)))
 
 
 def only_probes(model: Model, holder: Holder) -> bool:

@@ -53,6 +53,7 @@ from .regions import (
     library_chosen,
     loose_literals,
     only_probes,
+    relies_on_flag_for_cuda,
     tests_picking_template,
     wrappers_in,
 )
@@ -294,11 +295,12 @@ class Widening:
         tests = [atom for atom, _ in atoms(holder.test) if tests_for_cuda(model, atom)]
         has_own_check = any(is_check(model, each) and each not in self.opened for each in tests)
         stays_narrow = model.settings.port and not all(origins_behind(model, each) for each in tests)
-        if has_own_check or stays_narrow:
+        needs_machine = relies_on_flag_for_cuda(model, holder, truth)
+        if (has_own_check or stays_narrow) and not needs_machine:
             return
         if not model.settings.port and _is_behind_check_of_type(model, holder):
             raise NoFixError("the same flag tells whether a CUDA device that was asked for is there")
-        if has_to_follow(model, holder, model.region_of(holder, truth)):
+        if not needs_machine and has_to_follow(model, holder, model.region_of(holder, truth)):
             self.open(holder)
             return
         self.opened.add(holder)

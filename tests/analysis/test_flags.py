@@ -35,7 +35,7 @@ def test_a_flag_guards_by_what_it_is_set_from(project, form, test, label):
     [
         f"def f(flag):\n    if flag:\n        HOLE\n    if not {OK}:\n        flag = False",
         f"def f(flag, other):\n    if other and not {OK}:\n        flag = False\n    if flag:\n        HOLE",
-        f"def f(flag, other):\n    if other:\n        if not {OK}:\n            flag = False\n    if flag:\n        HOLE",
+        f"def f(on, other):\n    if other:\n        if not {OK}:\n            on = False\n    if on:\n        HOLE",
         f"def f(flag):\n    if not {OK}:\n        flag = False\n    flag = flag or input()\n    if flag:\n        HOLE",
         f"def major():\n    return 8 if {OK} else 0\nif major() is not None:\n    HOLE",
         "count = torch.cuda.device_count()\nif count is not None:\n    HOLE",

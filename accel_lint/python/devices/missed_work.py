@@ -114,7 +114,7 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
         return False
     if _starts_group(module, region) and not _starts_group(module, other) and _has_probe(module, holder.test):
         return True
-    if _is_beside_switch(module, holder.test) or picks_an_index(module, holder) or _hides_index(holder):
+    if _is_beside_switch(module, holder.test) or picks_an_index(module, holder) or _hides_index(module, region, other):
         return True
     if _leaves_unset(module, holder):
         return True
@@ -268,10 +268,14 @@ def picks_an_index(module: Module, holder: Holder) -> bool:
     return any(moves_data(*each) or any(is_placing(each[0], site) for site in sites_in(*each)) for each in lines)
 
 
-def _hides_index(holder: Holder) -> bool:
+def _hides_index(module: Module, region: Code, other: Code) -> bool:
     """As `x.get_device() if x.is_cuda else -1`, by which data on any other accelerator passes for the CPU's."""
-    values = (holder.body, holder.orelse) if type(holder) is cst.IfExp else ()
-    return "get_device" in map(last_name, values) and any(map(_is_minus_one, values))
+
+    def results(code: Code) -> list[cst.CSTNode]:
+        returns = (each for root in code for each in module.tree.descendants(root, cst.Return))
+        return [*code, *(each.value for each in returns if each.value)]
+
+    return "get_device" in map(last_name, results(region)) and any(map(_is_minus_one, results(other)))
 
 
 def _is_minus_one(node: cst.CSTNode) -> bool:
