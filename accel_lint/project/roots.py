@@ -6,11 +6,13 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice, pairwise, takewhile
 from pathlib import Path
 
 _ROOT_MARKS = ("pyproject.toml", "setup.py", ".git")
 _RELEASE_MARKS = ("accel-lint.toml", "setup.cfg", "PKG-INFO", "*.dist-info", "LICENSE*")
+_WEAK_MARKS = ("[Rr][Ee][Aa][Dd][Mm][Ee]*", "requirements*.txt", "environment.y*ml", ".gitignore")
 _BUILD_MARKS = ("CMakeLists.txt", "Makefile", "Dockerfile", "accel-lint.toml")
 _FOLDERS_AT_ROOT = ("csrc", "ci", ".ci", ".github", "docker", "cfg", "cfgs", "conf", "config", "configs")
 _LEVELS_OF_BUILD_TREE = _LEVELS_OF_RELEASE = 4
@@ -95,9 +97,20 @@ class Roots:
         folder = os.path.dirname(path)
         marked, top_package = self._search(folder)
         marked = marked or self._release_above(os.path.dirname(top_package) if top_package else folder)
+        marked = marked or self._working_folder_above(folder)
         if not marked and not top_package and not path.endswith((".py", ".ipynb")):
             return _build_root(folder)
         return marked or self._program_above(os.path.dirname(top_package) if top_package else folder)
+
+    def _working_folder_above(self, folder: str) -> str | None:
+        return self._working if self._working and (folder + os.sep).startswith(self._working + os.sep) else None
+
+    @cached_property
+    def _working(self) -> str | None:
+        """A README or requirements may stand anywhere, so they mark a top only where the command is run."""
+        here = os.getcwd()
+        is_marked = any(glob.glob(mark, root_dir=here) for mark in _WEAK_MARKS)
+        return here if is_marked and _is_below_home(here) and not _is_imported_by_name(here) else None
 
     def _program_above(self, start: str) -> str:
         """With nothing to mark the top, a folder belongs with those above it as far as imports tie them together."""

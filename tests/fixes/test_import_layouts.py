@@ -455,3 +455,27 @@ def test_a_script_whose_package_has_a_module_of_its_name(project):
     script = "import torch\nfrom kit import f\nprint(f(torch.ones(1).cuda()))\n"
     project.write({**files, "kit/demo.py": script, "requirements.txt": "torch>=1.8,<1.11\n"}).fix(port=True)
     subprocess.run([sys.executable, "kit/demo.py"], cwd=project.root, check=True)
+
+
+@pytest.mark.parametrize(
+    ("main", "util"),
+    [
+        ("main.py", "lib/util.py"),
+        ("main.py", "lib/inner/util.py"),
+        ("tools/main.py", "util.py"),
+    ],
+)
+def test_a_project_that_nothing_marks_is_tied_together_by_its_imports(tmp_path, main, util):
+    project, name = Sandbox(tmp_path / "download"), util.removesuffix(".py").replace("/", ".")
+    script = f"import sys\nsys.path.append('.')\nimport torch\nfrom {name} import move\n\nmove(torch.ones(1))\n"
+    project.write({main: script, util: "def move(x):\n    return x.cuda()\n"}).fix()
+    assert len([*project.root.rglob("*accel.py")]) == 1
+    subprocess.run([sys.executable, main], cwd=project.root, check=True)
+
+
+def test_a_readme_marks_the_top_where_the_command_is_run(tmp_path):
+    project = Sandbox(tmp_path / "download")
+    files = {"README.md": "", "lib/util.py": "def move(x):\n    return x.cuda()\n"}
+    project.write({**files, "tools/main.py": "import torch\nfrom lib.util import move\n\nmove(torch.ones(1))\n"})
+    assert project.run("--fix").returncode == 0
+    subprocess.run([sys.executable, "-m", "tools.main"], cwd=project.root, check=True)

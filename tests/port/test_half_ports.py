@@ -799,3 +799,38 @@ def test_moves_in_one_line_spell_the_device_alike(project):
     """
     project.write(code).fix(port=True)
     assert "y, z = y.to(accel.device()), z.to(accel.device())" in project.read()
+
+
+def test_a_helper_that_gives_minus_one_off_cuda(project):
+    code = "def index_of(x):\n    if not x.is_cuda:\n        return -1\n    return x.get_device()\n"
+    assert project.write(f"import torch\n\n{code}").fix(port=True) == [] and "is_cuda" not in project.read()
+
+
+@pytest.mark.parametrize(
+    "branch",
+    [
+        "if flag and torch.cuda.get_device_capability()[0] < 7:\n    print(1)",
+        'if flag and options.gpu_type == "cuda":\n    print(torch.ones(1, device="cuda:0"))',
+    ],
+)
+def test_what_relied_on_a_widened_flag_for_cuda_asks_for_it_itself(project, branch):
+    head = "import torch\n\noptions, flag = input(), torch.cuda.is_available()\nif flag:\n    torch.ones(1).cuda()\n"
+    project.write(f"{head}{branch}\n").fix(port=True)
+    assert "torch.accelerator.is_available()" in project.read()
+    assert "if flag and torch.cuda.is_available() and" in project.read()
+
+
+def test_a_field_that_is_appended_to_a_template_goes_with_its_figure(project):
+    code = """
+        import torch
+
+        parts = ["[{0}]"]
+        if torch.cuda.is_available():
+            parts.append("max mem: {memory:.0f}")
+        line = " ".join(parts)
+        if torch.cuda.is_available():
+            print(line.format(0, memory=torch.cuda.max_memory_allocated()))
+        else:
+            print(line.format(0))
+    """
+    assert project.write(code).fix(port=True) == [] and "cuda" not in project.read()
