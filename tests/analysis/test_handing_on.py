@@ -168,3 +168,14 @@ def test_cudas_own_class_among_several_keeps_no_guard_closed(project):
     main = GUARDED.format("engine", "CudaEngine() if torch.version.cuda else Engine()")
     project.write({"engines.py": ENGINE.format("CudaEngine") + plain, "main.py": main}).fix()
     assert "torch.accelerator.is_available()" in project.read("main.py")
+
+
+def test_many_nested_classes_of_one_name_are_not_all_one_family(project):
+    part = "class Part{0}(Part{1}):\n    class Config(Part{1}.Config):\n        pass\n"
+    root = (
+        "import torch\nclass Part0:\n    class Config:\n        def __init__(self, device):\n"
+        "            self.at = 'cuda'  # ACC102\n            if device:\n                torch.ones(1).to(self.at)\n"
+    )
+    parts = "".join(part.format(number, number // 2) for number in range(1, 60))
+    user = "from parts import *\nclass Last(Part59.Config):\n    def run(self):\n        return self.at\n"
+    project.check({"parts.py": root + parts, "user.py": user}, port=True)

@@ -163,19 +163,17 @@ def argument_for(parameter: cst.Param, function: cst.FunctionDef, call: cst.Call
 def calls_of(module: Module, function: cst.FunctionDef, only_calls: bool = False) -> Iterator[Caller]:
     holder = scopes.scope_of(module, function)
     if function.name.value == "__init__" and type(holder) is cst.ClassDef:
-        return _constructions(module, holder, site_of(module, function))
+        return _constructions(module, holder, site_of(module, function), set())
     return ((other, deferred.call_of(other, node)) for other, node, _ in uses(module, function, only_calls))
 
 
-def _constructions(
-    module: Module, made: cst.ClassDef, target: Hashable, seen: tuple[Hashable, ...] = ()
-) -> Iterator[Caller]:
+def _constructions(module: Module, made: cst.ClassDef, target: Hashable, seen: set[Hashable]) -> Iterator[Caller]:
     """The calls that run a class's `__init__`, also by way of a subclass or of a variable."""
-    seen += (site_of(module, made),)
+    seen.add(site := site_of(module, made))
     for other, node, _ in uses(module, made):
         if call := deferred.call_of(other, node):
             yield other, call
-        elif not (child := derived_at(other, node)):
+        elif not (child := derived_at(other, node)) or not names_class(other, node, site):
             yield from ((other, call) for use in flow.forward(other, node).uses if (call := flow.call_of(other, use)))
             yield other, None
         elif own := scopes.bindings_in(other, child, "__init__"):
@@ -186,6 +184,11 @@ def _constructions(
         elif site_of(other, child) not in seen:
             yield from _constructions(other, child, target, seen)
             yield from [(other, None)] * is_open(other, child)
+
+
+def names_class(module: Module, name: cst.BaseExpression, site: Hashable) -> bool:
+    """`uses` takes any `.Config` for a nested class of that name, and a project may have hundreds."""
+    return any(site_of(*each) == site for each in classes(module, name))
 
 
 def derived_at(module: Module, base: cst.BaseExpression) -> cst.ClassDef | None:

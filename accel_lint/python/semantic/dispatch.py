@@ -1,6 +1,6 @@
 """Which of the project's functions a call runs, where that depends on an object's class."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 import libcst as cst
@@ -14,6 +14,7 @@ from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 
 Function = tuple[Module, cst.FunctionDef]
+Class = tuple[Module, cst.ClassDef]
 _MOST_CHOICES = 50
 
 
@@ -56,17 +57,29 @@ def overrides(module: Module, method: cst.FunctionDef) -> list[Function]:
 
 
 @memoized(())
-def subclasses(module: Module, base: cst.ClassDef) -> tuple[tuple[Module, cst.ClassDef], ...]:
-    return tuple(each for child in _children(module, base) for each in (child, *subclasses(*child)))
+def subclasses(module: Module, base: cst.ClassDef) -> tuple[Class, ...]:
+    return _relatives((module, base), _children)
 
 
 @memoized(())
-def ancestors(module: Module, child: cst.ClassDef) -> tuple[tuple[Module, cst.ClassDef], ...]:
-    parents = (parent for base in child.bases for parent in classes(module, base.value))
-    return tuple(each for parent in parents for each in (parent, *ancestors(*parent)))
+def ancestors(module: Module, child: cst.ClassDef) -> tuple[Class, ...]:
+    return _relatives((module, child), _parents)
 
 
-def _children(module: Module, base: cst.ClassDef) -> Iterator[tuple[Module, cst.ClassDef]]:
+def _relatives(start: Class, step: Callable[[Module, cst.ClassDef], Iterator[Class]]) -> tuple[Class, ...]:
+    found, seen = [start], {calls.site_of(*start)}
+    for each in found:  # which grows meanwhile
+        for relative in step(*each):
+            found += [relative] * (calls.site_of(*relative) not in seen)
+            seen.add(calls.site_of(*relative))
+    return tuple(found[1:])
+
+
+def _parents(module: Module, child: cst.ClassDef) -> Iterator[Class]:
+    return (parent for base in child.bases for parent in classes(module, base.value))
+
+
+def _children(module: Module, base: cst.ClassDef) -> Iterator[Class]:
     for other, node, _ in calls.uses(module, base):
-        if child := calls.derived_at(other, node):
+        if (child := calls.derived_at(other, node)) and calls.names_class(other, node, calls.site_of(module, base)):
             yield other, child
