@@ -17,7 +17,7 @@ from accel_lint.python.guards.context import declared_for
 from accel_lint.python.guards.reachability import Evidence, Fate
 from accel_lint.python.semantic import deferred, flow
 from accel_lint.python.semantic.definitions import classes, definitions, functions
-from accel_lint.python.semantic.dispatch import Function, may_run
+from accel_lint.python.semantic.dispatch import Function, runs
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import last_name, string
@@ -122,7 +122,7 @@ def _survey(module: Module, region: list[cst.CSTNode]) -> _Survey:
 
 def _run_for_others(module: Module, call: cst.Call) -> list[Function]:
     """Where a call picks one of several functions, CUDA's own is for CUDA."""
-    found = may_run(module, deferred.arranged_by(module, call) or call)
+    found = runs(module, deferred.arranged_by(module, call) or call)
     return (found[1:] and [each for each in found if not _is_cudas_own(*each)]) or found
 
 

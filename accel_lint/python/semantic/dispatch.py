@@ -19,10 +19,15 @@ _MOST_CHOICES = 50
 
 
 def may_run(module: Module, call: cst.Call) -> list[Function]:
-    """As `functions_run_by`, with the methods of objects that are passed around, and those that override them."""
+    """As `runs`, and for a method of `self` those that override it."""
+    found = runs(module, call)
+    is_own = type(call.func) is cst.Attribute and scopes.class_of_self(module, call.func.value)
+    return found + [override for each in found if is_own for override in overrides(*each)]
+
+
+def runs(module: Module, call: cst.Call) -> list[Function]:
+    """As `functions_run_by`, with the methods of objects and the functions that are passed around."""
     found, called = functions_run_by(module, call), call.func
-    if type(called) is cst.Attribute and found and scopes.class_of_self(module, called.value):
-        return found + [override for each in found for override in overrides(*each)]
     if found or callee(module, call).startswith("torch."):
         return found
     if type(called) is cst.Attribute and any(graph.defining(module.project, called.attr.value)):
