@@ -25,3 +25,9 @@ def test_calls_are_linear(project, item):
 
     _, small, medium, large = map(calls, (1, 10, 60, 110))  # the first loads the rules
     assert large - medium < 1.1 * (medium - small)
+
+
+def test_a_chain_of_locals_that_each_read_the_last_twice(project):
+    chain = "".join(f"    v{number + 1} = v{number} + v{number}\n" for number in range(60))
+    code = f"import torch\n\ndef f(x):\n    v0 = x.size\n{chain}    if v60 > 1:\n        x.cuda()  # ACC103\n"
+    project.check(code, port=True)

@@ -35,8 +35,11 @@ class _Survey(NamedTuple):
 
 
 def obstacle_in(module: Module, region: Iterable[cst.CSTNode]) -> str | None:
-    """The nearest one, as words for a message."""
-    return _nearest(module, _survey(module, list(region)))
+    """The nearest one, as words for a message.
+
+    The hook also asks which objects the region itself calls. A port reports what it leads into, wherever that is.
+    """
+    return _nearest(module, _survey(module, list(region), asks_objects=not module.settings.port))
 
 
 def obstacle_in_body(module: Module, definition: cst.CSTNode) -> str | None:
@@ -87,7 +90,7 @@ def _has_way_round(module: Module, site: Site) -> bool:
     return is_common or use.name in _ANSWERED_ELSEWHERE
 
 
-def _survey(module: Module, region: list[cst.CSTNode]) -> _Survey:
+def _survey(module: Module, region: list[cst.CSTNode], asks_objects: bool = False) -> _Survey:
     spans, path = [module.span(root) for root in region], module.source.path
 
     def is_inside(offset: int) -> bool:
@@ -115,14 +118,14 @@ def _survey(module: Module, region: list[cst.CSTNode]) -> _Survey:
         return at_fault(_BUILDER)
     used: list[tuple[str, int]] = []
     for call in (each for root in region for each in module.tree.descendants(root, cst.Call)):
-        found = [*_run_for_others(module, call), *_classes_run_by(module, call)]
+        found = [*_run_for_others(module, call, asks_objects), *_classes_run_by(module, call)]
         used += ((other.source.path, other.span(node).start) for other, node in found if not is_optional(call))
     return _Survey(None, list(dict.fromkeys(used)))
 
 
-def _run_for_others(module: Module, call: cst.Call) -> list[Function]:
+def _run_for_others(module: Module, call: cst.Call, asks_objects: bool) -> list[Function]:
     """Where a call picks one of several functions, CUDA's own is for CUDA."""
-    found = runs(module, deferred.arranged_by(module, call) or call)
+    found = (runs if asks_objects else functions)(module, deferred.arranged_by(module, call) or call)
     return (found[1:] and [each for each in found if not _is_cudas_own(*each)]) or found
 
 

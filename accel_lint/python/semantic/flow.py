@@ -343,7 +343,9 @@ def public_names(module: Module, root: cst.CSTNode) -> tuple[str, ...]:
         if type(node) is cst.Name and scopes.is_local(module, node):
             values = (each.value or _bound_from(each.node) for each in scopes.reaching(module, node))
             outside = (each for each in values if each and not module.tree.contains(root, each))
-            found += (name for value in outside for name in public_names(module, value))
+            said = [name for value in outside for name in public_names(module, value)]
+            # Each once, in its last place: a chain such as `b = a + a` would double them at every step.
+            found += reversed(dict.fromkeys(reversed(said)))
         elif (
             type(node) is not cst.SimpleString or type(module.tree.parent(node)) is not cst.Expr
         ):  # a docstring is a comment
