@@ -12,7 +12,8 @@ from pathlib import Path
 
 _ROOT_MARKS = ("pyproject.toml", "setup.py", ".git")
 _RELEASE_MARKS = ("accel-lint.toml", "setup.cfg", "PKG-INFO", "*.dist-info", "LICENSE*")
-_WEAK_MARKS = ("[Rr][Ee][Aa][Dd][Mm][Ee]*", "requirements*.txt", "environment.y*ml", ".gitignore")
+_REQUIREMENTS = ("requirements*.txt", "environment.y*ml")
+_WEAK_MARKS = ("[Rr][Ee][Aa][Dd][Mm][Ee]*", ".gitignore", *_REQUIREMENTS)
 _BUILD_MARKS = ("CMakeLists.txt", "Makefile", "Dockerfile", "accel-lint.toml")
 _FOLDERS_AT_ROOT = ("csrc", "ci", ".ci", ".github", "docker", "cfg", "cfgs", "conf", "config", "configs")
 _LEVELS_OF_BUILD_TREE = _LEVELS_OF_RELEASE = 4
@@ -21,7 +22,7 @@ _IMPORTED = re.compile(rb"^[ \t]*(?:from|import)[ \t]+(\w+)", re.MULTILINE)
 
 
 def _is_below_home(folder: str) -> bool:
-    return folder not in (os.path.dirname(folder), os.path.expanduser("~"))
+    return folder not in (os.path.dirname(folder), os.path.expanduser("~"), "/tmp")
 
 
 def _build_root(start: str) -> str:
@@ -90,24 +91,25 @@ class Roots:
 
     def __init__(self) -> None:
         self._above: dict[str, tuple[str | None, str | None]] = {}
-        self._releases: dict[str, str | None] = {}
+        self._marked: dict[tuple[str, tuple[str, ...]], str | None] = {}
         self._programs: dict[str, str] = {}
 
     def of(self, path: str) -> str:
         folder = os.path.dirname(path)
         marked, top_package = self._search(folder)
-        marked = marked or self._release_above(os.path.dirname(top_package) if top_package else folder)
+        start = os.path.dirname(top_package) if top_package else folder
+        marked = marked or self._marked_above(start, _RELEASE_MARKS)
         marked = marked or self._working_folder_above(folder)
         if not marked and not top_package and not path.endswith((".py", ".ipynb")):
             return _build_root(folder)
-        return marked or self._program_above(os.path.dirname(top_package) if top_package else folder)
+        return marked or self._program_above(self._marked_above(start, _REQUIREMENTS) or start)
 
     def _working_folder_above(self, folder: str) -> str | None:
         return self._working if self._working and (folder + os.sep).startswith(self._working + os.sep) else None
 
     @cached_property
     def _working(self) -> str | None:
-        """A README or requirements may stand anywhere, so they mark a top only where the command is run."""
+        """A README may stand anywhere, so it marks a top only where the command is run."""
         here = os.getcwd()
         is_marked = any(glob.glob(mark, root_dir=here) for mark in _WEAK_MARKS)
         return here if is_marked and _is_below_home(here) and not _is_imported_by_name(here) else None
@@ -121,13 +123,13 @@ class Roots:
             self._programs[start] = self._program_above(tied) if tied else start
         return self._programs[start]
 
-    def _release_above(self, start: str) -> str | None:
+    def _marked_above(self, start: str, marks: tuple[str, ...]) -> str | None:
         """The top of an unpacked archive or wheel, which has no repository."""
-        if start not in self._releases:
+        if (start, marks) not in self._marked:
             folders = takewhile(_is_below_home, map(str, [Path(start), *Path(start).parents][:_LEVELS_OF_RELEASE]))
-            found = (each for each in folders for mark in _RELEASE_MARKS if glob.glob(mark, root_dir=each))
-            self._releases[start] = next(found, None)
-        return self._releases[start]
+            found = (each for each in folders for mark in marks if glob.glob(mark, root_dir=each))
+            self._marked[start, marks] = next(found, None)
+        return self._marked[start, marks]
 
     def _search(self, folder: str) -> tuple[str | None, str | None]:
         if folder not in self._above:

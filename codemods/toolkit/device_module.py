@@ -19,6 +19,7 @@ from accel_lint.project.packages import (
     is_test_path,
     locate,
     packages_above,
+    source_folders,
     top_package,
 )
 from accel_lint.project.view import Project
@@ -180,7 +181,9 @@ def _module_in(model: Model, folder: str) -> str:
 def plain_module_in(project: Project, folder: str) -> str:
     """For a folder on the path. Of two modules of one name there, the first would hide the other."""
     path = os.path.join(folder, DEVICE_MODULE_FILE)
-    if is_ours(project, path) or path == home_of(project) or not Model.shares_path(project, folder):
+    home = home_of(project)
+    is_always_on_path = home and is_installed(project) and os.path.dirname(home) in source_folders(project)[1:]
+    if is_ours(project, path) or path == home or not (is_always_on_path or Model.shares_path(project, folder)):
         return path
     prefix = "main" if folder == project.root else re.sub(r"\W+", "_", _shortest_name(project, folder))
     return os.path.join(folder, f"{prefix.lstrip('0123456789_').lower() or 'local'}_{DEVICE_MODULE_FILE}")

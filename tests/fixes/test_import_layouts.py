@@ -479,3 +479,17 @@ def test_a_readme_marks_the_top_where_the_command_is_run(tmp_path):
     project.write({**files, "tools/main.py": "import torch\nfrom lib.util import move\n\nmove(torch.ones(1))\n"})
     assert project.run("--fix").returncode == 0
     subprocess.run([sys.executable, "-m", "tools.main"], cwd=project.root, check=True)
+
+
+@pytest.mark.parametrize(
+    "marks",
+    [
+        {"requirements.txt": "torch==1.13.1\n", "tests/conftest.py": "import sys\nsys.path.insert(0, 'src')\n"},
+        {"pyproject.toml": '[project]\nname = "demo"\ndependencies = ["torch>=2.1"]\n'},
+    ],
+)
+def test_no_module_of_the_tests_hides_that_of_plain_sources(tmp_path, marks):
+    project, step = Sandbox(tmp_path / "download"), "import torch\n\ndef step(x):\n    return x.cuda()\n"
+    net, test = f"{step}\ndef free():\n    torch.cuda.empty_cache()\n", f"import net\n{step}\nnet.free()\n"
+    project.write({**marks, "src/net.py": net, "tests/test_net.py": test}).fix()
+    subprocess.run([sys.executable, "tests/test_net.py"], cwd=project.root, env={"PYTHONPATH": "src"}, check=True)
