@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from accel_lint.core.finding import Finding
@@ -30,7 +30,6 @@ class Runner:
     jobs: int = 1
     cache: "Cache | None" = None
     progress: Progress = lambda results, total: results
-    _is_large: bool = field(default=False, init=False)
 
     def check(self, paths: Sequence[str], workspace: Workspace, with_inputs: bool = False) -> Results:
         tasks = [(path, self.configuration.for_folder(os.path.dirname(path))) for path in paths]
@@ -42,14 +41,11 @@ class Runner:
         for task in {settings.fingerprint: (settings, path) for path, settings in tasks}.values():
             registry().selected(*task)  # a bad selector stops the run here, once
         jobs = min(self.jobs, len(tasks) // _FILES_WORTH_A_WORKER)
-        is_busy = len(tasks) >= _FILES_WORTH_A_TABLE
-        self._is_large |= is_busy and jobs > 1
-        checker = Checker(workspace, with_inputs or cache is not None, is_busy)
-        # In a large project even a few files grow this process, and every later worker would start out that size.
-        if jobs > 1 or self._is_large:
+        checker = Checker(workspace, with_inputs or cache is not None, len(tasks) >= _FILES_WORTH_A_TABLE)
+        if jobs > 1:
             from accel_lint.engine.pool import check_in_pool
 
-            checked = check_in_pool(tasks, checker, max(jobs, 1))
+            checked = check_in_pool(tasks, checker, jobs)
         else:
             checked = ((path, checker.check(path, settings)) for path, settings in tasks)
         with closing(checker):

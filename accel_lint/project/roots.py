@@ -22,6 +22,7 @@ _IMPORTED = re.compile(rb"^[ \t]*(?:from|import)[ \t]+(\w+)", re.MULTILINE)
 
 
 def _is_below_home(folder: str) -> bool:
+    """Stray files lie in the folders that everyone uses, and mark nothing there."""
     return folder not in (os.path.dirname(folder), os.path.expanduser("~"), "/tmp")
 
 
@@ -56,9 +57,8 @@ def _holds_program(above: str, inner: str, start: str) -> bool:
         return True
     own = _scripts_in(start) if scripts and inner == start else []
     wanted = _imported_by(own) - {Path(each).stem for each in own} - sys.stdlib_module_names
-    return any(
-        Path(each).stem in wanted and not os.path.isdir(os.path.join(start, Path(each).stem)) for each in scripts
-    )
+    offered = wanted.intersection(Path(each).stem for each in scripts)
+    return any(not os.path.isdir(os.path.join(start, each)) for each in offered)
 
 
 def _is_imported_by_name(package: str) -> bool:
@@ -71,8 +71,7 @@ def _is_imported_by_name(package: str) -> bool:
 def _modules_in(package: str) -> Iterator[str]:
     for folder, inner, names in os.walk(package):
         inner[:] = sorted(each for each in inner if os.path.isfile(os.path.join(folder, each, "__init__.py")))
-        paths = (os.path.join(folder, each) for each in sorted(names) if each.endswith(".py") and each != "setup.py")
-        yield from paths
+        yield from (os.path.join(folder, each) for each in sorted(names) if each.endswith(".py") and each != "setup.py")
 
 
 def top_of(root: str, settings_folder: str) -> str:
@@ -110,9 +109,8 @@ class Roots:
     @cached_property
     def _working(self) -> str | None:
         """A README may stand anywhere, so it marks a top only where the command is run."""
-        here = os.getcwd()
-        is_marked = any(glob.glob(mark, root_dir=here) for mark in _WEAK_MARKS)
-        return here if is_marked and _is_below_home(here) and not _is_imported_by_name(here) else None
+        here = os.getcwd() if any(map(glob.glob, _WEAK_MARKS)) else None
+        return here if here and _is_below_home(here) and not _is_imported_by_name(here) else None
 
     def _program_above(self, start: str) -> str:
         """With nothing to mark the top, a folder belongs with those above it as far as imports tie them together."""
