@@ -56,9 +56,18 @@ def methods_of(module: Module, holder: cst.BaseExpression, word: str) -> list[Fu
 def overrides(module: Module, method: cst.FunctionDef) -> list[Function]:
     """The methods that subclasses put in its place. A constructor is called by name, and has none."""
     holder, word = scopes.scope_of(module, method), method.name.value
-    children = subclasses(module, holder) if type(holder) is cst.ClassDef and word != "__init__" else ()
+    if type(holder) is not cst.ClassDef or word == "__init__" or not _is_defined_twice(module, word):
+        return []
+    children = subclasses(module, holder)
     own = ((other, each.node) for other, child in children for each in scopes.bindings_in(other, child, word))
     return [(other, node) for other, node in own if type(node) is cst.FunctionDef]
+
+
+def _is_defined_twice(module: Module, word: str) -> bool:
+    """Finding the subclasses is costly, and most names have one method."""
+    indexes = graph.defining(module.project, word)
+    methods = (name for index in indexes for name in index.definitions if name.endswith(f".{word}"))
+    return len([*islice(methods, 2)]) == 2
 
 
 @memoized(())
