@@ -26,6 +26,10 @@ def _is_below_home(folder: str) -> bool:
     return folder not in (os.path.dirname(folder), os.path.expanduser("~"), "/tmp")
 
 
+def _upwards_from(start: str) -> list[str]:
+    return [start, *map(str, Path(start).parents)][:_LEVELS_OF_RELEASE]
+
+
 def _build_root(start: str) -> str:
     """The root of a native, CI or configuration file that no Python project holds: the top of the tree above it."""
     root = folder = start
@@ -115,7 +119,7 @@ class Roots:
     def _program_above(self, start: str) -> str:
         """With nothing to mark the top, a folder belongs with those above it as far as imports tie them together."""
         if start not in self._programs:
-            steps = pairwise(map(str, [Path(start), *Path(start).parents][:_LEVELS_OF_RELEASE]))
+            steps = pairwise(_upwards_from(start))
             near = ((inner, above) for inner, above in steps if _is_below_home(above))
             tied = next((above for inner, above in near if _holds_program(above, inner, start)), None)
             self._programs[start] = self._program_above(tied) if tied else start
@@ -124,7 +128,7 @@ class Roots:
     def _marked_above(self, start: str, marks: tuple[str, ...]) -> str | None:
         """The top of an unpacked archive or wheel, which has no repository."""
         if (start, marks) not in self._marked:
-            folders = takewhile(_is_below_home, map(str, [Path(start), *Path(start).parents][:_LEVELS_OF_RELEASE]))
+            folders = takewhile(_is_below_home, _upwards_from(start))
             found = (each for each in folders for mark in marks if glob.glob(mark, root_dir=each))
             self._marked[start, marks] = next(found, None)
         return self._marked[start, marks]

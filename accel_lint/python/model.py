@@ -96,7 +96,7 @@ from accel_lint.python.semantic import (
     wrapped,
 )
 from accel_lint.python.semantic.exposure import DEVICE_MODULE_FILE, DEVICE_MODULE_MARK
-from accel_lint.python.semantic.flow import Flow, is_truth_of_test, parameter_for
+from accel_lint.python.semantic.flow import Flow, is_truth_of_test
 from accel_lint.python.semantic.names import (
     ACCELERATOR,
     ACCELERATOR_WORD,

@@ -68,7 +68,7 @@ def _of_partner(model: Model, placed: cst.Call, at: cst.CSTNode) -> str | None:
 
     element = model.tree.parent(placed)
     beside = elements(model.tree.parent(element)) if type(element) is cst.Element else []
-    twins = (each for each in beside if type(each) is cst.Call and last_name(each) == "cuda")
+    twins = (each for each in beside if type(each) is cst.Call and last_name(each) == "cuda" and each is not at)
     return found(placed, at) if all(found(each, each) for each in twins) else None
 
 

@@ -8,6 +8,7 @@ from accel_lint.project.view import Project
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.destinations import destinations
 from accel_lint.python.semantic.names import callee
+from accel_lint.python.semantic.records import key_of
 from accel_lint.python.semantic.values import GIVE_THEMSELVES, instance_of, is_parsed_options, origins
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, has_stars, keyword, last_name, string
@@ -18,6 +19,7 @@ _OF_A_NETWORK = frozenset(
 _OF_A_TENSOR = frozenset({"data", "device", "dtype", "grad", "is_cuda", "ndim", "requires_grad", "shape", "T"})
 _MAKE_OBJECTS = ("argparse.Namespace", "SimpleNamespace", ".from_pretrained")
 _WEIGHTS_ONLY_SINCE = (2, 6)
+_MOVES_AND_CASTS = GIVE_THEMSELVES - _OF_A_NETWORK
 
 
 def loads_objects(module: Module, call: cst.Call) -> bool:
@@ -33,7 +35,7 @@ def loads_objects(module: Module, call: cst.Call) -> bool:
         takers = [flow.passed_to(*each) for each in uses if not _is_in_own_loader(*each)]
         return not takers or not all(each and last_name(each[0]) == "load_state_dict" for each in takers)
     reads = (other.tree.parent(use) for other, found in destinations(module, call) for use in found.uses)
-    keys = {_key_of(each) for each in reads if type(each) is cst.Subscript}
+    keys = {key_of(each) for each in reads if type(each) is cst.Subscript}
     saved = module.project.memo(_checkpoints, type(module)) if keys else []
     fitting = [has_objects for written, has_objects in saved if keys - {None} <= written]
     # Code that tries several layouts reads keys that no one checkpoint has.
@@ -56,11 +58,6 @@ def _ran_before_the_default(module: Module) -> bool:
     return module.project.memo(last_torch_run, module.source.path) < _WEIGHTS_ONLY_SINCE
 
 
-def _key_of(item: cst.Subscript) -> str | None:
-    index = item.slice[0].slice
-    return string(index.value) if type(index) is cst.Index else None
-
-
 def _part(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None:
     """A carrier: to an item, and through a move or a cast."""
     parent = module.tree.parent(node)
@@ -68,7 +65,7 @@ def _part(module: Module, node: cst.BaseExpression) -> cst.BaseExpression | None
         return parent
     return (
         flow.call_of(module, parent)
-        if type(parent) is cst.Attribute and last_name(parent) in GIVE_THEMSELVES - _OF_A_NETWORK
+        if type(parent) is cst.Attribute and last_name(parent) in _MOVES_AND_CASTS
         else None
     )
 
@@ -80,7 +77,7 @@ def _is_objects_use(module: Module, use: cst.BaseExpression) -> bool:
     # As `checkpoint["args"].lr`. Plain data has only methods.
     is_member = type(parent) is cst.Attribute and not flow.call_of(module, parent)
     is_member = is_member and last_name(parent) not in _OF_A_TENSOR
-    return _is_run(module, use) or (is_member and type(use) is cst.Subscript and bool(_key_of(use)))
+    return _is_run(module, use) or (is_member and type(use) is cst.Subscript and bool(key_of(use)))
 
 
 def _allows_objects(project: Project, kind: type[Module]) -> bool:
@@ -130,7 +127,7 @@ def _added_to(module: Module, table: cst.BaseExpression) -> dict[str, cst.BaseEx
     parent = module.tree.parent(table)
     if type(parent) is cst.Subscript:
         stored = module.tree.parent(module.tree.parent(parent) or parent)
-        return {_key_of(parent) or "": stored.value} if type(stored) is cst.Assign else {}
+        return {key_of(parent) or "": stored.value} if type(stored) is cst.Assign else {}
     return _entries(module, flow.call_of(module, parent)) if type(parent) is cst.Attribute else {}
 
 

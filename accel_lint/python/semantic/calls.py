@@ -173,7 +173,7 @@ def _constructions(module: Module, made: cst.ClassDef, target: Hashable, seen: s
     for other, node, _ in uses(module, made):
         if call := deferred.call_of(other, node):
             yield other, call
-        elif not (child := derived_at(other, node)) or not names_class(other, node, site):
+        elif not (child := derived_at(other, node, site)):
             yield from ((other, call) for use in flow.forward(other, node).uses if (call := flow.call_of(other, use)))
             yield other, None
         elif own := scopes.bindings_in(other, child, "__init__"):
@@ -186,17 +186,17 @@ def _constructions(module: Module, made: cst.ClassDef, target: Hashable, seen: s
             yield from [(other, None)] * is_open(other, child)
 
 
-def names_class(module: Module, name: cst.BaseExpression, site: Hashable) -> bool:
-    """`uses` takes any `.Config` for a nested class of that name, and a project may have hundreds."""
-    return any(site_of(*each) == site for each in classes(module, name))
+def derived_at(module: Module, base: cst.BaseExpression, site: Hashable) -> cst.ClassDef | None:
+    """The class among whose bases a name stands, if that is seen to mean the class at `site`.
 
-
-def derived_at(module: Module, base: cst.BaseExpression) -> cst.ClassDef | None:
-    """The class among whose bases a name stands."""
+    `uses` takes any `.Config` for a nested class of that name, and a project may have hundreds.
+    """
     parent = module.tree.parent(base)
     listed = module.tree.parent(parent) if type(parent) is cst.Subscript and parent.value is base else parent
     child = module.tree.parent(listed) if type(listed) is cst.Arg and not listed.keyword else None
-    return child if type(child) is cst.ClassDef else None
+    if type(child) is cst.ClassDef and any(site_of(*each) == site for each in classes(module, base)):
+        return child
+    return None
 
 
 def _mentions(module: Module, word: str, after: str = "") -> Iterator[cst.Name]:

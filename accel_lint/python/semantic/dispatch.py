@@ -94,6 +94,7 @@ def _parents(module: Module, child: cst.ClassDef) -> Iterator[Class]:
 
 
 def _children(module: Module, base: cst.ClassDef) -> Iterator[Class]:
+    site = calls.site_of(module, base)
     for other, node, _ in calls.uses(module, base):
-        if (child := calls.derived_at(other, node)) and calls.names_class(other, node, calls.site_of(module, base)):
+        if child := calls.derived_at(other, node, site):
             yield other, child

@@ -39,14 +39,10 @@ def through_copies(module: Module, node: cst.BaseExpression) -> cst.BaseExpressi
 
 def key_of(member: cst.CSTNode | None) -> str | None:
     """The `name` of `x.name` or `x["name"]`."""
+    if type(member) is cst.Attribute:
+        return member.attr.value
     index = member.slice[0].slice if type(member) is cst.Subscript else None
-    return (
-        string(index.value)
-        if type(index) is cst.Index
-        else last_name(member)
-        if type(member) is cst.Attribute
-        else None
-    )
+    return string(index.value) if type(index) is cst.Index else None
 
 
 def member_read(module: Module, holder: cst.BaseExpression, word: str) -> cst.BaseExpression | None:
