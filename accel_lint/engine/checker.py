@@ -4,7 +4,7 @@ import gc
 import os
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
@@ -21,6 +21,7 @@ from accel_lint.engine.suppression import Suppressions
 from accel_lint.engine.workspace import Workspace
 from accel_lint.project.document import Document, SharingError
 from accel_lint.project.roots import Roots
+from accel_lint.project.search import Search
 from accel_lint.project.settings import Settings
 from accel_lint.project.view import Inputs, Project, ProjectStore
 
@@ -59,10 +60,17 @@ class Checker:
 
     def project_of(self, path: str, settings: Settings) -> Project:
         self._free_memory(path)
+        return Project(self._store_of(path), settings)
+
+    def _store_of(self, path: str) -> ProjectStore:
         root = self._roots.of(path)
         if root not in self._stores:
             self._stores[root] = ProjectStore(root, self._workspace, self._with_inputs, self._is_busy)
-        return Project(self._stores[root], settings)
+        return self._stores[root]
+
+    def search_to_share(self, tasks: Sequence[Task]) -> Search | None:
+        """That of a project which every worker of a large run would search."""
+        return self._store_of(tasks[len(tasks) // 2][0]).search if self._is_busy else None
 
     def check(self, path: str, settings: Settings) -> FileResult:
         rules = registry().selected(settings, path)

@@ -5,14 +5,19 @@ import re
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial, reduce
-from itertools import repeat
+from itertools import pairwise, repeat
+from typing import Literal
 
 from accel_lint.project.files import Files
 
 STAR_IMPORT = "*"
 """Counts as a word of the files that may have `import *`."""
+
+Table = dict[bytes, bytes]
+"""For each word, the packed numbers of its files."""
+ShareOut = Callable[[list[Callable[[], Table]]], list[Table]]
 
 _PLAIN_WORD = re.compile(r"\w\w+", re.ASCII)
 _STAR_IMPORT = re.compile(rb"import[\s\\]*\*")
@@ -40,6 +45,20 @@ def _common(few: Sequence[int], many: Sequence[int]) -> Sequence[int]:
     return [each for each in few if many[bisect_right(many, each) - 1] == each]
 
 
+def _number_type(count: int) -> Literal["H", "I"]:
+    return "H" if count < 2**16 else "I"
+
+
+def _table(paths: list[str], files: Files, numbers: range) -> Table:
+    found: dict[bytes, array[int]] = defaultdict(partial(array, _number_type(len(paths))))
+    for number in numbers:
+        data = files.read_or_none(paths[number]) or b""
+        deque(map(array.append, map(found.__getitem__, words_in(data)), repeat(number)), 0)  # this loops in C
+        if _STAR_IMPORT.search(data):
+            found[STAR_IMPORT.encode()].append(number)
+    return dict(zip(found, map(array.tobytes, found.values()), strict=True))
+
+
 class Search:
     def __init__(self, paths: list[str], files: Files, is_busy: bool = False) -> None:
         """A search that `is_busy` lists all the files' words at its first question."""
@@ -64,7 +83,7 @@ class Search:
             part = max(_PLAIN_WORD.findall(text), key=len, default="").encode()
             lacking = bytearray([bool(part)]) * len(self._paths)
             for word in _words_with(self._vocabulary, part) if part else ():
-                deque(map(lacking.__setitem__, self._files_by_word[word], repeat(0)), 0)
+                deque(map(lacking.__setitem__, self._numbers_with(word), repeat(0)), 0)
             self._lacking[text] = bytes(lacking)
         return (number := self._numbers.get(path)) is not None and self._lacking[text][number] == 1
 
@@ -82,7 +101,7 @@ class Search:
         if not self._wants_table and STAR_IMPORT not in words:
             first, *others = map(self.containing, words)
             return sorted(each for each in set(first).intersection(*others) if each.startswith(start))
-        numbers: list[Sequence[int]] = [self._files_by_word.get(word.encode(), ()) for word in words]
+        numbers = [self._numbers_with(word.encode()) for word in words]
         if below:
             least, most = bisect_left(self._paths, start), bisect_left(self._paths, below + chr(ord(os.sep) + 1))
             numbers = [each[bisect_left(each, least) : bisect_left(each, most)] for each in numbers]
@@ -100,11 +119,17 @@ class Search:
     def _read(self, path: str) -> bytes:
         return self._files.read_or_none(path) or b""
 
+    def _numbers_with(self, word: bytes) -> Sequence[int]:
+        return memoryview(self._files_by_word.get(word, b"")).cast(_number_type(len(self._paths)))
+
     @cached_property
-    def _files_by_word(self) -> dict[bytes, "array[int]"]:
-        found: dict[bytes, array[int]] = defaultdict(partial(array, "H" if len(self._paths) < 2**16 else "I"))
-        for number, data in enumerate(map(self._read, self._paths)):
-            deque(map(array.append, map(found.__getitem__, words_in(data)), repeat(number)), 0)  # this loops in C
-            if _STAR_IMPORT.search(data):
-                found[STAR_IMPORT.encode()].append(number)
-        return found
+    def _files_by_word(self) -> Table:
+        return _table(self._paths, self._files, range(len(self._paths)))
+
+    def list_words(self, parts: int, share_out: ShareOut) -> None:
+        """Make the table now, in parts, for processes that would each make all of it."""
+        bounds = pairwise(len(self._paths) * each // parts for each in range(parts + 1))
+        table, *others = share_out([partial(_table, self._paths, self._files, range(*each)) for each in bounds])
+        for other in others:
+            table.update({word: table.get(word, b"") + numbers for word, numbers in other.items()})
+        self._files_by_word = table
