@@ -171,6 +171,7 @@ class Model(Module):
     has_two_names = import_names.has_two_names
     imported_folders = import_names.imported_folders
     is_for_another_package = import_names.is_for_another_package
+    is_loaded_from_above = staticmethod(import_names.is_loaded_from_above)
     is_imported_relatively = staticmethod(import_names.is_imported_relatively)
     is_run_from_within = import_names.is_run_from_within
     own_namespace = import_names.own_namespace

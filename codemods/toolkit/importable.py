@@ -27,6 +27,8 @@ def runs_apart(model: Model) -> bool:
     own = (locate(model.project, model.source.path, each.path) for each in model.index.imports)
     if model.is_for_another_package() or (model.source.is_notebook and not any(own)):
         return True
+    if model.project.memo(Model.is_loaded_from_above):
+        return True
     return is_installed(model.project) and any(each.requirements for each in model.magics())
 
 

@@ -85,7 +85,7 @@ def visible_alias(model: Model, qualified: str, at: cst.CSTNode) -> str | None:
 
 @memoized(())
 def _possible_aliases(model: Model, word: str) -> list[str]:
-    return [*dict.fromkeys([word, *re.findall(rf"{word} as (\w+)", model.outline.masked)])]
+    return [*dict.fromkeys([word, *re.findall(rf"{word}[\s\\]+as[\s\\]+(\w+)", model.outline.masked)])]
 
 
 def _is_same(model: Model, imported: str, wanted: str) -> bool:

@@ -93,7 +93,7 @@ def _in_group(model: Model, start: cst.Call) -> Iterator[Hazard]:
         yield Hazard(device, message, model.broken_on(start) & CPU, start)
     if not model.settings.port or _has_way_round(model, start) or model.has_tests():
         return
-    calls = model.select(cst.Call, *_COLLECTIVES, "DistributedDataParallel", "FSDP", "DDP")
+    calls = model.select(cst.Call, *_COLLECTIVES, "DataParallel", "FSDP", "DDP")
     names = {each: model.callee(each) for each in calls if not _has_way_round(model, each)}
     if any(name.endswith(_WRAPPERS) for name in names.values()):
         return  # which is reported

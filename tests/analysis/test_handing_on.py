@@ -66,6 +66,42 @@ WAYS = {
     ),
     "chosen class": (HOLDER + "def choose():\n    return Base\n", "kind = choose()\nkind('n', VALUE)"),
     "table of classes": (HOLDER + "KINDS = {'base': Base}\n", "KINDS[input()]('n', where=VALUE)"),
+    "registry's decorator": (
+        "KINDS = {}\ndef register(name):\n    def add(kind):\n        KINDS[name] = kind\n        return kind\n"
+        f"    return add\n@register('base')\n{HOLDER}def build(name, **rest):\n    return KINDS[name](name, **rest)\n",
+        "build(input(), where=VALUE)",
+    ),
+    "registry's function": (
+        HOLDER + "KINDS = dict()\ndef register(name, kind):\n    KINDS[name] = kind\n",
+        "from base import KINDS\nregister('base', Base)\nKINDS.get(input())('n', VALUE)",
+    ),
+    "registry object": (
+        f"from fvcore.common.registry import Registry\nKINDS = Registry('net')\n@KINDS.register()\n{HOLDER}",
+        "from base import KINDS\nkind = KINDS.get(input())\nkind('n', VALUE)",
+    ),
+    "registry of the project's": (
+        "class Registry:\n    def get(self, name):\n        return self.kinds[name]\n"
+        f"KINDS = Registry()\n@KINDS.register\n{METHOD.format('load')}",
+        "from base import KINDS\nnet = KINDS.get(input())()\nnet.load(VALUE)",
+    ),
+    "module's member": (HOLDER, "import base\ngetattr(base, input())('n', VALUE)"),
+    "module's dictionary": (HOLDER, "import base\nbase.__dict__[input()]('n', VALUE)"),
+    "own globals": (HOLDER + "def find(name):\n    return globals()[name]\n", "find(input())('n', VALUE)"),
+    "imported by name": (HOLDER, "import importlib\nimportlib.import_module('base').Base('n', VALUE)"),
+    "search of a module": (
+        HOLDER,
+        "import base\nfor name, each in vars(base).items():\n    if name == input():\n        kind = each\n"
+        "kind('n', VALUE)",
+    ),
+    "class in an attribute": (
+        HOLDER,
+        "class Maker:\n    def __init__(self):\n        self.kind = Base\n    def make(self):\n"
+        "        return self.kind('n', VALUE)",
+    ),
+    "named tuple": (
+        READER.format("cfg.at") + "import collections\nPlace = collections.namedtuple('Place', 'rank at')\n",
+        "from base import Place\nrun(Place(0, VALUE))",
+    ),
     "callback": (SINK, "def fit(step):\n    step(VALUE)\nfit(sink)"),
     "another module's global": (
         "at = None\ndef run():\n    return torch.ones(2).to(at)\n",
@@ -74,6 +110,10 @@ WAYS = {
     "grandchild": (
         "class Root:\n    def __init__(self, at):\n        self.at = at\nclass Base(Root):\n    pass\n",
         "class Net(Base):\n    def run(self):\n        return torch.ones(2).to(self.at)\nNet(VALUE).run()",
+    ),
+    "generic base's method": (
+        "class Base(list):\n    def run(self):\n        return torch.ones(2).to(self.at)\n",
+        "class Net(Base[int]):\n    def __init__(self):\n        self.at = VALUE\nNet().run()",
     ),
     "base's method": (
         "class Base:\n    def run(self):\n        return torch.ones(2).to(self.at)\n",
@@ -107,6 +147,20 @@ def test_a_choice_stays_for_a_library_with_its_own_runtime(project, way):
     choice = 'device = "cuda" if torch.cuda.is_available() else "cpu"\nx = torch.ones(2, device=device)\n'
     project.write(written | {"main.py": written["main.py"].replace("import *\n", f"import *\n{choice}")})
     assert ["ctranslate2" in each.no_fix_reason for each in project.lint()] == [True]
+
+
+@pytest.mark.parametrize(
+    ("name", "found"), [('f"nets.{input()}"', 1), ('"nets.b" + input()', 1), ('"nets.x" + input()', 0)]
+)
+def test_a_module_whose_name_is_put_together(project, name, found):
+    main = f"import importlib\n\nimportlib.import_module({name}).Base('n', 'cuda')\n"
+    project.write({"nets/__init__.py": "", "nets/base.py": f"import torch\n{HOLDER}", "main.py": main})
+    assert [each.code for each in project.lint()] == ["ACC102"] * found
+
+
+def test_a_look_up_does_not_pick_what_the_call_does_not_fit(project):
+    main = "import base\n\ngetattr(base, input())('cuda', 2, 3)\n"
+    assert not project.write({"base.py": f"import torch\n{SINK}", "main.py": main}).lint()
 
 
 def test_one_of_several_results_is_followed_back(project):

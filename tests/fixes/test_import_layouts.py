@@ -493,3 +493,20 @@ def test_no_module_of_the_tests_hides_that_of_plain_sources(tmp_path, marks):
     net, test = f"{step}\ndef free():\n    torch.cuda.empty_cache()\n", f"import net\n{step}\nnet.free()\n"
     project.write({**marks, "src/net.py": net, "tests/test_net.py": test}).fix()
     subprocess.run([sys.executable, "tests/test_net.py"], cwd=project.root, env={"PYTHONPATH": "src"}, check=True)
+
+
+@pytest.mark.parametrize("package", [{}, {"vendor/kit/nets/__init__.py": ""}])
+def test_a_copied_repository_that_is_also_run_from_within(project, package):
+    files = {"app.py": "from vendor.kit.nets import net\n", "vendor/kit/demo.py": "from nets import net\n"}
+    project.write({**files, **package, "vendor/kit/nets/net.py": PLAIN}).fix(port=True)
+    assert ".cuda()" not in project.read("vendor/kit/nets/net.py")
+    for script in files:
+        subprocess.run([sys.executable, script], cwd=project.root, check=True)
+
+
+def test_a_checkout_that_is_imported_by_its_own_name(tmp_path):
+    project = Sandbox(tmp_path / "kit")
+    files = {"train.py": WORK.format("from kit.nets import net"), "nets/net.py": PLAIN, "nets/head.py": PLAIN}
+    project.write({**files, ".git/HEAD": "", "requirements.txt": "torch>=2.1\n"}).fix(port=True)
+    assert ".cuda()" not in project.read("nets/net.py")
+    subprocess.run([sys.executable, "-m", "kit.train"], cwd=tmp_path, check=True)

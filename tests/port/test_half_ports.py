@@ -788,6 +788,18 @@ def test_a_sharding_wrapper_with_no_group_in_its_file(project):
     assert [(each.code, each.targets) for each in project.write(code).lint(port=True)] == [("ACC704", ("mps", "cpu"))]
 
 
+def test_a_sharding_wrapper_stands_for_the_collectives_beside_it(project):
+    code = """
+        import torch.distributed as dist
+        from torch.distributed import fsdp
+
+        dist.init_process_group("gloo")
+        wrapped = fsdp.FullyShardedDataParallel(net)  # ACC704
+        dist.all_reduce(loss)
+    """
+    project.check(code, port=True)
+
+
 def test_moves_in_one_line_spell_the_device_alike(project):
     code = """
         import torch

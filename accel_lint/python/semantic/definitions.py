@@ -96,7 +96,7 @@ def class_members(module: Module, definition: cst.ClassDef, word: str) -> tuple[
 
 
 def _inherited(module: Module, definition: cst.ClassDef, word: str) -> tuple[Definition, ...]:
-    bases = (each for base in definition.bases for each in definitions(module, _without_parameters(base.value)))
+    bases = (each for base in definition.bases for each in definitions(module, without_parameters(base.value)))
     return next(filter(None, (_members(base, word) for base in bases)), ())
 
 
@@ -165,7 +165,7 @@ def _own_class(module: Module, node: cst.BaseExpression) -> cst.ClassDef | None:
     return class_of_self(module, node) if last_name(node) == "cls" else None
 
 
-def _without_parameters(base: cst.BaseExpression) -> cst.BaseExpression:
+def without_parameters(base: cst.BaseExpression) -> cst.BaseExpression:
     return base.value if type(base) is cst.Subscript else base
 
 
@@ -174,7 +174,7 @@ def lineage(module: Module, definition: cst.ClassDef) -> frozenset[tuple[str, st
     """The path and name of a class and of each of its bases. One from outside the project has no path."""
     found = {(module.source.path, definition.name.value)}
     for base in definition.bases:
-        named = _without_parameters(base.value)
+        named = without_parameters(base.value)
         inherited = [each for other, parent in classes(module, named) for each in lineage(other, parent)]
         found.update(inherited or [("", last_name(named))])
     return frozenset(found)

@@ -6,16 +6,21 @@ from itertools import islice
 import libcst as cst
 
 from accel_lint.project import graph
-from accel_lint.python.semantic import calls, scopes
-from accel_lint.python.semantic.definitions import class_members, classes, definitions, functions_run_by
+from accel_lint.python.semantic import calls, flow, scopes
+from accel_lint.python.semantic.definitions import (
+    class_members,
+    classes,
+    functions_run_by,
+    without_parameters,
+)
 from accel_lint.python.semantic.names import callee
-from accel_lint.python.semantic.values import instance_of, origins
+from accel_lint.python.semantic.values import callables, instance_of, may_be_picked
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import has_stars
 
 Function = tuple[Module, cst.FunctionDef]
 Class = tuple[Module, cst.ClassDef]
-_MOST_CHOICES = 50
 
 
 def may_run(module: Module, call: cst.Call) -> list[Function]:
@@ -33,19 +38,24 @@ def runs(module: Module, call: cst.Call) -> list[Function]:
     if type(called) is cst.Attribute and any(graph.defining(module.project, called.attr.value)):
         found = methods_of(module, called.value, called.attr.value)
     found = found or methods_of(module, called, "__call__") or methods_of(module, called, "forward")
-    return found if found or type(called) is cst.Attribute else [*_held_by(module, called)]
+    if found or not may_be_picked(module, called):
+        return found
+    return [each for choice in callables(module, called) for each in _run_by(*choice) if _takes(each[1], call)]
 
 
-def _held_by(module: Module, called: cst.BaseExpression) -> Iterator[Function]:
-    """What a variable, a parameter or a look-up in a table that is written out may run."""
-    for other, node in islice(origins(module, called), _MOST_CHOICES):
-        tables = islice(origins(other, node.value), _MOST_CHOICES) if type(node) is cst.Subscript else ()
-        listed = ((home, each.value) for home, made in tables if type(made) is cst.Dict for each in made.elements)
-        chosen = [(each.module, each.binding.node) for choice in listed for each in definitions(*choice)]
-        for home, definition in chosen or [(other, node)]:
-            members = class_members(home, definition, "__init__") if type(definition) is cst.ClassDef else ()
-            run = [(each.module, each.binding.node) for each in members] or [(home, definition)]
-            yield from ((owner, each) for owner, each in run if type(each) is cst.FunctionDef)
+def _run_by(module: Module, definition: calls.Callee) -> list[Function]:
+    if isinstance(definition, cst.FunctionDef):
+        return [(module, definition)]
+    members = class_members(module, definition, "__init__")
+    return [(other, node) for other, (_, node, _) in members if type(node) is cst.FunctionDef]
+
+
+def _takes(function: cst.FunctionDef, call: cst.Call) -> bool:
+    """A module's helpers may be picked as well as its models, but not by a call that does not fit them."""
+    if has_stars(call) or function.params.star_kwarg or type(function.params.star_arg) is cst.Param:
+        return True
+    filled = [flow.parameter_for(function, call, each) for each in call.args]
+    return all(filled) and all(each.default or each in filled for each in flow.parameters_filled(function, call))
 
 
 def methods_of(module: Module, holder: cst.BaseExpression, word: str) -> list[Function]:
@@ -90,7 +100,7 @@ def _relatives(start: Class, step: Callable[[Module, cst.ClassDef], Iterator[Cla
 
 
 def _parents(module: Module, child: cst.ClassDef) -> Iterator[Class]:
-    return (parent for base in child.bases for parent in classes(module, base.value))
+    return (parent for base in child.bases for parent in classes(module, without_parameters(base.value)))
 
 
 def _children(module: Module, base: cst.ClassDef) -> Iterator[Class]:

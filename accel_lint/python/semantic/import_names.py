@@ -10,9 +10,10 @@ import libcst as cst
 from accel_lint.core import globs
 from accel_lint.project import graph
 from accel_lint.project.added_paths import additions
-from accel_lint.project.index import index_of
+from accel_lint.project.index import Import, index_of
 from accel_lint.project.packages import (
     files_directly_in,
+    has_packaging,
     is_package,
     locate,
     packages_above,
@@ -50,6 +51,16 @@ def is_imported_relatively(project: Project, top: str) -> bool:
     name = os.path.basename(top)
     beside = files_directly_in(project, os.path.dirname(top), name)
     return any(each.path.split(".")[:2] == ["", name] for path in beside for each in index_of(project, path).imports)
+
+
+def is_loaded_from_above(project: Project) -> bool:
+    """As a checkout that imports its own files by the name of its folder. That folder need not be on the path."""
+    name, top = os.path.basename(project.root), os.path.join(project.root, "__init__.py")
+    if not name.isidentifier() or project.is_file(top) or has_packaging(project, project.root):
+        return False
+    imports = ((path, each.path) for path, index in graph.indexes_with(project, name) for each in index.imports)
+    own = ((path, each) for path, each in imports if each.startswith(f"{name}.") and not locate(project, path, each))
+    return any(locate(project, top, each.removeprefix(name)) for _, each in own)
 
 
 @memoized(False)
@@ -140,10 +151,12 @@ def has_two_names(module: Module) -> bool:
         return False
     if is_script(module):
         return True
+    starts = {each.path.partition(".")[0] for _, each in graph.importers(project, own, with_tests=True)}
+    if starts - {"", os.path.basename(own_namespace(module) or "")}:
+        return True
     if top := top_package(project, own):
         return graph.is_imported(project, os.path.basename(top))
-    name = os.path.basename(stem_of(own))
-    imports = [each for _, each in graph.importers(project, own, with_tests=True)]
+    name, imports = os.path.basename(stem_of(own)), list[Import]()
     for path in () if name in sys.stdlib_module_names else project.files_with("sys", "path", name):
         if not locate(project, path, name) and project.memo(additions, path):
             imports += index_of(project, path).imports

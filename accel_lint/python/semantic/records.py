@@ -6,9 +6,10 @@ import libcst as cst
 
 from accel_lint.facts.tables import table
 from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic.definitions import definitions
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, last_name, receiver, string
+from accel_lint.python.syntax.nodes import argument, elements, has_stars, last_name, receiver, string
 
 _COPIES = ("clone", "copy", "to_dict", "model_dump", "_asdict")
 
@@ -72,7 +73,18 @@ def entry_of(module: Module, value: cst.BaseExpression) -> Entry | None:
         return _below(module, call.args[0].value, (key,))
     if last_name(call) == "update" and (holder := receiver(call)) and not passed[1].star:
         return _below(module, holder, (key,) if key else ())
-    return _within(module, call, key) if key and _is_record(module, call) else None
+    if names := _fields_of_tuple(module, call):
+        key = key or dict(zip(call.args, names, strict=False)).get(passed[1], "")
+    return _within(module, call, key) if key and (names or _is_record(module, call)) else None
+
+
+def _fields_of_tuple(module: Module, call: cst.Call) -> list[str]:
+    """Of a class that `namedtuple` made."""
+    made = (each.binding.value for each in definitions(module, call.func)) if not has_stars(call) else ()
+    listed = next(
+        (argument(each, 1) for each in made if type(each) is cst.Call and last_name(each) == "namedtuple"), None
+    )
+    return (string(listed) or "").replace(",", " ").split() or [string(each) or "" for each in elements(listed)]
 
 
 def _within(module: Module, made: cst.BaseExpression, key: str) -> Entry:

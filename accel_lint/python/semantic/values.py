@@ -5,7 +5,7 @@ It goes step by step and hands out what it finds at once, so a question that is 
 
 import builtins
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ import libcst as cst
 from accel_lint.facts.conventions import says
 from accel_lint.project import graph
 from accel_lint.project.packages import locate
-from accel_lint.python.semantic import calls, flow, options, scopes
+from accel_lint.python.semantic import calls, flow, options, registries, scopes
 from accel_lint.python.semantic.definitions import (
     Definition,
     class_members,
@@ -24,6 +24,7 @@ from accel_lint.python.semantic.definitions import (
     functions,
 )
 from accel_lint.python.semantic.names import callee, qualified, star_imports
+from accel_lint.python.semantic.registries import MOST_CHOICES
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
@@ -58,6 +59,12 @@ class Value(NamedTuple):
 
 def origins(module: Module, start: cst.BaseExpression, through_parameters: bool = True) -> Iterator[Value]:
     """The expressions whose value `start` may have. A `Param` stands for what callers outside may pass."""
+    return _origins(module, start, lambda _, node: type(node) is cst.Param and not through_parameters)
+
+
+def _origins(
+    module: Module, start: cst.BaseExpression, is_end: Callable[[Module, cst.CSTNode], bool]
+) -> Iterator[Value]:
     seen: set[cst.CSTNode] = set()
     pending: list[Iterator[Value]] = [(Value(module, each) for each in flow.sources(module, start, True))]
     while pending:
@@ -67,8 +74,16 @@ def origins(module: Module, start: cst.BaseExpression, through_parameters: bool 
             yield Value(*value)
         elif value.node not in seen:
             seen.add(value.node)
-            is_final = type(value.node) is cst.Param and not through_parameters
-            pending.append(iter([_Final(*value)]) if is_final else _earlier(value))
+            pending.append(iter([_Final(*value)]) if is_end(*value) else _earlier(value))
+
+
+@memoized(())
+def callables(module: Module, called: cst.BaseExpression) -> tuple[registries.Choice, ...]:
+    """The project's classes and functions that a variable, a parameter or a look-up by name may hold."""
+    found: list[registries.Choice] = []
+    for other, node in islice(_origins(module, called, lambda *each: bool(registries.picked_by(*each))), MOST_CHOICES):
+        found += [(other, node)] if isinstance(node, calls.Callee) else registries.picked_by(other, node)
+    return tuple(dict.fromkeys(found))
 
 
 class _Final(Value):
@@ -165,7 +180,7 @@ def instance_of(module: Module, node: cst.BaseExpression) -> tuple[tuple[Module,
         if type(origin) is cst.Call and last_name(origin) in GIVE_THEMSELVES and (held := receiver(origin)):
             found += instance_of(other, held)
         elif type(origin) is cst.Call:
-            found += classes(other, options.class_made_by(other, origin))
+            found += classes(other, options.class_made_by(other, origin)) or _picked_classes(other, origin.func)
         elif type(origin) is cst.Assign:
             filled = options.dataclasses_filled(other, origin).items()
             found += (
@@ -177,6 +192,20 @@ def instance_of(module: Module, node: cst.BaseExpression) -> tuple[tuple[Module,
         elif type(origin) is cst.Param and (given := _first_argument(other, origin)):
             found += instance_of(given.module, given.node)
     return tuple(found)
+
+
+def _picked_classes(module: Module, called: cst.BaseExpression) -> list[tuple[Module, cst.ClassDef]]:
+    found = callables(module, called) if may_be_picked(module, called) else ()
+    return [(other, each) for other, each in found if type(each) is cst.ClassDef]
+
+
+def may_be_picked(module: Module, called: cst.BaseExpression) -> bool:
+    """False for a function that is named outright, and for a method of another object."""
+    if isinstance(called, cst.Name | cst.Attribute):
+        held = (each.binding.node for each in definitions(module, called))
+        is_variable = any(not isinstance(each, calls.Callee | cst.ImportAlias) for each in held)
+        return is_variable or bool(registries.picked_by(module, called))
+    return True
 
 
 @memoized(False)
