@@ -1,6 +1,7 @@
 """The one reader of `setup.py`. It follows the arguments of `setup()` back to the strings that they are built from."""
 
 import ast
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -15,6 +16,9 @@ from accel_lint.project.view import Project
 _ADDS = ("append", "extend", "insert", "update")
 _BRANCHES = (ast.If, ast.IfExp, ast.ExceptHandler, ast.Match)
 _BOUND = re.compile(r"[\w.-]+(?:\[.*\])?[ (]*[<>=!~](?!.*\d [A-Za-z])")
+_PROJECT_NAME = re.compile(
+    r"""^\[(?:project|metadata|tool\.poetry)\]\n(?:(?!\[).*\n)*?name\s*=\s*["']?([\w.-]+)""", re.M
+)
 _OPEN_BOUND = re.compile(r"([\w.-]+ *[<>=~]+) *(?:\{\w*\}|%s)?(?:,.*)?")
 
 
@@ -46,6 +50,14 @@ class SetupScript(NamedTuple):
 def setup_script_at(project: Project, path: str) -> SetupScript:
     """Ask through `project.memo`. All is empty if there is no such file."""
     return _Reader(project.source(path) or Source(path, b"", "python")).script()
+
+
+def own_names(project: Project) -> list[str]:
+    """What its packaging files call the project, spelt as an import would."""
+    files = (project.source(os.path.join(project.root, name)) for name in ("pyproject.toml", "setup.cfg"))
+    names = [match[1] for each in files if each and (match := _PROJECT_NAME.search(each.text))]
+    names.append(project.memo(setup_script_at, os.path.join(project.root, "setup.py")).name)
+    return [re.sub(r"[-.]", "_", each.lower()) for each in names if each]
 
 
 class _Reader:

@@ -8,15 +8,12 @@ from accel_lint.core.finding import Span
 from accel_lint.core.source import Source
 from accel_lint.facts.tables import table
 from accel_lint.project.document import Document
-from accel_lint.project.setup_script import SetupScript, setup_script_at
+from accel_lint.project.setup_script import SetupScript, own_names, setup_script_at
 from accel_lint.project.view import Project
 from accel_lint.scripts.dependencies import Dependency
 
 _NAME = re.compile(r"\s*([A-Za-z0-9][\w.-]*)")
 _CUDA_BUILD = re.compile(r"==\s*[\w.]+\+(cu\d+)")
-_PROJECT_NAME = re.compile(
-    r"""^\[(?:project|metadata|tool\.poetry)\]\n(?:(?!\[).*\n)*?name\s*=\s*["']?([\w.-]+)""", re.M
-)
 _PACKAGING_FILES = ("pyproject.toml", "setup.cfg")
 
 
@@ -73,12 +70,8 @@ def _setup_script(project: Project) -> SetupScript:
 
 def is_one_vendors_project(project: Project) -> bool:
     """Whether the project's own name says so, as a plugin's does."""
-    scripts = (project.source(os.path.join(project.root, name)) for name in _PACKAGING_FILES)
-    names = [match[1] for script in scripts if script and (match := _PROJECT_NAME.search(script.text))]
     is_vendor = re.compile(table("dependencies")["vendor-projects"]).fullmatch
-    return any(
-        is_vendor(word) for name in (*names, _setup_script(project).name) for word in re.split(r"[-_.]", name.lower())
-    )
+    return any(is_vendor(word) for name in project.memo(own_names) for word in name.split("_"))
 
 
 def in_setup_script(document: Document) -> dict[Span, Dependency]:

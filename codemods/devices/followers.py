@@ -5,7 +5,7 @@ import libcst as cst
 from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import CPU, CUDA, device_types
 from accel_lint.facts.tables import table
-from accel_lint.python.model import PORTABLE, Holder, Model, Tie
+from accel_lint.python.model import PORTABLE, Holder, Model, Place, Tie
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import argument, atoms, elements, is_not, last_name, receiver, shape
 from accel_lint.rule import NoFixError
@@ -138,10 +138,17 @@ def _is_missed(model: Model, holder: Holder, truth: bool) -> bool:
         model.is_placing(site) or (use and (use.entry.role == "amp" or use.name == "synchronize")) for site, use in uses
     ):
         return True
-    if model.moves_data(region) and (gate := model.gate_at(holder)) and not gate.obstacle:
+    is_left_behind = model.moves_data(region) and not _is_sent_on(model, model.region_of(holder, not truth))
+    if is_left_behind and (gate := model.gate_at(holder)) and not gate.obstacle:
         return True
     named = (each for root in region for each in model.tree.descendants(root, cst.Attribute))
     return any(each.attr.value in _HALF for each in named) and all(site.tie in PORTABLE for site in sites)
+
+
+def _is_sent_on(model: Model, region: list[cst.CSTNode]) -> bool:
+    """Whether code moves data to a device that it does not spell out."""
+    given = (each.value for root in region for each in model.tree.descendants(root, cst.Arg))
+    return any(model.place_of(each) is Place.TENSOR and not model.literal_in(each) for each in given)
 
 
 def _serve_all_but_cpu(widening: Widening, holder: Holder, test: cst.Comparison) -> None:

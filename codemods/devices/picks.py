@@ -27,7 +27,7 @@ def is_pure_probe(model: Model, arm: Arm) -> bool:
         return model.condition(arm.head.test) == PROBE and not is_up_to_callers(model, arm.head.test)
     tests = (atom for atom, negated in atoms(arm.head.test) if not negated)
     names = [model.public_name(atom.left if type(atom) is cst.Comparison else atom) for atom in tests]
-    is_probing = all(name in ("hasattr", "getattr", "is_built") or "available" in name for name in names)
+    is_probing = all(name in ("hasattr", "getattr", "is_built", "has_mps") or "available" in name for name in names)
     return bool(arm.machines) and is_probing and len(names) == len(list(atoms(arm.head.test)))
 
 

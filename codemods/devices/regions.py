@@ -192,8 +192,12 @@ def kinds_failing_in(model: Model, region: list[cst.CSTNode]) -> tuple[str, ...]
     members = (each for root in region for each in model.tree.descendants(root, cst.Attribute))
     generic = (ApiUse(each, "cuda", name, None) for each in members if (name := model.generic_member(each)))
     found = sorted({kind for use in (*uses, *generic) for kind in kinds_lacking(model, use)})
+    calls = (each for root in region for each in model.tree.descendants(root, cst.Call))
+    if "mps" in model.settings.target and any(last_name(each) == "pin_memory" and receiver(each) for each in calls):
+        found = sorted({*found, "mps"})  # which raises there: pytorch/pytorch#86060
     given = (each.value for root in region for each in model.tree.descendants(root, cst.Arg))
-    if not found or any(map(model.is_placing, sites)) or any(model.place_of(each) is Place.TENSOR for each in given):
+    placing = (each for each in sites if found != ["mps"] or last_name(each.node) != "set_device")  # it has one device
+    if not found or any(map(model.is_placing, placing)) or any(model.place_of(each) is Place.TENSOR for each in given):
         return ()
     return tuple(found)
 

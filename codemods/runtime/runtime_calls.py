@@ -44,6 +44,8 @@ def kinds_without_runtime(model: Model) -> tuple[str, ...]:
 def kinds_lacking(model: Model, use: ApiUse) -> list[str]:
     """The accelerators on which the portable form of a call would raise."""
     entry = use.entry
+    if use.name == "set_device" and use.call and _may_lack_index(model, argument(use.call, 0, "device")):
+        return sorted({"mps"} & set(model.settings.target))  # whose one device is named without an index
     if not entry.portable:
         is_of_vendor = use.name == "get_device_properties"
     elif use.name == "device" and use.call:
@@ -55,6 +57,14 @@ def kinds_lacking(model: Model, use: ApiUse) -> list[str]:
         is_of_vendor = entry.portable.startswith("torch.get_device_module")
     kinds = set(model.settings.target) - accelerators_with(use.name, model.min_torch) - {"rocm", "cpu"}
     return sorted(kinds) if is_of_vendor and entry.raises else []
+
+
+def _may_lack_index(model: Model, given: cst.BaseExpression | None) -> bool:
+    """As a device that a user or a caller names."""
+    if given is None or model.is_integer(given) or not model.holds_device(given):
+        return False
+    made = (each for _, each in model.origins(given))
+    return not is_device_of_tensor(model, given) and not all(model.literal_in(each) for each in made)
 
 
 def rewrite_call(rewrite: Rewrite, use: ApiUse, has_accelerator: bool = False) -> None:

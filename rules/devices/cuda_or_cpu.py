@@ -2,8 +2,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.core.targets import NOT_CUDA
-from accel_lint.python.model import CPU_STRING, CUDA_WORD, Model
+from accel_lint.python.model import CPU_STRING, CUDA_WORD, MISSED_BY, Model
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -13,7 +12,7 @@ from accel_lint.rule import Example, Hazard, rule
     nodes=[cst.If, cst.IfExp],
     triggers=[CUDA_WORD, CPU_STRING],
     extra_triggers=Model.offsets_left_behind,
-    targets=NOT_CUDA,
+    targets=MISSED_BY,
     unless=Model.is_backend_file,
     examples=[
         Example(
@@ -44,7 +43,7 @@ def cuda_or_cpu(node: cst.If | cst.IfExp, model: Model) -> Iterator[Hazard]:
         head = model.reported_at(first)
         advice = model.recommended("device", "`torch.accelerator.current_accelerator`")
         message = f"Without CUDA this picks the CPU, even where there is another accelerator; use {advice}"
-        yield Hazard(head.test if type(head) is cst.If else head, message, model.broken_on(first), first)
+        yield Hazard(head.test if type(head) is cst.If else head, message, model.broken_on(first) & MISSED_BY, first)
     elif targets := model.kept_on_cpu(node):
         message = "Only on CUDA does this move its data, and other data goes to any accelerator; widen the test"
         yield Hazard(node.test, message, targets, node)

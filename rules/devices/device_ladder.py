@@ -3,6 +3,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
+from accel_lint.facts.machines import CPU
 from accel_lint.python.model import CUDA_WORD, MISSED_BY, OTHER_VENDORS, Arm, Model
 from accel_lint.rule import Example, Hazard, rule
 
@@ -63,6 +64,7 @@ def device_ladder(node: cst.If | cst.IfExp | cst.Match | cst.BooleanOperation, m
         if model.is_device_ladder(first) and not model.is_detection_helper(first):
             message = _message(next(iter(model.repeated_calls(first)), None))
             served = MISSED_BY & {each for arm in model.arms_of(first) for each in _served_by(model, arm)}
+            served |= CPU.intersection(each.literal.kind for each in model.picks(first) if each.literal)
             head = model.reported_at(first)
             targets = model.broken_on(first) and model.broken_on(head) | model.broken_on(first)
             yield Hazard(head.test, message, targets - served, first)

@@ -86,6 +86,8 @@ def _at_uses(model: Model, node: cst.BaseExpression) -> Iterator[Hazard]:
         advice = f"pass {model.recommended('current-device', 'a device')}"
         if targets := model.broken_on(use) & model.broken_on(node):
             problem = "It cannot name the CPU or XLA, and before torch 2.5 (2.6 for HPU) it meant CUDA"
+            is_of_cuda = type(node) is cst.Call and model.api_use(node.func) is not None
+            targets &= CPU if model.min_torch >= INDEX_FOLLOWS_ACCELERATOR and not is_of_cuda else targets
             yield Hazard(use, f"An index from {origin} is used as a device. {problem}; {advice}", targets, node)
         elif not (type(node) is cst.Call and model.api_use(node.func)):  # such a call has a finding of its own
             problem = "behind a test for CUDA, so other accelerators are passed over; test for any accelerator"

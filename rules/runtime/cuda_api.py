@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
-from accel_lint.facts.machines import CUDA
+from accel_lint.facts.machines import CPU, CUDA
 from accel_lint.python.model import CUDA_WORD, MISSED_BY, ApiUse, Model, Tie
 from accel_lint.python.syntax.nodes import integer
 from accel_lint.rule import Example, Hazard, rule
@@ -61,8 +61,10 @@ def cuda_api(node: cst.BaseExpression, model: Model) -> Iterator[Hazard]:
         )
         yield Hazard(node, message, model.broken_on(node) & MISSED_BY, use)
     elif use.entry.role in ("work", "query", "feature", "alias") and model.has_portable_form(use):
-        if targets := _targets(model, use):
-            failure = f"{'raises' if use.entry.raises else 'does nothing'} without an NVIDIA or AMD GPU"
+        is_right_on_cpu = not use.entry.raises and use.entry.role != "alias" and use.name != "device_count"
+        if targets := _targets(model, use) - (CPU if is_right_on_cpu else set()):
+            outcome = "raises" if use.entry.raises else "is 0" if use.name == "device_count" else "does nothing"
+            failure = f"{outcome} without an NVIDIA or AMD GPU"
             is_alias = use.entry.role == "alias"
             problem = "ties the code to CUDA in name only" if is_alias else model.consequence(node, failure)
             advice = model.recommended(use.name, f"`{use.entry.portable}`", is_call=True)

@@ -34,6 +34,11 @@ WAYS = {
         + METHOD.format("load").replace("Base", "Base(Root)"),
         "Base().run(VALUE)",
     ),
+    "method left to a subclass": (
+        "class Root:\n    def run(self, at):\n        self.load(at)\n"
+        + METHOD.format("load").replace("Base", "Base(Root)"),
+        "Base().run(VALUE)",
+    ),
     "partial": (SINK, "import functools\nfunctools.partial(sink, VALUE)()"),
     "thread": (SINK, "import threading\nthreading.Thread(target=sink, args=(VALUE,)).start()"),
     "process": (SINK, "import multiprocessing\nmultiprocessing.Process(target=sink, kwargs={'where': VALUE}).start()"),

@@ -41,3 +41,9 @@ def test_no_result_is_wrongly_taken_for_float64(tmp_path):
     said = {model.tree.code(each) for each in lines if model.tensor_of(each.value).dtype == "float64"}
     assert sorted(each for each in said if not is_wide[each]) == []
     assert len(said) > 0.8 * sum(is_wide.values())
+
+
+def test_a_list_that_is_repeated_keeps_its_kind(tmp_path):
+    model = model_of(tmp_path, f"{HEAD}np.array([0.0] * size)\nnp.array([0] * size)\n")
+    lines = model.tree.in_order(model.tree.descendants(model.tree.root, cst.Expr))
+    assert [model.tensor_of(each.value).dtype for each in lines] == ["float64", "int64"]

@@ -92,3 +92,8 @@ def test_tensors_that_are_split_and_ported(project):
             print(x.cuda(), y.cuda())
         """
     project.check(code, port=True, select=["ACC305"])
+
+
+def test_a_bar_that_is_opened_with_with(project):
+    loop = "import tqdm\nwith tqdm.tqdm(loader) as bar:\n    for n, (x, y) in enumerate(bar, 1): x.to(device)"
+    assert len(found(project, PAIR, loop)) == 1

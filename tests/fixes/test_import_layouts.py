@@ -510,3 +510,16 @@ def test_a_checkout_that_is_imported_by_its_own_name(tmp_path):
     project.write({**files, ".git/HEAD": "", "requirements.txt": "torch>=2.1\n"}).fix(port=True)
     assert ".cuda()" not in project.read("nets/net.py")
     subprocess.run([sys.executable, "-m", "kit.train"], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize(
+    "packaging",
+    [
+        {"pyproject.toml": '[project]\nname = "My-Kit"\n'},
+        {"setup.py": 'from setuptools import setup\nsetup(name="my_kit")\n'},
+    ],
+)
+def test_a_folder_without_an_init_that_has_the_name_of_the_distribution(project, packaging):
+    project.write({**packaging, "my_kit/net.py": PLAIN}).fix()
+    assert (project.root / "my_kit/accel.py").exists()
+    subprocess.run([sys.executable, "-c", "import my_kit.net"], cwd=project.root, check=True)

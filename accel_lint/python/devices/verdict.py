@@ -37,7 +37,8 @@ def decide(reached: Reach, works_on: frozenset[str], is_port: bool = False) -> V
     if not is_port:  # to the hook, the last `else` after other vendors is CUDA's
         excuses.add(Evidence.AFTER_VENDOR)
         excuses |= {Evidence.AFTER_ROCM} if works_on != NVIDIA else set()  # it proves a CUDA build, not an NVIDIA GPU
-    if reached.machines.isdisjoint(works_on):
+    # Other vendors' plugins can stand in for `torch.cuda`, but nothing does on MPS.
+    if reached.machines.isdisjoint(works_on) and not (reached.machines == {"mps"} and works_on == CUDA):
         excuses |= {Evidence.NAMED, Evidence.DEMANDED}  # it was written for this backend, and for no other
     by_accident = {machine for machine, facts in reached.by_machine.items() if excuses.isdisjoint(facts)}
     is_bare = reached.is_probed and reached.machines == CUDA and Evidence.AFTER_GENERIC not in reached.known

@@ -120,6 +120,8 @@ def _holds(
     if operator is cst.In:
         if qualified(module, right) == "sys.modules" and (package := string(left)) and not machines_named_in(package):
             return having(package)
+        if module.settings.port and "_" in (string(left) or ""):
+            return UNKNOWN  # a key such as "cuda_rng" keeps its name, and comes to be there for any accelerator
         found = definitions(module, right) if type(right) is cst.Name and string(left) is None else ()
         return is_one_of(module, elements(found[0].binding.value if len(found) == 1 else right) or [left])
     if operator in (cst.Equal, cst.Is):

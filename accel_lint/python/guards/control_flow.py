@@ -18,6 +18,7 @@ from accel_lint.python.guards.reachability import (
     TRUE,
     UNKNOWN,
     Condition,
+    Evidence,
     Fate,
     Reach,
     all_of,
@@ -233,7 +234,8 @@ def _past_if(module: Module, statement: cst.If, judge: Judge) -> Reach:
         _branch(module, statement, truth, judge) & end for truth, end in ((True, body), (False, rest)) if end.machines
     )
     # Where both branches carry on, having failed a test for a backend makes nothing a last resort.
-    return found.without(LAST_RESORT) if body.machines and rest.machines else found
+    tried_on_both = found.known & {Evidence.AFTER_GENERIC}
+    return found.without(LAST_RESORT - tried_on_both) if body.machines and rest.machines else found
 
 
 def _past_call(module: Module, call: cst.Call, is_bare: bool, judge: Judge) -> Reach:

@@ -45,6 +45,7 @@ from accel_lint.python.syntax.nodes import (
 )
 
 _PROBE_NAME = re.compile(r"torch\.(?:backends\.)?(\w+)\.(?:is_available|is_built|is_initialized|device_count)\(\)")
+_OLD_FLAGS = {"torch.has_cuda": "torch.backends.cuda.is_built()", "torch.has_mps": "torch.backends.mps.is_built()"}
 _OPTION_WORDS = {"use", "enable", "enabled", "with"}
 _PLATFORM_WORDS = {"rocm", "hip", "amd", "xpu", "npu", "ascend", "hpu", "gaudi", "mps"}
 _ON_ANY_MACHINE = ("triton", "pynvml")
@@ -90,11 +91,12 @@ def built_in(module: Module, test: cst.BaseExpression) -> Condition | None:
     name, word = qualified(module, test) or "", last_name(test)
     if name in _FIXED:
         return _FIXED[name]
-    if name.endswith("accel.is_available()") and type(test) is cst.Call:
+    if name.endswith(("accel.is_available()", "accel.device_count()")) and type(test) is cst.Call:
         if any(is_device_module(other) for other, _ in functions(module, test)):
             return ANY_ACCELERATOR
     if module.settings.port and name == f"{DISTRIBUTED_IS_BUILT}()":
         return having(DISTRIBUTED_IS_BUILT)
+    name = _OLD_FLAGS.get(name, name)
     if (probe := _PROBE_NAME.fullmatch(name)) and probe[1] in device_types():
         found = PROBE if probe[1] == "cuda" else choice(device_types()[probe[1]])
         return Condition(found.if_true) if "is_initialized" in name else found

@@ -10,6 +10,7 @@ from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.definitions import (
     class_members,
     classes,
+    definitions,
     functions_run_by,
     without_parameters,
 )
@@ -17,7 +18,7 @@ from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.values import callables, instance_of, may_be_picked
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import has_stars
+from accel_lint.python.syntax.nodes import has_stars, last_name
 
 Function = tuple[Module, cst.FunctionDef]
 Class = tuple[Module, cst.ClassDef]
@@ -26,8 +27,11 @@ Class = tuple[Module, cst.ClassDef]
 def may_run(module: Module, call: cst.Call) -> list[Function]:
     """As `runs`, and for a method of `self` those that override it."""
     found = runs(module, call)
-    is_own = type(call.func) is cst.Attribute and scopes.class_of_self(module, call.func.value)
-    return found + [override for each in found if is_own for override in overrides(*each)]
+    own = scopes.class_of_self(module, call.func.value) if type(call.func) is cst.Attribute else None
+    if own and not found and not definitions(module, call.func):  # it is left to the subclasses
+        is_defined = any(graph.defining(module.project, last_name(call)))
+        return _of_subclasses(module, own, last_name(call)) if is_defined else []
+    return found + [override for each in found if own for override in overrides(*each)]
 
 
 def runs(module: Module, call: cst.Call) -> list[Function]:
@@ -68,6 +72,10 @@ def overrides(module: Module, method: cst.FunctionDef) -> list[Function]:
     holder, word = scopes.scope_of(module, method), method.name.value
     if type(holder) is not cst.ClassDef or word == "__init__" or not _is_defined_twice(module, word):
         return []
+    return _of_subclasses(module, holder, word)
+
+
+def _of_subclasses(module: Module, holder: cst.ClassDef, word: str) -> list[Function]:
     children = subclasses(module, holder)
     own = ((other, each.node) for other, child in children for each in scopes.bindings_in(other, child, word))
     return [(other, node) for other, node in own if type(node) is cst.FunctionDef]

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
+from itertools import chain
 
 import libcst as cst
 
@@ -17,9 +18,11 @@ from accel_lint.project.packages import (
     is_package,
     locate,
     packages_above,
+    source_folders,
     stem_of,
     top_package,
 )
+from accel_lint.project.setup_script import own_names
 from accel_lint.project.view import Project
 from accel_lint.python.semantic.definitions import definitions
 from accel_lint.python.semantic.exposure import is_script
@@ -123,7 +126,10 @@ def own_namespace(module: Module) -> str | None:
         return found
     # A module that nothing imports goes by the name of those beside it.
     packages = ((folder, name.rpartition(".")[0]) for folder, name in reversed(names))
-    return next((folder for folder, name in packages if _is_imported_from(module, name)), None)
+    beside = (folder for folder, name in packages if _is_imported_from(module, name))
+    tops = (folder for folder, _ in names if os.path.dirname(folder) in source_folders(project))
+    shipped = (each for each in tops if os.path.basename(each).lower() in project.memo(own_names))
+    return next(chain(beside, shipped), None)
 
 
 def _is_imported_from(module: Module, package: str) -> bool:

@@ -82,8 +82,15 @@ def _batches(module: Module, maker: cst.FunctionDef | cst.Call) -> Iterator[tupl
                 found = [Value(other, each.node) for each in parts if each] or [Value(other, call)]
                 made += (each for each in found if each not in made)
             elif _is_of_torch(other, call, "DataLoader") and not keyword(call, "collate_fn"):
-                for user, loader in _uses(other, call, _through_bar):
-                    yield from [(user, loop[0])] if (loop := items.loop_over(user, loader)) else []
+                yield from _loop_targets(other, call)
+
+
+def _loop_targets(module: Module, loader: cst.BaseExpression) -> Iterator[tuple[Module, cst.BaseExpression]]:
+    for other, use in _uses(module, loader, _through_bar):
+        item = other.tree.parent(use)
+        bar = item.asname.name if type(item) is cst.WithItem and item.asname else None
+        for each in scopes.reads(other, bar) if type(bar) is cst.Name else [use]:
+            yield from [(other, loop[0])] if (loop := items.loop_over(other, each)) else []
 
 
 def is_loader_iterator(module: Module, value: cst.BaseExpression) -> bool:

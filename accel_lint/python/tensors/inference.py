@@ -207,7 +207,9 @@ def _is_asked_for_device(module: Module, parameter: cst.Param) -> bool:
 
 
 def _of_arithmetic(module: Module, left: cst.CSTNode, operator: cst.CSTNode, right: cst.CSTNode) -> Tensor:
-    found = combined([tensor_of(module, left), tensor_of(module, right)])
+    operands = [tensor_of(module, left), tensor_of(module, right)]
+    is_repeated = type(operator) is cst.Multiply and type(left) is cst.List and operands[1].library in ("", "python")
+    found = operands[0] if is_repeated else combined(operands)
     return as_ratio(found) if type(operator) is cst.Divide else found
 
 

@@ -1,0 +1,123 @@
+"""A fix does not lead a backend that ran into what it lacks, and a finding names only those that fail."""
+
+import pytest
+
+PLACE = """
+    import torch
+
+    def place(model, device):
+        if torch.device(device).type == "cuda":
+            torch.cuda.set_device({})
+        return model.to(device)
+"""
+PICK = 'import torch\n\ndevice = torch.device("cuda" if torch.cuda.is_available() else "cpu")\n'
+
+
+@pytest.mark.parametrize(("given", "kinds"), [("device", '"cpu", "meta", "mps"'), ("0", '"cpu", "meta"')])
+def test_mps_is_not_selected_by_a_name_that_has_no_index(project, given, kinds):
+    assert project.write(PLACE.format(given)).fix(port=True) == []
+    assert f".type not in ({kinds}):" in project.read()
+
+
+def test_a_pinned_copy_stays_with_cuda_where_the_rest_have_a_plain_one(project):
+    code = """
+        import sys, torch
+
+        device = sys.argv[1]
+        kind = "cuda" if "cuda" in device else "cpu"
+
+        def batch(x):
+            if kind == "cuda":
+                return x.pin_memory().to(device, non_blocking=True)
+            return x.to(device)
+    """
+    assert project.write(code).fix(port=True) == []
+    assert 'if kind == "cuda":' in project.read() and "kind = torch.device(device).type" in project.read()
+
+
+def test_mps_is_not_led_into_pinning(project):
+    project.write("def stage(x, y):\n    if y.is_cuda:\n        x = x.pin_memory()\n    return x\n").fix()
+    assert 'y.device.type not in ("cpu", "meta", "mps")' in project.read()
+
+
+def test_random_state_is_restored_from_the_key_that_it_is_saved_under(project):
+    code = """
+        import torch
+
+        def save(state):
+            if torch.cuda.is_available():
+                state["cuda_rng"] = torch.cuda.get_rng_state()
+
+        def load(state):
+            if torch.cuda.is_available() and "cuda_rng" in state:
+                torch.cuda.set_rng_state(state["cuda_rng"])
+    """
+    assert project.write(code).fix(port=True) == [] and "torch.cuda" not in project.read()
+
+
+def test_torchs_old_flags_are_probes(project):
+    code = """
+        import torch
+
+        def pick():
+            if torch.has_cuda:
+                return torch.device("cuda")
+            if torch.has_mps:
+                return torch.device("mps")
+            return torch.device("cpu")
+    """
+    assert project.write(code).fix(port=True) == [] and "has_" not in project.read()
+
+
+def test_cuda_is_a_last_resort_after_nested_tests_of_the_generic_api(project):
+    code = """
+        import torch
+
+        def kind():
+            if hasattr(torch, "accelerator"):
+                if torch.accelerator.is_available():
+                    return torch.accelerator.current_accelerator().type
+            return "cuda"
+
+        x = torch.ones(1, device=kind())
+    """
+    project.check(code)
+
+
+def test_cuda_in_the_branch_for_mps(project):
+    code = """
+        import torch
+
+        def restore(device, state):
+            if device.type == "mps":
+                torch.cuda.set_rng_state(state)  # ACC201
+            elif device.type == "npu":
+                torch.cuda.set_rng_state(state)
+    """
+    project.check(code)
+
+
+def test_the_device_modules_count_is_a_guard(project):
+    code = "import torch\n\ndef share(size):\n    count = torch.cuda.device_count()\n"
+    code += "    if count > 1:\n        size = size // count\n    return torch.ones(size).cuda()\n"
+    assert project.write({"a.py": code, "requirements.txt": "torch>=1.6\n"}).fix(port=True) == []
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        PICK,
+        PICK.replace('else "cpu"', 'else "mps" if torch.backends.mps.is_available() else "cpu"'),
+        "import torch\n\ntorch.cuda.empty_cache()\n",
+    ],
+)
+def test_the_cpu_is_not_named_where_it_gets_what_it_needs(project, code):
+    (found,) = project.write(code).lint()
+    assert "xpu" in found.targets and "cpu" not in found.targets
+
+
+@pytest.mark.parametrize(("release", "is_xpu_named"), [("2.3", True), ("2.8", False)])
+def test_an_index_follows_the_accelerator_on_newer_torch(project, release, is_xpu_named):
+    code = "import os, torch\n\nx = torch.ones(1, device=int(os.environ['LOCAL_RANK']))\n"
+    (found,) = project.write(code).lint(min_torch=release)
+    assert ("xpu" in found.targets, "cpu" in found.targets) == (is_xpu_named, True)
