@@ -171,7 +171,8 @@ def _replace_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
         _rewrite_choices(rewrite, option)
     index, is_fixed = index_code(rewrite, literal), literal.ordinal != ""
     # Autocast for "cpu" would change results where "cuda" was ignored, and so would a value that is only compared.
-    keeps_cuda = Place.AMP in places or _lacks_cpu(option) or _is_compared(model, wrapper or whole)
+    was_ignored = Place.AMP in places and not (model.settings.port and _always_takes_data(model, whole))
+    keeps_cuda = was_ignored or _lacks_cpu(option) or _is_compared(model, wrapper or whole)
     if place not in (Place.TENSOR, Place.SELECTOR) and is_too_early_to_probe(model, whole):
         keeps_cuda = keeps_cuda or not starts_driver_anyway(model, whole)
     is_parsed = literal.ordinal is not None and not wrapper and _is_taken_apart(model, whole)
@@ -214,6 +215,17 @@ def _replace_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
         rewrite.replace(whole, device_argument(rewrite, whole) if place else rewrite.spell("device", whole))
     else:
         rewrite.replace(whole, device_string(rewrite, whole, index))
+
+
+def _always_takes_data(model: Model, device: cst.BaseExpression) -> bool:
+    """Whether data is put on it with no test or handler in the way, so that nothing ran without a GPU."""
+    found = model.destinations(device, Model.through_torch_device)
+    moves = ((other, use) for other, each in found for use in each.uses if other.place_of(use) is Place.TENSOR)
+    return any(
+        all(other.is_main_test(holder.test) for holder, _ in other.tests_around(use))
+        and not (other.is_handled(use) or any(other.exits_before(use)))
+        for other, use in moves
+    )
 
 
 def _indexed_device(rewrite: Rewrite, literal: DeviceLiteral) -> str | None:

@@ -10,6 +10,8 @@ from accel_lint.rule import Example, Hazard, rule
 
 _CASTS_ONLY_DOWN = frozenset({"xpu", "hpu", "mps"})  # torch/amp/autocast_mode.py; a plugin has a list of its own
 
+_PICKS_EXECUTOR = "_jit_set_profiling_executor"
+_UNKNOWN_TO_OLD_FUSER = frozenset({"npu", "hpu", "mps"})  # torch/csrc/jit/passes/graph_fuser.cpp
 _CANNOT_CAPTURE = frozenset({"mps", "cpu"})  # torch/optim/optimizer.py
 
 
@@ -17,7 +19,7 @@ _CANNOT_CAPTURE = frozenset({"mps", "cpu"})  # torch/optim/optimizer.py
     "ACC705",
     "missing-on-backend",
     nodes=[cst.Attribute, cst.Arg],
-    triggers=[r"module\s*\(", "autocast", "capturable"],
+    triggers=[r"module\s*\(", "autocast", "capturable", _PICKS_EXECUTOR],
     targets=NOT_CUDA,
     unless=Model.is_backend_file,
     port="only",
@@ -33,13 +35,17 @@ def missing_on_backend(node: cst.Attribute | cst.Arg, model: Model) -> Iterator[
 
     The portable spelling is not yet a portable program: MPS has no streams before torch 2.15, and the CPU's events
     cannot time anything. Autocast to float32 is reported too: torch turns it off, with a warning, on all but CUDA.
-    So is an optimizer with `capturable=True`, whose step fails on MPS and the CPU.
+    So is an optimizer with `capturable=True`, whose step fails on MPS and the CPU, and TorchScript's old
+    executor, whose fuser raises for a device that it does not know. Only the last has a fix, which keeps it to CUDA.
     """
     if isinstance(node, cst.Arg):
         if _makes_capturable(model, node):
             message = "A capturable optimizer fails at its first step here; ask for that only where graphs are captured"
             yield Hazard(node.value, message, model.broken_on(node) & _CANNOT_CAPTURE)
         return
+    if call := _picks_old_executor(model, node):
+        message = "With TorchScript's old executor, scripted code raises on this device; choose it only for CUDA"
+        yield Hazard(node.attr, message, model.broken_on(node) & _UNKNOWN_TO_OLD_FUSER, call)
     if _casts_to_float32(model, node):
         message = "Only CUDA can autocast to float32; turn autocast off, and cast the inputs with `.float()`"
         yield Hazard(node.attr, message, model.broken_on(node) & _CASTS_ONLY_DOWN)
@@ -60,6 +66,12 @@ def missing_on_backend(node: cst.Attribute | cst.Arg, model: Model) -> Iterator[
     is_on_cpu = is_on_cpu and not (passed and last_name(passed[0]) == "record_stream")  # which refuses the CPU's stream
     if targets := model.broken_on(node) & (lacking | (set() if is_on_cpu else {"cpu"})):
         yield Hazard(node.attr, f"Not every backend's module has this `{name}`; give the rest another way", targets)
+
+
+def _picks_old_executor(model: Model, node: cst.Attribute) -> cst.Call | None:
+    call = model.call_of(node) if node.attr.value == _PICKS_EXECUTOR else None
+    is_old = call and model.callee(call).startswith("torch.") and is_constant(argument(call, 0), "False")
+    return call if is_old else None
 
 
 def _makes_capturable(model: Model, given: cst.Arg) -> bool:

@@ -1,6 +1,7 @@
 """A fix does not lead a backend that ran into what it lacks, and a finding names only those that fail."""
 
 import pytest
+from machines import on_simulator
 
 PLACE = """
     import torch
@@ -121,3 +122,28 @@ def test_an_index_follows_the_accelerator_on_newer_torch(project, release, is_xp
     code = "import os, torch\n\nx = torch.ones(1, device=int(os.environ['LOCAL_RANK']))\n"
     (found,) = project.write(code).lint(min_torch=release)
     assert ("xpu" in found.targets, "cpu" in found.targets) == (is_xpu_named, True)
+
+
+def test_torchscripts_old_executor_is_kept_to_cuda(project):
+    code = """
+        import torch
+
+        torch._C._jit_set_profiling_executor(False)
+
+        @torch.jit.script
+        def scaled(x, by):
+            return x * (1 + by) + by
+
+        x = torch.ones(2, requires_grad=True).cuda()
+        print(scaled(x, x).sum().item())
+    """
+    assert project.write({"a.py": code}).fix(port=True) == []
+    assert on_simulator(project.root / "a.py")[:2] == ("6.0\n", "")
+
+
+@pytest.mark.parametrize(("test", "gets_cpu"), [("", True), ("if input(): ", False)])
+def test_a_device_for_both_data_and_autocast_falls_back_on_the_cpu(project, test, gets_cpu):
+    code = f'import torch\n\ndevice = "cuda"\n{test}x = torch.ones(1).to(device)\n'
+    code += "with torch.autocast(device):\n    pass\n"
+    project.write(code).fix(port=True)
+    assert ('"cuda"' not in project.read()) == gets_cpu
