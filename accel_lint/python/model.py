@@ -296,6 +296,7 @@ class Model(Module):
     repeated_in_alternatives = ladders.repeated_in_alternatives
     repeated_in_cases = ladders.repeated_in_cases
     reported_at = ladders.reported_at
+    later_branches = ladders.later_branches
     kept_on_cpu = left_behind.kept_on_cpu
     offsets_left_behind = left_behind.offsets_left_behind
     device_literal = literals.device_literal
@@ -357,6 +358,7 @@ class Model(Module):
     named_mark_keeps_out = gates.named_mark_keeps_out
     leaves_no_branch = missed_work.leaves_no_branch
     picks_an_index = missed_work.picks_an_index
+    fails_harmlessly = obstacles.fails_harmlessly
     cuda_code_called = obstacles.cuda_code_called
     obstacle_in = obstacles.obstacle_in
     prerequisites_of = prerequisites.prerequisites

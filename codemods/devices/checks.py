@@ -1,12 +1,11 @@
 """How a single probe of the machine or check of a device is respelt to let other accelerators in."""
 
 from collections.abc import Collection, Iterator
-from itertools import dropwhile
 
 import libcst as cst
 
-from accel_lint.facts.machines import CPU, CUDA, device_types
-from accel_lint.python.model import Arm, Model, Tie
+from accel_lint.facts.machines import CUDA
+from accel_lint.python.model import Model, Tie
 from accel_lint.python.syntax.nodes import STRINGS, is_not, last_name, shape, string
 from accel_lint.rule import NoFixError
 
@@ -16,15 +15,6 @@ from ..toolkit.rewrite import Rewrite
 from . import pairs
 from .origins import is_cuda_or_cpu_string, is_default_or_gloo, is_probe, runs_through_a_list_with_cuda
 from .regions import check_rest_of_test, kinds_not_recording
-
-
-def _later_arms(model: Model, check: cst.BaseExpression) -> list[Arm]:
-    """Those with a test. A check that let all accelerators in would take them from their own branches."""
-    holder = model.tree.enclosing(check, cst.If, cst.IfExp)
-    if not isinstance(holder, cst.If | cst.IfExp) or not model.tree.contains(holder.test, check):
-        return []
-    tested = (arm for arm in model.arms_of(model.first_of_chain(holder)) if arm.head)
-    return [*dropwhile(lambda arm: arm.head is not holder, tested)][1:]
 
 
 def _is_joined_with_probe(model: Model, check: cst.BaseExpression) -> bool:
@@ -43,9 +33,12 @@ def _aliases_for_cuda(model: Model, value: cst.BaseExpression) -> Iterator[cst.C
             yield source
 
 
-def kinds_of_later_arms(model: Model, check: cst.BaseExpression) -> list[str]:
-    named = frozenset().union(*(arm.machines for arm in _later_arms(model, check) if arm.machines.isdisjoint(CUDA)))
-    return sorted(kind for kind, machines in device_types().items() if machines <= named - {"other"} - CPU)
+def kinds_served_later(model: Model, check: cst.BaseExpression, gone: Collection[cst.CSTNode] = ()) -> list[str]:
+    """A check that let all accelerators in would take these from their own branches."""
+    holder = model.tree.enclosing(check, cst.If, cst.IfExp)
+    if not isinstance(holder, cst.If | cst.IfExp) or not model.tree.contains(holder.test, check):
+        return []
+    return sorted({kind for kind, head in model.later_branches(holder) if head not in gone})
 
 
 class Checks:
@@ -56,6 +49,8 @@ class Checks:
         self._own_branches = own_branches
         self.left_out: dict[cst.CSTNode, tuple[str, ...]] = {}
         """For single tests, the device types that would fail behind them."""
+        self.removed: set[cst.CSTNode] = set()
+        """The heads of the arms that this fix deletes."""
 
     def leave_out(self, flag: cst.BaseExpression, kinds: tuple[str, ...]) -> None:
         code = f"{self.rewrite.spell('device-type', flag)} not in {self._listed(('cpu', *kinds), flag)}"
@@ -71,7 +66,12 @@ class Checks:
         check_rest_of_test(self._model, probe)
         if kept := self._kept_from(probe):
             spell = rewrite.spell if rewrite.falls_back_on_cpu else rewrite.spell_with_torch
-            self._test_type(probe, spell("device-type", probe), ("cpu", *kept))
+            kind = spell("device-type", probe)
+            if kept != ("mps",) or "current_accelerator" not in kind:
+                self._test_type(probe, kind, ("cpu", *kept))
+                return
+            code = rewrite.written("torch.accelerator.is_available() and not torch.backends.mps.is_available()", probe)
+            rewrite.replace(probe, layout.fitted(self._model, probe, code, "and"))
             return
         code = rewrite.spell("available", probe)
         rewrite.replace(probe, layout.fitted(self._model, probe, code, "comparison") if " " in code else code)

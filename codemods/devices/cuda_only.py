@@ -44,5 +44,5 @@ def keep_on_cuda(rewrite: Rewrite, site: Site, mps_has_branch: bool = False) -> 
         is_loose = isinstance(test, cst.BooleanOperation | cst.IfExp | cst.NamedExpr)
         if rewrite.is_new(test):
             rewrite.transform(test, lambda text: f"{still_cuda} and " + (f"({text})" if is_loose else text))
-    elif not model.is_probing(site.node):
+    elif not model.fails_harmlessly(site):
         raise NoFixError(f"`{model.tree.code(site.node).partition('(')[0]}` behind the same test is for CUDA only")

@@ -10,7 +10,7 @@ from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import argument, atoms, elements, is_not, last_name, receiver, shape
 from accel_lint.rule import NoFixError
 
-from .checks import kinds_of_later_arms
+from .checks import kinds_served_later
 from .origins import is_check, is_probe
 from .regions import kernel_asked_for
 from .widening import Widening, cuda_side
@@ -57,10 +57,22 @@ def _follow_test(widening: Widening, holder: Holder, test: cst.BaseExpression, k
     if kinds == {"cpu"} and isinstance(test, cst.Comparison) and holder is holder_of(model, test):
         _serve_all_but_cpu(widening, holder, test)
     elif kinds == {"cuda"} and (truth := cuda_side(model, holder)) is not None and type(holder) is not cst.Assert:
-        if kinds_of_later_arms(model, test):
+        if kinds_served_later(model, test):
+            _check_last_else(model, holder)
             return  # a wider test would take the other vendors from their own branches
         if _is_missed(model, holder, truth) or model.leaves_no_branch(holder):
             widening.open(holder)
+
+
+def _check_last_else(model: Model, holder: Holder) -> None:
+    """A port opens one that raises, or reports it."""
+    if type(holder) is not cst.If or model.settings.port:
+        return
+    arms = model.arms_of(model.first_of_chain(holder))
+    rest = getattr(arms[-2].head, "orelse", None) if len(arms) > 1 else None
+    is_left_out = set(model.settings.target) - CPU - {each for arm in arms for each in arm.machines}
+    if is_left_out and type(rest) is cst.Else and model.exit_of(rest.body) == "refuses":
+        raise NoFixError(f"the branches after `{model.tree.code(holder.test)}` would turn other accelerators away")
 
 
 def _follow_precision_switch(widening: Widening, test: cst.BaseExpression) -> None:

@@ -8,7 +8,7 @@ import libcst as cst
 from accel_lint.core.finding import Fix
 from accel_lint.facts.machines import CUDA
 from accel_lint.python.model import ApiUse, Arm, Branching, Model
-from accel_lint.python.syntax.nodes import called, last_name, shape
+from accel_lint.python.syntax.nodes import called, last_name, shape, string
 from accel_lint.rule import Hazard, NoFixError, codemod
 
 from ..runtime.runtime_calls import kinds_without_runtime
@@ -46,6 +46,7 @@ def device_ladder(hazard: Hazard, model: Model) -> Fix:
             raise NoFixError("the last `else` is for another vendor")
         _generalise_fallback(rewrite, arms, ours[:-1] if len(bodies) == 1 else [])
     elif len(subjects) == 1 and (subject := subjects.pop()):
+        _check_names(model, ours[0])
         condition = _condition(rewrite, subject, arms, [use for each in repeated.values() for _, use in each], first)
         holder = f"{rewrite.written('torch.get_device_module', first)}({subject.removesuffix('.type')})"
         if len(bodies) == 1:
@@ -57,7 +58,9 @@ def device_ladder(hazard: Hazard, model: Model) -> Fix:
         if cuda is None or cuda.head is None or any(arm.machines and arm not in ours for arm in arms):
             raise NoFixError("the ladder has no test for CUDA to widen, or a backend in it does something else")
         picks.remove_arms(rewrite, arms, [arm for arm in ours if arm is not cuda])
-        Widening(rewrite).open(cuda.head, cuda.body)
+        widening = Widening(rewrite)
+        widening.checks.removed.update(arm.head for arm in ours if arm.head)
+        widening.open(cuda.head, cuda.body)
     else:
         raise NoFixError("the branches differ in more than the vendor")
     return rewrite.finish("Make the call once, for any accelerator")
@@ -93,6 +96,14 @@ def _subject(model: Model, arm: Arm) -> str | None:
         literal = model.device_literal(test.comparisons[0].comparator)
         return model.tree.code(test.left) if literal and literal.ordinal is None else None
     return None
+
+
+def _check_names(model: Model, arm: Arm) -> None:
+    """A name such as "auto" passed all the branches by, and has no module."""
+    subject = cst.ensure_type(arm.head and arm.head.test, cst.Comparison).left
+    for other, origin in model.origins(subject):
+        if string(origin) and not other.device_literal(origin):
+            raise NoFixError(f"`{model.tree.code(subject)}` may be {other.tree.code(origin)}, which is no device type")
 
 
 def _without_vendor(model: Model, node: cst.CSTNode, vendor: str) -> object:

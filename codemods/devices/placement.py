@@ -99,6 +99,7 @@ def _collapse_ladder(widening: Widening, first: Branching) -> None:
     assert cuda is not None and cuda.arm.head is not None
     if not picks.rewrite_whole(widening.rewrite, first):
         picks.remove_arms(widening.rewrite, model.arms_of(first), [each.arm for each in others])
+        widening.checks.removed.update(each.arm.head for each in others if each.arm.head)
         widening.open(cuda.arm.head)
 
 

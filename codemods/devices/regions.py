@@ -56,6 +56,14 @@ def check_templates(model: Model, region: list[cst.CSTNode]) -> None:
         raise NoFixError(f"`{last_name(parser)}` behind the same test takes a device apart by the name of CUDA")
 
 
+def check_runtimes(model: Model, region: list[cst.CSTNode]) -> None:
+    """A library with a runtime of its own is told "cuda" behind the test, and knows no other accelerator."""
+    for site in loose_literals(model, region):
+        passed = model.passed_to(site.node)
+        if passed and (package := model.library_given(passed[0])) in table("libraries")["own-runtime"]:
+            raise NoFixError(f"`{package}` is given CUDA's name behind the same test, and may know no other")
+
+
 def check_rest_of_test(model: Model, test: cst.BaseExpression) -> None:
     """A question about cuDNN beside a widened test would go on keeping the others out."""
     whole = test

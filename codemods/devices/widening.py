@@ -23,7 +23,7 @@ from ..toolkit.device_literals import rewrite_literal
 from ..toolkit.late_calls import late_scalers
 from ..toolkit.rewrite import Rewrite
 from . import pairs, picks
-from .checks import Checks, kinds_of_later_arms
+from .checks import Checks, kinds_served_later
 from .cuda_only import keep_on_cuda
 from .index_to_device import replace_source
 from .origins import (
@@ -43,6 +43,7 @@ from .origins import (
 )
 from .regions import (
     check_flags,
+    check_runtimes,
     check_templates,
     check_types_handed_on,
     guards_an_operand,
@@ -180,13 +181,14 @@ class Widening:
         """
         model = self._model
         tests = [atom for atom, _ in atoms(test) if tests_for_cuda(model, atom)]
-        failing = tuple(each for each in kinds_failing_in(model, [*skipped]) if each not in self._own_branches)
-        self.checks.left_out.update(dict.fromkeys(tests, failing))
+        failing = kinds_failing_in(model, [*skipped])
+        for atom in tests:
+            apart = dict.fromkeys((*failing, *kinds_served_later(model, atom, self.checks.removed)))
+            self.checks.left_out[atom] = tuple(each for each in apart if each not in self._own_branches)
         outcomes = [self._open_atom(atom) for atom in tests]
         for atom in tests:  # a flag has other readers, and so cannot say it itself
             kinds = self.checks.left_out.pop(atom, ())
-            if (apart := self._own_branches or kinds_of_later_arms(model, atom)) and is_count(model, atom):
-                kinds = tuple(dict.fromkeys((*apart, *kinds)))
+            kinds = (*self._own_branches, *kinds) if is_count(model, atom) else kinds
             if kinds and model.condition(atom).if_true.within(CUDA):
                 self.checks.leave_out(atom, kinds)
         return any(outcomes)
@@ -323,6 +325,7 @@ class Widening:
         model, rewrite = self._model, self.rewrite
         pairs.check_copies(model, region)
         check_templates(model, region)
+        check_runtimes(model, region)
         if not model.settings.port:
             check_flags(model, region)
             check_types_handed_on(model, region)

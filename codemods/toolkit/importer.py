@@ -23,6 +23,7 @@ from . import layout
 _IMPORT = re.compile(r"(?:from (\S+) )?import (\S+)(?: as (\w+))?")
 _IMPORTED_NAME = re.compile(r"\w+(?:\s+as\s+\w+)?")
 OUT_OF_REACH = "it needs a function in the project's device module, which this file cannot import"
+_DEFINITIONS = (cst.FunctionDef, cst.ClassDef)
 _USUAL_WIDTH = 88
 _OWN = 2  # the last of the groups of imports
 # The order of insertions at one place. Imports take one rank for each of isort's groups.
@@ -216,6 +217,20 @@ def _after_environment(model: Model, imports: list[tuple[int, int, str]]) -> lis
     return imports
 
 
+@memoized()
+def _late_import_of_torch(model: Model) -> int | None:
+    """Its end, if it follows code that uses a device, and the environment is changed before it."""
+    tree, imports = model.tree, _top_imports(model)
+    lines = (tree.statement(each) for each in model.imports_of_package("torch"))
+    first = min((model.span(each) for each in lines if tree.parent(each) is tree.root), default=None)
+    if first is None or (imports and first.start <= imports[-1][0]):
+        return None
+    ahead = takewhile(lambda each: each[1].start < first.start, enumerate(tree.statement_spans(tree.root)))
+    statements = (tree.statement_at(tree.root, index) for index, _ in ahead)
+    is_changed = any(_changes_in(model, each) for each in statements if not isinstance(each, _DEFINITIONS))
+    return model.source.line_at(first.end).end if is_changed else None
+
+
 def last_row_of_imports(model: Model) -> int:
     return max((model.source.row_in_text(end) for _, end, _ in _top_imports(model)), default=0)
 
@@ -245,6 +260,8 @@ def import_edits(model: Model, statement: str) -> tuple[Edit, ...]:
         return (edit,)
     package = _package_of(statement)
     group = _group_of(model, package)
+    if group and (late := _late_import_of_torch(model)):
+        return (Edit(late, late, f"\n{statement}", shared_rank=_IMPORT_RANK + group),)
     imports = _after_environment(model, imports) if group else imports
     if group == _OWN and (changed := _last_path_change(model)):
         imports = [each for each in imports if each[0] > changed]

@@ -43,7 +43,8 @@ def cuda_or_cpu(node: cst.If | cst.IfExp, model: Model) -> Iterator[Hazard]:
         head = model.reported_at(first)
         advice = model.recommended("device", "`torch.accelerator.current_accelerator`")
         message = f"Without CUDA this picks the CPU, even where there is another accelerator; use {advice}"
-        yield Hazard(head.test if type(head) is cst.If else head, message, model.broken_on(first) & MISSED_BY, first)
+        targets = model.broken_on(first) & MISSED_BY - {kind for kind, _ in model.later_branches(first)}
+        yield Hazard(head.test if type(head) is cst.If else head, message, targets, first)
     elif targets := model.kept_on_cpu(node):
         message = "Only on CUDA does this move its data, and other data goes to any accelerator; widen the test"
         yield Hazard(node.test, message, targets, node)

@@ -523,3 +523,36 @@ def test_a_folder_without_an_init_that_has_the_name_of_the_distribution(project,
     project.write({**packaging, "my_kit/net.py": PLAIN}).fix()
     assert (project.root / "my_kit/accel.py").exists()
     subprocess.run([sys.executable, "-c", "import my_kit.net"], cwd=project.root, check=True)
+
+
+def test_a_checkout_that_a_host_loads_as_a_package_and_that_has_a_script(tmp_path):
+    project = Sandbox(tmp_path / "node")
+    files = {"__init__.py": "from .src.net import work\n", "cli.py": f"from src.net import work{MAIN}"}
+    project.write({**files, "src/__init__.py": "", "src/net.py": PLAIN, ".git/HEAD": ""}).fix()
+    assert ".cuda()" not in project.read("src/net.py")
+    subprocess.run([sys.executable, "cli.py"], cwd=project.root, check=True)
+    subprocess.run([sys.executable, "-c", "import node"], cwd=tmp_path, check=True)
+
+
+def test_a_module_that_nothing_imports_goes_by_the_name_of_a_folder_above(project):
+    files = {"app.py": "import parts.common\n", "parts/common.py": PLAIN, "parts/quant/codes.py": PLAIN}
+    project.write({**files, "requirements.txt": "torch==2.4.0\n"}).fix()
+    assert modules_in(project) == ["accel.py"]
+
+
+def test_the_module_is_not_imported_ahead_of_settings_for_a_late_torch(project):
+    code = """
+        import os
+
+        os.environ["PYTORCH_CUDA_ALLOC_CONF"] = "backend:cudaMallocAsync"
+        if os.environ.get("CHECK"):
+            import torch as early
+
+            print(early.cuda.is_available())
+        import torch
+
+        def work(x):
+            return x.cuda()
+    """
+    project.write({"net.py": code, "main.py": "import net\n"}).fix()
+    assert "import torch\nimport accel\n" in project.read("net.py")

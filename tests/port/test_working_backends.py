@@ -1,5 +1,7 @@
 """A fix does not lead a backend that ran into what it lacks, and a finding names only those that fail."""
 
+import textwrap
+
 import pytest
 from machines import on_simulator
 
@@ -147,3 +149,99 @@ def test_a_device_for_both_data_and_autocast_falls_back_on_the_cpu(project, test
     code += "with torch.autocast(device):\n    pass\n"
     project.write(code).fix(port=True)
     assert ('"cuda"' not in project.read()) == gets_cpu
+
+
+LATER = {
+    "an arm": "if torch.cuda.is_available():\n    n = torch.cuda.memory_allocated()\nelif has_mps():\n    n = 1",
+    "a statement": 'if torch.cuda.is_available():\n    n = [f"cuda:{i}" for i in range(torch.cuda.device_count())]\n'
+    'print(n)\nif torch.backends.mps.is_available():\n    n.append("mps")',
+    "a second pick": 'n = torch.device(f"cuda:{n}") if torch.cuda.is_available() else torch.device("cpu")\n'
+    'if n.type == "cpu" and torch.backends.mps.is_available():\n    n = torch.device("mps")',
+}
+
+
+@pytest.mark.parametrize("way", LATER)
+def test_a_backend_keeps_the_way_that_later_code_gives_it(project, way):
+    head = "import torch\n\ndef has_mps():\n    return torch.backends.mps.is_available()\n\ndef f(n):\n"
+    project.write(f"{head}{textwrap.indent(LATER[way], '    ')}\n    return n\n").fix()
+    assert '.type not in ("cpu", "mps")' in project.read()
+
+
+def test_a_pick_is_not_widened_in_front_of_branches_that_refuse_the_rest(project):
+    code = """
+        import torch
+
+        def check(kind):
+            if kind.lower() == "cuda":
+                print("NVIDIA")
+            elif kind.lower() == "mps":
+                print("Apple")
+            elif kind.lower() == "cpu":
+                pass
+            else:
+                raise RuntimeError(kind)
+
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        check(device)
+        torch.ones(1).to(device)
+    """
+    (left,) = project.write(code).fix()
+    assert "would turn other accelerators away" in left.no_fix_reason
+
+
+def test_a_ladder_is_not_merged_over_a_name_that_a_subclass_gives(project):
+    code = """
+        import torch
+
+        class Base:
+            def kind(self):
+                return "cpu"
+
+            def free(self):
+                kind = self.kind()
+                if kind == "cuda":
+                    torch.cuda.empty_cache()
+                if kind == "xpu":
+                    torch.xpu.empty_cache()
+
+        class Other(Base):
+            def kind(self):
+                return "auto"
+    """
+    assert ['"auto"' in each.no_fix_reason for each in project.write(code).fix()] == [True]
+
+
+def test_a_library_with_its_own_runtime_keeps_its_test(project):
+    code = """
+        import ctranslate2
+
+        def types(device):
+            if device == "cuda":
+                return ctranslate2.get_supported_compute_types("cuda")
+            return ctranslate2.get_supported_compute_types("cpu")
+    """
+    project.write(code).fix(port=True)
+    assert 'if device == "cuda":' in project.read() and 'types("cuda")' in project.read()
+
+
+def test_a_test_stays_in_front_of_a_try_whose_device_only_cuda_would_keep(project):
+    code = """
+        import torch
+
+        def pick(index):
+            if not torch.cuda.is_available():
+                return torch.device("cpu")
+            try:
+                device = torch.device(f"cuda:{index}")
+                major, minor = torch.cuda.get_device_capability(index)
+            except Exception:
+                return torch.device("cpu")
+            return device
+    """
+    assert project.write(code).fix(port=True)
+    assert "if not torch.cuda.is_available():" in project.read()
+
+
+def test_parameters_that_name_another_accelerator_are_candidates(project):
+    code = 'import pytest, torch\n\n@pytest.mark.parametrize("device", ["cuda", "mps"])\ndef test_it(device):\n'
+    project.check(code + "    torch.ones(1).to(device)\n")

@@ -1,5 +1,7 @@
 """Chains of branches over device types: CUDA-or-CPU picks, and ladders that repeat themselves for each vendor."""
 
+from collections.abc import Iterator
+from itertools import dropwhile
 from typing import NamedTuple
 
 import libcst as cst
@@ -22,7 +24,16 @@ from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.names import CUDA_WORD, OTHER_VENDOR_WORDS
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import dotted, is_not, last_name, operands, small_statements, string, text_of
+from accel_lint.python.syntax.nodes import (
+    STRINGS,
+    dotted,
+    is_not,
+    last_name,
+    operands,
+    small_statements,
+    string,
+    text_of,
+)
 
 Branching = cst.If | cst.IfExp
 _COLLECTIVES = {"nccl", "xccl", "ccl", "hccl", "cncl", "mccl", "gloo"}
@@ -310,6 +321,28 @@ def is_part_of_chain(module: Module, node: cst.BaseExpression) -> bool:
     if any(each.literal and each.literal.node is node for each in picks(module, first)):
         return True
     return any(use.node is node for uses in repeated_calls(module, first).values() for _, use in uses)
+
+
+def later_branches(module: Module, head: Branching) -> Iterator[tuple[str, Branching]]:
+    """The other vendors' device types that a later arm tests for, or that a later statement asks for and picks."""
+    tested = (arm for arm in arms_of(module, first_of_chain(module, head)) if arm.head)
+    for arm in [*dropwhile(lambda arm: arm.head is not head, tested)][1:]:
+        yield from ((kind, arm.head) for kind in _other_kinds(arm.machines) if arm.head)
+    function = scopes.function_of(module, head)
+    is_probe = any(side.is_probed for side in condition(module, head.test))
+    for later in module.select(cst.If, *OTHER_VENDORS, scope=function) if is_probe else ():
+        if module.span(later).start >= module.span(head).end and scopes.function_of(module, later) is function:
+            named = (device_literal(module, each) for each in module.tree.descendants(later.body, *STRINGS))
+            picked = {each.kind for each in named if each}
+            asks_machine = any("available" in each for each in flow.public_names(module, later.test))
+            yield from (
+                (each, later) for each in _other_kinds(_selected(module, later)) if each in picked and asks_machine
+            )
+
+
+def _other_kinds(machines: frozenset[str]) -> list[str]:
+    named = machines - {"other"} - CPU if machines.isdisjoint(CUDA) else frozenset()
+    return sorted(kind for kind, its in device_types().items() if its <= named)
 
 
 def reported_at(module: Module, first: Branching) -> Branching:

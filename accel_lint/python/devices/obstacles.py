@@ -10,14 +10,15 @@ from accel_lint.core import globs
 from accel_lint.facts.machines import CUDA
 from accel_lint.project.view import Project
 from accel_lint.python.devices.cuda_api import api_use
-from accel_lint.python.devices.sites import PORTABLE, Site, is_marked_block, is_standalone, sites_in, tuning_test
+from accel_lint.python.devices.sites import PORTABLE, Site, Tie, is_marked_block, is_standalone, sites_in, tuning_test
 from accel_lint.python.guards.branches import is_probing, tests_around
 from accel_lint.python.guards.conditions import local_reach
 from accel_lint.python.guards.context import declared_for
 from accel_lint.python.guards.reachability import Evidence, Fate
 from accel_lint.python.semantic import deferred, flow
 from accel_lint.python.semantic.definitions import classes, definitions, functions
-from accel_lint.python.semantic.dispatch import Function, runs
+from accel_lint.python.semantic.dispatch import runs
+from accel_lint.python.semantic.hierarchy import Function
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import last_name, string
@@ -78,9 +79,16 @@ def reads_common_properties(module: Module, call: cst.Call) -> bool:
     )
 
 
+def fails_harmlessly(module: Module, site: Site) -> bool:
+    """Whether a handler is there for its failure, and those who get to that lose no device which the `try` picks."""
+    attempt = module.tree.enclosing(site.node, cst.Try)
+    picks = attempt is not None and any(each.tie is Tie.LITERAL for each in sites_in(module, [attempt.body]))
+    return not picks and is_probing(module, site.node)
+
+
 def _has_way_round(module: Module, site: Site) -> bool:
     use = api_use(module, site.node)
-    if site.tie in PORTABLE or is_standalone(module, site) or is_probing(module, site.node):
+    if site.tie in PORTABLE or is_standalone(module, site) or fails_harmlessly(module, site):
         return True
     if use is None or use.call is None:
         return False

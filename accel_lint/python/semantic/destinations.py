@@ -11,8 +11,9 @@ import libcst as cst
 
 from accel_lint.python.semantic import calls, deferred, flow, items, options, records, scopes
 from accel_lint.python.semantic.definitions import classes, definitions, lineage
-from accel_lint.python.semantic.dispatch import ancestors, may_run, overrides, subclasses
+from accel_lint.python.semantic.dispatch import may_run
 from accel_lint.python.semantic.exposure import is_of_library
+from accel_lint.python.semantic.hierarchy import ancestors, overrides, subclasses
 from accel_lint.python.semantic.values import Value, instance_of, origins
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import elements, last_name, parameters

@@ -283,7 +283,8 @@ def _previous(module: Module, node: cst.CSTNode, is_one_stage: bool) -> list[cst
         return [node.value]
     if type(node) is cst.Call:
         function = local_function(module, node.func)
-        is_plain = function and function.name.value != "__init__"
+        may_be_overridden = is_one_stage and type(node.func) is cst.Attribute
+        is_plain = function and function.name.value != "__init__" and not may_be_overridden
         return [each.value or each for each in returns(module, function)] if function and is_plain else []
     if type(node) is cst.Name:
         bindings = scopes.reaching(module, node)

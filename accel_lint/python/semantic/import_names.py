@@ -25,7 +25,7 @@ from accel_lint.project.packages import (
 from accel_lint.project.setup_script import own_names
 from accel_lint.project.view import Project
 from accel_lint.python.semantic.definitions import definitions
-from accel_lint.python.semantic.exposure import is_script
+from accel_lint.python.semantic.exposure import has_importers, is_script
 from accel_lint.python.semantic.flow import sources
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.memo import memoized
@@ -127,9 +127,17 @@ def own_namespace(module: Module) -> str | None:
     # A module that nothing imports goes by the name of those beside it.
     packages = ((folder, name.rpartition(".")[0]) for folder, name in reversed(names))
     beside = (folder for folder, name in packages if _is_imported_from(module, name))
+    above = (folder for folder, _ in reversed(names) if not has_importers(module) and _is_imported_as(project, folder))
     tops = (folder for folder, _ in names if os.path.dirname(folder) in source_folders(project))
     shipped = (each for each in tops if os.path.basename(each).lower() in project.memo(own_names))
-    return next(chain(beside, shipped), None)
+    return next(chain(beside, above, shipped), None)
+
+
+def _is_imported_as(project: Project, folder: str) -> bool:
+    """Whether one of the modules directly in a folder is imported through that folder's name."""
+    name = os.path.basename(folder)
+    paths = (each for each in files_directly_in(project, folder, "import") if graph.is_imported(project, name))
+    return any(each.path.startswith(f"{name}.") for path in paths for _, each in graph.importers(project, path))
 
 
 def _is_imported_from(module: Module, package: str) -> bool:

@@ -121,6 +121,8 @@ def _ways_in(project: Project, kind: type[Module], path: str) -> list[tuple[str 
 
 def _is_left_over(project: Project, kind: type[Module], path: str) -> bool:
     """If such a module of a package is loaded at all, it is under the name that the package has elsewhere."""
+    if path == os.path.join(project.root, "__init__.py"):
+        return False  # a host loads the checkout as a package, as ComfyUI does its nodes
     module = kind.consulted(project, path)
     return module is not None and not has_importers(module) and not may_be_run(module)
 

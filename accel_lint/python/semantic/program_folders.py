@@ -5,6 +5,7 @@ import sys
 
 from accel_lint.core import globs
 from accel_lint.project import graph
+from accel_lint.project.index import index_of
 from accel_lint.project.packages import files_directly_in, is_installed, locate, stem_of, top_package
 from accel_lint.project.view import Project
 from accel_lint.python.semantic.exposure import is_script, may_be_run
@@ -29,6 +30,10 @@ def is_imported_through(module: Module, top: str) -> bool:
     """Whether the file may be loaded under the package's name as well."""
     name = os.path.basename(top)
     through = f"{name}.{_first_name(module, top)}" if _is_hidden(module.project, top) else name
+    # A host may load the checkout as a package under any name, as ComfyUI does its nodes.
+    own = index_of(module.project, os.path.join(top, "__init__.py")).imports if top == module.project.root else ()
+    if any(each.path.startswith(".") for each in own):
+        return True
     return (is_installed(module.project) and top != module.project.root) or graph.is_imported(module.project, through)
 
 

@@ -23,6 +23,7 @@ from accel_lint.python.semantic.definitions import (
     exported,
     functions,
 )
+from accel_lint.python.semantic.hierarchy import overrides
 from accel_lint.python.semantic.names import callee, qualified, star_imports
 from accel_lint.python.semantic.registries import MOST_CHOICES
 from accel_lint.python.syntax.memo import memoized
@@ -110,7 +111,9 @@ def steps_back(module: Module, node: cst.CSTNode) -> Iterator[Value | None]:
     elif type(node) is cst.Call:
         if last_name(node) in ("field", "Field") and (default := options.default_of(node)):
             yield Value(module, default)
-        for other, function in functions(module, node):
+        found_here = functions(module, node)
+        is_own = type(node.func) is cst.Attribute and scopes.class_of_self(module, node.func.value)
+        for other, function in (*found_here, *(one for each in found_here if is_own for one in overrides(*each))):
             yield from (Value(other, each.value or each) for each in flow.returns(other, function))
     elif isinstance(node, cst.Name | cst.Attribute):
         found = definitions(module, node) or (members(module, node) if type(node) is cst.Attribute else ())

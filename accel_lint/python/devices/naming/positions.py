@@ -6,12 +6,13 @@ from enum import Enum, auto
 import libcst as cst
 
 from accel_lint.facts.conventions import is_device_name, says, words
+from accel_lint.facts.machines import device_types
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.definitions import functions_run_by
 from accel_lint.python.semantic.names import ACCELERATOR, callee, qualified
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import last_name, positional, receiver, string
+from accel_lint.python.syntax.nodes import elements, last_name, positional, receiver, string
 
 _COPES = re.compile(r"^\w*(?:[sS]kip|mock|[pP]atch|Error)\w*$")
 
@@ -133,6 +134,8 @@ def _is_test_parameter(module: Module, element: cst.Element) -> bool:
     passed = flow.passed_to(module, listed) if listed else None
     if not passed or last_name(passed[0]) != "parametrize" or not is_device_name(string(passed[0].args[0].value) or ""):
         return False
+    if device_types().keys() & {*map(string, elements(listed))} - {"cuda", "cpu"}:
+        return False  # no machine has both, so something passes over those that are absent
     test = module.tree.enclosing(element, cst.FunctionDef)
     return test is not None and not any(map(_COPES.search, flow.public_names(module, test)))
 
