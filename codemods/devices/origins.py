@@ -126,6 +126,8 @@ def _operands_of(model: Model, node: cst.CSTNode) -> list[Value]:
         flags = model.reads(node.name)[:1] if isinstance(node, cst.Param) else [node]
         is_flag = any(tests_for_cuda(model, each) for each in flags)
         return list(filter(None, model.steps_back(node))) if is_flag else []
+    if type(node) is cst.Call and type(node.func) is cst.Attribute and model.local_function(node.func):
+        return list(filter(None, model.steps_back(node)))
     if type(node) is cst.Comparison:
         counts = (each.comparator for each in node.comparisons if tests_for_cuda(model, each.comparator))
         return [(model, each) for each in (node.left, *counts)]
@@ -155,9 +157,14 @@ def member_lost_sight_of(model: Model, origin: cst.BaseExpression) -> str | None
 
 
 def is_public_predicate(origin: Value, test: cst.BaseExpression) -> bool:
-    """Whether a test has its probe from a function such as `is_cuda_available`, which has to keep its meaning."""
+    """Whether a test has its probe from a function or a package's flag such as `is_cuda_available`.
+
+    That has to keep its meaning.
+    """
     model, probe = origin
-    function = model.function_of(probe)
+    function, stored = model.function_of(probe), model.tree.parent(probe)
+    if function is None and type(stored) is cst.Assign and model.is_in_package:
+        return {"cuda", "available"} <= {*words(last_name(stored.targets[0].target))}
     if type(function) is not cst.FunctionDef or model.tree.contains(function, test):
         return False
     return "cuda" in words(function.name.value) and model.is_named_by_importers(function.name.value)

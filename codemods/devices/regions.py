@@ -32,8 +32,10 @@ _TAKE_A_NAME = ("startswith", "hasattr", "getattr", "get", "replace", "split", "
 
 
 def loose_literals(model: Model, region: list[cst.CSTNode]) -> Iterator[Site]:
-    """Behind a test for CUDA, a "cuda" that is kept or handed on is a device, even if its use cannot be seen."""
+    """Behind a test for CUDA, a "cuda" or "nccl" that is kept or handed on counts, even if its use cannot be seen."""
     for node in (each for root in region for each in model.tree.descendants(root, *STRINGS)):
+        if string(node) == "nccl" and isinstance(model.tree.parent(node), cst.Assign | cst.Return | cst.IfExp):
+            yield Site(Tie.BACKEND, node)
         literal = model.device_literal(node)
         if not literal or literal.kind != "cuda":
             continue

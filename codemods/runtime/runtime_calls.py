@@ -5,7 +5,7 @@ import re
 import libcst as cst
 
 from accel_lint.core.targets import release
-from accel_lint.facts.conventions import says
+from accel_lint.facts.conventions import says, words
 from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.facts.tables import table
 from accel_lint.python.model import ApiUse, Model, accelerators_with, call_spelling, entry_for
@@ -302,9 +302,17 @@ def _module_name(use: ApiUse) -> str:
 
 
 def _is_on_accelerator(model: Model, call: cst.Call, has_accelerator: bool) -> bool:
-    """A test of a device's type does not prove that the machine has such a device."""
+    """A test of a device's type does not prove that the machine has such a device, nor does one for the CPU."""
     reached = model.reach_in_file(call)
-    return has_accelerator or (reached.within(ACCELERATORS) and not reached.is_named)
+    if has_accelerator or not reached.within(ACCELERATORS) or reached.is_named:
+        return has_accelerator
+    said = {
+        word
+        for other, each in model.guarding_tests(call)
+        for name in other.public_names(each.test)
+        for word in words(name)
+    }
+    return reached.is_probed or "cpu" not in said or not said.isdisjoint({"accel", "accelerator"})
 
 
 def guard_call(rewrite: Rewrite, call: cst.Call, idle: str, available: str = "") -> None:

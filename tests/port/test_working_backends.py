@@ -245,3 +245,75 @@ def test_a_test_stays_in_front_of_a_try_whose_device_only_cuda_would_keep(projec
 def test_parameters_that_name_another_accelerator_are_candidates(project):
     code = 'import pytest, torch\n\n@pytest.mark.parametrize("device", ["cuda", "mps"])\ndef test_it(device):\n'
     project.check(code + "    torch.ones(1).to(device)\n")
+
+
+LAYER = """
+    import torch
+
+    is_cuda_available = torch.cuda.is_available()
+    is_npu_available = hasattr(torch, "npu") and torch.npu.is_available()
+
+    def kind():
+        if is_cuda_available:
+            return "cuda"
+        return "npu" if is_npu_available else "cpu"
+
+    def backend():
+        if is_cuda_available:
+            return "nccl"
+        return "hccl" if is_npu_available else "gloo"
+
+    def run(x):
+        return x.to(kind())
+"""
+
+
+def test_a_ladder_that_ends_in_a_conditional_expression_serves_its_backends(project):
+    assert project.write(LAYER).lint(target=["npu"]) == []
+
+
+def test_nccl_behind_a_widened_flag_follows_it(project):
+    project.write(LAYER).fix()
+    assert "is_cuda_available = torch.accelerator.is_available()" in project.read() and '"nccl"' not in project.read()
+
+
+def test_a_packages_flag_that_says_cuda_is_available_keeps_its_meaning(project):
+    project.write({"kit/__init__.py": "", "kit/layer.py": LAYER}).fix()
+    assert "is_cuda_available = torch.cuda.is_available()" in project.read("kit/layer.py")
+    assert 'return "cuda"' not in project.read("kit/layer.py")
+
+
+def test_a_method_that_answers_where_the_weights_are_is_widened_with_its_users(project):
+    code = """
+        class Net:
+            def is_cuda(self):
+                return self.weight.is_cuda
+
+            def run(self, x):
+                if self.is_cuda():
+                    x = x.cuda()
+                return x
+    """
+    assert project.write(code).fix(port=True) == []
+
+
+def test_not_being_on_the_cpu_does_not_prove_an_accelerator(project):
+    code = 'import torch\n\ndef free(device):\n    if device.type != "cpu":\n        torch.cuda.empty_cache()\n'
+    project.write(code).fix()
+    assert "if torch.accelerator.is_available():" in project.read()
+
+
+def test_float64_on_a_device_that_a_backend_does_not_get(project):
+    code = """
+        import torch
+
+        def steps(x):
+            device = torch.device("cpu") if torch.xpu.is_available() else x.device
+            return torch.ones(2, dtype=torch.float64, device=device)
+    """
+    assert [len(project.write(code).lint(target=[each])) for each in ("xpu", "mps")] == [0, 1]
+
+
+def test_a_private_function_is_named_with_its_submodule(project):
+    (found,) = project.write("import torch\n\ntorch.cuda.memory._dump_snapshot()\n").lint()
+    assert "`torch.cuda.memory._dump_snapshot`" in found.message

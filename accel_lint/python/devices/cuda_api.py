@@ -87,6 +87,8 @@ class ApiUse(NamedTuple):
     call: cst.Call | None
     binding: str = ""
     """The qualified name, if it is outside the vendor's module."""
+    private: str = ""
+    """The qualified name, if the vendor's module has it only in a submodule."""
 
     @property
     def entry(self) -> Entry:
@@ -94,7 +96,7 @@ class ApiUse(NamedTuple):
 
     @property
     def spelt(self) -> str:
-        return self.binding or f"torch.{self.vendor}.{self.name}"
+        return self.binding or self.private or f"torch.{self.vendor}.{self.name}"
 
 
 def api_use(module: Module, node: cst.BaseExpression) -> ApiUse | None:
@@ -120,7 +122,7 @@ def _api_use(module: Module, node: cst.BaseExpression, spelt: str) -> ApiUse | N
     call = flow.call_of(module, node)
     if not call and _is_only_named(module, node, entry_for(name)):
         return None
-    return ApiUse(node, match[1], name, call)
+    return ApiUse(node, match[1], name, call, private=spelt * name.startswith("_"))
 
 
 def is_home_of_types(module: Module, node: cst.CSTNode) -> bool:

@@ -32,11 +32,13 @@ from accel_lint.python.syntax.nodes import (
     operands,
     small_statements,
     string,
+    string_start,
     text_of,
 )
 
 Branching = cst.If | cst.IfExp
 _COLLECTIVES = {"nccl", "xccl", "ccl", "hccl", "cncl", "mccl", "gloo"}
+_KIND_OF_BACKEND = {"xccl": "xpu", "hccl": "npu"}
 
 CPU_STRING = r"""cpu["':](?!(?<==.cpu.)[,)])"""
 OTHER_VENDORS = (
@@ -330,10 +332,11 @@ def later_branches(module: Module, head: Branching) -> Iterator[tuple[str, Branc
         yield from ((kind, arm.head) for kind in _other_kinds(arm.machines) if arm.head)
     function = scopes.function_of(module, head)
     is_probe = any(side.is_probed for side in condition(module, head.test))
-    for later in module.select(cst.If, *OTHER_VENDORS, scope=function) if is_probe else ():
+    near = (module.select(kind, *OTHER_VENDORS, scope=function) for kind in (cst.If, cst.IfExp) if is_probe)
+    for later in (each for found in near for each in found if isinstance(each, Branching)):
         if module.span(later).start >= module.span(head).end and scopes.function_of(module, later) is function:
-            named = (device_literal(module, each) for each in module.tree.descendants(later.body, *STRINGS))
-            picked = {each.kind for each in named if each}
+            texts = (string_start(each) or "" for each in module.tree.descendants(later.body, *STRINGS))
+            picked = {_KIND_OF_BACKEND.get(each, each.partition(":")[0]) for each in texts}
             asks_machine = any("available" in each for each in flow.public_names(module, later.test))
             yield from (
                 (each, later) for each in _other_kinds(_selected(module, later)) if each in picked and asks_machine

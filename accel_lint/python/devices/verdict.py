@@ -103,6 +103,7 @@ def hazard_targets(module: Module, node: cst.CSTNode, serves: frozenset[Tie] = _
     is_call = isinstance(node, cst.BaseExpression) and api_use(module, node) is not None
     if is_missed and (is_call or not _others_have_a_branch(module, node)):
         targets = frozenset() if serves and serves & ties_beside(module, node) else MISSED_BY
+        targets -= set() if is_call else _served_later(module, node)
     if not targets or not isinstance(node, cst.BaseExpression):
         return targets
     return frozenset() if ladders.is_part_of_chain(module, node) or _is_immaterial(module, node) else targets
@@ -127,6 +128,11 @@ def implicit_targets(module: Module, found: ImplicitDevice) -> frozenset[str]:
     """Those that a call leaves out by its default of CUDA, unless another branch makes it for them."""
     targets = broken_on(module, found.call) & found.targets
     return frozenset() if targets and effects.is_asked_by_type_too(module, found) else targets
+
+
+def _served_later(module: Module, node: cst.CSTNode) -> set[str]:
+    heads = ((other, each) for other, each in guarding_tests(module, node) if isinstance(each, ladders.Branching))
+    return {kind for each in heads for kind, _ in ladders.later_branches(*each)}
 
 
 def _others_have_a_branch(module: Module, node: cst.CSTNode) -> bool:

@@ -7,6 +7,7 @@ import libcst as cst
 
 from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.facts.tables import table
+from accel_lint.python.guards.conditions import local_reach
 from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.definitions import definitions, functions
 from accel_lint.python.semantic.dispatch import methods_of
@@ -219,7 +220,9 @@ def machines_of(module: Module, device: cst.BaseExpression) -> frozenset[str]:
     for source in flow.sources(module, device):
         is_of_tensor = type(source) is cst.Attribute and source.attr.value == "device"
         known = tensor_of(module, source.value).on if type(source) is cst.Attribute and is_of_tensor else None
-        found |= machines_of_source(module, source) if known is None else known
+        on = machines_of_source(module, source) if known is None else known
+        is_one_of_several = len(flow.sources(module, device)) > 1 and not module.settings.port
+        found |= on & local_reach(module, source).machines if is_one_of_several else on
     return found
 
 
