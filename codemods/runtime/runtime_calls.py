@@ -11,6 +11,7 @@ from accel_lint.facts.tables import table
 from accel_lint.python.model import ApiUse, Model, accelerators_with, call_spelling, entry_for
 from accel_lint.python.syntax.nodes import (
     argument,
+    atoms,
     called,
     has_stars,
     integer,
@@ -60,8 +61,10 @@ def kinds_lacking(model: Model, use: ApiUse) -> list[str]:
 
 
 def _may_lack_index(model: Model, given: cst.BaseExpression | None) -> bool:
-    """As a device that a user or a caller names."""
+    """As a device that a user or a caller names, and whose type is tested first."""
     if given is None or model.is_integer(given) or not model.holds_device(given):
+        return False
+    if not any(model.is_device_check(atom) for each, _ in model.tests_around(given) for atom, _ in atoms(each.test)):
         return False
     made = (each for _, each in model.origins(given))
     return not is_device_of_tensor(model, given) and not all(model.literal_in(each) for each in made)

@@ -317,3 +317,16 @@ def test_float64_on_a_device_that_a_backend_does_not_get(project):
 def test_a_private_function_is_named_with_its_submodule(project):
     (found,) = project.write("import torch\n\ntorch.cuda.memory._dump_snapshot()\n").lint()
     assert "`torch.cuda.memory._dump_snapshot`" in found.message
+
+
+def test_mps_follows_a_flag_in_front_of_a_number_that_is_called_device(project):
+    code = """
+        import torch
+
+        def start(device, x):
+            use_cuda = device >= 0 and torch.cuda.is_available()
+            if use_cuda:
+                torch.cuda.set_device(device)
+            return x.cuda() if use_cuda else x
+    """
+    assert project.write(code).fix() == [] and "mps" not in project.read()
