@@ -111,3 +111,10 @@ def test_a_few_files_leave_a_large_cache_alone(project):
     assert "ACC103" in output(project.write({"g.py": "def run(x):\n    return x.cuda()\n"}), "g.py")
     assert stored.read_bytes() == before
     assert "g.py" in output(project)
+
+
+def test_a_path_that_is_made_of_an_unknown_value_is_no_input(project):
+    program = "from hydra import compose\n\ndef read(name):\n    return compose(config_name=name)\n"
+    config = "strategy:\n  _target_: lightning.pytorch.strategies.DDPStrategy\n  process_group_backend: nccl\n"
+    done = project.write({"configs/base.yaml": config, "tools/read.py": program}).run()
+    assert (done.returncode, done.stderr) == (0, "")

@@ -20,6 +20,7 @@ from accel_lint.project.settings import Settings
 T = TypeVar("T")
 MANIFESTS = "\0"  # among the endings that were listed, this and a folder stand for its manifests
 EVERYTHING = "\1"  # and this for all that any file's result rests on
+_NO_PATH_HAS = "\0"  # but one that is made of a program's strings may
 _RESULTS_KEPT, _PROBES_KEPT = 20_000, 50_000
 _MOST_INPUTS = 2000  # nearly any change touches one of so many, and listing them for each file is quadratic
 
@@ -135,6 +136,8 @@ class Project:
 
     def source(self, path: str) -> Source | None:
         """None if the file is missing or unreadable."""
+        if _NO_PATH_HAS in path:
+            return None
         self._note(_READ, path)
         try:
             return self._store.workspace.source(path)
@@ -148,6 +151,8 @@ class Project:
         return source
 
     def is_file(self, path: str) -> bool:
+        if _NO_PATH_HAS in path:
+            return False
         self._note(_PROBED, path)
         if path not in self._store.exists:
             if len(self._store.exists) > _PROBES_KEPT:

@@ -295,6 +295,7 @@ class Model(Module):
     repeated_calls = ladders.repeated_calls
     repeated_in_alternatives = ladders.repeated_in_alternatives
     repeated_in_cases = ladders.repeated_in_cases
+    released_at = orphans.released_at
     reported_at = ladders.reported_at
     later_branches = ladders.later_branches
     kept_on_cpu = left_behind.kept_on_cpu

@@ -13,7 +13,7 @@ from accel_lint.rule import NoFixError
 from ..toolkit import layout
 from ..toolkit.rewrite import Rewrite
 from . import closed_sets, decisions, followers, picks
-from .widening import Widening
+from .widening import Widening, cuda_side
 
 
 def open_gate(model: Model, gate: Gate) -> Fix:
@@ -23,6 +23,8 @@ def open_gate(model: Model, gate: Gate) -> Fix:
         raise NoFixError(f"{gate.obstacle} is for CUDA only")
     if gate.refuses and (checker := model.checker_handed_on(gate.holder)):
         raise NoFixError(f"`{checker}` is handed on, and may guard code that only CUDA runs")
+    if gate.refuses and _follows_arm_for_cuda(model, gate.holder):
+        raise NoFixError("those that it lets past would also miss the branch for CUDA ahead of it")
     holder, rewrite = gate.holder, Rewrite(model)
     chains = [model.first_of_chain(holder)] if isinstance(holder, Branching) else []
     own_branches = decisions.kinds_with_branches(model, chains)
@@ -50,6 +52,13 @@ def open_gate(model: Model, gate: Gate) -> Fix:
     for first in chains:
         closed_sets.check(model, first)
     return rewrite.finish("Let any accelerator in, and port what is behind this")._replace(opens_gate=True)
+
+
+def _follows_arm_for_cuda(model: Model, holder: cst.CSTNode) -> bool:
+    earlier = model.tree.parent(holder)
+    if type(earlier) is not cst.If or earlier.orelse is not holder:
+        return False
+    return cuda_side(model, earlier) is True or _follows_arm_for_cuda(model, earlier)
 
 
 def _listed_types(atom: cst.BaseExpression) -> list[cst.BaseExpression]:

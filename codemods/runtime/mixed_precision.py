@@ -62,7 +62,10 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
     for parameter, given in zip(_POSITIONAL[use.name], positional(call), strict=False):
         start = model.tree.span(given).start
         rewrite.edit(start, start, f"{parameter}=")
-    dtype = ""
+    dtype, asked = "", argument(call, 1, "dtype")
+    if type(asked) is cst.Call and model.callee(asked) == "torch.get_autocast_gpu_dtype":
+        rewrite.needs("2.4")
+        rewrite.replace(asked, f"{rewrite.written('torch.get_autocast_dtype', asked)}({kind})")
     if use.name == "amp.autocast" and not _is_off(use.name, call) and not argument(call, 1, "dtype"):
         unpacked = [each.value for each in call.args if each.star]
         if not all(model.always_has_entry(each, "dtype") for each in unpacked):

@@ -187,8 +187,8 @@ def _rewrite_device_argument(rewrite: Rewrite, use: ApiUse, call: cst.Call) -> N
         return
     if _is_tried_on_any_device(model, call):
         raise NoFixError("the handler is there for a device of another type, for which the portable form may not raise")
-    if not use.entry.raises:
-        rewrite.unsafe()  # a device of another type was ignored, and is now an error
+    if not use.entry.raises or (model.is_only_probed(call) and not model.literal_in(given)):
+        rewrite.unsafe()  # a device of another type was ignored or never got here, and is now an error
     literal = model.literal_in(given)
     if literal and literal.kind == "cuda" and literal.whole is given and (index := index_code(rewrite, literal)):
         rewrite.done.add(literal.node)

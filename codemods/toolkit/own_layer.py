@@ -67,6 +67,11 @@ def _import_of(model: Model, function: OwnFunction) -> str | None:
     present.update(name.replace("-", "_") for name in project.memo(required_everywhere))
     if own in loaded.files:
         return None
+    home = model.open(function.path)
+    late = (each.path for each in (home.index.imports if home else ()) if each.is_deferred and not each.is_tried)
+    is_foreign = (each.partition(".")[0] not in present and not locate(project, function.path, each) for each in late)
+    if any(is_foreign) and not any(model.importers_of(function.path)):
+        return None  # nothing shows that it loads on every machine
     is_loaded_anyway = (function.path in model.loaded_with(each, own).files for each in sorted(direct))
     if not loaded.packages <= present and not any(is_loaded_anyway):
         return None

@@ -69,7 +69,7 @@ class Rewrite:
         self.opened: set[cst.CSTNode] = set()
         """The tests that have been widened, and what has followed them."""
         self._changes: list[_Change] = []
-        self._names: dict[str, importer.Name] = {}
+        self._names: list[importer.Name] = []
         self._torch: Release | None = None
         self._released: set[str] = set()
         self._shim: shim.Shim | None = None
@@ -104,7 +104,9 @@ class Rewrite:
     def release(self, node: cst.CSTNode) -> None:
         """Note that the names in `node` lose a use."""
         names = self.model.tree.descendants(node, cst.Name)
-        self._released.update(name.value for name in names if self.model.is_variable(name))
+        self._released.update(
+            self.model.released_at(node, (each.value for each in names if self.model.is_variable(each)))
+        )
 
     def transform(self, node: cst.CSTNode, make: Callable[[str], str], with_parentheses: bool = False) -> None:
         """Replace a node with what `make` gives for its text, once the changes inside it are made."""
@@ -137,7 +139,8 @@ class Rewrite:
         start, end = layout.whole_lines(self.model, first, last)
         is_last = end == len(self.model.source.text)
         self.edit(start - is_last, end + (not is_last), "")
-        self._released.update(re.findall(r"(?<![\w.])[A-Za-z_]\w*", self.model.outline.masked[start:end]))
+        words = re.findall(r"(?<![\w.])[A-Za-z_]\w*", self.model.outline.masked[start:end])
+        self._released.update(self.model.released_at(first, words))
 
     def has(self, operation: str) -> bool:
         """Whether the file's API, if it is not torch, spells an operation itself."""
@@ -248,8 +251,7 @@ class Rewrite:
 
     def use(self, name: importer.Name) -> str:
         """Its import is added if the finished fix has the name."""
-        if name.edits or name.text not in self._names:
-            self._names[name.text] = name
+        self._names.append(name)
         return name.text
 
     def of(self, model: Model) -> "Rewrite":
@@ -306,7 +308,7 @@ class Rewrite:
         edits = self._merged(sorted(latest_first, key=_outermost_first))
         safety.check(self.model, edits)
         written = set(re.findall(r"\w+", " ".join(edit.content for edit in edits)))
-        for name in self._names.values():
+        for name in self._names:
             if name.text in written:
                 edits += (edit for edit in name.edits if edit not in edits)
                 if name.since:

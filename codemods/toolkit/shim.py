@@ -109,6 +109,9 @@ def _package_name(model: Model, path: str) -> str | None:
         if model.is_script() or not _holding(path, model.package_in(program)):
             raise NoFixError(_TWO_WAYS)
         return relative
+    inner, is_below, _ = globs.relative(own, folder).partition("/")
+    if is_inside and is_below and folder == top == model.project.root and model.is_imported(inner):
+        raise NoFixError(_TWO_WAYS)  # its name may start below the checkout, and the dots would lead past that
     if (is_inside or namespace) and prefers_relative_imports(model, os.path.basename(outermost)):
         return relative
     if not named:

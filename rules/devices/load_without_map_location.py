@@ -42,5 +42,6 @@ def _hidden_by_handler(model: Model, call: cst.Call) -> frozenset[str]:
     """One that does not load in another way takes the checkpoint for missing, and the work starts afresh."""
     attempt = model.handler_for(call, frozenset({"RuntimeError"}))
     calls = (each for one in getattr(attempt, "handlers", ()) for each in model.tree.descendants(one, cst.Call))
-    is_hidden = attempt is not None and not any(model.callee(each) == "torch.load" for each in calls)
+    others = (each for each in calls if model.callee(each) == "torch.load" and not model.is_unmapped_load(each))
+    is_hidden = attempt is not None and not any(others)
     return decide(model.reach(call), CUDA, model.settings.port).fails_on if is_hidden else frozenset()

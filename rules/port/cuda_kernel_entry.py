@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from accel_lint.python.model import ENTRY_TRIGGERS, ImportStatement, Model
+from accel_lint.python.model import ENTRY_TRIGGERS, IMPORT_ERRORS, ImportStatement, Model
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -56,6 +56,9 @@ def _stays_on_host(model: Model, call: cst.Call) -> bool:
 
 
 def _is_optional(model: Model, call: cst.Call) -> bool:
-    """Behind a test of whether the package is there."""
-    package = model.callee(call).partition(".")[0]
+    """Behind a test of whether the package is there, or in the `try` that imports it."""
+    package, attempt = model.callee(call).partition(".")[0], model.handler_for(call, IMPORT_ERRORS)
+    if attempt and any(model.tree.contains(attempt, each) for each in model.imports_of_package(package)):
+        if all(model.exit_of(each.body) != "refuses" for each in getattr(attempt, "handlers", ())):
+            return True
     return any(package in model.condition(each.test).when(truth).known for each, truth in model.tests_around(call))

@@ -556,3 +556,37 @@ def test_the_module_is_not_imported_ahead_of_settings_for_a_late_torch(project):
     """
     project.write({"net.py": code, "main.py": "import net\n"}).fix()
     assert "import torch\nimport accel\n" in project.read("net.py")
+
+
+def test_each_function_that_imports_torch_itself_gets_the_module(project):
+    pick = 'def {}():\n    import torch\n    return torch.device("cuda" if torch.cuda.is_available() else "cpu")\n\n'
+    other = "def has_torch():\n    import torch\n    return True\n\n"
+    code = other + pick.format("one") + pick.format("two")
+    project.write({"requirements.txt": "torch>=2.0\n", "kit/__init__.py": "", "kit/data.py": code}).fix()
+    assert "cuda" not in project.read("kit/data.py") and project.read("kit/data.py").startswith(other)
+    subprocess.run([sys.executable, "-c", "from kit.data import *; one(), two()"], cwd=project.root, check=True)
+
+
+def test_a_folder_with_the_name_of_another_package_that_it_imports(project):
+    files = {
+        "kit/nets/json/__init__.py": "",
+        "kit/nets/json/net.py": WORK.format("from json.decoder import JSONDecoder"),
+    }
+    project.write({**files, "run.py": "import kit.nets.json.net\n", "setup.py": ""}).fix(port=True)
+    subprocess.run([sys.executable, "run.py"], cwd=project.root, check=True)
+
+
+def test_a_plugin_that_puts_itself_on_the_path(tmp_path):
+    project = Sandbox(tmp_path / "node")
+    start = "import os, sys\nsys.path.insert(0, os.path.dirname(__file__))\nimport nets.atm\n"
+    files = {"nets/atm/__init__.py": "from . import net\n", "nets/atm/net.py": WORK.format("from . import warp")}
+    project.write({**files, "__init__.py": start, "nets/atm/warp.py": "", ".git/HEAD": ""}).fix()
+    assert ".cuda()" not in project.read("nets/atm/net.py")
+    subprocess.run([sys.executable, "-c", "import node"], cwd=tmp_path, check=True)
+
+
+def test_a_module_that_nothing_loads_is_no_device_layer(project):
+    layer = "import sys, torch\nif sys.platform:\n    import absent\n\ndef get_device():\n"
+    layer += '    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")\n'
+    project.write({"kit/__init__.py": "", "kit/devices.py": layer, "kit/net.py": PLAIN}).fix()
+    subprocess.run([sys.executable, "-c", "import kit.net"], cwd=project.root, check=True)

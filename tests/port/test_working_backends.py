@@ -330,3 +330,60 @@ def test_mps_follows_a_flag_in_front_of_a_number_that_is_called_device(project):
             return x.cuda() if use_cuda else x
     """
     assert project.write(code).fix() == [] and "mps" not in project.read()
+
+
+def test_a_call_in_the_try_that_imports_its_package_is_optional(project):
+    code = """
+        import torch
+
+        def count():
+            if torch.backends.mps.is_available():
+                return 1
+            try:
+                import torch_xla.core.xla_model as xm
+
+                return xm.xrt_world_size()
+            except ImportError:
+                return 0
+    """
+    project.check(code, port=True)
+
+
+def test_a_refusal_after_an_arm_for_cuda_is_not_opened_alone(project):
+    code = """
+        import torch
+
+        def splat(x, out):
+            if x.is_cuda == True:
+                launch(out, torch.cuda.current_stream().cuda_stream)
+            elif x.is_cuda != True:
+                raise NotImplementedError
+            return out
+    """
+    assert [each.code for each in project.write(code).fix(port=True)] == ["ACC701"]
+    assert "elif x.is_cuda != True:" in project.read()
+
+
+def test_a_device_from_elsewhere_that_only_cuda_got_to_makes_a_fix_unsafe(project):
+    code = "import torch\n\ndef reset(device):\n    if torch.cuda.is_available():\n"
+    (found,) = project.write(code + "        torch.cuda.reset_peak_memory_stats(device)\n").lint()
+    assert not found.fix.safe
+
+
+def test_autocast_takes_the_dtype_of_its_own_device(project):
+    code = "import torch\n\ndef inner():\n    return torch.cuda.amp.autocast(dtype=torch.get_autocast_gpu_dtype())\n"
+    project.write(code).fix()
+    assert "dtype=torch.get_autocast_dtype(accel.accelerator_type())" in project.read()
+
+
+def test_a_load_that_is_tried_again_in_the_same_way_is_mapped_too(project):
+    code = """
+        import torch
+
+        def read(path):
+            try:
+                return torch.load(path, weights_only=False)
+            except Exception:
+                return torch.load(path)
+    """
+    assert project.write(code).fix(port=True) == [] and project.read().count("map_location") == 2

@@ -105,6 +105,8 @@ def imported_folders(module: Module) -> list[str]:
     for each in module.index.imports:
         is_wanted = each.path[0] != "." and (is_late or not each.is_deferred) and not each.is_tried
         located = locate(module.project, module.source.path, each.path) if is_wanted else None
+        if located and len(located[1]) > 1 and not located[1][0].startswith("_"):
+            continue  # the folder lacks that module, so this is another package of its name
         if located and (not each.is_deferred or located[0].startswith(beside)):
             depth = each.path.count(".") - len(located[1])
             if depth or located[0].endswith("__init__.py"):

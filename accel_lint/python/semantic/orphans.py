@@ -17,11 +17,18 @@ _PROBES = {"torch.cuda.is_available", "torch.cuda.device_count"}
 _BLANK_LINES = re.compile(r"(?:[ \t]*\n){1,2}")
 
 
+def released_at(module: Module, node: cst.CSTNode, words: Iterable[str]) -> Iterator[str]:
+    """Each name as a global, and as `function.name` for the functions around, which may import it themselves."""
+    around = [f"{each.name.value}." for _, each in module.tree.lineage(node) if type(each) is cst.FunctionDef]
+    return (prefix + word for word in words for prefix in ("", *around))
+
+
 def removals(module: Module, released: Iterable[str]) -> list[Edit]:
     words = set() if module.source.path.endswith("__init__.py") else set(released)
     flags = [each for each in _bindings(module, words) if _is_lone_flag(module, each) and not _is_used(module, each)]
     gone = [each.node for each in flags]
-    words.update(name.value for each in gone for name in module.tree.descendants(each, cst.Name))
+    for flag in gone:
+        words.update(released_at(module, flag, (name.value for name in module.tree.descendants(flag, cst.Name))))
     unused = dict[cst.CSTNode | None, list[cst.ImportAlias]]()
     for binding in _bindings(module, words):
         if type(binding.node) is cst.ImportAlias and not _is_used(module, binding, gone):
@@ -39,8 +46,13 @@ def _apart(edits: list[Edit]) -> list[Edit]:
 
 
 def _bindings(module: Module, words: set[str]) -> Iterator[scopes.Binding]:
-    names = (name for word in sorted(words) for name in module.tree.names(word, module.tree.root))
-    return filter(None, (scopes.binding_at(module, each) for each in names if scopes.is_variable(module, each)))
+    names = (name for word in sorted(words) if "." not in word for name in module.tree.names(word, module.tree.root))
+    for name in (each for each in names if scopes.is_variable(module, each)):
+        function = module.tree.enclosing(name, cst.FunctionDef)
+        if (binding := scopes.binding_at(module, name)) and (
+            not function or f"{function.name.value}.{name.value}" in words
+        ):
+            yield binding
 
 
 def _is_lone_flag(module: Module, binding: scopes.Binding) -> bool:
