@@ -49,7 +49,7 @@ class Fix(NamedTuple):
     creates: tuple[tuple[str, str], ...] = ()
     """The absolute path and text of each new file."""
     released: tuple[str, ...] = ()
-    """Imported names that lose a use; the import goes when its last use has."""
+    """Imported names that lose a use, a function's own as `function.name`. The import goes when its last use has."""
     opens_gate: bool = False
     """Whether it lets a target into code whose own findings are counted on to be fixed too."""
 
