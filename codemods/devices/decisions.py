@@ -19,8 +19,7 @@ from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import atoms, last_name
 
 from .followers import holders_of, meets_float64, uses_of
-from .origins import is_check, is_probe, is_switch, origins_behind
-from .widening import cuda_side
+from .origins import cuda_side, is_check, is_probe, is_switch, origins_behind
 
 _MOVING = frozenset({Tie.MOVE, Tie.LITERAL})
 _STREAM_CALLS = ("Stream", "stream", "current_stream", "set_stream")

@@ -11,9 +11,9 @@ from accel_lint.python.syntax.nodes import argument, atoms, elements, is_not, la
 from accel_lint.rule import NoFixError
 
 from .checks import kinds_served_later
-from .origins import is_check, is_probe
+from .origins import cuda_side, is_check, is_probe
 from .regions import kernel_asked_for
-from .widening import Widening, cuda_side
+from .widening import Widening
 
 _HALF = ("float16", "half", "bfloat16")
 _DOUBLE = ("float64", "double", "complex128", "cdouble")

@@ -13,7 +13,8 @@ from accel_lint.rule import NoFixError
 from ..toolkit import layout
 from ..toolkit.rewrite import Rewrite
 from . import closed_sets, decisions, followers, picks
-from .widening import Widening, cuda_side
+from .origins import cuda_side
+from .widening import Widening
 
 
 def open_gate(model: Model, gate: Gate) -> Fix:
@@ -46,6 +47,7 @@ def open_gate(model: Model, gate: Gate) -> Fix:
         if not rewrite.has_changes:
             raise NoFixError("it asks for more than whether CUDA is there")
         widening.port([gate.test, *gate.region], proves_machine)
+        widening.follow_wrapper(holder)
     for picked in (each for first in chains for each in model.picks(first)):
         if picked.literal and picked.literal.kind == "cuda":
             followers.check_libraries(model, picked.value)

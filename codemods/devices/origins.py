@@ -7,7 +7,7 @@ import libcst as cst
 from accel_lint.core.finding import Span
 from accel_lint.facts.conventions import words
 from accel_lint.facts.machines import CUDA
-from accel_lint.python.model import ANYWHERE, Model, Value, is_truth_of_test
+from accel_lint.python.model import ANYWHERE, Holder, Model, Value, is_truth_of_test
 from accel_lint.python.syntax.nodes import STRINGS, argument, atoms, last_name, string
 
 _DEFAULT_BACKEND = "get_default_backend_for_device"
@@ -16,6 +16,14 @@ _DEFAULT_BACKEND = "get_default_backend_for_device"
 def is_probe(model: Model, node: cst.CSTNode) -> bool:
     use = model.api_use(node.func) if type(node) is cst.Call else None
     return use is not None and use.vendor == "cuda" and use.name in ("is_available", "device_count")
+
+
+def cuda_side(model: Model, holder: Holder) -> bool | None:
+    """How a test comes out where that proves CUDA."""
+    found = model.condition(holder.test)
+    return next(
+        (truth for truth in (True, False) if found.when(truth).machines and found.when(truth).within(CUDA)), None
+    )
 
 
 def is_up_to_callers(model: Model, test: cst.BaseExpression) -> bool:

@@ -31,7 +31,8 @@ from ..toolkit.rewrite import Rewrite
 from . import closed_sets, decisions, followers, picks
 from .gates import open_gate
 from .index_to_device import rewrite_index
-from .widening import Widening, cuda_side, rewrite_site
+from .origins import cuda_side
+from .widening import Widening, rewrite_site
 
 _MOVES_PROGRAM = "Use any accelerator, here and in the code that depends on this"
 _NOT_WIDENED = "its guard cannot be widened to other accelerators"

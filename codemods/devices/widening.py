@@ -27,6 +27,7 @@ from .checks import Checks, kinds_served_later
 from .cuda_only import keep_on_cuda
 from .index_to_device import replace_source
 from .origins import (
+    cuda_side,
     is_check,
     is_count,
     is_probe,
@@ -60,6 +61,7 @@ from .regions import (
 )
 from .tensor_moves import rewrite_move
 from .tensor_types import rewrite_tensor_type
+from .wrapping import tests_that_agree
 
 
 def rewrite_site(rewrite: Rewrite, site: Site, has_accelerator: bool = False) -> None:
@@ -112,14 +114,6 @@ def _is_behind_check_of_type(model: Model, holder: Holder) -> bool:
     return any(model.compared_with_cuda(atom) for each in around for atom, _ in atoms(each.test))
 
 
-def cuda_side(model: Model, holder: Holder) -> bool | None:
-    """How a test comes out where that proves CUDA."""
-    found = model.condition(holder.test)
-    return next(
-        (truth for truth in (True, False) if found.when(truth).machines and found.when(truth).within(CUDA)), None
-    )
-
-
 class Widening:
     def __init__(self, rewrite: Rewrite, own_branches: Collection[str] = (), moves_program: bool = False) -> None:
         """`own_branches` are device types that are treated separately, and that widened tests leave out.
@@ -169,10 +163,18 @@ class Widening:
             self._provide(needed)
         for needed in model.readers_of_fallback(holder, truth):
             self._provide(needed, "without CUDA")
+        self.follow_wrapper(holder)
         if region is None and not model.settings.port:
             library = library_chosen(model, behind)
             if obstacle := f"`{library}`" if library else model.obstacle_in(behind):
                 raise NoFixError(f"{obstacle} is behind the same test, and is for CUDA only")
+
+    def follow_wrapper(self, holder: Holder) -> None:
+        """Open the other tests that say whether the model is wrapped."""
+        for other, test in (self.enter(*each) for each in tests_that_agree(self._model, holder)):
+            if test in other._kept_narrow:
+                raise NoFixError(f"`{other.rewrite.code(test.test)}` also says whether the model is wrapped")
+            other.open(test)
 
     def open_test(self, test: cst.BaseExpression, skipped: Sequence[cst.CSTNode] = ()) -> bool:
         """True if the widened test proves that the machine has an accelerator.

@@ -1,0 +1,70 @@
+"""Tests that wrap a model for several devices, and those that reach through the wrapper. They have to agree."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import libcst as cst
+
+from accel_lint.project.packages import is_test_path
+from accel_lint.python.model import Holder, Model
+from accel_lint.python.syntax.nodes import last_name, string
+
+from .origins import cuda_side
+
+_Finder = Callable[[Model, cst.CSTNode], list[cst.BaseExpression]]
+
+
+def _wrappers(model: Model, code: cst.CSTNode) -> list[cst.BaseExpression]:
+    calls = model.select(cst.Call, "DataParallel", scope=code)
+    return [each for each in calls if model.callee(each).endswith("DataParallel")]
+
+
+def _unwrappings(model: Model, code: cst.CSTNode) -> list[cst.BaseExpression]:
+    """A wrapper's `.module`, and the prefix that it gives to a checkpoint's keys."""
+    members = (each for each in model.select(cst.Attribute, r"module\b", scope=code) if last_name(each) == "module")
+    keys = (each for each in model.select(cst.SimpleString, r"module\.", scope=code) if string(each) == "module.")
+    return [*(each for each in members if last_name(each.value) != "self"), *keys]
+
+
+def _decides(model: Model, holder: Holder, find: _Finder) -> bool:
+    one, other = (any(find(model, each) for each in model.region_of(holder, truth)) for truth in (True, False))
+    return one != other
+
+
+def _refuses(model: Model, holder: Holder) -> bool:
+    branches = (holder.body, getattr(holder.orelse, "body", None)) if type(holder) is cst.If else ()
+    return any(each and model.exit_of(each) == "refuses" for each in branches)
+
+
+def _tests_deciding(model: Model, find: _Finder) -> Iterator[Holder]:
+    for node in find(model, model.tree.root):
+        near = (*(each for each, _ in model.tests_around(node)), *model.exits_before(node))
+        tests = (each for each in near if cuda_side(model, each) is not None and not _refuses(model, each))
+        yield from (each for each in tests if _decides(model, each, find))
+
+
+def _files_beside(model: Model, word: str) -> Iterable[Model]:
+    project, own = model.project, model.source.path
+    paths = [each for each in project.files_with(word) if each != own and not is_test_path(project, each)]
+    if Model.is_of_library(project, own):
+        paths = [each for each in paths if Model.is_of_library(project, each)]
+    else:
+        paths = sorted({*paths} & {*model.files_of_program()})
+    return (model, *filter(None, map(model.open, paths)))
+
+
+def _only_borrows(model: Model, holder: Holder) -> bool:
+    """CUDA's own work on the inner model, which the rest go without whether or not theirs is wrapped."""
+    truth = bool(cuda_side(model, holder))
+    return not model.region_of(holder, not truth) and bool(model.obstacle_in(model.region_of(holder, truth)))
+
+
+def tests_that_agree(model: Model, holder: Holder) -> Iterator[tuple[Model, Holder]]:
+    """The program's other tests for CUDA that say whether its model is wrapped, if this is one."""
+    if _decides(model, holder, _wrappers):
+        for other in _files_beside(model, "module"):
+            yield from (
+                (other, each) for each in _tests_deciding(other, _unwrappings) if not _only_borrows(other, each)
+            )
+    elif _decides(model, holder, _unwrappings):
+        for other in _files_beside(model, "DataParallel"):
+            yield from ((other, each) for each in _tests_deciding(other, _wrappers))
