@@ -38,6 +38,7 @@ from accel_lint.python.devices import (
     own_layer,
     prerequisites,
     sites,
+    stored_probes,
     vendor_imports,
     verdict,
 )
@@ -68,7 +69,7 @@ from accel_lint.python.devices.prerequisites import Prerequisite
 from accel_lint.python.devices.sites import PORTABLE, Site, Tie
 from accel_lint.python.devices.vendor_imports import Exposure, ImportStatement, is_required
 from accel_lint.python.devices.verdict import MISSED_BY, decide
-from accel_lint.python.guards import backend_scope, branches, conditions, context, loading
+from accel_lint.python.guards import backend_scope, branches, conditions, context, loading, tried
 from accel_lint.python.guards.branches import IMPORT_ERRORS, Holder, chain_of
 from accel_lint.python.guards.known_tests import DISTRIBUTED_IS_BUILT
 from accel_lint.python.guards.reachability import ANY_ACCELERATOR, ANYWHERE, PROBE, Evidence
@@ -247,6 +248,7 @@ class Model(Module):
     reach_in_file = context.reach_in_file
     is_loaded_with_package = loading.is_loaded_with_package
     relying_on_failure = loading.relying_on_failure
+    after_trying = tried.after_trying
 
     # What does this do with a device, and is it reported?
     accelerator_use = accelerator_api.accelerator_use
@@ -326,6 +328,7 @@ class Model(Module):
     moves_data = sites.moves_data
     sites_in = sites.sites_in
     tuning_test = sites.tuning_test
+    switched_by_entry = cast(Callable[..., list[tuple["Model", list[cst.CSTNode]]]], stored_probes.switched_by_entry)
     spelling_of = spellings.spelling_of
     first_unguarded_use = vendor_imports.first_unguarded_use
     imports_of_package = vendor_imports.imports_of_package
@@ -352,6 +355,7 @@ class Model(Module):
     flags_of_gates = gate_search.flags_of_gates
     is_reported_otherwise = gates.is_reported_otherwise
     gate_at = gates.gate_at
+    gate_by_agreement = gates.gate_by_agreement
     refused_by_cases = device_tables.refused_by_cases
     refused_by_table = device_tables.refused_by_table
     obstacle_beyond = gates.obstacle_beyond

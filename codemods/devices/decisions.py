@@ -22,6 +22,7 @@ from .followers import holders_of, meets_float64, uses_of
 from .origins import cuda_side, is_check, is_probe, is_switch, origins_behind
 
 _MOVING = frozenset({Tie.MOVE, Tie.LITERAL})
+_CONVERSIONS = frozenset({"cpu", "get_device", "half", "float16", "bfloat16"})
 _STREAM_CALLS = ("Stream", "stream", "current_stream", "set_stream")
 _TRIGGERS = (r"(?i:cuda)", r"""cpu["']""", r"cpu\s*\(")
 
@@ -59,8 +60,10 @@ def _places_data(model: Model, holder: Branching) -> bool:
     if _is_in_ladder(model, holder) and model.first_of_chain(holder) not in ladders_in(model):
         return False
     sites = model.sites_in(region)
+    if model.picks_an_index(holder):
+        return True
     if not sites:
-        return model.moves_data(region) or model.picks_an_index(holder)
+        return model.moves_data(region)
     return any(model.is_placing(site) and model.hazard_targets(site.node) for site in sites)
 
 
@@ -81,6 +84,12 @@ def followers_in(model: Model) -> list[Branching]:
     return [each for each in _branches(model) if _follows(model, each) and model.broken_on(each)]
 
 
+@memoized()
+def entries_in(model: Model) -> list[cst.Call]:
+    """The probes that move more data by way of a dictionary."""
+    return [each for each in model.select(cst.Call, "is_available") if model.switched_by_entry(each)]
+
+
 def _follows(model: Model, holder: Branching) -> bool:
     truth = cuda_side(model, holder)
     if truth is None or _only_refuses(model, holder):
@@ -89,6 +98,10 @@ def _follows(model: Model, holder: Branching) -> bool:
         return False
     region = model.region_of(holder, truth)
     sites, reached = model.sites_in(region), model.condition(holder.test).when(truth)
+    if not sites and (_converts_data(model, holder) or model.gate_by_agreement(holder)):
+        return True
+    if any(model.cuda_code_called(each) == "cuda" for each in _calls(model, region, "cuda")):
+        return True  # an object's own way to move its data
     if reached.is_probed:
         if _takes_data_for_the_cpus(model, model.region_of(holder, not truth)) and _calls(model, region, "cpu"):
             return True
@@ -101,12 +114,21 @@ def _follows(model: Model, holder: Branching) -> bool:
     return is_placing and all(site.tie in PORTABLE for site in sites)
 
 
-def _calls(model: Model, region: list[cst.CSTNode], name: str) -> bool:
-    return any(last_name(call) == name for each in region for call in model.tree.descendants(each, cst.Call))
+def _converts_data(model: Model, holder: Branching) -> bool:
+    """Whether it keeps the rest from a way back to the host, a precision or a device's index that their data needs."""
+    gate = model.gate_at(holder)
+    if not gate or gate.refuses or gate.obstacle or model.is_reported_otherwise(holder):
+        return False
+    named = (last_name(each) for root in gate.region for each in model.tree.descendants(root, cst.Attribute))
+    return not _CONVERSIONS.isdisjoint(named)
+
+
+def _calls(model: Model, region: list[cst.CSTNode], name: str) -> list[cst.Call]:
+    return [call for each in region for call in model.tree.descendants(each, cst.Call) if last_name(call) == name]
 
 
 def _takes_data_for_the_cpus(model: Model, region: list[cst.CSTNode]) -> bool:
-    return _calls(model, region, "numpy") and not _calls(model, region, "cpu")
+    return bool(_calls(model, region, "numpy")) and not _calls(model, region, "cpu")
 
 
 @memoized()
@@ -195,7 +217,7 @@ def _moves_doubles(model: Model) -> bool:
 def _only_follows(model: Model) -> bool:
     """Whether a file has moves that no finding of its own would bring along. A port reports them as gates."""
     is_silent = (not model.sites_in([each.body]) and not model.may_pick_cpu(each) for each in tests_in(model))
-    return bool(followers_in(model)) or any(is_silent)
+    return bool(followers_in(model) or entries_in(model)) or any(is_silent)
 
 
 @memoized()

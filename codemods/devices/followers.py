@@ -171,13 +171,18 @@ def _serve_all_but_cpu(widening: Widening, holder: Holder, test: cst.Comparison)
     if kernel := kernel_asked_for(model, region):
         raise NoFixError(f"every device but the CPU gets `{kernel}`, which is for CUDA only")
     sites = [site for site in model.sites_in(region) if "other" in model.local_reach(site.node).machines]
-    if sites:
+    if sites or any(model.prerequisites_of(region)) or _calls_cuda_code(model, region):
         widening.port(region, proves_machine=False)
     inner = (each for root in region for each in model.tree.descendants(root, cst.If, cst.Assert))
     for demand in (each for each in (holder, *inner) if isinstance(each, Holder)):
         refuses = type(demand) is cst.Assert or (type(demand) is cst.If and model.exit_of(demand.body) == "refuses")
         if refuses and any(is_probe(model, atom) for atom, _ in atoms(demand.test)):
             widening.open_test(demand.test)
+
+
+def _calls_cuda_code(model: Model, region: list[cst.CSTNode]) -> bool:
+    calls = (each for root in region for each in model.tree.descendants(root, cst.Call))
+    return any("other" in model.local_reach(each).machines and model.cuda_code_called(each) for each in calls)
 
 
 def check_own_fallback(model: Model, device: cst.BaseExpression) -> None:

@@ -6,7 +6,7 @@ import libcst as cst
 
 from accel_lint.core.finding import Fix
 from accel_lint.facts.machines import CPU
-from accel_lint.python.model import ANY_ACCELERATOR, Branching, Gate, Model
+from accel_lint.python.model import ANY_ACCELERATOR, Branching, Gate, Holder, Model
 from accel_lint.python.syntax.nodes import atoms, elements, string
 from accel_lint.rule import NoFixError
 
@@ -47,7 +47,8 @@ def open_gate(model: Model, gate: Gate) -> Fix:
         if not rewrite.has_changes:
             raise NoFixError("it asks for more than whether CUDA is there")
         widening.port([gate.test, *gate.region], proves_machine)
-        widening.follow_wrapper(holder)
+        if isinstance(holder, Holder):
+            widening.open_agreeing(holder)
     for picked in (each for first in chains for each in model.picks(first)):
         if picked.literal and picked.literal.kind == "cuda":
             followers.check_libraries(model, picked.value)

@@ -8,7 +8,7 @@ from accel_lint.core.finding import Span
 from accel_lint.facts.conventions import words
 from accel_lint.facts.machines import CUDA
 from accel_lint.python.model import ANYWHERE, Holder, Model, Value, is_truth_of_test
-from accel_lint.python.syntax.nodes import STRINGS, argument, atoms, last_name, string
+from accel_lint.python.syntax.nodes import STRINGS, argument, atoms, is_constant, last_name, string
 
 _DEFAULT_BACKEND = "get_default_backend_for_device"
 
@@ -30,6 +30,13 @@ def is_up_to_callers(model: Model, test: cst.BaseExpression) -> bool:
     """Whether a test goes by a parameter or a field. The callers in sight may all pass the probe, and others not."""
     given = (each for atom, _ in atoms(test) for _, each in model.origins(atom, through_parameters=False))
     return any(isinstance(each, cst.Param | cst.AnnAssign) for each in given)
+
+
+def builds_asked_beside(model: Model, probe: cst.BaseExpression) -> list[cst.BaseExpression]:
+    """As in `torch.backends.cuda.is_built() and probe`, where it would go on keeping the others out."""
+    whole = [parent for _, parent in model.tree.lineage(probe) if type(parent) is cst.BooleanOperation]
+    asked = (atom for each in whole[-1:] for atom, _ in atoms(each))
+    return [each for each in asked if model.qualified_name(each) == "torch.backends.cuda.is_built()"]
 
 
 def is_count(model: Model, test: cst.BaseExpression) -> bool:
@@ -101,7 +108,13 @@ def is_switch(model: Model, atom: cst.BaseExpression) -> bool:
     is_named = bool(last_name(atom)) and "cuda" in " ".join(model.public_names(atom)).lower()
     is_torchs = model.api_use(atom.func if type(atom) is cst.Call else atom) is not None
     is_named = is_named and not model.compared_with_cuda(atom)
-    return is_named and not is_torchs and found.if_false == ANYWHERE and found.if_true.machines == CUDA
+    is_one_sided = found.if_false == ANYWHERE and found.if_true.machines == CUDA
+    return is_named and not is_torchs and is_one_sided and not _is_found_by_trying(model, atom)
+
+
+def _is_found_by_trying(model: Model, flag: cst.BaseExpression) -> bool:
+    answers = ((other, each) for other, each in model.origins(flag) if is_constant(each, "True"))
+    return any(other.after_trying(each).within(CUDA) for other, each in answers)
 
 
 def tests_of_switch(model: Model, switch: cst.BaseExpression) -> list[cst.If]:

@@ -61,6 +61,8 @@ def _placement_fix(model: Model, others: tuple[str, ...]) -> Fix | NoFixError:
         for each, part in zip(models, parts, strict=True):
             for holder in (*decisions.tests_in(each), *decisions.followers_in(each)):
                 part.open(holder)
+            for probe in decisions.entries_in(each):
+                part.widen_origin(probe)
         reached = {path for path, part in widening.files.items() if part.opened}.union(
             *map(decisions.files_following, models)
         )

@@ -23,10 +23,12 @@ from ..toolkit.device_literals import rewrite_literal
 from ..toolkit.late_calls import late_scalers
 from ..toolkit.rewrite import Rewrite
 from . import pairs, picks
+from .agreeing import tests_that_agree
 from .checks import Checks, kinds_served_later
 from .cuda_only import keep_on_cuda
 from .index_to_device import replace_source
 from .origins import (
+    builds_asked_beside,
     cuda_side,
     is_check,
     is_count,
@@ -61,7 +63,6 @@ from .regions import (
 )
 from .tensor_moves import rewrite_move
 from .tensor_types import rewrite_tensor_type
-from .wrapping import tests_that_agree
 
 
 def rewrite_site(rewrite: Rewrite, site: Site, has_accelerator: bool = False) -> None:
@@ -163,17 +164,16 @@ class Widening:
             self._provide(needed)
         for needed in model.readers_of_fallback(holder, truth):
             self._provide(needed, "without CUDA")
-        self.follow_wrapper(holder)
+        self.open_agreeing(holder)
         if region is None and not model.settings.port:
             library = library_chosen(model, behind)
             if obstacle := f"`{library}`" if library else model.obstacle_in(behind):
                 raise NoFixError(f"{obstacle} is behind the same test, and is for CUDA only")
 
-    def follow_wrapper(self, holder: Holder) -> None:
-        """Open the other tests that say whether the model is wrapped."""
+    def open_agreeing(self, holder: Holder) -> None:
         for other, test in (self.enter(*each) for each in tests_that_agree(self._model, holder)):
             if test in other._kept_narrow:
-                raise NoFixError(f"`{other.rewrite.code(test.test)}` also says whether the model is wrapped")
+                raise NoFixError(f"`{other.rewrite.code(test.test)}` has to agree with this test, and is for CUDA only")
             other.open(test)
 
     def open_test(self, test: cst.BaseExpression, skipped: Sequence[cst.CSTNode] = ()) -> bool:
@@ -278,8 +278,15 @@ class Widening:
         else:
             rewrite.unsafe()
             rewrite_call(rewrite, use)
+        for asked in filter(rewrite.is_new, builds_asked_beside(model, origin)):
+            self.checks.widen_probe(asked)
         if not model.settings.port and (member := member_lost_sight_of(model, origin)):
             raise NoFixError(f"other files read `.{member}`, where their tests cannot be followed")
+        for owner, code in model.switched_by_entry(origin) if type(origin) is cst.Call else ():
+            if not model.settings.port and (obstacle := owner.obstacle_in(code)):
+                raise NoFixError(f"{obstacle} goes by the same entry, and is for CUDA only")
+            other = self.of(owner)
+            other.port([other._model.same_as(owner, each) for each in code], proves_machine=False)
         for owner, found in model.destinations(origin):
             for other, each in (self.enter(owner, each) for each in found.uses if guards_an_operand(owner, each)):
                 other._keep_test_on_cuda(each)
@@ -370,6 +377,8 @@ class Widening:
             raise NoFixError(refusal)
         behind = model.region_of(test, truth)
         if model.obstacle_in(behind) or not (model.settings.port or model.sites_in(behind)):
+            raise NoFixError(refusal)
+        if not model.settings.port and {*kinds_failing_in(model, behind)} - {*self._own_branches}:
             raise NoFixError(refusal)
         other.open(test)
 

@@ -41,13 +41,16 @@ def cuda_only_branch(node: cst.CSTNode, model: Model) -> Iterator[Hazard]:
 
     So does such a test where it is kept as an option or handed on as one, such as `args.cuda`, and a `try` that
     finds out whether there is a GPU by using CUDA. NVIDIA's own tuning and profiling are not reported, nor a fast path,
-    nor a branch beside one that does the work for the rest. To get None where a caller needs a value is.
+    nor a branch beside one that does the work for the rest. To get None where a caller needs a value is, and in an
+    application a [plain branch](port.md#plain-branches), on which other tests may count.
 
     The fix opens the test, together with the flag that it reads and the code behind it. A `try` has no fix.
     """
     if type(node) is cst.Call:
-        if model.qualified_name(node) == "torch.cuda.is_available()" and _is_kept_as_option(model, node):
-            message = "This option is off on other accelerators; set it from `torch.accelerator.is_available()`"
+        message = "This option is off on other accelerators; set it from `torch.accelerator.is_available()`"
+        if model.switched_by_entry(node):  # its key may be "cuda", which is then no guard
+            yield Hazard(node, message, model.broken_on(model.tree.statement(node)) & MISSED_BY, node)
+        elif model.qualified_name(node) == "torch.cuda.is_available()" and _is_kept_as_option(model, node):
             yield Hazard(node, message, model.broken_on(node) & MISSED_BY, node)
     elif type(node) is cst.Comparison:
         if model.is_device_check(node) and _is_handed_on_as_switch(model, node):

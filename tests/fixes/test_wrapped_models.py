@@ -25,6 +25,8 @@ both_modes = pytest.mark.parametrize("port", [False, True])
         f"inner = net\nif {PROBE}:\n    inner = inner.module",
         f"def bare():\n    if not {PROBE}:\n        return net\n    return net.module\ninner = bare()",
         f"prefix = 'module.' if {PROBE} else ''\nnet.state_dict()[prefix + 'bias']\ninner = net.module",
+        f"keys = list(net.state_dict())\nif {PROBE}:\n    keys = [k[7:] for k in keys]\ninner = net.module\n"
+        "inner.state_dict()[keys[0]]",
     ],
 )
 def test_the_inner_model_is_still_found(project, reader, port):
@@ -39,7 +41,7 @@ def test_the_reader_is_in_another_file(project, port):
     main = f"from saving import width\n{WRAPS}print(width(net))\n"
     project.write({**TORCH, "saving.py": saving, "other.py": saving, "example.py": main}).fix(port=port)
     assert on_simulator(project.root / "example.py")[:2] == ("3\n", "")
-    assert project.read("other.py") == saving
+    assert port or project.read("other.py") == saving
 
 
 @both_modes

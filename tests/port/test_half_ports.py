@@ -127,9 +127,9 @@ HELPER = """
 
 
 def test_a_helper_that_tries_cuda_is_reported_where_it_decides_the_device(project):
-    user = "from probe import has_gpu\n\ndef move(x, best):\n    return x.to(best if has_gpu() else 'cpu')\n"
+    user = "from probe import has_gpu\n\ndef move(x, best):\n    return x.to(best if has_gpu() else 'cpu')  # ACC702\n"
     project.check({"probe.py": HELPER.format("  # ACC702"), "example.py": user}, port=True)
-    assert [each.code for each in project.fix(port=True)] == ["ACC702"]
+    assert [each.code for each in project.fix(port=True)] == ["ACC702", "ACC702"]
     assert project.lint() == []
 
 

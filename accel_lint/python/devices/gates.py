@@ -23,6 +23,7 @@ from accel_lint.python.devices.missed_work import (
 )
 from accel_lint.python.devices.obstacles import obstacle_in
 from accel_lint.python.devices.on_cpu import names_cpu
+from accel_lint.python.devices.plain_branches import other_ways_in, plain_side
 from accel_lint.python.devices.selection import Code, other_branch, selection, telling_atoms, with_branches
 from accel_lint.python.devices.sites import PORTABLE, is_nccl, is_placing, sites_in
 from accel_lint.python.guards import marks
@@ -43,7 +44,7 @@ from accel_lint.python.guards.vendors import vendor_packages
 from accel_lint.python.semantic import scopes
 from accel_lint.python.semantic.definitions import definitions, functions
 from accel_lint.python.semantic.destinations import destinations
-from accel_lint.python.semantic.exposure import has_tests
+from accel_lint.python.semantic.exposure import files_of_program, has_tests
 from accel_lint.python.semantic.patches import mocks_cuda
 from accel_lint.python.semantic.values import origins
 from accel_lint.python.syntax.memo import memoized
@@ -98,6 +99,23 @@ def refusal_at(module: Module, holder: Holder) -> Gate | None:
 
 @memoized()
 def gate_at(module: Module, holder: cst.CSTNode) -> Gate | None:
+    return _gate_by_need(module, holder) or gate_by_agreement(module, holder)
+
+
+def gate_by_agreement(module: Module, holder: cst.CSTNode) -> Gate | None:
+    """A plain branch for CUDA. A program's are opened all or none, as any two of them may count on each other."""
+    truth = plain_side(module, holder) if isinstance(holder, ladders.Branching) else None
+    if truth is None or not isinstance(holder, ladders.Branching) or _gate_by_need(module, holder):
+        return None
+    files = (module, *filter(None, map(module.open, files_of_program(module))))
+    if not all(_gate_by_need(other, each) for other in files for each in other_ways_in(other)):
+        return None
+    keeps_out = selection(module, holder.test, truth) - CPU
+    return Gate(holder, holder.test, truth, keeps_out, False, region_of(module, holder, truth))
+
+
+@memoized()
+def _gate_by_need(module: Module, holder: cst.CSTNode) -> Gate | None:
     if type(holder) is cst.Call:
         return _mark_gate(module, holder)
     if not isinstance(holder, Holder):

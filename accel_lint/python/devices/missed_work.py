@@ -257,10 +257,14 @@ def _misses_conversion(module: Module, test: cst.BaseExpression, region: Code, o
 
 
 def picks_an_index(module: Module, holder: Holder) -> bool:
-    """As `0 if torch.cuda.is_available() else -1`, if that tells torch, and no other library, where data goes."""
+    """As `0 if torch.cuda.is_available() else -1` or `[0]` else `[]`, if that tells torch alone where data goes."""
     values = (holder.body, holder.orelse) if type(holder) is cst.IfExp else ()
-    if type(holder) is not cst.IfExp or 0 not in map(integer, values) or not any(map(_is_minus_one, values)):
+    if type(holder) is not cst.IfExp or not any(map(_is_first_device, values)):
         return False
+    if not any(map(_is_no_device, values)):
+        return False
+    if any(type(each) is cst.List for each in values) and not module.settings.port:
+        return False  # those who get a list may demand CUDA, and only a port opens that
     uses = [(other, use) for other, found in destinations(module, holder) for use in found.uses]
     if any(library_given(other, passed[0]) for other, use in uses if (passed := flow.passed_to(other, use))):
         return False
@@ -276,6 +280,15 @@ def _hides_index(module: Module, region: Code, other: Code) -> bool:
         return [*code, *(each.value for each in returns if each.value)]
 
     return "get_device" in map(last_name, results(region)) and any(map(_is_minus_one, results(other)))
+
+
+def _is_first_device(node: cst.BaseExpression) -> bool:
+    is_current = type(node) is cst.Call and last_name(node) == "current_device"
+    return is_current or [*map(integer, elements(node) or [node])] == [0]
+
+
+def _is_no_device(node: cst.BaseExpression) -> bool:
+    return _is_minus_one(node) or is_constant(node, "None") or (type(node) is cst.List and not node.elements)
 
 
 def _is_minus_one(node: cst.CSTNode) -> bool:

@@ -30,6 +30,7 @@ from accel_lint.python.guards.reachability import (
     having,
 )
 from accel_lint.python.guards.switched_off import left_on
+from accel_lint.python.guards.tried import after_trying
 from accel_lint.python.guards.vendors import after_import
 from accel_lint.python.semantic import calls, flow, scopes, values
 from accel_lint.python.semantic.definitions import Definition, definitions
@@ -330,6 +331,7 @@ def _is_opt_out(value: cst.CSTNode, said: tuple[str, ...]) -> bool:
 def _at(module: Module, node: cst.CSTNode, found: Condition) -> Condition:
     """For a value that is given at `node`."""
     here = reduce(and_, map(after_import, _imports_that_keep(module, node)), walk_to(module, node, plain_condition))
+    here &= after_trying(module, node) if found == TRUE else ANYWHERE
     if here.is_demanded:
         return found  # that holds for every flag in sight, and so is the meaning of none
     # Being defined on the way to a backend does not make an unrelated flag a test for that backend.

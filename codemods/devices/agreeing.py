@@ -1,4 +1,4 @@
-"""Tests that wrap a model for several devices, and those that reach through the wrapper. They have to agree."""
+"""Tests for CUDA that decide what kind of thing is made, and those that decide how it is read. They have to agree."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -6,10 +6,11 @@ import libcst as cst
 
 from accel_lint.project.packages import is_test_path
 from accel_lint.python.model import Holder, Model
-from accel_lint.python.syntax.nodes import last_name, string
+from accel_lint.python.syntax.nodes import integer, last_name, string
 
 from .origins import cuda_side
 
+_PREFIX = "module."
 _Finder = Callable[[Model, cst.CSTNode], list[cst.BaseExpression]]
 
 
@@ -21,8 +22,23 @@ def _wrappers(model: Model, code: cst.CSTNode) -> list[cst.BaseExpression]:
 def _unwrappings(model: Model, code: cst.CSTNode) -> list[cst.BaseExpression]:
     """A wrapper's `.module`, and the prefix that it gives to a checkpoint's keys."""
     members = (each for each in model.select(cst.Attribute, r"module\b", scope=code) if last_name(each) == "module")
-    keys = (each for each in model.select(cst.SimpleString, r"module\.", scope=code) if string(each) == "module.")
-    return [*(each for each in members if last_name(each.value) != "self"), *keys]
+    keys = (each for each in model.select(cst.SimpleString, r"module\.", scope=code) if string(each) == _PREFIX)
+    cuts = filter(_cuts_off_prefix, model.select(cst.Subscript, rf"{len(_PREFIX)}[\s)]*:", scope=code))
+    return [*(each for each in members if last_name(each.value) != "self"), *keys, *cuts]
+
+
+def _cuts_off_prefix(part: cst.Subscript) -> bool:
+    cut = part.slice[0].slice
+    return len(part.slice) == 1 and type(cut) is cst.Slice and integer(cut.lower) == len(_PREFIX) and not cut.upper
+
+
+def _events(model: Model, code: cst.CSTNode) -> list[cst.BaseExpression]:
+    calls = model.select(cst.Call, "Event", scope=code)
+    return [each for each in calls if last_name(each) == "Event" and model.callee(each).startswith("torch.")]
+
+
+def _times_read(model: Model, code: cst.CSTNode) -> list[cst.BaseExpression]:
+    return [each for each in model.select(cst.Call, "elapsed_time", scope=code) if last_name(each) == "elapsed_time"]
 
 
 def _decides(model: Model, holder: Holder, find: _Finder) -> bool:
@@ -52,19 +68,25 @@ def _files_beside(model: Model, word: str) -> Iterable[Model]:
     return (model, *filter(None, map(model.open, paths)))
 
 
+def _has_fallback(model: Model, holder: Holder) -> bool:
+    return bool(model.region_of(holder, not cuda_side(model, holder)))
+
+
 def _only_borrows(model: Model, holder: Holder) -> bool:
     """CUDA's own work on the inner model, which the rest go without whether or not theirs is wrapped."""
-    truth = bool(cuda_side(model, holder))
-    return not model.region_of(holder, not truth) and bool(model.obstacle_in(model.region_of(holder, truth)))
+    behind = model.region_of(holder, bool(cuda_side(model, holder)))
+    return not _has_fallback(model, holder) and bool(model.obstacle_in(behind))
 
 
 def tests_that_agree(model: Model, holder: Holder) -> Iterator[tuple[Model, Holder]]:
-    """The program's other tests for CUDA that say whether its model is wrapped, if this is one."""
+    """The others that say, as this one does, whether a model is wrapped, or whether a time is an event or a number."""
     if _decides(model, holder, _wrappers):
-        for other in _files_beside(model, "module"):
-            yield from (
-                (other, each) for each in _tests_deciding(other, _unwrappings) if not _only_borrows(other, each)
-            )
+        for other in _files_beside(model, "cuda"):
+            readers = _tests_deciding(other, _unwrappings)
+            yield from ((other, each) for each in readers if not _only_borrows(other, each))
     elif _decides(model, holder, _unwrappings):
         for other in _files_beside(model, "DataParallel"):
             yield from ((other, each) for each in _tests_deciding(other, _wrappers))
+    for one, other_half in ((_events, _times_read), (_times_read, _events)):
+        if _has_fallback(model, holder) and _decides(model, holder, one) and not _decides(model, holder, other_half):
+            yield from ((model, each) for each in _tests_deciding(model, other_half) if _has_fallback(model, each))
