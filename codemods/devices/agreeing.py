@@ -6,7 +6,7 @@ import libcst as cst
 
 from accel_lint.project.packages import is_test_path
 from accel_lint.python.model import Holder, Model
-from accel_lint.python.syntax.nodes import integer, last_name, string
+from accel_lint.python.syntax.nodes import integer, is_constant, last_name, string
 
 from .origins import cuda_side
 
@@ -55,7 +55,13 @@ def _tests_deciding(model: Model, find: _Finder) -> Iterator[Holder]:
     for node in find(model, model.tree.root):
         near = (*(each for each, _ in model.tests_around(node)), *model.exits_before(node))
         tests = (each for each in near if cuda_side(model, each) is not None and not _refuses(model, each))
-        yield from (each for each in tests if _decides(model, each, find))
+        yield from (each for each in tests if _decides(model, each, find) and not _asks_what_was_made(each))
+
+
+def _asks_what_was_made(holder: Holder) -> bool:
+    """As `timer is None`, which follows by itself."""
+    test = holder.test
+    return type(test) is cst.Comparison and is_constant(test.comparisons[0].comparator, "None")
 
 
 def _files_beside(model: Model, word: str) -> Iterable[Model]:

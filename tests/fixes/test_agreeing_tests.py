@@ -65,6 +65,28 @@ def test_what_may_be_cudas_own_stays(project, rest, port):
     assert ("current_accelerator" in text or "accel.device" in text) and text.endswith(f"{rest}\n")
 
 
+def test_a_reader_that_asks_for_the_timer_itself_holds_nothing_back(project):
+    code = """
+        import torch
+
+        class Timed:
+            def start(self):
+                if self.device.type != "cuda":
+                    return None
+                return torch.cuda.Event(enable_timing=True)
+
+            def spent(self, timer, end):
+                if timer is None:
+                    return 0
+                return timer.elapsed_time(end)
+
+            def run(self, end):
+                return self.spent(self.start(), end)
+        """
+    assert project.write({**TORCH, "example.py": code}).fix() == []
+    assert "cuda" not in project.read()
+
+
 def test_a_port_fills_a_list_of_indexes(project):
     rest = (
         f"ids = [0] if {PROBE} else []\nif ids:\n    assert {PROBE}\n    print(torch.ones(4).cuda(ids[0]).device.type)"
