@@ -26,6 +26,7 @@ def fixed(project, rest, **settings):
         "y = back(x, gpu).numpy()",
         f"opt = {{'cuda': {PROBE}}}\ny = torch.ones(4)\nif opt['cuda']:\n    y = y.cuda()\ny = y * x",
         f"opt = {{'use_gpu': {PROBE}}}\ny = torch.ones(4)\nif opt.get('use_gpu') is True:\n    y = y.cuda()\ny = y * x",
+        f"opt = {{'n_gpu': {PROBE}}}\ny = torch.ones(4)\nif opt['n_gpu'] > 0:\n    y = y.cuda()\ny = y * x",
         f"os.environ['ON_GPU'] = '1' if {PROBE} else '0'\ny = torch.ones(4)\n"
         "if os.getenv('ON_GPU') == '1':\n    y = y.cuda()\ny = y * x",
         f"def now():\n    if {PROBE}:\n        mark = torch.cuda.Event(enable_timing=True)\n        mark.record()\n"

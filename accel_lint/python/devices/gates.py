@@ -104,11 +104,12 @@ def gate_at(module: Module, holder: cst.CSTNode) -> Gate | None:
 
 def gate_by_agreement(module: Module, holder: cst.CSTNode) -> Gate | None:
     """A plain branch for CUDA. A program's are opened all or none, as any two of them may count on each other."""
-    truth = plain_side(module, holder) if isinstance(holder, ladders.Branching) else None
-    if truth is None or not isinstance(holder, ladders.Branching) or _gate_by_need(module, holder):
+    if not isinstance(holder, ladders.Branching) or (truth := plain_side(module, holder)) is None:
         return None
     files = (module, *filter(None, map(module.open, files_of_program(module))))
-    if not all(_gate_by_need(other, each) for other in files for each in other_ways_in(other)):
+    if _gate_by_need(module, holder) or not all(
+        _gate_by_need(other, each) for other in files for each in other_ways_in(other)
+    ):
         return None
     keeps_out = selection(module, holder.test, truth) - CPU
     return Gate(holder, holder.test, truth, keeps_out, False, region_of(module, holder, truth))

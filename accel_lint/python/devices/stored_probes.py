@@ -13,9 +13,9 @@ from accel_lint.python.semantic import records
 from accel_lint.python.semantic.exposure import files_of_program
 from accel_lint.python.semantic.names import qualified
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, atoms, is_constant, last_name, string
+from accel_lint.python.syntax.nodes import argument, atoms, integer, is_constant, last_name, string
 
-_OPPOSITE = (cst.NotEqual, cst.IsNot)
+_OPPOSITE = (cst.NotEqual, cst.IsNot, cst.LessThan)
 
 
 def switched_by_entry(module: Module, probe: cst.Call) -> list[tuple[Module, Code]]:
@@ -48,7 +48,8 @@ def _behind_tests_of(module: Module, key: str, when_on: str | None) -> Iterator[
 
 def _is_on(test: cst.Comparison, when_on: str | None) -> bool:
     operator, value = test.comparisons[0].operator, test.comparisons[0].comparator
-    return (string(value) == when_on if when_on else is_constant(value, "True")) != isinstance(operator, _OPPOSITE)
+    is_off = is_constant(value, "False", "None") or (integer(value) == 0 and type(operator) is not cst.GreaterThan)
+    return (string(value) == when_on if when_on else not is_off) != isinstance(operator, _OPPOSITE)
 
 
 def _key_read(read: cst.BaseExpression) -> str | None:

@@ -4,11 +4,7 @@ import libcst as cst
 
 from accel_lint.project import graph
 from accel_lint.python.semantic import calls, flow, scopes
-from accel_lint.python.semantic.definitions import (
-    class_members,
-    definitions,
-    functions_run_by,
-)
+from accel_lint.python.semantic.definitions import class_members, definitions, functions_run_by
 from accel_lint.python.semantic.hierarchy import Function, defined_below, overrides
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.values import callables, instance_of, may_be_picked
