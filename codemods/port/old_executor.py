@@ -18,6 +18,7 @@ def keep_to_cuda(hazard: Hazard, model: Model) -> Fix:
         raise NoFixError("what the other backends do in its place is a decision")
     rewrite = Rewrite(model)
     rewrite.unsafe()
-    # It mostly runs at import, and this test asks no driver.
-    rewrite.guard(layout.own_line(model, statement), rewrite.written("torch.backends.cuda.is_built()", call))
+    # It mostly runs at import, and this test asks no driver. `is_built()` would also hold for a plugin on CUDA's wheel.
+    is_cuda = f"{rewrite.spell_built_type(call)} == " + rewrite.written('"cuda"', call)
+    rewrite.guard(layout.own_line(model, statement), is_cuda)
     return rewrite.finish("Choose the old executor only for CUDA")
