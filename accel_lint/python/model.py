@@ -53,6 +53,7 @@ from accel_lint.python.devices.gates import Gate
 from accel_lint.python.devices.implicit_devices import IMPLICIT_TRIGGERS, ImplicitDevice
 from accel_lint.python.devices.indexes import INDEX_FOLLOWS_ACCELERATOR, SOURCE_WORDS
 from accel_lint.python.devices.ladders import CPU_STRING, OTHER_VENDORS, Arm, Branching, Picked, kinds_picked
+from accel_lint.python.devices.missed_work import HALF_PRECISION
 from accel_lint.python.devices.naming import (
     checkpoints,
     device_lists,
@@ -326,6 +327,7 @@ class Model(Module):
     is_seeded_anyway = sites.is_seeded_anyway
     is_standalone = sites.is_standalone
     moves_data = sites.moves_data
+    moves_or_places = sites.moves_or_places
     sites_in = sites.sites_in
     tuning_test = sites.tuning_test
     switched_by_entry = cast(Callable[..., list[tuple["Model", list[cst.CSTNode]]]], stored_probes.switched_by_entry)

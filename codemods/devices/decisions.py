@@ -5,6 +5,7 @@ import libcst as cst
 from accel_lint.facts.machines import CUDA, device_types
 from accel_lint.python.model import (
     CUDA_WORD,
+    HALF_PRECISION,
     OTHER_VENDORS,
     PORTABLE,
     Branching,
@@ -22,7 +23,7 @@ from .followers import holders_of, meets_float64, uses_of
 from .origins import cuda_side, is_check, is_probe, is_switch, origins_behind
 
 _MOVING = frozenset({Tie.MOVE, Tie.LITERAL})
-_CONVERSIONS = frozenset({"cpu", "get_device", "half", "float16", "bfloat16"})
+_CONVERSIONS = frozenset({"cpu", "get_device", *HALF_PRECISION})
 _STREAM_CALLS = ("Stream", "stream", "current_stream", "set_stream")
 _TRIGGERS = (r"(?i:cuda)", r"""cpu["']""", r"cpu\s*\(")
 
@@ -59,9 +60,9 @@ def _places_data(model: Model, holder: Branching) -> bool:
         return False
     if _is_in_ladder(model, holder) and model.first_of_chain(holder) not in ladders_in(model):
         return False
-    sites = model.sites_in(region)
     if model.picks_an_index(holder):
         return True
+    sites = model.sites_in(region)
     if not sites:
         return model.moves_data(region)
     return any(model.is_placing(site) and model.hazard_targets(site.node) for site in sites)
@@ -110,8 +111,7 @@ def _follows(model: Model, holder: Branching) -> bool:
     origins = [origins_behind(model, atom) for atom in tests]
     if not tests or not all(origins):
         return False
-    is_placing = model.moves_data(region) or any(model.is_placing(site) for site in sites)
-    return is_placing and all(site.tie in PORTABLE for site in sites)
+    return model.moves_or_places(region) and all(site.tie in PORTABLE for site in sites)
 
 
 def _converts_data(model: Model, holder: Branching) -> bool:

@@ -5,7 +5,7 @@ import libcst as cst
 from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import CPU, CUDA, device_types
 from accel_lint.facts.tables import table
-from accel_lint.python.model import PORTABLE, Holder, Model, Place, Tie
+from accel_lint.python.model import HALF_PRECISION, PORTABLE, Holder, Model, Place, Tie
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import argument, atoms, elements, is_not, last_name, receiver, shape
 from accel_lint.rule import NoFixError
@@ -15,7 +15,6 @@ from .origins import cuda_side, is_check, is_probe
 from .regions import kernel_asked_for
 from .widening import Widening
 
-_HALF = ("float16", "half", "bfloat16")
 _DOUBLE = ("float64", "double", "complex128", "cdouble")
 
 
@@ -132,7 +131,7 @@ def _check_list(model: Model, test: cst.BaseExpression, kinds: set[str]) -> None
         return
     for holder in holders_of(model, test):
         gate = model.gate_at(holder)
-        if gate and (model.moves_data(gate.region) or any(map(model.is_placing, model.sites_in(gate.region)))):
+        if gate and model.moves_or_places(gate.region):
             raise NoFixError(f"`{model.tree.code(test)}` would keep other accelerators from moving their data")
 
 
@@ -154,7 +153,7 @@ def _is_missed(model: Model, holder: Holder, truth: bool) -> bool:
     if is_left_behind and (gate := model.gate_at(holder)) and not gate.obstacle:
         return True
     named = (each for root in region for each in model.tree.descendants(root, cst.Attribute))
-    return any(each.attr.value in _HALF for each in named) and all(site.tie in PORTABLE for site in sites)
+    return any(each.attr.value in HALF_PRECISION for each in named) and all(site.tie in PORTABLE for site in sites)
 
 
 def _is_sent_on(model: Model, region: list[cst.CSTNode]) -> bool:

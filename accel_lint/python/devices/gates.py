@@ -44,7 +44,7 @@ from accel_lint.python.guards.vendors import vendor_packages
 from accel_lint.python.semantic import scopes
 from accel_lint.python.semantic.definitions import definitions, functions
 from accel_lint.python.semantic.destinations import destinations
-from accel_lint.python.semantic.exposure import files_of_program, has_tests
+from accel_lint.python.semantic.exposure import has_tests, modules_of_program
 from accel_lint.python.semantic.patches import mocks_cuda
 from accel_lint.python.semantic.values import origins
 from accel_lint.python.syntax.memo import memoized
@@ -102,14 +102,14 @@ def gate_at(module: Module, holder: cst.CSTNode) -> Gate | None:
     return _gate_by_need(module, holder) or gate_by_agreement(module, holder)
 
 
+@memoized()
 def gate_by_agreement(module: Module, holder: cst.CSTNode) -> Gate | None:
     """A plain branch for CUDA. A program's are opened all or none, as any two of them may count on each other."""
     if not isinstance(holder, ladders.Branching) or (truth := plain_side(module, holder)) is None:
         return None
-    files = (module, *filter(None, map(module.open, files_of_program(module))))
-    if _gate_by_need(module, holder) or not all(
-        _gate_by_need(other, each) for other in files for each in other_ways_in(other)
-    ):
+    if _gate_by_need(module, holder):
+        return None
+    if not all(_gate_by_need(other, each) for other in modules_of_program(module) for each in other_ways_in(other)):
         return None
     keeps_out = selection(module, holder.test, truth) - CPU
     return Gate(holder, holder.test, truth, keeps_out, False, region_of(module, holder, truth))

@@ -21,7 +21,7 @@ from accel_lint.python.devices.sites import (
     is_in_cuda_remark,
     is_placing,
     is_seeded_anyway,
-    moves_data,
+    moves_or_places,
     sites_in,
 )
 from accel_lint.python.devices.switches import sets_options
@@ -52,7 +52,7 @@ from accel_lint.python.syntax.nodes import (
     string_start,
 )
 
-_HALF = ("half", "bfloat16", "float16")
+HALF_PRECISION = ("half", "bfloat16", "float16")
 _GENERIC_RUNTIME = ("torch.accelerator.", "torch.get_device_module()", "torch.amp.", "torch.autocast")
 _JOINS_RANKS = (".DistributedDataParallel", ".get_rank", ".get_world_size", ".all_reduce", ".barrier")
 _BUFFERS = ("torch.empty", "torch.zeros")
@@ -106,7 +106,7 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
             return False
     if [*map(string, region)] == ["gpu"]:
         return False  # a library's name for its accelerator, which a wider test would not make any other's
-    if other and all(type(each) is cst.Attribute and last_name(each) in _HALF for each in (*region, *other)):
+    if other and all(type(each) is cst.Attribute and last_name(each) in HALF_PRECISION for each in (*region, *other)):
         # Each has the kind that suits it, unless data is cast on its way to a model that has CUDA's.
         move = flow.passed_to(module, holder)
         return move is not None and any(place_of(module, each.value) is Place.TENSOR for each in move[0].args)
@@ -253,7 +253,7 @@ def _misses_conversion(module: Module, test: cst.BaseExpression, region: Code, o
     with_buffers = has_own_way or not asks_for_more  # otherwise they are for a kernel that the rest never call
     if not _asks_for_feature(module, test) and _uses_any_device(module, region, with_buffers):
         return True
-    return bool(_named(module, region, *_HALF) - _named(module, other, *_HALF))
+    return bool(_named(module, region, *HALF_PRECISION) - _named(module, other, *HALF_PRECISION))
 
 
 def picks_an_index(module: Module, holder: Holder) -> bool:
@@ -269,7 +269,7 @@ def picks_an_index(module: Module, holder: Holder) -> bool:
     if any(library_given(other, passed[0]) for other, use in uses if (passed := flow.passed_to(other, use))):
         return False
     lines = ((other, [other.tree.statement(use)]) for other, use in uses)
-    return any(moves_data(*each) or any(is_placing(each[0], site) for site in sites_in(*each)) for each in lines)
+    return any(moves_or_places(*each) for each in lines)
 
 
 def _hides_index(module: Module, region: Code, other: Code) -> bool:

@@ -1,7 +1,6 @@
 """Code that is seen to run on any device. Whatever is not known to do so is not plain."""
 
 import builtins
-import re
 from functools import cache
 
 import libcst as cst
@@ -29,7 +28,6 @@ _NEUTRAL = ("numpy.", "math.", "os.path.")
 _FUNCTIONS = frozenset(dir(builtins)) - {"print", "getattr", "setattr", "eval", "exec", "exit", "quit", "__import__"}
 _METHODS = frozenset({*dir(list), *dir(dict), *dir(str)})
 _NOT_FOR_ALL = ("gpu", "pin_memory", "record_stream")
-_KINDS_OF_DATA = re.compile(r"torch\.(?:b?float(?:16|32)?|half|u?int\d*|long|bool|channels_last|contiguous_format)")
 _STATEMENTS = (cst.Import, cst.ImportFrom, cst.Raise, cst.Assert, cst.FunctionDef, cst.ClassDef, cst.Try, cst.With)
 
 
@@ -80,7 +78,8 @@ def _is_plain_name(module: Module, name: cst.Name) -> bool:
     while type(parent := module.tree.parent(whole)) is cst.Attribute:
         whole = parent
     path = qualified(module, whole) or ""
-    is_of_torch = path.startswith("torch.") and bool(flow.call_of(module, whole) or _KINDS_OF_DATA.fullmatch(path))
+    is_common = path.removeprefix("torch.") in table("tensors")["torch"]["common"]
+    is_of_torch = path.startswith("torch.") and (is_common or flow.call_of(module, whole) is not None)
     return is_of_torch or path.startswith(_NEUTRAL) or path in _FUNCTIONS
 
 

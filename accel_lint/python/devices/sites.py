@@ -304,3 +304,7 @@ def moves_data(module: Module, region: Iterable[cst.CSTNode]) -> bool:
         last_name(call) in ("cpu", "record_stream") or any(place_of(module, each.value) for each in call.args)
         for call in calls
     )
+
+
+def moves_or_places(module: Module, region: list[cst.CSTNode]) -> bool:
+    return moves_data(module, region) or any(is_placing(module, each) for each in sites_in(module, region))

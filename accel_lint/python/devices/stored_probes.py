@@ -7,10 +7,10 @@ import libcst as cst
 
 from accel_lint.facts.conventions import says
 from accel_lint.python.devices.selection import Code
-from accel_lint.python.devices.sites import is_placing, moves_data, sites_in
+from accel_lint.python.devices.sites import moves_or_places
 from accel_lint.python.guards.branches import region_of
 from accel_lint.python.semantic import records
-from accel_lint.python.semantic.exposure import files_of_program
+from accel_lint.python.semantic.exposure import modules_of_program
 from accel_lint.python.semantic.names import qualified
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, atoms, integer, is_constant, last_name, string
@@ -25,16 +25,20 @@ def switched_by_entry(module: Module, probe: cst.Call) -> list[tuple[Module, Cod
     """
     if qualified(module, probe) != "torch.cuda.is_available()":
         return []
-    parent = module.tree.parent(probe)
-    is_spelt = type(parent) is cst.IfExp and parent.test is probe and string(parent.body) and string(parent.orelse)
-    entry = records.entry_of(module, cst.ensure_type(parent, cst.IfExp) if is_spelt else probe)
+    stored, when_on = _as_stored(module, probe)
+    entry = records.entry_of(module, stored)
     if not entry or not entry.path or not says("device-option", key := entry.path[-1]):
         return []
-    when_on = string(parent.body) if is_spelt and type(parent) is cst.IfExp else None
-    paths = sorted({*files_of_program(module)} & {*module.project.files_with(*re.findall(r"\w+", key))})
-    others = (module, *filter(None, map(module.open, paths)))
-    found = [(other, code) for other in others for code in _behind_tests_of(other, key, when_on)]
-    return found if any(_moves(*each) for each in found) else []
+    found = [(other, code) for other in modules_of_program(module) for code in _behind_tests_of(other, key, when_on)]
+    return found if any(moves_or_places(*each) for each in found) else []
+
+
+def _as_stored(module: Module, probe: cst.Call) -> tuple[cst.BaseExpression, str | None]:
+    """The probe itself, or `"1" if probe else "0"` with the text that stands for on."""
+    choice = module.tree.parent(probe)
+    if type(choice) is cst.IfExp and choice.test is probe and string(choice.body) and string(choice.orelse):
+        return choice, string(choice.body)
+    return probe, None
 
 
 def _behind_tests_of(module: Module, key: str, when_on: str | None) -> Iterator[Code]:
@@ -55,7 +59,3 @@ def _is_on(test: cst.Comparison, when_on: str | None) -> bool:
 def _key_read(read: cst.BaseExpression) -> str | None:
     is_asked = type(read) is cst.Call and last_name(read) in ("get", "getenv")
     return string(argument(cst.ensure_type(read, cst.Call), 0)) if is_asked else records.key_of(read)
-
-
-def _moves(module: Module, code: Code) -> bool:
-    return moves_data(module, code) or any(is_placing(module, each) for each in sites_in(module, code))

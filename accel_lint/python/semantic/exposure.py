@@ -118,3 +118,8 @@ def files_of_program(module: Module) -> list[str]:
     starts = {own, *(path for path, _ in graph.importers(project, own))}
     loaded = {path for start in starts for path in graph.loaded_with(project, start).files}
     return sorted(path for path in loaded - {own} if not is_of_library(project, path))
+
+
+def modules_of_program(module: Module) -> list[Module]:
+    """This one, and those of `files_of_program`."""
+    return [module, *filter(None, map(module.open, files_of_program(module)))]
