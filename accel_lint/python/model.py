@@ -36,6 +36,7 @@ from accel_lint.python.devices import (
     missed_work,
     obstacles,
     own_layer,
+    picked_movers,
     prerequisites,
     sites,
     stored_probes,
@@ -138,6 +139,7 @@ def _of_project(question: Callable[Concatenate[Project, P], T]) -> Callable[Conc
 
 class Model(Module):
     # What is this name, where does its value come from, and where does it go?
+    attribute_uses = calls.attribute_uses
     is_read_from_class = calls.is_read_from_class
     is_used_elsewhere = calls.is_used_elsewhere
     uses_of = cast(Callable[..., Iterator[tuple["Model", cst.BaseExpression, object]]], calls.uses)
@@ -163,6 +165,7 @@ class Model(Module):
     calls_to = flow.calls_to
     forward = flow.forward
     local_function = flow.local_function
+    parameter_for = staticmethod(flow.parameter_for)
     passed_to = flow.passed_to
     public_name = flow.public_name
     public_names = flow.public_names
@@ -365,7 +368,10 @@ class Model(Module):
     named_mark_keeps_out = gates.named_mark_keeps_out
     leaves_no_branch = missed_work.leaves_no_branch
     picks_an_index = missed_work.picks_an_index
+    picks_mover = picked_movers.picks_mover
+    definitions_named_in = picked_movers.named_in
     fails_harmlessly = obstacles.fails_harmlessly
+    is_cudas_own_code = staticmethod(obstacles.is_cudas_own_code)
     cuda_code_called = obstacles.cuda_code_called
     obstacle_in = obstacles.obstacle_in
     prerequisites_of = prerequisites.prerequisites

@@ -5,14 +5,16 @@ from typing import cast
 
 import libcst as cst
 
-from accel_lint.facts.machines import device_types
+from accel_lint.facts.machines import CPU, CUDA, device_types
 from accel_lint.python.model import CPU_STRING, Branching, Model
 from accel_lint.python.syntax.nodes import argument, elements, last_name, string
 from accel_lint.rule import NoFixError
 
+from ..toolkit.device_expression import is_device_of_tensor
 from .followers import holder_of, uses_of
 
 _LACKS = "`{}` looks the device up in a table that lacks other accelerators"
+_TURNS_AWAY = "`{}` would turn other accelerators away"
 _NAME_LOOKED_UP = {"getattr": 1, "import_module": 0, "load": 0}
 """The position of the argument that has to name something which exists."""
 
@@ -26,6 +28,22 @@ def check(model: Model, choice: Branching) -> None:
             raise NoFixError(reason)
     for other, item in () if model.settings.port else _lookups_by_data(model):
         raise NoFixError(_LACKS.format(other.tree.code(item)))
+    for test in () if model.settings.port else _refusals_by_data(model):
+        raise NoFixError(_TURNS_AWAY.format(model.tree.code(test)))
+
+
+def _refusals_by_data(model: Model) -> Iterator[cst.Comparison]:
+    """As `if x.device.type not in ("cpu", "cuda")`, with a `raise` behind it that neither of those gets to."""
+    for test in model.select(cst.Comparison, CPU_STRING):
+        holder, listed = holder_of(model, test), elements(test.comparisons[0].comparator)
+        if holder is None or "cpu" not in _kinds(listed) or not _leaves_out_a_target(model, listed):
+            continue
+        stopped = [model.local_reach(each) for each in model.tree.descendants(holder, cst.Raise)]
+        stopped += [model.condition(holder.test).if_false] * (type(holder) is cst.Assert)
+        if any("other" in each.machines and each.machines.isdisjoint(CPU | CUDA) for each in stopped):
+            kinds = (each for each in model.origins(test.left) if last_name(each[1]) == "type")
+            if any(type(each) is cst.Attribute and is_device_of_tensor(other, each.value) for other, each in kinds):
+                yield test
 
 
 def _lookups_by_data(model: Model) -> Iterator[tuple[Model, cst.Subscript]]:
@@ -93,7 +111,7 @@ def _allow_list(model: Model, use: cst.BaseExpression, picked_already: set[str])
     if type(holder) is cst.If and (others := holder.orelse if is_in else holder):
         refuses = model.exit_of(others.body) == "refuses" and (others is holder or type(others) is cst.Else)
     if refuses and _kinds(listed) >= {"cpu", *picked_already} and _leaves_out_a_target(model, listed):
-        return f"`{model.tree.code(test)}` would turn other accelerators away"
+        return _TURNS_AWAY.format(model.tree.code(test))
     return None
 
 

@@ -101,6 +101,8 @@ def _follows(model: Model, holder: Branching) -> bool:
     sites, reached = model.sites_in(region), model.condition(holder.test).when(truth)
     if not sites and (_converts_data(model, holder) or model.gate_by_agreement(holder)):
         return True
+    if reached.is_probed and model.picks_mover(region, model.region_of(holder, not truth)):
+        return True
     if any(model.cuda_code_called(each) == "cuda" for each in _calls(model, region, "cuda")):
         return True  # an object's own way to move its data
     if reached.is_probed:

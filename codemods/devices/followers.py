@@ -51,6 +51,16 @@ def follow_tests(widening: Widening, model: Model, device: cst.BaseExpression) -
                 _follow_test(part, holder, test, kinds)
 
 
+def provide_for_others(widening: Widening, model: Model, device: cst.BaseExpression) -> None:
+    """What a device that is not the CPU leads to may need a value that only CUDA sets. No finding shows that."""
+    for part, use in (widening.enter(*each) for each in uses_of(model, device)):
+        here = part.rewrite.model
+        test, kinds = _comparison(here, use)
+        if type(test) is cst.Comparison and kinds == {"cpu"} and (holder := holder_of(here, test)):
+            for needed in here.prerequisites_of(_off_the_cpu(here, holder, test)):
+                part.provide(needed)
+
+
 def _follow_test(widening: Widening, holder: Holder, test: cst.BaseExpression, kinds: set[str]) -> None:
     model = widening.rewrite.model
     if kinds == {"cpu"} and isinstance(test, cst.Comparison) and holder is holder_of(model, test):
@@ -162,11 +172,15 @@ def _is_sent_on(model: Model, region: list[cst.CSTNode]) -> bool:
     return any(model.place_of(each) is Place.TENSOR and not model.literal_in(each) for each in given)
 
 
+def _off_the_cpu(model: Model, holder: Holder, test: cst.Comparison) -> list[cst.CSTNode]:
+    negated = next(negated for atom, negated in atoms(holder.test) if atom is test)
+    return model.region_of(holder, isinstance(test.comparisons[0].operator, cst.NotEqual | cst.NotIn) != negated)
+
+
 def _serve_all_but_cpu(widening: Widening, holder: Holder, test: cst.Comparison) -> None:
     """What was not the CPU was CUDA, and the code behind the test may rely on that."""
     model = widening.rewrite.model
-    negated = next(negated for atom, negated in atoms(holder.test) if atom is test)
-    region = model.region_of(holder, isinstance(test.comparisons[0].operator, cst.NotEqual | cst.NotIn) != negated)
+    region = _off_the_cpu(model, holder, test)
     if kernel := kernel_asked_for(model, region):
         raise NoFixError(f"every device but the CPU gets `{kernel}`, which is for CUDA only")
     sites = [site for site in model.sites_in(region) if "other" in model.local_reach(site.node).machines]

@@ -12,8 +12,9 @@ from accel_lint.rule import NoFixError
 
 from ..toolkit import layout
 from ..toolkit.rewrite import Rewrite
-from . import closed_sets, decisions, followers, picks
+from . import closed_sets, decisions, followers, needless_guards, picks
 from .origins import cuda_side
+from .regions import check_picked_code
 from .widening import Widening
 
 
@@ -31,8 +32,13 @@ def open_gate(model: Model, gate: Gate) -> Fix:
     own_branches = decisions.kinds_with_branches(model, chains)
     widening = Widening(rewrite, own_branches, moves_program=True)
     rewrite.unsafe()
-    if not (isinstance(holder, Branching) and picks.rewrite_whole(rewrite, holder, own_branches)):
+    is_whole = isinstance(holder, Branching) and (
+        picks.rewrite_whole(rewrite, holder, own_branches) or needless_guards.drop(rewrite, holder)
+    )
+    if not is_whole:
         widening.opened.add(holder)
+        if isinstance(holder, Holder):
+            check_picked_code(model, holder, gate.truth)
         lists = [each for atom, _ in atoms(gate.test) if (each := _listed_types(atom))]
         for listed in lists:
             kind = rewrite.spell_built_type(listed[-1])
@@ -52,6 +58,7 @@ def open_gate(model: Model, gate: Gate) -> Fix:
     for picked in (each for first in chains for each in model.picks(first)):
         if picked.literal and picked.literal.kind == "cuda":
             followers.check_libraries(model, picked.value)
+            followers.provide_for_others(widening, model, picked.value)
     for first in chains:
         closed_sets.check(model, first)
     return rewrite.finish("Let any accelerator in, and port what is behind this")._replace(opens_gate=True)

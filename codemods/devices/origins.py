@@ -174,7 +174,11 @@ def member_lost_sight_of(model: Model, origin: cst.BaseExpression) -> str | None
     """The attribute of a class in which a count is kept, if other files read it from objects of unknown kind."""
     kept = (each for each in model.forward(origin).holders if type(model.scope_of(each)) is cst.ClassDef)
     read = [each.value for each in kept if type(each) is cst.Name and model.is_used_elsewhere(each.value)]
-    return read[0] if read and last_name(origin) == "device_count" and not is_shared(model, (model, origin)) else None
+    if not read or last_name(origin) != "device_count":
+        return None
+    reached = {other.source.path for other, _ in model.destinations(origin, Model.through_logic)}
+    lost = (word for word in read if any(each[0].source.path not in reached for each in model.attribute_uses(word)))
+    return next(lost, None)
 
 
 def is_public_predicate(origin: Value, test: cst.BaseExpression) -> bool:

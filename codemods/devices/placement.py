@@ -26,7 +26,9 @@ from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import argument, is_constant, last_name
 from accel_lint.rule import Hazard, NoFixError, codemod
 
-from ..toolkit import copies
+from ..toolkit import copies, defaults
+from ..toolkit.device_literals import widen_annotation
+from ..toolkit.forwarded_defaults import Taker, with_same_default
 from ..toolkit.rewrite import Rewrite
 from . import closed_sets, decisions, followers, picks
 from .gates import open_gate
@@ -146,12 +148,39 @@ def _fix_site(model: Model, site: Site, message: str, alone: Callable[[Rewrite],
                 raise
     rewrite = Rewrite(model)
     (alone or (lambda _: rewrite_site(rewrite, site)))(rewrite)
-    if not rewrite.is_safe and (literal := model.device_literal(site.node)):
+    _follow_literal(rewrite, site.node)
+    return _with_switch_widened(model, site, message) or rewrite.finish(message)
+
+
+def _follow_literal(rewrite: Rewrite, node: cst.BaseExpression) -> None:
+    model = rewrite.model
+    if not rewrite.is_safe and (literal := model.device_literal(node)):
         followers.check_libraries(model, literal.whole, trusts_unknown=True)  # "cuda" failed there anyway
         followers.check_own_fallback(model, literal.whole)
         followers.follow_tests(Widening(rewrite), model, literal.whole)
         copies.follow_device(rewrite, followers.uses_of(model, literal.whole))
-    return _with_switch_widened(model, site, message) or rewrite.finish(message)
+
+
+def _with_takers(model: Model, default: cst.BaseExpression, message: str) -> Fix | None:
+    """For a default that is only handed to parameters which have it too. Only the last of them work it out."""
+    parameter = model.tree.parent(default)
+    if type(parameter) is not cst.Param or model.is_only_probed(default):
+        return None
+    chain, rewrite = with_same_default(Taker(model, parameter)), Rewrite(model)
+    with suppress(NoFixError):
+        for taker, hands_on in chain.items() if len(chain) > 1 else ():
+            part = rewrite.of(taker.model)
+            own = part.model.same_as(*taker)
+            assert own.default
+            if hands_on:
+                widen_annotation(part, own.default, "cuda")
+                defaults.check_none_is_free(part.model, own)
+                defaults.make_none(part, own)
+            else:
+                rewrite_site(part, Site(Tie.LITERAL, own.default))
+                _follow_literal(part, own.default)
+        return rewrite.finish(message) if rewrite.has_changes else None
+    return None
 
 
 def _with_guard_widened(model: Model, site: Site, message: str, tests: list[tuple[Model, Holder]]) -> Fix:
@@ -211,7 +240,8 @@ def hardcoded_device(hazard: Hazard, model: Model) -> Fix:
     literal: DeviceLiteral | str = hazard.detail
     if isinstance(literal, str):
         raise NoFixError(literal)
-    return _fix_site(model, Site(Tie.LITERAL, literal.node), "Use the current accelerator")
+    message = "Use the current accelerator"
+    return _with_takers(model, literal.node, message) or _fix_site(model, Site(Tie.LITERAL, literal.node), message)
 
 
 @codemod("cuda-method")

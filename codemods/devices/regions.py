@@ -50,6 +50,15 @@ def loose_literals(model: Model, region: list[cst.CSTNode]) -> Iterator[Site]:
             yield Site(Tie.LITERAL, literal.node)
 
 
+def check_picked_code(model: Model, holder: Holder, truth: bool) -> None:
+    """No fix goes into a class or function that is CUDA's by its name, so the others must not be given one."""
+    region = model.region_of(holder, truth)
+    if model.picks_mover(region, model.region_of(holder, not truth)):
+        for owner, picked in model.definitions_named_in(region):
+            if Model.is_cudas_own_code(owner, picked):
+                raise NoFixError(f"`{picked.name.value}` is picked by a test for CUDA, and is CUDA's own code")
+
+
 def check_templates(model: Model, region: list[cst.CSTNode]) -> None:
     for node in (each for root in region for each in model.tree.descendants(root, *STRINGS)):
         if model.is_device_template(node):
@@ -202,14 +211,20 @@ def kinds_failing_in(model: Model, region: list[cst.CSTNode]) -> tuple[str, ...]
     members = (each for root in region for each in model.tree.descendants(root, cst.Attribute))
     generic = (ApiUse(each, "cuda", name, None) for each in members if (name := model.generic_member(each)))
     found = sorted({kind for use in (*uses, *generic) for kind in kinds_lacking(model, use)})
-    calls = (each for root in region for each in model.tree.descendants(root, cst.Call))
-    if "mps" in model.settings.target and any(last_name(each) == "pin_memory" and receiver(each) for each in calls):
-        found = sorted({*found, "mps"})  # which raises there: pytorch/pytorch#86060
+    if pins_failing_in(model, region):
+        found = sorted({*found, "mps"})
     given = (each.value for root in region for each in model.tree.descendants(root, cst.Arg))
     placing = (each for each in sites if found != ["mps"] or last_name(each.node) != "set_device")  # it has one device
     if not found or any(map(model.is_placing, placing)) or any(model.place_of(each) is Place.TENSOR for each in given):
         return ()
     return tuple(found)
+
+
+def pins_failing_in(model: Model, region: list[cst.CSTNode]) -> list[cst.Call]:
+    """`x.pin_memory()` raises on MPS: pytorch/pytorch#86060."""
+    calls = (each for root in region for each in model.tree.descendants(root, cst.Call))
+    pins = (each for each in calls if last_name(each) == "pin_memory" and receiver(each) and not each.args)
+    return [*pins] if "mps" in model.settings.target else []
 
 
 def has_generic_amp(model: Model, region: list[cst.CSTNode]) -> bool:

@@ -16,13 +16,14 @@ from accel_lint.python.syntax.tree import N
 from accel_lint.rule import NoFixError
 
 from ..runtime.mixed_precision import rewrite_amp
+from ..runtime.pinned_memory import pin_where_possible
 from ..runtime.runtime_calls import rewrite_call
 from ..toolkit import layout
 from ..toolkit.backend_literals import rewrite_backend
 from ..toolkit.device_literals import rewrite_literal
 from ..toolkit.late_calls import late_scalers
 from ..toolkit.rewrite import Rewrite
-from . import pairs, picks
+from . import needless_guards, pairs, picks
 from .agreeing import tests_that_agree
 from .checks import Checks, kinds_served_later
 from .cuda_only import keep_on_cuda
@@ -46,6 +47,7 @@ from .origins import (
 )
 from .regions import (
     check_flags,
+    check_picked_code,
     check_runtimes,
     check_templates,
     check_types_handed_on,
@@ -57,6 +59,7 @@ from .regions import (
     library_chosen,
     loose_literals,
     only_probes,
+    pins_failing_in,
     relies_on_flag_for_cuda,
     tests_picking_template,
     wrappers_in,
@@ -140,8 +143,8 @@ class Widening:
     def enter(self, model: Model, node: N) -> tuple["Widening", N]:
         return (other := self.of(model)), other.rewrite.model.same_as(model, node)
 
-    def open(self, holder: Holder, region: list[cst.CSTNode] | None = None) -> None:
-        """Let the code behind a test for CUDA run on any accelerator."""
+    def open(self, holder: Holder, region: list[cst.CSTNode] | None = None, for_all: bool = False) -> None:
+        """Let the code behind a test for CUDA run on any accelerator; unless `for_all`, on any that has its calls."""
         model, truth = self._model, cuda_side(self._model, holder)
         if truth is None or not self.rewrite.is_new(holder):
             return
@@ -149,11 +152,14 @@ class Widening:
             return  # its chain has been replaced as a whole
         if isinstance(holder, cst.If | cst.IfExp) and picks.rewrite_whole(self.rewrite, holder, self._own_branches):
             return
+        if not self._own_branches and needless_guards.drop(self.rewrite, holder):
+            return
         behind = model.region_of(holder, truth) if region is None else region
         refuses = type(holder) is cst.Assert or (type(holder) is cst.If and model.exit_of(holder.body) == "refuses")
         if obstacle := model.obstacle_beyond(holder, truth):
             raise NoFixError(f"{obstacle} goes by this function's answer, and is for CUDA only")
-        proves_machine = self.open_test(holder.test, () if refuses else behind)
+        check_picked_code(model, holder, truth)
+        proves_machine = self.open_test(holder.test, () if refuses or for_all else behind)
         rest_of_test: list[cst.CSTNode] = [atom for atom, _ in atoms(holder.test) if not tests_for_cuda(model, atom)]
         if model.sites_in(rest_of_test):
             self.port(rest_of_test, proves_machine=False)
@@ -161,9 +167,9 @@ class Widening:
         for picking in tests_picking_template(model, behind):
             self.open(picking)
         for needed in model.prerequisites_beyond(holder, truth):
-            self._provide(needed)
+            self.provide(needed)
         for needed in model.readers_of_fallback(holder, truth):
-            self._provide(needed, "without CUDA")
+            self.provide(needed, "without CUDA")
         self.open_agreeing(holder)
         if region is None and not model.settings.port:
             library = library_chosen(model, behind)
@@ -300,6 +306,8 @@ class Widening:
         """A test whose flag has been widened is opened too, or else kept to CUDA."""
         model, truth = self._model, cuda_side(self._model, holder)
         if truth is None and type(holder) is cst.If and not model.settings.port:
+            if obstacle := model.obstacle_in([*model.region_of(holder, True), *model.region_of(holder, False)]):
+                raise NoFixError(f"{obstacle} goes by the same flag, and is for CUDA only")
             self._replace_wrappers([holder.body])  # CUDA's other code behind a test that is no guard has a finding
         if truth is None or holder in self.opened:
             return
@@ -360,14 +368,14 @@ class Widening:
             self._port_callees(region)
         for needed in model.prerequisites_of(region):
             if not self._own_guard(Site(Tie.API, needed.read), region):
-                self._provide(needed)
+                self.provide(needed)
 
     def _replace_wrappers(self, region: list[cst.CSTNode]) -> None:
         """A port has a finding for each."""
         for call in filter(self.rewrite.is_new, wrappers_in(self._model, region)):
             self.rewrite.replace(call.func, self.rewrite.written("_data_parallel", call))
 
-    def _provide(self, needed: Prerequisite, where: str = "on CUDA") -> None:
+    def provide(self, needed: Prerequisite, where: str = "on CUDA") -> None:
         """Open the other test that a value ties to this one, where that is known to be portable."""
         other, test = self.enter(cast(Model, needed.module), needed.test)
         model, refusal = other._model, f"`{self._model.tree.code(needed.read)}` is set only {where}"
@@ -380,7 +388,9 @@ class Widening:
             raise NoFixError(refusal)
         if not model.settings.port and {*kinds_failing_in(model, behind)} - {*self._own_branches}:
             raise NoFixError(refusal)
-        other.open(test)
+        other.open(test, for_all=model.settings.port)  # whoever it left out would lack the value
+        for call in pins_failing_in(model, behind) if model.settings.port else ():
+            pin_where_possible(other.rewrite, call)
 
     def _own_guard(self, site: Site, region: list[cst.CSTNode]) -> Holder | None:
         """A further test within the region that keeps a site on CUDA."""

@@ -16,10 +16,16 @@ def pin_if_available(hazard: Hazard, model: Model) -> Fix:
     rewrite = Rewrite(model)
     if option := keyword(call, "pin_memory"):
         rewrite.replace(option.value, rewrite.written("torch.accelerator.is_available()", call))
-    elif tensor := receiver(call):
-        start, end = model.tree.span(tensor, with_parentheses=True)
-        rewrite.edit(start, start, f"{rewrite.written('_pinned', call)}(")
-        rewrite.edit(end, model.tree.span(call).end, ")")
+    else:
+        pin_where_possible(rewrite, call)
     if model.is_handled(call):
         rewrite.unsafe()
     return rewrite.finish("Pin only on an accelerator")
+
+
+def pin_where_possible(rewrite: Rewrite, call: cst.Call) -> None:
+    """For `x.pin_memory()`, which raises on MPS too."""
+    if tensor := receiver(call):
+        start, end = rewrite.model.tree.span(tensor, with_parentheses=True)
+        rewrite.edit(start, start, f"{rewrite.written('_pinned', call)}(")
+        rewrite.edit(end, rewrite.model.span(call).end, ")")

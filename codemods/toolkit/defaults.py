@@ -10,11 +10,12 @@ from accel_lint.python.model import Model
 from accel_lint.python.syntax.nodes import is_constant, keyword, last_name, small_statements
 from accel_lint.rule import NoFixError
 
-from . import importer
+from . import forwarded_defaults, importer
 from .rewrite import Rewrite
 
 Spelling = Callable[[cst.CSTNode], str]
 """Gives the new value's code, for the place where it will be evaluated."""
+_ALLOWS_NONE = re.compile(r"\bNone\b|Optional")
 _SIGNATURE, _FIELDS = "inspect.signature", "__dataclass_fields__"
 
 
@@ -23,7 +24,7 @@ def replace_lazily(rewrite: Rewrite, value: cst.BaseExpression, spell: Spelling)
     model, parent = rewrite.model, rewrite.model.tree.parent(value)
     field, option = model.through_field(value) if type(parent) is cst.Arg else None, model.option_call(value)
     if type(parent) is cst.Param:
-        _default_to_none(rewrite, parent, value, spell)
+        _default_to_none(rewrite, parent, spell)
     elif option and last_name(option) in ("option", "Option"):
         rewrite.replace(value, _factory(spell(option)))
     elif type(field) is cst.Call and last_name(field) in ("field", "Field") and _may_have_factory(model, value):
@@ -79,17 +80,25 @@ def _reads_only_defaults(model: Model) -> bool:
     return (any(listing) or _FIELDS in read) and read - {_FIELDS} == {"default"}
 
 
-def _default_to_none(rewrite: Rewrite, parameter: cst.Param, value: cst.BaseExpression, spell: Spelling) -> None:
-    model, name = rewrite.model, parameter.name.value
+def make_none(rewrite: Rewrite, parameter: cst.Param) -> cst.FunctionDef:
+    """Replace a parameter's default, and give its function. The caller sees to it that None is worked out."""
+    model = rewrite.model
     function = model.scope_of(parameter.name)
-    if type(function) is not cst.FunctionDef or type(function.body) is not cst.IndentedBlock:
+    if type(function) is not cst.FunctionDef or type(function.body) is not cst.IndentedBlock or not parameter.default:
         raise NoFixError("the default would have to be worked out at import")
     if any(last_name(each.decorator) in ("overload", "register_to_config", "command") for each in function.decorators):
         raise NoFixError("a decorator reads this default")
     if _is_inspected(model, function):
         raise NoFixError("the project reads this default from the function's signature")
-    if _none_has_a_meaning(model, parameter):
-        raise NoFixError("None already has a meaning for this parameter, so it cannot stand for the accelerator")
+    rewrite.unsafe()
+    rewrite.replace(parameter.default, "None")
+    if parameter.annotation and not _ALLOWS_NONE.search(model.tree.code(parameter.annotation)):
+        _make_optional(rewrite, parameter.annotation.annotation)
+    return function
+
+
+def _default_to_none(rewrite: Rewrite, parameter: cst.Param, spell: Spelling) -> None:
+    model, name, function = rewrite.model, parameter.name.value, make_none(rewrite, parameter)
     tree, spans = model.tree, model.tree.statement_spans(function.body)
     first = tree.statement_at(function.body, 0)
     leading = int(not model.outline.masked[spans[0].start : spans[0].end].strip("$ rRuU"))  # the docstring
@@ -97,14 +106,15 @@ def _default_to_none(rewrite: Rewrite, parameter: cst.Param, value: cst.BaseExpr
         leading += 1
     if leading == len(spans):
         raise NoFixError("there is no place in the body to work the default out")
-    rewrite.replace(value, "None")
-    if parameter.annotation:
-        _make_optional(rewrite, parameter.annotation.annotation)
+    device, takers = spell(first), forwarded_defaults.takers(model, parameter)
+    if takers and all(forwarded_defaults.works_out(each, device) for each in takers):
+        return  # a None that it is given already means this
+    check_none_is_free(model, parameter)
     indent = model.outline.indent_at(spans[0].start)
     header_end = model.outline.masked.rindex(":", 0, spans[0].start)
     end = model.source.line_at(spans[leading - 1].end if leading else header_end).end
     step = indent.removeprefix(model.outline.indent_at(tree.span(function).start))
-    code = f"\n{indent}if {name} is None:\n{indent}{step}{name} = {spell(first)}"
+    code = f"\n{indent}if {name} is None:\n{indent}{step}{name} = {device}"
     rewrite.edit(end, end, code)
 
 
@@ -130,9 +140,14 @@ def _only_declares(statement: cst.CSTNode) -> bool:
     return {*map(type, small_statements(statement))} in ({cst.Global}, {cst.Nonlocal})
 
 
+def check_none_is_free(model: Model, parameter: cst.Param) -> None:
+    if _none_has_a_meaning(model, parameter):
+        raise NoFixError("None already has a meaning for this parameter, so it cannot stand for the accelerator")
+
+
 def _none_has_a_meaning(model: Model, parameter: cst.Param) -> bool:
     annotation = model.tree.code(parameter.annotation) if parameter.annotation else ""
-    if re.search(r"\bNone\b|Optional", annotation) or _is_tested(model, parameter):
+    if _ALLOWS_NONE.search(annotation) or _is_tested(model, parameter):
         return True
     given = [*((model, each) for each in model.arguments_for(parameter)), *filter(None, model.steps_back(parameter))]
     values = ((other, each) for other, each in given if isinstance(each, cst.BaseExpression))

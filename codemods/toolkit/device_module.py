@@ -150,7 +150,7 @@ def _is_shared(project: Project, path: str) -> bool:
     if project.is_file(path):
         return True
     scripts = 0
-    for model in Model.surveyed(project, _tied(project)):
+    for model in Model.surveyed(project, sorted({*_tied(project), *project.files_with("torch", "load")})):
         if (module := module_for(model)) and module.path == path:
             scripts += has_mixed_precision(model)
             if scripts > 1 or cannot_do_without(model) or (model.has_importers() and spells_device(model)):

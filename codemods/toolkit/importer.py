@@ -259,7 +259,7 @@ def import_edits(model: Model, statement: str) -> tuple[Edit, ...]:
     if edit := _extension_of_import(model, statement):
         return (edit,)
     package = _package_of(statement)
-    group = _group_of(model, package)
+    group = _OWN if statement.endswith(" import accel") else _group_of(model, package)
     if group and (late := _late_import_of_torch(model)):
         return (Edit(late, late, f"\n{statement}", shared_rank=_IMPORT_RANK + group),)
     imports = _after_environment(model, imports) if group else imports

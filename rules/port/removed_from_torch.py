@@ -98,7 +98,7 @@ def _in_call(model: Model, call: cst.Call) -> Iterator[Hazard]:
         if not _is_optional(model, call, "torchvision"):
             yield Hazard(bounds.keyword, "The torchvision that a port needs calls this `value_range`")
     elif call.args and model.loads_objects(call) and not _is_left_to_project(model, call):
-        message = "The torch that a port needs refuses this checkpoint's objects; pass `weights_only=False`"
+        message = "The torch that a port needs refuses any objects in this checkpoint; pass `weights_only=False`"
         yield Hazard(call.args[0].value, message, detail=call)
     elif model.callee(call) == "torch.stft" and _leaves_result_open(model, call):
         yield Hazard(call.func, "The torch that a port needs raises without `return_complex`; pass it", detail=call)

@@ -51,3 +51,9 @@ def test_one_name_that_is_imported_from_either_of_two_modules(project, test, lab
     choice = f"import torch\nif {test}:\n    from fused import run\nelse:\n    from plain import run\nrun()\n"
     fused = f"import torch\ndef run():\n    {HOLE}{label}\n"
     project.check({"main.py": choice, "fused.py": fused, "plain.py": "def run():\n    pass\n"})
+
+
+@pytest.mark.parametrize(("default", "found"), [("True", "  # ACC103"), ("False", "")])
+@pytest.mark.parametrize("name", ["cuda", "use_cuda"])
+def test_a_switch_that_is_on_by_default_is_nobodys_choice(project, name, default, found):
+    project.check(f"def prepare(net, {name}={default}):\n    if {name}:\n        net.cuda(){found}\n")

@@ -138,3 +138,53 @@ def test_one_that_is_set_before_that_or_after_what_never_fails_is_none(project, 
     use = "def major():\n    return ok and torch.cuda.get_device_capability()[0]\n"
     found = project.write(f"import torch\ntry:\n    {tried}\nexcept Exception:\n    pass\n{use}").found()
     assert ("example.py", 8, "ACC202") in found
+
+
+@both_modes
+def test_an_option_whose_readers_cannot_be_followed(project, port):
+    rest = f"""class Run:
+    def __init__(self, args):
+        self.args = args
+    def place(self, t):
+        return t.to("cuda:0") if self.args.use_gpu else t
+import types
+args = types.SimpleNamespace(use_gpu=True)
+args.use_gpu = True if {PROBE} and args.use_gpu else False
+print((x + Run(args).place(torch.ones(4))).device.type)"""
+    fixed(project, rest, port=port)
+    assert on_simulator(project.root / "example.py")[:2] == ("sim\n", "")
+
+
+def test_a_port_sets_what_all_but_the_cpu_read(project):
+    rest = f"""staging = None
+if {PROBE}:
+    staging = torch.ones(4).pin_memory()
+def sample(where):
+    if where == "cpu":
+        return x
+    return staging.to(where)
+print(sample(device).device.type)"""
+    text, left = fixed(project, rest, port=True)
+    assert "accel.pinned(torch.ones(4))" in text and "mps" not in text and left == []
+    assert on_simulator(project.root / "example.py")[:2] == ("sim\n", "")
+
+
+COUNT = "import torch\n\nclass Settings:\n    visible = torch.cuda.device_count()\n"
+CODEC = """from torch.utils.cpp_extension import load
+
+class Codec:
+    def __init__(self, config):
+        self.build(config.visible > 0)
+
+    def build(self, use_gpu):
+        if hasattr(self, "pack") or not use_gpu:
+            return
+        self.pack = load(name="pack", sources=["pack.cu"])
+"""
+
+
+@pytest.mark.parametrize("main", ["", "from codec import Codec\nfrom settings import Settings\n\nCodec(Settings())\n"])
+def test_a_count_stays_in_front_of_an_extension(project, main):
+    shown = "from settings import Settings\n\nprint(Settings.visible)\n"
+    project.write({**TORCH, "settings.py": COUNT, "codec.py": CODEC, "shown.py": shown, "main.py": main}).fix()
+    assert project.read("settings.py") == COUNT

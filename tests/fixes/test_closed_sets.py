@@ -127,3 +127,18 @@ def test_a_table_that_is_asked_by_a_tensors_device_holds_the_choice_back(project
         print(x.to(DTYPES[x.device.type]))
     """
     assert ["in a table" in each.no_fix_reason for each in project.write(code).fix()] == [True]
+
+
+@pytest.mark.parametrize(
+    ("check", "is_held"),
+    [
+        ('assert t.device.type in ("cpu", "cuda")', True),
+        ('kind = t.device.type\n    if kind not in ("cpu", "cuda"):\n        if t: raise ValueError', True),
+        ('if t.device.type in ("cpu", "cuda"):\n        raise ValueError', False),
+        ('if t not in ("cpu", "cuda"):\n        raise ValueError', False),
+    ],
+)
+def test_a_list_that_the_data_may_meet(project, check, is_held):
+    pick = 'DEVICE = "cuda" if torch.cuda.is_available() else "cpu"\n'
+    project.write(f"import torch\n\n{pick}ONE = torch.ones(1, device=DEVICE)\n\ndef keep(t):\n    {check}\n").fix()
+    assert (pick in project.read()) == is_held

@@ -1,6 +1,7 @@
 """A default device becomes None, and is worked out in the body, unless None already means something."""
 
 import pytest
+from machines import on_simulator
 
 MOVE = 'def move(x, device="cuda"):\n    return x.to(device)\n'
 
@@ -42,3 +43,54 @@ def test_a_field_whose_default_the_project_reads(project, read, is_fixed):
 def test_a_default_is_worked_out_at_the_functions_own_indentation(project):
     project.write('import torch\n\nif torch:\n  pass\n\ndef f(x, device="cuda"):\n    return x.to(device)\n').fix()
     assert "    if device is None:\n        device = " in project.read()
+
+
+BASE = """import torch
+
+class Base:
+    def __init__(self, size, device="cuda"):
+        self.zero = torch.zeros(size, device=device)
+"""
+
+
+def subclass(name, base, body="super().__init__(2, device=device)"):
+    return f'class {name}({base}):\n    def __init__(self, device="cuda"):\n        {body}\n'
+
+
+@pytest.mark.parametrize("home", ["a_base", "z_base"])
+def test_a_default_that_is_only_handed_on_is_worked_out_once(project, home):
+    files = {f"{home}.py": BASE, "main.py": "from two import *\n\nprint(Two().zero.device, Three().zero.device)\n"}
+    files["one.py"] = f"from {home} import Base\n\n" + subclass("One", "Base")
+    files["two.py"] = f"from {home} import Base\nfrom one import One\n\n"
+    files["two.py"] += subclass("Two", "One", "One.__init__(self, device)") + subclass("Three", "Base")
+    assert project.write(files).fix() == []
+    for name in ("one.py", "two.py"):
+        assert project.read(name) == files[name].replace('"cuda"', "None")
+    assert on_simulator(project.root / "main.py")[:2] == ("sim:0 sim:0\n", "")
+
+
+@pytest.mark.parametrize(
+    ("bases", "body"),
+    [
+        ("Base", "super().__init__(2, device); self.kind = device"),
+        ("Base", "super().__init__(2, device); self.save_hyperparameters()"),
+        ("Base", "super().__init__(2, device); torch.ones(1).to(device)"),
+        ("Base", "super().__init__(2, torch.device(device))"),
+        ("torch.nn.Module, Base", "super().__init__(2, device); torch.ones(1, device=device)"),
+    ],
+)
+def test_a_default_that_is_also_seen_on_the_way(project, bases, body):
+    project.write(BASE + subclass("One", bases, body)).fix()
+    assert project.read().count("if device is None:") == 2
+
+
+def test_a_default_that_is_handed_to_one_which_cannot_change(project):
+    base = BASE.replace('device="cuda"', 'device: "str | None" = "cuda"')
+    (left,) = project.write(base + subclass("One", "Base")).fix()
+    assert "None already has a meaning" in left.no_fix_reason
+    assert "if device is None:" in project.read().partition("class One")[2]
+
+
+def test_a_default_that_is_handed_to_one_which_was_fixed_first(project):
+    assert project.write(BASE + subclass("One", "Base") + subclass("Two", "Base")).fix() == []
+    assert (project.read().count("device=None"), project.read().count("if device is None:")) == (3, 1)

@@ -58,3 +58,9 @@ def test_a_word_between_the_imports_does_not_move_the_new_one(project, line):
 def test_an_own_module_that_is_imported_ahead_of_torch_stays_first(project):
     text = fixed(project, "import zoo\nimport torch\n")
     assert text.index("import zoo") < text.index("import accel")
+
+
+def test_the_device_module_of_a_package_without_an_init_is_the_projects_own(project):
+    moves = "from torch.utils.data import Dataset\nimport numpy\n\n\ndef f(x):\n    return x.cuda()\n"
+    project.write({"tabular/moves.py": moves, "fit.py": "from tabular.moves import f\n", "setup.py": ""}).fix()
+    assert "import numpy\n\nfrom tabular import accel\n" in project.read("tabular/moves.py")

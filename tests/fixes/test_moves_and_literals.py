@@ -182,3 +182,8 @@ def test_nor_is_self(base):
 
 def test_an_item_of_a_list_of_gpus_is_an_index():
     assert_rewrites("return x.cuda(x.cfg.gpu_ids[0])", "return x.to(accel.device(x.cfg.gpu_ids[0]))", "safe")
+
+
+def test_the_count_of_enumerate_is_an_index(project):
+    before = "return [each.cuda(i) for i, each in enumerate(x)]"
+    assert_rewrites(before, "return [each.to(accel.device(i)) for i, each in enumerate(x)]", "safe")

@@ -400,3 +400,10 @@ def test_a_script_apart_gets_no_module_only_to_count_devices(project):
     files = {"requirements.txt": "torch>=2.1\n", "kit/__init__.py": "", "kit/net.py": "def move(x):\n    x.cuda()\n"}
     port(project, {**files, "tools/count.py": "import torch\n\nprint(torch.cuda.device_count())\n"})
     assert not (project.root / "tools/accel.py").exists()
+
+
+def test_a_script_uses_the_module_that_only_a_load_elsewhere_needs(project):
+    helper = "import torch\n\ndef weights(path):\n    return {k[2:]: v for k, v in torch.load(path).items()}\n"
+    main = 'import torch\nfrom helper import weights\n\nprint(torch.ones(1).cuda(), weights("b.pt"))\n'
+    project.write({"helper.py": helper, "main.py": main}).fix(port=True)
+    assert "torch.ones(1, device=accel.device())" in project.read("main.py")

@@ -429,3 +429,9 @@ def test_a_branch_that_refuses_leads_no_mac_round_the_wrapper(project, otherwise
                 {otherwise}
     """
     project.check(source, port=True)
+
+
+@pytest.mark.parametrize(("test", "found"), [('config["xla"]', ""), ("", "  # ACC703")])
+def test_a_branch_for_another_vendor_is_in_nobodys_way(project, test, found):
+    head = f"if {test}:" if test else "with config:"
+    project.check(f"def wrap(config):\n    {head}\n        import torch_xla{found}\n", port=True)

@@ -274,3 +274,9 @@ def test_weights_for_a_loader_of_the_projects_need_no_objects(project):
     """
     main = "import torch\nfrom net import Net\n\nNet().eval().load_state_dict(torch.load('a.pt', 'cpu'))\n"
     project.check({"requirements.txt": "torch==2.1.0", "net.py": code, "main.py": main}, port=True, select=["ACC706"])
+
+
+def test_weights_that_are_only_edited_keep_the_safe_loader(project):
+    code = 'import torch\n\ndef resume(net, path):\n    state = torch.load(path, map_location="cpu")\n'
+    code += '    del state["head"]\n    state["step"] = 0\n    net.load_state_dict(state)\n'
+    project.check({"requirements.txt": "torch==1.10.1\n", "example.py": code}, port=True)

@@ -130,6 +130,14 @@ def test_ranges(project, before, release, after):
     assert (raised(project), project.read("requirements.txt")) == ([], f"torch{after}\n")
 
 
+@pytest.mark.parametrize("line", ["{} {} -f https://wheels.example/stable.html", "pip install {} {}"])
+def test_a_command_pasted_into_requirements(project, line):
+    project.write({"requirements.txt": line.format("torch==1.7.1", "torchvision==0.8.2")})
+    assert ask(project, "train.py").release == (1, 7)
+    assert raised(project) == []
+    assert project.read("requirements.txt") == line.format("torch==2.7.0", "torchvision==0.22.0")
+
+
 @pytest.mark.parametrize(("minor", "vision"), [(13, "0.28.0"), (14, "0.29.0"), (16, "0.29.1")])
 def test_companions_stop_at_their_last_release(project, minor, vision):
     raised(project.write({"reqs.txt": "torch==1.7.0\ntorchvision==0.8.1\ntorchaudio==0.7.0"}), to=(2, minor))

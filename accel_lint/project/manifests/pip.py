@@ -10,6 +10,7 @@ from accel_lint.project.view import Project
 
 _LINE = re.compile(r"(?:[^\n#]|(?<=\S)#|(?<=\\)\n)+|#.*")
 _OPTIONS = re.compile(r"(?<=\S)\s+--[a-z]")
+_PIN = re.compile(r"(?<!\S)[\w.-]+[<>=~]=\d\S*")
 _INCLUDE = re.compile(r"""\s*(?:-r|--requirement|(-c|--constraint))[\s=]*["']?(?:file:)?([^\s"']+)""")
 INSTALL = re.compile(r"\b(?:pip[\d.]*|conda|(?:micro)?mamba|uv)(?: +-\S+)* +(?:install|add)\b((?:\\\n|[^\n#])*)")
 _ARGUMENT = re.compile(r""""([^"]*)"|'([^']*)'|((?:(?:-[rc]|--requirement|--constraint) +)?[^\s;&|"']+)""")
@@ -30,9 +31,15 @@ def in_lines(project: Project, text: Text, need: Need, seen: Seen | None = None)
         if included := _INCLUDE.match(line[0]):
             yield from in_file(project, folder, included[2], Need.OPTIONAL if included[1] else need, seen)
         elif not line[0].startswith("#"):
-            wanted = _OPTIONS.split(joined(line[0]))[0]
-            for each in requirement(Text(wanted, text.source, text.start + line.start()), need):
+            wanted = Text(_OPTIONS.split(joined(line[0]))[0], text.source, text.start + line.start())
+            for each in [*requirement(wanted, need)] or _pasted(wanted, need):
                 yield each._replace(start=None, is_generated=True) if "--hash" in line[0] else each
+
+
+def _pasted(line: Text, need: Need) -> Iterator[Declaration]:
+    """The arguments of an install command, as from pytorch.org. pip refuses that line, and people run it by hand."""
+    for pin in _PIN.finditer(line.value):
+        yield from requirement(line.part(*pin.span()), need)
 
 
 def in_notebook(project: Project, source: Source) -> Iterator[Declaration]:

@@ -46,7 +46,9 @@ def imported_entries(module: Module) -> Iterator[int]:
 
 
 def entry_at(module: Module, node: cst.Call | ImportStatement) -> Kernel | None:
-    return _called(module, node) if isinstance(node, cst.Call) else _imported(module, node)
+    kernel = _called(module, node) if isinstance(node, cst.Call) else _imported(module, node)
+    # A branch that NVIDIA cannot take either is for those who ask for that vendor.
+    return None if kernel and kernel.works_on.isdisjoint(CUDA) and any(tests_around(module, node)) else kernel
 
 
 def _imported(module: Module, statement: ImportStatement) -> Kernel | None:

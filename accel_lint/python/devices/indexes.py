@@ -21,7 +21,7 @@ from accel_lint.python.semantic.names import ACCELERATOR, DEVICE_MODULE, callee,
 from accel_lint.python.semantic.values import is_data, origins
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, dotted, is_constant, keyword, last_name, receiver, string
+from accel_lint.python.syntax.nodes import argument, dotted, elements, is_constant, keyword, last_name, receiver, string
 
 INDEX_FOLLOWS_ACCELERATOR = (2, 6)
 SOURCE_WORDS = ("current_device", "current_index", r"""RANK["']""", r"get_device\s*\(\s*\)")
@@ -173,8 +173,19 @@ def device_uses(module: Module, origin: cst.BaseExpression) -> list[cst.BaseExpr
 @memoized(True)
 def is_integer(module: Module, node: cst.BaseExpression) -> bool:
     """Whether an expression is certain to be an `int`."""
+    bindings = scopes.reaching(module, node) if type(node) is cst.Name else []
+    if bindings and all(_counts_items(module, each) for each in bindings):
+        return True
     found = origins(module, node, through_parameters=False)
     return flow.sources(module, node) != () and all(_is_integer_source(*each) for each in found)
+
+
+def _counts_items(module: Module, binding: scopes.Binding) -> bool:
+    """The `i` of `for i, each in enumerate(items)`."""
+    loop = binding.node
+    if not isinstance(loop, cst.For | cst.CompFor) or type(loop.iter) is not cst.Call:
+        return False
+    return callee(module, loop.iter) == "enumerate" and elements(loop.target)[:1] == [binding.target]
 
 
 def _is_integer_source(module: Module, source: cst.CSTNode) -> bool:

@@ -13,6 +13,7 @@ from accel_lint.python.devices.naming.checkpoints import is_unmapped_load, may_l
 from accel_lint.python.devices.naming.literals import device_literal, holds_device, literal_in
 from accel_lint.python.devices.naming.positions import Place, place_of
 from accel_lint.python.devices.on_cpu import is_always_cpu, names_cpu
+from accel_lint.python.devices.picked_movers import picks_mover
 from accel_lint.python.devices.selection import Code, other_branch, telling_atoms, with_branches
 from accel_lint.python.devices.sites import (
     PORTABLE,
@@ -124,6 +125,8 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
     if any(does(module, region) and not does(module, other) for does in needs) and _only_probes(module, holder):
         return True
     if misses_wrapper(module, holder, region, other) or _uses_unmoved(module, region, other):
+        return True
+    if _only_probes(module, holder) and picks_mover(module, region, other):
         return True
     if _uses_any_device(module, other) or _loads_as_saved(module, region):
         return False

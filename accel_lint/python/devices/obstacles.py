@@ -11,6 +11,7 @@ from accel_lint.facts.machines import CUDA
 from accel_lint.project.view import Project
 from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.sites import PORTABLE, Site, Tie, is_marked_block, is_standalone, sites_in, tuning_test
+from accel_lint.python.guards.backend_scope import is_only_mover
 from accel_lint.python.guards.branches import is_probing, tests_around
 from accel_lint.python.guards.conditions import local_reach
 from accel_lint.python.guards.context import declared_for
@@ -62,12 +63,16 @@ def cuda_code_called(module: Module, call: cst.Call) -> str | None:
     """The name of a callee that is CUDA's by its name or file, so that its calls to CUDA are never rewritten."""
     found: list[tuple[Module, cst.FunctionDef | cst.ClassDef]] = [*functions(module, call), *classes(module, call.func)]
     for other, definition in found:
-        if definition.name.value == "cuda" and not module.settings.port:
+        if definition.name.value == "cuda" and not module.settings.port and not is_only_mover(other, definition):
             return "cuda"  # only a port looks into such a method
-        if _is_cudas_own(other, definition):
-            if any("other" in local_reach(other, each.node).machines for each in sites_in(other, [definition.body])):
-                return definition.name.value
+        if is_cudas_own_code(other, definition):
+            return definition.name.value
     return None
+
+
+def is_cudas_own_code(module: Module, definition: cst.FunctionDef | cst.ClassDef) -> bool:
+    sites = sites_in(module, [definition.body]) if _is_cudas_own(module, definition) else ()
+    return any("other" in local_reach(module, each.node).machines for each in sites)
 
 
 def reads_common_properties(module: Module, call: cst.Call) -> bool:

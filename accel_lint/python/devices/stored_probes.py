@@ -1,4 +1,4 @@
-"""A probe that is kept under a name in a dictionary or the environment. Its readers are no known tests for CUDA."""
+"""A probe that is kept under a name in a record or the environment, whose readers are no known tests for CUDA."""
 
 import re
 from collections.abc import Iterator
@@ -9,11 +9,13 @@ from accel_lint.facts.conventions import says
 from accel_lint.python.devices.selection import Code
 from accel_lint.python.devices.sites import moves_or_places
 from accel_lint.python.guards.branches import region_of
-from accel_lint.python.semantic import records
+from accel_lint.python.guards.conditions import condition
+from accel_lint.python.guards.reachability import UNKNOWN
+from accel_lint.python.semantic import flow, records, scopes
 from accel_lint.python.semantic.exposure import modules_of_program
 from accel_lint.python.semantic.names import qualified
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, atoms, integer, is_constant, last_name, string
+from accel_lint.python.syntax.nodes import argument, atoms, integer, is_constant, is_not, last_name, string
 
 _OPPOSITE = (cst.NotEqual, cst.IsNot, cst.LessThan)
 
@@ -27,9 +29,12 @@ def switched_by_entry(module: Module, probe: cst.Call) -> list[tuple[Module, Cod
         return []
     stored, when_on = _as_stored(module, probe)
     entry = records.entry_of(module, stored)
+    is_entry, entry = entry is not None, entry or _as_option(module, probe)
     if not entry or not entry.path or not says("device-option", key := entry.path[-1]):
         return []
-    found = [(other, code) for other in modules_of_program(module) for code in _behind_tests_of(other, key, when_on)]
+    tests = ((other, *each) for other in modules_of_program(module) for each in _tests_of(other, key, when_on))
+    # The readers of an option that are known to test for CUDA are judged like any other test.
+    found = [(other, code) for other, read, code in tests if is_entry or condition(other, read) == UNKNOWN]
     return found if any(moves_or_places(*each) for each in found) else []
 
 
@@ -41,13 +46,26 @@ def _as_stored(module: Module, probe: cst.Call) -> tuple[cst.BaseExpression, str
     return probe, None
 
 
-def _behind_tests_of(module: Module, key: str, when_on: str | None) -> Iterator[Code]:
+def _as_option(module: Module, value: cst.BaseExpression) -> records.Entry | None:
+    """As in `args.use_gpu = args.use_gpu and probe`. What a class keeps for itself is followed like any flag."""
+    while whole := flow.through_logic(module, value):
+        if is_not(whole):
+            return None
+        value = whole
+    stored = module.tree.parent(value)
+    target = stored.targets[0].target if type(stored) is cst.Assign else None
+    is_option = type(target) is cst.Attribute and not scopes.class_of(module, target.value)
+    return records.stored_at(module, target) if type(target) is cst.Attribute and is_option else None
+
+
+def _tests_of(module: Module, key: str, when_on: str | None) -> Iterator[tuple[cst.BaseExpression, Code]]:
+    """Each read of the entry in a test, with the code that runs if it is on."""
     near: list[cst.If | cst.IfExp] = module.tree.nodes_near(module.offsets_of(re.escape(key)), (cst.If, cst.IfExp))
     for holder in module.tree.in_order(near):
         for atom, negated in atoms(holder.test):
             read, is_on = (atom.left, _is_on(atom, when_on)) if type(atom) is cst.Comparison else (atom, True)
             if _key_read(read) == key:
-                yield region_of(module, holder, is_on != negated)
+                yield read, region_of(module, holder, is_on != negated)
 
 
 def _is_on(test: cst.Comparison, when_on: str | None) -> bool:

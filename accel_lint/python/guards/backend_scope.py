@@ -11,6 +11,7 @@ from accel_lint.facts.machines import CUDA, NVIDIA, machines_called
 from accel_lint.project.packages import is_in_package
 from accel_lint.project.view import Project
 from accel_lint.python.guards.reachability import ANYWHERE, Evidence, Reach, named
+from accel_lint.python.semantic.exposure import is_of_library
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import last_name
@@ -62,8 +63,14 @@ def is_backend_file(module: Module) -> bool:
 
 
 def is_only_mover(module: Module, function: cst.CSTNode) -> bool:
-    """A `cuda` function with no `to` beside it. In a port it keeps its name, and moves to any accelerator."""
-    if not module.settings.port or type(function) is not cst.FunctionDef or function.name.value != "cuda":
+    """A `cuda` function with no `to` beside it. It keeps its name, and comes to move to any accelerator.
+
+    Outside a port that is only a plain function of an application's. Others promise what torch's `cuda` does.
+    """
+    if type(function) is not cst.FunctionDef or function.name.value != "cuda":
+        return False
+    is_method = module.tree.parent(function) is not module.tree.root
+    if not module.settings.port and (is_method or is_of_library(module.project, module.source.path)):
         return False
     return "to" not in module.tree.defined_names(module.tree.parent(function) or function)
 

@@ -213,7 +213,7 @@ def _alternatives(
     module: Module, judge: Judge, test: cst.BaseExpression, found: tuple[Definition, ...]
 ) -> Iterator[Condition]:
     is_call = type(test) is cst.Call
-    says_it = by_name(module, test, any(type(each.binding.node) is cst.Param for each in found))
+    says_it = by_name(module, test, [each.binding.node for each in found if type(each.binding.node) is cst.Param])
     if module.settings.port and says_it.if_true.is_named and not is_call and is_on_by_default(module, test):
         yield UNKNOWN  # nobody has chosen it, so the targets get there too
         return

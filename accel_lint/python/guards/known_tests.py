@@ -171,8 +171,8 @@ def is_one_of(module: Module, values: Sequence[cst.BaseExpression]) -> Condition
     return data_on(machines) if all(found) else Condition(ANYWHERE, data_on(machines).if_false)
 
 
-def by_name(module: Module, test: cst.BaseExpression, is_parameter: bool = False) -> Condition:
-    """What a flag, predicate or mark would prove if it were what its name says."""
+def by_name(module: Module, test: cst.BaseExpression, parameters: Sequence[cst.Param] = ()) -> Condition:
+    """What a flag, predicate or mark would prove if it were what its name says. `parameters` are those that it is."""
     name = "" if scopes.is_local(module, test) else last_name(test)
     if known := table("vocabulary")["known-guards"].get(name):
         return _declared(known)
@@ -190,7 +190,9 @@ def by_name(module: Module, test: cst.BaseExpression, is_parameter: bool = False
             return PROBE
         if module.settings.port:
             return Condition(on(ACCELERATORS))  # a switch keeps its name, and comes to mean "use the accelerator"
-        return Condition(named(CUDA) if is_parameter else PROBE.if_true)
+        if parameters and all(is_constant(each.default, "True") for each in parameters):
+            return UNKNOWN  # a caller who leaves it on has chosen nothing
+        return Condition(named(CUDA) if parameters else PROBE.if_true)
     if "nvtx" in parts and not is_negated(name):
         return Condition(named(CUDA))
     spelt, known_packages = f"_{'_'.join(words(name))}_", vendor_packages(module.settings)

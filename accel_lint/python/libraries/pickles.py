@@ -32,7 +32,7 @@ def loads_objects(module: Module, call: cst.Call) -> bool:
         return True
     if _ran_before_the_default(module):  # it loaded anything, so it must be seen to need only tensors
         uses = ((other, use) for other, found in destinations(module, call) for use in found.uses)
-        takers = [flow.passed_to(*each) for each in uses if not _is_in_own_loader(*each)]
+        takers = [flow.passed_to(*each) for each in uses if not _is_in_own_loader(*each) and not _reads_no_entry(*each)]
         return not takers or not all(each and last_name(each[0]) == "load_state_dict" for each in takers)
     reads = (other.tree.parent(use) for other, found in destinations(module, call) for use in found.uses)
     keys = {key_of(each) for each in reads if type(each) is cst.Subscript}
@@ -50,6 +50,13 @@ def is_used_as_object(module: Module, load: cst.Call) -> bool:
 
 def _is_in_own_loader(module: Module, use: cst.BaseExpression) -> bool:
     return last_name(getattr(scopes.function_of(module, use), "name", None)) == "load_state_dict"
+
+
+def _reads_no_entry(module: Module, table: cst.BaseExpression) -> bool:
+    """As in `state["step"] = 0` and `del state["head"]`."""
+    item = module.tree.parent(table)
+    is_whole = type(item) is cst.Subscript and item.value is table
+    return is_whole and isinstance(module.tree.parent(item or table), cst.AssignTarget | cst.Del)
 
 
 def _ran_before_the_default(module: Module) -> bool:
