@@ -261,6 +261,7 @@ class Model(Module):
     layer_of = apis.layer_of
     recommended = apis.recommended
     causes_of_check = causes.of_check
+    causes_of_index = causes.of_index
     causes_of_ladder = causes.of_ladder
     causes_of_tie = causes.of_tie
     once_for_function = staticmethod(causes.once_for_function)
@@ -295,6 +296,7 @@ class Model(Module):
     is_detection_helper = ladders.is_detection_helper
     is_device_ladder = ladders.is_device_ladder
     is_part_of_chain = ladders.is_part_of_chain
+    looks_like_index = ladders.looks_like_index
     may_be_ladder = ladders.may_be_ladder
     may_pick_cpu = ladders.may_pick_cpu
     picks = ladders.picks

@@ -39,6 +39,7 @@ def open_gate(model: Model, gate: Gate) -> Fix:
         widening.opened.add(holder)
         if isinstance(holder, Holder):
             check_picked_code(model, holder, gate.truth)
+            picks.need_portable_index(rewrite, holder)
         lists = [each for atom, _ in atoms(gate.test) if (each := _listed_types(atom))]
         for listed in lists:
             kind = rewrite.spell_built_type(listed[-1])

@@ -18,6 +18,12 @@ def is_probe(model: Model, node: cst.CSTNode) -> bool:
     return use is not None and use.vendor == "cuda" and use.name in ("is_available", "device_count")
 
 
+def bfloat16_query(model: Model, node: cst.CSTNode) -> cst.BaseExpression | None:
+    """The function in `torch.cuda.is_bf16_supported()`, which the device module answers for any accelerator."""
+    use = model.api_use(node.func) if type(node) is cst.Call and not node.args else None
+    return use.node if use and use.vendor == "cuda" and use.name == "is_bf16_supported" else None
+
+
 def cuda_side(model: Model, holder: Holder) -> bool | None:
     """How a test comes out where that proves CUDA."""
     found = model.condition(holder.test)

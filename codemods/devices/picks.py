@@ -6,7 +6,7 @@ import libcst as cst
 
 from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import CUDA
-from accel_lint.python.model import PROBE, Arm, Branching, Model, Picked, Place
+from accel_lint.python.model import INDEX_FOLLOWS_ACCELERATOR, PROBE, Arm, Branching, Holder, Model, Picked, Place
 from accel_lint.python.syntax.nodes import atoms, last_name, shape
 from accel_lint.rule import NoFixError
 
@@ -97,6 +97,14 @@ def rewrite_whole(rewrite: Rewrite, head: Branching, left_out: Collection[str] =
     rewrite.done.update(each.literal.node for each in found if each.literal)
     rewrite.done.update(atom for arm in arms if arm.head for atom, _ in atoms(arm.head.test))
     return True
+
+
+def need_portable_index(rewrite: Rewrite, holder: Holder) -> None:
+    """The 0 of `0 if probe else "cpu"` goes on to mean CUDA on an older torch."""
+    model = rewrite.model
+    first = model.first_of_chain(holder) if isinstance(holder, Branching) else None
+    if first and model.is_cuda_or_cpu(first) and any(model.looks_like_index(each.value) for each in model.picks(first)):
+        rewrite.needs(INDEX_FOLLOWS_ACCELERATOR)
 
 
 def _is_announced(model: Model, first: Branching) -> bool:

@@ -29,6 +29,7 @@ from .checks import Checks, kinds_served_later
 from .cuda_only import keep_on_cuda
 from .index_to_device import replace_source
 from .origins import (
+    bfloat16_query,
     builds_asked_beside,
     cuda_side,
     is_check,
@@ -159,6 +160,7 @@ class Widening:
         if obstacle := model.obstacle_beyond(holder, truth):
             raise NoFixError(f"{obstacle} goes by this function's answer, and is for CUDA only")
         check_picked_code(model, holder, truth)
+        picks.need_portable_index(self.rewrite, holder)
         proves_machine = self.open_test(holder.test, () if refuses or for_all else behind)
         rest_of_test: list[cst.CSTNode] = [atom for atom, _ in atoms(holder.test) if not tests_for_cuda(model, atom)]
         if model.sites_in(rest_of_test):
@@ -208,6 +210,9 @@ class Widening:
         if model.settings.port and not self._own_branches and (nccl := nccl_compared_in(model, atom)):
             if self.rewrite.is_new(atom):
                 self.checks.widen_backend_check(*nccl)
+            return False
+        if model.settings.port and rewrite.can_call_module and (asked := bfloat16_query(model, atom)):
+            keep_on_cuda(rewrite, Site(Tie.INFORMATION, asked))
             return False
         origins = origins_behind(model, atom)
         is_local = bool(origins) and (self._moves_program or not any(is_shared(model, each) for each in origins))

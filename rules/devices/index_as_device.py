@@ -70,7 +70,7 @@ def _is_mended_at_source(model: Model, node: cst.BaseExpression, uses: list[cst.
 
 def _sources(model: Model, use: cst.BaseExpression) -> Iterator[Span]:
     found = model.origins(use) if model.settings.port else ((model, each) for each in model.sources(use))
-    return (model.span(each) for other, each in found if other is model)
+    return (span for other, each in found if other is model for span in model.causes_of_index(each))
 
 
 def _at_uses(model: Model, node: cst.BaseExpression) -> Iterator[Hazard]:

@@ -50,3 +50,24 @@ def test_the_method_that_moves_is_reported_where_it_is_kept_to_be_called(project
 
 def test_but_not_where_it_is_kept_to_be_patched(project):
     project.check("import torch\n\nreal = torch.Tensor.cuda\ntorch.Tensor.cuda = lambda self: real(self)\n")
+
+
+ASKS_FOR_BFLOAT16 = "torch.cuda.is_available() and torch.cuda.is_bf16_supported()"
+
+
+@pytest.mark.parametrize(
+    ("value", "ported"),
+    [
+        ('{"device_map": "auto" if torch.cuda.is_available() else None}', '"auto" if torch.accelerator.is_available()'),
+        (f"torch.bfloat16 if {ASKS_FOR_BFLOAT16} else torch.float32", "is_available() and accel.is_bf16_supported()"),
+        (f"torch.bfloat16 if {ASKS_FOR_BFLOAT16} else torch.float16", ASKS_FOR_BFLOAT16),
+    ],
+)
+def test_options_that_only_cuda_gets(project, value, ported):
+    assert project.write(f"import torch\n\ndef options():\n    return {value}\n").fix(port=True) == []
+    assert ported in project.read()
+
+
+def test_a_demand_for_bfloat16_stays_as_some_accelerators_cannot_be_asked(project):
+    (left,) = project.write(f"import torch\n\ndef train():\n    assert {ASKS_FOR_BFLOAT16}\n").fix(port=True)
+    assert left.code == "ACC701"

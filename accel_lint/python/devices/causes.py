@@ -52,6 +52,14 @@ def of_check(module: Module, check: cst.BaseExpression) -> Iterator[Hashable]:
         yield _function_span(module, check), *map(module.span, flow.sources(module, tested))
 
 
+def of_index(module: Module, source: cst.CSTNode) -> Iterator[Span]:
+    """Where an index comes from, and the choice between it and the CPU."""
+    yield module.span(source)
+    first = ladders.chain_around(module, source) if isinstance(source, cst.BaseExpression) else None
+    if first and ladders.may_pick_cpu(module, first) and ladders.is_cuda_or_cpu(module, first):
+        yield from _spans_of_chain(module, first)
+
+
 def of_ladder(module: Module, test: cst.CSTNode) -> Iterator[Hashable]:
     """Ladders that ask the same question all go once the class or function holds its device's module."""
     yield _class_or_function_span(module, test), shape(test)

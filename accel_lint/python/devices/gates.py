@@ -135,7 +135,7 @@ def _gate_by_need(module: Module, holder: cst.CSTNode) -> Gate | None:
         keeps_out = selection(module, holder.test, truth)
         if not condition(module, holder.test).when(not truth).machines:
             continue  # the way out for one who asks for CUDA and has none
-        if "other" in keeps_out and keeps_out.isdisjoint(CUDA) and not _asked_of_nvidia(module, holder.test):
+        if "other" in keeps_out and keeps_out.isdisjoint(CUDA) and not _asked_of_nvidia(module, holder.test, True):
             region, other = region_of(module, holder, truth), other_branch(module, holder, truth)
             is_scattered = scatters_data(module, region) and not scatters_data(module, other)
             if is_scattered or denies_half_precision(module, holder, other) or withholds_result(module, holder, other):
@@ -185,10 +185,14 @@ def is_reported_otherwise(module: Module, holder: cst.CSTNode) -> bool:
     return first is not None and (ladders.is_cuda_or_cpu(module, first) or ladders.is_device_ladder(module, first))
 
 
-def _asked_of_nvidia(module: Module, test: cst.BaseExpression) -> str | None:
-    """A query within a test that only CUDA answers, as of the compute capability."""
+def _asked_of_nvidia(module: Module, test: cst.BaseExpression, has_fallback: bool = False) -> str | None:
+    """A query within a test that only CUDA answers, as of the compute capability.
+
+    A port can ask any accelerator about bfloat16. One that has no such query says no, and so needs a fallback.
+    """
+    answered = ("is_bf16_supported",) if has_fallback and module.settings.port else ()
     found = (site.node for site in sites_in(module, [test]) if site.tie not in PORTABLE)
-    return next((f"`{last_name(each)}` in this test" for each in found), None)
+    return next((f"`{name}` in this test" for name in map(last_name, found) if name not in answered), None)
 
 
 def _package_demanded(module: Module, gate: Gate) -> str | None:

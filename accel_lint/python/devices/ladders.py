@@ -27,6 +27,7 @@ from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
     STRINGS,
     dotted,
+    integer,
     is_not,
     last_name,
     operands,
@@ -210,7 +211,12 @@ def _is_tested_for(module: Module, picked: Picked, arms: list[Arm]) -> bool:
     if picked.literal:
         return bool(machines) and machines <= device_types().get(picked.literal.kind, frozenset())
     is_probed = any(arm.head and any(side.is_probed for side in condition(module, arm.head.test)) for arm in arms)
-    return machines == CUDA and is_probed and holds_device(module, picked.value)
+    is_device = looks_like_index(module, picked.value) or holds_device(module, picked.value)
+    return machines == CUDA and is_probed and is_device
+
+
+def looks_like_index(module: Module, value: cst.BaseExpression) -> bool:
+    return integer(value) is not None or says("index", flow.public_name(module, value))
 
 
 def kinds_picked(found: list[Picked]) -> set[str]:

@@ -117,7 +117,7 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
         return True
     if _is_beside_switch(module, holder.test) or picks_an_index(module, holder) or _hides_index(module, region, other):
         return True
-    if _leaves_unset(module, holder):
+    if _leaves_unset(module, holder) or _gives_no_place(module, holder, other):
         return True
     if _makes_group_for_cpu(module, region) and not _makes_group_for_cpu(module, other):
         return True
@@ -188,6 +188,13 @@ def _leaves_unset(module: Module, holder: Holder) -> bool:
     reads = (read for each in targets if type(each) is cst.Name for read in scopes.reads(module, each))
     later = (each for each in reads if not module.tree.contains(first, each))
     return any(all(module.tree.contains(first, one.target) for one in scopes.reaching(module, each)) for each in later)
+
+
+def _gives_no_place(module: Module, holder: Holder, other: Code) -> bool:
+    """As `device_map="auto" if torch.cuda.is_available() else None`, which leaves the rest on the CPU."""
+    if type(holder) is not cst.IfExp or not other or not is_constant(other[0], "None"):
+        return False
+    return any(place_of(module, each) in (Place.ARGUMENT, Place.TENSOR) for each in flow.forward(module, holder).uses)
 
 
 def _is_distributed(module: Module, code: Code) -> bool:

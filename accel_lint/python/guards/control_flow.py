@@ -9,6 +9,7 @@ import libcst as cst
 from accel_lint.core.finding import Span
 from accel_lint.core.lexing import PYTHON_DEFINITION_STARTS
 from accel_lint.facts.machines import MACHINES, NVIDIA, device_types
+from accel_lint.facts.tables import table
 from accel_lint.python.guards.branches import exit_of, neighbour, suppressed_by
 from accel_lint.python.guards.known_tests import backend_of_value, configured, is_one_of
 from accel_lint.python.guards.reachability import (
@@ -28,10 +29,18 @@ from accel_lint.python.guards.reachability import (
 from accel_lint.python.guards.vendors import after_import, vendor_packages
 from accel_lint.python.semantic import flow
 from accel_lint.python.semantic.definitions import functions
-from accel_lint.python.semantic.names import imported_path
+from accel_lint.python.semantic.names import callee, imported_path
 from accel_lint.python.syntax.memo import memoized, remembered
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import COMPREHENSIONS, argument, is_constant, last_name, small_statements, string
+from accel_lint.python.syntax.nodes import (
+    COMPREHENSIONS,
+    argument,
+    is_constant,
+    keyword,
+    last_name,
+    small_statements,
+    string,
+)
 
 Judge = Callable[[Module, cst.BaseExpression], Condition]
 """Gives a test's meaning, which can take this walk in turn."""
@@ -87,7 +96,8 @@ def _entering(module: Module, parent: cst.CSTNode, child: cst.CSTNode, judge: Ju
             passed = judge(module, parent.left).when(type(parent.operator) is cst.And)
             return passing(module, parent.left, passed, Fate.SKIPPED)
         case cst.DictElement() if child is parent.value and string(parent.key) in device_types():
-            return passing(module, parent.key, named(backend_of_value(module, parent.key)), Fate.SERVED)
+            if not _fails_as_it_is_made(module, parent.value):
+                return passing(module, parent.key, named(backend_of_value(module, parent.key)), Fate.SERVED)
         case cst.Assert() if child is parent.msg:
             return judge(module, parent.test).if_false
         case cst.Try() if child is parent.orelse:
@@ -99,6 +109,16 @@ def _entering(module: Module, parent: cst.CSTNode, child: cst.CSTNode, judge: Ju
     if isinstance(parent, COMPREHENSIONS) and type(child) is not cst.CompFor:
         return passing(module, parent.for_in, _with_items(module, parent, judge), Fate.SKIPPED)
     return ANYWHERE
+
+
+def _fails_as_it_is_made(module: Module, entry: cst.BaseExpression) -> bool:
+    """A table's key keeps others from looking an entry up, but every machine works all of the entries out."""
+    if type(entry) is not cst.Call:
+        return False
+    name = callee(module, entry)
+    if name.startswith("torch.cuda."):
+        return bool(table("cuda_api").get(last_name(entry), {}).get("raises"))
+    return last_name(entry) == "cuda" or (name.startswith("torch.") and keyword(entry, "device") is not None)
 
 
 def _with_items(module: Module, items: cst.BaseExpression, judge: Judge) -> Reach:

@@ -7,7 +7,7 @@ import libcst as cst
 
 from accel_lint.facts.conventions import is_device_name, says, words
 from accel_lint.facts.machines import device_types
-from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic import flow, records, scopes
 from accel_lint.python.semantic.definitions import functions_run_by
 from accel_lint.python.semantic.names import ACCELERATOR, callee, qualified
 from accel_lint.python.syntax.memo import memoized
@@ -64,7 +64,9 @@ def place_of(module: Module, node: cst.BaseExpression) -> Place | None:
         passed = [*filter(None, (flow.passed_to(module, use) for use in flow.forward(module, whole).uses))]
         if any(not given.star and _as_argument(module, call, given) is Place.LOAD for call, given in passed):
             return Place.LOAD
-        return Place.ARGUMENT if any(last_name(given.keyword) == "device_map" for _, given in passed) else None
+        entry = records.entry_of(module, whole)
+        names = (*(last_name(given.keyword) for _, given in passed), *(entry.path[-1:] if entry else ()))
+        return Place.ARGUMENT if "device_map" in names else None
     if type(parent) is cst.Assign and type(target := parent.targets[0].target) is cst.Subscript:
         key = target.slice[0].slice
         return place_named(string(key.value) or "") if type(key) is cst.Index else None
