@@ -32,6 +32,7 @@ _NO_INPUTS = Inputs()
 _LINE_BREAK = re.compile(r"\\?\n\s*")  # in the code that a reason quotes
 # Bytes, as measured: an object with its share of the tables, and what is known of a file.
 _FOR_AN_OBJECT, _FOR_A_FILE = 200, 4300
+_FOR_A_PORTED_BYTE = 1500  # at worst. Nothing is freed while a file is checked, so room is made before
 _MOST_ROOM, _LEAST_ROOM = 320 * 2**20, 120 * 2**20
 Task = tuple[str, Settings]
 """A file to check, and how."""
@@ -59,7 +60,8 @@ class Checker:
         self._stores: dict[str, ProjectStore] = {}
 
     def project_of(self, path: str, settings: Settings) -> Project:
-        self._free_memory(path)
+        size = len(self._workspace.read_or_none(path) or b"") if settings.port else 0
+        self._free_memory(path, _FOR_A_PORTED_BYTE * size)
         return Project(self._store_of(path), settings)
 
     def _store_of(self, path: str) -> ProjectStore:
@@ -93,11 +95,12 @@ class Checker:
         while self._stores:
             self._stores.popitem()[1].close()
 
-    def _free_memory(self, path: str) -> None:
+    def _free_memory(self, path: str, wanted: int) -> None:
         """Trees are millions of small objects. Python's own schedule would scan them over and over as they live."""
         stores = self._stores.values()
         used = _FOR_AN_OBJECT * gc.get_count()[0] + sum(store.bytes_kept for store in stores)
-        if used > max(_MOST_ROOM - _FOR_A_FILE * sum(store.files_known for store in stores), _LEAST_ROOM):
+        room = _MOST_ROOM - _FOR_A_FILE * sum(store.files_known for store in stores) - wanted
+        if used > max(room, _LEAST_ROOM):
             for store in stores:
                 store.close_documents()
             # Files come in order, so a project that does not hold this one is done with.

@@ -109,6 +109,8 @@ def check_own_methods(rewrite: Rewrite, moved: cst.BaseExpression) -> None:
     if kinds and not any(other.class_members(each, "cuda") for other, each in kinds):
         return
     for index in model.files_defining("cuda"):
+        if not any(name.endswith(".cuda") and name not in index.properties for name in index.definitions):
+            continue
         if not any(name.endswith(".to") for name in index.definitions):
             raise NoFixError("the project has a `cuda` method of its own, and this may be a call of it")
         rewrite.unsafe()

@@ -188,3 +188,17 @@ def test_a_count_stays_in_front_of_an_extension(project, main):
     shown = "from settings import Settings\n\nprint(Settings.visible)\n"
     project.write({**TORCH, "settings.py": COUNT, "codec.py": CODEC, "shown.py": shown, "main.py": main}).fix()
     assert project.read("settings.py") == COUNT
+
+
+@both_modes
+def test_a_field_that_decides_the_precision(project, port):
+    rest = f"""from dataclasses import dataclass
+@dataclass
+class Options:
+    fp16: bool = True
+def decode(options):
+    return x.to(torch.float16 if options.fp16 else torch.float32)
+weight = x.half() if device == "cuda" else x
+print(weight.dot(decode(Options(fp16={PROBE}))).dtype)"""
+    fixed(project, rest, port=port)
+    assert on_simulator(project.root / "example.py")[:2] == ("torch.float16\n", "")

@@ -187,3 +187,8 @@ def test_an_item_of_a_list_of_gpus_is_an_index():
 def test_the_count_of_enumerate_is_an_index(project):
     before = "return [each.cuda(i) for i, each in enumerate(x)]"
     assert_rewrites(before, "return [each.to(accel.device(i)) for i, each in enumerate(x)]", "safe")
+
+
+def test_a_property_named_cuda_is_no_method(project):
+    options = "class Options:\n    @property\n    def cuda(self):\n        return self.wanted\n"
+    assert project.write({"options.py": options, "example.py": "def f(x):\n    return x.cuda()\n"}).fix(False) == []

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.facts.conventions import says
+from accel_lint.python.devices.missed_work import HALF_PRECISION
 from accel_lint.python.devices.selection import Code
 from accel_lint.python.devices.sites import moves_or_places
 from accel_lint.python.guards.branches import region_of
 from accel_lint.python.guards.conditions import condition
-from accel_lint.python.guards.reachability import UNKNOWN
-from accel_lint.python.semantic import flow, records, scopes
+from accel_lint.python.guards.reachability import ANYWHERE
+from accel_lint.python.semantic import flow, options, records, scopes
+from accel_lint.python.semantic.definitions import classes
 from accel_lint.python.semantic.exposure import modules_of_program
 from accel_lint.python.semantic.names import qualified
 from accel_lint.python.syntax.module import Module
@@ -21,7 +23,7 @@ _OPPOSITE = (cst.NotEqual, cst.IsNot, cst.LessThan)
 
 
 def switched_by_entry(module: Module, probe: cst.Call) -> list[tuple[Module, Code]]:
-    """The program's code that runs only if an entry of that name is on. Empty unless some of it moves data.
+    """The program's code that runs only if an entry of that name is on. Empty unless some moves or halves data.
 
     Such a record often passes through a file or a class of the project's, so it is not followed.
     """
@@ -34,8 +36,14 @@ def switched_by_entry(module: Module, probe: cst.Call) -> list[tuple[Module, Cod
         return []
     tests = ((other, *each) for other in modules_of_program(module) for each in _tests_of(other, key, when_on))
     # The readers of an option that are known to test for CUDA are judged like any other test.
-    found = [(other, code) for other, read, code in tests if is_entry or condition(other, read) == UNKNOWN]
-    return found if any(moves_or_places(*each) for each in found) else []
+    found = [(other, code) for other, read, code in tests if is_entry or condition(other, read).if_true == ANYWHERE]
+    return found if any(moves_or_places(*each) or _has_half_precision(*each) for each in found) else []
+
+
+def _has_half_precision(module: Module, code: Code) -> bool:
+    return any(
+        last_name(each) in HALF_PRECISION for root in code for each in module.tree.descendants(root, cst.Attribute)
+    )
 
 
 def _as_stored(module: Module, probe: cst.Call) -> tuple[cst.BaseExpression, str | None]:
@@ -47,11 +55,17 @@ def _as_stored(module: Module, probe: cst.Call) -> tuple[cst.BaseExpression, str
 
 
 def _as_option(module: Module, value: cst.BaseExpression) -> records.Entry | None:
-    """As in `args.use_gpu = args.use_gpu and probe`. What a class keeps for itself is followed like any flag."""
+    """As in `args.use_gpu = args.use_gpu and probe`, or `Options(fp16=probe)` for a class with that field.
+
+    What a class keeps for itself is followed like any flag.
+    """
     while whole := flow.through_logic(module, value):
         if is_not(whole):
             return None
         value = whole
+    if passed := flow.passed_to(module, value):
+        fields = (options.field_for(other, each, *passed) for other, each in classes(module, passed[0].func))
+        return next((records.Entry(passed[0], (last_name(each),), True) for each in fields if each), None)
     stored = module.tree.parent(value)
     target = stored.targets[0].target if type(stored) is cst.Assign else None
     is_option = type(target) is cst.Attribute and not scopes.class_of(module, target.value)
