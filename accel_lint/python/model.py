@@ -86,6 +86,7 @@ from accel_lint.python.semantic import (
     environment,
     exposure,
     flow,
+    hierarchy,
     import_names,
     load_path,
     names,
@@ -173,6 +174,8 @@ class Model(Module):
     returns = flow.returns
     sources = flow.sources
     through_logic = flow.through_logic
+    ancestors = hierarchy.ancestors
+    subclasses = hierarchy.subclasses
     has_two_names = import_names.has_two_names
     imported_folders = import_names.imported_folders
     is_for_another_package = import_names.is_for_another_package
@@ -225,6 +228,7 @@ class Model(Module):
     destinations = cast(Callable[..., Iterator[tuple["Model", Flow]]], destinations.destinations)
     instance_of = cast(Callable[..., tuple[tuple["Model", cst.ClassDef], ...]], values.instance_of)
     is_data = values.is_data
+    lacks_device = values.lacks_device
     loose_uses = cast(Callable[..., Iterator[tuple["Model", cst.BaseExpression]]], wrapped.loose_uses)
     library_given = values.library_given
     libraries_built_by = values.libraries_built_by
@@ -239,6 +243,7 @@ class Model(Module):
     exit_of = branches.exit_of
     exits_before = branches.exits_before
     handler_for = branches.handler_for
+    has_fallback_in_caller = branches.has_fallback_in_caller
     is_handled = branches.is_handled
     is_probing = branches.is_probing
     neighbour = branches.neighbour

@@ -13,6 +13,7 @@ from accel_lint.project.view import Project
 from accel_lint.scripts.dependencies import Dependency
 
 _NAME = re.compile(r"\s*([A-Za-z0-9][\w.-]*)")
+_PINNED = re.compile(r"\s([a-z][\w.-]*)==")
 _CUDA_BUILD = re.compile(r"==\s*[\w.]+\+(cu\d+)")
 _PACKAGING_FILES = ("pyproject.toml", "setup.cfg")
 
@@ -38,6 +39,7 @@ def vendor_package(requirement: str) -> VendorPackage | None:
         return None
     name = re.sub(r"[-_.]+", "-", named[1]).lower()
     if build := _CUDA_BUILD.search(requirement):
+        name = [name, *_PINNED.findall(requirement, 0, build.end())][-1]  # the line may be a pasted command
         problem = f"is pinned to its `{build[1]}` build, which is for NVIDIA GPUs and has no wheel for macOS"
         alternative = f"drop the `+{build[1]}`, and let the index choose the build"
         return VendorPackage(name, problem, frozenset({"rocm", "xpu", "mps"}), alternative=alternative)

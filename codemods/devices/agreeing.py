@@ -6,7 +6,7 @@ import libcst as cst
 
 from accel_lint.project.packages import is_test_path
 from accel_lint.python.model import Holder, Model
-from accel_lint.python.syntax.nodes import integer, is_constant, last_name, string
+from accel_lint.python.syntax.nodes import integer, is_constant, last_name, shape, string
 
 from .origins import cuda_side
 
@@ -84,8 +84,22 @@ def _only_borrows(model: Model, holder: Holder) -> bool:
     return not _has_fallback(model, holder) and bool(model.obstacle_in(behind))
 
 
+def _same_tests(model: Model, holder: Holder) -> Iterator[Holder]:
+    """Of `x.is_cuda`, in the same function. Once one moves data to `x`, the rest need what CUDA got for that."""
+    function = model.function_of(holder)
+    if type(holder.test) is not cst.Attribute or function is None or not model.moves_or_places([holder]):
+        return
+    tests: list[Holder] = [*model.select(cst.If, "is_cuda", scope=function)]
+    tests += model.select(cst.IfExp, "is_cuda", scope=function)
+    for each in tests:
+        if each is not holder and shape(each.test) == shape(holder.test):
+            gate = model.gate_at(each)
+            yield from [each] if gate and not gate.refuses and not gate.obstacle else []
+
+
 def tests_that_agree(model: Model, holder: Holder) -> Iterator[tuple[Model, Holder]]:
-    """The others that say, as this one does, whether a model is wrapped, or whether a time is an event or a number."""
+    """The others that say, as this one does, where a tensor is, whether a model is wrapped, or what a time is."""
+    yield from ((model, each) for each in _same_tests(model, holder))
     if _decides(model, holder, _wrappers):
         for other in _files_beside(model, "cuda"):
             readers = _tests_deciding(other, _unwrappings)

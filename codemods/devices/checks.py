@@ -113,6 +113,8 @@ class Checks:
         if value and runs_through_a_list_with_cuda(model, value):
             raise NoFixError(f"`{rewrite.code(value)}` comes from a list of devices, which would still name CUDA")
         if type(check) is cst.Attribute:
+            if model.lacks_device(check.value):
+                raise NoFixError(f"`{rewrite.code(check.value)}` is no tensor, and has no `device`")
             self._test_type(check, f"{rewrite.code(check.value)}.device.type", excluded)
             return True
         if type(check) is cst.Comparison and value and last_name(value) == "type":
@@ -135,7 +137,11 @@ class Checks:
         literal = next(each for each in strings if model.device_literal(each))
         suffix, kind = rewrite.code(literal).replace("cuda", "", 1), _type_to_compare(rewrite, check, value)
         rewrite.done.add(literal)
-        rewrite.replace(literal, kind if suffix in ("''", '""') else f"{kind} + {suffix}")
+        if suffix in ("''", '""') and type(check) is cst.Comparison and _sends_the_rest_to_cpu(model, check):
+            operator = "in" if type(check.comparisons[0].operator) is cst.Equal else "not in"
+            rewrite.replace(check, f"{rewrite.code(check.left)} {operator} ({rewrite.code(literal)}, {kind})")
+        else:
+            rewrite.replace(literal, kind if suffix in ("''", '""') else f"{kind} + {suffix}")
         for alias in _aliases_for_cuda(model, value) if value else ():
             if alias not in rewrite.done:
                 rewrite.done.add(alias)
@@ -144,6 +150,16 @@ class Checks:
             if not _is_joined_with_probe(model, check):
                 self.leave_out(check, tuple(self._own_branches))
         return False
+
+
+def _sends_the_rest_to_cpu(model: Model, check: cst.Comparison) -> bool:
+    """Whether it picks CUDA or the CPU by an option. One who goes on saying "cuda" must not silently get the CPU."""
+    holder, target = model.tree.parent(check), check.comparisons[0]
+    if not isinstance(holder, cst.If | cst.IfExp) or holder.test is not check or string(target.comparator) != "cuda":
+        return False
+    is_asked = any(last_name(each) == "add_argument" for _, each in model.origins(check.left))
+    is_exact = isinstance(target.operator, cst.Equal | cst.NotEqual)
+    return is_asked and is_exact and model.is_cuda_or_cpu(model.first_of_chain(holder))
 
 
 def _type_to_compare(rewrite: Rewrite, at: cst.CSTNode, value: cst.BaseExpression | None) -> str:

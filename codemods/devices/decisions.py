@@ -194,9 +194,13 @@ def choices_in(model: Model) -> list[Branching]:
 
 
 def devices_picked(model: Model) -> list[cst.BaseExpression]:
-    """The "cuda" of each of the file's choices between devices."""
+    """The "cuda", or the index, of each of the file's choices between devices."""
     picked = (each for first in choices_in(model) for each in model.picks(first))
-    return [each.value for each in picked if each.literal and each.literal.kind == "cuda"]
+    return [
+        each.value
+        for each in picked
+        if (each.literal.kind == "cuda" if each.literal else model.looks_like_index(each.value))
+    ]
 
 
 @memoized()

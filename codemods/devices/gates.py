@@ -14,7 +14,6 @@ from ..toolkit import layout
 from ..toolkit.rewrite import Rewrite
 from . import closed_sets, decisions, followers, needless_guards, picks
 from .origins import cuda_side
-from .regions import check_picked_code
 from .widening import Widening
 
 
@@ -38,8 +37,7 @@ def open_gate(model: Model, gate: Gate) -> Fix:
     if not is_whole:
         widening.opened.add(holder)
         if isinstance(holder, Holder):
-            check_picked_code(model, holder, gate.truth)
-            picks.need_portable_index(rewrite, holder)
+            widening.port_what_is_picked(holder, gate.truth)
         lists = [each for atom, _ in atoms(gate.test) if (each := _listed_types(atom))]
         for listed in lists:
             kind = rewrite.spell_built_type(listed[-1])

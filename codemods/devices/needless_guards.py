@@ -6,7 +6,7 @@ from accel_lint.python.model import Holder, Model
 from accel_lint.python.syntax.nodes import dotted, last_name, receiver, small_statements
 
 from ..toolkit import layout
-from ..toolkit.at_hand import devices_tested
+from ..toolkit.at_hand import devices_tested, is_computed_with_others
 from ..toolkit.rewrite import Rewrite
 
 
@@ -33,11 +33,14 @@ def drop(rewrite: Rewrite, holder: Holder) -> bool:
 
 
 def _move_of_new_tensor(model: Model, step: cst.CSTNode) -> cst.Call | None:
-    """The call in `mask = mask.cuda()`, if `mask` is seen to be on the host. Otherwise `.to()` might take it there."""
+    """The call in `mask = mask.cuda()`, for a `mask` that is made on the host to be computed with other tensors.
+
+    `.to()` would take any other from where it has to stay: to the host, or to the meta device.
+    """
     if type(step) is not cst.Assign or len(step.targets) > 1 or type(move := step.value) is not cst.Call:
         return None
     moved = receiver(move)
     if last_name(move) != "cuda" or move.args or type(moved) is not cst.Name:
         return None
     is_put_back = dotted(step.targets[0].target) == moved.value
-    return move if is_put_back and model.tensor_of(moved).is_on_host else None
+    return move if is_put_back and model.tensor_of(moved).is_on_host and is_computed_with_others(model, move) else None

@@ -137,6 +137,8 @@ def _deciders(widening: Widening) -> list[Model]:
 
 
 def _fix_site(model: Model, site: Site, message: str, alone: Callable[[Rewrite], None] | None = None) -> Fix:
+    if model.has_fallback_in_caller(model.function_of(site.node)) and not model.has_tests():
+        raise NoFixError("a caller falls back when this fails for want of CUDA")
     if model.is_only_probed(site.node):
         tests = _tests_guarding(model, site.node)
         try:

@@ -50,13 +50,20 @@ def loose_literals(model: Model, region: list[cst.CSTNode]) -> Iterator[Site]:
             yield Site(Tie.LITERAL, literal.node)
 
 
-def check_picked_code(model: Model, holder: Holder, truth: bool) -> None:
-    """No fix goes into a class or function that is CUDA's by its name, so the others must not be given one."""
+def picked_code(model: Model, holder: Holder, truth: bool) -> Iterator[tuple[Model, cst.FunctionDef | cst.ClassDef]]:
+    """The classes and functions that move data which a test picks for CUDA, and their bases. All are to be ported."""
     region = model.region_of(holder, truth)
-    if model.picks_mover(region, model.region_of(holder, not truth)):
-        for owner, picked in model.definitions_named_in(region):
-            if Model.is_cudas_own_code(owner, picked):
-                raise NoFixError(f"`{picked.name.value}` is picked by a test for CUDA, and is CUDA's own code")
+    if not model.picks_mover(region, model.region_of(holder, not truth)):
+        return
+    for owner, picked in model.definitions_named_in(region):
+        family = [(owner, picked), *(Model.ancestors(owner, picked) if type(picked) is cst.ClassDef else ())]
+        refusal = f"`{picked.name.value}` is picked by a test for CUDA, and"
+        if any(Model.is_cudas_own_code(*each) for each in family):
+            raise NoFixError(f"{refusal} is CUDA's own code")
+        asked = (other.passed_to(node) for other, node, _ in Model.uses_of(owner, picked))
+        if not model.settings.port and any(each and last_name(each[0]) == "isinstance" for each in asked):
+            raise NoFixError(f"{refusal} other code asks for it")
+        yield from ((cast(Model, other), each) for other, each in family)
 
 
 def check_templates(model: Model, region: list[cst.CSTNode]) -> None:

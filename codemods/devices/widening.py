@@ -48,7 +48,6 @@ from .origins import (
 )
 from .regions import (
     check_flags,
-    check_picked_code,
     check_runtimes,
     check_templates,
     check_types_handed_on,
@@ -60,6 +59,7 @@ from .regions import (
     library_chosen,
     loose_literals,
     only_probes,
+    picked_code,
     pins_failing_in,
     relies_on_flag_for_cuda,
     tests_picking_template,
@@ -154,13 +154,13 @@ class Widening:
         if isinstance(holder, cst.If | cst.IfExp) and picks.rewrite_whole(self.rewrite, holder, self._own_branches):
             return
         if not self._own_branches and needless_guards.drop(self.rewrite, holder):
+            self.open_agreeing(holder)
             return
         behind = model.region_of(holder, truth) if region is None else region
         refuses = type(holder) is cst.Assert or (type(holder) is cst.If and model.exit_of(holder.body) == "refuses")
         if obstacle := model.obstacle_beyond(holder, truth):
             raise NoFixError(f"{obstacle} goes by this function's answer, and is for CUDA only")
-        check_picked_code(model, holder, truth)
-        picks.need_portable_index(self.rewrite, holder)
+        self.port_what_is_picked(holder, truth)
         proves_machine = self.open_test(holder.test, () if refuses or for_all else behind)
         rest_of_test: list[cst.CSTNode] = [atom for atom, _ in atoms(holder.test) if not tests_for_cuda(model, atom)]
         if model.sites_in(rest_of_test):
@@ -177,6 +177,12 @@ class Widening:
             library = library_chosen(model, behind)
             if obstacle := f"`{library}`" if library else model.obstacle_in(behind):
                 raise NoFixError(f"{obstacle} is behind the same test, and is for CUDA only")
+
+    def port_what_is_picked(self, holder: Holder, truth: bool) -> None:
+        picks.need_portable_index(self.rewrite, holder)
+        for other, picked in (self.enter(*each) for each in picked_code(self._model, holder, truth)):
+            if other.rewrite.is_new(picked):
+                other.port([picked.body], proves_machine=False)
 
     def open_agreeing(self, holder: Holder) -> None:
         for other, test in (self.enter(*each) for each in tests_that_agree(self._model, holder)):

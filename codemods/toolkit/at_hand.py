@@ -79,7 +79,7 @@ def devices_tested(model: Model, placed: cst.CSTNode) -> Iterator[str]:
         if truth and type(test) is cst.Attribute and test.attr.value == "is_cuda" and (tensor := dotted(test.value)):
             rebound = (each for each in model.visible(tensor.partition(".")[0], placed))
             if model.is_device_check(test) and not any(model.tree.contains(holder, each.target) for each in rebound):
-                yield f"{tensor}.device"
+                yield from [] if model.lacks_device(test.value) else [f"{tensor}.device"]
 
 
 def _tensor_placed(model: Model, at: cst.CSTNode) -> cst.Call | None:
@@ -158,6 +158,10 @@ def _defaults_to_accelerator(model: Model, parameter: cst.Param) -> bool:
     return not any(
         is_constant(each, "None") or ((found := model.literal_in(each)) and found.kind == "cpu") for each in values
     )
+
+
+def is_computed_with_others(model: Model, placed: cst.Call) -> bool:
+    return any(_partners(model, placed))
 
 
 def _partners(model: Model, placed: cst.Call) -> Iterator[cst.BaseExpression]:

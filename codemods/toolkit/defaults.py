@@ -7,6 +7,7 @@ from typing import cast
 import libcst as cst
 
 from accel_lint.python.model import Model
+from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import is_constant, keyword, last_name, small_statements
 from accel_lint.rule import NoFixError
 
@@ -15,6 +16,7 @@ from .rewrite import Rewrite
 
 Spelling = Callable[[cst.CSTNode], str]
 """Gives the new value's code, for the place where it will be evaluated."""
+_NONE_IS_TAKEN = "None already has a meaning for this parameter, so it cannot stand for the accelerator"
 _ALLOWS_NONE = re.compile(r"\bNone\b|Optional")
 _SIGNATURE, _FIELDS = "inspect.signature", "__dataclass_fields__"
 
@@ -108,7 +110,9 @@ def _default_to_none(rewrite: Rewrite, parameter: cst.Param, spell: Spelling) ->
         raise NoFixError("there is no place in the body to work the default out")
     device, takers = spell(first), forwarded_defaults.takers(model, parameter)
     if takers and all(forwarded_defaults.works_out(each, device) for each in takers):
-        return  # a None that it is given already means this
+        if _is_given_none(model, parameter):
+            raise NoFixError(_NONE_IS_TAKEN)
+        return
     check_none_is_free(model, parameter)
     indent = model.outline.indent_at(spans[0].start)
     header_end = model.outline.masked.rindex(":", 0, spans[0].start)
@@ -141,14 +145,14 @@ def _only_declares(statement: cst.CSTNode) -> bool:
 
 
 def check_none_is_free(model: Model, parameter: cst.Param) -> None:
-    if _none_has_a_meaning(model, parameter):
-        raise NoFixError("None already has a meaning for this parameter, so it cannot stand for the accelerator")
-
-
-def _none_has_a_meaning(model: Model, parameter: cst.Param) -> bool:
     annotation = model.tree.code(parameter.annotation) if parameter.annotation else ""
-    if _ALLOWS_NONE.search(annotation) or _is_tested(model, parameter):
-        return True
+    if _ALLOWS_NONE.search(annotation) or _is_tested(model, parameter) or _is_given_none(model, parameter):
+        raise NoFixError(_NONE_IS_TAKEN)
+
+
+@memoized(False)
+def _is_given_none(model: Model, parameter: cst.Param) -> bool:
+    """Also by way of parameters that are only handed on."""
     given = [*((model, each) for each in model.arguments_for(parameter)), *filter(None, model.steps_back(parameter))]
     values = ((other, each) for other, each in given if isinstance(each, cst.BaseExpression))
     passed = ((other, source) for other, each in values for source in other.sources(each))
@@ -156,6 +160,8 @@ def _none_has_a_meaning(model: Model, parameter: cst.Param) -> bool:
         # A caller elsewhere that tests its own None is taken to replace it.
         is_replaced = other is not model and type(source) is cst.Param and _is_tested(other, source)
         if is_constant(getattr(source, "default", source), "None") and not is_replaced:
+            return True
+        if type(source) is cst.Param and forwarded_defaults.takers(other, source) and _is_given_none(other, source):
             return True
     return False
 

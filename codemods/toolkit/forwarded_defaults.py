@@ -5,7 +5,8 @@ from typing import NamedTuple
 import libcst as cst
 
 from accel_lint.python.model import Model
-from accel_lint.python.syntax.nodes import dotted, is_constant, parameters, small_statements, string
+from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import dotted, is_constant, parameters, receiver, small_statements, string
 
 _SEE_ALL_ARGUMENTS = ("save_hyperparameters", "locals", "vars", "currentframe", "_getframe")
 
@@ -34,18 +35,29 @@ def _taker_of(model: Model, read: cst.Name) -> Taker | None:
     if not passed or len(run) != 1 or _may_run_another(model, passed[0]):
         return None
     other, function = run[0]
+    is_replaced = other.scope_of(function) is other.tree.root and other.is_set_by_others(function.name)
     parameter = model.parameter_for(function, *passed)
-    is_plain = parameter in parameters(function) and not function.decorators
+    is_plain = parameter in parameters(function) and not function.decorators and not is_replaced
     return Taker(other, parameter) if parameter and is_plain else None
 
 
 def _may_run_another(model: Model, call: cst.Call) -> bool:
-    """A subclass may replace a method. Which one `super()` finds depends on the other bases."""
-    if type(call.func) is not cst.Attribute:
-        return False
-    holder, through = model.tree.enclosing(call, cst.ClassDef), call.func.value
-    is_super = type(through) is cst.Call and dotted(through.func) == "super"
-    return not (is_super and holder and len(holder.bases) == 1) and not model.classes(through)
+    """A subclass may replace a method, or put another base next in line. A class's decorator may write one."""
+    through = receiver(call)
+    if through is None:
+        return any(_is_decorated(*each) for each in model.classes(call.func))
+    if type(through) is not cst.Call or dotted(through.func) != "super":
+        named = model.classes(through)
+        return not named or any(_is_decorated(*each) for each in named)
+    holder = model.tree.enclosing(call, cst.ClassDef)
+    if holder is None or (through.args and dotted(through.args[0].value) != holder.name.value):
+        return True
+    family = (holder, *(each for _, each in model.subclasses(holder)))
+    return any(len(each.bases) != 1 for each in family) or any(each.decorators for _, each in model.ancestors(holder))
+
+
+def _is_decorated(owner: Module, kind: cst.ClassDef) -> bool:
+    return any(each.decorators for each in (kind, *(one for _, one in Model.ancestors(owner, kind))))
 
 
 def with_same_default(start: Taker) -> dict[Taker, bool]:

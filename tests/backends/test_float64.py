@@ -375,3 +375,8 @@ def test_a_batch_that_is_moved_in_a_loop_over_its_parts(project):
         """,
         target=["mps"],
     )
+
+
+def test_a_helper_of_the_same_name_that_narrows_a_buffer(project):
+    helper = "register_buffer = lambda name, value: x.register_buffer(name, value.to(torch.float32))"
+    assert found(project, f"{helper}\nregister_buffer('steps', torch.ones(n, dtype=torch.float64))") == []

@@ -202,3 +202,22 @@ weight = x.half() if device == "cuda" else x
 print(weight.dot(decode(Options(fp16={PROBE}))).dtype)"""
     fixed(project, rest, port=port)
     assert on_simulator(project.root / "example.py")[:2] == ("torch.float16\n", "")
+
+
+def test_what_all_but_the_cpu_get_follows_an_index(project):
+    code = f'import torch\n\nwhere = 0 if {PROBE} else "cpu"\nif where != "cpu":\n'
+    code += "    print(torch.cuda.get_device_name(where))\nprint(torch.ones(1).to(where).device.type)\n"
+    project.write({**TORCH, "example.py": code}).fix()
+    assert on_simulator(project.root / "example.py")[:2] == ("sim\n", "")
+
+
+@both_modes
+@pytest.mark.parametrize("said", ["cuda", "sim"])
+def test_one_who_asks_for_a_device_does_not_get_the_cpu(project, said, port):
+    code = "import argparse\nimport torch\n\nparser = argparse.ArgumentParser()\nparser.add_argument('--device')\n"
+    code += (
+        f"args = parser.parse_args(['--device={said}'])\nif args.device == 'cuda':\n    device = torch.device('cuda')\n"
+    )
+    code += "else:\n    device = torch.device('cpu')\nprint(torch.ones(1).to(device).device.type)\n"
+    project.write({**TORCH, "example.py": code}).fix(port=port)
+    assert on_simulator(project.root / "example.py")[:2] == ("sim\n", "")

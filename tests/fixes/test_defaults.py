@@ -94,3 +94,34 @@ def test_a_default_that_is_handed_to_one_which_cannot_change(project):
 def test_a_default_that_is_handed_to_one_which_was_fixed_first(project):
     assert project.write(BASE + subclass("One", "Base") + subclass("Two", "Base")).fix() == []
     assert (project.read().count("device=None"), project.read().count("if device is None:")) == (3, 1)
+
+
+KEEPER = (
+    "class Keeper(Base):\n    def __init__(self, size, device):\n        self.kept = torch.ones(1, device=device)\n"
+)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        KEEPER + subclass("One", "Base") + "class Both(One, Keeper):\n    pass\n",
+        "@dataclass\nclass Fields(Base):\n    size: int\n    device: str\n" + subclass("One", "Fields"),
+        subclass("Two", "Base", "pass") + subclass("One", "Two", "super(Two, self).__init__(2, device)"),
+    ],
+)
+def test_a_default_that_may_be_handed_to_another_method(project, rest):
+    project.write(BASE + rest).fix()
+    assert "if device is None:" in project.read().partition("class One")[2]
+
+
+def test_a_default_that_is_handed_to_a_function_which_others_replace(project):
+    handing = 'def move_all(x, device="cuda"):\n    return move(x, device)\n'
+    project.write({"moves.py": f"{MOVE}\n{handing}", "main.py": "import moves\n\nmoves.move = print\n"}).fix()
+    assert project.read("moves.py").count("if device is None:") == 2
+
+
+def test_none_that_is_handed_on_twice(project):
+    code = BASE + subclass("One", "Base") + "class Leaf(One):\n    def __init__(self, device=None):\n"
+    code += "        super().__init__(device)\n"
+    project.write(code).fix()
+    assert project.read() == code

@@ -57,3 +57,30 @@ def test_a_fast_path_is_left_alone(project, port):
 def test_a_librarys_own_cuda_function_keeps_its_meaning(project):
     metadata = '[project]\nname = "lib"\nversion = "1"\n'
     project.check({"pyproject.toml": metadata, "lib/__init__.py": "def cuda(t):\n    return t.cuda()\n"})
+
+
+CHOICE = f"{PICK}import ways\nplace = (ways.Sending if {PROBE} else ways.Plain)(){USE}"
+
+
+def test_it_follows_where_its_move_is_fixed_first(project):
+    project.write({"main.py": f"{PICK}{WAYS}place = (Sending if {PROBE} else Plain)(){USE}"})
+    assert project.fix(port=True, min_torch="2.1") == []
+    assert on_simulator(project.root / "main.py")[:2] == ("sim\n", "")
+
+
+def test_it_is_part_of_the_devices_fix(project):
+    ways = f"import torch\n{WAYS}    def __init__(self):\n        self.name = torch.cuda.get_device_name()\n"
+    project.write({**TORCH, "ways.py": ways, "main.py": CHOICE}).run("--fix", "--unsafe-fixes", "main.py")
+    assert on_simulator(project.root / "main.py")[:2] == ("sim\n", "")
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"ways.py": f"{WAYS}\ndef is_sending(way):\n    return isinstance(way, Sending)\n"},
+        {"pyproject.toml": '[tool.accel-lint]\nexclude = ["ways.py"]\n'},
+    ],
+)
+def test_one_that_would_not_serve_others_holds_the_device_back(project, more):
+    project.write({**TORCH, "ways.py": WAYS, "main.py": CHOICE, **more}).fix()
+    assert project.read("main.py") == CHOICE

@@ -179,3 +179,12 @@ def test_a_mac_stays_on_the_cpu_if_one_of_the_projects_modules_cannot_follow(pro
     device = 'device_except("mps")' if stays else "device()"
     assert f"device = accel.{device}.type\n" in project.read("lib/load.py")
     assert "(n.to(device))" in project.read("lib/load.py")
+
+
+@pytest.mark.parametrize("work", ["x.cuda()", "torch.cuda.get_rng_state()"])
+@pytest.mark.parametrize(("caught", "is_held"), [("(AssertionError, RuntimeError)", True), ("Exception", False)])
+def test_a_callers_fallback(project, work, caught, is_held):
+    code = f"import torch\n\ndef place(x):\n    return {work}\n\ndef prepare(x):\n    return place(x)\n\n"
+    code += f"try:\n    y = prepare(ONE)\nexcept {caught}:\n    y = ONE\n"
+    project.write(code).fix(False)
+    assert (project.read() == code) == is_held

@@ -156,3 +156,17 @@ def test_the_file_that_holds_torch_is_named(project):
     cog = 'build:\n  python_packages:\n    - "torch==1.9.1"\n'
     project.write({"requirements.txt": "torch>=1.7\n", "cog.yaml": cog, "run.py": "def f(x):\n    return x.cuda()\n"})
     assert "What cog.yaml installs keeps that from being raised" in project.run("--port", "--fix").stdout
+
+
+def test_a_python_that_a_guide_pins_in_prose(project):
+    guide = 'Make an environment with python=3.7, then run "pip install -r requirements.txt".'
+    project.write({"README.md": guide, "requirements.txt": "torch==1.4.0", "example.py": "def f(x):\n    x.cuda()\n"})
+    assert (project.fix(port=True), project.read("requirements.txt")) == ([], "torch==1.4.0")
+
+
+def test_a_script_without_a_main_block_beside_an_init(project):
+    build = "import torch\n\ndef build():\n    return torch.ones(1).cuda().device\n"
+    files = {"app/__init__.py": "", "app/nets/__init__.py": "", "app/nets/small.py": build}
+    files["app/train.py"] = "from nets.small import build\n\nprint(build())\n"
+    assert project.write({**GUIDE, **files}).fix(port=True) == []
+    assert on_cpu(project.root / "app" / "train.py")[:2] == ("cpu\n", "")

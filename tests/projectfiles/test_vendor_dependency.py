@@ -223,3 +223,8 @@ def test_no_marker_where_a_module_cannot_be_guarded(project):
     (finding,) = project.fix()
     assert "ops/sizes.py would have to load without `triton`" in finding.no_fix_reason
     assert project.snapshot() == before
+
+
+def test_a_pasted_command_names_the_package(project):
+    (found,) = project.write({"requirements.txt": "pip install torch==1.13.0+cu116 numpy==1.21\n"}).lint()
+    assert found.message.startswith("`torch` is pinned")

@@ -38,6 +38,7 @@ _IMAGE = re.compile(
       | \bnvidia/pytorch:(?P<year>\d\d)\.(?P<month>\d\d)""",
     re.VERBOSE,
 )
+_PYTHON_PIN = re.compile(r"(?<![\w-])python ?==? ?(3\.\d+)", re.IGNORECASE)
 _OWN_DECLARATIONS = re.compile(r"""\s(?:-r|--requirement|--file|-e|--editable)\b|\s["']?\./?(?![\w./])""")
 
 
@@ -83,7 +84,10 @@ def installed(project: Project, path: str) -> list[Declaration]:
 
 def _installed_by(project: Project, source: Source, code: Text, commands: list[re.Match[str]]) -> list[Declaration]:
     named = (each for command in commands for each in pip.in_command(project, code, command))
-    return [*_in_images(code), *_for_cog(project, source), *(each for each in named if each.path == source.path)]
+    asked = _PYTHON_PIN.findall(code.value) if is_guide(source.path) else ()
+    pythons = (Declaration("python", f"=={each}", source.path, None, Need.MARKED) for each in asked)
+    own = (each for each in named if each.path == source.path)
+    return [*_in_images(code), *_for_cog(project, source), *pythons, *own]
 
 
 def _installs_in(code: Text) -> list[re.Match[str]]:

@@ -4,7 +4,7 @@ import libcst as cst
 
 from accel_lint.python.devices.obstacles import obstacle_in_body
 from accel_lint.python.devices.selection import Code
-from accel_lint.python.devices.sites import Tie, moves_or_places, sites_in
+from accel_lint.python.devices.sites import moves_or_places
 from accel_lint.python.semantic import calls, scopes
 from accel_lint.python.semantic.definitions import Definition, definitions, imported_by
 from accel_lint.python.syntax.module import Module
@@ -16,7 +16,7 @@ def picks_mover(module: Module, region: Code, other: Code) -> bool:
     if not fallbacks or any(moves_or_places(owner, [each.body]) for owner, each in fallbacks):
         return False
     picked = [each for each in named_in(module, region) if each not in fallbacks]
-    has_move = any(site.tie is Tie.MOVE for owner, each in picked for site in sites_in(owner, [each.body]))
+    has_move = any(moves_or_places(owner, [each.body]) for owner, each in picked)
     return has_move and not any(obstacle_in_body(*each) for each in picked)
 
 

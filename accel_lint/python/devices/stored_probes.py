@@ -19,6 +19,7 @@ from accel_lint.python.semantic.names import qualified
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, atoms, integer, is_constant, is_not, last_name, string
 
+_KEY_AT = {"get": 0, "getenv": 0, "getattr": 1}
 _OPPOSITE = (cst.NotEqual, cst.IsNot, cst.LessThan)
 
 
@@ -89,5 +90,6 @@ def _is_on(test: cst.Comparison, when_on: str | None) -> bool:
 
 
 def _key_read(read: cst.BaseExpression) -> str | None:
-    is_asked = type(read) is cst.Call and last_name(read) in ("get", "getenv")
-    return string(argument(cst.ensure_type(read, cst.Call), 0)) if is_asked else records.key_of(read)
+    if type(read) is cst.Call and (position := _KEY_AT.get(last_name(read))) is not None:
+        return string(argument(read, position))
+    return records.key_of(read)

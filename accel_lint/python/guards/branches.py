@@ -9,7 +9,7 @@ import libcst as cst
 
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.names import callee
-from accel_lint.python.syntax.memo import remembered
+from accel_lint.python.syntax.memo import memoized, remembered
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
     called,
@@ -174,6 +174,19 @@ def _indexes_of_ifs(module: Module, block: cst.CSTNode) -> list[int]:
 def is_handled(module: Module, node: cst.CSTNode) -> bool:
     """Whether the program may carry on when `node` fails for want of a device."""
     return handler_for(module, node, _NO_DEVICE_ERRORS) is not None
+
+
+@memoized(False)
+def has_fallback_in_caller(module: Module, function: cst.CSTNode | None) -> bool:
+    """Whether the file runs a function in a short `try` that names the error of a build without CUDA."""
+    if type(function) is not cst.FunctionDef or not module.mentions("AssertionError"):
+        return False
+    for call in flow.calls_to(module, function):
+        handlers = getattr(handler_for(module, call, frozenset({"AssertionError"})), "handlers", ())
+        is_named = any(each.type and "AssertionError" in flow.public_names(module, each.type) for each in handlers)
+        if (is_named and is_probing(module, call)) or has_fallback_in_caller(module, scopes.function_of(module, call)):
+            return True
+    return False
 
 
 def is_probing(module: Module, node: cst.CSTNode) -> bool:

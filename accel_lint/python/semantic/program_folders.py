@@ -8,7 +8,7 @@ from accel_lint.project import graph
 from accel_lint.project.index import index_of
 from accel_lint.project.packages import files_directly_in, is_installed, locate, stem_of, top_package
 from accel_lint.project.view import Project
-from accel_lint.python.semantic.exposure import is_script, may_be_run
+from accel_lint.python.semantic.exposure import may_be_run
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 
@@ -42,8 +42,9 @@ def _first_name(module: Module, top: str) -> str:
 
 
 def _scripts_run_in(project: Project, kind: type[Module], top: str) -> tuple[str, ...]:
-    modules = filter(None, (kind.consulted(project, each) for each in files_directly_in(project, top, "__main__")))
-    return tuple(each.source.path for each in modules if _is_run_in(each, top) and is_script(each))
+    word = "__main__" if is_installed(project) else "import"  # an application's script may have no main block
+    modules = filter(None, (kind.consulted(project, each) for each in files_directly_in(project, top, word)))
+    return tuple(each.source.path for each in modules if _is_run_in(each, top) and may_be_run(each))
 
 
 def _is_run_in(module: Module, top: str) -> bool:

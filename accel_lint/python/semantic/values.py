@@ -39,6 +39,7 @@ from accel_lint.python.syntax.nodes import (
 )
 
 GIVE_THEMSELVES = frozenset({"to", "cuda", "cpu", "half", "float", "eval"})
+_PACK_SEQUENCES = (".PackedSequence", ".pack_padded_sequence", ".pack_sequence")
 _CALLS_SAMPLED = 3
 _NEVER_NONE = (
     cst.BaseString,
@@ -265,6 +266,19 @@ def is_data(module: Module, node: cst.BaseExpression) -> bool:
         type(each) is cst.Call and (last_name(each) in options.PARSERS or classes(module, each.func))
         for each in origins_here
     )
+
+
+def lacks_device(module: Module, value: cst.BaseExpression) -> bool:
+    """Whether something that has an `is_cuda` is seen to be no tensor, and to have no `device`."""
+    given = (each for each in flow.sources(module, value) if type(each) is cst.Param)
+    found = [(module, value), *(use[:2] for each in given if (use := _first_argument(module, each)))]
+    made = (
+        callee(other, each) for other, node in found for each in flow.sources(other, node) if type(each) is cst.Call
+    )
+    if is_parsed_options(module, value) or any(each.endswith(_PACK_SEQUENCES) for each in made):
+        return True
+    kinds = instance_of(module, value)
+    return any(class_members(*each, "is_cuda") and not class_members(*each, "device") for each in kinds)
 
 
 def is_own_member(module: Module, attribute: cst.Attribute) -> bool:

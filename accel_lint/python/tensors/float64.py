@@ -90,7 +90,7 @@ def _made_from(module: Module, node: cst.CSTNode, through_members: bool) -> Iter
 
 @memoized()
 def _arrival(module: Module, call: cst.Call) -> WideTensor | None:
-    is_buffer = last_name(call) == "register_buffer"
+    is_buffer = last_name(call) == "register_buffer" and receiver(call) is not None
     result = tensor_of(module, argument(call, 1, "tensor") or call if is_buffer else call)
     if result.dtype not in WIDE or result.library != "torch" or _is_there_already(module, call):
         return None
