@@ -125,7 +125,9 @@ def _package_name(model: Model, path: str) -> str | None:
             return ""
         if is_inside and model.is_script():
             raise NoFixError(_TWO_WAYS)
-        if is_inside and model.project.memo(Model.is_imported_relatively, top):
+        # The folder of a checkout may have any name, and its package another.
+        is_nameless = top == model.project.root and not model.is_imported(os.path.basename(top))
+        if is_inside and (is_nameless or model.project.memo(Model.is_imported_relatively, top)):
             return relative
     if not outermost:
         return "" if folder in search_folders(model.project, os.path.dirname(own)) else None

@@ -590,3 +590,11 @@ def test_a_module_that_nothing_loads_is_no_device_layer(project):
     layer += '    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")\n'
     project.write({"kit/__init__.py": "", "kit/devices.py": layer, "kit/net.py": PLAIN}).fix()
     subprocess.run([sys.executable, "-c", "import kit.net"], cwd=project.root, check=True)
+
+
+def test_a_package_that_is_its_own_project_and_goes_by_another_name(project):
+    files = {"kit/__init__.py": "", "kit/cute/__init__.py": "", "kit/cute/testing.py": PLAIN}
+    files["kit/cute/pyproject.toml"] = '[tool.setuptools]\npackage-dir = {"flash.cute" = "."}\n'
+    project.write({**files, "main.py": "import kit.cute.testing\n"}).fix(False)
+    assert "from . import accel" in project.read("kit/cute/testing.py")
+    assert on_simulator(project.root / "main.py")[:2] == ("", "")

@@ -71,3 +71,8 @@ def test_options_that_only_cuda_gets(project, value, ported):
 def test_a_demand_for_bfloat16_stays_as_some_accelerators_cannot_be_asked(project):
     (left,) = project.write(f"import torch\n\ndef train():\n    assert {ASKS_FOR_BFLOAT16}\n").fix(port=True)
     assert left.code == "ACC701"
+
+
+def test_a_device_that_is_handed_on_only_if_it_is_cudas(project):
+    device = 'x.device if x.device is not None and x.device.type == "cuda" else None'
+    project.check(f"def seed(x, fork):\n    device = {device}\n    fork(device=device)\n", port=True)

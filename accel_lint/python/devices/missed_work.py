@@ -194,6 +194,8 @@ def _gives_no_place(module: Module, holder: Holder, other: Code) -> bool:
     """As `device_map="auto" if torch.cuda.is_available() else None`, which leaves the rest on the CPU."""
     if type(holder) is not cst.IfExp or not other or not is_constant(other[0], "None"):
         return False
+    if not string(holder.body) and not string(holder.orelse):
+        return False  # a device that is handed on only if it is CUDA's may be taken for one
     return any(place_of(module, each) in (Place.ARGUMENT, Place.TENSOR) for each in flow.forward(module, holder).uses)
 
 

@@ -183,7 +183,8 @@ def has_fallback_in_caller(module: Module, function: cst.CSTNode | None) -> bool
         return False
     for call in flow.calls_to(module, function):
         handlers = getattr(handler_for(module, call, frozenset({"AssertionError"})), "handlers", ())
-        is_named = any(each.type and "AssertionError" in flow.public_names(module, each.type) for each in handlers)
+        quiet = (each.type for each in handlers if each.type and not module.tree.descendants(each, cst.Raise))
+        is_named = any("AssertionError" in flow.public_names(module, each) for each in quiet)
         if (is_named and is_probing(module, call)) or has_fallback_in_caller(module, scopes.function_of(module, call)):
             return True
     return False
