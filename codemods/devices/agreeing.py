@@ -87,7 +87,7 @@ def _only_borrows(model: Model, holder: Holder) -> bool:
 def _same_tests(model: Model, holder: Holder) -> Iterator[Holder]:
     """Of `x.is_cuda`, in the same function. Once one moves data to `x`, the rest need what CUDA got for that."""
     function = model.function_of(holder)
-    if type(holder.test) is not cst.Attribute or function is None or not model.moves_or_places([holder]):
+    if last_name(holder.test) != "is_cuda" or function is None or not model.moves_or_places([holder]):
         return
     tests: list[Holder] = [*model.select(cst.If, "is_cuda", scope=function)]
     tests += model.select(cst.IfExp, "is_cuda", scope=function)

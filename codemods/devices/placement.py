@@ -139,6 +139,8 @@ def _deciders(widening: Widening) -> list[Model]:
 def _fix_site(model: Model, site: Site, message: str, alone: Callable[[Rewrite], None] | None = None) -> Fix:
     if model.has_fallback_in_caller(model.function_of(site.node)) and not model.has_tests():
         raise NoFixError("a caller falls back when this fails for want of CUDA")
+    if site.tie is Tie.LITERAL and (fix := _with_takers(model, site.node, message)):
+        return fix
     if model.is_only_probed(site.node):
         tests = _tests_guarding(model, site.node)
         try:
@@ -242,8 +244,7 @@ def hardcoded_device(hazard: Hazard, model: Model) -> Fix:
     literal: DeviceLiteral | str = hazard.detail
     if isinstance(literal, str):
         raise NoFixError(literal)
-    message = "Use the current accelerator"
-    return _with_takers(model, literal.node, message) or _fix_site(model, Site(Tie.LITERAL, literal.node), message)
+    return _fix_site(model, Site(Tie.LITERAL, literal.node), "Use the current accelerator")
 
 
 @codemod("cuda-method")

@@ -48,3 +48,8 @@ def test_an_index_or_the_cpu_needs_a_torch_on_which_that_is_any_accelerator(proj
     pick = f'return 0 if {PROBE} else "cpu"'
     assert_rewrites(pick, pick.replace(".cuda.", ".accelerator."), "unsafe")
     assert_refuses(in_function(pick), "needs torch 2.6", min_torch="2.1")
+
+
+def test_a_number_that_is_set_with_the_device_is_no_index(project):
+    code = f'if {PROBE}:  # ACC106\n    workers = 4\n    where = "cuda"\nelse:\n    workers = 0\n    where = "cpu"\n'
+    project.check(in_function(f"{code}return x.to(where), workers"))

@@ -1,6 +1,6 @@
 """Chains of branches over device types: CUDA-or-CPU picks, and ladders that repeat themselves for each vendor."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import dropwhile
 from typing import NamedTuple
 
@@ -176,7 +176,7 @@ def picks(module: Module, first: Branching) -> list[Picked]:
         ]
         if arms[-1].head and type(first) is cst.If and (initial := _initial_value(module, first, target)):
             found.append(Picked(Arm(None, [], frozenset()), initial, literal_in(module, initial)))
-        if len(found) > 1 and any(_is_tested_for(module, each, arms) for each in found):
+        if len(found) > 1 and any(_is_tested_for(module, each, arms, kinds_picked(found)) for each in found):
             return found
     return []
 
@@ -204,14 +204,15 @@ def _initial_value(module: Module, first: cst.If, target: str) -> cst.BaseExpres
     return _results(module, Arm(None, list(small_statements(previous)), frozenset())).get(target) if previous else None
 
 
-def _is_tested_for(module: Module, picked: Picked, arms: list[Arm]) -> bool:
+def _is_tested_for(module: Module, picked: Picked, arms: list[Arm], beside: Collection[str] = ()) -> bool:
+    """A number is a device only `beside` the CPU's name."""
     machines = picked.arm.machines
     if not picked.arm.head and len(arms) == 2 and arms[0].head:  # "cpu" if not available else "cuda"
         machines = condition(module, arms[0].head.test).if_false.machines
     if picked.literal:
         return bool(machines) and machines <= device_types().get(picked.literal.kind, frozenset())
     is_probed = any(arm.head and any(side.is_probed for side in condition(module, arm.head.test)) for arm in arms)
-    is_device = looks_like_index(module, picked.value) or holds_device(module, picked.value)
+    is_device = ("cpu" in beside and looks_like_index(module, picked.value)) or holds_device(module, picked.value)
     return machines == CUDA and is_probed and is_device
 
 
