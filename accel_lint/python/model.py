@@ -374,6 +374,7 @@ class Model(Module):
     checker_handed_on = checkers.checker_handed_on
     named_mark_keeps_out = gates.named_mark_keeps_out
     leaves_no_branch = missed_work.leaves_no_branch
+    names_half_precision = missed_work.names_half_precision
     picks_an_index = missed_work.picks_an_index
     picks_mover = picked_movers.picks_mover
     definitions_named_in = picked_movers.named_in

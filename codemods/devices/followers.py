@@ -5,7 +5,7 @@ import libcst as cst
 from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import CPU, CUDA, device_types
 from accel_lint.facts.tables import table
-from accel_lint.python.model import HALF_PRECISION, PORTABLE, Holder, Model, Place, Tie
+from accel_lint.python.model import PORTABLE, Holder, Model, Place, Tie
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import argument, atoms, elements, is_not, last_name, receiver, shape
 from accel_lint.rule import NoFixError
@@ -162,8 +162,7 @@ def _is_missed(model: Model, holder: Holder, truth: bool) -> bool:
     is_left_behind = model.moves_data(region) and not _is_sent_on(model, model.region_of(holder, not truth))
     if is_left_behind and (gate := model.gate_at(holder)) and not gate.obstacle:
         return True
-    named = (each for root in region for each in model.tree.descendants(root, cst.Attribute))
-    return any(each.attr.value in HALF_PRECISION for each in named) and all(site.tie in PORTABLE for site in sites)
+    return model.names_half_precision(region) and all(site.tie in PORTABLE for site in sites)
 
 
 def _is_sent_on(model: Model, region: list[cst.CSTNode]) -> bool:

@@ -94,7 +94,7 @@ def make_none(rewrite: Rewrite, parameter: cst.Param) -> cst.FunctionDef:
         raise NoFixError("the project reads this default from the function's signature")
     rewrite.unsafe()
     rewrite.replace(parameter.default, "None")
-    if parameter.annotation and not _ALLOWS_NONE.search(model.tree.code(parameter.annotation)):
+    if parameter.annotation and not _allows_none(model, parameter):
         _make_optional(rewrite, parameter.annotation.annotation)
     return function
 
@@ -144,9 +144,13 @@ def _only_declares(statement: cst.CSTNode) -> bool:
     return {*map(type, small_statements(statement))} in ({cst.Global}, {cst.Nonlocal})
 
 
+def _allows_none(model: Model, parameter: cst.Param) -> bool:
+    said = model.public_names(parameter.annotation) if parameter.annotation else ()
+    return any(map(_ALLOWS_NONE.search, said))
+
+
 def check_none_is_free(model: Model, parameter: cst.Param) -> None:
-    annotation = model.tree.code(parameter.annotation) if parameter.annotation else ""
-    if _ALLOWS_NONE.search(annotation) or _is_tested(model, parameter) or _is_given_none(model, parameter):
+    if _allows_none(model, parameter) or _is_tested(model, parameter) or _is_given_none(model, parameter):
         raise NoFixError(_NONE_IS_TAKEN)
 
 

@@ -6,7 +6,7 @@ import libcst as cst
 
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import dotted, is_constant, parameters, receiver, small_statements, string
+from accel_lint.python.syntax.nodes import dotted, is_constant, parameters, receiver, shape, small_statements, string
 
 _SEE_ALL_ARGUMENTS = ("save_hyperparameters", "locals", "vars", "currentframe", "_getframe")
 
@@ -85,8 +85,10 @@ def works_out(taker: Taker, code: str, passed: frozenset[cst.Param] = frozenset(
         return all(works_out(each, code, passed | {parameter}) for each in further)
     first = next(iter(model.reads(parameter.name)), None)
     test = model.tree.statement(first) if first else None
-    if type(test) is not cst.If or model.tree.code(test.test) != f"{parameter.name.value} is None":
+    name = parameter.name.value
+    if type(test) is not cst.If or shape(test.test) != shape(cst.parse_expression(f"{name} is None")):
         return False
     steps = [step for line in model.tree.body(test.body) for step in small_statements(line)]
     is_always_run = model.tree.parent(model.tree.parent(test) or test) is model.scope_of(parameter.name)
-    return is_always_run and [*map(model.tree.code, steps)] == [f"{parameter.name.value} = {code}"]
+    wanted = small_statements(cst.parse_statement(f"{name} = {code}"))
+    return is_always_run and [*map(shape, steps)] == [*map(shape, wanted)]

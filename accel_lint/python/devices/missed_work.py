@@ -61,6 +61,11 @@ _DEVICE_WORDS = frozenset({"gpu", "nvidia", "nccl", "rocm", "hip", *device_types
 _PUTS_DATA = (Place.TENSOR, Place.DEVICE, Place.LOAD)
 
 
+def names_half_precision(module: Module, code: Code) -> bool:
+    named = (each for root in code for each in module.tree.descendants(root, cst.Attribute))
+    return any(each.attr.value in HALF_PRECISION for each in named)
+
+
 def denies_half_precision(module: Module, holder: Holder, other: Code) -> bool:
     """As `supports_bfloat16()`, where it tells all who are not CUDA that they do not."""
     function = scopes.function_of(module, holder)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.facts.conventions import says
-from accel_lint.python.devices.missed_work import HALF_PRECISION
+from accel_lint.python.devices.missed_work import names_half_precision
 from accel_lint.python.devices.selection import Code
 from accel_lint.python.devices.sites import moves_or_places
 from accel_lint.python.guards.branches import region_of
@@ -38,13 +38,7 @@ def switched_by_entry(module: Module, probe: cst.Call) -> list[tuple[Module, Cod
     tests = ((other, *each) for other in modules_of_program(module) for each in _tests_of(other, key, when_on))
     # The readers of an option that are known to test for CUDA are judged like any other test.
     found = [(other, code) for other, read, code in tests if is_entry or condition(other, read).if_true == ANYWHERE]
-    return found if any(moves_or_places(*each) or _has_half_precision(*each) for each in found) else []
-
-
-def _has_half_precision(module: Module, code: Code) -> bool:
-    return any(
-        last_name(each) in HALF_PRECISION for root in code for each in module.tree.descendants(root, cst.Attribute)
-    )
+    return found if any(moves_or_places(*each) or names_half_precision(*each) for each in found) else []
 
 
 def _as_stored(module: Module, probe: cst.Call) -> tuple[cst.BaseExpression, str | None]:
