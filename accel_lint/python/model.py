@@ -71,7 +71,7 @@ from accel_lint.python.devices.prerequisites import Prerequisite
 from accel_lint.python.devices.sites import PORTABLE, Site, Tie
 from accel_lint.python.devices.vendor_imports import Exposure, ImportStatement, is_required
 from accel_lint.python.devices.verdict import MISSED_BY, decide
-from accel_lint.python.guards import backend_scope, branches, conditions, context, loading, tried
+from accel_lint.python.guards import backend_scope, branches, conditions, context, loading, narrowing, tried
 from accel_lint.python.guards.branches import IMPORT_ERRORS, Holder, chain_of
 from accel_lint.python.guards.known_tests import DISTRIBUTED_IS_BUILT
 from accel_lint.python.guards.reachability import ANY_ACCELERATOR, ANYWHERE, PROBE, Evidence
@@ -174,7 +174,7 @@ class Model(Module):
     returns = flow.returns
     sources = flow.sources
     through_logic = flow.through_logic
-    ancestors = hierarchy.ancestors
+    ancestors = cast(Callable[..., tuple[tuple["Model", cst.ClassDef], ...]], hierarchy.ancestors)
     subclasses = hierarchy.subclasses
     has_two_names = import_names.has_two_names
     imported_folders = import_names.imported_folders
@@ -257,6 +257,8 @@ class Model(Module):
     reach_in_file = context.reach_in_file
     is_loaded_with_package = loading.is_loaded_with_package
     relying_on_failure = loading.relying_on_failure
+    is_ordered = narrowing.is_ordered
+    is_tested_for_none = narrowing.is_tested_for_none
     after_trying = tried.after_trying
 
     # What does this do with a device, and is it reported?

@@ -146,7 +146,7 @@ def _make_on_default_device(rewrite: Rewrite, call: cst.Call) -> None:
         )
     elif device or model.is_moved_at_once(call):
         return
-    elif call.args and factory_for(model, call) == "empty":
+    elif call.args and factory_for(model, call.args) == "empty":
         rewrite.replace(call.func, rewrite.written("torch.empty", call))
     else:
         default = "torch.empty(0).device"

@@ -12,16 +12,15 @@ from accel_lint.python.syntax.nodes import (
     keyword,
     last_name,
     moved_by,
-    operands,
     parameters,
     positional,
     receiver,
-    shape,
 )
 from accel_lint.rule import NoFixError
 
 from ..toolkit import copies, layout
-from ..toolkit.device_expression import device_argument, device_object
+from ..toolkit.at_hand import type_at_hand
+from ..toolkit.device_expression import device_argument, device_object, is_device_of_tensor
 from ..toolkit.device_literals import is_given_no_index, rewrite_literal
 from ..toolkit.own_movers import check_own_methods
 from ..toolkit.rewrite import Rewrite
@@ -49,28 +48,26 @@ def _mapping_that_only_moves(model: Model, move: cst.Call) -> cst.Lambda | None:
     return mapping if is_plain and (given is None or _is_index(model, given)) else None
 
 
-def _is_never_none(model: Model, given: cst.BaseExpression) -> bool:
-    for test in (each for holder, truth in model.tests_around(given) if truth for each in operands(holder.test)):
-        if (
-            type(test) is cst.Comparison
-            and type(test.comparisons[0].operator) is cst.IsNot
-            and shape(test.left) == shape(given)
-        ):
-            return True
-    return not model.may_be_none(given)
-
-
 def _is_index(model: Model, given: cst.BaseExpression) -> bool:
     """It may be None too, which means the current device before and after."""
     if is_given_no_index(model, given):
         return False
-    if model.is_integer(given) or says("index", model.public_name(given)):
+    if model.is_integer(given) or says("index", model.public_name(given)) or _tensor_indexed(model, given):
+        return True
+    if model.is_ordered(given):
         return True
     listed = model.public_name(given.value) if type(given) is cst.Subscript else ""
     if "gpu" in words(listed) and says("index", listed.removesuffix("s")):  # a list of `device_ids` may hold devices
         return True
     declared = model.declarations(given.attr.value) if type(given) is cst.Attribute else ()
     return any(last_name(argument(call, None, "type")) == "int" for _, call in declared)
+
+
+def _tensor_indexed(model: Model, given: cst.BaseExpression) -> str | None:
+    """The `x` of `x.device.index`."""
+    is_index = type(given) is cst.Attribute and given.attr.value == "index"
+    device = given.value if type(given) is cst.Attribute and is_index else None
+    return dotted(device.value) if type(device) is cst.Attribute and is_device_of_tensor(model, device) else None
 
 
 def _may_be_made_in_place(model: Model, made: cst.Call) -> bool:
@@ -139,12 +136,14 @@ def _rewrite_destination(rewrite: Rewrite, given: cst.BaseExpression) -> None:
         rewrite.replace(given, device_argument(rewrite, given))
     elif type(given) is cst.Call and last_name(given) == "get_device" and (tensor := receiver(given)):
         rewrite.replace(given, f"{rewrite.code(tensor)}.device")
+    elif (indexed := _tensor_indexed(model, given)) and type_at_hand(model, given) == f"{indexed}.device.type":
+        rewrite.replace(given, f"{indexed}.device")
     elif _is_index(model, given):
         before, _, after = rewrite.spell("device-at", given, "\0").partition("\0")
         rewrite.transform(given, lambda text: before + text + after)
     elif literal := model.literal_in(given):
         rewrite_literal(rewrite, literal)
-    elif not _is_never_none(model, given):
+    elif model.may_be_none(given) and not model.is_tested_for_none(given):
         if model.tree.descendants(given, cst.Call, cst.IfExp, cst.NamedExpr, cst.Await):
             raise NoFixError("the argument may be None, which `.to()` does not take to mean the current device")
         rewrite.replace(given, f"{rewrite.spell('device', given)} if {code} is None else {code}")

@@ -1,13 +1,13 @@
 """Rewrite `torch.cuda.FloatTensor` and its kin, also where a variable holds either it or the CPU's type."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
 from accel_lint.facts.conventions import says, words
 from accel_lint.python.model import Flow, Model, entry_for
-from accel_lint.python.syntax.nodes import last_name, receiver, string
+from accel_lint.python.syntax.nodes import dotted, keyword, last_name, receiver, string
 from accel_lint.rule import NoFixError
 
 from ..toolkit import importer, layout
@@ -24,9 +24,10 @@ def rewrite_tensor_type(rewrite: Rewrite, node: cst.BaseExpression) -> None:
     model = rewrite.model
     if node in rewrite.done:
         return
-    if model.is_home_of_types(node):
-        raise NoFixError("the types are taken from a module that is picked at run time")
     rewrite.done.add(node)
+    if model.is_home_of_types(node):
+        _rewrite_home(rewrite, node)
+        return
     name, found = type_name(model, node).rpartition(".")[2], model.forward(node)
     if model.is_handled(node):
         rewrite.unsafe()
@@ -40,6 +41,37 @@ def rewrite_tensor_type(rewrite: Rewrite, node: cst.BaseExpression) -> None:
         _rewrite_choices(rewrite, found.uses, name)
         for use in found.uses:
             _rewrite_use(rewrite, use, name, device=None)
+
+
+def _rewrite_home(rewrite: Rewrite, home: cst.BaseExpression) -> None:
+    """`tt = torch.cuda if flag else torch` comes to hold the device, and each `tt.FloatTensor` states its dtype."""
+    model = rewrite.model
+    choice = cst.ensure_type(model.tree.parent(home), cst.IfExp)
+    found = model.forward(choice, None, False)
+    members = [each for each in map(model.tree.parent, found.uses) if type(each) is cst.Attribute]
+    is_for_types = len(members) == len(found.uses) and all(
+        entry_for(last_name(each)).role == "tensor-type" for each in members
+    )
+    if not is_for_types or len(found.holders) != 1 or not _is_only_read_here(model, found.holders[0], found):
+        raise NoFixError("the types are taken from a module that is picked at run time")
+    holder, name = found.holders[0], importer.unused_name(model, "tensor_device")
+    device = f"self.{name}" if type(holder) is cst.Attribute else name
+    rewrite.unsafe()
+    rewrite.replace(holder, device)
+    rewrite.replace(home, rewrite.spell("device", home))
+    rewrite.replace(choice.orelse if home is choice.body else choice.body, rewrite.written('"cpu"', home))
+    for member in members:
+        _rewrite_use(rewrite, member, last_name(member), device)
+
+
+def _is_only_read_here(model: Model, holder: cst.BaseExpression, found: Flow) -> bool:
+    """Whether a variable or a member of `self` is set once, and `found` has all its reads."""
+    word = last_name(holder)
+    if type(holder) is not cst.Attribute:
+        return _is_plain_variable(model, holder) and len(model.visible(word, holder)) == 1 and not found.escapes
+    is_followed = {*model.attributes_named(word, model.tree.root)} == {holder, *found.uses}
+    is_of_self = all(dotted(each) == f"self.{word}" for each in (holder, *found.uses))
+    return is_followed and is_of_self and not model.is_used_elsewhere(word)
 
 
 def _is_only_in_plain_variables(model: Model, found: Flow, name: str) -> bool:
@@ -160,9 +192,26 @@ def _rewrite_use(rewrite: Rewrite, use: cst.BaseExpression, name: str, device: s
     elif passed and device and model.callee(passed[0]) == "torch.set_default_tensor_type":
         rewrite_default_type(rewrite, passed[0], device, name)
     elif call and device and not any(each.keyword or each.star == "**" for each in call.args):
-        _rewrite_constructor(rewrite, call, f"dtype={dtype}, device={device}")
+        _rewrite_constructor(rewrite, call, call.args, f"dtype={dtype}, device={device}")
+    elif call and keyword(call, "device") and model.api_use(use):
+        _rewrite_constructor(rewrite, call, call.args[:-1], f"dtype={dtype}, device={_take_device(rewrite, call)}")
     else:
         raise NoFixError(_PASSED_ON)
+
+
+def _take_device(rewrite: Rewrite, call: cst.Call) -> str:
+    """Remove the `device=` of a typed constructor, which takes only one of CUDA's, and spell it for any accelerator."""
+    model, given = rewrite.model, call.args[-1].value
+    if len(call.args) < 2 or any(each.keyword or each.star == "**" for each in call.args[:-1]) or not dotted(given):
+        raise NoFixError("its `device` would have to be rewritten too")
+    rewrite.edit(model.tree.span(call.args[-2].value, True).end, model.tree.span(given, True).end, "")
+    if model.is_integer(given) or model.is_ordered(given):
+        return rewrite.spell("device-at", given, rewrite.code(given))
+    if model.may_be_none(given) and not model.is_tested_for_none(given):
+        raise NoFixError("its `device` may be None, which a factory takes to mean the CPU")
+    if model.is_handled(call):
+        raise NoFixError("the handler is there for a device of another type, for which the portable form may not raise")
+    return rewrite.code(given)
 
 
 def _check_cast(model: Model, call: cst.Call, given: cst.Arg) -> None:
@@ -181,13 +230,13 @@ def _is_made_a_layer(model: Model, value: cst.BaseExpression) -> bool:
     return any(re.fullmatch(r"torch\.nn\.(?!Parameter)[A-Z]\w*(?<!Loss)", each) for each in made)
 
 
-def _rewrite_constructor(rewrite: Rewrite, call: cst.Call, options: str) -> None:
-    constructor = factory_for(rewrite.model, call) if call.args else "empty"
+def _rewrite_constructor(rewrite: Rewrite, call: cst.Call, given: Sequence[cst.Arg], options: str) -> None:
+    constructor = factory_for(rewrite.model, given)
     if constructor is None:  # `new` tells a size from data as the typed constructors do
         rewrite.replace(call.func, f"{rewrite.written('torch.empty', call)}(0, {options}).new")
         return
     rewrite.replace(call.func, rewrite.written(f"torch.{constructor}", call))
-    if call.args:
-        rewrite.transform(call.args[-1].value, lambda text: f"{text}, {options}", with_parentheses=True)
+    if given:
+        rewrite.transform(given[-1].value, lambda text: f"{text}, {options}", with_parentheses=True)
     else:
         rewrite.transform(call, lambda text: f"{text[:-1]}0, {options})")

@@ -6,11 +6,11 @@ from accel_lint.core.finding import Fix
 from accel_lint.core.targets import release
 from accel_lint.facts.machines import CUDA
 from accel_lint.python.model import ApiUse, ImplicitDevice, Model
-from accel_lint.python.syntax.memo import memoized
-from accel_lint.python.syntax.nodes import argument, elements, has_stars, is_constant, positional, string
+from accel_lint.python.syntax.nodes import argument, has_stars, is_constant, positional, string
 from accel_lint.rule import Hazard, NoFixError, codemod
 
 from ..toolkit.rewrite import Rewrite
+from .class_tests import respell_tests, tests_for_class
 
 _POSITIONAL = {
     "amp.autocast": ("enabled", "dtype", "cache_enabled"),
@@ -29,7 +29,7 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
     # Other accelerators start to follow it, and an autocast that is off turns off the one around it.
     if use.name != "amp.GradScaler" or call is None or not _is_off(use.name, call):
         rewrite.unsafe()
-    checks = _type_checks(model, use.name) if use.name in _POSITIONAL else []
+    checks = tests_for_class(model, use.name) if use.name in _POSITIONAL else []
     if use.name in _IN_SHIM and rewrite.api == "shim" and _HAS_AMP <= model.usable_torch < release(use.entry.since):
         if checks:
             raise NoFixError("the project tests for CUDA's class, and this torch has no common one to test for")
@@ -38,11 +38,7 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
         rewrite.replace(use.node, rewrite.written(_IN_SHIM[use.name], use.node))
         return
     rewrite.needs(use.entry.since)
-    for other, tested in checks:
-        part = rewrite.of(other)
-        if (tested := part.model.same_as(other, tested)) not in part.done:
-            part.done.add(tested)
-            part.replace(tested, part.written(use.entry.portable, tested))
+    respell_tests(rewrite, checks, use.entry.portable)
     kind = _device_type(rewrite, use.node)
     name = rewrite.written(use.entry.portable, use.node)
     if call is None and use.name in _POSITIONAL and model.settings.port:
@@ -73,19 +69,6 @@ def rewrite_amp(rewrite: Rewrite, use: ApiUse) -> None:
         # The generic default depends on the device.
         dtype = "" if unpacked else f"dtype={rewrite.written('torch.float16', call)}"
     _add_arguments(rewrite, call, first=kind, last=dtype)
-
-
-@memoized([])
-def _type_checks(model: Model, name: str) -> list[tuple[Model, cst.BaseExpression]]:
-    """Where `isinstance` is given CUDA's class. The portable one is its base, and so would fail the test."""
-    word, found = name.rpartition(".")[2], []
-    for other in filter(None, map(model.open, model.project.files_with("isinstance", "cuda", word))):
-        for mention in other.select(cst.Call, rf"{word}\b"):
-            given = argument(mention, 1) if other.callee(mention) == "isinstance" else None
-            tested = {other.qualified_name(each) or "": each for each in elements(given) or filter(None, [given])}
-            ours = (each for each in tested if each.startswith("torch.cuda.amp.") and each.endswith(word))
-            found += [(other, tested[each]) for each in ours] * (f"torch.amp.{word}" not in tested)
-    return found
 
 
 def _is_off(name: str, call: cst.Call) -> bool:

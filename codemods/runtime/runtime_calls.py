@@ -31,6 +31,7 @@ from ..toolkit.device_module import module_for
 from ..toolkit.device_variables import is_too_early_to_probe, must_not_probe
 from ..toolkit.module_needs import is_only_data_parallel
 from ..toolkit.rewrite import Rewrite
+from .class_tests import respell_tests, tests_reached_by
 from .events import rewrite_event_arguments
 
 _COMMON_STATISTIC = re.compile(r"(?:allocated|reserved)_bytes\.all\.(?:current|peak)")
@@ -120,6 +121,8 @@ def rewrite_call(rewrite: Rewrite, use: ApiUse, has_accelerator: bool = False) -
         _rewrite_to_module(rewrite, use, call)
     if use.name in ("Stream", "Event") and rewrite.api != "deepspeed" and model.min_torch >= (2, 4):
         _rewrite_annotations(rewrite, use.name)
+    if use.name in ("Stream", "Event") and rewrite.api != "deepspeed":
+        respell_tests(rewrite, tests_reached_by(model, call, use.name), f"_device_module().{use.name}")
 
 
 def _check_statistics(model: Model, call: cst.Call) -> None:

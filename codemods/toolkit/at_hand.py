@@ -1,7 +1,7 @@
 """The device that is already at hand where a tensor is placed: `x.device`, `self.device` or a parameter."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import libcst as cst
@@ -39,6 +39,8 @@ _JOIN = {
 _ONLY_OF_TENSORS = frozenset({"device", "dim", "contiguous", "permute", "unsqueeze", "view", "float", "numel"})
 _MAY_MOVE = ("DataParallel", "DistributedDataParallel", "Identity", "Sequential", "CTCLoss")
 _WRAPPERS = ("Variable", "Parameter")
+_RUN_WITHOUT_INIT = ("__new__", "__setstate__", "__init_subclass__")
+_MOST_CALLS = 30
 
 
 class AtHand(NamedTuple):
@@ -120,9 +122,27 @@ def _has_run(model: Model, target: cst.BaseExpression, at: cst.CSTNode) -> bool:
 def _is_set_in_time(model: Model, setter: cst.FunctionDef, target: cst.BaseExpression, at: cst.CSTNode) -> bool:
     if model.function_of(at) is setter:
         return _has_run(model, target, at)
-    earlier = (each for each in model.tree.descendants(setter.body, cst.Call) if model.span(each) < model.span(target))
-    is_unconditional = model.tree.parent(model.tree.statement(target)) is setter.body
-    return is_unconditional and not any(dotted(receiver(each)) == "self" for each in earlier)
+    method = cst.ensure_type(model.function_of(at), cst.FunctionDef)
+    if method.name.value in _RUN_WITHOUT_INIT or model.tree.parent(model.tree.statement(target)) is not setter.body:
+        return False
+    earlier = [each for each in model.tree.descendants(setter.body, cst.Call) if model.span(each) < model.span(target)]
+    if any(dotted(receiver(each)) == "self" for each in earlier):
+        return False
+    return "__init__" not in map(last_name, earlier) or not _may_be_run_by_base(model, method)
+
+
+def _may_be_run_by_base(model: Model, method: cst.FunctionDef) -> bool:
+    """While the object is made: as torch's layers call `reset_parameters`, or a base of the project's its hooks."""
+    holder = cst.ensure_type(model.scope_of(method), cst.ClassDef)
+    pending = [method.name.value]
+    for name in pending:  # which grows meanwhile
+        for other, kind in ((model, holder), *model.ancestors(holder)):
+            calls = (each for each in other.attributes_named(name, kind) if dotted(each.value) == "self")
+            callers = {each.name.value for call in calls if (each := other.tree.enclosing(call, cst.FunctionDef))}
+            if "__init__" in callers and kind is not holder:
+                return True
+            pending += callers.difference(pending, ["__init__"])
+    return "reset_parameters" in pending
 
 
 def _is_where_work_is_done(model: Model, code: str, value: cst.CSTNode, placed: cst.Call) -> bool:
@@ -154,9 +174,11 @@ def _is_where_work_is_done(model: Model, code: str, value: cst.CSTNode, placed: 
 
 
 def _defaults_to_accelerator(model: Model, parameter: cst.Param) -> bool:
-    values = (each for each in (parameter.default, *model.arguments_for(parameter)) if each)
+    here = ((model, each) for each in (parameter.default, *model.arguments_for(parameter)) if each)
+    elsewhere = filter(None, islice(model.steps_back(parameter), _MOST_CALLS))
     return not any(
-        is_constant(each, "None") or ((found := model.literal_in(each)) and found.kind == "cpu") for each in values
+        is_constant(each, "None") or ((found := other.literal_in(each)) and found.kind == "cpu")
+        for other, each in chain(here, elsewhere)
     )
 
 

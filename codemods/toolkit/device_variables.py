@@ -10,7 +10,7 @@ from accel_lint.facts.conventions import says
 from accel_lint.facts.tables import table
 from accel_lint.project.packages import is_test_path
 from accel_lint.project.view import Project
-from accel_lint.python.model import PROBE, Binding, Model, Place
+from accel_lint.python.model import ANY_ACCELERATOR, PROBE, Binding, Model, Place
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import argument, last_name, string
 
@@ -37,12 +37,28 @@ def variable_in_scope(model: Model, at: cst.CSTNode, as_object: bool = False) ->
     """A variable that provably is the device "cuda" wherever `at` runs on CUDA."""
     for word in _candidates(model):
         found = model.visible(word, at)
+        if (picked := _picked_by_statement(model, found, at)) and (not as_object or all(map(_is_object, picked))):
+            return word
         if len(found) != 1 or not (value := found[0].value) or model.tree.span(value).end > model.tree.span(at).start:
             continue
         if model.is_set_at(found[0], at) and _is_the_device(model, value, at):
             if (not as_object or _is_object(value)) and keeps_its_value(model, found[0]):
                 return word
     return None
+
+
+def _picked_by_statement(model: Model, found: list[Binding], at: cst.CSTNode) -> list[cst.BaseExpression]:
+    """The two values, if a variable is only set by an `if` ahead of `at`: to "cuda" if that is there, else the CPU."""
+    head = model.tree.enclosing(found[0].node, cst.If) if len(found) == 2 else None
+    if not head or type(head.orelse) is not cst.Else or model.span(head).end > model.span(at).start:
+        return []
+    block, values = model.tree.parent(head), [each.value for each in found if each.value]
+    branches = [model.tree.parent(model.tree.statement(each)) for each in values]
+    if branches != [head.body, head.orelse.body] or not block or not model.tree.contains(block, at):
+        return []
+    if not _is_the_device(model, values[0], at) or model.condition(head.test) not in (PROBE, ANY_ACCELERATOR):
+        return []
+    return values if model.literal_in(values[1]) and all(keeps_its_value(model, each) for each in found) else []
 
 
 def keeps_its_value(model: Model, binding: Binding) -> bool:

@@ -21,6 +21,7 @@ from accel_lint.rule import NoFixError
 from . import layout
 
 _IMPORT = re.compile(r"(?:from (\S+) )?import (\S+)(?: as (\w+))?")
+_IMPORT_OF_TORCH = re.compile(r"import +(?:[^,]+, *)*torch(?: +as +(\w+)|(?![\w.])|\.[\w.]+(?![\w.]| +as))")
 _IMPORTED_NAME = re.compile(r"\w+(?:\s+as\s+\w+)?")
 OUT_OF_REACH = "it needs a function in the project's device module, which this file cannot import"
 _DEFINITIONS = (cst.FunctionDef, cst.ClassDef)
@@ -362,7 +363,7 @@ def _before_first_code(model: Model, code: str, rank: int) -> list[Edit]:
 def torch_at(model: Model, place: int | None) -> Name | None:
     """How new code at the top level reaches torch; None if it cannot."""
     for start, _, code in _top_imports(model):
-        if match := re.match(r"import (?:[\w.]+, *)*torch(?: as (\w+)|(?![\w.])|\.[\w.]+(?![\w.]| as))", code):
+        if match := _IMPORT_OF_TORCH.match(code):
             word = match[1] or "torch"
             found = model.bindings_in(model.tree.root, word)
             if place is not None and start < place and all(type(each.node) is cst.ImportAlias for each in found):

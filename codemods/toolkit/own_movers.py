@@ -66,12 +66,17 @@ def _method(model: Model, kind: cst.ClassDef, name: str) -> _Method | None:
 
 
 def _are_alike(cuda: _Method, to: _Method, is_result_used: bool) -> bool:
-    """`cuda` leaves the work to `to`, or else both change the object, or neither, and give back the same."""
+    """`cuda` leaves the work to `to`, or else both move the same members, in place or not, and give back the same."""
     if "self.cuda" in _called_in(*to):
         return False
     (changes, gives), (also_changes, also_gives) = _effects(*cuda), _effects(*to)
     is_same = changes == also_changes and (gives == also_gives or (changes and not is_result_used))
-    return "self.to" in _called_in(*cuda) or is_same
+    return "self.to" in _called_in(*cuda) or (is_same and _members_moved(*cuda) <= _members_moved(*to))
+
+
+def _members_moved(model: Model, function: cst.FunctionDef) -> set[str]:
+    moved = (dotted(moved_by(each)) or "" for each in model.tree.descendants(function.body, cst.Call))
+    return {each for each in moved if each.startswith("self.")}
 
 
 def _called_in(model: Model, function: cst.FunctionDef) -> set[str | None]:
@@ -109,11 +114,10 @@ def check_own_methods(rewrite: Rewrite, moved: cst.BaseExpression) -> None:
     if kinds and not any(other.class_members(each, "cuda") for other, each in kinds):
         return
     for index in model.files_defining("cuda"):
-        if not any(name.endswith(".cuda") and name not in index.properties for name in index.definitions):
-            continue
-        if not any(name.endswith(".to") for name in index.definitions):
-            raise NoFixError("the project has a `cuda` method of its own, and this may be a call of it")
-        rewrite.unsafe()
+        for name in (each for each in index.definitions if each.endswith(".cuda") and each not in index.properties):
+            if f"{name.removesuffix('cuda')}to" not in index.definitions:
+                raise NoFixError("the project has a `cuda` method of its own, and this may be a call of it")
+            rewrite.unsafe()
 
 
 def _is_checked_to_be_tensor(model: Model, moved: cst.BaseExpression) -> bool:

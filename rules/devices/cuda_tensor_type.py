@@ -9,6 +9,7 @@ from accel_lint.python.syntax.nodes import elements, last_name, string
 from accel_lint.rule import Example, Hazard, rule
 
 _TYPE_NAME = re.compile(r"torch\.cuda\.\w+Tensor")
+_CPU_TYPE_NAME = re.compile(r"torch\.\w+Tensor")
 
 
 @rule(
@@ -38,8 +39,8 @@ _TYPE_NAME = re.compile(r"torch\.cuda\.\w+Tensor")
 def cuda_tensor_type(node: cst.BaseExpression, model: Model) -> Iterator[Hazard]:
     """`torch.cuda.FloatTensor` and its kin.
 
-    The fix writes `torch.empty` for a shape, `torch.tensor` for data and `.to` for `.type(...)`. There is none where
-    a single argument could be either a size or data.
+    The fix writes `torch.empty` for a shape, `torch.tensor` for data, `.new` for what may be either, and `.to` for
+    `.type(...)`. An `isinstance` test has none. If it lists the CPU's types too, only a port reports it.
     """
     if type(node) is cst.SimpleString:
         name = string(node) or ""
@@ -48,7 +49,8 @@ def cuda_tensor_type(node: cst.BaseExpression, model: Model) -> Iterator[Hazard]
     elif (use := model.api_use(node)) and use.vendor == "cuda" and use.entry.role == "tensor-type":
         name = use.spelt
         if type(model.tree.parent(node)) is cst.Element and not _is_unpacked(model, node):
-            return  # listed beside the CPU's types
+            if not _is_first_tested_for(model, node):
+                return  # listed, as in a table of types
     elif model.is_home_of_types(node):
         name = "torch.cuda.*Tensor"
     else:
@@ -62,6 +64,18 @@ def _is_unpacked(model: Model, node: cst.BaseExpression) -> bool:
     return any(use is not node for _, found in model.destinations(node) for use in found.uses)
 
 
+def _is_first_tested_for(model: Model, node: cst.BaseExpression) -> bool:
+    """In an `isinstance`, which data on other accelerators fails. Beside the CPU's types, only a port minds that."""
+    listed = model.tree.enclosing(node, cst.Tuple)
+    passed = listed and model.passed_to(listed)
+    if not passed or model.callee(passed[0]) != "isinstance":
+        return False
+    names = [model.qualified_name(each) or "" for each in elements(listed)]
+    if "torch.Tensor" in names or (not model.settings.port and any(map(_CPU_TYPE_NAME.fullmatch, names))):
+        return False
+    return node is next(each for each, name in zip(elements(listed), names, strict=True) if "cuda" in name)
+
+
 def _is_used_as_type(model: Model, name: cst.SimpleString) -> bool:
     """Given to `.type()`, or listed first among what `.type()` is compared with, where the CPU's types are not."""
     calls = (other.passed_to(use) for other, found in model.destinations(name) for use in found.uses)
@@ -72,7 +86,7 @@ def _is_used_as_type(model: Model, name: cst.SimpleString) -> bool:
         return False
     listed = model.tree.parent(parent) if type(parent) is cst.Element else name
     names = [string(each) or "" for each in elements(listed) or [name]]
-    if names[0] != string(name) or any(re.fullmatch(r"torch\.\w+Tensor", each) for each in names):
+    if names[0] != string(name) or any(map(_CPU_TYPE_NAME.fullmatch, names)):
         return False
     tests = (model.tree.enclosing(use, cst.Comparison) for use in model.forward(listed).uses)  # type: ignore[arg-type]
     return any(test and last_name(test.left) == "type" for test in tests)

@@ -15,6 +15,7 @@ PROBE = "torch.cuda.is_available()"
         "torch.cuda.get_rng_state(),  # ACC201",
         "x.cuda(),  # ACC103",
         'torch.ones(1, device="cuda"),  # ACC102',
+        'torch.ones(4, device="cuda").view(2, 2),  # ACC102',
         "torch.cuda.synchronize,",
         "lambda: torch.cuda.get_rng_state(),",
         'torch.device("cuda"),',

@@ -344,3 +344,86 @@ def test_the_device_modules_load_needs_a_location_too(project):
         {"accel.py": "def load(*args):\n    pass\n", "main.py": "import accel\n\nprint(accel.load('model.pt'))\n"}
     )
     assert project.found("main.py", port=True) == [("main.py", 3, "ACC108")]
+
+
+def holder_with(method, base="", before=""):
+    return f"""
+        import torch
+
+        class Base:
+            def __init__(self):
+                self.prepare()
+
+            def prepare(self):
+                self.build()
+
+        class Holder({base}):
+            def __init__(self, device="cuda"):
+                {before}
+                self.device = device
+
+            def run(self, x):
+                return x.to(self.device)
+
+            def {method}(self, state=None):
+                self.table = torch.rand(2).cuda()
+    """
+
+
+@pytest.mark.parametrize(
+    ("method", "base", "is_set"),
+    [
+        ("__setstate__", "torch.nn.Module", False),
+        ("build", "Base", False),
+        ("reset_parameters", "torch.nn.Linear", False),
+        ("grow", "Base", True),
+    ],
+)
+def test_a_member_is_not_at_hand_before_it_is_set(project, method, base, is_set):
+    assert project.write(holder_with(method, base, "super().__init__()")).fix() == []
+    assert ("torch.rand(2).to(self.device)" in project.read()) == is_set
+
+
+def test_a_device_that_another_file_sets_to_the_cpu_is_not_at_hand(project):
+    caller = "from holder import Holder\n\nHolder(device='cpu').grow()\n"
+    assert project.write({"holder.py": holder_with("grow"), "main.py": caller}).fix() == []
+    assert "torch.rand(2).to(accel.device())" in project.read("holder.py")
+
+
+BATCH = """
+    class Batch:
+        def __init__(self, images):
+            self.images = images
+
+        def to(self, where):
+            return Batch(self.images.{}(where))
+
+        def cuda(self):
+            return Batch(self.images.cuda())
+
+    def upload(images):
+        return Batch(images).cuda()
+"""
+
+
+def test_a_to_that_moves_less_than_cuda_does(project):
+    assert "a `to` of its own" in reasons(project, BATCH.format("type"), port=True)
+    assert "Batch(images).cuda()" in project.read()
+
+
+def test_a_to_that_moves_what_cuda_does(project):
+    assert project.write(BATCH.format("to")).fix(port=True) == []
+    assert "Batch(images).to(" in project.read()
+
+
+def test_a_class_without_to_beside_one_that_has_it(project):
+    boxes = """
+    class Boxes:
+        def cuda(self):
+            return self
+
+    def move(anything):
+        return anything.cuda()
+    """
+    assert "a `cuda` method of its own" in reasons(project, BATCH.format("to") + boxes)
+    assert "anything.cuda()" in project.read()

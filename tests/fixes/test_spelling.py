@@ -278,3 +278,28 @@ def test_the_module_has_no_two_functions_that_are_the_same():
     assert "def accelerator_type(" in code
     assert "built_for" not in code
     assert "def is_available(" not in code
+
+
+PICK = """
+import numpy as np, torch
+
+if {}:
+    device = torch.device("cuda")
+    print("on the GPU")
+else:
+    device = {}
+print(torch.rand(2).cuda())
+"""
+
+
+@pytest.mark.parametrize(
+    ("test", "otherwise", "written"),
+    [
+        ("torch.cuda.is_available()", 'torch.device("cpu")', "device"),
+        ("torch.cuda.is_available() and np.random.rand() > 0.5", 'torch.device("cpu")', "DEVICE"),
+        ("torch.cuda.is_available()", "None", "DEVICE"),
+    ],
+)
+def test_a_device_that_a_statement_picks_is_at_hand(project, test, otherwise, written):
+    project.write(PICK.format(test, otherwise)).fix()
+    assert f"torch.rand(2).to({written})" in project.read()

@@ -76,3 +76,17 @@ def test_a_demand_for_bfloat16_stays_as_some_accelerators_cannot_be_asked(projec
 def test_a_device_that_is_handed_on_only_if_it_is_cudas(project):
     device = 'x.device if x.device is not None and x.device.type == "cuda" else None'
     project.check(f"def seed(x, fork):\n    device = {device}\n    fork(device=device)\n", port=True)
+
+
+def test_a_wrapper_that_the_code_after_it_counts_on(project):
+    code = """
+        import torch
+
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        net = torch.nn.Linear(2, 2).to(device)
+        if device == "cuda":
+            net = torch.nn.DataParallel(net)
+        print(net.module.weight.device.type)
+    """
+    assert project.write(code).fix(port=True) == []
+    assert on_simulator(project.root / "example.py")[:2] == ("sim\n", "")

@@ -30,6 +30,8 @@ from accel_lint.python.guards.branches import (
     Holder,
     chain_of,
     exit_of,
+    handler_for,
+    tests_around,
 )
 from accel_lint.python.guards.conditions import condition, local_reach
 from accel_lint.python.guards.reachability import PROBE, Condition, on
@@ -221,7 +223,23 @@ def misses_wrapper(module: Module, holder: Holder, region: Code, other: Code) ->
     is_counted = "device_count" in flow.public_names(module, holder.test)
     if "DistributedDataParallel" in missed:
         return _only_probes(module, holder) or (is_counted and len([*atoms(holder.test)]) == 1)
-    return _only_probes(module, holder) and not is_counted and not wrappers(other)
+    is_needed = _only_probes(module, holder) or _is_always_unwrapped(module, holder, region)
+    return is_needed and not is_counted and not wrappers(other)
+
+
+def _is_always_unwrapped(module: Module, holder: Holder, region: Code) -> bool:
+    """Whether the code after a test takes the `.module` of what only its branch wraps, and does not ask first."""
+    wrapping = (each for each in _calls(module, region) if callee(module, each).endswith(".DataParallel"))
+    members = (module.tree.parent(use) for each in wrapping for use in flow.forward(module, each, None, False).uses)
+    around = {*tests_around(module, holder)}
+    return any(
+        type(each) is cst.Attribute
+        and each.attr.value == "module"
+        and {*tests_around(module, each)} <= around
+        and scopes.function_of(module, each) is scopes.function_of(module, holder)
+        and not handler_for(module, each, frozenset({"AttributeError"}))
+        for each in members
+    )
 
 
 def _seeds_generator(module: Module, code: Code) -> bool:

@@ -38,6 +38,7 @@ from accel_lint.python.syntax.nodes import (
     is_constant,
     keyword,
     last_name,
+    receiver,
     small_statements,
     string,
 )
@@ -115,6 +116,8 @@ def _fails_as_it_is_made(module: Module, entry: cst.BaseExpression) -> bool:
     """A table's key keeps others from looking an entry up, but every machine works all of the entries out."""
     if type(entry) is not cst.Call:
         return False
+    if type(earlier := receiver(entry)) is cst.Call and _fails_as_it_is_made(module, earlier):
+        return True
     name = callee(module, entry)
     if name.startswith("torch.cuda."):
         return bool(table("cuda_api").get(last_name(entry), {}).get("raises"))
