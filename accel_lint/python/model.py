@@ -120,6 +120,7 @@ from accel_lint.python.tensors import (
     inference,
     lookups,
     operators,
+    scalars,
     transfers,
     type_strings,
 )
@@ -151,6 +152,9 @@ class Model(Module):
     functions_opened_by = cast(Callable[..., list[tuple["Model", cst.FunctionDef]]], definitions.functions_opened_by)
     functions_run_by = cast(Callable[..., list[tuple["Model", cst.FunctionDef]]], definitions.functions_run_by)
     changes_environment = environment.changes_environment
+    changes_in = environment.changes_in
+    code_run_by = environment.code_run_by
+    runs_change = environment.runs_change
     files_of_program = exposure.files_of_program
     has_importers = exposure.has_importers
     has_tests = exposure.has_tests
@@ -429,6 +433,7 @@ class Model(Module):
     table_looked_up = lookups.table_looked_up
     missing_kernels = operators.missing_kernels
     operator_words = operators.operator_words
+    is_scalar = scalars.is_scalar
     destination_of = transfers.destination_of
     unfinished_copy = transfers.unfinished_copy
     background_flag = transfers.background_flag

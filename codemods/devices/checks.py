@@ -153,13 +153,16 @@ class Checks:
 
 
 def _sends_the_rest_to_cpu(model: Model, check: cst.Comparison) -> bool:
-    """Whether it picks CUDA or the CPU by an option. One who goes on saying "cuda" must not silently get the CPU."""
+    """Whether a user or a caller picks the device by "cuda". To go on saying that must not give the CPU."""
     holder, target = model.tree.parent(check), check.comparisons[0]
     if not isinstance(holder, cst.If | cst.IfExp) or holder.test is not check or string(target.comparator) != "cuda":
         return False
-    is_asked = any(last_name(each) == "add_argument" for _, each in model.origins(check.left))
-    is_exact = isinstance(target.operator, cst.Equal | cst.NotEqual)
-    return is_asked and is_exact and model.is_cuda_or_cpu(model.first_of_chain(holder))
+    if not isinstance(target.operator, cst.Equal | cst.NotEqual):
+        return False
+    behind = model.sites_in(model.region_of(holder, type(target.operator) is cst.Equal))
+    if not model.is_cuda_or_cpu(model.first_of_chain(holder)) and not any(map(model.is_placing, behind)):
+        return False
+    return any(type(each) is cst.Param or last_name(each) == "add_argument" for _, each in model.origins(check.left))
 
 
 def _type_to_compare(rewrite: Rewrite, at: cst.CSTNode, value: cst.BaseExpression | None) -> str:

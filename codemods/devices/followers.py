@@ -5,14 +5,14 @@ import libcst as cst
 from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import CPU, CUDA, device_types
 from accel_lint.facts.tables import table
-from accel_lint.python.model import PORTABLE, Holder, Model, Place, Tie
+from accel_lint.python.model import PORTABLE, Holder, Model, Tie
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.nodes import argument, atoms, elements, is_not, last_name, receiver, shape
 from accel_lint.rule import NoFixError
 
 from .checks import kinds_served_later
 from .origins import cuda_side, is_check, is_probe
-from .regions import kernel_asked_for
+from .regions import is_sent_on, kernel_asked_for
 from .widening import Widening
 
 _DOUBLE = ("float64", "double", "complex128", "cdouble")
@@ -71,6 +71,8 @@ def _follow_test(widening: Widening, holder: Holder, test: cst.BaseExpression, k
             return  # a wider test would take the other vendors from their own branches
         if _is_missed(model, holder, truth) or model.leaves_no_branch(holder):
             widening.open(holder)
+    elif kinds == {"cuda"} and type(holder) is cst.If:
+        _check_list(model, holder.test, kinds)  # as `device == "cpu" or device.startswith("cuda")`
 
 
 def _check_last_else(model: Model, holder: Holder) -> None:
@@ -159,16 +161,10 @@ def _is_missed(model: Model, holder: Holder, truth: bool) -> bool:
         model.is_placing(site) or (use and (use.entry.role == "amp" or use.name == "synchronize")) for site, use in uses
     ):
         return True
-    is_left_behind = model.moves_data(region) and not _is_sent_on(model, model.region_of(holder, not truth))
+    is_left_behind = model.moves_data(region) and not is_sent_on(model, model.region_of(holder, not truth))
     if is_left_behind and (gate := model.gate_at(holder)) and not gate.obstacle:
         return True
     return model.names_half_precision(region) and all(site.tie in PORTABLE for site in sites)
-
-
-def _is_sent_on(model: Model, region: list[cst.CSTNode]) -> bool:
-    """Whether code moves data to a device that it does not spell out."""
-    given = (each.value for root in region for each in model.tree.descendants(root, cst.Arg))
-    return any(model.place_of(each) is Place.TENSOR and not model.literal_in(each) for each in given)
 
 
 def _off_the_cpu(model: Model, holder: Holder, test: cst.Comparison) -> list[cst.CSTNode]:
@@ -224,6 +220,8 @@ def check_libraries(model: Model, device: cst.BaseExpression, trusts_unknown: bo
             raise NoFixError(f"the device may be handed to `{taker}`, which may know only CUDA and the CPU")
         if not passed:
             continue
+        for package in filter(other.imports_of_package, known["own-tensors"]) if last_name(passed[0]) == "to" else ():
+            raise NoFixError(f"the data that is moved may be `{package}`'s, which knows only CUDA and the CPU")
         bases = (each for each in other.libraries_built_by(passed[0]) if each in known["own-runtime"])
         package = other.library_given(passed[0]) or next(bases, None)
         if package and "lightning" in package and last_name(passed[1].keyword) == "accelerator":

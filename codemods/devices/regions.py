@@ -28,6 +28,7 @@ from ..toolkit.device_literals import parser_of_cudas_name
 from .origins import is_check, is_probe
 
 _OF_LISTS = (cst.Element, cst.List, cst.Tuple, cst.Set, cst.BaseComp)
+_VISIBLE = "CUDA_VISIBLE_DEVICES"
 _TAKE_A_NAME = ("startswith", "hasattr", "getattr", "get", "replace", "split", "find")
 
 
@@ -80,6 +81,20 @@ def check_runtimes(model: Model, region: list[cst.CSTNode]) -> None:
         passed = model.passed_to(site.node)
         if passed and (package := model.library_given(passed[0])) in table("libraries")["own-runtime"]:
             raise NoFixError(f"`{package}` is given CUDA's name behind the same test, and may know no other")
+
+
+def check_demands_of_variable(model: Model, region: list[cst.CSTNode]) -> None:
+    """Code that fails unless `CUDA_VISIBLE_DEVICES` is set would stop machines on which nobody sets it."""
+    names = (each for root in region for each in model.select(cst.SimpleString, _VISIBLE, scope=root))
+    for name in (each for each in names if string(each) == _VISIBLE):
+        item = model.tree.enclosing(name, cst.Subscript)
+        is_looked_up = item and model.qualified_name(item.value) == "os.environ"
+        if is_looked_up and type(model.tree.parent(item or name)) is cst.AssignTarget:
+            return
+        is_asked_first = any(_VISIBLE in model.public_names(each.test) for each, _ in model.tests_around(name))
+        if (is_looked_up or model.tree.enclosing(name, cst.Assert)) and not is_asked_first:
+            if not model.handler_for(name, frozenset({"KeyError"})) and not model.changes_in(model.tree.root):
+                raise NoFixError(f"the code behind the test fails unless `{_VISIBLE}` is set")
 
 
 def check_rest_of_test(model: Model, test: cst.BaseExpression) -> None:
@@ -210,8 +225,11 @@ def has_to_follow(model: Model, holder: Holder, region: list[cst.CSTNode]) -> bo
     return bool(ties & PORTABLE) and (Tie.MOVE in ties or Tie.LITERAL in ties or model.moves_data(region))
 
 
-def kinds_failing_in(model: Model, region: list[cst.CSTNode]) -> tuple[str, ...]:
-    """The accelerators that ran by going round some code, and lack a call in it. Where data is placed, all follow."""
+def kinds_failing_in(model: Model, region: list[cst.CSTNode], is_served: bool = False) -> tuple[str, ...]:
+    """The accelerators that ran by going round some code, and lack a call in it.
+
+    Where data is placed all follow, unless the way round `is_served` with a move of its own.
+    """
     sites = model.sites_in(region)
     uses = (use for site in sites if (use := model.api_use(site.node)))
     # An earlier pass may have respelt a call, and left its test to this one.
@@ -222,9 +240,14 @@ def kinds_failing_in(model: Model, region: list[cst.CSTNode]) -> tuple[str, ...]
         found = sorted({*found, "mps"})
     given = (each.value for root in region for each in model.tree.descendants(root, cst.Arg))
     placing = (each for each in sites if found != ["mps"] or last_name(each.node) != "set_device")  # it has one device
-    if not found or any(map(model.is_placing, placing)) or any(model.place_of(each) is Place.TENSOR for each in given):
-        return ()
-    return tuple(found)
+    places = found and (any(map(model.is_placing, placing)) or Place.TENSOR in map(model.place_of, given))
+    return () if places and not is_served else tuple(found)
+
+
+def is_sent_on(model: Model, region: list[cst.CSTNode]) -> bool:
+    """Whether code moves data to a device that it does not spell out."""
+    given = (each.value for root in region for each in model.tree.descendants(root, cst.Arg))
+    return any(model.place_of(each) is Place.TENSOR and not model.literal_in(each) for each in given)
 
 
 def pins_failing_in(model: Model, region: list[cst.CSTNode]) -> list[cst.Call]:

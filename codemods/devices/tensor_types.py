@@ -58,7 +58,7 @@ def _rewrite_home(rewrite: Rewrite, home: cst.BaseExpression) -> None:
     device = f"self.{name}" if type(holder) is cst.Attribute else name
     rewrite.unsafe()
     rewrite.replace(holder, device)
-    rewrite.replace(home, rewrite.spell("device", home))
+    rewrite.replace(home, next(devices_tested(model, home), None) or rewrite.spell("device", home))
     rewrite.replace(choice.orelse if home is choice.body else choice.body, rewrite.written('"cpu"', home))
     for member in members:
         _rewrite_use(rewrite, member, last_name(member), device)

@@ -47,6 +47,7 @@ from .origins import (
     through_logic_or_least,
 )
 from .regions import (
+    check_demands_of_variable,
     check_flags,
     check_runtimes,
     check_templates,
@@ -55,6 +56,7 @@ from .regions import (
     has_generic_amp,
     has_to_follow,
     is_housekeeping,
+    is_sent_on,
     kinds_failing_in,
     library_chosen,
     loose_literals,
@@ -161,7 +163,8 @@ class Widening:
         if obstacle := model.obstacle_beyond(holder, truth):
             raise NoFixError(f"{obstacle} goes by this function's answer, and is for CUDA only")
         self.port_what_is_picked(holder, truth)
-        proves_machine = self.open_test(holder.test, () if refuses or for_all else behind)
+        is_served = is_sent_on(model, model.region_of(holder, not truth))
+        proves_machine = self.open_test(holder.test, () if refuses or for_all else behind, is_served)
         rest_of_test: list[cst.CSTNode] = [atom for atom, _ in atoms(holder.test) if not tests_for_cuda(model, atom)]
         if model.sites_in(rest_of_test):
             self.port(rest_of_test, proves_machine=False)
@@ -190,14 +193,14 @@ class Widening:
                 raise NoFixError(f"`{other.rewrite.code(test.test)}` has to agree with this test, and is for CUDA only")
             other.open(test)
 
-    def open_test(self, test: cst.BaseExpression, skipped: Sequence[cst.CSTNode] = ()) -> bool:
+    def open_test(self, test: cst.BaseExpression, skipped: Sequence[cst.CSTNode] = (), is_served: bool = False) -> bool:
         """True if the widened test proves that the machine has an accelerator.
 
         `skipped` is the code that the others went round. Those that cannot run it still do.
         """
         model = self._model
         tests = [atom for atom, _ in atoms(test) if tests_for_cuda(model, atom)]
-        failing = kinds_failing_in(model, [*skipped])
+        failing = kinds_failing_in(model, [*skipped], is_served)
         for atom in tests:
             apart = dict.fromkeys((*failing, *kinds_served_later(model, atom, self.checks.removed)))
             self.checks.left_out[atom] = tuple(each for each in apart if each not in self._own_branches)
@@ -354,6 +357,7 @@ class Widening:
         pairs.check_copies(model, region)
         check_templates(model, region)
         check_runtimes(model, region)
+        check_demands_of_variable(model, region)
         if not model.settings.port:
             check_flags(model, region)
             check_types_handed_on(model, region)

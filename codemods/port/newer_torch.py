@@ -25,6 +25,10 @@ def follow_torch(hazard: Hazard, model: Model) -> Fix:
             return _drop(model, hazard.node)
         case cst.Call(func=cst.Attribute(value=iterator)):
             return _advance(model, hazard.node, iterator)
+        case cst.Subscript(value=cst.Attribute(value=scalar)):
+            rewrite = Rewrite(model)
+            rewrite.edit(model.tree.span(scalar, with_parentheses=True).end, model.span(hazard.node).end, ".item()")
+            return rewrite.finish("Use `.item()`")
         case cst.Name("view"):
             rewrite = Rewrite(model)
             rewrite.transform(hazard.node, lambda _: "reshape")

@@ -127,6 +127,14 @@ def _check_expectation(model: Model, literal: DeviceLiteral) -> None:
         expected = map(model.device_literal, model.tree.descendants(test.comparisons[0], cst.SimpleString))
         if any(each and each.kind == "cuda" and not model.place_of(each.whole) for each in expected):
             raise NoFixError("the assertion expects CUDA's name back")
+    passed, function = model.passed_to(literal.whole), model.function_of(literal.node)
+    if passed and function and (field := last_name(passed[1].keyword)) and model.classes(passed[0].func):
+        for read in model.attributes_named(field, function):
+            taker = model.tree.enclosing(read, cst.Assert, cst.Call)
+            is_expected = type(taker) is cst.Assert or last_name(taker) == "assertEqual"
+            texts = model.tree.descendants(taker, cst.SimpleString) if taker and is_expected else []
+            if string(literal.node) in map(string, texts) and type(model.tree.parent(read)) is not cst.Attribute:
+                raise NoFixError("an assertion expects CUDA's name back")
 
 
 def _finish_copies(rewrite: Rewrite, literal: DeviceLiteral) -> None:
@@ -176,6 +184,7 @@ def _replace_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
     if place not in (Place.TENSOR, Place.SELECTOR) and is_too_early_to_probe(model, whole):
         keeps_cuda = keeps_cuda or not starts_driver_anyway(model, whole)
     is_parsed = literal.ordinal is not None and not wrapper and _is_taken_apart(model, whole)
+    is_one_side = not wrapper and model.place_of(_choice_around(model, whole)) is Place.DEVICE  # of `a if c else b`
     keeps_cuda |= is_parsed and Place.LOAD in places  # `torch.load` refuses "cpu:0"
 
     def built_type(at: cst.CSTNode) -> str:
@@ -207,8 +216,8 @@ def _replace_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:
         _with_computed_type(rewrite, literal, places)
     elif value is not whole:
         rewrite.replace(value, device_object(rewrite, whole, index, replaces=value))
-    elif index is not None and not wrapper and model.place_of(_choice_around(model, whole)) is Place.DEVICE:
-        _with_type(rewrite, literal, rewrite.spell("device-type", whole))  # one side of `torch.device(a if c else b)`
+    elif index is not None and is_one_side and not _is_choice_for_load(model, whole):
+        _with_type(rewrite, literal, rewrite.spell("device-type", whole))
     elif _is_taken_as_device(model, whole) and index is not None:
         rewrite.replace(whole, rewrite.spell("device-at", whole, index))
     elif _is_taken_as_device(model, whole):
@@ -260,7 +269,8 @@ def _is_taken_as_device(model: Model, value: cst.BaseExpression) -> bool:
 def _with_computed_type(rewrite: Rewrite, literal: DeviceLiteral, places: frozenset[Place]) -> None:
     index = computed_index(rewrite.model, literal)
     wrapper = rewrite.model.through_torch_device(literal.whole)
-    if index and (Place.LOAD in places or (wrapper and rewrite.model.settings.port)):  # `torch.load` refuses "cpu:0"
+    is_loaded_on = Place.LOAD in places or _is_choice_for_load(rewrite.model, literal.whole)
+    if index and (is_loaded_on or (wrapper and rewrite.model.settings.port)):  # `torch.load` refuses "cpu:0"
         is_number = (string(literal.node) or "").endswith(("d}", "%d"))
         number = rewrite.code(index) if is_number else f"{rewrite.written('int', index)}({rewrite.code(index)})"
         if wrapper and rewrite.model.settings.port:
@@ -269,6 +279,15 @@ def _with_computed_type(rewrite: Rewrite, literal: DeviceLiteral, places: frozen
             rewrite.replace(literal.whole, device_string(rewrite, literal.whole, number))
     else:
         _with_type(rewrite, literal, rewrite.spell("device-type", literal.whole))
+
+
+def _is_choice_for_load(model: Model, text: cst.BaseExpression) -> bool:
+    """Whether one side of `torch.device(a if c else b)` gets to `torch.load`, also where there is no accelerator."""
+    choice = _choice_around(model, text)
+    made = model.through_torch_device(choice) if choice is not text else None
+    if made is None or model.local_reach(text).is_probed:
+        return False
+    return any(other.place_of(use) is Place.LOAD for other, found in model.destinations(made) for use in found.uses)
 
 
 def _is_compared(model: Model, value: cst.BaseExpression) -> bool:

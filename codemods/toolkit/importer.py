@@ -103,6 +103,8 @@ def imported(model: Model, statement: str, at: cst.CSTNode) -> Name:
     assert match, statement
     path = f"{match[1]}{'' if match[1].endswith('.') else '.'}{match[2]}" if match[1] else match[2]
     qualified = match[2] if match[2] == "get_accelerator" else path if match[1] or match[3] else bound_by(statement)
+    if _runs_before_torch(model, at) and _group_of(model, _package_of(statement)) > 0:
+        raise NoFixError("it runs while the file sets the environment, and has not imported torch yet")
     if word := visible_alias(model, qualified, at):
         if all(_may_have_failed(model, each, at) for each in model.visible(word, at)):
             raise NoFixError(f"it stands where the import of `{word}` may have failed")
@@ -189,7 +191,7 @@ def _may_use_device(model: Model, statement: cst.CSTNode) -> bool:
     if type(statement) is cst.If and last_name(statement.test) == "TYPE_CHECKING":
         return False
     nodes: list[cst.BaseExpression] = model.tree.descendants(statement, cst.Call, cst.Attribute, *STRINGS)
-    changes = _changes_in(model, statement)
+    changes = model.changes_in(statement)
     for node in nodes:
         name = (model.qualified_name(node) or "").split(".")
         is_work = type(node) is cst.Call and name != ["torch", "distributed", "is_available()"]
@@ -213,7 +215,7 @@ def _after_environment(model: Model, imports: list[tuple[int, int, str]]) -> lis
     loaded = next((start for start, _, code in imports if _package_of(code) == "torch"), 0)
     ahead = takewhile(lambda span: span.start < loaded, tree.statement_spans(tree.root))
     for index, span in reversed([*enumerate(ahead)]):
-        if span.start in own if span.start in starts else _changes_in(model, tree.statement_at(tree.root, index)):
+        if span.start in own if span.start in starts else model.runs_change(tree.statement_at(tree.root, index)):
             return [each for each in imports if each[0] > span.start]
     return imports
 
@@ -228,8 +230,19 @@ def _late_import_of_torch(model: Model) -> int | None:
         return None
     ahead = takewhile(lambda each: each[1].start < first.start, enumerate(tree.statement_spans(tree.root)))
     statements = (tree.statement_at(tree.root, index) for index, _ in ahead)
-    is_changed = any(_changes_in(model, each) for each in statements if not isinstance(each, _DEFINITIONS))
+    is_changed = any(model.runs_change(each) for each in statements if not isinstance(each, _DEFINITIONS))
     return model.source.line_at(first.end).end if is_changed else None
+
+
+def _runs_before_torch(model: Model, at: cst.CSTNode) -> bool:
+    """Whether `at` is in a function that the file calls ahead of a late import of torch."""
+    function = model.function_of(at)
+    if function is None or not (late := _late_import_of_torch(model)):
+        return False
+    ahead = takewhile(lambda each: model.span(each).end < late, model.tree.body(model.tree.root))
+    run = (found for each in ahead if not isinstance(each, _DEFINITIONS) for found in model.code_run_by(each))
+    is_early = any(other is model and model.tree.contains(code, at) for other, code in run)
+    return is_early and all(model.function_of(each.node) is None for each in model.visible("torch", at))
 
 
 def last_row_of_imports(model: Model) -> int:
@@ -242,11 +255,6 @@ def _last_path_change(model: Model) -> int | None:
         return None
     ends = (end for _, end in model.tree.statement_spans(model.tree.root))
     return model.source.line_at(next(end for end in ends if model.source.row_in_text(end) >= row)).end
-
-
-def _changes_in(model: Model, statement: cst.CSTNode) -> list[cst.CSTNode]:
-    """Of the environment."""
-    return [*filter(model.changes_environment, model.tree.descendants(statement, cst.Assign, cst.AugAssign, cst.Call))]
 
 
 @memoized(False)

@@ -62,10 +62,12 @@ def _import_of(model: Model, function: OwnFunction) -> str | None:
     if function.path == own or function.name.startswith("_") or importer.torch_is_optional(model):
         return None
     loaded = model.loaded_with(function.path, own)
-    direct = {found[0] for name in model.top_level_imports(own) if (found := locate(project, own, name))}
-    present = {"torch", *sys.stdlib_module_names, *(name.partition(".")[0] for name in model.top_level_imports(own))}
+    needed = [each.path for each in model.index.imports if not each.is_deferred and not each.is_tried]
+    direct = {found[0] for name in needed if (found := locate(project, own, name))}
+    present = {"torch", *sys.stdlib_module_names, *(name.partition(".")[0] for name in needed)}
     present.update(name.replace("-", "_") for name in project.memo(required_everywhere))
-    if own in loaded.files:
+    tried = (found[0] for each in model.index.imports if each.is_tried and (found := locate(project, own, each.path)))
+    if own in loaded.files or not (loaded.files - direct).isdisjoint(tried):
         return None
     home = model.open(function.path)
     late = (each.path for each in (home.index.imports if home else ()) if each.is_deferred and not each.is_tried)

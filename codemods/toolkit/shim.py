@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from accel_lint.core import globs
 from accel_lint.core.targets import Release
+from accel_lint.project.added_paths import added_in
 from accel_lint.project.packages import is_installed, locate, packages_above, search_folders, top_package
 from accel_lint.python.model import DEVICE_MODULE_FILE, Model
 from accel_lint.python.syntax.memo import memoized
@@ -109,9 +110,8 @@ def _package_name(model: Model, path: str) -> str | None:
         if model.is_script() or not _holding(path, model.package_in(program)):
             raise NoFixError(_TWO_WAYS)
         return relative
-    inner, is_below, _ = globs.relative(own, folder).partition("/")
-    if is_inside and is_below and folder == top == model.project.root and model.is_imported(inner):
-        raise NoFixError(_TWO_WAYS)  # its name may start below the checkout, and the dots would lead past that
+    if is_inside and _may_be_named_from_below(model, folder):
+        raise NoFixError(_TWO_WAYS)
     if (is_inside or namespace) and prefers_relative_imports(model, os.path.basename(outermost)):
         return relative
     if not named:
@@ -135,6 +135,20 @@ def _package_name(model: Model, path: str) -> str | None:
     if (found := locate(model.project, own, parts[0])) and found[0].startswith(os.path.join(outermost, parts[0], "")):
         return None  # the name means a package further in, as below a stray `__init__.py` at the top
     return ".".join(parts) if all(map(str.isidentifier, parts)) else relative if is_inside else None
+
+
+def _may_be_named_from_below(model: Model, folder: str) -> bool:
+    """Whether the file's dotted name may start below a folder, so that dots would lead past its top."""
+    project = model.project
+    crossed = (each for each in packages_above(project, model.source.path) if each.startswith(folder + os.sep))
+    inner, is_below, _ = globs.relative(model.source.path, folder).partition("/")
+    if is_below and folder == project.root and model.is_imported(inner):
+        return True
+    for above, name in map(os.path.split, crossed):
+        is_on_path = above in project.memo(added_in, above) or Model.is_put_on_path(project, above)
+        if is_on_path and model.is_imported(name):
+            return True
+    return False
 
 
 def _is_shown_on_path(model: Model, path: str, program: str) -> bool:

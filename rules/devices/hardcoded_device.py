@@ -112,7 +112,7 @@ def _is_expected_of_data(model: Model, literal: DeviceLiteral) -> bool:
 
 def _is_only_tested(model: Model, literal: DeviceLiteral) -> bool:
     """Whether the value is only compared, shown, used under guards, or given straight to a call with a finding."""
-    if _is_given_to_cuda(model, literal.whole):
+    if _is_given_to_cuda(model, literal.whole) or _is_compared_by_helper(model, literal.whole):
         return True
     found = model.forward(literal.whole, Model.through_torch_device)
     if not found.uses or _is_a_default(model, literal, found):
@@ -132,6 +132,24 @@ def _is_only_tested(model: Model, literal: DeviceLiteral) -> bool:
         return bool(found.holders) and not any(model.verdict(use, CUDA))
 
     return all(map(is_inert, found.uses)) and not found.escapes
+
+
+def _is_compared_by_helper(model: Model, value: cst.BaseExpression) -> bool:
+    """As in `same_device(mine, "cuda")`, whose function only compares it with a device that it does not spell out."""
+    passed = model.passed_to(value)
+    if not passed or not model.functions_run_by(passed[0]):
+        return False
+    is_compared = False
+    for other, found in model.destinations(value, Model.through_torch_device):
+        for use in (each for each in found.uses if each is not value):
+            taker = other.tree.enclosing(use, cst.Comparison, cst.Call)
+            if type(taker) is cst.Comparison and not other.tree.descendants(taker, *STRINGS):
+                is_compared = True
+            elif last_name(taker) != "isinstance":
+                return False
+        if found.escapes:
+            return False
+    return is_compared
 
 
 def _is_given_to_cuda(model: Model, value: cst.BaseExpression) -> bool:

@@ -35,6 +35,7 @@ _MOST_REARRANGED = 8  # `x = x.squeeze()` in a loop has no end
     nodes=[cst.ImportAlias, cst.Attribute, cst.Call],
     triggers=[
         *sorted(rf"models\s*\.\s*{word}\b" if word == "utils" else rf"{word}\b" for word in _LAST_WORDS),
+        r"data\s*\[\s*0\s*\]",
         r"range\s*=",
         r"next\s*\(\s*\)",
         r"view\s*\(\s*-\s*1\s*,?\s*\)",
@@ -66,6 +67,7 @@ def removed_from_torch(node: cst.ImportAlias | cst.Attribute | cst.Call, model: 
     From 2.0 `torch.stft` of a real signal needs `return_complex`. The fix passes `False`, which gives the old result.
     `torch.istft` no longer takes that; where it is seen to get one, the fix views it as complex.
 
+    From torch 1.0 `loss.data[0]` raises. That is reported for torch's own losses, sums and means.
     From torch 1.7 a comparison keeps the layout of a transposed tensor, so `view(-1)` of its rows raises.
 
     From torch 1.13 the iterator of a `DataLoader` has no `.next()`. From 2.0 `torch.distributed.launch` passes
@@ -75,6 +77,8 @@ def removed_from_torch(node: cst.ImportAlias | cst.Attribute | cst.Call, model: 
     if isinstance(node, cst.Call):
         yield from _in_call(model, node)
         return
+    if type(node) is cst.Attribute and (item := _first_of_scalar(model, node)):
+        yield Hazard(item, "The torch that a port needs cannot index a scalar; use `.item()`")
     is_import = type(node) is cst.ImportAlias
     if not is_import and model.tree.enclosing(node, cst.Import, cst.ImportFrom):
         return
@@ -87,6 +91,16 @@ def removed_from_torch(node: cst.ImportAlias | cst.Attribute | cst.Call, model: 
         elif gone or not name.startswith(tuple(_GONE)):
             remedy = _GONE[gone] if gone else f"use `{_MOVED[name]}`"
             yield Hazard(node, f"`{gone or name}` is gone from the torch that a port needs; {remedy}")
+
+
+def _first_of_scalar(model: Model, data: cst.Attribute) -> cst.Subscript | None:
+    """As `loss.data[0]`."""
+    match model.tree.parent(data):
+        case cst.Subscript(slice=[cst.SubscriptElement(slice=cst.Index(value=index))]) as item if integer(index) == 0:
+            is_read = data.attr.value == "data" and getattr(model.tree.parent(item), "target", None) is not item
+            if is_read and model.is_scalar(data.value) and not model.handler_for(item, frozenset({"IndexError"})):
+                return None if _is_optional(model, item, "torch") else item
+    return None
 
 
 def _in_call(model: Model, call: cst.Call) -> Iterator[Hazard]:

@@ -5,7 +5,7 @@ import libcst as cst
 from accel_lint.core.targets import NOT_CUDA
 from accel_lint.facts.machines import CPU, CUDA
 from accel_lint.python.model import CUDA_WORD, MISSED_BY, ApiUse, Model, Tie
-from accel_lint.python.syntax.nodes import integer
+from accel_lint.python.syntax.nodes import called, integer, shape, small_statements
 from accel_lint.rule import Example, Hazard, rule
 
 _ANY_CUDA_ONLY = frozenset({Tie.CUDA_ONLY, Tie.KERNEL, Tie.INFORMATION})
@@ -85,7 +85,18 @@ def _targets(model: Model, use: ApiUse) -> frozenset[str]:
             use.entry.idle or use.entry.allocator or use.name == "synchronize"
         )
         return model.hazard_targets(use.node, frozenset() if is_housekeeping else _ANY_CUDA_ONLY)
-    return model.hazard_targets(use.node)
+    return frozenset() if _only_repeats_seed(model, use) else model.hazard_targets(use.node)
+
+
+def _only_repeats_seed(model: Model, use: ApiUse) -> bool:
+    """As `if n_gpu > 0: torch.cuda.manual_seed_all(seed)`, right after `torch.manual_seed(seed)` has done that."""
+    branch = next((each for each, _ in model.tests_around(use.node)), None)
+    earlier = model.neighbour(branch, -1) if branch and use.call and use.name.startswith("manual_seed") else None
+    seeding = called(small_statements(earlier)[-1]) if earlier else None
+    if not seeding or not branch or not use.call or model.callee(seeding) != "torch.manual_seed":
+        return False
+    is_first = model.tree.descendants(branch.body, cst.Call) == [use.call]
+    return is_first and [shape(each.value) for each in seeding.args] == [shape(each.value) for each in use.call.args]
 
 
 def _serves_graph_capture(model: Model, use: ApiUse) -> bool:
@@ -103,8 +114,8 @@ def _is_a_guard(model: Model, use: ApiUse) -> bool:
         return integer(test.left) is not None
     if type(parent) is cst.Comparison:
         return integer(parent.comparisons[0].comparator) is not None
-    if type(parent) is cst.BooleanOperation and type(parent.operator) is cst.Or and parent.right is use.call:
-        takers = map(model.tree.parent, model.forward(use.call).uses)  # the default of a count, unless it is tested
+    if type(parent) is cst.BooleanOperation and type(parent.operator) is cst.Or:
+        takers = map(model.tree.parent, model.forward(use.call).uses)  # a count with a default, unless it is tested
         return all(isinstance(each, _TESTS) for each in takers)
     if isinstance(parent, cst.IfExp):
         return parent.test is use.call or "cpu" not in model.local_reach(use.call).machines  # it has a fallback

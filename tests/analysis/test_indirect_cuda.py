@@ -143,6 +143,6 @@ def test_tensor_types_from_a_module_that_is_picked(project):
             return types.FloatTensor(2), runtime
         """
     project.check(code, port=True)
-    before = project.read()
-    assert [each.code for each in project.fix(port=True)] == ["ACC105", "ACC702"]
-    assert project.read() == before
+    assert project.fix(port=True) == []
+    assert 'tensor_device = x.device if x.device.type not in ("cpu", "meta") else "cpu"' in project.read()
+    assert "torch.empty(2, dtype=torch.float32, device=tensor_device), runtime" in project.read()

@@ -1,6 +1,7 @@
 """Correct code from real projects' idioms, which looks like a hazard."""
 
 import pytest
+from rewrites import in_function
 
 
 @pytest.mark.parametrize(
@@ -163,3 +164,41 @@ def test_cuda_that_is_only_asked_about_or_is_test_data(project):
         def test_request(fields):
             assert parse(fields)
     """)
+
+
+def test_a_count_with_a_floor_is_no_guard(project):
+    project.check(in_function("count = torch.cuda.device_count() or 1  # ACC201\nreturn n % count"))
+    project.check(in_function("if torch.cuda.device_count() or n:\n    print(x)"))
+
+
+@pytest.mark.parametrize(("seed", "expected"), [("n", ""), ("n + 1", "  # ACC201")])
+def test_a_seed_that_torch_has_just_given_to_every_device(project, seed, expected):
+    project.check(in_function(f"torch.manual_seed(n)\nif x:\n    torch.cuda.manual_seed_all({seed}){expected}"))
+
+
+@pytest.mark.parametrize(("then", "expected"), [("a.type == b.type", ""), ("torch.ones(1, device=b)", "  # ACC102")])
+def test_a_name_that_a_helper_only_compares(project, then, expected):
+    helper = f"import torch\n\ndef same(a, device):\n    b = torch.device(device)\n    return {then}\n"
+    project.check(
+        {"ops.py": helper, "use.py": f"from ops import same\n\ndef f(d):\n    return same(d, 'cuda'){expected}"}
+    )
+
+
+@pytest.mark.parametrize(("taker", "expected"), [("astra.link", ""), ("print", "  # ACC104")])
+def test_a_pointer_that_another_library_gets(project, taker, expected):
+    project.check("import astra\n" + in_function(f"assert x.is_cuda{expected}\nreturn {taker}(x.data_ptr())"))
+
+
+def test_a_ladder_that_asks_whether_mps_was_built(project):
+    code = """
+        device = torch.device("cpu")
+        if torch.cuda.is_available():  # ACC107
+            device = torch.device("cuda")
+        elif torch.backends.mps.is_available():
+            if torch.backends.mps.is_built():
+                device = torch.device("mps")
+        else:
+            print("no GPU")
+        return x.to(device)
+    """
+    project.check(in_function(code))

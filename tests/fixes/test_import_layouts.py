@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from machines import on_simulator
+from machines import on_cpu, on_simulator
 from support import Sandbox
 
 WORK = "import torch\n{}\n\ndef work(x):\n    return x.cuda()\n"
@@ -598,3 +598,52 @@ def test_a_package_that_is_its_own_project_and_goes_by_another_name(project):
     project.write({**files, "main.py": "import kit.cute.testing\n"}).fix(False)
     assert "from . import accel" in project.read("kit/cute/testing.py")
     assert on_simulator(project.root / "main.py")[:2] == ("", "")
+
+
+def test_a_subpackage_that_its_package_imports_by_bare_name(project):
+    files = {
+        "main.py": "import lib\n\nprint(lib.load().device.type)\n",
+        "lib/__init__.py": "import os, sys\n\nsys.path.append(os.path.dirname(__file__))\nfrom core import load\n",
+        "lib/core/__init__.py": "from .loader import load\n",
+        "lib/core/loader.py": "import torch\nfrom .sizes import N\n\ndef load():\n    return torch.ones(N).cuda()\n",
+        "lib/core/sizes.py": "N = 2\n",
+    }
+    assert project.write(files).fix() == []
+    assert on_cpu(project.root / "main.py")[:2] == ("cpu\n", "")
+
+
+def test_a_module_that_nothing_imports_and_that_imports_its_neighbour(project):
+    files = {
+        "eval/run.py": "from mle.score import SCORE\n\nprint(SCORE)\n",
+        "eval/mle/score.py": "SCORE = 1\n",
+        "eval/mle/load.py": "from score import SCORE\n\ndef move(x):\n    return x.cuda()\n",
+        "eval/other.py": "def move(x):\n    return x.cuda()\n",
+    }
+    assert project.write(files).fix(port=True) == []
+    assert on_cpu(project.root / "eval/mle/load.py")[:2] == ("", "")
+
+
+def test_a_layer_whose_import_the_file_only_tries(project):
+    fallback = """
+        import torch
+
+        try:
+            from .utils import get_device
+        except ImportError:
+            def get_device():
+                return "cuda" if torch.cuda.is_available() else "cpu"
+    """
+    files = {
+        "main.py": "from lib.detect import get_device\n\nprint(get_device())\n",
+        "lib/__init__.py": "",
+        "lib/detect.py": fallback,
+        "lib/utils/__init__.py": "import not_installed\nfrom .device import get_device\n",
+        "lib/utils/device.py": """
+            import torch
+
+            def get_device():
+                return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        """,
+    }
+    assert project.write(files).fix() == []
+    assert on_cpu(project.root / "main.py")[:2] == ("cpu\n", "")

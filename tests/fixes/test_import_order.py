@@ -64,3 +64,30 @@ def test_the_device_module_of_a_package_without_an_init_is_the_projects_own(proj
     moves = "from torch.utils.data import Dataset\nimport numpy\n\n\ndef f(x):\n    return x.cuda()\n"
     project.write({"tabular/moves.py": moves, "fit.py": "from tabular.moves import f\n", "setup.py": ""}).fix()
     assert "import numpy\n\nfrom tabular import accel\n" in project.read("tabular/moves.py")
+
+
+SETS_IN_FUNCTION = """
+    import os
+
+    def configure():
+        os.environ["OMP_NUM_THREADS"] = "1"
+        return {}
+
+    options = configure()
+
+    import torch
+
+    def move(x):
+        return x.cuda()
+"""
+
+
+def test_an_import_stays_behind_a_function_that_sets_the_environment(project):
+    assert project.write(SETS_IN_FUNCTION.format(None)).fix() == []
+    assert "import torch\nimport accel\n" in project.read()
+
+
+def test_that_function_gets_no_call_of_what_is_not_imported_yet(project):
+    left = project.write(SETS_IN_FUNCTION.format('dict(device="cuda")')).fix()
+    assert ["has not imported torch yet" in each.no_fix_reason for each in left] == [True]
+    assert 'dict(device="cuda")' in project.read()

@@ -90,3 +90,32 @@ def test_a_wrapper_that_the_code_after_it_counts_on(project):
     """
     assert project.write(code).fix(port=True) == []
     assert on_simulator(project.root / "example.py")[:2] == ("sim\n", "")
+
+
+@pytest.mark.parametrize(("library", "expected"), [("accelerate", "  # ACC702"), ("json", "")])
+def test_a_count_that_says_whether_a_library_has_wrapped_the_model(project, library, expected):
+    code = f"""
+        import {library}, torch
+
+        def loss(net, x):
+            if torch.cuda.device_count() > 1:{expected}
+                return net.module.loss(x)
+            return net.loss(x)
+    """
+    project.check(code, port=True)
+
+
+def test_a_function_whose_answer_turns_autocast_off(project):
+    code = """
+        import torch
+
+        def suits(device):
+            if device.type == "cuda":  # ACC702
+                return torch.is_grad_enabled()
+            return False
+
+        def run(net, x):
+            with torch.autocast(x.device.type, enabled=suits(x.device)):
+                return net(x)
+    """
+    project.check(code, port=True)

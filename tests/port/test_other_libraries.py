@@ -210,3 +210,17 @@ def test_torch_is_not_raised_beside_a_library_that_would_no_longer_import(projec
     declared = f"torch>=1.7\n{pin}\n"
     project.write({"requirements.txt": declared, "run.py": "import torch\nprint(torch.ones(1).cuda())\n"})
     assert (project.fix(port=True), project.read("requirements.txt")) == ([], declared)
+
+
+@pytest.mark.parametrize(
+    ("call", "is_reported"),
+    [
+        ("torchinfo.summary(net, input_size=(1, 4))", True),
+        ("torchinfo.summary(net, (1, 4), device=x.device)", False),
+        ("torchinfo.summary(net, input_data=x)", False),
+        ("torchsummary.summary(net, (4,))", True),
+    ],
+)
+def test_a_summary_that_takes_cuda_or_the_cpu(project, call, is_reported):
+    found = project.write(f"import torchinfo, torchsummary\n\ndef show(net, x):\n    {call}\n").lint(port=True)
+    assert [(each.code, "cpu" in each.targets) for each in found] == [("ACC703", False)] * is_reported

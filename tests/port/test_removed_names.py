@@ -280,3 +280,23 @@ def test_weights_that_are_only_edited_keep_the_safe_loader(project):
     code = 'import torch\n\ndef resume(net, path):\n    state = torch.load(path, map_location="cpu")\n'
     code += '    del state["head"]\n    state["step"] = 0\n    net.load_state_dict(state)\n'
     project.check({"requirements.txt": "torch==1.10.1\n", "example.py": code}, port=True)
+
+
+@pytest.mark.parametrize(
+    ("made", "is_scalar"),
+    [
+        ("x.sum()", True),
+        ("2 * torch.mean(x) + F.mse_loss(x, x)", True),
+        ("criterion(x, x)", True),
+        ("x.sum(0)", False),
+        ("x.sum() + x", False),
+        ("F.mse_loss(x, x, reduction='none')", False),
+        ("torch.nn.MSELoss(reduce=False)(x, x)", False),
+    ],
+)
+def test_the_first_item_of_a_scalar(project, made, is_scalar):
+    head = "import torch\nimport torch.nn.functional as F\n\nx = torch.ones(2, 2)\n"
+    head += "criterion = torch.nn.L1Loss().to('cpu')\n"
+    assert project.write(f"{head}loss = {made}\nprint(loss.data[0])\n").fix(port=True) == []
+    assert ("print(loss.item())" in project.read()) == is_scalar
+    assert on_cpu(project.root / "example.py").error == ""

@@ -19,7 +19,7 @@ from accel_lint.python.guards.branches import exit_of, region_of
 from accel_lint.python.guards.conditions import condition, local_reach
 from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.names import DEVICE_MODULE, callee, qualified
-from accel_lint.python.semantic.values import is_data, is_own_member
+from accel_lint.python.semantic.values import is_data, is_own_member, library_given
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
@@ -312,9 +312,16 @@ def _needs_cuda(module: Module, node: cst.CSTNode) -> bool:
     behind = ((other, site) for other, region in behind_checker(module, node) for site in sites_in(other, region))
     sites = chain(((module, site) for site in _sites_around(module, node)), behind)
     function = scopes.function_of(module, node)
-    return not all(site.tie in PORTABLE or _is_triton(other, site.node) for other, site in sites) or bool(
-        function and leads_to_cuda_only_triton(module, function)
-    )
+    if not all(site.tie in PORTABLE or _is_triton(other, site.node) for other, site in sites):
+        return True
+    return bool(function and (leads_to_cuda_only_triton(module, function) or _hands_out_pointer(module, function)))
+
+
+def _hands_out_pointer(module: Module, function: cst.CSTNode) -> bool:
+    """To another library, which takes it for CUDA's memory."""
+    pointers = (each for each in module.select(cst.Call, "data_ptr", scope=function) if last_name(each) == "data_ptr")
+    passed = (flow.passed_to(module, use) for each in pointers for use in flow.forward(module, each).uses)
+    return any(each and library_given(module, each[0]) for each in passed)
 
 
 def _says_why(module: Module, holder: cst.If | cst.Assert) -> bool:

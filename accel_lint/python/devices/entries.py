@@ -74,8 +74,8 @@ def _called(module: Module, call: cst.Call) -> Kernel | None:
             None if any(isinstance(each, ImportStatement) and _imported(module, each) for each in imports) else kernel
         )
     is_told = is_constant(argument(call, None, "cuda", "use_cuda"), "True")
-    if (is_told or _picks_cuda(module, call)) and (package := library_given(module, call)):
-        return Kernel(f"the CUDA code of `{package}`", CUDA)
+    if (works_on := CUDA if is_told else _machines_picked(module, call)) and (package := library_given(module, call)):
+        return Kernel(f"the CUDA code of `{package}`", works_on)
     for other, definition in (*functions(module, call), *classes(module, call.func)):
         own = declared_for(other, definition)
         if Evidence.OWN in own.known and own.within(CUDA):
@@ -84,18 +84,21 @@ def _called(module: Module, call: cst.Call) -> Kernel | None:
     return None
 
 
-def _picks_cuda(module: Module, call: cst.Call) -> bool:
+def _machines_picked(module: Module, call: cst.Call) -> frozenset[str] | None:
+    """Those that a library's function serves, if it picks the device itself."""
     name = callee(module, call)
     known = table("libraries")["picks-cuda"].items() if "()" not in name else ()
     entry = next((each for start, each in known if name.startswith(start)), None)
     if entry is None:
-        return False
+        return None
     if "unless" in entry and (has_stars(call) or argument(call, entry.get("position"), *entry["unless"])):
-        return False
+        return None
     from accel_lint.project.declared import newest_of  # `packaging` is slow to import
 
     package = name.partition(".")[0]
-    return "before" not in entry or newest_of(module.project, module.source.path, package) < release(entry["before"])
+    if "before" in entry and newest_of(module.project, module.source.path, package) >= release(entry["before"]):
+        return None
+    return CUDA | CPU if "or-cpu" in entry else CUDA
 
 
 def is_in_optional_class(module: Module, call: cst.Call) -> bool:

@@ -150,16 +150,21 @@ def _results(module: Module, arm: Arm) -> dict[str, cst.BaseExpression]:
     for node in arm.body:
         if isinstance(node, cst.BaseExpression):
             found["return"] = node
-        elif type(node) is cst.If and type(node.orelse) is cst.Else and len(arm.body) == 1:
-            inner = small_statements(
-                module.tree.body(node.orelse.body)[-1]
-            )  # which of the backend's devices is a detail
+        elif type(node) is cst.If and len(arm.body) == 1 and (branch := _usual_branch(node)):
+            inner = small_statements(module.tree.body(branch)[-1])
             found.update(_results(module, Arm(None, list(inner), arm.machines)))
         elif type(node) is cst.Return and node.value:
             found["return"] = node.value
         elif isinstance(node, cst.Assign | cst.AnnAssign) and node.value:
             found[dotted(node.targets[0].target if isinstance(node, cst.Assign) else node.target) or ""] = node.value
     return found
+
+
+def _usual_branch(inner: cst.If) -> cst.CSTNode | None:
+    """Which of a backend's devices is picked is a detail, and so is whether torch was built for it."""
+    if type(inner.orelse) is cst.Else:
+        return inner.orelse.body
+    return inner.body if not inner.orelse and last_name(inner.test) == "is_built" else None
 
 
 @memoized([])

@@ -6,6 +6,8 @@ import libcst as cst
 
 from accel_lint.facts.conventions import backend_words, says
 from accel_lint.facts.machines import ACCELERATORS, device_types
+from accel_lint.facts.tables import table
+from accel_lint.project import graph
 from accel_lint.python.devices import ladders
 from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.kernels import kernels_named
@@ -71,10 +73,22 @@ def names_half_precision(module: Module, code: Code) -> bool:
 def denies_half_precision(module: Module, holder: Holder, other: Code) -> bool:
     """As `supports_bfloat16()`, where it tells all who are not CUDA that they do not."""
     function = scopes.function_of(module, holder)
-    if type(function) is not cst.FunctionDef or not says("half-precision", function.name.value):
-        return False
     answers = [each.value for root in other for each in module.tree.descendants(root, cst.Return)]
-    return bool(answers) and all(is_constant(each, "False") for each in answers)
+    if type(function) is not cst.FunctionDef or not answers or not all(is_constant(each, "False") for each in answers):
+        return False
+    return says("half-precision", function.name.value) or _decides_autocast(module, function)
+
+
+def _decides_autocast(module: Module, function: cst.FunctionDef) -> bool:
+    """Whether a caller goes by its answer to enter, or to enable, autocast for a device that it does not spell out."""
+    for other, node, _ in calls.uses(module, function, True):
+        for use in flow.forward(other, call).uses if (call := flow.call_of(other, node)) else ():
+            holder = other.tree.parent(use)
+            decided = holder.body if isinstance(holder, cst.If | cst.IfExp) else other.tree.enclosing(use, cst.Call)
+            entered = (each for each in _calls(other, [decided] if decided else []) if last_name(each) == "autocast")
+            if any((kind := argument(each, 0, "device_type")) and not string(kind) for each in entered):
+                return True
+    return False
 
 
 def withholds_result(module: Module, holder: Holder, other: Code) -> bool:
@@ -130,6 +144,8 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
         return True
     needs = (_is_distributed, _seeds_generator)
     if any(does(module, region) and not does(module, other) for does in needs) and _only_probes(module, holder):
+        return True
+    if _unwraps_by_count(module, holder, region, other):
         return True
     if misses_wrapper(module, holder, region, other) or _uses_unmoved(module, region, other):
         return True
@@ -225,6 +241,14 @@ def misses_wrapper(module: Module, holder: Holder, region: Code, other: Code) ->
         return _only_probes(module, holder) or (is_counted and len([*atoms(holder.test)]) == 1)
     is_needed = _only_probes(module, holder) or _is_always_unwrapped(module, holder, region)
     return is_needed and not is_counted and not wrappers(other)
+
+
+def _unwraps_by_count(module: Module, holder: Holder, region: Code, other: Code) -> bool:
+    """As `net.module.f() if device_count() > 1 else net.f()`, where a library wraps on any kind of accelerator."""
+    if not other or "device_count" not in flow.public_names(module, holder.test):
+        return False
+    unwraps = _named(module, region, "module") and not _named(module, other, "module")
+    return bool(unwraps) and any(graph.is_imported(module.project, each) for each in table("libraries")["wraps-models"])
 
 
 def _is_always_unwrapped(module: Module, holder: Holder, region: Code) -> bool:

@@ -126,6 +126,8 @@ def own_namespace(module: Module) -> str | None:
         return None
     if (found := namespace_above(project, stem)) or top_package(project, own) or is_script(module):
         return found
+    if not has_importers(module) and _imports_sibling_by_bare_name(module):
+        return None
     # A module that nothing imports goes by the name of those beside it.
     packages = ((folder, name.rpartition(".")[0]) for folder, name in reversed(names))
     beside = (folder for folder, name in packages if _is_imported_from(module, name))
@@ -133,6 +135,14 @@ def own_namespace(module: Module) -> str | None:
     tops = (folder for folder, _ in names if os.path.dirname(folder) in source_folders(project))
     shipped = (each for each in tops if os.path.basename(each).lower() in project.memo(own_names))
     return next(chain(beside, above, shipped), None)
+
+
+def _imports_sibling_by_bare_name(module: Module) -> bool:
+    """Which works only with its own folder on the path."""
+    project, own = module.project, module.source.path
+    names = {each.path.partition(".")[0] for each in module.index.imports} - {"", *sys.stdlib_module_names}
+    beside = {os.path.join(os.path.dirname(own), f"{each}.py") for each in names} - {own}
+    return any(map(project.is_file, sorted(beside)))
 
 
 def _is_imported_as(project: Project, folder: str) -> bool:

@@ -11,7 +11,7 @@ from accel_lint.python.semantic.environment import changes_environment
 from accel_lint.python.semantic.exposure import is_exported, is_taken_from
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import is_constant, small_statements, string
+from accel_lint.python.syntax.nodes import dotted, is_constant, small_statements, string
 
 _PROBES = {"torch.cuda.is_available", "torch.cuda.device_count"}
 _BLANK_LINES = re.compile(r"(?:[ \t]*\n){1,2}")
@@ -127,11 +127,15 @@ def _without_statement(module: Module, statement: cst.CSTNode) -> Edit:
     tree, text = module.tree, module.source.text
     start, end = tree.span(statement)
     line = module.source.line_at(start).start, module.source.line_at(end).end
-    holder = tree.parent(statement)
+    holder = statement if type(statement) is cst.If else tree.parent(statement)
     block = holder and tree.parent(holder)
-    alone = type(holder) is cst.SimpleStatementLine and len(holder.body) == 1
-    if not alone or not block or (block is not tree.root and len(tree.statement_spans(block)) == 1):
+    alone = holder is statement or (type(holder) is cst.SimpleStatementLine and len(holder.body) == 1)
+    if not alone or not block:
         return Edit(start, end, "pass")
+    if block is not tree.root and len(tree.statement_spans(block)) == 1:
+        branch = tree.parent(block)
+        is_idle = type(branch) is cst.If and _does_nothing_else(module, branch)
+        return _without_statement(module, branch) if branch and is_idle else Edit(start, end, "pass")
     if comment := text[end : line[1]].strip():
         return Edit(start, line[1], comment)
     end = min(line[1] + 1, len(text))
@@ -140,3 +144,13 @@ def _without_statement(module: Module, statement: cst.CSTNode) -> Edit:
     elif text.endswith("\n\n", 0, line[0]) and text.startswith("\n", end):
         end += 1  # it was a group of its own
     return Edit(line[0], end, "")
+
+
+def _does_nothing_else(module: Module, branch: cst.If) -> bool:
+    """Than run its body. Beside another that may go too, it could leave their block empty."""
+    block, (start, end) = module.tree.parent(branch), module.span(branch)
+    if branch.orelse or type(block) is cst.If or not dotted(branch.test) or not block:
+        return False
+    has_comment = "#" in module.source.text[start : module.source.line_at(end).end]
+    others = (each for each in module.tree.body(block) if each is not branch)
+    return not has_comment and any(not module.tree.descendants(each, cst.Import, cst.ImportFrom) for each in others)
