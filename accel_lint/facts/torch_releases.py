@@ -77,6 +77,8 @@ def holds_torch(package: str, pin: str, newest: Release) -> bool:
 
 def last_torch_beside(package: str, newest: Release) -> Release | None:
     """The last torch that works beside a package of at most this release, if that is known and is no recent one."""
+    if package == "python":
+        return newest_torch_on(newest)
     if package == "torchtext":  # it ended with torch 2.3, and was numbered as torchvision is
         return newest_torch_for("torchvision", min(newest, _LAST_TORCHTEXT))
     if package in TIED_TO_OLD_TORCH:

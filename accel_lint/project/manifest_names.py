@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-_NAMED = r"""[^/]*(?:requirements?|constraints|(?<![a-z])reqs|(?<![a-z])deps|dependencies)[^/]*\.(?:txt|in|pip|lock)
+# "requirements" is often misspelt.
+_NAMED = r"""[^/]*(?:requ[ier]{2,4}n?me?nts?|constraints|(?<![a-z])(?:reqs|deps)|dependencies)[^/]*\.(?:txt|in|pip|lock)
   | [^/]*(?:(?<![a-z])env|conda|requirements|dependencies)[^/]*\.ya?ml"""
 _LISTS = r"requirements?(?:\.d)?|reqs|constraints"
 _ENVIRONMENTS = r"\.?conda|envs?|environments?|deps|dependencies|docker|install"

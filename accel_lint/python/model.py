@@ -271,6 +271,7 @@ class Model(Module):
     api_name = apis.api_name
     layer_of = apis.layer_of
     recommended = apis.recommended
+    whose_accelerator = apis.whose_accelerator
     causes_of_check = causes.of_check
     causes_of_index = causes.of_index
     causes_of_ladder = causes.of_ladder

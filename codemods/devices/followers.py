@@ -5,9 +5,10 @@ import libcst as cst
 from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import CPU, CUDA, device_types
 from accel_lint.facts.tables import table
-from accel_lint.python.model import PORTABLE, Holder, Model, Tie
+from accel_lint.project.packages import locate
+from accel_lint.python.model import PORTABLE, Holder, Model, Place, Tie
 from accel_lint.python.syntax.memo import memoized
-from accel_lint.python.syntax.nodes import argument, atoms, elements, is_not, last_name, receiver, shape
+from accel_lint.python.syntax.nodes import argument, atoms, elements, is_not, last_name, receiver, shape, string
 from accel_lint.rule import NoFixError
 
 from .checks import kinds_served_later
@@ -84,6 +85,13 @@ def _check_last_else(model: Model, holder: Holder) -> None:
     is_left_out = set(model.settings.target) - CPU - {each for arm in arms for each in arm.machines}
     if is_left_out and type(rest) is cst.Else and model.exit_of(rest.body) == "refuses":
         raise NoFixError(f"the branches after `{model.tree.code(holder.test)}` would turn other accelerators away")
+    if is_left_out and type(rest) is cst.Else and _picks_the_cpu(model, rest):
+        raise NoFixError(f"the branches after `{model.tree.code(holder.test)}` would give other accelerators the CPU")
+
+
+def _picks_the_cpu(model: Model, branch: cst.Else) -> bool:
+    steps: list[cst.Assign | cst.Return] = model.tree.descendants(branch, cst.Assign, cst.Return)
+    return len(steps) == 1 and (found := model.literal_in(steps[0].value)) is not None and found.kind == "cpu"
 
 
 def _follow_precision_switch(widening: Widening, test: cst.BaseExpression) -> None:
@@ -143,6 +151,8 @@ def _check_list(model: Model, test: cst.BaseExpression, kinds: set[str]) -> None
         return
     for holder in holders_of(model, test):
         gate = model.gate_at(holder)
+        if gate and gate.refuses and "cpu" in map(string, model.tree.descendants(test, cst.SimpleString)):
+            raise NoFixError(f"`{model.tree.code(test)}` would turn other accelerators away")
         if gate and model.moves_or_places(gate.region):
             raise NoFixError(f"`{model.tree.code(test)}` would keep other accelerators from moving their data")
 
@@ -220,8 +230,8 @@ def check_libraries(model: Model, device: cst.BaseExpression, trusts_unknown: bo
             raise NoFixError(f"the device may be handed to `{taker}`, which may know only CUDA and the CPU")
         if not passed:
             continue
-        for package in filter(other.imports_of_package, known["own-tensors"]) if last_name(passed[0]) == "to" else ():
-            raise NoFixError(f"the data that is moved may be `{package}`'s, which knows only CUDA and the CPU")
+        if other.place_of(use) is Place.TENSOR and (taker := _library_taking_tensors(other)):
+            raise NoFixError(f"the data on it may get to `{taker}`, which knows only CUDA and the CPU")
         bases = (each for each in other.libraries_built_by(passed[0]) if each in known["own-runtime"])
         package = other.library_given(passed[0]) or next(bases, None)
         if package and "lightning" in package and last_name(passed[1].keyword) == "accelerator":
@@ -233,6 +243,12 @@ def check_libraries(model: Model, device: cst.BaseExpression, trusts_unknown: bo
         is_trusted = is_trusted or (is_object and last_name(use) != "type")
         if not is_harmless and (package in known["own-runtime"] or not is_trusted):
             raise NoFixError(f"the device is handed to `{package}`, which may know only CUDA and the CPU")
+
+
+@memoized()
+def _library_taking_tensors(model: Model) -> str | None:
+    imported = (each for each in table("libraries")["takes-tensors"] if model.imports_of_package(each))
+    return next((each for each in imported if not locate(model.project, model.source.path, each)), None)
 
 
 @memoized()

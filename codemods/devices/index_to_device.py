@@ -35,7 +35,8 @@ def _has_device_form(model: Model, origin: cst.Call) -> bool:
 
 
 def _is_of_deepspeed(model: Model, origin: cst.BaseExpression) -> bool:
-    return type(origin) is cst.Call and model.callee(origin) == f"{ACCELERATOR}.current_device"
+    is_asked = type(origin) is cst.Call and model.callee(origin) == f"{ACCELERATOR}.current_device"
+    return is_asked and model.whose_accelerator() == "deepspeed"
 
 
 def _is_of_default_module(model: Model, origin: cst.Call) -> bool:

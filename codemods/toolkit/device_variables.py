@@ -114,7 +114,29 @@ def is_too_early_to_probe(model: Model, node: cst.CSTNode) -> bool:
     is_setting = type(holder := model.scope_of(node)) is cst.ClassDef and says("settings", holder.name.value)
     if (is_option or is_setting) and _may_be_submitted(model):
         return True
+    if _makes_object_for_fork(model, node):
+        return True
     return any(not is_top_level or span > model.span(node) for span, is_top_level in needs_fresh_driver(model))
+
+
+def _makes_object_for_fork(model: Model, node: cst.CSTNode) -> bool:
+    """Whether `node` is in the constructor of an object whose method some file runs in a new process."""
+    method = model.function_of(node)
+    if type(method) is not cst.FunctionDef or method.name.value != "__init__":
+        return False
+    holder = model.tree.enclosing(method, cst.ClassDef)
+    return holder is not None and (model.source.path, holder.name.value) in model.project.memo(_classes_of_targets)
+
+
+def _classes_of_targets(project: Project) -> set[tuple[str, str]]:
+    paths = (each for each in project.files_with("Process", "target") if not is_test_path(project, each))
+    found = set[tuple[str, str]]()
+    for model in Model.surveyed(project, paths):
+        for call in (each for each in model.select(cst.Call, r"Process\b") if last_name(each) == "Process"):
+            target = argument(call, None, "target")
+            if type(target) is cst.Attribute and "spawn" not in model.public_names(call.func):
+                found.update((other.source.path, each.name.value) for other, each in model.instance_of(target.value))
+    return found
 
 
 def _may_be_submitted(model: Model) -> bool:

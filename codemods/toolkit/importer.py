@@ -102,7 +102,8 @@ def imported(model: Model, statement: str, at: cst.CSTNode) -> Name:
     match = _IMPORT.fullmatch(statement)
     assert match, statement
     path = f"{match[1]}{'' if match[1].endswith('.') else '.'}{match[2]}" if match[1] else match[2]
-    qualified = match[2] if match[2] == "get_accelerator" else path if match[1] or match[3] else bound_by(statement)
+    is_from_anywhere = match[2] == "get_accelerator" and model.whose_accelerator() != "another"
+    qualified = match[2] if is_from_anywhere else path if match[1] or match[3] else bound_by(statement)
     if _runs_before_torch(model, at) and _group_of(model, _package_of(statement)) > 0:
         raise NoFixError("it runs while the file sets the environment, and has not imported torch yet")
     if word := visible_alias(model, qualified, at):

@@ -7,6 +7,7 @@ from accel_lint.python.syntax.nodes import keyword, last_name, string
 from accel_lint.rule import Example, Hazard, rule
 
 _UNKNOWN_TO_LIGHTNING = frozenset({"xpu", "npu", "hpu"})
+_OF_SEVERAL_PROCESSES = ("ddp", "deepspeed")
 
 
 @rule(
@@ -14,7 +15,7 @@ _UNKNOWN_TO_LIGHTNING = frozenset({"xpu", "npu", "hpu"})
     "lightning-lacks-backend",
     nodes=[cst.Call],
     triggers=["Trainer", "Fabric", "LightningCLI"],
-    targets=_UNKNOWN_TO_LIGHTNING,
+    targets=_UNKNOWN_TO_LIGHTNING | {"mps"},
     unless=lambda model: not model.mentions("lightning") or model.is_backend_file() or model.has_tests(),
     backend_limit=True,
     causes=lambda model, node: ["lightning"],
@@ -36,6 +37,7 @@ def lightning_lacks_backend(call: cst.Call, model: Model) -> Iterator[Hazard]:
     Lightning 2.6 knows CUDA, MPS, TPUs and the CPU. On XPU, Ascend and Gaudi, `"auto"` silently trains on the CPU. A
     target is not reported once the project defines or uses an `XPUAccelerator`, `NPUAccelerator` or `HPUAccelerator`.
     Nor is Gaudi if the project holds Lightning to 1.6 to 2.0, which know it, or to 2.4 at most with `lightning-habana`.
+    On MPS it refuses a `strategy` of several processes.
     """
     if not model.is_launcher(call):
         return
@@ -47,3 +49,7 @@ def lightning_lacks_backend(call: cst.Call, model: Model) -> Iterator[Hazard]:
     lacking -= {"hpu"} if model.lightning_has_hpu() else set()
     message = 'Lightning has no accelerator for these backends: "auto" trains on the CPU, and "gpu" fails; register one'
     yield Hazard(call.func, message, lacking & model.broken_on(call))
+    strategy = keyword(call, "strategy")
+    if strategy and (string(strategy.value) or "").startswith(_OF_SEVERAL_PROCESSES):
+        message = 'Lightning refuses this strategy on MPS; pass "auto" there'
+        yield Hazard(strategy.value, message, model.broken_on(call) & {"mps"})

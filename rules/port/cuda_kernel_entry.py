@@ -46,13 +46,23 @@ def cuda_kernel_entry(node: cst.Call | ImportStatement, model: Model) -> Iterato
             return
         if type(node) is cst.Call and (_is_optional(model, node) or model.is_in_optional_class(node)):
             return
-        message = f"This enters {kernel.what}; give other backends a branch in plain torch"
+        message = f"This enters {kernel.what}; {kernel.remedy}"
         targets = model.broken_on(node, kernel.works_on) & model.reach(node).machines
         yield Hazard(node.func if type(node) is cst.Call else node, message, targets)
 
 
 def _stays_on_host(model: Model, call: cst.Call) -> bool:
-    return model.prepares_data(call) or any(model.tensor_of(each.value).is_on_host for each in call.args[:1])
+    first = (each.value for each in call.args[:1])
+    return model.prepares_data(call) or any(
+        model.tensor_of(each).is_on_host or _is_unmoved(model, each) for each in first
+    )
+
+
+def _is_unmoved(model: Model, network: cst.BaseExpression) -> bool:
+    """Whether one of the project's objects has just been made, with no device, and is handed to nothing else."""
+    made = [each for each in model.sources(network) if type(each) is cst.Call and model.classes(each.func)]
+    is_new = len(made) == len(model.sources(network)) == 1 and not model.moves_or_places([*made])
+    return is_new and model.forward(made[0], None, False).uses[:1] == [network]
 
 
 def _is_optional(model: Model, call: cst.Call) -> bool:

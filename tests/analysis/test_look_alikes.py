@@ -202,3 +202,18 @@ def test_a_ladder_that_asks_whether_mps_was_built(project):
         return x.to(device)
     """
     project.check(in_function(code))
+
+
+def test_moved_data_is_no_flag_for_cuda(project):
+    code = """
+        import torch
+
+        def _sample(n):
+            return torch.zeros(n).cuda() if n else None
+
+        def score(n):
+            picked = _sample(n)
+            if picked is not None:
+                return picked.cpu() + torch.ones(n).cuda().cpu()
+    """
+    assert ["cpu" in each.targets for each in project.write(code).lint()] == [True, True]

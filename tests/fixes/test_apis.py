@@ -182,3 +182,25 @@ def test_an_old_torchs_device_module_imports_what_its_quoted_annotations_name(pr
     project.write({"lab/__init__.py": "", "lab/feed.py": code}).fix(min_torch="1.10")
     text = project.read("lab/accel.py")
     assert '"AbstractContextManager[Any]"' in text and "from contextlib import AbstractContextManager" in text
+
+
+@pytest.mark.parametrize(
+    ("imported", "is_deepspeeds"),
+    [
+        ("from deepspeed.accelerator import get_accelerator", True),
+        ("from passed_on import get_accelerator", True),
+        ("from hardware import get_accelerator", False),
+        ("from colossalai.accelerator import get_accelerator", False),
+        ("def get_accelerator():\n    return 'gpu'", False),
+    ],
+)
+def test_whose_get_accelerator_it_is(project, imported, is_deepspeeds):
+    body = "def run(x):\n    torch.cuda.empty_cache()\n    return x.to(get_accelerator().current_device())\n"
+    files = {
+        "hardware.py": "def get_accelerator():\n    return 'gpu'\n",
+        "passed_on.py": "from deepspeed import get_accelerator\n",
+        "example.py": f"import torch\n{imported}\n\n{body}",
+    }
+    project.write(files).fix()
+    written = ["get_accelerator().empty_cache()" in project.read(), "current_device_name" in project.read()]
+    assert written == [is_deepspeeds] * 2

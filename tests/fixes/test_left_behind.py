@@ -135,3 +135,10 @@ def test_a_flag_that_is_computed_from_a_count_goes_too(project):
     code = "import torch\n\nGPU = True if torch.cuda.device_count() > 0 else False\nx = torch.ones(1)\n"
     assert project.write(code + "print(x.to('cuda' if GPU else 'cpu'))\n").fix(port=True) == []
     assert "cuda" not in project.read()
+
+
+def test_a_library_is_not_told_that_there_is_a_gpu(project):
+    naming = "import torch\n\ndef kind():\n    if torch.cuda.is_available():\n        return 'gpu'\n    return 'cpu'\n"
+    project.write({"pkg/__init__.py": "", "pkg/naming.py": naming, "pkg/work.py": "def f(x):\n    return x.cuda()\n"})
+    assert project.fix() == []
+    assert project.read("pkg/naming.py") == naming

@@ -22,7 +22,7 @@ def test_a_demand_for_the_visible_devices(project, line, is_held):
 
 
 def test_a_graph_that_knows_only_cuda(project):
-    assert_refuses(f"import dgl\nimport torch\n\n{PICK}graph = dgl.graph(([0], [1])).to(device)\n", "`dgl`'s")
+    assert_refuses(f"import dgl\nimport torch\n\n{PICK}graph = dgl.graph(([0], [1])).to(device)\n", "`dgl`")
 
 
 def test_a_mover_that_lists_the_cpu_beside_cuda(project):
@@ -93,3 +93,81 @@ def test_a_test_that_only_held_an_import_goes_with_it(project):
     assert "if n" not in text
     assert "pass" not in text
     assert "if n():\n        pass" in fixed(in_function(code.replace("if n", "if n()")))[0]
+
+
+def test_a_module_of_the_project_that_is_named_like_a_library(project):
+    code = f"import torch\nimport warp\n\n{PICK}print(warp.f(torch.ones(1, device=device)))\n"
+    assert_refuses(code, "`warp`")
+    assert project.write({"warp.py": "def f(x):\n    return x\n"}).fix() == []
+
+
+@pytest.mark.parametrize(
+    ("setter", "reason"),
+    [
+        (
+            "if 'cuda' in device: self.place = torch.device(device)\n"
+            "        elif 'mps' in device: self.place = torch.device('mps')\n"
+            "        else: self.place = torch.device('cpu')",
+            "would give other accelerators the CPU",
+        ),
+        (
+            "if device == 'cpu' or device.startswith('cuda'): self.place = device\n"
+            "        else: raise ValueError(device)",
+            "would turn other accelerators away",
+        ),
+    ],
+)
+def test_a_setter_that_knows_only_some_devices(project, setter, reason):
+    base = "import torch\n\nclass Base:\n    @property\n    def device(self):\n        return self.place\n\n"
+    base += f"    @device.setter\n    def device(self, device):\n        {setter}\n"
+    reader = """
+        from base import Base
+
+        class Reader(Base):
+            def __init__(self, net, device="cuda"):
+                self.device = device
+                self.net = net.to(self.device)
+    """
+    left = project.write({"base.py": base, "reader.py": reader}).fix()
+    assert reason in " ".join(each.no_fix_reason or "" for each in left)
+    assert 'device="cuda"' in project.read("reader.py")
+
+
+def test_a_fallback_that_keeps_none_from_a_load(project):
+    code = f"""
+        import torch
+
+        def build():
+            {PICK.strip()}
+            return torch.nn.Linear(2, 2).to(device)
+
+        def restore(path, device=None):
+            if not torch.cuda.is_available():
+                device = "cpu"
+            return torch.load(path, map_location=device)
+    """
+    assert project.write({"pkg/__init__.py": "", "pkg/saving.py": code}).fix() == []
+    assert "if not torch.cuda.is_available():" in project.read("pkg/saving.py")
+
+
+@pytest.mark.parametrize(("context", "written"), [("fork", "accel.accelerator_type()"), ("spawn", "accel.device()")])
+def test_an_object_that_another_file_makes_ahead_of_a_fork(project, context, written):
+    learner = """
+        import torch
+
+        class Learner:
+            def __init__(self, gpu):
+                self.device = torch.device(f"cuda:{gpu}" if gpu >= 0 else "cpu")
+
+            def run(self):
+                print(torch.ones(2).to(self.device))
+    """
+    launch = f"""
+        import multiprocessing
+        from learner import Learner
+
+        def launch(gpu):
+            multiprocessing.get_context("{context}").Process(target=Learner(gpu).run).start()
+    """
+    project.write({"learner.py": learner, "launch.py": launch}).fix()
+    assert written in project.read("learner.py")

@@ -119,3 +119,34 @@ def test_a_function_whose_answer_turns_autocast_off(project):
                 return net(x)
     """
     project.check(code, port=True)
+
+
+def test_a_branch_that_takes_other_data_for_the_hosts(project):
+    code = """
+        import torch
+
+        def order(keys):
+            if keys.is_cuda:
+                return keys.argsort()
+            return torch.from_numpy(keys.numpy().argsort())
+
+        print(order(torch.ones(1).cuda()).device.type)
+    """
+    assert project.write(code).fix(port=True) == []
+    assert on_simulator(project.root / "example.py")[:2] == ("sim\n", "")
+
+
+@pytest.mark.parametrize(
+    ("instead", "expected"), [("print('alone')", "  # ACC204"), ("init_process_group('gloo')", "")]
+)
+def test_a_group_that_is_only_tried(project, instead, expected):
+    code = f"""
+        from torch.distributed import init_process_group
+
+        def start():
+            try:
+                init_process_group("nccl"){expected}
+            except Exception:
+                {instead}
+    """
+    project.check(code, port=True)

@@ -224,3 +224,31 @@ def test_torch_is_not_raised_beside_a_library_that_would_no_longer_import(projec
 def test_a_summary_that_takes_cuda_or_the_cpu(project, call, is_reported):
     found = project.write(f"import torchinfo, torchsummary\n\ndef show(net, x):\n    {call}\n").lint(port=True)
     assert [(each.code, "cpu" in each.targets) for each in found] == [("ACC703", False)] * is_reported
+
+
+@pytest.mark.parametrize(("then", "expected"), [("net.to(device)", "  # ACC703"), ("pass", "")])
+def test_a_summary_of_a_network_that_stays_on_the_host(project, then, expected):
+    code = f"""
+        import torch, torchinfo
+
+        class Net(torch.nn.Module): ...
+
+        def show(device):
+            net = Net()
+            {then}
+            torchinfo.summary(net, (1, 4)){expected}
+    """
+    project.check(code, port=True)
+
+
+@pytest.mark.parametrize(("strategy", "expected"), [("ddp_spawn", "  # ACC834"), ("auto", "")])
+def test_a_strategy_that_lightning_refuses_on_mps(project, strategy, expected):
+    project.check(f"import lightning\n\nlightning.Trainer(strategy='{strategy}'){expected}", target=["mps"])
+
+
+@pytest.mark.parametrize("name", ["requirements.txt", "requirments.txt"])
+def test_a_list_for_conda_that_pins_an_old_python(project, name):
+    pins = "python=3.7.3\npytorch=1.2.0\n"
+    project.write({name: pins, "main.py": "import torch\n\nprint(torch.ones(1).cuda())\n"}).fix(port=True)
+    assert project.read(name) == pins
+    assert "torch.accelerator" not in project.read("main.py")

@@ -7,7 +7,7 @@ from accel_lint.python.devices import ladders
 from accel_lint.python.devices.naming.literals import is_cuda_move
 from accel_lint.python.devices.naming.positions import Place, place_of
 from accel_lint.python.devices.on_cpu import names_cpu
-from accel_lint.python.devices.sites import Tie, is_placing, sites_in
+from accel_lint.python.devices.sites import Tie, is_nccl, is_placing, sites_in
 from accel_lint.python.guards.branches import exit_of, following, handler_for, is_probing
 from accel_lint.python.semantic import flow
 from accel_lint.python.semantic.destinations import destinations
@@ -28,6 +28,9 @@ def is_only_tried(module: Module, node: cst.CSTNode) -> bool:
     attempt = module.tree.enclosing(node, cst.Try)
     if attempt and module.settings.port and _gets_past_handlers(module, node, attempt):
         return False
+    if attempt and module.settings.port and isinstance(node, cst.BaseExpression) and is_nccl(module, node):
+        instead = (each for handler in attempt.handlers for each in module.tree.descendants(handler, cst.Call))
+        return "init_process_group" in map(last_name, instead)  # or else each rank goes on alone
     if attempt and isinstance(node, cst.BaseString):
         return _may_fail_without_cuda(module, attempt.body)
     return not (attempt and module.settings.port and last_name(node) == "cuda" and _moves_if_it_can(module, attempt))

@@ -1,6 +1,7 @@
 """Where a target is led into code that was written for CUDA, or is turned away for good."""
 
 from collections.abc import Iterator
+from typing import Any, cast
 
 import libcst as cst
 
@@ -74,8 +75,11 @@ def _called(module: Module, call: cst.Call) -> Kernel | None:
             None if any(isinstance(each, ImportStatement) and _imported(module, each) for each in imports) else kernel
         )
     is_told = is_constant(argument(call, None, "cuda", "use_cuda"), "True")
-    if (works_on := CUDA if is_told else _machines_picked(module, call)) and (package := library_given(module, call)):
-        return Kernel(f"the CUDA code of `{package}`", works_on)
+    if (picking := {} if is_told else _picking_entry(module, call)) is not None and (
+        package := library_given(module, call)
+    ):
+        kernel = Kernel(f"the CUDA code of `{package}`", CUDA | CPU if "or-cpu" in picking else CUDA)
+        return kernel._replace(remedy="pass it a `device`") if "device" in picking.get("unless", ()) else kernel
     for other, definition in (*functions(module, call), *classes(module, call.func)):
         own = declared_for(other, definition)
         if Evidence.OWN in own.known and own.within(CUDA):
@@ -84,8 +88,8 @@ def _called(module: Module, call: cst.Call) -> Kernel | None:
     return None
 
 
-def _machines_picked(module: Module, call: cst.Call) -> frozenset[str] | None:
-    """Those that a library's function serves, if it picks the device itself."""
+def _picking_entry(module: Module, call: cst.Call) -> dict[str, Any] | None:
+    """The row for a library's function, if it picks the device itself."""
     name = callee(module, call)
     known = table("libraries")["picks-cuda"].items() if "()" not in name else ()
     entry = next((each for start, each in known if name.startswith(start)), None)
@@ -98,7 +102,7 @@ def _machines_picked(module: Module, call: cst.Call) -> frozenset[str] | None:
     package = name.partition(".")[0]
     if "before" in entry and newest_of(module.project, module.source.path, package) >= release(entry["before"]):
         return None
-    return CUDA | CPU if "or-cpu" in entry else CUDA
+    return cast(dict[str, Any], entry)
 
 
 def is_in_optional_class(module: Module, call: cst.Call) -> bool:

@@ -19,6 +19,7 @@ from accel_lint.python.devices.missed_work import (
     goes_without,
     misses_wrapper,
     scatters_data,
+    takes_for_host,
     withholds_result,
 )
 from accel_lint.python.devices.obstacles import obstacle_in
@@ -138,7 +139,8 @@ def _gate_by_need(module: Module, holder: cst.CSTNode) -> Gate | None:
         if "other" in keeps_out and keeps_out.isdisjoint(CUDA) and not _asked_of_nvidia(module, holder.test, True):
             region, other = region_of(module, holder, truth), other_branch(module, holder, truth)
             is_scattered = scatters_data(module, region) and not scatters_data(module, other)
-            if is_scattered or denies_half_precision(module, holder, other) or withholds_result(module, holder, other):
+            stops_rest = (denies_half_precision, withholds_result, takes_for_host)
+            if is_scattered or any(each(module, holder, other) for each in stops_rest):
                 keeps_out -= with_branches(module, holder) | CPU
                 obstacle = "`scatter`" if is_scattered else obstacle_in(module, region)
                 return Gate(holder, holder.test, truth, keeps_out, False, region, obstacle)

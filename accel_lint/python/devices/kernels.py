@@ -32,6 +32,7 @@ _CUDA_LIBRARY = "language.extra.cuda"
 class Kernel(NamedTuple):
     what: str
     works_on: frozenset[str]
+    remedy: str = "give other backends a branch in plain torch"
 
 
 def is_launch(module: Module, call: cst.Call) -> bool:

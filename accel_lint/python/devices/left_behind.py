@@ -19,10 +19,11 @@ from accel_lint.python.devices.sites import Site, Tie, sites_in
 from accel_lint.python.devices.verdict import broken_on, hazard_targets
 from accel_lint.python.guards.branches import region_of
 from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic.destinations import destinations
 from accel_lint.python.semantic.exposure import DEVICE_MODULE_FILE, has_tests, is_device_module
 from accel_lint.python.semantic.names import qualified
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import atoms
+from accel_lint.python.syntax.nodes import atoms, is_constant, string
 
 _PROBE = "torch.cuda.is_available()"
 
@@ -44,11 +45,30 @@ def kept_on_cpu(module: Module, holder: ladders.Branching) -> frozenset[str]:
     if not all(_is_plain(module, each) for each, _ in telling_atoms(module, holder.test)):
         return frozenset()
     gate = gate_at(module, holder)
-    if not gate or gate.refuses or gate.obstacle or with_branches(module, holder):
+    if (
+        not gate
+        or gate.refuses
+        or gate.obstacle
+        or with_branches(module, holder)
+        or _only_replaces_none(module, holder)
+    ):
         return frozenset()
     is_reported = any(hazard_targets(module, each.node) for each in _moves_in(module, gate.region))
     is_reported = is_reported or is_reported_otherwise(module, holder)
     return frozenset() if is_reported else broken_on(module, holder) & gate.keeps_out
+
+
+def _only_replaces_none(module: Module, holder: ladders.Branching) -> bool:
+    """As `if not available: device = "cpu"`, where CUDA keeps a None for `map_location` that would fail elsewhere."""
+    targets = (each.target for each in module.tree.descendants(holder.body, cst.AssignTarget))
+    for target in (each for each in targets if type(each) is cst.Name):
+        for read in scopes.reads(module, target):
+            given = (each.node for each in scopes.reaching(module, read))
+            if any(type(each) is cst.Param and is_constant(each.default, "None") for each in given):
+                uses = ((other, use) for other, found in destinations(module, read) for use in found.uses)
+                if any(place_of(*each) is Place.LOAD for each in uses):
+                    return True
+    return False
 
 
 def _is_about_place(module: Module, holder: ladders.Branching) -> bool:
@@ -56,6 +76,8 @@ def _is_about_place(module: Module, holder: ladders.Branching) -> bool:
     code = [*region_of(module, holder, True), *region_of(module, holder, False)]
     if _moves_in(module, code):
         return True
+    if "gpu" in (string(each) for root in code for each in module.tree.descendants(root, cst.SimpleString)):
+        return False  # a library's name for its accelerator, which a wider test would not make any other's
     given = (each.value for root in code for each in module.tree.descendants(root, cst.Arg))
     is_placing = any(place_of(module, each) in (Place.TENSOR, Place.LOAD) for each in given) or names_cpu(module, code)
     return is_placing and any(_is_probe(module, each) for each, _ in atoms(holder.test))

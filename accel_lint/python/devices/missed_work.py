@@ -109,6 +109,13 @@ def _needs_value(module: Module, uses: list[cst.BaseExpression]) -> bool:
     return is_taken_apart and any("other" in local_reach(module, each).machines for each in uses)
 
 
+def takes_for_host(module: Module, holder: Holder, other: Code) -> bool:
+    """As `.numpy()` in the branch for data that is not on CUDA, which raises for that of other accelerators."""
+    names = {last_name(each) for each in _calls(module, other)}
+    asks_data = any(last_name(atom) == "is_cuda" for atom, _ in atoms(holder.test))
+    return asks_data and "numpy" in names and names.isdisjoint({"cpu", "to"})
+
+
 def scatters_data(module: Module, code: Code) -> bool:
     """As `scatter(batch, [device])`, by which a batch gets to its device as under `DataParallel`."""
     given = (argument(each, 1, "target_gpus") for each in _calls(module, code) if last_name(each) == "scatter")

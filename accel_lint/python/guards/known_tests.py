@@ -39,6 +39,7 @@ from accel_lint.python.syntax.nodes import (
     elements,
     is_constant,
     last_name,
+    moved_by,
     receiver,
     string,
     string_start,
@@ -182,6 +183,8 @@ def by_name(module: Module, test: cst.BaseExpression, parameters: Sequence[cst.P
     if {"torch", "version"} <= parts and type(test) is cst.Call and test.args and not backends:
         return Condition(NEW_ENOUGH.if_true, NEW_ENOUGH.if_true)  # its arguments say which way it compares
     if parts - ASKING == {"cuda"}:
+        if moved_by(test):
+            return UNKNOWN  # data, which a test only tells from None
         if is_negated(name):
             return UNKNOWN  # not having switched CUDA off does not prove that it is there
         if name.strip("_").lower() == "is_cuda":

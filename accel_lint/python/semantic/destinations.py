@@ -3,12 +3,14 @@
 It goes step by step and hands out what it finds at once, so a question that is settled early is cheap.
 """
 
+import re
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice, starmap
 
 import libcst as cst
 
+from accel_lint.project.view import Project
 from accel_lint.python.semantic import calls, deferred, flow, items, options, records, scopes
 from accel_lint.python.semantic.definitions import classes, definitions, lineage
 from accel_lint.python.semantic.dispatch import may_run
@@ -82,9 +84,31 @@ def _steps_on(module: Module, found: flow.Flow, through_members: bool) -> Iterat
         if type(parent) is cst.Param:
             yield from _reads_in_overrides(other, parent)
             yield from (Value(other, each) for each in _saved(other, parent))
+        yield from _reads_in_setter(other, holder) if type(holder) is cst.Attribute and through_members else ()
         is_result = type(parent) is cst.FunctionDef and not flow.is_property(parent)
         for reader, node in _readers(other, holder, through_members):
             yield from [Value(reader, read)] if (read := flow.call_of(reader, node) if is_result else node) else []
+
+
+def _reads_in_setter(module: Module, member: cst.Attribute) -> Iterator[Value]:
+    """To assign to a property is to call its setter."""
+    word = member.attr.value
+    kinds = instance_of(module, member.value) if module.project.memo(_has_setter, word) else ()
+    family = (each for kind in kinds for each in (kind, *ancestors(*kind)))
+    defined = ((home, each.node) for home, kind in family for each in scopes.bindings_in(home, kind, word))
+    for other, method in defined:
+        if type(method) is cst.FunctionDef and any(last_name(each.decorator) == "setter" for each in method.decorators):
+            yield from (
+                Value(other, read) for each in parameters(method)[1:] for read in scopes.reads(other, each.name)
+            )
+
+
+def _has_setter(project: Project, word: str) -> bool:
+    """False only where no file can have one."""
+    decorator = re.compile(rb"\b%b[\s\\]*\.[\s\\]*setter" % re.escape(word).encode())
+    return any(
+        project.has_match(path, decorator) and project.source(path) for path in project.files_with(word, "setter")
+    )
 
 
 def _reads_in_overrides(module: Module, parameter: cst.Param) -> Iterator[Value]:
