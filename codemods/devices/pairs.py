@@ -30,6 +30,14 @@ def other_halves(model: Model, use: ApiUse) -> Iterator[tuple[Model, cst.BaseExp
         yield from ((other, each.node) for name in (_SAVES, _RESTORES) for each in _uses(other, name))
 
 
+def peaks_read(model: Model, use: ApiUse) -> Iterator[cst.BaseExpression]:
+    """What a function or class reads after a reset. Left alone, that would give 0 where the reset used to raise."""
+    scope = model.tree.enclosing(use.node, cst.ClassDef) or model.function_of(use.node) or model.tree.root
+    for each in _uses(model, "max_memory_") if use.name.startswith("reset_") else ():
+        if model.tree.contains(scope, each.node) and model.broken_on(each.node) and not model.is_only_probed(each.node):
+            yield each.node
+
+
 def is_non_blocking(model: Model, value: cst.BaseExpression) -> bool:
     passed = model.passed_to(value)
     return passed is not None and last_name(passed[1].keyword) == "non_blocking"

@@ -89,12 +89,14 @@ def check_demands_of_variable(model: Model, region: list[cst.CSTNode]) -> None:
     for name in (each for each in names if string(each) == _VISIBLE):
         item = model.tree.enclosing(name, cst.Subscript)
         is_looked_up = item and model.qualified_name(item.value) == "os.environ"
-        if is_looked_up and type(model.tree.parent(item or name)) is cst.AssignTarget:
-            return
         is_asked_first = any(_VISIBLE in model.public_names(each.test) for each, _ in model.tests_around(name))
         if (is_looked_up or model.tree.enclosing(name, cst.Assert)) and not is_asked_first:
-            if not model.handler_for(name, frozenset({"KeyError"})) and not model.changes_in(model.tree.root):
+            if not model.handler_for(name, frozenset({"KeyError"})) and not _sets_visible_devices(model):
                 raise NoFixError(f"the code behind the test fails unless `{_VISIBLE}` is set")
+
+
+def _sets_visible_devices(model: Model) -> bool:
+    return any(_VISIBLE in model.public_names(each) for each in model.changes_in(model.tree.root))
 
 
 def check_rest_of_test(model: Model, test: cst.BaseExpression) -> None:

@@ -52,10 +52,10 @@ def _rewrite_home(rewrite: Rewrite, home: cst.BaseExpression) -> None:
     is_for_types = len(members) == len(found.uses) and all(
         entry_for(last_name(each)).role == "tensor-type" for each in members
     )
-    if not is_for_types or len(found.holders) != 1 or not _is_only_read_here(model, found.holders[0], found):
+    if not is_for_types or len(found.holders) != 1 or not _can_be_renamed(model, found.holders[0], found):
         raise NoFixError("the types are taken from a module that is picked at run time")
-    holder, name = found.holders[0], importer.unused_name(model, "tensor_device")
-    device = f"self.{name}" if type(holder) is cst.Attribute else name
+    holder = found.holders[0]
+    device = "self." * (type(holder) is cst.Attribute) + _device_variable(model, last_name(holder))
     rewrite.unsafe()
     rewrite.replace(holder, device)
     rewrite.replace(home, next(devices_tested(model, home), None) or rewrite.spell("device", home))
@@ -64,14 +64,18 @@ def _rewrite_home(rewrite: Rewrite, home: cst.BaseExpression) -> None:
         _rewrite_use(rewrite, member, last_name(member), device)
 
 
-def _is_only_read_here(model: Model, holder: cst.BaseExpression, found: Flow) -> bool:
-    """Whether a variable or a member of `self` is set once, and `found` has all its reads."""
-    word = last_name(holder)
+def _can_be_renamed(model: Model, holder: cst.BaseExpression, found: Flow) -> bool:
+    """Whether a variable or a member of `self` is set once, and is named nowhere but in `found`."""
+    word, root = last_name(holder), model.tree.root
     if type(holder) is not cst.Attribute:
-        return _is_plain_variable(model, holder) and len(model.visible(word, holder)) == 1 and not found.escapes
-    is_followed = {*model.attributes_named(word, model.tree.root)} == {holder, *found.uses}
+        is_declared = any(type(model.tree.parent(each)) is cst.NameItem for each in model.tree.names(word, root))
+        is_alone = len(model.visible(word, holder)) == 1 and not is_declared
+        return _is_plain_variable(model, holder) and is_alone and not found.escapes
+    is_followed = {*model.attributes_named(word, root)} == {holder, *found.uses}
+    is_quoted = word in map(string, model.select(cst.SimpleString, word))  # as in `__slots__`
     is_of_self = all(dotted(each) == f"self.{word}" for each in (holder, *found.uses))
-    return is_followed and is_of_self and not model.is_used_elsewhere(word)
+    is_taken = model.is_used_elsewhere(word) or any(model.attribute_uses(_device_variable(model, word)))
+    return is_followed and is_of_self and not is_quoted and not is_taken
 
 
 def _is_only_in_plain_variables(model: Model, found: Flow, name: str) -> bool:

@@ -32,6 +32,8 @@ def _is_size(node: cst.CSTNode) -> bool:
 def _factory_of(model: Model, node: cst.CSTNode) -> str | None:
     if isinstance(node, cst.List | cst.Tuple | cst.ListComp):
         return "tensor"
+    if type(node) is cst.BinaryOperation and type(node.operator) is cst.MatrixMultiply:
+        return None
     if type(node) is cst.BinaryOperation and any(_is_listed(model, each) for each in (node.left, node.right)):
         return "tensor"
     if _is_size(node):

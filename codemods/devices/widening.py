@@ -94,6 +94,8 @@ def rewrite_site(rewrite: Rewrite, site: Site, has_accelerator: bool = False) ->
         rewrite_call(rewrite, use, has_accelerator)
         if is_new:
             _rewrite_other_halves(Widening(rewrite), use)
+            for read in pairs.peaks_read(model, use):
+                rewrite_site(rewrite, Site(Tie.API, read))
 
 
 def _rewrite_other_halves(widening: "Widening", use: ApiUse) -> None:

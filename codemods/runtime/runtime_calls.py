@@ -35,6 +35,8 @@ from .class_tests import respell_tests, tests_reached_by
 from .events import rewrite_event_arguments
 
 _COMMON_STATISTIC = re.compile(r"(?:allocated|reserved)_bytes\.all\.(?:current|peak)")
+_TESTED_FOR = {"Stream": "torch.Stream", "Event": "_device_module().Event"}
+"""`torch.mps` has no `Stream`, and its events are no `torch.Event`."""
 _SEEDS = ("manual_seed", "manual_seed_all")
 
 
@@ -122,7 +124,7 @@ def rewrite_call(rewrite: Rewrite, use: ApiUse, has_accelerator: bool = False) -
     if use.name in ("Stream", "Event") and rewrite.api != "deepspeed" and model.min_torch >= (2, 4):
         _rewrite_annotations(rewrite, use.name)
     if use.name in ("Stream", "Event") and rewrite.api != "deepspeed":
-        respell_tests(rewrite, tests_reached_by(model, call, use.name), f"_device_module().{use.name}")
+        respell_tests(rewrite, tests_reached_by(model, call, use.name), _TESTED_FOR[use.name])
 
 
 def _check_statistics(model: Model, call: cst.Call) -> None:

@@ -58,6 +58,9 @@ def _picked_by_statement(model: Model, found: list[Binding], at: cst.CSTNode) ->
         return []
     if not _is_the_device(model, values[0], at) or model.condition(head.test) not in (PROBE, ANY_ACCELERATOR):
         return []
+    reads = (read for each in found if type(each.target) is cst.Name for read in model.reads(each.target))
+    if any(model.tree.enclosing(each, cst.Del) for each in reads):
+        return []
     return values if model.literal_in(values[1]) and all(keeps_its_value(model, each) for each in found) else []
 
 

@@ -266,13 +266,13 @@ def torch_is_optional(model: Model) -> bool:
 
 def import_edits(model: Model, statement: str) -> tuple[Edit, ...]:
     imports, source = _top_imports(model), model.source
-    if edit := _extension_of_import(model, statement):
-        return (edit,)
     package = _package_of(statement)
     group = _OWN if statement.endswith(" import accel") else _group_of(model, package)
     if group and (late := _late_import_of_torch(model)):
         return (Edit(late, late, f"\n{statement}", shared_rank=_IMPORT_RANK + group),)
     imports = _after_environment(model, imports) if group else imports
+    if edit := _extension_of_import(model, statement, imports):
+        return (edit,)
     if group == _OWN and (changed := _last_path_change(model)):
         imports = [each for each in imports if each[0] > changed]
         if not imports:
@@ -310,10 +310,10 @@ def _group_of(model: Model, package: str) -> int:
     return _OWN if is_own else 1
 
 
-def _extension_of_import(model: Model, statement: str) -> Edit | None:
+def _extension_of_import(model: Model, statement: str, imports: list[tuple[int, int, str]]) -> Edit | None:
     """Add the name to a `from` import of the same module, in isort's order: constants, classes, then the rest."""
     prefix, _, name = statement.partition(" import ")
-    for start, end, code in _top_imports(model) if name else ():
+    for start, end, code in imports if name else ():
         if not code.startswith(f"{prefix} import ") or "*" in code or "\\" in model.source.text[start:end]:
             continue
         names = list(_IMPORTED_NAME.finditer(model.outline.masked, start + len(f"{prefix} import "), end))

@@ -73,7 +73,7 @@ def _is_first_tested_for(model: Model, node: cst.BaseExpression) -> bool:
     names = [model.qualified_name(each) or "" for each in elements(listed)]
     if "torch.Tensor" in names or (not model.settings.port and any(map(_CPU_TYPE_NAME.fullmatch, names))):
         return False
-    return node is next(each for each, name in zip(elements(listed), names, strict=True) if "cuda" in name)
+    return [each for each, name in zip(elements(listed), names, strict=True) if "cuda" in name][:1] == [node]
 
 
 def _is_used_as_type(model: Model, name: cst.SimpleString) -> bool:

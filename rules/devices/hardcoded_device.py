@@ -6,7 +6,7 @@ import libcst as cst
 from accel_lint.core import globs
 from accel_lint.core.targets import NOT_CUDA
 from accel_lint.facts.machines import CUDA
-from accel_lint.python.model import CUDA_WORD, DeviceLiteral, Flow, Model, Place
+from accel_lint.python.model import CUDA_WORD, MISSED_BY, DeviceLiteral, Flow, Model, Place
 from accel_lint.python.syntax.nodes import STRINGS, last_name
 from accel_lint.rule import Example, Hazard, rule
 
@@ -56,7 +56,12 @@ def hardcoded_device(node: cst.BaseString, model: Model) -> Iterator[Hazard]:
         return
     places = model.places_reached(literal.whole)
     is_device = places or _is_passed_with_index(model, literal) or _is_expected_of_data(model, literal)
-    if is_device and not _is_only_tested(model, literal):
+    if is_device and _is_compared_by_helper(model, literal.whole):
+        if model.settings.port:
+            message = f"Other accelerators fail this comparison with `{model.tree.code(node)}`; test for the CPU"
+            reason = "it is only compared, and the current device would be the CPU where there is no accelerator"
+            yield Hazard(node, message, model.broken_on(node) & MISSED_BY, reason)
+    elif is_device and not _is_only_tested(model, literal):
         if literal.ordinal is None and model.is_only_for_lightning(node):
             return
         targets = model.hazard_targets(node)
@@ -112,7 +117,7 @@ def _is_expected_of_data(model: Model, literal: DeviceLiteral) -> bool:
 
 def _is_only_tested(model: Model, literal: DeviceLiteral) -> bool:
     """Whether the value is only compared, shown, used under guards, or given straight to a call with a finding."""
-    if _is_given_to_cuda(model, literal.whole) or _is_compared_by_helper(model, literal.whole):
+    if _is_given_to_cuda(model, literal.whole):
         return True
     found = model.forward(literal.whole, Model.through_torch_device)
     if not found.uses or _is_a_default(model, literal, found):

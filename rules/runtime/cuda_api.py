@@ -95,7 +95,7 @@ def _only_repeats_seed(model: Model, use: ApiUse) -> bool:
     seeding = called(small_statements(earlier)[-1]) if earlier else None
     if not seeding or not branch or not use.call or model.callee(seeding) != "torch.manual_seed":
         return False
-    is_first = model.tree.descendants(branch.body, cst.Call) == [use.call]
+    is_first = type(branch) is cst.If and called(small_statements(model.tree.body(branch.body)[0])[0]) is use.call
     return is_first and [shape(each.value) for each in seeding.args] == [shape(each.value) for each in use.call.args]
 
 

@@ -144,5 +144,5 @@ def test_tensor_types_from_a_module_that_is_picked(project):
         """
     project.check(code, port=True)
     assert project.fix(port=True) == []
-    assert 'tensor_device = x.device if x.device.type not in ("cpu", "meta") else "cpu"' in project.read()
-    assert "torch.empty(2, dtype=torch.float32, device=tensor_device), runtime" in project.read()
+    assert 'types_device = x.device if x.device.type not in ("cpu", "meta") else "cpu"' in project.read()
+    assert "torch.empty(2, dtype=torch.float32, device=types_device), runtime" in project.read()

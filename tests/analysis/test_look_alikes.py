@@ -217,3 +217,18 @@ def test_moved_data_is_no_flag_for_cuda(project):
                 return picked.cpu() + torch.ones(n).cuda().cpu()
     """
     assert ["cpu" in each.targets for each in project.write(code).lint()] == [True, True]
+
+
+def test_a_seed_that_is_changed_first(project):
+    project.check(in_function("torch.manual_seed(n)\nif x:\n    n = n + x\n    torch.cuda.manual_seed(n)  # ACC201"))
+
+
+def test_a_port_reports_a_name_that_a_helper_compares(project):
+    code = """
+        def is_on(x, device):
+            return x.device.type == device
+
+        def f(x):
+            return x.half() if is_on(x, device="cuda") else x
+    """
+    assert [(each.code, each.fix) for each in project.write(code).lint(port=True)] == [("ACC102", None)]

@@ -47,6 +47,7 @@ def test_a_picked_module_that_another_file_reads(project):
         ("x, device=n", "torch.empty(0, dtype=torch.int64, device=accel.device(n)).new(x)"),
         ("2 * np.random.normal(0, 1, (n, n))", "torch.tensor(2 * np"),
         ("2 * np.argmax(x)", ".new(2 * np"),
+        ("np.ones(2) @ np.ones(2)", ".new(np"),
     ],
 )
 def test_a_typed_constructor(project, given, written):
@@ -86,3 +87,32 @@ def test_a_test_for_an_event_follows_its_constructor(project):
     project.write(code).fix()
     assert "isinstance(now(), torch.get_device_module(accelerator_type).Event)" in project.read()
     assert "isinstance(other, torch.cuda.Event)" in project.read()
+
+
+def test_two_picked_modules_keep_apart(project):
+    code = (
+        "tt = torch.cuda if n else torch\nth = torch.cuda if x else torch\nreturn tt.IntTensor([1]), th.IntTensor([1])"
+    )
+    text, _ = fixed(in_function(code))
+    assert ("device=tt_device" in text, "device=th_device" in text) == (True, True)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def f(n):\n    global tt\n    tt = torch.cuda if n else torch\n    return tt.IntTensor([1])",
+        "class A:\n    __slots__ = ('tt',)\n    def f(self, n):\n        self.tt = torch.cuda if n else torch\n"
+        "        return self.tt.IntTensor([1])",
+    ],
+)
+def test_a_picked_module_whose_name_is_declared(project, code):
+    assert_refuses(f"import torch\n\n{code}\n", "picked at run time")
+
+
+def test_types_in_a_list_within_the_tuple(project):
+    project.check(in_function("return isinstance(x, (int, *[torch.cuda.FloatTensor, torch.FloatTensor]))"))
+
+
+def test_a_test_for_a_stream_asks_for_what_every_machine_has(project):
+    code = "s = torch.cuda.Stream() if torch.cuda.is_available() else None\nreturn isinstance(s, torch.cuda.Stream)"
+    assert "isinstance(s, torch.Stream)" in fixed(in_function(code))[0]

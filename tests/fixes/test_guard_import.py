@@ -117,3 +117,22 @@ def test_probe_is_skipped_on_rocm(project):
 )
 def test_refusals(source, reason):
     assert_refuses(source, reason)
+
+
+@pytest.mark.parametrize(("listed", "is_held"), [("fast", True), ("other", False)])
+def test_a_module_that_a_fallback_tries_by_a_computed_name(project, listed, is_held):
+    selecting = f"""
+        import importlib
+
+        NAMES = ("{listed}", "plain")
+
+        def backend():
+            for name in NAMES:
+                try:
+                    return importlib.import_module(f".{{name}}", __package__)
+                except ImportError:
+                    continue
+    """
+    fast = "import triton\n\n@triton.jit\ndef kernel(x):\n    pass\n"
+    project.write({"lib/__init__.py": "", "lib/select.py": selecting, "lib/fast.py": fast}).fix()
+    assert (project.read("lib/fast.py") == fast) == is_held

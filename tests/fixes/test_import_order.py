@@ -91,3 +91,15 @@ def test_that_function_gets_no_call_of_what_is_not_imported_yet(project):
     left = project.write(SETS_IN_FUNCTION.format('dict(device="cuda")')).fix()
     assert ["has not imported torch yet" in each.no_fix_reason for each in left] == [True]
     assert 'dict(device="cuda")' in project.read()
+
+
+def test_a_name_is_not_added_to_an_import_ahead_of_the_set_up(project):
+    files = {
+        "lib/__init__.py": "",
+        "lib/early.py": "import os\n\ndef apply():\n    os.environ['OMP_NUM_THREADS'] = '1'\n",
+        "lib/train.py": "from . import early\n\nearly.apply()\n\nimport torch\n\n"
+        "def f(x):\n    return torch.sin(x.cuda())\n",
+    }
+    assert project.write(files).fix() == []
+    text = project.read("lib/train.py")
+    assert text.index("accel") > text.index("import torch")

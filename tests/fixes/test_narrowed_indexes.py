@@ -12,6 +12,7 @@ from rewrites import fixed, in_function
         ("if not (d is None or n):\n    return x.cuda(d)", "x.to(d)"),
         ("if d is None and n:\n    return x\nreturn x.cuda(d)", "x.to(accel.device() if d is None else d)"),
         ("if d is not None:\n    d = x.other\n    return x.cuda(d)", "x.to(accel.device() if d is None else d)"),
+        ("if d.at is None:\n    return x\nd.at = x.other\nreturn x.cuda(d.at)", "if d.at is None else d.at)"),
         ("if d < 0:\n    return x\nreturn x.cuda(d)", "x.to(accel.device(d))"),
         ("if d > -1:\n    return x.cuda(d)", "x.to(accel.device(d))"),
         ("return d.cuda(x.device.index)", "d.to(accel.device(x.device.index))"),

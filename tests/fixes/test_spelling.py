@@ -303,3 +303,10 @@ print(torch.rand(2).cuda())
 def test_a_device_that_a_statement_picks_is_at_hand(project, test, otherwise, written):
     project.write(PICK.format(test, otherwise)).fix()
     assert f"torch.rand(2).to({written})" in project.read()
+
+
+def test_a_picked_device_that_is_deleted_is_not_at_hand(project):
+    project.write(
+        PICK.format("torch.cuda.is_available()", "'cpu'").replace("print(torch", "del device\nprint(torch")
+    ).fix()
+    assert on_cpu(project.root / "example.py").error == ""

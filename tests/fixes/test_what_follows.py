@@ -171,3 +171,31 @@ def test_an_object_that_another_file_makes_ahead_of_a_fork(project, context, wri
     """
     project.write({"learner.py": learner, "launch.py": launch}).fix()
     assert written in project.read("learner.py")
+
+
+def test_a_reset_goes_with_the_peak_that_is_read(project):
+    code = in_function("torch.cuda.reset_peak_memory_stats()\nreturn torch.cuda.max_memory_allocated(x)")
+    project.write(code).fix(unsafe_fixes=False)
+    assert project.read() == code
+    project.fix()
+    assert "torch.cuda" not in project.read()
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        "if n:\n    from torch.cuda import empty_cache\n    from torch.cuda import synchronize",
+        "with x:\n    if n:\n        from torch.cuda import empty_cache\n    from torch.cuda import synchronize",
+    ],
+)
+def test_a_block_whose_statements_all_go(project, block):
+    text, _ = fixed(in_function(f"{block}\nempty_cache()\nsynchronize()"))
+    assert "torch.cuda" not in text
+    compile(text, "example.py", "exec")
+
+
+def test_another_variable_does_not_set_the_visible_devices(project):
+    code = (
+        'os.environ["A"] = "1"\nif torch.cuda.is_available():\n    x = x.cuda(int(os.environ["CUDA_VISIBLE_DEVICES"]))'
+    )
+    assert_refuses("import os\n" + in_function(code), "fails unless")

@@ -300,3 +300,14 @@ def test_the_first_item_of_a_scalar(project, made, is_scalar):
     assert project.write(f"{head}loss = {made}\nprint(loss.data[0])\n").fix(port=True) == []
     assert ("print(loss.item())" in project.read()) == is_scalar
     assert on_cpu(project.root / "example.py").error == ""
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def f(table):\n    return table.groupby('day').mean().data[0]",
+        "def f(x):\n    loss = torch.nn.MSELoss()\n    loss.reduction = 'none'\n    return loss(x, x).data[0]",
+    ],
+)
+def test_the_first_item_of_what_may_have_more(project, code):
+    project.check(f"import torch\n\n{code}", port=True)

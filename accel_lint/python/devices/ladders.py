@@ -150,7 +150,7 @@ def _results(module: Module, arm: Arm) -> dict[str, cst.BaseExpression]:
     for node in arm.body:
         if isinstance(node, cst.BaseExpression):
             found["return"] = node
-        elif type(node) is cst.If and len(arm.body) == 1 and (branch := _usual_branch(node)):
+        elif type(node) is cst.If and len(arm.body) == 1 and (branch := _usual_branch(module, node)):
             inner = small_statements(module.tree.body(branch)[-1])
             found.update(_results(module, Arm(None, list(inner), arm.machines)))
         elif type(node) is cst.Return and node.value:
@@ -160,11 +160,12 @@ def _results(module: Module, arm: Arm) -> dict[str, cst.BaseExpression]:
     return found
 
 
-def _usual_branch(inner: cst.If) -> cst.CSTNode | None:
+def _usual_branch(module: Module, inner: cst.If) -> cst.CSTNode | None:
     """Which of a backend's devices is picked is a detail, and so is whether torch was built for it."""
     if type(inner.orelse) is cst.Else:
         return inner.orelse.body
-    return inner.body if not inner.orelse and last_name(inner.test) == "is_built" else None
+    is_detail = not inner.orelse and last_name(inner.test) == "is_built" and len(_lines(module, inner.body)) == 1
+    return inner.body if is_detail else None
 
 
 @memoized([])

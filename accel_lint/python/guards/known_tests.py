@@ -183,7 +183,7 @@ def by_name(module: Module, test: cst.BaseExpression, parameters: Sequence[cst.P
     if {"torch", "version"} <= parts and type(test) is cst.Call and test.args and not backends:
         return Condition(NEW_ENOUGH.if_true, NEW_ENOUGH.if_true)  # its arguments say which way it compares
     if parts - ASKING == {"cuda"}:
-        if moved_by(test):
+        if moved_by(test) and not _is_tested(module, test):
             return UNKNOWN  # data, which a test only tells from None
         if is_negated(name):
             return UNKNOWN  # not having switched CUDA off does not prove that it is there
@@ -231,3 +231,8 @@ def is_on_by_default(module: Module, switch: cst.BaseExpression) -> bool:
 def _is_conditional(module: Module, value: cst.CSTNode) -> bool:
     tests = (each for each, _ in tests_around(module, value) if not is_main_test(module, each.test))
     return any(tests) or module.tree.enclosing(value, cst.Try) is not None
+
+
+def _is_tested(module: Module, value: cst.BaseExpression) -> bool:
+    parent = module.tree.parent(value)
+    return getattr(parent, "test", None) is value or isinstance(parent, cst.BooleanOperation | cst.UnaryOperation)

@@ -9,14 +9,15 @@ import libcst as cst
 from accel_lint.facts.machines import MACHINES
 from accel_lint.project import graph
 from accel_lint.project.index import Import, index_of
-from accel_lint.project.packages import is_test_path, is_top_package, packages_above
+from accel_lint.project.packages import is_test_path, is_top_package, module_name, packages_above
 from accel_lint.project.view import Project
 from accel_lint.python.guards.backend_scope import machines_of_path
-from accel_lint.python.guards.branches import runs_on_load
+from accel_lint.python.guards.branches import IMPORT_ERRORS, handler_for, runs_on_load
 from accel_lint.python.guards.conditions import local_reach
 from accel_lint.python.guards.context import is_kept_from_rocm
 from accel_lint.python.semantic.exposure import is_script
 from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.nodes import argument, last_name, string
 
 
 def import_statement(module: Module | None, found: Import) -> tuple[Module, cst.CSTNode] | None:
@@ -115,8 +116,24 @@ def _attempting_importer(project: Project, path: str) -> str | None:
     return next((each for each in tried if not is_test_path(project, each)), None)
 
 
+def _names_tried(project: Project, kind: type[Module]) -> dict[str, str]:
+    """The strings of the files that import a computed name in a `try`, each with such a file."""
+    found = {}
+    paths = (each for each in project.files_with("import_module", "except") if not is_test_path(project, each))
+    for other in kind.surveyed(project, paths):
+        imports = (each for each in other.select(cst.Call, "import_module") if last_name(each) == "import_module")
+        if any(not string(argument(each, 0)) and handler_for(other, each, IMPORT_ERRORS) for each in imports):
+            texts = (string(each) or "" for each in other.tree.descendants(other.tree.root, cst.SimpleString))
+            found.update(dict.fromkeys((each.rpartition(".")[2] for each in texts), other.source.path))
+    return found
+
+
 def relying_on_failure(module: Module, package: str) -> str | None:
     """A module that imports this one, perhaps through others, in a `try`, and so may count on the import to fail."""
-    return next(
-        filter(None, (module.project.memo(_attempting_importer, path) for path in _loading(module, package))), None
-    )
+    project = module.project
+    tried = project.memo(_names_tried, type(module))
+    for path in _loading(module, package):
+        by_name = None if is_top_package(project, path) else tried.get(module_name(path))
+        if importer := project.memo(_attempting_importer, path) or by_name:
+            return importer
+    return None

@@ -48,4 +48,9 @@ def _implied(test: cst.BaseExpression, truth: bool) -> Iterator[tuple[cst.BaseEx
 
 def _is_set_since(module: Module, tested: cst.BaseExpression, value: cst.BaseExpression) -> bool:
     before, now = root_name(tested), root_name(value)
+    function = scopes.function_of(module, value) or module.tree.root
+    stores = module.tree.descendants(function, cst.AssignTarget) if type(value) is not cst.Name else []
+    between = (each for each in stores if module.span(tested) < module.span(each) < module.span(value))
+    if any(shape(each.target) == shape(value) for each in between):
+        return True
     return before is None or now is None or not {*scopes.reaching(module, now)} <= {*scopes.reaching(module, before)}

@@ -33,9 +33,10 @@ def removals(module: Module, released: Iterable[str]) -> list[Edit]:
     for binding in _bindings(module, words):
         if type(binding.node) is cst.ImportAlias and not _is_used(module, binding, gone):
             unused.setdefault(module.tree.parent(binding.node), []).append(binding.node)
-    statements = (each for each in unused if isinstance(each, cst.Import | cst.ImportFrom))
-    edits = [edit for statement in statements for edit in _without(module, statement, unused[statement])]
-    return _apart(edits + [_without_statement(module, each) for each in gone])
+    statements = [each for each in unused if isinstance(each, cst.Import | cst.ImportFrom)]
+    going = [*gone, *statements]
+    edits = [edit for statement in statements for edit in _without(module, statement, unused[statement], going)]
+    return _apart(edits + [_without_statement(module, each, going) for each in gone])
 
 
 def _apart(edits: list[Edit]) -> list[Edit]:
@@ -101,7 +102,9 @@ def _only_provides(module: Module, attempt: cst.Try, statement: cst.Import | cst
     return all(each in standing_in or type(small_statements(each)[0]) is cst.Pass for each in instead)
 
 
-def _without(module: Module, statement: cst.Import | cst.ImportFrom, gone: list[cst.ImportAlias]) -> list[Edit]:
+def _without(
+    module: Module, statement: cst.Import | cst.ImportFrom, gone: list[cst.ImportAlias], going: list[cst.CSTNode]
+) -> list[Edit]:
     tree, text = module.tree, module.source.text
     assert not isinstance(statement.names, cst.ImportStar)
     start, end = tree.span(statement)
@@ -120,10 +123,11 @@ def _without(module: Module, statement: cst.Import | cst.ImportFrom, gone: list[
             return [Edit(start, end, "\n".join(comments))]
         after = _BLANK_LINES.match(text, end)
         return [Edit(start, after.end() if after else end, "")]
-    return [_without_statement(module, statement)]
+    return [_without_statement(module, statement, going)]
 
 
-def _without_statement(module: Module, statement: cst.CSTNode) -> Edit:
+def _without_statement(module: Module, statement: cst.CSTNode, going: list[cst.CSTNode]) -> Edit:
+    """`going` are all the statements that lose a name, so that the last of a block's can stay as a `pass`."""
     tree, text = module.tree, module.source.text
     start, end = tree.span(statement)
     line = module.source.line_at(start).start, module.source.line_at(end).end
@@ -132,10 +136,10 @@ def _without_statement(module: Module, statement: cst.CSTNode) -> Edit:
     alone = holder is statement or (type(holder) is cst.SimpleStatementLine and len(holder.body) == 1)
     if not alone or not block:
         return Edit(start, end, "pass")
-    if block is not tree.root and len(tree.statement_spans(block)) == 1:
+    if block is not tree.root and tree.body(block)[-1] is holder and not _keeps_a_statement(module, block, going):
         branch = tree.parent(block)
-        is_idle = type(branch) is cst.If and _does_nothing_else(module, branch)
-        return _without_statement(module, branch) if branch and is_idle else Edit(start, end, "pass")
+        is_idle = type(branch) is cst.If and _does_nothing_else(module, branch, going)
+        return _without_statement(module, branch, going) if branch and is_idle else Edit(start, end, "pass")
     if comment := text[end : line[1]].strip():
         return Edit(start, line[1], comment)
     end = min(line[1] + 1, len(text))
@@ -146,11 +150,20 @@ def _without_statement(module: Module, statement: cst.CSTNode) -> Edit:
     return Edit(line[0], end, "")
 
 
-def _does_nothing_else(module: Module, branch: cst.If) -> bool:
-    """Than run its body. Beside another that may go too, it could leave their block empty."""
+def _keeps_a_statement(module: Module, block: cst.CSTNode, going: list[cst.CSTNode]) -> bool:
+    """Not counting an `if` of one statement that goes, which may go with it."""
+
+    def may_go(statement: cst.CSTNode) -> bool:
+        inner = module.tree.body(statement.body) if type(statement) is cst.If else [statement]
+        return len(inner) == 1 and small_statements(inner[0])[0] in going
+
+    return not all(map(may_go, module.tree.body(block)))
+
+
+def _does_nothing_else(module: Module, branch: cst.If, going: list[cst.CSTNode]) -> bool:
+    """Than run one statement, in a block that does not need it."""
     block, (start, end) = module.tree.parent(branch), module.span(branch)
-    if branch.orelse or type(block) is cst.If or not dotted(branch.test) or not block:
+    if branch.orelse or type(block) is cst.If or not dotted(branch.test) or len(module.tree.body(branch.body)) > 1:
         return False
     has_comment = "#" in module.source.text[start : module.source.line_at(end).end]
-    others = (each for each in module.tree.body(block) if each is not branch)
-    return not has_comment and any(not module.tree.descendants(each, cst.Import, cst.ImportFrom) for each in others)
+    return not has_comment and block is not None and _keeps_a_statement(module, block, going)
