@@ -647,3 +647,25 @@ def test_a_layer_whose_import_the_file_only_tries(project):
     }
     assert project.write(files).fix() == []
     assert on_cpu(project.root / "main.py")[:2] == ("cpu\n", "")
+
+
+def test_a_module_that_is_loaded_by_a_computed_name_beside_the_namesake_of_a_package(project):
+    files = {
+        "main.py": "import importlib\n\nname = 'net'\nimportlib.import_module('models.' + name)\n",
+        "models/numpy.py": "",
+        "models/net.py": "import numpy\n\ndef move(x):\n    return x.cuda()\n",
+    }
+    assert project.write(files).fix(port=True) == []
+    assert on_cpu(project.root / "main.py")[:2] == ("", "")
+
+
+@pytest.mark.parametrize("imported", ["from data.load import move", "from data import load"])
+def test_a_neighbour_that_is_named_like_an_installed_package(project, imported):
+    files = {
+        "main.py": f"{imported}\n",
+        "data/numpy.py": "",
+        "data/load.py": "import numpy\nimport data.more\n\ndef move(x):\n    return x.cuda()\n",
+        "data/more.py": "def move(x):\n    return x.cuda()\n",
+    }
+    assert project.write(files).fix(port=True) == []
+    assert on_cpu(project.root / "main.py")[:2] == ("", "")

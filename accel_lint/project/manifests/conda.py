@@ -5,10 +5,8 @@ from collections.abc import Iterable, Iterator
 import yaml
 
 from accel_lint.core.source import Source
-from accel_lint.facts.torch_releases import newest_torch_on
 from accel_lint.project.manifests import pip
 from accel_lint.project.manifests.declaration import Declaration, Need, Text
-from accel_lint.project.manifests.versions import ceiling
 from accel_lint.project.view import Project
 
 
@@ -42,8 +40,5 @@ def in_file(project: Project, source: Source) -> Iterator[Declaration]:
     root = _root(source)
     items = _listed(root, "dependencies")
     channels = [each.value for each in _listed(root, "channels") if isinstance(each, yaml.ScalarNode)]
-    found = [each.from_channels(channels) for each in _declared(project, source, items)]
-    python = next((each.versions for each in found if each.name == "python"), "")
-    found += _declared(project, source, (each for item in items for each in _listed(item, "pip")))
-    newest = newest_torch_on(ceiling(python))
-    yield from (each.up_to(newest) if each.path == source.path else each for each in found)
+    yield from (each.from_channels(channels) for each in _declared(project, source, items))
+    yield from _declared(project, source, (each for item in items for each in _listed(item, "pip")))

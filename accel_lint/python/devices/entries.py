@@ -75,9 +75,8 @@ def _called(module: Module, call: cst.Call) -> Kernel | None:
             None if any(isinstance(each, ImportStatement) and _imported(module, each) for each in imports) else kernel
         )
     is_told = is_constant(argument(call, None, "cuda", "use_cuda"), "True")
-    if (picking := {} if is_told else _picking_entry(module, call)) is not None and (
-        package := library_given(module, call)
-    ):
+    picking = {} if is_told else _picking_entry(module, call)
+    if picking is not None and (package := library_given(module, call)):
         kernel = Kernel(f"the CUDA code of `{package}`", CUDA | CPU if "or-cpu" in picking else CUDA)
         return kernel._replace(remedy="pass it a `device`") if "device" in picking.get("unless", ()) else kernel
     for other, definition in (*functions(module, call), *classes(module, call.func)):

@@ -15,6 +15,7 @@ from accel_lint.project.index import Import, index_of
 from accel_lint.project.packages import (
     files_directly_in,
     has_packaging,
+    is_installed,
     is_package,
     locate,
     packages_above,
@@ -126,11 +127,11 @@ def own_namespace(module: Module) -> str | None:
         return None
     if (found := namespace_above(project, stem)) or top_package(project, own) or is_script(module):
         return found
-    if not has_importers(module) and _imports_sibling_by_bare_name(module):
-        return None
+    packages = [(folder, name.rpartition(".")[0]) for folder, name in reversed(names)]
+    if not is_installed(project) and not has_importers(module) and _imports_sibling_by_bare_name(module):
+        return next((folder for folder, name in packages if _is_in_computed_name(module, name)), None)
     # A module that nothing imports goes by the name of those beside it.
-    packages = ((folder, name.rpartition(".")[0]) for folder, name in reversed(names))
-    beside = (folder for folder, name in packages if _is_imported_from(module, name))
+    beside = (each for each, name in packages if graph.is_imported(project, name) or _is_in_computed_name(module, name))
     above = (folder for folder, _ in reversed(names) if not has_importers(module) and _is_imported_as(project, folder))
     tops = (folder for folder, _ in names if os.path.dirname(folder) in source_folders(project))
     shipped = (each for each in tops if os.path.basename(each).lower() in project.memo(own_names))
@@ -138,7 +139,7 @@ def own_namespace(module: Module) -> str | None:
 
 
 def _imports_sibling_by_bare_name(module: Module) -> bool:
-    """Which works only with its own folder on the path."""
+    """Which works only with its own folder on the path, unless a package has the same name."""
     project, own = module.project, module.source.path
     names = {each.path.partition(".")[0] for each in module.index.imports} - {"", *sys.stdlib_module_names}
     beside = {os.path.join(os.path.dirname(own), f"{each}.py") for each in names} - {own}
@@ -152,11 +153,9 @@ def _is_imported_as(project: Project, folder: str) -> bool:
     return any(each.path.startswith(f"{name}.") for path in paths for _, each in graph.importers(project, path))
 
 
-def _is_imported_from(module: Module, package: str) -> bool:
-    """Also by a name that is put together, as in `import_module("models." + name)`."""
+def _is_in_computed_name(module: Module, package: str) -> bool:
+    """As in `import_module("models." + name)`."""
     project = module.project
-    if graph.is_imported(project, package):
-        return True
     paths = sorted({path for word in _IMPORTERS for path in project.files_with(word, *package.split("."))})
     for other in filter(None, map(module.open, paths)):
         given = (

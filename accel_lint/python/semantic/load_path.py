@@ -18,6 +18,7 @@ from accel_lint.project.packages import (
 )
 from accel_lint.project.view import Project
 from accel_lint.python.semantic.exposure import has_importers, is_of_library, may_be_run
+from accel_lint.python.semantic.import_names import own_namespace
 from accel_lint.python.syntax.module import Module
 
 Folders = frozenset[str]
@@ -28,7 +29,10 @@ def on_path(module: Module, row: int) -> Folders:
     project, own = module.project, module.source.path
     if _is_installed(project, own):
         return Folders()
-    return project.memo(_on_entry, type(module), own) | _shown(project, own, row)
+    shown, folder = _shown(project, own, row), os.path.dirname(own)
+    if folder in shown and not has_importers(module) and own_namespace(module) and not _is_added(project, folder):
+        shown -= {folder}  # it is loaded by a computed name, so what it seems to import from there is a namesake
+    return project.memo(_on_entry, type(module), own) | shown
 
 
 def on_path_when_imported(module: Module) -> Folders:
@@ -73,8 +77,20 @@ def _evidence(project: Project, path: str) -> list[tuple[int, str]]:
     found = [(row, folder) for row, folders in _changes(project, path) for folder in folders]
     for each in index_of(project, path).imports:
         if not each.is_deferred and not each.is_tried and (start := _start(project, path, each.path)):
-            found.append((each.row, start))
+            is_namesake = start == os.path.dirname(path) and _is_only_entered_from_above(project, path)
+            found += [] if is_namesake else [(each.row, start)]
     return found
+
+
+def _is_only_entered_from_above(project: Project, path: str) -> bool:
+    """Then `import datasets` means the installed package, and not the `datasets.py` beside the file."""
+    folder, importers = os.path.dirname(path), graph.importers(project, path, with_tests=True)
+    is_through_folder = any(os.path.basename(folder) in each.path.split(".")[:-1] for _, each in importers)
+    return is_through_folder and not _is_added(project, folder)
+
+
+def _is_added(project: Project, folder: str) -> bool:
+    return folder in project.memo(added_in, folder) or bool(project.memo(adding, folder))
 
 
 def _start(project: Project, path: str, dotted: str) -> str | None:
