@@ -270,8 +270,9 @@ def import_edits(model: Model, statement: str) -> tuple[Edit, ...]:
     group = _OWN if statement.endswith(" import accel") else _group_of(model, package)
     if group and (late := _late_import_of_torch(model)):
         return (Edit(late, late, f"\n{statement}", shared_rank=_IMPORT_RANK + group),)
-    imports = _after_environment(model, imports) if group else imports
-    if edit := _extension_of_import(model, statement, imports):
+    every, imports = imports, _after_environment(model, imports) if group else imports
+    may_be_early = every != imports and _loads_torch_anyway(model, statement)
+    if edit := _extension_of_import(model, statement, every if may_be_early else imports):
         return (edit,)
     if group == _OWN and (changed := _last_path_change(model)):
         imports = [each for each in imports if each[0] > changed]
@@ -289,6 +290,12 @@ def import_edits(model: Model, statement: str) -> tuple[Edit, ...]:
         end = source.line_at(anchors[-1][1]).end
         return (Edit(end, end, "\n" * (1 if peers else 2) + statement, shared_rank=_IMPORT_RANK + group),)
     return tuple(_before_first_code(model, statement, _IMPORT_RANK + group))
+
+
+def _loads_torch_anyway(model: Model, statement: str) -> bool:
+    """Whether the module that a name is imported from does, so that one more name loads nothing sooner."""
+    located = locate(model.project, model.source.path, statement.split()[1])
+    return located is not None and "torch" in model.loaded_with(located[0], model.source.path).packages
 
 
 def _order(statement: str) -> tuple[bool, bool, int, str, str]:

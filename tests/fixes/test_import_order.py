@@ -103,3 +103,14 @@ def test_a_name_is_not_added_to_an_import_ahead_of_the_set_up(project):
     assert project.write(files).fix() == []
     text = project.read("lib/train.py")
     assert text.index("accel") > text.index("import torch")
+
+
+def test_a_name_is_added_to_an_early_import_that_loads_torch_anyway(project):
+    files = {
+        "pyproject.toml": '[project]\nname = "lib"\n',
+        "lib/__init__.py": "import torch\n\nSIZE = 2\n",
+        "lib/work.py": "def f(x):\n    return x.cuda()\n",
+        "train.py": "from lib import SIZE\nimport torch\n\nprint(torch.ones(SIZE).cuda())\n",
+    }
+    assert project.write(files).fix() == []
+    assert project.read("train.py").startswith("from lib import SIZE, accel\n")
