@@ -83,9 +83,11 @@ def _check_last_else(model: Model, holder: Holder) -> None:
     arms = model.arms_of(model.first_of_chain(holder))
     rest = getattr(arms[-2].head, "orelse", None) if len(arms) > 1 else None
     is_left_out = set(model.settings.target) - CPU - {each for arm in arms for each in arm.machines}
-    if is_left_out and type(rest) is cst.Else and model.exit_of(rest.body) == "refuses":
+    if not is_left_out or type(rest) is not cst.Else:
+        return
+    if model.exit_of(rest.body) == "refuses":
         raise NoFixError(f"the branches after `{model.tree.code(holder.test)}` would turn other accelerators away")
-    if is_left_out and type(rest) is cst.Else and _picks_the_cpu(model, rest):
+    if _picks_the_cpu(model, rest):
         raise NoFixError(f"the branches after `{model.tree.code(holder.test)}` would give other accelerators the CPU")
 
 

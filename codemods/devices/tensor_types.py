@@ -58,7 +58,7 @@ def _rewrite_home(rewrite: Rewrite, home: cst.BaseExpression) -> None:
     device = "self." * (type(holder) is cst.Attribute) + _device_variable(model, last_name(holder))
     rewrite.unsafe()
     rewrite.replace(holder, device)
-    rewrite.replace(home, next(devices_tested(model, home), None) or rewrite.spell("device", home))
+    rewrite.replace(home, _device_meant(rewrite, home))
     rewrite.replace(choice.orelse if home is choice.body else choice.body, rewrite.written('"cpu"', home))
     for member in members:
         _rewrite_use(rewrite, member, last_name(member), device)
@@ -175,11 +175,16 @@ def _rewrite_choices(rewrite: Rewrite, values: list[cst.BaseExpression], name: s
             _rewrite_choices(rewrite, [value.body, value.orelse], name)
         elif type_name(model, value) == f"torch.cuda.{name}":
             rewrite.done.add(value)
-            rewrite.replace(value, next(devices_tested(model, value), None) or rewrite.spell("device", value))
+            rewrite.replace(value, _device_meant(rewrite, value))
         elif type_name(model, value) in (f"torch.{name}", "torch.Tensor" if name == "FloatTensor" else None):
             rewrite.replace(value, rewrite.written('"cpu"', value))
         else:
             raise NoFixError(_PASSED_ON)
+
+
+def _device_meant(rewrite: Rewrite, choice: cst.BaseExpression) -> str:
+    """That of the tensor whose `is_cuda` picks CUDA's type, or else the accelerator."""
+    return next(devices_tested(rewrite.model, choice), None) or rewrite.spell("device", choice)
 
 
 def _rewrite_use(rewrite: Rewrite, use: cst.BaseExpression, name: str, device: str | None) -> None:

@@ -121,9 +121,9 @@ def rewrite_call(rewrite: Rewrite, use: ApiUse, has_accelerator: bool = False) -
         _rewrite_to_accelerator(rewrite, use, call, has_accelerator)
     else:
         _rewrite_to_module(rewrite, use, call)
-    if use.name in ("Stream", "Event") and rewrite.api != "deepspeed" and model.min_torch >= (2, 4):
-        _rewrite_annotations(rewrite, use.name)
-    if use.name in ("Stream", "Event") and rewrite.api != "deepspeed":
+    if use.name in _TESTED_FOR and rewrite.api != "deepspeed":
+        if model.min_torch >= (2, 4):
+            _rewrite_annotations(rewrite, use.name)
         respell_tests(rewrite, tests_reached_by(model, call, use.name), _TESTED_FOR[use.name])
 
 

@@ -1,7 +1,5 @@
 """Whether those who fail a test for CUDA miss work that they need, or only a fast path."""
 
-from collections.abc import Iterator
-
 import libcst as cst
 
 from accel_lint.facts.conventions import backend_words, says
@@ -16,7 +14,7 @@ from accel_lint.python.devices.naming.literals import device_literal, holds_devi
 from accel_lint.python.devices.naming.positions import Place, place_of
 from accel_lint.python.devices.on_cpu import is_always_cpu, names_cpu
 from accel_lint.python.devices.picked_movers import picks_mover
-from accel_lint.python.devices.selection import Code, other_branch, telling_atoms, with_branches
+from accel_lint.python.devices.selection import Code, calls_in, only_probes, other_branch, telling_atoms, with_branches
 from accel_lint.python.devices.sites import (
     PORTABLE,
     Tie,
@@ -35,9 +33,9 @@ from accel_lint.python.guards.branches import (
     handler_for,
     tests_around,
 )
-from accel_lint.python.guards.conditions import condition, local_reach
+from accel_lint.python.guards.conditions import condition
 from accel_lint.python.guards.reachability import PROBE, Condition, on
-from accel_lint.python.semantic import calls, flow, scopes
+from accel_lint.python.semantic import flow, scopes
 from accel_lint.python.semantic.destinations import destinations
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.values import library_given
@@ -70,58 +68,6 @@ def names_half_precision(module: Module, code: Code) -> bool:
     return any(each.attr.value in HALF_PRECISION for each in named)
 
 
-def denies_half_precision(module: Module, holder: Holder, other: Code) -> bool:
-    """As `supports_bfloat16()`, where it tells all who are not CUDA that they do not."""
-    function = scopes.function_of(module, holder)
-    answers = [each.value for root in other for each in module.tree.descendants(root, cst.Return)]
-    if type(function) is not cst.FunctionDef or not answers or not all(is_constant(each, "False") for each in answers):
-        return False
-    return says("half-precision", function.name.value) or _decides_autocast(module, function)
-
-
-def _decides_autocast(module: Module, function: cst.FunctionDef) -> bool:
-    """Whether a caller goes by its answer to enter, or to enable, autocast for a device that it does not spell out."""
-    for other, node, _ in calls.uses(module, function, True):
-        for use in flow.forward(other, call).uses if (call := flow.call_of(other, node)) else ():
-            holder = other.tree.parent(use)
-            decided = holder.body if isinstance(holder, cst.If | cst.IfExp) else other.tree.enclosing(use, cst.Call)
-            entered = (each for each in _calls(other, [decided] if decided else []) if last_name(each) == "autocast")
-            if any((kind := argument(each, 0, "device_type")) and not string(kind) for each in entered):
-                return True
-    return False
-
-
-def withholds_result(module: Module, holder: Holder, other: Code) -> bool:
-    """Whether the rest get None from a function whose result a caller indexes or runs through, with no test."""
-    function = scopes.function_of(module, holder)
-    exits = [each for root in other for each in module.tree.descendants(root, cst.Return)]
-    if type(function) is not cst.FunctionDef or not exits or not _only_probes(module, holder):
-        return False
-    if not all(each.value is None or is_constant(each.value, "None") for each in exits):
-        return False
-    results = ((each.module, flow.call_of(each.module, each.node)) for each in calls.uses(module, function, True))
-    return any(_needs_value(caller, flow.forward(caller, call).uses) for caller, call in results if call)
-
-
-def _needs_value(module: Module, uses: list[cst.BaseExpression]) -> bool:
-    takers = [module.tree.parent(each) for each in uses]
-    is_taken_apart = all(isinstance(each, cst.Subscript | cst.Attribute | cst.For | cst.CompFor) for each in takers)
-    return is_taken_apart and any("other" in local_reach(module, each).machines for each in uses)
-
-
-def takes_for_host(module: Module, holder: Holder, other: Code) -> bool:
-    """As `.numpy()` in the branch for data that is not on CUDA, which raises for that of other accelerators."""
-    names = {last_name(each) for each in _calls(module, other)}
-    asks_data = any(last_name(atom) == "is_cuda" for atom, _ in atoms(holder.test))
-    return asks_data and "numpy" in names and names.isdisjoint({"cpu", "to"})
-
-
-def scatters_data(module: Module, code: Code) -> bool:
-    """As `scatter(batch, [device])`, by which a batch gets to its device as under `DataParallel`."""
-    given = (argument(each, 1, "target_gpus") for each in _calls(module, code) if last_name(each) == "scatter")
-    return any(type(each) is cst.List and any(holds_device(module, one) for one in elements(each)) for each in given)
-
-
 def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> bool:
     """Whether those in the other branch miss a move, a wait, a seed or half precision."""
     if isinstance(holder, ladders.Branching):
@@ -150,13 +96,13 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
     if _makes_group_for_cpu(module, region) and not _makes_group_for_cpu(module, other):
         return True
     needs = (_is_distributed, _seeds_generator)
-    if any(does(module, region) and not does(module, other) for does in needs) and _only_probes(module, holder):
+    if any(does(module, region) and not does(module, other) for does in needs) and only_probes(module, holder):
         return True
     if _unwraps_by_count(module, holder, region, other):
         return True
     if misses_wrapper(module, holder, region, other) or _uses_unmoved(module, region, other):
         return True
-    if _only_probes(module, holder) and picks_mover(module, region, other):
+    if only_probes(module, holder) and picks_mover(module, region, other):
         return True
     if _uses_any_device(module, other) or _loads_as_saved(module, region):
         return False
@@ -169,7 +115,7 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
         return False
     if any(is_placing(module, site) for site in sites) or names_cpu(module, other) or _adds_index(module, region):
         return True
-    has_own_way = any(not says("remark", last_name(call)) and not _fills_in(call) for call in _calls(module, other))
+    has_own_way = any(not says("remark", last_name(call)) and not _fills_in(call) for call in calls_in(module, other))
     if _misses_conversion(module, holder.test, region, other, has_own_way):
         return True
     if sets_options(module, region + other) and not any(kernels_named(module, region)):  # else they are the kernel's
@@ -186,11 +132,11 @@ def _uses_unmoved(module: Module, region: Code, other: Code) -> bool:
     """Whether the other branch hands data on its device to a network that only CUDA's branch moves."""
 
     def moved_in(code: Code) -> set[str]:
-        moves = (each for each in _calls(module, code) if last_name(each) in ("cuda", "to"))
+        moves = (each for each in calls_in(module, code) if last_name(each) in ("cuda", "to"))
         return {dotted(receiver(each)) or "" for each in moves if not _is_cast(module, each)} - {""}
 
     behind = moved_in(region) - moved_in(other) if other else set()
-    return any(dotted(each.func) in behind for each in _calls(module, other)) and _uses_any_device(module, other)
+    return any(dotted(each.func) in behind for each in calls_in(module, other)) and _uses_any_device(module, other)
 
 
 def _fills_in(call: cst.Call) -> bool:
@@ -230,7 +176,7 @@ def _gives_no_place(module: Module, holder: Holder, other: Code) -> bool:
 
 
 def _is_distributed(module: Module, code: Code) -> bool:
-    names = (callee(module, each) for each in _calls(module, code))
+    names = (callee(module, each) for each in calls_in(module, code))
     return any(each.startswith("torch.") and each.endswith(_JOINS_RANKS) for each in names)
 
 
@@ -238,15 +184,15 @@ def misses_wrapper(module: Module, holder: Holder, region: Code, other: Code) ->
     """One that joins the ranks, or one that moves the inputs. Behind a count, a single device does without that."""
 
     def wrappers(code: Code) -> set[str]:
-        names = (callee(module, each).rpartition(".")[2] for each in _calls(module, code))
+        names = (callee(module, each).rpartition(".")[2] for each in calls_in(module, code))
         return {each for each in names if "DataParallel" in each}
 
     if not (missed := wrappers(region) - wrappers(other)):
         return False
     is_counted = "device_count" in flow.public_names(module, holder.test)
     if "DistributedDataParallel" in missed:
-        return _only_probes(module, holder) or (is_counted and len([*atoms(holder.test)]) == 1)
-    is_needed = _only_probes(module, holder) or _is_always_unwrapped(module, holder, region)
+        return only_probes(module, holder) or (is_counted and len([*atoms(holder.test)]) == 1)
+    is_needed = only_probes(module, holder) or _is_always_unwrapped(module, holder, region)
     return is_needed and not is_counted and not wrappers(other)
 
 
@@ -260,7 +206,7 @@ def _unwraps_by_count(module: Module, holder: Holder, region: Code, other: Code)
 
 def _is_always_unwrapped(module: Module, holder: Holder, region: Code) -> bool:
     """Whether the code after a test takes the `.module` of what only its branch wraps, and does not ask first."""
-    wrapping = (each for each in _calls(module, region) if callee(module, each).endswith(".DataParallel"))
+    wrapping = (each for each in calls_in(module, region) if callee(module, each).endswith(".DataParallel"))
     members = (module.tree.parent(use) for each in wrapping for use in flow.forward(module, each, None, False).uses)
     around = {*tests_around(module, holder)}
     return any(
@@ -275,20 +221,16 @@ def _is_always_unwrapped(module: Module, holder: Holder, region: Code) -> bool:
 
 def _seeds_generator(module: Module, code: Code) -> bool:
     """One of the program's own, which `torch.manual_seed` does not reach."""
-    seeding = (each for each in _calls(module, code) if last_name(each) == "manual_seed")
+    seeding = (each for each in calls_in(module, code) if last_name(each) == "manual_seed")
     return any(not callee(module, each) for each in seeding)
 
 
 def _starts_group(module: Module, code: Code) -> bool:
-    return any(callee(module, each) == "torch.distributed.init_process_group" for each in _calls(module, code))
+    return any(callee(module, each) == "torch.distributed.init_process_group" for each in calls_in(module, code))
 
 
 def _has_probe(module: Module, test: cst.BaseExpression) -> bool:
     return any(condition(module, atom) == PROBE for atom, _ in atoms(test))
-
-
-def _only_probes(module: Module, holder: Holder) -> bool:
-    return condition(module, holder.test) in (PROBE, ~PROBE)
 
 
 def _asks_for_any_gpu(test: cst.BaseExpression) -> bool:
@@ -304,7 +246,7 @@ def _adds_index(module: Module, region: Code) -> bool:
 
 def _makes_group_for_cpu(module: Module, code: Code) -> bool:
     """No accelerator's backend takes tensors on the CPU, so each needs the gloo group that nccl gets."""
-    groups = (each for each in _calls(module, code) if callee(module, each) == "torch.distributed.new_group")
+    groups = (each for each in calls_in(module, code) if callee(module, each) == "torch.distributed.new_group")
     return any(string(argument(each, 2, "backend")) == "gloo" for each in groups)
 
 
@@ -363,7 +305,7 @@ def _is_minus_one(node: cst.CSTNode) -> bool:
 
 def _loads_as_saved(module: Module, region: Code) -> bool:
     """A `map_location` of None suits CUDA alone, which saved the file. Others do well to load it on the CPU."""
-    loads = (each for each in _calls(module, region) if is_unmapped_load(module, each))
+    loads = (each for each in calls_in(module, region) if is_unmapped_load(module, each))
     if any(may_load_on_cpu(module, each) for each in loads):
         return not sites_in(module, region) and not _uses_any_device(module, region)
     nones = (each for root in region for each in module.tree.descendants(root, cst.Name) if is_constant(each, "None"))
@@ -395,10 +337,6 @@ def _for_the_rest(module: Module, other: Code) -> Code:
     return other
 
 
-def _calls(module: Module, code: Code) -> Iterator[cst.Call]:
-    return (call for root in code for call in module.tree.descendants(root, cst.Call))
-
-
 def _asks_for_feature(module: Module, test: cst.BaseExpression) -> bool:
     """As for a stream, a CUDA graph or one of NVIDIA's libraries, and not for a device."""
     sides = ((atom, condition(module, atom).when(not negated)) for atom, negated in telling_atoms(module, test))
@@ -409,7 +347,7 @@ def _asks_for_feature(module: Module, test: cst.BaseExpression) -> bool:
 
 def _uses_any_device(module: Module, code: Code, with_buffers: bool = True) -> bool:
     """Whether code puts data on a device that it does not spell out, or calls the generic runtime."""
-    for call in (each for each in _calls(module, code) if not _feeds_cuda_alone(module, each)):
+    for call in (each for each in calls_in(module, code) if not _feeds_cuda_alone(module, each)):
         is_idle = last_name(call) == "is_available" or is_constant(argument(call, None, "enabled"), "False")
         if callee(module, call).startswith(_GENERIC_RUNTIME) and not is_idle:
             return True

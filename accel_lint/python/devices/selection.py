@@ -12,6 +12,7 @@ from accel_lint.python.guards.branches import (
     following,
 )
 from accel_lint.python.guards.conditions import condition
+from accel_lint.python.guards.reachability import PROBE
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import atoms
 
@@ -50,3 +51,11 @@ def with_branches(module: Module, holder: Holder) -> frozenset[str]:
     )
     found = (arm.machines for arm in arms if arm.head is not holder and arm.machines.isdisjoint(CUDA))
     return frozenset().union(*found) - {"other"}
+
+
+def calls_in(module: Module, code: Code) -> Iterator[cst.Call]:
+    return (call for root in code for call in module.tree.descendants(root, cst.Call))
+
+
+def only_probes(module: Module, holder: Holder) -> bool:
+    return condition(module, holder.test) in (PROBE, ~PROBE)

@@ -165,5 +165,5 @@ def _does_nothing_else(module: Module, branch: cst.If, going: list[cst.CSTNode])
     block, (start, end) = module.tree.parent(branch), module.span(branch)
     if branch.orelse or type(block) is cst.If or not dotted(branch.test) or len(module.tree.body(branch.body)) > 1:
         return False
-    has_comment = "#" in module.source.text[start : module.source.line_at(end).end]
+    has_comment = any(start <= at < module.source.line_at(end).end for at, _ in module.comments())
     return not has_comment and block is not None and _keeps_a_statement(module, block, going)
