@@ -366,6 +366,7 @@ class Model(Module):
     # What stands in the way of a port?
     is_moved_at_once = checkpoints.is_moved_at_once
     is_unmapped_load = checkpoints.is_unmapped_load
+    map_location_of = checkpoints.map_location_of
     may_load_on_cpu = checkpoints.may_load_on_cpu
     entry_at = entries.entry_at
     has_dead_end = entries.has_dead_end
@@ -427,6 +428,7 @@ class Model(Module):
     has_modules_beyond_mps = beyond_mps.has_modules_beyond_mps
     wide_samples = batches.wide_samples
     is_wide = float64.is_wide
+    may_be_double = float64.may_be_double
     wide_tensors = float64.wide_tensors
     tensor_of = inference.tensor_of
     complex_lookup = lookups.complex_lookup

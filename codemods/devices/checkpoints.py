@@ -4,7 +4,7 @@ import libcst as cst
 
 from accel_lint.core.finding import Fix
 from accel_lint.python.model import Model
-from accel_lint.python.syntax.nodes import argument, is_constant
+from accel_lint.python.syntax.nodes import is_constant
 from accel_lint.rule import Hazard, NoFixError, codemod
 
 from ..toolkit import importer
@@ -29,7 +29,7 @@ def map_location(hazard: Hazard, model: Model) -> Fix:
     else:
         before, after = (rewrite.written(each, call) for each in _WRITTEN_OUT)
         location = before + rewrite.spell("device-type", call.args[0].value) + after
-    given = argument(call, 1, "map_location")
+    given = model.map_location_of(call)
     if given is None:
         rewrite.transform(call.args[-1].value, lambda text: f"{text}, map_location={location}", with_parentheses=True)
     elif is_constant(given, "None"):

@@ -128,6 +128,26 @@ def rewrite_move(rewrite: Rewrite, call: cst.Call) -> None:
         rewrite.replace(given, prefix + device_object(rewrite, call, rewrite.code(given)))
     else:
         _rewrite_destination(rewrite, given)
+    if not is_storage:
+        _narrow_on_the_way(rewrite, call, moved)
+
+
+def _narrow_on_the_way(rewrite: Rewrite, move: cst.Call, moved: cst.BaseExpression) -> None:
+    """`x.cuda().float()` often stands where `x` is float64, which MPS takes only if the move itself converts it."""
+    model = rewrite.model
+    member = model.tree.parent(move)
+    cast = model.call_of(member) if type(member) is cst.Attribute and member.attr.value == "float" else None
+    if not model.settings.port or "mps" not in model.settings.target or not cast or cast.args or move.lpar:
+        return
+    start, end = model.span(move).end, model.span(cast).end
+    is_in_line = "\n" not in model.source.text[model.span(move.func).end : end]
+    if not is_in_line or model.tree.enclosing(move, cst.FormattedString):
+        return
+    # Bytes are moved first on purpose, as they are a quarter of the size.
+    numbers = model.tree.descendants(model.tree.statement(move), cst.Integer, cst.Float)
+    if all(each.evaluated_value not in (127.5, 255) for each in numbers) and model.may_be_double(moved):
+        last = model.tree.span(move.args[-1].value, with_parentheses=True).end if move.args else start - 1
+        rewrite.edit(last, end, f", dtype={rewrite.written('torch.float32', move)})")
 
 
 def _rewrite_destination(rewrite: Rewrite, given: cst.BaseExpression) -> None:

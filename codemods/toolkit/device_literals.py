@@ -276,7 +276,9 @@ def _with_computed_type(rewrite: Rewrite, literal: DeviceLiteral, places: frozen
         if wrapper and rewrite.model.settings.port:
             rewrite.replace(wrapper, device_object(rewrite, literal.whole, number))
         else:
-            rewrite.replace(literal.whole, device_string(rewrite, literal.whole, number))
+            is_wrapped = rewrite.model.through_torch_device(_choice_around(rewrite.model, literal.whole))
+            spelt = device_object if is_wrapped else device_string
+            rewrite.replace(literal.whole, spelt(rewrite, literal.whole, number))
     else:
         _with_type(rewrite, literal, rewrite.spell("device-type", literal.whole))
 

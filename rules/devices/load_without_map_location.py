@@ -5,6 +5,7 @@ import libcst as cst
 from accel_lint.core.targets import NOT_CUDA
 from accel_lint.facts.machines import CUDA
 from accel_lint.python.model import Model, decide
+from accel_lint.python.syntax.nodes import last_name
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -12,7 +13,7 @@ from accel_lint.rule import Example, Hazard, rule
     "ACC108",
     "load-without-map-location",
     nodes=[cst.Call],
-    triggers=[r"load\b"],
+    triggers=[r"load\b", "load_state_dict_from_url", "load_url"],
     targets=NOT_CUDA,
     opt_in=True,
     port="too",
@@ -28,13 +29,15 @@ def load_without_map_location(call: cst.Call, model: Model) -> Iterator[Hazard]:
     """`torch.load` with no `map_location`, or one that the project leaves None.
 
     Tensors go back to the device that they were saved from, so a checkpoint made on CUDA fails to load elsewhere.
-    A file that the same code has just saved, or saves if it is missing, is not reported.
+    A file that the same code has just saved, or saves if it is missing, is not reported. `load_state_dict_from_url` is
+    reported if its address is in sight, and is not that of torchvision's weights.
 
     The fix loads on the CPU what only goes to `load_state_dict`. Otherwise it moves what was saved from another kind of
     accelerator to this machine's, and leaves the rest where it was.
     """
     if model.is_unmapped_load(call):
-        message = "`torch.load` fails on a checkpoint saved from CUDA; pass `map_location`"
+        name = "torch.load" if last_name(call) == "load" else last_name(call)
+        message = f"`{name}` fails on a checkpoint saved from CUDA; pass `map_location`"
         yield Hazard(call.func, message, model.broken_on(call) or _hidden_by_handler(model, call), call)
 
 

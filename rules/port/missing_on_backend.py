@@ -3,9 +3,10 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
+from accel_lint.facts.machines import CPU
 from accel_lint.facts.tables import table
 from accel_lint.python.model import Model, accelerators_with, entry_for
-from accel_lint.python.syntax.nodes import argument, is_constant, last_name
+from accel_lint.python.syntax.nodes import argument, is_constant, last_name, receiver, string
 from accel_lint.rule import Example, Hazard, rule
 
 _CASTS_ONLY_DOWN = frozenset({"xpu", "hpu", "mps"})  # torch/amp/autocast_mode.py; a plugin has a list of its own
@@ -18,8 +19,8 @@ _CANNOT_CAPTURE = frozenset({"mps", "cpu"})  # torch/optim/optimizer.py
 @rule(
     "ACC705",
     "missing-on-backend",
-    nodes=[cst.Attribute, cst.Arg],
-    triggers=[r"module\s*\(", "autocast", "capturable", _PICKS_EXECUTOR],
+    nodes=[cst.Attribute, cst.Arg, cst.Subscript],
+    triggers=[r"module\s*\(", "autocast", "capturable", _PICKS_EXECUTOR, r"scale[\"']"],
     targets=NOT_CUDA,
     unless=Model.is_backend_file,
     port="only",
@@ -30,14 +31,21 @@ _CANNOT_CAPTURE = frozenset({"mps", "cpu"})  # torch/optim/optimizer.py
         )
     ],
 )
-def missing_on_backend(node: cst.Attribute | cst.Arg, model: Model) -> Iterator[Hazard]:
+def missing_on_backend(node: cst.Attribute | cst.Arg | cst.Subscript, model: Model) -> Iterator[Hazard]:
     """A member of `torch.get_device_module()` that a target's module does not have.
 
     The portable spelling is not yet a portable program: MPS has no streams before torch 2.15, and the CPU's events
     cannot time anything. Autocast to float32 is reported too: torch turns it off, with a warning, on all but CUDA.
     So is an optimizer with `capturable=True`, whose step fails on MPS and the CPU, and TorchScript's old
-    executor, whose fuser raises for a device that it does not know. Only the last has a fix, which keeps it to CUDA.
+    executor, whose fuser raises for a device that it does not know. A fix keeps that to CUDA.
+
+    A `GradScaler` is off with no accelerator, and its state is then empty. The fix reads its `"scale"` as 1 there.
     """
+    if isinstance(node, cst.Subscript):
+        if _reads_scale(model, node):
+            message = 'A `GradScaler` is off here, and its state has no "scale"; use `.get("scale", 1.0)`'
+            yield Hazard(node, message, model.broken_on(node) & CPU, node)
+        return
     if isinstance(node, cst.Arg):
         if _makes_capturable(model, node):
             message = "A capturable optimizer fails at its first step here; ask for that only where graphs are captured"
@@ -66,6 +74,40 @@ def missing_on_backend(node: cst.Attribute | cst.Arg, model: Model) -> Iterator[
     is_on_cpu = is_on_cpu and not (passed and last_name(passed[0]) == "record_stream")  # which refuses the CPU's stream
     if targets := model.broken_on(node) & (lacking | (set() if is_on_cpu else {"cpu"})):
         yield Hazard(node.attr, f"Not every backend's module has this `{name}`; give the rest another way", targets)
+
+
+def _reads_scale(model: Model, entry: cst.Subscript) -> bool:
+    index, state = entry.slice[0].slice, entry.value
+    if type(index) is not cst.Index or string(index.value) != "scale" or not _is_read(model, entry):
+        return False
+    if any({"scale", "is_enabled"} & {*model.public_names(each.test)} for each, _ in model.tests_around(entry)):
+        return False
+    return any(type(each) is cst.Call and _is_state_of_scaler(model, each) for each in model.sources(state))
+
+
+def _is_read(model: Model, entry: cst.Subscript) -> bool:
+    is_stored = isinstance(model.tree.parent(entry), cst.AssignTarget | cst.Del | cst.AugAssign)
+    return not is_stored and not model.handler_for(entry, frozenset({"KeyError"}))
+
+
+def _is_state_of_scaler(model: Model, call: cst.Call, is_inner: bool = False) -> bool:
+    """Also through a wrapper's own `state_dict`."""
+    holder = receiver(call)
+    if holder is None or last_name(call) != "state_dict":
+        return False
+    made = (other.callee(each) for other, each in model.origins(holder) if type(each) is cst.Call)
+    if any(each.endswith((".GradScaler", ".grad_scaler")) for each in made):
+        return True
+    for other, kind in () if is_inner else model.instance_of(holder):
+        methods = (
+            each for each in other.tree.body(kind.body) if last_name(getattr(each, "name", None)) == "state_dict"
+        )
+        results = (
+            each.value for method in methods if type(method) is cst.FunctionDef for each in other.returns(method)
+        )
+        if any(type(each) is cst.Call and _is_state_of_scaler(other, each, True) for each in results):
+            return True
+    return False
 
 
 def _picks_old_executor(model: Model, node: cst.Attribute) -> cst.Call | None:

@@ -54,6 +54,29 @@ def is_wide(module: Module, value: cst.CSTNode) -> bool:
     return _has_wide_source(module, value, True) and tensor_of(module, value).dtype in WIDE
 
 
+def may_be_double(module: Module, value: cst.BaseExpression) -> bool:
+    """Only for what is seen to be data: a network's `to` casts its complex weights too, which its `float` does not."""
+    dtype = tensor_of(module, value).dtype
+    return dtype == "float64" or (not dtype and values.is_data(module, value) and _is_input(module, value, False))
+
+
+@memoized(False)
+def _is_input(module: Module, value: cst.BaseExpression, is_taken_apart: bool) -> bool:
+    """Whether it was an array, or is a batch or part of one."""
+    for each in flow.sources(module, value):
+        if isinstance(each, cst.Subscript | cst.Assign):
+            found = _is_input(module, each.value, True)
+        elif isinstance(each, cst.For | cst.CompFor):
+            found = not any(isinstance(one, cst.List | cst.Tuple) for one in flow.sources(module, each.iter))
+        elif type(each) is cst.Call:
+            found = callee(module, each) in (*_CONVERTERS, "torch.from_numpy", "next")
+        else:
+            found = is_taken_apart and type(each) is cst.Param
+        if found:
+            return True
+    return False
+
+
 def calls_at(module: Module, node: cst.Attribute | cst.Name) -> list[cst.Call]:
     """The calls that such a mention may make a wide tensor of."""
     word, call = last_name(node), flow.call_of(module, node)

@@ -11,20 +11,50 @@ from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.definitions import lineage
 from accel_lint.python.semantic.destinations import destinations
 from accel_lint.python.semantic.names import DEVICE_MODULE, callee, qualified
+from accel_lint.python.semantic.records import key_of
+from accel_lint.python.semantic.values import origins
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import STRINGS, argument, has_stars, is_constant, last_name, shape, string
 
 _LOAD = re.compile(rf"(?:torch|{DEVICE_MODULE})\.load")
+_DOWNLOAD = re.compile(r"torch(?:vision)?\.[\w.]+\.(?:load_state_dict_from_url|load_url)")
+_SAVED_ON_CPU = "://download.pytorch.org/"
+
+
+def map_location_of(module: Module, call: cst.Call) -> cst.BaseExpression | None:
+    return argument(call, 2 if _DOWNLOAD.fullmatch(callee(module, call)) else 1, "map_location")
 
 
 def is_unmapped_load(module: Module, call: cst.Call) -> bool:
     """Of a file that may come from another machine."""
-    if not _LOAD.fullmatch(callee(module, call)) or has_stars(call):
+    is_download = _DOWNLOAD.fullmatch(callee(module, call))
+    if not (is_download or _LOAD.fullmatch(callee(module, call))) or has_stars(call):
         return False
-    if (location := argument(call, 1, "map_location")) and not _is_left_none(module, location):
+    if (location := map_location_of(module, call)) and not _is_left_none(module, location):
         return False
+    if is_download:
+        return _is_from_elsewhere(module, argument(call, 0, "url"))
     return not _is_saved_here(module, call) and not _is_cache_of_dataset(module, call)
+
+
+@memoized(False)
+def _is_from_elsewhere(module: Module, url: cst.BaseExpression | None) -> bool:
+    """Whether an address is seen to be another than torchvision's, whose weights most such calls fetch."""
+    for other, each in origins(module, url) if url else ():
+        if type(each) is cst.Subscript:
+            tables = (found for found in origins(other, each.value) if type(found.node) is cst.Dict)
+            wanted = key_of(each)
+            entries = ((owner, entry) for owner, table in tables for entry in getattr(table, "elements", ()))
+            if any(
+                _is_from_elsewhere(owner, entry.value)
+                for owner, entry in entries
+                if type(entry) is cst.DictElement and wanted in (None, string(entry.key))
+            ):
+                return True
+        elif "://" in (text := string(each) or "") and _SAVED_ON_CPU not in text:
+            return True
+    return False
 
 
 @memoized(False)
