@@ -259,6 +259,14 @@ def pins_failing_in(model: Model, region: list[cst.CSTNode]) -> list[cst.Call]:
     return [*pins] if "mps" in model.settings.target else []
 
 
+def is_switch_for_pins(model: Model, probe: cst.BaseExpression) -> bool:
+    """As the default of a `pin_memory` option, behind which the project pins by itself."""
+    flags = model.destinations(probe, Model.through_logic) if model.decides_a_generic_setting(probe) else ()
+    tests = ((other, other.tree.parent(use)) for other, found in flags for use in found.uses)
+    optional = ((other, each) for other, each in tests if isinstance(each, cst.If | cst.IfExp))
+    return any(pins_failing_in(other, [each.body]) for other, each in optional if not only_probes(other, each))
+
+
 def has_generic_amp(model: Model, region: list[cst.CSTNode]) -> bool:
     """Whether code turns on mixed precision for a device type that it does not spell out, and no fix will."""
     given = (each.value for root in region for each in model.tree.descendants(root, cst.Arg))

@@ -144,7 +144,7 @@ def _narrow_on_the_way(rewrite: Rewrite, move: cst.Call, moved: cst.BaseExpressi
     if not is_in_line or model.tree.enclosing(move, cst.FormattedString):
         return
     # Bytes are moved first on purpose, as they are a quarter of the size.
-    numbers = model.tree.descendants(model.tree.statement(move), cst.Integer, cst.Float)
+    numbers: list[cst.Integer | cst.Float] = model.tree.descendants(model.tree.statement(move), cst.Integer, cst.Float)
     if all(each.evaluated_value not in (127.5, 255) for each in numbers) and model.may_be_double(moved):
         last = model.tree.span(move.args[-1].value, with_parentheses=True).end if move.args else start - 1
         rewrite.edit(last, end, f", dtype={rewrite.written('torch.float32', move)})")

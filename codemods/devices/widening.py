@@ -57,6 +57,7 @@ from .regions import (
     has_to_follow,
     is_housekeeping,
     is_sent_on,
+    is_switch_for_pins,
     kinds_failing_in,
     library_chosen,
     loose_literals,
@@ -296,6 +297,8 @@ class Widening:
         if use is None:
             self.checks.widen_check(origin, is_followed=True)
         elif use.name == "is_available":
+            if "mps" not in self._own_branches and is_switch_for_pins(model, origin):
+                self.checks.left_out.setdefault(origin, ("mps",))
             self.checks.widen_probe(origin)
         else:
             rewrite.unsafe()

@@ -221,3 +221,32 @@ def test_one_who_asks_for_a_device_does_not_get_the_cpu(project, said, port):
     code += "else:\n    device = torch.device('cpu')\nprint(torch.ones(1).to(device).device.type)\n"
     project.write({**TORCH, "example.py": code}).fix(port=port)
     assert on_simulator(project.root / "example.py")[:2] == ("sim\n", "")
+
+
+@both_modes
+@pytest.mark.parametrize("second", ["if", "elif"])
+def test_an_answer_for_cuda_and_one_for_the_cpu_leave_nobody_without(project, port, second):
+    rest = (
+        "def can_halve(device, dtype):\n    if device == 'cpu':\n        return dtype == torch.bfloat16\n"
+        f"    {second} device == 'cuda':\n        return dtype != torch.float32\n    return False\n"
+        "assert can_halve(device, torch.bfloat16)\nprint((x + 1).sum().item())"
+    )
+    fixed(project, rest, port=port)
+    outcome = on_simulator(project.root / "example.py")
+    assert (outcome.output, outcome.error) == ("8.0\n", "") and outcome.ops
+
+
+@both_modes
+def test_a_switch_for_the_projects_own_pinning_leaves_mps_out(project, port):
+    code = f"""
+        import torch
+
+        def batches(data, pin_memory=None):
+            if pin_memory is None:
+                pin_memory = {PROBE}
+            if pin_memory:
+                data = [each.pin_memory() for each in data]
+            return data
+        """
+    project.write({**TORCH, "example.py": code}).fix(port=port)
+    assert PROBE not in project.read() and "mps" in project.read()

@@ -91,7 +91,7 @@ def goes_without(module: Module, holder: Holder, region: Code, other: Code) -> b
         return True
     if _is_beside_switch(module, holder.test) or picks_an_index(module, holder) or _hides_index(module, region, other):
         return True
-    if _leaves_unset(module, holder) or _gives_no_place(module, holder, other):
+    if _leaves_unset(module, holder) or _denies_the_rest(module, holder) or _gives_no_place(module, holder, other):
         return True
     if _makes_group_for_cpu(module, region) and not _makes_group_for_cpu(module, other):
         return True
@@ -145,14 +145,29 @@ def _fills_in(call: cst.Call) -> bool:
 
 
 def leaves_no_branch(module: Module, holder: Holder) -> bool:
-    """Whether a chain has a branch for CUDA, one for the CPU, and nothing or an error for the rest."""
+    """Whether a chain has a branch for CUDA, one for the CPU, and nothing, an error or a plain no for the rest."""
     if type(holder) is not cst.If:
         return False
+    if _denies_the_rest(module, holder):
+        return True
     links = [*chain_of(cst.ensure_type(ladders.first_of_chain(module, holder), cst.If))]
     rest = links[-1].orelse
+    return _is_cuda_and_cpu(module, links) and (rest is None or exit_of(module, rest.body) == "refuses")
+
+
+def _is_cuda_and_cpu(module: Module, links: list[cst.If]) -> bool:
     literals = (literal_in(module, each) for link in links for each in module.tree.descendants(link.test, *STRINGS))
-    is_pair = len(links) == 2 and {each.kind for each in literals if each} == {"cuda", "cpu"}
-    return is_pair and (rest is None or exit_of(module, rest.body) == "refuses")
+    return len(links) == 2 and {each.kind for each in literals if each} == {"cuda", "cpu"}
+
+
+def _denies_the_rest(module: Module, holder: Holder) -> bool:
+    """As a function that answers for the CPU, answers for CUDA, and ends in `return False`."""
+    function = scopes.function_of(module, holder)
+    results = flow.returns(module, function) if type(function) is cst.FunctionDef else []
+    if len(results) != 3 or not is_constant(results[-1].value, "False"):
+        return False
+    links = [module.tree.enclosing(each, cst.If) for each in results[:2]]
+    return holder in links and _is_cuda_and_cpu(module, [*filter(None, links)])
 
 
 def _leaves_unset(module: Module, holder: Holder) -> bool:
