@@ -185,4 +185,5 @@ def test_bad_notebook_is_one_finding(project, content, cause):
 
 def test_syntax_error_names_its_cell_and_an_empty_notebook_is_fine(project):
     assert found("a", "b\nc d")[0][:3] == ("ACC001", 2, 2)
+    assert found("!train \\\n--fast \\\n--small", "b\nc d")[0][:3] == ("ACC001", 2, 2)
     assert project.write({"a.ipynb": "", "b.ipynb": notebook()}).found() == []

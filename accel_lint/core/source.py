@@ -99,7 +99,7 @@ class Source:
         return self.position(offset)
 
     def offset(self, row: int, column: int = 1) -> int:
-        """The inverse of `position`, kept within the text."""
+        """Of a row as the index counts them, kept within the text."""
         start = self._line_starts[max(0, min(row, len(self._line_starts)) - 1)]
         return min(start + max(column, 1) - 1, len(self.text))
 

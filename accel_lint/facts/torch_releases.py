@@ -23,11 +23,14 @@ TIED_TO_OLD_TORCH: dict[str, tuple[Release | None, Release]] = {
     "deepspeed": ((0, 15), (2, 3)),
     "timm": ((0, 4), (1, 7)),
     "basicsr": (None, (2, 1)),
+    "lightning": ((2, 4), (2, 5)),
+    "pytorch-lightning": ((2, 4), (2, 5)),
 }
 """Before which release a package needs an old torch, and the last of those.
 
 DeepSpeed imported a private name of torch's elastic agent until 0.14.4, and timm `torch._six`.
 Every release of BasicSR imports `torchvision.transforms.functional_tensor`.
+Before 2.4 Lightning leaves `weights_only` to torch, which from 2.6 refuses the objects in its checkpoints.
 """
 _LAST_TORCHTEXT = (0, 18)
 BRING_TORCH = ("torchtext", "triton")

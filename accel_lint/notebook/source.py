@@ -4,6 +4,8 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate
 
 from accel_lint.core.errors import UnreadableError
 from accel_lint.core.finding import Edit, Position, Span, in_order
@@ -63,6 +65,11 @@ class Notebook(Source):
             for cell in self._cells
             for each in cell.magics
         ]
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        """As Python and the index count rows, to whom a continued magic is one."""
+        return list(accumulate((len(line) + 1 for line in self.text.split("\n")), initial=0))
 
     def _cell_at(self, offset: int) -> _Cell:
         return self._cells[bisect_right(self._cells, offset, key=lambda cell: cell.start - len(cell.lead_in)) - 1]

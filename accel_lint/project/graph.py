@@ -267,6 +267,13 @@ def _bringing(project: Project, path: str, rest: tuple[str, ...]) -> Iterator[st
     return (found[0] for each in late if (found := locate(project, path, each.path)))
 
 
+def borrowed_names(project: Project, path: str) -> dict[str, str]:
+    """The names from torch and NumPy that a file may have by `import *` of the project's modules, and their paths."""
+    imports = (each for other in project.memo(star_sources, path) for each in index_of(project, other).imports)
+    lent = (each for each in imports if each.path.partition(".")[0] in ("torch", "numpy"))
+    return {each.bound: each.path for each in lent if each.bound not in ("*", "torch", "numpy")}
+
+
 def star_sources(project: Project, path: str) -> list[str]:
     """The modules whose names a file has by `import *`, however indirectly. The one that wins comes first."""
     found, pending = dict[str, None](), [path]

@@ -9,6 +9,7 @@ from accel_lint.rule import Hazard, NoFixError, codemod
 
 from ..toolkit import importer
 from ..toolkit.device_module import module_for, module_in_reach
+from ..toolkit.module_needs import has_mixed_precision, spells_device
 from ..toolkit.rewrite import Rewrite
 
 # No function, which torch refuses for tensor subclasses. A device's index is at most 127.
@@ -24,7 +25,7 @@ def map_location(hazard: Hazard, model: Model) -> Fix:
     # A network's `to` leaves behind the tensors that are neither parameters nor buffers.
     if model.may_load_on_cpu(call) and not model.is_used_as_object(call):
         location = rewrite.written('"cpu"', call)
-    elif module_for(model) or (importer.torch_is_optional(model) and module_in_reach(model)):
+    elif module_for(model) or (_has_use_for_module(model) and module_in_reach(model)):
         location = rewrite.written("_load_locations()", call)
     else:
         before, after = (rewrite.written(each, call) for each in _WRITTEN_OUT)
@@ -37,3 +38,8 @@ def map_location(hazard: Hazard, model: Model) -> Fix:
     else:
         rewrite.transform(given, lambda text: f"{text} or " + (f"({location})" if " if " in location else location))
     return rewrite.finish("Load what CUDA saved on any machine")
+
+
+def _has_use_for_module(model: Model) -> bool:
+    """Besides this load, which alone does not earn a folder a device module of its own."""
+    return importer.torch_is_optional(model) or has_mixed_precision(model) or spells_device(model)

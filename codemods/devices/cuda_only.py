@@ -39,7 +39,8 @@ def keep_on_cuda(rewrite: Rewrite, site: Site, mps_has_branch: bool = False) -> 
         if "mps" in model.settings.target and not model.settings.port and not mps_has_branch:
             raise NoFixError("`torch.mps` has no `get_device_properties`")
         if rewrite.is_new(call):
-            rewrite.replace(site.node, rewrite.written(f"torch.get_device_module().{name}", site.node))
+            holder = "accel.module()" if rewrite.api == "shim" else "torch.get_device_module()"
+            rewrite.replace(site.node, rewrite.written(f"{holder}.{name}", site.node))
     elif call and (test := model.tuning_test(site)):
         is_loose = isinstance(test, cst.BooleanOperation | cst.IfExp | cst.NamedExpr)
         if rewrite.is_new(test):

@@ -7,6 +7,7 @@ from accel_lint.python.model import ACCELERATOR, Model, Place
 from accel_lint.python.syntax.nodes import last_name, receiver
 from accel_lint.rule import NoFixError
 
+from ..toolkit.defaults import replace_lazily
 from ..toolkit.device_expression import device_argument, device_object
 from ..toolkit.rewrite import Rewrite
 
@@ -106,7 +107,7 @@ def _replace_use(rewrite: Rewrite, use: cst.BaseExpression, origin: cst.BaseExpr
         _replace_deepspeed_use(rewrite, use, origin)
     elif model.place_of(use) is Place.DEVICE and (wrapper := model.through_torch_device(use)):
         rewrite.replace(wrapper, device_object(rewrite, use, rewrite.code(use)))
-    else:
+    elif not replace_lazily(rewrite, use, lambda at: rewrite.spell("device-at", at, rewrite.code(use))):
         rewrite.replace(use, rewrite.spell("device-at", use, rewrite.code(use)))
 
 

@@ -6,8 +6,18 @@ import libcst as cst
 
 from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import CUDA
-from accel_lint.python.model import INDEX_FOLLOWS_ACCELERATOR, PROBE, Arm, Branching, Holder, Model, Picked, Place
-from accel_lint.python.syntax.nodes import atoms, last_name, shape
+from accel_lint.python.model import (
+    INDEX_FOLLOWS_ACCELERATOR,
+    PROBE,
+    Arm,
+    Branching,
+    DeviceLiteral,
+    Holder,
+    Model,
+    Picked,
+    Place,
+)
+from accel_lint.python.syntax.nodes import atoms, elements, last_name, shape
 from accel_lint.rule import NoFixError
 
 from ..toolkit import layout
@@ -38,9 +48,24 @@ def is_droppable(model: Model, picked: Picked, cuda: Picked) -> bool:
         return False
     same_form = str(shape(picked.value)).replace(literal.kind, "cuda") == str(shape(cuda.value))
     is_first_device = cuda.literal is not None and {literal.ordinal, cuda.literal.ordinal} <= {None, "0"}
+    if cuda.literal and cuda.literal.ordinal != literal.ordinal and _is_compared_exactly(model, literal):
+        return False
     return is_pure_probe(model, picked.arm) and (
         same_form or (is_first_device and type(picked.value) is type(cuda.value))
     )
+
+
+def _is_compared_exactly(model: Model, picked: DeviceLiteral) -> bool:
+    """As by `device == "mps"`, wherever in the project, which "mps:0" would fail."""
+    for other in filter(None, map(model.open, model.project.files_with(picked.kind))):
+        for test in other.select(cst.Comparison, f"{picked.kind}\\b"):
+            sides = [test.left, *elements(test.comparisons[0].comparator), test.comparisons[0].comparator]
+            if any(last_name(each) == "type" for side in sides for each in other.sources(side)):
+                continue
+            named = filter(None, map(other.literal_in, sides[type(test.comparisons[0].operator) is cst.In :]))
+            if any((each.kind, each.ordinal) == (picked.kind, picked.ordinal) for each in named):
+                return True
+    return False
 
 
 def rewrite_whole(rewrite: Rewrite, head: Branching, left_out: Collection[str] = ()) -> bool:

@@ -246,6 +246,18 @@ def kinds_failing_in(model: Model, region: list[cst.CSTNode], is_served: bool = 
     return () if places and not is_served else tuple(found)
 
 
+def kind_listed_beside(model: Model, loop: cst.CompFor) -> str | None:
+    """Another vendor's device type that the function of a comprehension puts in a list, or appends to one."""
+    function = model.function_of(loop)
+    for node in model.tree.descendants(function, cst.SimpleString) if function else ():
+        parent, found = model.tree.parent(node), model.device_literal(node)
+        is_item = type(parent) is cst.Element and type(model.tree.parent(parent)) is cst.List
+        is_added = is_item or last_name((model.passed_to(node) or [None])[0]) == "append"
+        if found and found.kind not in ("cuda", "cpu") and is_added and not model.tree.enclosing(node, cst.Comparison):
+            return found.kind
+    return None
+
+
 def is_sent_on(model: Model, region: list[cst.CSTNode]) -> bool:
     """Whether code moves data to a device that it does not spell out."""
     given = (each.value for root in region for each in model.tree.descendants(root, cst.Arg))

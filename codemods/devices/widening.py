@@ -58,6 +58,7 @@ from .regions import (
     is_housekeeping,
     is_sent_on,
     is_switch_for_pins,
+    kind_listed_beside,
     kinds_failing_in,
     library_chosen,
     loose_literals,
@@ -253,6 +254,9 @@ class Widening:
             loop = [holder.body if type(holder) is cst.For else model.tree.parent(holder) or holder]
             if not model.settings.port and (failing := kinds_failing_in(model, loop)):
                 raise NoFixError(f"{failing[0]} went round the loop over the devices, and lacks a call in it")
+            is_bare = not model.local_reach(use).within(CUDA)
+            if type(holder) is cst.CompFor and is_bare and (listed := kind_listed_beside(model, holder)):
+                raise NoFixError(f"the function adds {listed} to its devices itself, which would then be there twice")
             self.port(loop, proves_machine=True)
         elif (passed := model.passed_to(use)) and not model.functions_run_by(passed[0]):
             # Code that cannot be seen, and that is told `use_cuda=True`, goes on to use CUDA.

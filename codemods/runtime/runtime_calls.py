@@ -95,6 +95,8 @@ def rewrite_call(rewrite: Rewrite, use: ApiUse, has_accelerator: bool = False) -
         rewrite.unsafe()
     if use.name in _SEEDS and _remove_if_redundant(rewrite, call):
         return
+    if use.name in _SEEDS and _is_in_fork_for_cuda(model, call):
+        raise NoFixError("the `fork_rng` around it would not restore another accelerator's state")
     if use.name == "memory_stats" and (rewrite.api == "shim" or late_calls.is_late(model, use)):
         _check_statistics(model, call)
     _rewrite_device_argument(rewrite, use, call)
@@ -125,6 +127,13 @@ def rewrite_call(rewrite: Rewrite, use: ApiUse, has_accelerator: bool = False) -
         if model.min_torch >= (2, 4):
             _rewrite_annotations(rewrite, use.name)
         respell_tests(rewrite, tests_reached_by(model, call, use.name), _TESTED_FOR[use.name])
+
+
+def _is_in_fork_for_cuda(model: Model, seeding: cst.Call) -> bool:
+    blocks = (each for _, each in model.tree.lineage(seeding) if type(each) is cst.With)
+    entered = (each.item for block in blocks for each in block.items)
+    forks = (each for each in entered if type(each) is cst.Call and model.callee(each) == "torch.random.fork_rng")
+    return any(model.implicit_device(each) or "is_cuda" in model.public_names(each) for each in forks)
 
 
 def _check_statistics(model: Model, call: cst.Call) -> None:

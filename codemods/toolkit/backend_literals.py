@@ -46,6 +46,20 @@ def _check_tests(model: Model, backend: cst.BaseExpression) -> None:
             )
 
 
+def _check_entry(model: Model, backend: cst.BaseExpression) -> None:
+    """As in a model's settings that were copied from its training. They are also built where torch has no groups."""
+    entry = model.tree.parent(backend)
+    key = string(entry.key) if type(entry) is cst.DictElement and model.function_of(backend) else None
+    if key and key != "backend" and key.isidentifier():
+        others = filter(None, map(model.open, model.project.files_with(key)))
+        if all(len(each.offsets_of(rf"{key}\b")) == _keys_named(each, key) for each in others):
+            raise NoFixError(f"nothing in the project reads `{key}`")
+
+
+def _keys_named(model: Model, key: str) -> int:
+    return sum(string(each.key) == key for each in model.select(cst.DictElement, rf"{key}\b"))
+
+
 def _is_about_nccl(model: Model, region: list[cst.CSTNode]) -> bool:
     """As its environment variables and options."""
     said = " ".join(name for root in region for name in model.public_names(root))
@@ -70,6 +84,7 @@ def rewrite_backend(rewrite: Rewrite, node: cst.BaseExpression) -> None:
         raise NoFixError("it names a backend for each device type")
     _check_takers(model, node)
     _check_tests(model, node)
+    _check_entry(model, node)
     widen_annotation(rewrite, node, "nccl")
     passed = model.passed_to(node)
     is_for_group = passed and last_name(passed[0]) in ("init_process_group", "new_group")

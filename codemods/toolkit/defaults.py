@@ -101,6 +101,8 @@ def make_none(rewrite: Rewrite, parameter: cst.Param) -> cst.FunctionDef:
 
 def _default_to_none(rewrite: Rewrite, parameter: cst.Param, spell: Spelling) -> None:
     model, name, function = rewrite.model, parameter.name.value, make_none(rewrite, parameter)
+    if _is_ignored(model, function, parameter):
+        return
     tree, spans = model.tree, model.tree.statement_spans(function.body)
     first = tree.statement_at(function.body, 0)
     leading = int(not model.outline.masked[spans[0].start : spans[0].end].strip("$ rRuU"))  # the docstring
@@ -122,6 +124,15 @@ def _default_to_none(rewrite: Rewrite, parameter: cst.Param, spell: Spelling) ->
     rewrite.edit(end, end, code)
 
 
+def _is_ignored(model: Model, function: cst.FunctionDef, parameter: cst.Param) -> bool:
+    """To work it out would then only start the driver. A constructor or a decorator may keep it without naming it."""
+    if model.reads(parameter.name) or function.decorators or function.name.value == "__init__":
+        return False
+    calls = model.tree.descendants(function.body, cst.Call)
+    is_stub = all(model.tree.enclosing(each, cst.Raise) for each in calls)
+    return not is_stub and not any(last_name(each) in ("locals", "vars", "currentframe", "eval") for each in calls)
+
+
 def _is_inspected(model: Model, function: cst.FunctionDef) -> bool:
     holder = model.scope_of(function)
     named = holder if type(holder) is cst.ClassDef and function.name.value == "__init__" else function
@@ -130,7 +141,8 @@ def _is_inspected(model: Model, function: cst.FunctionDef) -> bool:
         if any(last_name(each) == "apply_defaults" for each in other.tree.descendants(wrapper, cst.Call)):
             return True
     if named is holder and model.attributes_named("default", holder):
-        if any(model.callee(each) == _SIGNATURE for each in model.tree.descendants(holder, cst.Call)):
+        asking = (each for each in model.tree.descendants(holder, cst.Call) if model.callee(each) == _SIGNATURE)
+        if not all(_is_another_method(model, given.value) for each in asking for given in each.args[:1]):
             return True
     if not model.project.files_with("signature", "default"):
         return False
@@ -138,6 +150,12 @@ def _is_inspected(model: Model, function: cst.FunctionDef) -> bool:
     given = ((user, user.passed_to(use)) for other, node in handed for user, use in other.loose_uses(node))
     readers = (user for user, passed in given if passed and user.callee(passed[0]) == _SIGNATURE)
     return any(each.attributes_named("default", each.tree.root) for each in readers)
+
+
+def _is_another_method(model: Model, inspected: cst.BaseExpression) -> bool:
+    """Than a constructor, at each of the project's calls."""
+    given = [each for _, each in model.origins(inspected) if type(each) is not cst.Param]
+    return bool(given) and all(type(each) is cst.Attribute and last_name(each)[:2] != "__" for each in given)
 
 
 def _only_declares(statement: cst.CSTNode) -> bool:
@@ -176,8 +194,19 @@ def _is_tested(model: Model, parameter: cst.Param) -> bool:
         if isinstance(parent, cst.BooleanOperation | cst.If | cst.IfExp | cst.UnaryOperation):
             return True
         if type(parent) is cst.Comparison and is_constant(parent.comparisons[0].comparator, "None"):
-            return True
+            if model.function_of(parent) is model.scope_of(parameter.name) or not _picks_accelerator(model, parent):
+                return True
     return False
+
+
+def _picks_accelerator(model: Model, test: cst.Comparison) -> bool:
+    """Whether None means to a callee what it is to mean here, as after an earlier fix."""
+    holder = model.tree.parent(test)
+    steps = model.tree.descendants(holder.body, cst.Assign) if type(holder) is cst.If and not holder.orelse else []
+    if len(steps) != 1 or type(test.comparisons[0].operator) is not cst.Is:
+        return False
+    said = (name for other, each in model.origins(steps[0].value, False) for name in other.public_names(each))
+    return not {"accel", "current_accelerator"}.isdisjoint((*model.public_names(steps[0].value), *said))
 
 
 def _make_optional(rewrite: Rewrite, annotation: cst.BaseExpression) -> None:

@@ -269,7 +269,8 @@ def _is_taken_as_device(model: Model, value: cst.BaseExpression) -> bool:
 def _with_computed_type(rewrite: Rewrite, literal: DeviceLiteral, places: frozenset[Place]) -> None:
     index = computed_index(rewrite.model, literal)
     wrapper = rewrite.model.through_torch_device(literal.whole)
-    is_loaded_on = Place.LOAD in places or _is_choice_for_load(rewrite.model, literal.whole)
+    is_loaded_on = _gets_to_load(rewrite.model, literal.whole) or _is_choice_for_load(rewrite.model, literal.whole)
+    is_loaded_on = is_loaded_on or Place.LOAD in places
     if index and (is_loaded_on or (wrapper and rewrite.model.settings.port)):  # `torch.load` refuses "cpu:0"
         is_number = (string(literal.node) or "").endswith(("d}", "%d"))
         number = rewrite.code(index) if is_number else f"{rewrite.written('int', index)}({rewrite.code(index)})"
@@ -287,9 +288,14 @@ def _is_choice_for_load(model: Model, text: cst.BaseExpression) -> bool:
     """Whether one side of `torch.device(a if c else b)` gets to `torch.load`, also where there is no accelerator."""
     choice = _choice_around(model, text)
     made = model.through_torch_device(choice) if choice is not text else None
-    if made is None or model.local_reach(text).is_probed:
-        return False
-    return any(other.place_of(use) is Place.LOAD for other, found in model.destinations(made) for use in found.uses)
+    return made is not None and _gets_to_load(model, made, text)
+
+
+def _gets_to_load(model: Model, value: cst.BaseExpression, at: cst.CSTNode | None = None) -> bool:
+    uses = ((other, use) for other, found in model.destinations(value) for use in found.uses)
+    return not model.local_reach(at or value).is_probed and any(
+        other.place_of(use) is Place.LOAD for other, use in uses
+    )
 
 
 def _is_compared(model: Model, value: cst.BaseExpression) -> bool:

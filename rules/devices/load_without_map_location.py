@@ -30,7 +30,7 @@ def load_without_map_location(call: cst.Call, model: Model) -> Iterator[Hazard]:
 
     Tensors go back to the device that they were saved from, so a checkpoint made on CUDA fails to load elsewhere.
     A file that the same code has just saved, or saves if it is missing, is not reported. `load_state_dict_from_url` is
-    reported if its address is in sight, and is not that of torchvision's weights.
+    reported if it only fills a network, and its address is in sight and is not that of torchvision's weights.
 
     The fix loads on the CPU what only goes to `load_state_dict`. Otherwise it moves what was saved from another kind of
     accelerator to this machine's, and leaves the rest where it was.

@@ -20,6 +20,8 @@ from accel_lint.python.syntax.nodes import (
 from accel_lint.rule import Example, Hazard, rule
 
 _MOVED: dict[str, str] = table("removed")["moved"]
+_GONE_LATER: dict[str, str] = table("removed")["gone-later"]
+_LATER = (2, 9)
 _GONE: dict[str, str] = table("removed")["gone"]
 _LAST_WORDS = {name.rpartition(".")[2] for name in _GONE} | {"_accumulate", "load", "verbose", "local_rank", "stft"}
 _TAKE_VALUE_RANGE = ("torchvision.utils.save_image", "torchvision.utils.make_grid")
@@ -35,6 +37,7 @@ _MOST_REARRANGED = 8  # `x = x.squeeze()` in a loop has no end
     nodes=[cst.ImportAlias, cst.Attribute, cst.Call],
     triggers=[
         *sorted(rf"models\s*\.\s*{word}\b" if word == "utils" else rf"{word}\b" for word in _LAST_WORDS),
+        r"torchaudio\b",
         r"data\s*\[\s*0\s*\]",
         r"range\s*=",
         r"next\s*\(\s*\)",
@@ -55,7 +58,8 @@ def removed_from_torch(node: cst.ImportAlias | cst.Attribute | cst.Call, model: 
 
     The targets need a recent torch, and so do most of a port's fixes: with one of these the project may run on no
     release, NVIDIA's included. It is not reported behind a version check, `hasattr` or a handler, or with a
-    `--min-torch` below 2.7. The fix changes an import whose name only moved.
+    `--min-torch` below 2.7. The fix changes an import whose name only moved. What torchaudio dropped in 2.9 is
+    reported unless the project allows an older one.
 
     From torch 2.6 `torch.load` takes only tensors and plain data by default. It is reported where it is seen to get a
     whole network, or a checkpoint that the project saves with its options in it. Where the project's torch has been
@@ -84,12 +88,13 @@ def removed_from_torch(node: cst.ImportAlias | cst.Attribute | cst.Call, model: 
         return
     name = model.imported_path(node) if type(node) is cst.ImportAlias else model.qualified_name(node) or ""
     # A use of what was imported goes with the import, so an attribute counts only where it names the thing itself.
-    gone = next((each for each in _GONE if name == each or (is_import and name.startswith(f"{each}."))), None)
+    known = _GONE_LATER if name.startswith("torchaudio.") and model.min_torch >= _LATER else _GONE
+    gone = next((each for each in known if name == each or (is_import and name.startswith(f"{each}."))), None)
     if (gone or name in _MOVED) and not _is_optional(model, node, gone or name):
         if is_import and name in _MOVED:
             yield Hazard(node, f"`{name}` is gone from the torch that a port needs; use `{_MOVED[name]}`", detail=name)
         elif gone or not name.startswith(tuple(_GONE)):
-            remedy = _GONE[gone] if gone else f"use `{_MOVED[name]}`"
+            remedy = known[gone] if gone else f"use `{_MOVED[name]}`"
             yield Hazard(node, f"`{gone or name}` is gone from the torch that a port needs; {remedy}")
 
 

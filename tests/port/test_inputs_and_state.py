@@ -70,6 +70,10 @@ def test_weights_from_elsewhere_are_loaded_on_the_cpu(project, call, is_reported
     assert ('map_location="cpu"' in project.read()) == is_reported
 
 
+def test_a_download_that_may_be_torchscript_gets_no_mapping(project):
+    project.check('import torch\n\nnet = torch.hub.load_state_dict_from_url("https://example.org/a.pth")\n', port=True)
+
+
 def test_the_scale_is_read_where_scaling_is_off(project):
     assert not project.write(SCALER).fix(port=True)
     assert on_cpu(project.root / "example.py").output == "1.0\n"
@@ -78,3 +82,65 @@ def test_the_scale_is_read_where_scaling_is_off(project):
 
 def test_another_state_with_a_scale_is_left_alone(project):
     project.check("import torch\n\ndef report(layer):\n    return layer.state_dict()['scale']\n", port=True)
+
+
+def test_a_state_of_all_attributes_may_hold_objects(project):
+    files = {
+        "requirements.txt": "torch==2.4.1\n",
+        "mixin.py": """
+            class Saved:
+                def state_dict(self):
+                    return dict(vars(self))
+
+                def load_state_dict(self, state):
+                    vars(self).update(state)
+            """,
+        "example.py": """
+            import torch
+            from mixin import Saved
+
+            class Trainer(Saved):
+                def resume(self, path):
+                    self.load_state_dict(torch.load(path, map_location="cpu"))
+
+            Trainer().resume("state.pt")
+            """,
+    }
+    project.write(files).fix(port=True)
+    assert "weights_only=False" in project.read()
+
+
+@pytest.mark.parametrize(("lightning", "torch"), [("2.3.3", "2.2.0"), ("2.4.0", "2.7.0")])
+def test_torch_is_not_raised_past_the_checkpoints_of_an_old_lightning(project, lightning, torch):
+    pins = f"torch==2.2.0\npytorch-lightning=={lightning}\n"
+    project.write({"requirements.txt": pins, "example.py": "import torch\nprint(torch.ones(1).cuda())\n"}).fix(
+        port=True
+    )
+    assert project.read("requirements.txt").startswith(f"torch=={torch}\n")
+
+
+@pytest.mark.parametrize(("declared", "mark"), [("torch>=2.9", "  # ACC706"), ("torch==2.8.0", "")])
+def test_what_torchaudio_dropped_is_reported_from_then_on(project, declared, mark):
+    code = f"import torchaudio\nfrom torchaudio.sox_effects import effect_names{mark}\ntorchaudio.info('a'){mark}\n"
+    project.check({"requirements.txt": declared, "example.py": code}, port=True)
+
+
+def test_an_extension_that_is_built_only_with_cuda_is_reported_where_others_enter_it(project):
+    code = """
+        import torch
+        from torch.utils.cpp_extension import load
+
+        if torch.cuda.is_available():
+            fast = load("fast", sources=["fast.cpp", "fast.cu"])
+        else:
+            fast = None
+
+        def double(x):
+            if x.device.type == "cpu":
+                return x * 2
+            return fast.double(x)  # ACC703
+
+        def triple(x):
+            return fast.triple(x) if x.is_cuda else x * 3
+        """
+    project.check(code, port=True)

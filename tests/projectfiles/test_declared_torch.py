@@ -63,7 +63,7 @@ LAYOUTS = [
     SETUP + f'ALL = ["{OLD}"]\nby = index(ALL)\nsetup(install_requires=[by[n] for n in ["torch"]] + pick("torch"))\n',
     SETUP + f'a = {{}}\na["install_requires"] = read(join("x", "a.txt"))\nsetup(**a)\n--- x/a.txt\n{OLD}\n',
     CONDA + "  - pytorch >= «2.4→2.7»  # why\n  - 'conda-forge::torchvision=«0.19.1=py311_cu121→0.22.0»'\n",
-    CONDA + "  - pytorch «2.4.1 py3.11_0→2.7.0»\n  - pytorch-lightning=1.0\n",
+    CONDA + "  - pytorch «2.4.1 py3.11_0→2.7.0»\n  - pytorch-metric-learning=1.0\n",
     CONDA + f"  - pip:\n    - -r file:a.txt\n    - torchaudio==«2.4.1→2.7.0»\n--- a.txt\n{OLD}\n",
     "--- wren.yaml\ndependencies: [python=3.11, pytorch=«2.4→2.7»]\n",
     PIP + f'torch==1.0\n--- train.py\n# /// script\n# dependencies = [\n#   "{OLD}",\n# ]\n# ///\n',

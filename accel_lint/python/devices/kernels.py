@@ -17,10 +17,10 @@ from accel_lint.python.guards.vendors import kernels_of, vendor_packages
 from accel_lint.python.semantic import flow
 from accel_lint.python.semantic.definitions import definitions, exported, functions_run_by
 from accel_lint.python.semantic.names import callee, imported_path, qualified
-from accel_lint.python.semantic.scopes import Binding, is_local, reaching
+from accel_lint.python.semantic.scopes import Binding, bindings_in, is_local, reaching
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import keyword, last_name, receiver, string
+from accel_lint.python.syntax.nodes import is_constant, keyword, last_name, receiver, string
 
 _BUILT_AT_RUN_TIME = "torch.utils.cpp_extension.load"
 _LOADERS = (_BUILT_AT_RUN_TIME, "importlib.")
@@ -58,9 +58,7 @@ def kernel_entered(module: Module, call: cst.Call) -> Kernel | None:
     if (machines := kernels_of(name)) and not locate(module.project, module.source.path, package):
         return Kernel(f"a kernel of `{package}`", machines) if "()" not in name else None
     if name.startswith(_BUILT_AT_RUN_TIME):
-        said = flow.public_names(module, call)
-        has_cuda = keyword(call, "cuda_sources") or any(each.endswith(".cu") for each in said)
-        return Kernel("a CUDA extension", CUDA) if has_cuda and "()" not in name else None
+        return Kernel("a CUDA extension", CUDA) if _builds_for_cuda(module, call) else None
     if name.startswith("torch.ops.") and not _OPERATORS_OF_TORCH.match(name) and name.count(".") > 2:
         return Kernel("a CUDA extension", CUDA) if "()" not in name and module.project.files(".cu") else None
     if type(holder := receiver(call)) is cst.Name and holder.value in loaded_extensions(module):
@@ -74,7 +72,10 @@ def kernel_entered(module: Module, call: cst.Call) -> Kernel | None:
 
 @memoized(())
 def loaded_extensions(module: Module) -> list[str]:
-    """The globals that hold a compiled module which a helper has imported by its name, as mmcv's `load_ext` does."""
+    """The globals that hold a compiled module which a helper has imported by its name, as mmcv's `load_ext` does.
+
+    So does one that is built under a test, and is None for the rest.
+    """
     names = (each for each in module.select(cst.SimpleString, r"""_(?:ext|C)["']""") if string(each) in ("_ext", "_C"))
     found = []
     for call in (passed[0] for each in names if (passed := flow.passed_to(module, each))):
@@ -82,7 +83,20 @@ def loaded_extensions(module: Module) -> list[str]:
         if type(kept) is cst.Assign and type(target := kept.targets[0].target) is cst.Name:
             said = [name for other, each in functions_run_by(module, call) for name in flow.public_names(other, each)]
             found += [target.value] * ("import_module" in said or last_name(call) == "load_ext")
+    for call in module.select(cst.Call, r"load(?:_inline)?\b") if module.mentions("cpp_extension") else ():
+        kept = module.tree.parent(call)
+        if type(kept) is cst.Assign and type(target := kept.targets[0].target) is cst.Name:
+            values = (each.value for each in bindings_in(module, module.tree.root, target.value))
+            if any(is_constant(each, "None") for each in values) and _builds_for_cuda(module, call):
+                found.append(target.value)
     return found
+
+
+def _builds_for_cuda(module: Module, call: cst.Call) -> bool:
+    name = callee(module, call)
+    if not name.startswith(_BUILT_AT_RUN_TIME) or "()" in name:
+        return False
+    return bool(keyword(call, "cuda_sources")) or any(each.endswith(".cu") for each in flow.public_names(module, call))
 
 
 def is_of_built_extension(module: Module, call: cst.Call) -> bool:

@@ -6,12 +6,13 @@ import libcst as cst
 
 from accel_lint.project.view import Project
 from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic.definitions import class_members
 from accel_lint.python.semantic.destinations import destinations
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.records import key_of
 from accel_lint.python.semantic.values import GIVE_THEMSELVES, instance_of, is_parsed_options, origins
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, has_stars, keyword, last_name, string
+from accel_lint.python.syntax.nodes import argument, has_stars, keyword, last_name, receiver, string
 
 _OF_A_NETWORK = frozenset(
     {"eval", "train", "parameters", "named_parameters", "modules", "children", "state_dict", "load_state_dict"}
@@ -32,8 +33,8 @@ def loads_objects(module: Module, call: cst.Call) -> bool:
         return True
     if _ran_before_the_default(module):  # it loaded anything, so it must be seen to need only tensors
         uses = ((other, use) for other, found in destinations(module, call) for use in found.uses)
-        takers = [flow.passed_to(*each) for each in uses if not _is_in_own_loader(*each) and not _reads_no_entry(*each)]
-        return not takers or not all(each and last_name(each[0]) == "load_state_dict" for each in takers)
+        takers = [_fills_module(*each) for each in uses if not _is_in_own_loader(*each) and not _reads_no_entry(*each)]
+        return not takers or not all(takers)
     reads = (other.tree.parent(use) for other, found in destinations(module, call) for use in found.uses)
     keys = {key_of(each) for each in reads if type(each) is cst.Subscript}
     saved = module.project.memo(_checkpoints, type(module)) if keys else []
@@ -46,6 +47,16 @@ def loads_objects(module: Module, call: cst.Call) -> bool:
 def is_used_as_object(module: Module, load: cst.Call) -> bool:
     """Whether what is loaded, or a part of it, is run as a network or asked for a member."""
     return any(_is_objects_use(other, use) for other, found in destinations(module, load, _part) for use in found.uses)
+
+
+def _fills_module(module: Module, use: cst.BaseExpression) -> bool:
+    """And not an object whose state is all its attributes, whatever those hold."""
+    passed = flow.passed_to(module, use)
+    if not passed or last_name(passed[0]) != "load_state_dict":
+        return False
+    kinds = instance_of(module, holder) if (holder := receiver(passed[0])) else ()
+    savers = ((other, each.node) for kind in kinds for other, each in class_members(*kind, "state_dict"))
+    return all({"vars", "__dict__"}.isdisjoint(flow.public_names(*each)) for each in savers)
 
 
 def _is_in_own_loader(module: Module, use: cst.BaseExpression) -> bool:

@@ -12,6 +12,7 @@ from accel_lint.core import globs
 from accel_lint.project import graph
 from accel_lint.project.added_paths import additions
 from accel_lint.project.index import Import, index_of
+from accel_lint.project.launches import is_run_as_module, may_be_run_as_file
 from accel_lint.project.packages import (
     files_directly_in,
     has_packaging,
@@ -26,7 +27,7 @@ from accel_lint.project.packages import (
 from accel_lint.project.setup_script import own_names
 from accel_lint.project.view import Project
 from accel_lint.python.semantic.definitions import definitions
-from accel_lint.python.semantic.exposure import has_importers, is_script
+from accel_lint.python.semantic.exposure import has_importers, is_script, may_be_run
 from accel_lint.python.semantic.flow import sources
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.syntax.memo import memoized
@@ -125,6 +126,8 @@ def own_namespace(module: Module) -> str | None:
         return named
     if stem in imported_folders(module):
         return None
+    if not top_package(project, own) and (launched := launched_through(module)):
+        return launched
     if (found := namespace_above(project, stem)) or top_package(project, own) or is_script(module):
         return found
     packages = [(folder, name.rpartition(".")[0]) for folder, name in reversed(names)]
@@ -136,6 +139,15 @@ def own_namespace(module: Module) -> str | None:
     tops = (folder for folder, _ in names if os.path.dirname(folder) in source_folders(project))
     shipped = (each for each in tops if os.path.basename(each).lower() in project.memo(own_names))
     return next(chain(beside, above, shipped), None)
+
+
+@memoized()
+def launched_through(module: Module) -> str | None:
+    """The folder with whose name the project's own commands run a script, by `python -m`."""
+    project, names = module.project, [*_longer_names(module.project, stem_of(module.source.path))]
+    if not names or not may_be_run(module):
+        return None
+    return next((folder for folder, name in reversed(names) if is_run_as_module(project, name)), None)
 
 
 def _imports_sibling_by_bare_name(module: Module) -> bool:
@@ -174,7 +186,7 @@ def has_two_names(module: Module) -> bool:
     project, own = module.project, module.source.path
     if own_namespace(module) in (None, *imported_folders(module)):
         return False
-    if is_script(module):
+    if is_script(module) and (not launched_through(module) or may_be_run_as_file(project, own)):
         return True
     starts = {each.path.partition(".")[0] for _, each in graph.importers(project, own, with_tests=True)}
     if starts - {"", os.path.basename(own_namespace(module) or "")}:

@@ -18,7 +18,7 @@ from accel_lint.project.packages import (
 )
 from accel_lint.project.view import Project
 from accel_lint.python.semantic.exposure import has_importers, is_of_library, may_be_run
-from accel_lint.python.semantic.import_names import own_namespace
+from accel_lint.python.semantic.import_names import launched_through, own_namespace
 from accel_lint.python.syntax.module import Module
 
 Folders = frozenset[str]
@@ -131,7 +131,8 @@ def _ways_in(project: Project, kind: type[Module], path: str) -> list[tuple[str 
         ways.append((importer, _shown(project, importer, each.row) | Folders(filter(None, [start]))))
     module = kind.consulted(project, path)
     if module and may_be_run(module):
-        ways.append((None, Folders([os.path.dirname(path)] if _is_run_as_file(project, path) else [])))
+        has_own_folder = _is_run_as_file(project, path) and not launched_through(module)
+        ways.append((None, Folders([os.path.dirname(path)] if has_own_folder else [])))
     return ways or [(None, Folders())]
 
 

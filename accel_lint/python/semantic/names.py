@@ -7,9 +7,10 @@ import libcst as cst
 from accel_lint.core.lexing import join
 from accel_lint.facts.conventions import says
 from accel_lint.facts.tables import table
-from accel_lint.python.semantic.scopes import Binding, reaching
+from accel_lint.project.graph import star_sources
+from accel_lint.python.semantic.scopes import Binding, bindings_in, reaching
 from accel_lint.python.syntax.memo import memoized, remembered
-from accel_lint.python.syntax.module import Module
+from accel_lint.python.syntax.module import STAR_IMPORT_TEXT, Module
 from accel_lint.python.syntax.nodes import argument, dotted, is_constant, last_name, string
 
 ACCELERATOR = "get_accelerator()"
@@ -24,7 +25,6 @@ CUDA_BINDING_WORDS = (r"_cuda_(?<!\w_cuda_)", r"emit_nvtx\b")
 """What torch has for CUDA outside `torch.cuda`."""
 ACCELERATOR_WORD = r"accelerator\b(?<![a-z_]accelerator)(?<!self\.accelerator)(?<!speed\.accelerator)"
 OTHER_VENDOR_WORDS = (r"pu\b(?<=\W[xnh]pu)", r"mps\b(?<!\wmps)", r"torch\s*\.\s*(?:mlu|musa|sdaa|supa|mtia)\b")
-_STAR = re.compile(r"import\s*\*")
 
 
 def imported_module(statement: cst.ImportFrom) -> str:
@@ -49,7 +49,7 @@ def imported_name(module: Module, alias: cst.ImportAlias) -> str:
 
 @remembered
 def star_imports(module: Module) -> list[str]:
-    found = module.index.imports if _STAR.search(module.outline.masked) else ()
+    found = module.index.imports if STAR_IMPORT_TEXT.search(module.outline.masked) else ()
     return [each.path.removesuffix(".*") for each in found if each.bound == "*"]
 
 
@@ -65,9 +65,27 @@ def _is_stand_in(binding: Binding) -> bool:
     return type(made) is cst.Call and says("stand-in", last_name(made))
 
 
+@memoized()
+def _borrowed(module: Module, word: str) -> str | None:
+    """What a name from `import *` stands for, if every module that it may come from imports the same."""
+    project, meanings = module.project, set[str | None]()
+    having = set(project.files_with(word))
+    for other in filter(
+        None, map(module.open, filter(having.__contains__, project.memo(star_sources, module.source.path)))
+    ):
+        is_listed = bool(bindings_in(other, other.tree.root, "__all__"))
+        for each in bindings_in(other, other.tree.root, word):
+            meanings.add(
+                imported_name(other, each.node) if type(each.node) is cst.ImportAlias and not is_listed else None
+            )
+    return meanings.pop() if len(meanings) == 1 else None
+
+
 def _of_name(module: Module, name: cst.Name) -> str | None:
     bindings = reaching(module, name)
     if not bindings:
+        if name.value in module.borrowed_names and (borrowed := _borrowed(module, name.value)):
+            return borrowed
         stars = star_imports(module)
         if "torch.cuda" in stars and name.value in table("cuda_api"):
             return f"torch.cuda.{name.value}"

@@ -8,7 +8,7 @@ from accel_lint.project import graph
 from accel_lint.project.index import index_of
 from accel_lint.project.packages import files_directly_in, is_installed, locate, stem_of, top_package
 from accel_lint.project.view import Project
-from accel_lint.python.semantic.exposure import may_be_run
+from accel_lint.python.semantic.exposure import has_importers, may_be_run
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
 
@@ -28,6 +28,8 @@ def program_folder(module: Module) -> str | None:
 
 def is_imported_through(module: Module, top: str) -> bool:
     """Whether the file may be loaded under the package's name as well."""
+    if _needs_own_folder(module, top):
+        return False
     name = os.path.basename(top)
     through = f"{name}.{_first_name(module, top)}" if _is_hidden(module.project, top) else name
     # A host may load the checkout as a package under any name, as ComfyUI does its nodes.
@@ -35,6 +37,17 @@ def is_imported_through(module: Module, top: str) -> bool:
     if any(each.path.startswith(".") for each in own):
         return True
     return (is_installed(module.project) and top != module.project.root) or graph.is_imported(module.project, through)
+
+
+def _needs_own_folder(module: Module, top: str) -> bool:
+    """Whether a script takes definitions from two modules beside it by their bare names. One may be a namesake."""
+    project, beside = module.project, set[str]()
+    for each in module.index.imports:
+        source, _, word = each.path.partition(".")
+        path = os.path.join(top, f"{source}.py")
+        if source and not each.is_deferred and not each.is_tried and project.is_file(path):
+            beside.update([source] * (word in index_of(project, path, word).definitions))
+    return len(beside) > 1 and not has_importers(module)
 
 
 def _first_name(module: Module, top: str) -> str:

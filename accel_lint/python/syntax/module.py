@@ -18,6 +18,7 @@ from accel_lint.core.finding import Span
 from accel_lint.core.rule import Rule, plain_start, trigger_offsets
 from accel_lint.core.source import Source
 from accel_lint.project.document import Document, SharingError
+from accel_lint.project.graph import borrowed_names
 from accel_lint.project.index import FileIndex, index_of, parse_whole
 from accel_lint.project.packages import is_in_package
 from accel_lint.project.view import Project
@@ -26,6 +27,7 @@ from accel_lint.python.syntax.outline import Outline
 from accel_lint.python.syntax.tree import N, Tree
 
 _IMPORTED = re.compile(r"import[ \t]((?:[\w., \t]|\\\n)+)"), re.compile(r"from[ \t]+(\w[\w.]*)[ \t]+(?=import|\\)")
+STAR_IMPORT_TEXT = re.compile(r"import[\s\\]*\*")
 _IS_CALLED = re.compile(r"\w*(?:\s*\.\s*\w+)*[ \t]*\(")
 _LOOKS_UP = re.compile(r"(?:getattr|import_module|importorskip|__import__)\s*\(")
 _OTHER_CALL = re.compile(r"(?<!getattr)(?<!import_module)(?<!importorskip)(?<!__import__)(?<=[\w)\]])\(")
@@ -135,6 +137,8 @@ class Module(Document):
 
     def offsets_of_fixed(self, triggers: Iterable[str]) -> list[int]:
         """As `offsets_of`, for the triggers that every file is searched for."""
+        if self.borrowed_names:
+            return [at for each in triggers for at in self.offsets_of(each)]
         lacks, path = self.project.lacks, self.source.path
         return [at for each in triggers if not lacks(path, plain_start(each)) for at in self.offsets_of(each)]
 
@@ -146,10 +150,16 @@ class Module(Document):
         """At least the names that imports and plain assignments give to what matches. "*" stands for any name."""
         return self._selected(trigger)[1] if self.outline.is_regular else {"*"}
 
+    @cached_property
+    def borrowed_names(self) -> dict[str, str]:
+        has_star = STAR_IMPORT_TEXT.search(self.source.text)
+        return self.project.memo(borrowed_names, self.source.path) if has_star else {}
+
     def _selected(self, trigger: str) -> tuple[list[int], set[str]]:
         if trigger not in self._selections:
             found = trigger_offsets(trigger, self.source.text)
-            aliases: set[str] = set()
+            aliases = {word for word, name in self.borrowed_names.items() if trigger_offsets(trigger, name)}
+            found = [*found, *(at for word in sorted(aliases) for at in self.outline.word_offsets(word))]
             if found and self.outline.is_regular:
                 found = [at for at in found if self.outline.is_live(at)]
                 for offset in found:  # which grows meanwhile

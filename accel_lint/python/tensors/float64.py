@@ -55,9 +55,8 @@ def is_wide(module: Module, value: cst.CSTNode) -> bool:
 
 
 def may_be_double(module: Module, value: cst.BaseExpression) -> bool:
-    """Only for what is seen to be data: a network's `to` casts its complex weights too, which its `float` does not."""
-    dtype = tensor_of(module, value).dtype
-    return dtype == "float64" or (not dtype and values.is_data(module, value) and _is_input(module, value, False))
+    """Whether it is input of unknown dtype. A network's `to` casts complex weights too, which its `float` does not."""
+    return not tensor_of(module, value).dtype and values.is_data(module, value) and _is_input(module, value, False)
 
 
 @memoized(False)

@@ -33,8 +33,8 @@ def is_unmapped_load(module: Module, call: cst.Call) -> bool:
         return False
     if (location := map_location_of(module, call)) and not _is_left_none(module, location):
         return False
-    if is_download:
-        return _is_from_elsewhere(module, argument(call, 0, "url"))
+    if is_download:  # anything but plain weights may be TorchScript, which takes no mapping
+        return _is_from_elsewhere(module, argument(call, 0, "url")) and _only_fills_modules(module, call)
     return not _is_saved_here(module, call) and not _is_cache_of_dataset(module, call)
 
 
