@@ -17,7 +17,6 @@ from accel_lint.python.builds.triton_options import MOST_WARPS
 from accel_lint.python.devices import (
     accelerator_api,
     apis,
-    attempts,
     built_type,
     causes,
     checkers,
@@ -25,21 +24,14 @@ from accel_lint.python.devices import (
     device_checks,
     effects,
     entries,
-    gate_search,
-    gates,
     implicit_devices,
     index_search,
     indexes,
     kernels,
     ladders,
     left_behind,
-    missed_work,
-    obstacles,
     own_layer,
-    picked_movers,
-    prerequisites,
     sites,
-    stored_probes,
     vendor_imports,
     verdict,
 )
@@ -49,12 +41,23 @@ from accel_lint.python.devices.built_type import BUILT_TYPE_FUNCTIONS
 from accel_lint.python.devices.cuda_api import ApiUse, accelerators_with, entry_for
 from accel_lint.python.devices.device_checks import CHECK_TRIGGERS, Check, Effect
 from accel_lint.python.devices.entries import ENTRY_TRIGGERS
-from accel_lint.python.devices.gate_search import GATE_TRIGGERS
-from accel_lint.python.devices.gates import Gate
+from accel_lint.python.devices.gating import (
+    attempts,
+    gate_search,
+    gates,
+    missed_work,
+    obstacles,
+    picked_movers,
+    prerequisites,
+    stored_probes,
+)
+from accel_lint.python.devices.gating.gate_search import GATE_TRIGGERS
+from accel_lint.python.devices.gating.gates import Gate
+from accel_lint.python.devices.gating.missed_work import HALF_PRECISION
+from accel_lint.python.devices.gating.prerequisites import Prerequisite
 from accel_lint.python.devices.implicit_devices import IMPLICIT_TRIGGERS, ImplicitDevice
 from accel_lint.python.devices.indexes import INDEX_FOLLOWS_ACCELERATOR, SOURCE_WORDS
 from accel_lint.python.devices.ladders import CPU_STRING, OTHER_VENDORS, Arm, Branching, Picked, kinds_picked
-from accel_lint.python.devices.missed_work import HALF_PRECISION
 from accel_lint.python.devices.naming import (
     checkpoints,
     device_lists,
@@ -67,7 +70,6 @@ from accel_lint.python.devices.naming import (
 from accel_lint.python.devices.naming.literals import DeviceLiteral
 from accel_lint.python.devices.naming.positions import Place
 from accel_lint.python.devices.own_layer import OwnFunction
-from accel_lint.python.devices.prerequisites import Prerequisite
 from accel_lint.python.devices.sites import PORTABLE, Site, Tie
 from accel_lint.python.devices.vendor_imports import Exposure, ImportStatement, is_required
 from accel_lint.python.devices.verdict import MISSED_BY, decide

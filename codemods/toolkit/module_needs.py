@@ -25,7 +25,7 @@ def is_only_data_parallel(project: Project) -> bool:
 
 
 def mapped_loads(model: Model) -> int:
-    loads = filter(model.is_unmapped_load, model.select(cst.Call, r"load(?:_state_dict_from_url|_url)?\b"))
+    loads = filter(model.is_unmapped_load, model.select(cst.Call, r"load\b"))
     return sum(not model.may_load_on_cpu(each) for each in loads)
 
 

@@ -10,9 +10,9 @@ from accel_lint.facts.conventions import backend_words
 from accel_lint.facts.machines import CPU, CUDA
 from accel_lint.facts.tables import table
 from accel_lint.project.packages import locate
-from accel_lint.python.devices.gates import Gate, refusal_at
+from accel_lint.python.devices.gating.gates import Gate, refusal_at
+from accel_lint.python.devices.gating.obstacles import obstacle_in_body
 from accel_lint.python.devices.kernels import Kernel, is_extension, kernel_entered, loaded_extensions
-from accel_lint.python.devices.obstacles import obstacle_in_body
 from accel_lint.python.devices.sites import sites_in
 from accel_lint.python.devices.vendor_imports import ImportStatement, is_required
 from accel_lint.python.devices.verdict import decide

@@ -11,10 +11,10 @@ from accel_lint.facts.conventions import words
 from accel_lint.project.view import Project
 from accel_lint.python.devices import ladders
 from accel_lint.python.devices.device_checks import is_device_check
-from accel_lint.python.devices.gates import gate_at, is_reported_otherwise
+from accel_lint.python.devices.gating.gates import gate_at, is_reported_otherwise
+from accel_lint.python.devices.gating.on_cpu import names_cpu
+from accel_lint.python.devices.gating.selection import Code, telling_atoms, with_branches
 from accel_lint.python.devices.naming.positions import Place, place_of
-from accel_lint.python.devices.on_cpu import names_cpu
-from accel_lint.python.devices.selection import Code, telling_atoms, with_branches
 from accel_lint.python.devices.sites import Site, Tie, sites_in
 from accel_lint.python.devices.verdict import broken_on, hazard_targets
 from accel_lint.python.guards.branches import region_of

@@ -9,10 +9,10 @@ from accel_lint.core.targets import EVERY_TARGET, NOT_CUDA
 from accel_lint.facts.machines import CPU, CUDA, NVIDIA
 from accel_lint.project.packages import is_test_path
 from accel_lint.python.devices import effects, ladders
-from accel_lint.python.devices.attempts import is_only_tried
 from accel_lint.python.devices.cuda_api import api_use
 from accel_lint.python.devices.demands import has_use_for_demand
-from accel_lint.python.devices.gates import waiting_at
+from accel_lint.python.devices.gating.attempts import is_only_tried
+from accel_lint.python.devices.gating.gates import waiting_at
 from accel_lint.python.devices.implicit_devices import ImplicitDevice
 from accel_lint.python.devices.sites import Tie, ties_beside
 from accel_lint.python.guards.conditions import plain_condition

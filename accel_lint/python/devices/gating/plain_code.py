@@ -7,8 +7,8 @@ import libcst as cst
 
 from accel_lint.facts.conventions import backend_words, is_class_name, says
 from accel_lint.facts.tables import table
-from accel_lint.python.devices.obstacles import obstacle_in
-from accel_lint.python.devices.selection import Code
+from accel_lint.python.devices.gating.obstacles import obstacle_in
+from accel_lint.python.devices.gating.selection import Code
 from accel_lint.python.devices.sites import PORTABLE, sites_in
 from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.definitions import definitions, functions

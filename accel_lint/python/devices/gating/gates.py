@@ -14,17 +14,17 @@ from accel_lint.project.packages import is_test_path
 from accel_lint.python.devices import ladders
 from accel_lint.python.devices.checkers import Region, behind_checker, behind_predicate, decorator_around
 from accel_lint.python.devices.device_checks import is_device_check, needless_check
-from accel_lint.python.devices.failing_branches import (
+from accel_lint.python.devices.gating.failing_branches import (
     denies_half_precision,
     scatters_data,
     takes_for_host,
     withholds_result,
 )
-from accel_lint.python.devices.missed_work import goes_without, misses_wrapper
-from accel_lint.python.devices.obstacles import obstacle_in
-from accel_lint.python.devices.on_cpu import names_cpu
-from accel_lint.python.devices.plain_branches import other_ways_in, plain_side
-from accel_lint.python.devices.selection import Code, other_branch, selection, telling_atoms, with_branches
+from accel_lint.python.devices.gating.missed_work import goes_without, misses_wrapper
+from accel_lint.python.devices.gating.obstacles import obstacle_in
+from accel_lint.python.devices.gating.on_cpu import names_cpu
+from accel_lint.python.devices.gating.plain_branches import other_ways_in, plain_side
+from accel_lint.python.devices.gating.selection import Code, other_branch, selection, telling_atoms, with_branches
 from accel_lint.python.devices.sites import PORTABLE, is_nccl, is_placing, sites_in
 from accel_lint.python.guards import marks
 from accel_lint.python.guards.backend_scope import of_definition

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from accel_lint.python.devices.gating.selection import Code
 from accel_lint.python.devices.naming.literals import device_literal, literal_in
 from accel_lint.python.devices.naming.positions import place_of
-from accel_lint.python.devices.selection import Code
 from accel_lint.python.semantic import flow
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (

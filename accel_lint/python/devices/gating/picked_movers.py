@@ -2,8 +2,8 @@
 
 import libcst as cst
 
-from accel_lint.python.devices.obstacles import obstacle_in_body
-from accel_lint.python.devices.selection import Code
+from accel_lint.python.devices.gating.obstacles import obstacle_in_body
+from accel_lint.python.devices.gating.selection import Code
 from accel_lint.python.devices.sites import moves_or_places
 from accel_lint.python.semantic import calls, scopes
 from accel_lint.python.semantic.definitions import Definition, definitions, imported_by

@@ -4,9 +4,9 @@ import libcst as cst
 
 from accel_lint.facts.conventions import says
 from accel_lint.python.devices import ladders
+from accel_lint.python.devices.gating.on_cpu import names_cpu
 from accel_lint.python.devices.naming.literals import is_cuda_move
 from accel_lint.python.devices.naming.positions import Place, place_of
-from accel_lint.python.devices.on_cpu import names_cpu
 from accel_lint.python.devices.sites import Tie, is_nccl, is_placing, sites_in
 from accel_lint.python.guards.branches import exit_of, following, handler_for, is_probing
 from accel_lint.python.semantic import flow

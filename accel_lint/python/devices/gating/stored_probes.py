@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import libcst as cst
 
 from accel_lint.facts.conventions import says
-from accel_lint.python.devices.missed_work import names_half_precision
-from accel_lint.python.devices.selection import Code
+from accel_lint.python.devices.gating.missed_work import names_half_precision
+from accel_lint.python.devices.gating.selection import Code
 from accel_lint.python.devices.sites import moves_or_places
 from accel_lint.python.guards.branches import region_of
 from accel_lint.python.guards.conditions import condition

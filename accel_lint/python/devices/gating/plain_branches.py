@@ -9,10 +9,10 @@ import libcst as cst
 from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import CUDA, MACHINES
 from accel_lint.python.devices.device_checks import is_device_check
+from accel_lint.python.devices.gating.obstacles import obstacle_in
+from accel_lint.python.devices.gating.plain_code import is_plain, stays_plain
+from accel_lint.python.devices.gating.selection import Code, other_branch, selection, with_branches
 from accel_lint.python.devices.ladders import Branching
-from accel_lint.python.devices.obstacles import obstacle_in
-from accel_lint.python.devices.plain_code import is_plain, stays_plain
-from accel_lint.python.devices.selection import Code, other_branch, selection, with_branches
 from accel_lint.python.guards.branches import region_of
 from accel_lint.python.semantic import scopes
 from accel_lint.python.semantic.exposure import has_tests, is_of_library

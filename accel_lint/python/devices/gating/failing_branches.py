@@ -3,8 +3,8 @@
 import libcst as cst
 
 from accel_lint.facts.conventions import says
+from accel_lint.python.devices.gating.selection import Code, calls_in, only_probes
 from accel_lint.python.devices.naming.literals import holds_device
-from accel_lint.python.devices.selection import Code, calls_in, only_probes
 from accel_lint.python.guards.branches import (
     Holder,
 )

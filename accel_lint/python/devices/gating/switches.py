@@ -3,8 +3,8 @@
 import libcst as cst
 
 from accel_lint.facts.conventions import says
+from accel_lint.python.devices.gating.selection import Code
 from accel_lint.python.devices.kernels import is_extension
-from accel_lint.python.devices.selection import Code
 from accel_lint.python.devices.sites import (
     Tie,
     is_placing,

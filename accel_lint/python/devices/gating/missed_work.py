@@ -8,13 +8,21 @@ from accel_lint.facts.tables import table
 from accel_lint.project import graph
 from accel_lint.python.devices import ladders
 from accel_lint.python.devices.cuda_api import api_use
+from accel_lint.python.devices.gating.on_cpu import is_always_cpu, names_cpu
+from accel_lint.python.devices.gating.picked_movers import picks_mover
+from accel_lint.python.devices.gating.selection import (
+    Code,
+    calls_in,
+    only_probes,
+    other_branch,
+    telling_atoms,
+    with_branches,
+)
+from accel_lint.python.devices.gating.switches import sets_options
 from accel_lint.python.devices.kernels import kernels_named
 from accel_lint.python.devices.naming.checkpoints import is_unmapped_load, may_load_on_cpu
 from accel_lint.python.devices.naming.literals import device_literal, holds_device, literal_in
 from accel_lint.python.devices.naming.positions import Place, place_of
-from accel_lint.python.devices.on_cpu import is_always_cpu, names_cpu
-from accel_lint.python.devices.picked_movers import picks_mover
-from accel_lint.python.devices.selection import Code, calls_in, only_probes, other_branch, telling_atoms, with_branches
 from accel_lint.python.devices.sites import (
     PORTABLE,
     Tie,
@@ -25,7 +33,6 @@ from accel_lint.python.devices.sites import (
     moves_or_places,
     sites_in,
 )
-from accel_lint.python.devices.switches import sets_options
 from accel_lint.python.guards.branches import (
     Holder,
     chain_of,
