@@ -11,6 +11,8 @@ from .at_hand import device_at_hand
 from .device_variables import variable_in_scope
 from .rewrite import Rewrite
 
+_OR_THE_CPU = re.compile(r"""^(\(?)(\w+\.device\(.*\))( if [\w.]+\(\) else )\w+\.device\((["']cpu["'])\)(\)?)$""")
+
 
 def device_argument(rewrite: Rewrite, at: cst.CSTNode) -> str:
     """For an argument that torch takes as a device at once."""
@@ -45,7 +47,11 @@ def device_string(rewrite: Rewrite, at: cst.CSTNode, index: str | None = None) -
     if index is None:
         return rewrite.spell("device-type", at)
     code = rewrite.spell("device-at", at, index)
-    return code if rewrite.api == "deepspeed" else f"{rewrite.written('str', at)}({code})"
+    if rewrite.api == "deepspeed":
+        return code
+    as_text = rewrite.written("str", at)
+    spelt, count = _OR_THE_CPU.subn(rf"\1{as_text}(\2)\3\4\5", code)
+    return spelt if count else f"{as_text}({code})"
 
 
 def is_device_of_tensor(model: Model, node: cst.CSTNode | None) -> bool:

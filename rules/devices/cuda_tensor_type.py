@@ -5,7 +5,7 @@ import libcst as cst
 
 from accel_lint.core.targets import NOT_CUDA
 from accel_lint.python.model import CUDA_WORD, Model
-from accel_lint.python.syntax.nodes import elements, last_name, string
+from accel_lint.python.syntax.nodes import elements, last_name, shape, string
 from accel_lint.rule import Example, Hazard, rule
 
 _TYPE_NAME = re.compile(r"torch\.cuda\.\w+Tensor")
@@ -51,6 +51,8 @@ def cuda_tensor_type(node: cst.BaseExpression, model: Model) -> Iterator[Hazard]
         if type(model.tree.parent(node)) is cst.Element and not _is_unpacked(model, node):
             if not _is_first_tested_for(model, node):
                 return  # listed, as in a table of types
+        if _is_beside_test_for_any_tensor(model, node):
+            return
     elif model.is_home_of_types(node):
         name = "torch.cuda.*Tensor"
     else:
@@ -74,6 +76,24 @@ def _is_first_tested_for(model: Model, node: cst.BaseExpression) -> bool:
     if "torch.Tensor" in names or (not model.settings.port and any(map(_CPU_TYPE_NAME.fullmatch, names))):
         return False
     return [each for each, name in zip(elements(listed), names, strict=True) if "cuda" in name][:1] == [node]
+
+
+def _is_beside_test_for_any_tensor(model: Model, node: cst.BaseExpression) -> bool:
+    """As in `isinstance(x, torch.cuda.FloatTensor) or isinstance(x, torch.Tensor)`."""
+    test = model.tree.enclosing(node, cst.Call)
+    if not test or model.callee(test) != "isinstance":
+        return False
+    whole: cst.CSTNode = test
+    while type(parent := model.tree.parent(whole)) is cst.BooleanOperation and type(parent.operator) is cst.Or:
+        whole = parent
+    others = (each for each in model.tree.descendants(whole, cst.Call) if each.args and each is not test)
+    same = (each for each in others if shape(each.args[0].value) == shape(test.args[0].value))
+    return any(
+        model.callee(each) == "torch.is_tensor"
+        or (model.callee(each) == "isinstance" and model.qualified_name(each.args[-1].value) == "torch.Tensor")
+        for each in same
+        if type(getattr(model.tree.parent(each), "operator", None)) is cst.Or
+    )
 
 
 def _is_used_as_type(model: Model, name: cst.SimpleString) -> bool:

@@ -1,10 +1,11 @@
+import re
 from collections.abc import Iterator
 
 import libcst as cst
 
 from accel_lint.facts.tables import table
 from accel_lint.facts.torch_releases import GENERIC_TORCH
-from accel_lint.python.model import IMPORT_ERRORS, Evidence, Model
+from accel_lint.python.model import DEVICE_MODULE, IMPORT_ERRORS, Evidence, Model
 from accel_lint.python.syntax.nodes import (
     argument,
     elements,
@@ -25,6 +26,7 @@ _LATER = (2, 9)
 _GONE: dict[str, str] = table("removed")["gone"]
 _LAST_WORDS = {name.rpartition(".")[2] for name in _GONE} | {"_accumulate", "load", "verbose", "local_rank", "stft"}
 _TAKE_VALUE_RANGE = ("torchvision.utils.save_image", "torchvision.utils.make_grid")
+_SETS_DEFAULT = re.compile(rf"torch\.set_default_(?:tensor_type|device)|{DEVICE_MODULE}\.make_default")
 _DASHED_RANK_SINCE = (2, 0)
 _RETURN_COMPLEX_AT = 9
 _REARRANGE = ("squeeze", "unsqueeze", "permute", "transpose", "view", "reshape", "contiguous", "to", "cuda", "cpu")
@@ -38,6 +40,7 @@ _MOST_REARRANGED = 8  # `x = x.squeeze()` in a loop has no end
     triggers=[
         *sorted(rf"models\s*\.\s*{word}\b" if word == "utils" else rf"{word}\b" for word in _LAST_WORDS),
         r"torchaudio\b",
+        r"DataLoader\s*\(",
         r"data\s*\[\s*0\s*\]",
         r"range\s*=",
         r"next\s*\(\s*\)",
@@ -73,6 +76,7 @@ def removed_from_torch(node: cst.ImportAlias | cst.Attribute | cst.Call, model: 
 
     From torch 1.0 `loss.data[0]` raises. That is reported for torch's own losses, sums and means.
     From torch 1.7 a comparison keeps the layout of a transposed tensor, so `view(-1)` of its rows raises.
+    From torch 1.9 a `DataLoader` shuffles with the CPU's generator, which raises if its file sets a default device.
 
     From torch 1.13 the iterator of a `DataLoader` has no `.next()`. From 2.0 `torch.distributed.launch` passes
     `--local-rank`, so a parser that knows only `--local_rank` stops. That is reported unless the project declares 2.0
@@ -131,11 +135,25 @@ def _in_call(model: Model, call: cst.Call) -> Iterator[Hazard]:
             yield Hazard(call, "A loader's iterator has no `.next()` on the torch that a port needs; use `next()`")
     elif type(call.func) is cst.Attribute and last_name(call) == "view" and _flattens_transposed_test(model, call):
         yield Hazard(call.func.attr, "The torch that a port needs cannot `view` this transposed result; use `reshape`")
+    elif last_name(call) == "DataLoader" and (shuffle := _shuffles_under_default_device(model, call)):
+        message = "Under a default device this raises on the torch that a port needs; pass a `generator` on that device"
+        yield Hazard(shuffle, message)
     elif last_name(call) == "add_argument":
         for name in (each.value for each in positional(call) if string(each.value) == "--local_rank"):
             if _lacks_dashed_rank(model):
                 message = "`torch.distributed.launch` passes `--local-rank` on the torch that a port needs; accept that"
                 yield Hazard(name, f"{message} too")
+
+
+def _shuffles_under_default_device(model: Model, loader: cst.Call) -> cst.BaseExpression | None:
+    shuffle = argument(loader, 2, "shuffle")
+    if not is_constant(shuffle, "True") or keyword(loader, "generator") or has_stars(loader):
+        return None
+    setters = (each for each in model.select(cst.Call, "_default") if _SETS_DEFAULT.fullmatch(model.callee(each)))
+    given = [" ".join(model.public_names(each.args[0].value)) for each in setters if each.args]
+    is_moved = any(re.search("cuda|accel", each) or "device" in each.lower() for each in given)
+    is_of_torch = model.callee(loader).startswith("torch.utils.data.")
+    return shuffle if is_moved and is_of_torch and not model.is_never_run(loader) else None
 
 
 def _leaves_result_open(model: Model, stft: cst.Call) -> bool:

@@ -232,3 +232,15 @@ def test_a_port_reports_a_name_that_a_helper_compares(project):
             return x.half() if is_on(x, device="cuda") else x
     """
     assert [(each.code, each.fix) for each in project.write(code).lint(port=True)] == [("ACC102", None)]
+
+
+def test_a_test_for_cudas_type_beside_one_for_any_tensor(project):
+    project.check("""
+        import torch
+
+        def kinds(x, y):
+            yield isinstance(x, torch.cuda.FloatTensor) or isinstance(x, torch.Tensor)
+            yield torch.is_tensor(x) or isinstance(x, (torch.cuda.FloatTensor, torch.cuda.HalfTensor))
+            yield isinstance(x, torch.cuda.FloatTensor) or isinstance(y, torch.Tensor)  # ACC105
+            yield isinstance(x, torch.cuda.FloatTensor) and isinstance(x, torch.Tensor)  # ACC105
+        """)

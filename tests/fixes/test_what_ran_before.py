@@ -127,3 +127,11 @@ def test_a_computed_index_that_another_file_loads_on_is_left_off_for_the_cpu(pro
     }
     project.write(TORCH | files).fix()
     assert "str(accel.device(int(args.gpu)))" in project.read("kit/main.py")
+
+
+def test_a_scripts_pick_of_the_first_gpu_keeps_its_shape(project):
+    project.write(
+        'import torch\ndevice = "cuda:0" if torch.cuda.is_available() else "cpu"\nprint(torch.ones(1).to(device))\n'
+    )
+    project.fix()
+    assert 'device = str(torch.device(0)) if torch.accelerator.is_available() else "cpu"\n' in project.read()

@@ -144,3 +144,23 @@ def test_an_extension_that_is_built_only_with_cuda_is_reported_where_others_ente
             return fast.triple(x) if x.is_cuda else x * 3
         """
     project.check(code, port=True)
+
+
+@pytest.mark.parametrize(
+    ("default", "options", "is_reported"),
+    [
+        ("torch.cuda.FloatTensor", "shuffle=True", True),
+        ("torch.cuda.FloatTensor", "shuffle=False", False),
+        ("torch.cuda.FloatTensor", "shuffle=True, generator=torch.Generator(torch.empty(0).device)", False),
+        ("torch.FloatTensor", "shuffle=True", False),
+    ],
+)
+def test_a_loader_that_shuffles_under_a_default_device_is_reported(project, default, options, is_reported):
+    code = f"""
+        import torch
+
+        torch.set_default_tensor_type("{default}")
+        print(len([*torch.utils.data.DataLoader(range(4), {options})]))
+        """
+    assert [each.code for each in project.write(code).fix(port=True)] == ["ACC706"] * is_reported
+    assert bool(on_simulator(project.root / "example.py").error) == is_reported
