@@ -13,6 +13,7 @@ from accel_lint.project.view import Project
 
 _MAY_ADD = re.compile(rb"sys[\s\\]*\.[\s\\]*path\b")
 _ADDERS = ("sys.path.append", "sys.path.insert", "sys.path.extend")
+_REMOVERS = ("sys.path.pop", "sys.path.remove")
 KEEPERS = ("str", "abspath", "realpath", "normpath", "expanduser", "fspath", "resolve", "absolute", "as_posix")
 JOINERS = ("join", "joinpath", "Path", "PurePath")
 """With `KEEPERS`, which give a path as they got it."""
@@ -69,6 +70,9 @@ class _Reader:
                     self._adders.add(node.name)
 
     def additions(self, tree: ast.Module, root: str) -> Iterator[Addition]:
+        # What a file takes off the path again was there for the imports between.
+        removals = (each for each in ast.walk(tree) if type(each) is ast.Call and dotted_name(each.func) in _REMOVERS)
+        last_removal = max((each.lineno for each in removals), default=0)
         for statement in tree.body:
             for value in self._given(statement):
                 self._is_in_doubt = False
@@ -77,7 +81,7 @@ class _Reader:
                 meant = dict.fromkeys(os.path.normpath(os.path.join(at, each)) for each in spelt for at in starts)
                 inside = tuple(each for each in meant if f"{each}{os.sep}".startswith(os.path.join(root, "")))
                 is_certain = len(spelt) == 1 and os.path.isabs(spelt[0]) and _always_adds(statement)
-                is_certain = is_certain and not self._is_in_doubt
+                is_certain = is_certain and not self._is_in_doubt and statement.lineno > last_removal
                 yield Addition(statement.end_lineno or 0, inside, is_certain)
 
     def _given(self, statement: ast.stmt) -> Iterator[ast.expr]:

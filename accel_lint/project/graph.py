@@ -159,13 +159,16 @@ def _imports_holder(project: Project, importer: str, path: str) -> bool:
     return False
 
 
-def defining(project: Project, word: str) -> Iterator[FileIndex]:
-    """The indexes of the files that have a method of this name."""
+def defining(project: Project, word: str) -> Iterator[str]:
+    """The files that have a method of this name."""
     written = re.compile(rb"def[\s\\]+%b\b" % word.encode())
-    indexes = (
-        index_of(project, path, "class") for path in project.files_with(word) if project.has_match(path, written)
-    )
-    return (index for index in indexes if any(name.endswith(f".{word}") for name in index.definitions))
+    paths = (path for path in project.files_with(word) if project.has_match(path, written))
+    return (path for path in paths if methods_named(project, path, word))
+
+
+def methods_named(project: Project, path: str, word: str) -> list[str]:
+    """As `Class.method`."""
+    return [name for name in index_of(project, path, "class").definitions if name.endswith(f".{word}")]
 
 
 def assigns_member(project: Project, word: str) -> bool:

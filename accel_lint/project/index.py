@@ -47,8 +47,6 @@ class FileIndex(NamedTuple):
     imports: tuple[Import, ...] = ()
     definitions: tuple[str, ...] = ()
     """Functions and classes, methods as `Class.method`."""
-    properties: tuple[str, ...] = ()
-    """Those of them that are read, and not called."""
     names: tuple[str, ...] = ()
     attributes: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
@@ -208,8 +206,6 @@ def _declare(
         return
     if isinstance(node, (ast.ClassDef, *_FUNCTIONS)):
         found["definitions"].append(owner + node.name)
-        if any(dotted_name(each).endswith("property") for each in node.decorator_list):
-            found["properties"].append(owner + node.name)
         owner = f"{owner}{node.name}."
     is_function = isinstance(node, _FUNCTIONS)
     deferred = deferred or is_function or isinstance(node, ast.If | ast.Match)

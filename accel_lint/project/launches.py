@@ -6,6 +6,10 @@ import re
 from accel_lint.project.view import Project
 
 _FILES = (".sh", ".bash", ".slurm", ".sbatch", ".md", ".rst", "Makefile")
+_SHELL_FILES = _FILES[:4]
+_ASSIGNMENT = re.compile(r"^[ \t]*(?:export[ \t]+)?(\w+)=((?:\$\([^\n]*?\)+|[^\s;])+)", re.MULTILINE)
+_VARIABLE = re.compile(r"\$\{(\w+)[^}]*\}|\$(\w+)|\$\(.*?\)+|`.*?`")
+_LONGEST_PATH = 4096
 _AS_MODULE = re.compile(r"\s(?:-m|--module)[\s\\]+(\w+(?:\.\w+)+)")
 _AS_FILE = re.compile(r"\b(?:python[\d.]*|torchrun|deepspeed|launch)\b(?:\\\n|[^\n`])*?(\w+\.py)\b")
 
@@ -26,3 +30,25 @@ def is_run_as_module(project: Project, dotted: str) -> bool:
 def may_be_run_as_file(project: Project, path: str) -> bool:
     """Whether a command names a file that is called so, in whichever folder."""
     return os.path.basename(path) in project.memo(_launches)[1]
+
+
+def python_path(project: Project) -> list[str]:
+    """The project's folders that its shell scripts put on `PYTHONPATH`. Ask through `project.memo`."""
+    found = list[str]()
+    for path in project.files(*_SHELL_FILES):
+        source = project.source(path)
+        if source and "PYTHONPATH" in source.text:
+            starts = os.path.dirname(path), project.root
+            found += (os.path.normpath(os.path.join(at, each)) for each in _entries(source.text) for at in starts)
+    folders = {*map(os.path.dirname, project.files(".py"))} if found else set()
+    return [each for each in dict.fromkeys(found) if each in folders]
+
+
+def _entries(script: str) -> list[str]:
+    """What the script does not set itself, such as `$PWD`, is taken for the folder that it runs in."""
+    values, found = dict[str, str](), list[str]()
+    for name, value in _ASSIGNMENT.findall(script):
+        plain = value.replace('"', "").replace("'", "")
+        values[name] = _VARIABLE.sub(lambda each: values.get(each[1] or each[2], "."), plain)[:_LONGEST_PATH]
+        found += values[name].split(":") if name == "PYTHONPATH" else ()
+    return found

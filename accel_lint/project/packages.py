@@ -8,6 +8,7 @@ from functools import lru_cache
 from accel_lint.core import globs
 from accel_lint.project.added_paths import added_in
 from accel_lint.project.index import index_of
+from accel_lint.project.launches import python_path
 from accel_lint.project.view import Project
 
 _PACKAGING = ("setup.py", "setup.cfg", "pyproject.toml", "PKG-INFO")
@@ -77,7 +78,12 @@ def search_folders(project: Project, folder: str) -> list[str]:
     packages = [each for each in above if each not in plain and each != project.root]
     own = [each for each in plain if not any(each.startswith(package + os.sep) for package in packages)]
     added = () if packages else project.memo(added_in, folder)
-    return list(dict.fromkeys([*own, *source_folders(project), *added]))
+    return list(dict.fromkeys([*own, project.root, *exported_folders(project), *source_folders(project), *added]))
+
+
+def exported_folders(project: Project) -> list[str]:
+    """The packages of an application whose own folders are on `PYTHONPATH`, so that their modules go by bare names."""
+    return [] if is_installed(project) else [each for each in project.memo(python_path) if is_package(project, each)]
 
 
 def source_folders(project: Project) -> list[str]:

@@ -122,6 +122,7 @@ from accel_lint.python.tensors import (
     inference,
     lookups,
     operators,
+    provenance,
     scalars,
     transfers,
     type_strings,
@@ -295,6 +296,7 @@ class Model(Module):
     is_read_as_device = classmethod(wrapped_devices.is_read_as_device)
     is_uncalled_move = literals.is_uncalled_move
     is_shown_as_text = positions.is_shown_as_text
+    is_size_of_shape = effects.is_size_of_shape
     use_that_zero_fails = effects.use_that_zero_fails
     implicit_device = implicit_devices.implicit_device
     possible_origins = index_search.possible_origins
@@ -438,7 +440,9 @@ class Model(Module):
     table_looked_up = lookups.table_looked_up
     missing_kernels = operators.missing_kernels
     operator_words = operators.operator_words
+    is_seen_moved = provenance.is_seen_moved
     is_scalar = scalars.is_scalar
+    is_batch = transfers.is_batch
     destination_of = transfers.destination_of
     unfinished_copy = transfers.unfinished_copy
     background_flag = transfers.background_flag

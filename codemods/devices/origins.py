@@ -149,6 +149,9 @@ def origins_behind(model: Model, test: cst.BaseExpression) -> list[Value]:
 def _operands_of(model: Model, node: cst.CSTNode) -> list[Value]:
     if type(parent := model.tree.parent(node)) is cst.IfExp and is_truth_of_test(parent):
         return [(model, parent.test)]
+    holder = model.tree.enclosing(node, cst.If) if is_constant(node, "True") else None
+    if holder and model.through_logic(holder.test) is node:
+        return [(model, holder.test)]
     if isinstance(node, cst.Param | cst.Name | cst.Attribute):
         flags = model.reads(node.name)[:1] if isinstance(node, cst.Param) else [node]
         is_flag = any(tests_for_cuda(model, each) for each in flags)

@@ -24,6 +24,7 @@ from ..toolkit.device_expression import device_argument, device_object, is_devic
 from ..toolkit.device_literals import is_given_no_index, rewrite_literal
 from ..toolkit.own_movers import check_own_methods
 from ..toolkit.rewrite import Rewrite
+from .typed_constructors import type_name
 
 _EXACT_FACTORIES = tuple(f"torch.{name}" for name in ("zeros", "ones", "empty", "full", "eye", "tensor"))
 
@@ -79,6 +80,16 @@ def _may_be_made_in_place(model: Model, made: cst.Call) -> bool:
     return is_plain and not is_bare_generator and not model.tree.enclosing(made, cst.FormattedString)
 
 
+def _is_cast_to_cudas_type(model: Model, move: cst.Call) -> bool:
+    """As `x.cuda().type(torch.cuda.FloatTensor)`, where the cast is a move too, and the first may be of float64."""
+    member = model.tree.parent(move)
+    cast = model.call_of(member) if type(member) is cst.Attribute and member.attr.value == "type" else None
+    if not cast or len(cast.args) != 1 or move.lpar or "\n" in model.tree.code(move):
+        return False
+    is_of_cuda = type_name(model, cast.args[0].value).startswith("torch.cuda.")
+    return is_of_cuda and model.settings.port and not model.tree.enclosing(move, cst.FormattedString)
+
+
 def rewrite_move(rewrite: Rewrite, call: cst.Call) -> None:
     model, moved = rewrite.model, receiver(call)
     assert moved is not None and type(call.func) is cst.Attribute
@@ -96,6 +107,10 @@ def rewrite_move(rewrite: Rewrite, call: cst.Call) -> None:
         rewrite.replace(mapping, device_object(rewrite, mapping, rewrite.code(given) if given else None))
         return
     check_own_methods(rewrite, moved)
+    if not call.args and _is_cast_to_cudas_type(model, call):
+        rewrite.unsafe()  # `.type` leaves a tensor that is on another GPU there
+        rewrite.edit(model.tree.span(moved, with_parentheses=True).end, model.span(call).end, "")
+        return
     if not call.args and type(moved) is cst.Call and _may_be_made_in_place(model, moved):
         device = layout.bare(device_argument(rewrite, call))
         last = model.tree.span(moved.args[-1].value, with_parentheses=True).end

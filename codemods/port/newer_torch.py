@@ -18,8 +18,8 @@ _HAS_VALUE_RANGE = (1, 8)  # with torchvision 0.9
 @codemod("removed-from-torch")
 def follow_torch(hazard: Hazard, model: Model) -> Fix:
     if type(call := hazard.detail) is cst.Call:
-        of_spectra = {"torch.stft": _keep_real_result, "torch.istft": _view_as_complex}
-        return of_spectra.get(model.callee(call), _load_objects)(model, call)
+        known = {"stft": _keep_real_result, "istft": _view_as_complex, "pack_padded_sequence": _fetch_lengths}
+        return known.get(model.callee(call).rpartition(".")[2], _load_objects)(model, call)
     match hazard.node:
         case cst.Arg():
             return _drop(model, hazard.node)
@@ -66,6 +66,14 @@ def _view_as_complex(model: Model, istft: cst.Call) -> Fix:
     form = "{}({}.contiguous())" if isinstance(pairs, cst.Name | cst.Attribute | cst.Call) else "{}(({}).contiguous())"
     rewrite.transform(pairs, lambda text: form.format(view, text))
     return rewrite.finish("View the spectrum as complex")
+
+
+def _fetch_lengths(model: Model, pack: cst.Call) -> Fix:
+    rewrite, lengths = Rewrite(model), argument(pack, 1, "lengths")
+    assert lengths is not None
+    form = "{}.cpu()" if isinstance(lengths, cst.Name | cst.Attribute | cst.Call | cst.Subscript) else "({}).cpu()"
+    rewrite.transform(lengths, form.format)
+    return rewrite.finish("Pass the lengths on the CPU")
 
 
 def _accept_dashes(model: Model, name: cst.SimpleString) -> Fix:

@@ -156,10 +156,12 @@ def _scales_for_data_parallel(rewrite: Rewrite, count: cst.Call) -> bool:
     model = rewrite.model
     if not model.settings.port or not rewrite.can_call_module:
         return False
-    parents = (other.tree.parent(use) for other, found in model.destinations(count) for use in found.uses)
-    operators = (getattr(each, "operator", None) for each in parents)
+    uses = [(other, use) for other, found in model.destinations(count) for use in found.uses]
+    operators = (getattr(other.tree.parent(use), "operator", None) for other, use in uses)
     is_factor = any(isinstance(each, cst.Multiply | cst.MultiplyAssign) for each in operators)
-    return is_factor and model.project.memo(is_only_data_parallel)
+    return (is_factor or any(other.is_size_of_shape(use) for other, use in uses)) and model.project.memo(
+        is_only_data_parallel
+    )
 
 
 def _is_only_called_bare(model: Model, function: cst.BaseExpression) -> bool:

@@ -119,7 +119,27 @@ def is_too_early_to_probe(model: Model, node: cst.CSTNode) -> bool:
         return True
     if _makes_object_for_fork(model, node):
         return True
-    return any(not is_top_level or span > model.span(node) for span, is_top_level in needs_fresh_driver(model))
+    if any(not is_top_level or span > model.span(node) for span, is_top_level in needs_fresh_driver(model)):
+        return True
+    return not model.is_of_library(model.project, model.source.path) and _is_called_too_early(model, node)
+
+
+@memoized(False)
+def _is_called_too_early(model: Model, node: cst.CSTNode) -> bool:
+    """Whether its function is called before the devices are chosen: further up in a caller, or during an import."""
+    function = model.function_of(node)
+    if type(function) is not cst.FunctionDef:
+        return False
+    for other, call, _ in model.uses_of(function, only_calls=True):
+        caller = other.function_of(call)
+        after = other.span(call).end, other.span(caller or other.tree.root).end
+        if any(after[0] <= span.start < after[1] for span, _ in needs_fresh_driver(other)):
+            return True
+        is_on_import = other.runs_on_load(call) and other.has_importers()
+        program = filter(None, map(other.open, other.files_of_program() if is_on_import else ()))
+        if any(map(needs_fresh_driver, program)) or _is_called_too_early(other, call):
+            return True
+    return False
 
 
 def _makes_object_for_fork(model: Model, node: cst.CSTNode) -> bool:

@@ -55,6 +55,8 @@ def _by_path(model: Model) -> list[str]:
 def _by_layout(model: Model) -> list[str]:
     """By the packages that the file is in, and those that it imports."""
     project, own = model.project, model.source.path
+    if exported := shim.exported_starts(model):
+        return exported
     namespace = model.own_namespace()
     # Where nothing is installed, the folder above a package without an `__init__.py` serves more files.
     tops = [each for each in model.imported_folders() if is_installed(project) or is_package(project, each)]

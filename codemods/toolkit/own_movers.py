@@ -113,11 +113,38 @@ def check_own_methods(rewrite: Rewrite, moved: cst.BaseExpression) -> None:
             raise NoFixError("its class has a `to` of its own, which may not do what `.cuda()` does")
     if kinds and not any(other.class_members(each, "cuda") for other, each in kinds):
         return
-    for index in model.files_defining("cuda"):
-        for name in (each for each in index.definitions if each.endswith(".cuda") and each not in index.properties):
-            if f"{name.removesuffix('cuda')}to" not in index.definitions:
+    for owner, kind in _classes_with_cuda(model):
+        if move is None or _may_call(model, move, owner, kind):
+            if not owner.bindings_in(kind, "to"):
                 raise NoFixError("the project has a `cuda` method of its own, and this may be a call of it")
             rewrite.unsafe()
+
+
+@memoized([])
+def _classes_with_cuda(model: Model) -> list[tuple[Model, cst.ClassDef]]:
+    found = []
+    for owner in filter(None, map(model.open, model.files_defining("cuda"))):
+        for method in (each for each in owner.select(cst.FunctionDef, r"cuda\b") if each.name.value == "cuda"):
+            kind = owner.scope_of(method)
+            found += [(owner, kind)] if type(kind) is cst.ClassDef and not _is_property(method) else []
+    return found
+
+
+def _is_property(method: cst.FunctionDef) -> bool:
+    return any(last_name(each.decorator).endswith(("property", "setter")) for each in method.decorators)
+
+
+def _may_call(model: Model, move: cst.Call, owner: Model, kind: cst.ClassDef) -> bool:
+    """Not if the move's result is used and that `cuda` gives none, or if it is a network's and a batch is moved."""
+    method, moved = _method(owner, kind, "cuda"), receiver(move)
+    if method is None or moved is None or method[1].decorators:
+        return True
+    is_result_used = isinstance(model.tree.parent(move), cst.Assign | cst.Arg | cst.Attribute | cst.BinaryOperation)
+    if is_result_used and not _effects(*method)[1]:
+        return False
+    lineage = [(owner, kind), *owner.ancestors(kind)]
+    bases = (other.qualified_name(base.value) for other, each in lineage for base in each.bases)
+    return not ("torch.nn.Module" in bases and model.is_batch(moved))
 
 
 def _is_checked_to_be_tensor(model: Model, moved: cst.BaseExpression) -> bool:

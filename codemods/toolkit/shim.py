@@ -11,7 +11,15 @@ from typing import NamedTuple
 from accel_lint.core import globs
 from accel_lint.core.targets import Release
 from accel_lint.project.added_paths import added_in
-from accel_lint.project.packages import is_installed, locate, packages_above, search_folders, top_package
+from accel_lint.project.packages import (
+    exported_folders,
+    is_installed,
+    likeliest_starts,
+    locate,
+    packages_above,
+    search_folders,
+    top_package,
+)
 from accel_lint.python.model import DEVICE_MODULE_FILE, Model
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.rule import NoFixError
@@ -69,6 +77,13 @@ def on_path(model: Model) -> frozenset[str]:
     return model.on_path(importer.last_row_of_imports(model))
 
 
+@memoized([])
+def exported_starts(model: Model) -> list[str]:
+    """The packages whose modules the file imports by their bare names, which only `PYTHONPATH` makes possible."""
+    exported = exported_folders(model.project)
+    return sorted(likeliest_starts(model.project, model.source.path).intersection(exported)) if exported else []
+
+
 def default_folder(model: Model) -> str:
     """The file's top-level package, or else the folder that its imports start from."""
     project, namespace = model.project, model.own_namespace()
@@ -96,8 +111,10 @@ def statement_for(package: str, path: str) -> str:
 def _package_name(model: Model, path: str) -> str | None:
     """What the file calls the folder of `path`, in every way that it is loaded. Empty for a folder on the path."""
     own, folder, top = model.source.path, os.path.dirname(path), top_package(model.project, path)
-    if folder in on_path(model) and top in ("", model.project.root):
+    if folder in exported_starts(model) or (folder in on_path(model) and top in ("", model.project.root)):
         return ""
+    if exported_starts(model):
+        raise NoFixError(_TWO_WAYS)
     relative, is_inside = relative_name(model, folder), bool(top) and own.startswith(top + os.sep)
     named, namespace = _holding(path, model.imported_folders()), _holding(path, [model.own_namespace()])
     outermost = named or namespace or top

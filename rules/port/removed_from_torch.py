@@ -28,6 +28,7 @@ _LAST_WORDS = {name.rpartition(".")[2] for name in _GONE} | {"_accumulate", "loa
 _TAKE_VALUE_RANGE = ("torchvision.utils.save_image", "torchvision.utils.make_grid")
 _SETS_DEFAULT = re.compile(rf"torch\.set_default_(?:tensor_type|device)|{DEVICE_MODULE}\.make_default")
 _DASHED_RANK_SINCE = (2, 0)
+_HOST_LENGTHS_SINCE = (1, 7)
 _RETURN_COMPLEX_AT = 9
 _REARRANGE = ("squeeze", "unsqueeze", "permute", "transpose", "view", "reshape", "contiguous", "to", "cuda", "cpu")
 _MOST_REARRANGED = 8  # `x = x.squeeze()` in a loop has no end
@@ -41,6 +42,7 @@ _MOST_REARRANGED = 8  # `x = x.squeeze()` in a loop has no end
         *sorted(rf"models\s*\.\s*{word}\b" if word == "utils" else rf"{word}\b" for word in _LAST_WORDS),
         r"torchaudio\b",
         r"DataLoader\s*\(",
+        r"pack_padded_sequence\b",
         r"data\s*\[\s*0\s*\]",
         r"range\s*=",
         r"next\s*\(\s*\)",
@@ -76,6 +78,7 @@ def removed_from_torch(node: cst.ImportAlias | cst.Attribute | cst.Call, model: 
 
     From torch 1.0 `loss.data[0]` raises. That is reported for torch's own losses, sums and means.
     From torch 1.7 a comparison keeps the layout of a transposed tensor, so `view(-1)` of its rows raises.
+    It also takes the lengths for `pack_padded_sequence` only on the CPU. The fix adds `.cpu()` where they were moved.
     From torch 1.9 a `DataLoader` shuffles with the CPU's generator, which raises if its file sets a default device.
 
     From torch 1.13 the iterator of a `DataLoader` has no `.next()`. From 2.0 `torch.distributed.launch` passes
@@ -138,6 +141,8 @@ def _in_call(model: Model, call: cst.Call) -> Iterator[Hazard]:
     elif last_name(call) == "DataLoader" and (shuffle := _shuffles_under_default_device(model, call)):
         message = "Under a default device this raises on the torch that a port needs; pass a `generator` on that device"
         yield Hazard(shuffle, message)
+    elif model.callee(call) == "torch.nn.utils.rnn.pack_padded_sequence" and _has_lengths_on_device(model, call):
+        yield Hazard(call.func, "The torch that a port needs takes the lengths only on the CPU", detail=call)
     elif last_name(call) == "add_argument":
         for name in (each.value for each in positional(call) if string(each.value) == "--local_rank"):
             if _lacks_dashed_rank(model):
@@ -154,6 +159,14 @@ def _shuffles_under_default_device(model: Model, loader: cst.Call) -> cst.BaseEx
     is_moved = any(re.search("cuda|accel", each) or "device" in each.lower() for each in given)
     is_of_torch = model.callee(loader).startswith("torch.utils.data.")
     return shuffle if is_moved and is_of_torch and not model.is_never_run(loader) else None
+
+
+def _has_lengths_on_device(model: Model, pack: cst.Call) -> bool:
+    """Code that ran on a newer torch has them on the host."""
+    lengths = argument(pack, 1, "lengths")
+    if lengths is None or (model.declared_torch or (0, 0)) >= _HOST_LENGTHS_SINCE:
+        return False
+    return model.is_seen_moved(lengths) and not _is_optional(model, pack, "torch.nn")
 
 
 def _leaves_result_open(model: Model, stft: cst.Call) -> bool:

@@ -1,5 +1,6 @@
 """Names that come by `import *`, and programs that are started in other ways than by their path."""
 
+import os
 import subprocess
 import sys
 
@@ -58,3 +59,32 @@ def test_a_packages_script_that_takes_its_neighbours_by_bare_name_is_ported(proj
     project.write(OLD | files).fix(port=True)
     assert "cuda" not in project.read("kit/train.py")
     assert run(project, "kit/train.py") == "tensor([1.])\n"
+
+
+@pytest.mark.parametrize("entries", ["$SRC/net/:${SRC}/tools:$PYTHONPATH", '"$(pwd)/src/net:src/tools"'])
+def test_packages_whose_own_folders_are_on_pythonpath_go_by_bare_names(project, entries, monkeypatch):
+    files = {
+        "README.md": "pip install torch==1.4.0\n",
+        "run/path.sh": f"TOP=$PWD/..\nSRC=$TOP/src\nexport PYTHONPATH={entries}\n",
+        **dict.fromkeys(["src/__init__.py", "src/net/__init__.py", "src/tools/__init__.py"], ""),
+        "src/tools/tools.py": "SIZE = 1\n",
+        "src/net/layer.py": "import torch\ndef ones(n):\n    return torch.ones(n)\n",
+        "src/net/net.py": "from layer import ones\ndef run(n):\n    return ones(n).cuda()\n",
+        "src/bin/train.py": "from net import run\nfrom tools import SIZE\nprint(run(SIZE).cuda())\n",
+    }
+    assert not project.write(files).fix(port=True)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(["src/net", "src/tools"]))
+    assert run(project, "src/bin/train.py") == "tensor([1.])\n"
+
+
+def test_a_folder_that_is_taken_off_the_path_again_does_not_hold_the_device_module(project):
+    move = "import torch\ndef {}():\n    return torch.ones(1).cuda()\n"
+    detour = "import os, sys\nsys.path.insert(0, os.path.join(os.path.dirname(__file__), '../..'))\nsys.path.pop(0)\n"
+    files = {
+        **{f"{name}.py": move.format(name) for name in "abcd"},
+        "main.py": "import a, b, c, d\nprint(a.a())\n",
+        "demo/lib/find.py": detour + move.format("find"),
+        "demo/show.py": "from lib.find import find\nprint(find())\n",
+    }
+    project.write(files).fix(port=True)
+    assert run(project, "demo/show.py") == "tensor([1.])\n"

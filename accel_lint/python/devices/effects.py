@@ -19,7 +19,7 @@ from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.options import declarations, option_call, option_names
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, is_constant, last_name, string
+from accel_lint.python.syntax.nodes import argument, is_constant, last_name, receiver, string
 
 _DIVISIONS = (cst.Modulo, cst.FloorDivide, cst.Divide)
 
@@ -108,11 +108,19 @@ def use_that_zero_fails(module: Module, count: cst.BaseExpression) -> str | None
         is_right = type(parent) is cst.BinaryOperation and parent.right is use
         is_divisor = is_right and isinstance(getattr(parent, "operator", None), _DIVISIONS)
         is_step = passed is not None and callee(module, passed[0]) == "range" and argument(passed[0], 2) is use
-        if is_divisor or is_step or (passed and says("process-count", last_name(passed[1].keyword))):
+        is_size = is_size_of_shape(module, use)
+        if is_divisor or is_step or is_size or (passed and says("process-count", last_name(passed[1].keyword))):
             reached = reach(module, use)
             if "cpu" in reached.machines and "current_accelerator" not in reached.known and not is_probing(module, use):
-                return "divided by" if is_divisor else "a step" if is_step else "a number of processes"
+                named = "a size" if is_size else "a step" if is_step else "a number of processes"
+                return "divided by" if is_divisor else named
     return None
+
+
+def is_size_of_shape(module: Module, use: cst.BaseExpression) -> bool:
+    """As in `batch.view(count, -1)`, which deals a batch out to the devices."""
+    passed = flow.passed_to(module, use)
+    return passed is not None and last_name(passed[0]) in ("view", "reshape", "chunk") and bool(receiver(passed[0]))
 
 
 def _uses_of_count(module: Module, node: cst.BaseExpression, carrier: flow.Carrier) -> list[cst.BaseExpression]:

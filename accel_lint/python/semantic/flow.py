@@ -17,11 +17,13 @@ from accel_lint.python.syntax.nodes import (
     dotted,
     elements,
     has_stars,
+    is_constant,
     is_not,
     last_name,
     parameters,
     positional,
     receiver,
+    small_statements,
     string,
     text_of,
 )
@@ -267,7 +269,32 @@ def through_logic(module: Module, node: cst.BaseExpression) -> cst.BaseExpressio
         return parent
     if type(parent) is cst.IfExp and is_truth_of_test(parent):
         return parent
+    if type(parent) is cst.If:
+        return _truth_recorded_by(module, parent)
     return passed[0] if passed and last_name(passed[0]) in ("bool", "range") else None
+
+
+def _truth_recorded_by(module: Module, holder: cst.If) -> cst.BaseExpression | None:
+    """The `True` of an `if` that does nothing but set a flag to the truth of its test."""
+    is_in_chain = type(holder.orelse) is cst.If or type(module.tree.parent(holder)) is cst.If
+    if is_in_chain or not (given := _constant_set_in(module, holder.body, "True")):
+        return None
+    flag = given.targets[0].target
+    if holder.orelse:
+        other = _constant_set_in(module, holder.orelse.body, "False")
+        return given.value if other and dotted(other.targets[0].target) == dotted(flag) else None
+    rest = [each.value for each in scopes.visible(module, last_name(flag), flag) if each.target is not flag]
+    return given.value if type(flag) is cst.Name and rest and all(is_constant(each, "False") for each in rest) else None
+
+
+def _constant_set_in(module: Module, block: cst.BaseSuite, constant: str) -> cst.Assign | None:
+    """The assignment that a block consists of."""
+    if type(block) is cst.IndentedBlock and len(module.tree.statement_spans(block)) > 1:
+        return None
+    match [small for line in module.tree.body(block) for small in small_statements(line)]:
+        case [cst.Assign(targets=[only]) as found] if is_constant(found.value, constant) and dotted(only.target):
+            return found
+    return None
 
 
 def is_truth_of_test(node: cst.IfExp) -> bool:

@@ -18,7 +18,7 @@ Class = tuple[Module, cst.ClassDef]
 def overrides(module: Module, method: cst.FunctionDef) -> list[Function]:
     """The methods that subclasses put in its place. A constructor is called by name, and has none."""
     holder, word = scopes.scope_of(module, method), method.name.value
-    if type(holder) is not cst.ClassDef or word == "__init__" or not _is_defined_twice(module, word):
+    if type(holder) is not cst.ClassDef or word == "__init__" or not is_defined_twice(module, word):
         return []
     return defined_below(module, holder, word)
 
@@ -29,10 +29,10 @@ def defined_below(module: Module, holder: cst.ClassDef, word: str) -> list[Funct
     return [(other, node) for other, node in own if type(node) is cst.FunctionDef]
 
 
-def _is_defined_twice(module: Module, word: str) -> bool:
+def is_defined_twice(module: Module, word: str) -> bool:
     """Finding the subclasses is costly, and most names have one method."""
-    indexes = graph.defining(module.project, word)
-    methods = (name for index in indexes for name in index.definitions if name.endswith(f".{word}"))
+    paths = graph.defining(module.project, word)
+    methods = (name for path in paths for name in graph.methods_named(module.project, path, word))
     return len([*islice(methods, 2)]) == 2
 
 

@@ -13,7 +13,7 @@ from accel_lint.python.semantic import calls, flow, scopes, values
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.syntax.memo import memoized
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, called, keyword, last_name, receiver, small_statements
+from accel_lint.python.syntax.nodes import argument, called, keyword, last_name, receiver, small_statements, string
 from accel_lint.python.tensors.dtypes import named_dtype
 from accel_lint.python.tensors.host import is_in_host_test, is_on_host
 from accel_lint.python.tensors.inference import tensor_of
@@ -96,6 +96,8 @@ def calls_at(module: Module, node: cst.Attribute | cst.Name) -> list[cst.Call]:
 @memoized(False)
 def _has_wide_source(module: Module, node: cst.CSTNode, through_members: bool) -> bool:
     """Whether NumPy or a wide dtype has a part in a value. It spares most moves the search for their callers."""
+    if type(node) is cst.Call and last_name(node) == "type" and string(argument(node, 0)) == "torch.DoubleTensor":
+        return True
     if last_name(node) in _WIDE_WORDS or (type(node) is cst.Call and callee(module, node).startswith("numpy.")):
         return True
     return any(_has_wide_source(*each, through_members) for each in _made_from(module, node, through_members))

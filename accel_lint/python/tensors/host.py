@@ -7,10 +7,10 @@ import libcst as cst
 from accel_lint.core import globs
 from accel_lint.facts.machines import device_types
 from accel_lint.facts.tables import table
-from accel_lint.project import graph
 from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.definitions import functions
 from accel_lint.python.semantic.exposure import has_tests
+from accel_lint.python.semantic.hierarchy import is_defined_twice
 from accel_lint.python.semantic.names import callee, qualified
 from accel_lint.python.semantic.values import Value
 from accel_lint.python.syntax.memo import memoized
@@ -207,6 +207,4 @@ def _returns_host_data(module: Module, function: cst.FunctionDef, caller: Module
 
 def _is_final(module: Module, method: cst.FunctionDef) -> bool:
     """Whether no other class of the project has a method of its name."""
-    word = method.name.value
-    same = (name for index in graph.defining(module.project, word) for name in index.definitions)
-    return sum(name.endswith(f".{word}") for name in same) == 1
+    return not is_defined_twice(module, method.name.value)

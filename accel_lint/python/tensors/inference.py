@@ -22,6 +22,7 @@ from accel_lint.python.syntax.nodes import (
     is_constant,
     last_name,
     receiver,
+    string,
 )
 from accel_lint.python.tensors import arrays
 from accel_lint.python.tensors.containers import Key, contents, held_by, is_written_in, key_of, taken_by
@@ -299,10 +300,11 @@ def _moved(module: Module, call: cst.Call, data: Tensor) -> Tensor:
         return _with_options(module, call, data)
     if (other := tensor_of(module, first)).library == "torch":
         return other._replace(has_dimensions=data.has_dimensions, dtype="", literals=frozenset())
-    is_type = all(last_name(each).endswith("Tensor") for each in flow.sources(module, first))
+    is_type = all((string(each) or last_name(each)).endswith("Tensor") for each in flow.sources(module, first))
     named = (each.name if type(each) is cst.Param else each for each in flow.sources(module, first))
     is_dtype = all(last_name(each) == "dtype" or qualified(module, each) for each in named)
-    on = HOST if is_type and ".cuda." not in (qualified(module, first) or ".cuda.") else data.on or None
+    is_of_host = is_type and ".cuda." not in (string(first) or qualified(module, first) or ".cuda.")
+    on = HOST if is_of_host else data.on or None
     return _with_options(module, call, data._replace(on=data.on if is_dtype and not is_type else on), first)
 
 

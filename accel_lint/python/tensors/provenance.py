@@ -1,6 +1,7 @@
 """Whether data of unknown place comes from the project's users, who may have it on the device."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import libcst as cst
 
@@ -8,9 +9,9 @@ from accel_lint.project.packages import locate
 from accel_lint.python.semantic import calls, flow, scopes
 from accel_lint.python.semantic.definitions import functions, lineage
 from accel_lint.python.semantic.names import callee
-from accel_lint.python.semantic.values import Value
+from accel_lint.python.semantic.values import Value, origins
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, elements, receiver
+from accel_lint.python.syntax.nodes import argument, elements, last_name, moved_by, receiver
 from accel_lint.python.tensors.containers import held_by
 from accel_lint.python.tensors.inference import machines_of, tensor_of
 from accel_lint.python.tensors.placement import HOST, prepares_data
@@ -20,6 +21,8 @@ _HANDING_ON = ("torch.", "einops.", "copy.")
 _COLLECTING = frozenset({"enumerate", "iter", "list", "next", "reversed", "sum", "tuple", "zip"})
 _CONVERTING = frozenset({"torch.as_tensor", "torch.asarray"})
 _READING = frozenset({"torch.load", "torch.jit.load", "torch.hub.load"})
+_STAY_TENSORS = frozenset({"sum", "ne", "gt", "eq", "long", "int", "clamp", "view", "squeeze", "index_select", "sort"})
+_MOST_FOLLOWED = 30
 _HOLDING_DEVICE_DATA = frozenset({"Module", "LightningModule", "Optimizer"})
 
 
@@ -37,6 +40,32 @@ def is_users_data(module: Module, start: cst.CSTNode) -> bool:
             seen.update(calls.site_of(*each) for each in earlier)
             pending += earlier
     return False
+
+
+def is_seen_moved(module: Module, start: cst.BaseExpression) -> bool:
+    """Whether a tensor is computed from one that the project moves to the device, with no way back to the host."""
+    pending = [Value(module, start)]
+    for other, value in pending:  # which grows meanwhile
+        assert isinstance(value, cst.BaseExpression)
+        for owner, made in islice(origins(other, value), _MOST_FOLLOWED):
+            found = tensor_of(owner, made)
+            if moved_by(made) and found.on and found.library == "torch":
+                return True
+            is_open = found.on != HOST and len(pending) < _MOST_FOLLOWED
+            if is_open and (operand := _first_operand(owner, made)) and Value(owner, operand) not in pending:
+                pending.append(Value(owner, operand))
+    return False
+
+
+def _first_operand(module: Module, made: cst.CSTNode) -> cst.BaseExpression | None:
+    match made:
+        case cst.Subscript(value=whole) | cst.Assign(value=cst.Call(func=cst.Attribute(whole, cst.Name("sort")))):
+            return whole
+        case cst.BinaryOperation(left=left) | cst.Comparison(left=left):
+            return left
+        case cst.Call() if last_name(made) in _STAY_TENSORS:
+            return argument(made, 0) if callee(module, made) == f"torch.{last_name(made)}" else receiver(made)
+    return None
 
 
 def _place_of(module: Module, node: cst.CSTNode) -> frozenset[str] | None:

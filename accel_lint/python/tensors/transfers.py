@@ -98,7 +98,7 @@ def _is_freed(module: Module, data: cst.BaseExpression, move: cst.Call) -> bool:
         return found.is_on_host and (tensor_of(module, array).library == "python" or _dies(module, array, move))
     if found.is_on_host:
         return _dies(module, data, move)
-    if found.on or not _is_batch(module, data):
+    if found.on or not is_batch(module, data):
         return False
     while type(data) is cst.Call and not data.args and (converted := receiver(data)):
         data = converted  # `batch.float()` is the batch, or else lives no longer
@@ -141,10 +141,10 @@ def _container(data: cst.BaseExpression) -> cst.BaseExpression:
     return _container(data.func) if type(data) is cst.Call and receiver(data) else data
 
 
-def _is_batch(module: Module, data: cst.BaseExpression, depth: int = 0) -> bool:
+def is_batch(module: Module, data: cst.BaseExpression, depth: int = 0) -> bool:
     """A variable of a loop over something that is no collection at hand, as a data loader is, or a part of one."""
     loops = _loops_binding(module, _container(data)) if depth < _DEEPEST_ITEM else []
-    return any(_is_loader(module, each.iter) or _is_batch(module, each.iter, depth + 1) for each in loops)
+    return any(_is_loader(module, each.iter) or is_batch(module, each.iter, depth + 1) for each in loops)
 
 
 def _is_loader(module: Module, iterated: cst.BaseExpression) -> bool:
@@ -156,7 +156,7 @@ def _is_loader(module: Module, iterated: cst.BaseExpression) -> bool:
 
 def _is_item(module: Module, data: cst.BaseExpression) -> bool:
     """Of a batch: `batch[i]`, or the variable of a loop over one."""
-    return type(data) is not cst.Name or any(_is_batch(module, each.iter) for each in _loops_binding(module, data))
+    return type(data) is not cst.Name or any(is_batch(module, each.iter) for each in _loops_binding(module, data))
 
 
 def _replaces_container(module: Module, data: cst.BaseExpression, move: cst.Call) -> bool:

@@ -1,0 +1,122 @@
+"""What programs from torch's early years do with flags, types, counts and lengths."""
+
+import pytest
+
+STEP = "from config import *\n\ndef step(x):\n    if ON:\n        x = x.cuda()\n    return x\n"
+PACK = """
+    import torch
+    from torch.nn.utils.rnn import pack_padded_sequence
+
+    def encode(x, lengths):
+        return pack_padded_sequence(x, {})
+
+    def train(x, sizes, device):
+        encode(x.to(device), {})
+    """
+
+
+@pytest.mark.parametrize(
+    "flag",
+    [
+        "if torch.cuda.is_available():\n    ON = True\nelse:\n    ON = False\n",
+        "ON = False\nif torch.cuda.is_available(): ON = True\n",
+    ],
+)
+def test_a_flag_that_an_if_sets_keeps_its_readers(project, flag):
+    files = {"config.py": f"import torch\n{flag}", "net.py": STEP, "main.py": "from net import step\nprint(step(1))\n"}
+    assert not project.write(files).fix(port=True)
+    assert "torch.cuda" not in project.read("config.py")
+    assert "    if ON:\n        x = x.to(" in project.read("net.py")
+
+
+def test_a_move_ahead_of_cudas_type_goes(project):
+    project.write("import torch\n\ndef put(x):\n    return x.cuda().type(torch.cuda.FloatTensor)\n").fix(port=True)
+    assert "return x.to(accel.device(), torch.float32)\n" in project.read()
+
+
+def test_the_name_of_the_double_type_is_float64(project):
+    text = 'import torch\n\ndef put(x, device):\n    return x.type("torch.DoubleTensor").to(device)  # ACC305\n'
+    project.check(text, target=["mps"])
+
+
+def test_a_count_that_shapes_a_batch_is_that_of_data_parallel_and_is_reported_for_the_cpu(project):
+    text = """
+        import torch
+
+        def step(net, x):
+            count = torch.cuda.device_count()
+            return torch.nn.DataParallel(net)(x.view(count, -1, 3).flatten(0, 1))
+        """
+    project.write(text).fix(port=True, target=["xpu"])
+    assert "count = accel.data_parallel_count()" in project.read()
+    assert "ACC206" in [each.code for each in project.write(text).fix(port=True, target=["cpu"])]
+
+
+@pytest.mark.parametrize(
+    "packed, given, fixed",
+    [
+        ("lengths", "sizes.to(device)", "lengths.cpu()"),
+        ("lengths=lengths[:4] - 1", "sizes.to(device)", "lengths=(lengths[:4] - 1).cpu()"),
+        ("lengths", "(x.to(device) != 0).sum(1)", "lengths.cpu()"),
+        ("lengths", "sizes", "lengths"),
+        ("lengths.tolist()", "sizes.to(device)", "lengths.tolist()"),
+        ("lengths", "sizes.to(device).cpu()", "lengths"),
+        ("lengths", 'sizes.to("cpu")', "lengths"),
+    ],
+)
+def test_lengths_that_were_moved_come_back_for_packing(project, packed, given, fixed):
+    assert not project.write(PACK.format(packed, given)).fix(port=True)
+    assert f"pack_padded_sequence(x, {fixed})\n" in project.read()
+
+
+def test_lengths_that_a_newer_torch_has_taken_are_on_the_host(project):
+    project.check({"requirements.txt": "torch>=1.7\n", "net.py": PACK.format("lengths", "sizes.to(device)")}, port=True)
+
+
+OWN = """
+    import torch
+
+    class Agent({}):
+        def cuda(self):
+            self.ready = True
+            {}
+
+    def learn(loader, agents):
+        for x, y in loader:
+            x = x.cuda()
+        for each in agents:
+            each.cuda()
+    """
+
+
+@pytest.mark.parametrize(
+    "base, last, is_fixed", [("torch.nn.Module", "return self", True), ("", "pass", True), ("", "return self", False)]
+)
+def test_a_projects_own_cuda_holds_up_only_the_moves_that_may_call_it(project, base, last, is_fixed):
+    project.write(OWN.format(base, last)).fix(port=True)
+    assert "each.cuda()" in project.read()
+    assert ("x = x.to(" in project.read()) is is_fixed
+
+
+CHOOSE = 'import os\n\ndef choose(args):\n    os.environ["CUDA_VISIBLE_DEVICES"] = args.gpu\n'
+TEMPLATE = 'def fill(args):\n    args.device = "cuda"\n'
+USE = "torch.ones(1).to(args.device)\n"
+
+
+@pytest.mark.parametrize(
+    "options, main, is_early",
+    [
+        ("fill(args)\n", "choose(args)\n", True),
+        ("", "fill(args)\nchoose(args)\n", True),
+        ("", "choose(args)\nfill(args)\n", False),
+    ],
+)
+def test_a_device_that_is_named_before_the_visible_ones_are_chosen_is_not_probed(project, options, main, is_early):
+    files = {
+        "gpus.py": CHOOSE,
+        "template.py": TEMPLATE,
+        "options.py": f"import argparse\nfrom template import fill\nargs = argparse.Namespace()\n{options}",
+        "main.py": f"import torch\nfrom gpus import choose\nfrom options import args, fill\n{main}{USE}",
+    }
+    project.write(files).fix(port=True)
+    assert f"args.device = accel.{'built_for()' if is_early else 'device().type'}" in project.read("template.py")
