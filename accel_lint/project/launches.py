@@ -5,13 +5,14 @@ import re
 
 from accel_lint.project.view import Project
 
-_FILES = (".sh", ".bash", ".slurm", ".sbatch", ".md", ".rst", "Makefile")
-_SHELL_FILES = _FILES[:4]
+_SHELL_FILES = (".sh", ".bash", ".slurm", ".sbatch")
+_FILES = (*_SHELL_FILES, ".md", ".rst", "Makefile", "Dockerfile")
 _ASSIGNMENT = re.compile(r"^[ \t]*(?:export[ \t]+)?(\w+)=((?:\$\([^\n]*?\)+|[^\s;])+)", re.MULTILINE)
 _VARIABLE = re.compile(r"\$\{(\w+)[^}]*\}|\$(\w+)|\$\(.*?\)+|`.*?`")
 _LONGEST_PATH = 4096
 _AS_MODULE = re.compile(r"\s(?:-m|--module)[\s\\]+(\w+(?:\.\w+)+)")
-_AS_FILE = re.compile(r"\b(?:python[\d.]*|torchrun|deepspeed|launch)\b(?:\\\n|[^\n`])*?(\w+\.py)\b")
+_LAUNCHER = r"\b(?:python[\d.]*|torchrun|deepspeed|launch|ENTRYPOINT|CMD)\b|\$\{?\w+|\$\(|\./"
+_AS_FILE = re.compile(rf"(?:{_LAUNCHER})(?:\\\n|[^\n`])*?(\w+\.py)\b")
 
 
 def _launches(project: Project) -> tuple[frozenset[str], frozenset[str]]:

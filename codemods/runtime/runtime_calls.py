@@ -102,7 +102,7 @@ def rewrite_call(rewrite: Rewrite, use: ApiUse, has_accelerator: bool = False) -
     _rewrite_device_argument(rewrite, use, call)
     if use.name == "Event":
         rewrite_event_arguments(rewrite, call)
-    if _has_to_count_the_cpu(model, use) and not model.forward(call).holders:
+    if _has_to_count_the_cpu(model, use) and (not model.forward(call).holders or _is_only_a_size(model, call)):
         rewrite.transform(call, lambda text: f"max({text}, 1)")
     if use.name == "device_count" and _scales_for_data_parallel(rewrite, call):
         rewrite.replace(use.node, rewrite.written("_data_parallel_count", call))
@@ -133,7 +133,11 @@ def _is_in_fork_for_cuda(model: Model, seeding: cst.Call) -> bool:
     blocks = (each for _, each in model.tree.lineage(seeding) if type(each) is cst.With)
     entered = (each.item for block in blocks for each in block.items)
     forks = (each for each in entered if type(each) is cst.Call and model.callee(each) == "torch.random.fork_rng")
-    return any(model.implicit_device(each) or "is_cuda" in model.public_names(each) for each in forks)
+    for fork in forks:
+        implicit = model.implicit_device(fork)
+        if (implicit and implicit.targets - {"cpu"}) or not {"cuda", "is_cuda"}.isdisjoint(model.public_names(fork)):
+            return True
+    return False
 
 
 def _check_statistics(model: Model, call: cst.Call) -> None:
@@ -149,6 +153,11 @@ def _has_to_count_the_cpu(model: Model, use: ApiUse) -> bool:
     """No rule reads the device module's count. One that cannot be mended here is written with torch, to be reported."""
     is_cpu_meant = use.name == "device_count" and model.settings.port and "cpu" in model.settings.target
     return is_cpu_meant and use.call is not None and model.use_that_zero_fails(use.call) is not None
+
+
+def _is_only_a_size(model: Model, count: cst.Call) -> bool:
+    found = model.forward(count)
+    return not found.escapes and all(map(model.is_size_of_shape, found.uses))
 
 
 def _scales_for_data_parallel(rewrite: Rewrite, count: cst.Call) -> bool:

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from itertools import count, takewhile
+from itertools import chain, count, takewhile
 from typing import NamedTuple
 
 import libcst as cst
@@ -213,12 +213,23 @@ def _after_environment(model: Model, imports: list[tuple[int, int, str]]) -> lis
     """
     tree, starts = model.tree, {start for start, _, _ in imports}
     own = {start for start, _, code in imports if _group_of(model, _package_of(code)) == _OWN}
-    loaded = next((start for start, _, code in imports if _package_of(code) == "torch"), 0)
+    setting = (end for start, end, code in reversed(imports) if start in own and _sets_environment(model, code))
+    loaded = next(chain((start for start, _, code in imports if _package_of(code) == "torch"), setting), 0)
     ahead = takewhile(lambda span: span.start < loaded, tree.statement_spans(tree.root))
     for index, span in reversed([*enumerate(ahead)]):
         if span.start in own if span.start in starts else model.runs_change(tree.statement_at(tree.root, index)):
             return [each for each in imports if each[0] > span.start]
     return imports
+
+
+def _sets_environment(model: Model, statement: str) -> bool:
+    """Whether the module that it imports from does, as it loads."""
+    located = locate(model.project, model.source.path, statement.split()[1].rstrip(","))
+    other = model.open(located[0]) if located else None
+    if other is None:
+        return False
+    near: list[cst.CSTNode] = other.tree.nodes_near(other.offsets_of("environ"), (cst.Assign, cst.Call))
+    return any(other.changes_environment(each) and not other.function_of(each) for each in near)
 
 
 @memoized()
@@ -286,7 +297,8 @@ def import_edits(model: Model, statement: str) -> tuple[Edit, ...]:
     if later := next((each for each in peers if _order(each[2]) > _order(statement)), None):
         start = _above_comments(model, source.line_at(later[0]).start)
         return (Edit(start, start, statement + "\n", shared_rank=_IMPORT_RANK + group),)
-    if anchors := peers or [each for each in imports if _group_of(model, _package_of(each[2])) < group]:
+    earlier = [each for each in every if each not in imports or _group_of(model, _package_of(each[2])) < group]
+    if anchors := peers or earlier:
         end = source.line_at(anchors[-1][1]).end
         return (Edit(end, end, "\n" * (1 if peers else 2) + statement, shared_rank=_IMPORT_RANK + group),)
     return tuple(_before_first_code(model, statement, _IMPORT_RANK + group))

@@ -250,3 +250,11 @@ def test_a_switch_for_the_projects_own_pinning_leaves_mps_out(project, port):
         """
     project.write({**TORCH, "example.py": code}).fix(port=port)
     assert PROBE not in project.read() and "mps" in project.read()
+
+
+@both_modes
+def test_a_table_of_what_each_device_can_do_stays(project, port):
+    table = "def has_doubles(device):\n    if device == 'cpu':\n        return True\n"
+    table += "    if device == 'cuda':\n        return True\n    return False\n"
+    fixed(project, f"{table}print(has_doubles(device))", port=port)
+    assert table in project.read()

@@ -88,3 +88,36 @@ def test_a_folder_that_is_taken_off_the_path_again_does_not_hold_the_device_modu
     }
     project.write(files).fix(port=True)
     assert run(project, "demo/show.py") == "tensor([1.])\n"
+
+
+def test_a_test_for_a_borrowed_class_follows_its_constructor(project):
+    train = "from tools import *\nscaler = GradScaler()\nprint(isinstance(scaler, GradScaler))\n"
+    project.write({"tools.py": "import torch\nfrom torch.cuda.amp import GradScaler\n", "train.py": train})
+    assert not project.fix(port=True)
+    assert run(project, "train.py") == "True\n"
+
+
+def test_a_later_star_import_of_torch_hides_a_borrowed_name(project):
+    train = 'from tools import *\nfrom torch import *\nwith autocast("cpu"):\n    pass\n'
+    project.check({"tools.py": LENDER, "train.py": train}, port=True)
+
+
+@pytest.mark.parametrize("code", [SCRIPT, "with autocast():\n    pass\n"])
+def test_torch_is_not_imported_ahead_of_a_module_that_sets_the_environment(project, code):
+    tools = f'import os\nos.environ["OMP_NUM_THREADS"] = "1"\n{LENDER}'
+    assert not project.write({"tools.py": tools, "train.py": f"from tools import *\n{code}"}).fix(port=True)
+    assert project.read("train.py").startswith("from tools import *\n")
+
+
+@pytest.mark.parametrize(
+    "more, imports",
+    [
+        ({"Dockerfile": 'CMD ["python", "kit/match.py"]\n'}, ""),
+        ({"run.sh": "$PYTHON kit/match.py\n"}, ""),
+        ({"kit/near.py": "SIZE = 1\n"}, "from near import SIZE\n"),
+    ],
+)
+def test_a_script_that_is_also_run_by_its_path_still_starts(project, more, imports):
+    files = {"README.md": "python -m kit.match\n", "kit/match.py": f"import torch\n{imports}{SCRIPT}"}
+    project.write(OLD | files | more).fix(port=True)
+    assert run(project, "kit/match.py") == "tensor([1.])\n"

@@ -39,7 +39,7 @@ def test_the_name_of_the_double_type_is_float64(project):
     project.check(text, target=["mps"])
 
 
-def test_a_count_that_shapes_a_batch_is_that_of_data_parallel_and_is_reported_for_the_cpu(project):
+def test_a_count_that_shapes_a_batch_is_that_of_data_parallel_and_one_on_the_cpu(project):
     text = """
         import torch
 
@@ -49,7 +49,8 @@ def test_a_count_that_shapes_a_batch_is_that_of_data_parallel_and_is_reported_fo
         """
     project.write(text).fix(port=True, target=["xpu"])
     assert "count = accel.data_parallel_count()" in project.read()
-    assert "ACC206" in [each.code for each in project.write(text).fix(port=True, target=["cpu"])]
+    project.write(text).fix(port=True)
+    assert "count = max(accel.data_parallel_count(), 1)" in project.read()
 
 
 @pytest.mark.parametrize(
@@ -119,4 +120,31 @@ def test_a_device_that_is_named_before_the_visible_ones_are_chosen_is_not_probed
         "main.py": f"import torch\nfrom gpus import choose\nfrom options import args, fill\n{main}{USE}",
     }
     project.write(files).fix(port=True)
-    assert f"args.device = accel.{'built_for()' if is_early else 'device().type'}" in project.read("template.py")
+    assert f"args.device = accel.{'accelerator_type()' if is_early else 'device().type'}" in project.read("template.py")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def run(nets):\n    for net in nets:\n        net.cuda().float()\n",
+        "def run(saved, x):\n    net = saved['net'].cuda().float()\n    return net(x)\n",
+        "class Batch:\n    def float(self): ...\ndef run(batch):\n    return batch[0].cuda().float()\n",
+    ],
+)
+def test_what_may_be_no_tensor_is_not_cast_by_its_move(project, code):
+    assert not project.write(f"import torch\n{code}").fix(port=True)
+    assert ".to(accel.device()).float()" in project.read()
+
+
+def test_a_seed_follows_a_fork_that_serves_any_accelerator(project):
+    text = """
+        import torch
+
+        def sample(seed, device):
+            with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+                torch.cuda.manual_seed(seed)
+                return torch.randn(3, device=device)
+
+        print(sample(0, torch.device("cuda" if torch.cuda.is_available() else "cpu")))
+        """
+    assert not project.write(text).fix(port=True, min_torch="2.13")

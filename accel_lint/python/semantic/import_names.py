@@ -145,7 +145,7 @@ def own_namespace(module: Module) -> str | None:
 def launched_through(module: Module) -> str | None:
     """The folder with whose name the project's own commands run a script, by `python -m`."""
     project, names = module.project, [*_longer_names(module.project, stem_of(module.source.path))]
-    if not names or not may_be_run(module):
+    if not names or not may_be_run(module) or _imports_sibling_by_bare_name(module):
         return None
     return next((folder for folder, name in reversed(names) if is_run_as_module(project, name)), None)
 

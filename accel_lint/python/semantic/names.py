@@ -84,9 +84,10 @@ def _borrowed(module: Module, word: str) -> str | None:
 def _of_name(module: Module, name: cst.Name) -> str | None:
     bindings = reaching(module, name)
     if not bindings:
-        if name.value in module.borrowed_names and (borrowed := _borrowed(module, name.value)):
-            return borrowed
         stars = star_imports(module)
+        if name.value in module.borrowed_names and (borrowed := _borrowed(module, name.value)):
+            is_hidden = stars[-1] == "torch" and borrowed.startswith("torch.cuda.")  # by its own `autocast` or `Event`
+            return name.value if is_hidden else borrowed
         if "torch.cuda" in stars and name.value in table("cuda_api"):
             return f"torch.cuda.{name.value}"
         if "torch.cuda.amp" in stars and f"amp.{name.value}" in table("cuda_api"):

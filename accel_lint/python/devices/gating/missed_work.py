@@ -168,10 +168,15 @@ def _is_cuda_and_cpu(module: Module, links: list[cst.If]) -> bool:
 
 
 def _denies_the_rest(module: Module, holder: Holder) -> bool:
-    """As a function that answers for the CPU, answers for CUDA, and ends in `return False`."""
+    """As a function that answers for the CPU, answers for CUDA, and ends in `return False`.
+
+    Three constants are a table of what each can do, whose last entry is meant.
+    """
     function = scopes.function_of(module, holder)
     results = flow.returns(module, function) if type(function) is cst.FunctionDef else []
     if len(results) != 3 or not is_constant(results[-1].value, "False"):
+        return False
+    if all(is_constant(each.value) for each in results):
         return False
     links = [module.tree.enclosing(each, cst.If) for each in results[:2]]
     return holder in links and _is_cuda_and_cpu(module, [*filter(None, links)])
