@@ -3,6 +3,7 @@
 import libcst as cst
 
 from accel_lint.core.finding import Fix
+from accel_lint.facts.torch_releases import GENERIC_TORCH
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.nodes import is_constant
 from accel_lint.rule import Hazard, NoFixError, codemod
@@ -42,4 +43,6 @@ def map_location(hazard: Hazard, model: Model) -> Fix:
 
 def _has_use_for_module(model: Model) -> bool:
     """Besides this load, which alone does not earn a folder a device module of its own."""
+    if model.usable_torch < GENERIC_TORCH:
+        return True  # the device's type comes from the module then
     return importer.torch_is_optional(model) or has_mixed_precision(model) or spells_device(model)

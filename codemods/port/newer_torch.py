@@ -105,9 +105,19 @@ def _load_objects(model: Model, load: cst.Call) -> Fix:
     return rewrite.finish(LOADS_OBJECTS)
 
 
+def _drop_if_unused(model: Model, alias: cst.ImportAlias) -> Fix | None:
+    rewrite, word = Rewrite(model), alias.evaluated_alias or alias.evaluated_name
+    edits = () if model.is_of_library(model.project, model.source.path) else model.cleanup([word])
+    for each in edits:
+        rewrite.edit(each.start, each.end, each.content)
+    return rewrite.finish("Drop the import, which nothing uses") if edits else None
+
+
 def _import_anew(model: Model, hazard: Hazard) -> Fix:
     alias: cst.ImportAlias = hazard.node
     statement = model.tree.parent(alias)
+    if type(statement) is cst.ImportFrom and not hazard.detail and (fix := _drop_if_unused(model, alias)):
+        return fix
     if not hazard.detail or type(statement) is not cst.ImportFrom or isinstance(statement.names, cst.ImportStar):
         raise NoFixError("what replaces it is not used in the same way")
     if len(statement.names) > 1:

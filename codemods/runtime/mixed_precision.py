@@ -105,6 +105,8 @@ def implicit_cuda_device(hazard: Hazard, model: Model) -> Fix:
     if found.name == "torch.is_autocast_enabled":
         _rewrite_autocast_queries(rewrite)
     else:
+        if found.name.endswith("._get_autocast_kwargs"):
+            rewrite.needs("2.1")  # which gave it an argument
         _add_arguments(rewrite, found.call, first=_device_type(rewrite, found.call))
     return rewrite.finish("Pass the accelerator's type")
 

@@ -16,6 +16,7 @@ from .device_variables import is_too_early_to_probe, must_not_probe, starts_driv
 from .own_movers import is_given_to_own_mover
 from .rewrite import Rewrite
 
+_WITHOUT_PYTHON_35 = (1, 6)
 _PARSES = ("split", "rsplit", "partition", "rpartition", "removeprefix", "replace")
 
 
@@ -64,7 +65,7 @@ def _with_type(rewrite: Rewrite, literal: DeviceLiteral, kind: str) -> None:
     node, code = literal.node, rewrite.code(literal.node)
     if literal.ordinal is None:
         rewrite.replace(node, kind)
-    elif set(kind) & set("\"'"):  # before Python 3.12 an f-string cannot hold its own quotes
+    elif set(kind) & set("\"'") or _may_lack_formatted_strings(rewrite.model):  # before 3.12, none holds its own quotes
         rewrite.transform(node, lambda text: f"({kind} + {text.replace('cuda', '', 1)})")
     elif type(node) is cst.FormattedString:
         rewrite.transform(node, lambda text: text.replace("cuda", f"{{{kind}}}", 1))
@@ -74,6 +75,13 @@ def _with_type(rewrite: Rewrite, literal: DeviceLiteral, kind: str) -> None:
         rewrite.replace(literal.whole, f"f{code[-1]}{{{kind}}}:{{{rewrite.code(index)}}}{code[-1]}")
     else:
         rewrite.replace(node, f"({kind} + {code.replace('cuda', '', 1)})")
+
+
+def _may_lack_formatted_strings(model: Model) -> bool:
+    """Whether the file has none, and stays on a torch that Python 3.5 runs."""
+    if model.usable_torch >= _WITHOUT_PYTHON_35:
+        return False
+    return not model.select(cst.FormattedString, r"""[fF][rR]?["']""")
 
 
 def rewrite_literal(rewrite: Rewrite, literal: DeviceLiteral) -> None:

@@ -5,9 +5,11 @@ import libcst as cst
 
 from accel_lint.core import globs
 from accel_lint.core.targets import NOT_CUDA
+from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import CUDA
+from accel_lint.facts.tables import table
 from accel_lint.python.model import CUDA_WORD, MISSED_BY, DeviceLiteral, Flow, Model, Place
-from accel_lint.python.syntax.nodes import STRINGS, last_name
+from accel_lint.python.syntax.nodes import STRINGS, last_name, positional
 from accel_lint.rule import Example, Hazard, rule
 
 _MOCKS = re.compile("[mM]ock|monkeypatch|SimpleNamespace")
@@ -46,7 +48,8 @@ def hardcoded_device(node: cst.BaseString, model: Model) -> Iterator[Hazard]:
     and dataclass fields. Messages, `choices`, dictionary keys and comparisons are not devices. Neither is `"cuda"` as
     the last fallback after a generic probe. In a list or tuple it is reported if it comes out as a device. One such as
     `["cpu", "cuda"]` has no fix, and is not reported if its loop tests the items. A port also follows it through
-    dictionaries, enums, nested containers and `*args`, with no fix.
+    dictionaries, enums, nested containers and `*args`, with no fix, and reports a later positional argument of a
+    library's function.
 
     The fix uses the device at hand, or else the current accelerator, and a string stays a string unless torch takes
     it at once.
@@ -75,6 +78,11 @@ def hardcoded_device(node: cst.BaseString, model: Model) -> Iterator[Hazard]:
         message = f"`{model.tree.code(node)}` is a device on NVIDIA and AMD GPUs only; list the devices that are there"
         here = model.hazard_targets(node) if listed.is_replaceable else model.broken_on(node)
         yield Hazard(node, message, reaching & here, listed.obstacle or literal)
+    elif model.settings.port and not is_device and (package := _library_told(model, literal)):
+        is_known = "torch" in package or package in table("libraries")["built-on-torch"]
+        message = f"`{model.tree.code(node)}` asks `{package}` for an NVIDIA or AMD GPU; pick the device at run time"
+        detail = literal if is_known else f"which other names `{package}` takes there cannot be seen"
+        yield Hazard(node, message, model.hazard_targets(node), detail)
     elif model.settings.port and not is_device and not model.is_part_of_chain(node):
         yield from _by_a_long_way(model, literal)
 
@@ -90,6 +98,17 @@ def _by_a_long_way(model: Model, literal: DeviceLiteral) -> Iterator[Hazard]:
             message = f"`{model.tree.code(literal.node)}` is a device on NVIDIA and AMD GPUs only; pick one at run time"
             yield Hazard(literal.node, message, reaching, way)
             return
+
+
+def _library_told(model: Model, literal: DeviceLiteral) -> str | None:
+    """As by `load_model("base", "cuda")`. A first argument, or one of several device types, is more often a key."""
+    passed = model.passed_to(literal.whole)
+    if not passed or passed[1] not in positional(passed[0])[1:] or model.has_tests():
+        return None
+    name, given = last_name(passed[0]), (each.value for each in passed[0].args)
+    is_listing = sum(model.device_literal(each) is not None for each in given) > 1
+    is_label = is_listing or says("remark", name) or name.startswith(("register", "impl", "add_", "get", "is_"))
+    return None if is_label else model.library_given(passed[0])
 
 
 def _is_passed_with_index(model: Model, literal: DeviceLiteral) -> bool:

@@ -6,7 +6,7 @@ import libcst as cst
 from accel_lint.facts.machines import CPU
 from accel_lint.project.view import Project
 from accel_lint.python.model import ANY_ACCELERATOR, PROBE, Model
-from accel_lint.python.syntax.nodes import argument, is_constant, last_name, string
+from accel_lint.python.syntax.nodes import argument, is_constant, keyword, last_name, string
 from accel_lint.rule import Example, Hazard, rule
 
 _COLLECTIVES = ("all_reduce", "all_gather", "all_gather_into_tensor", "fully_shard")
@@ -155,8 +155,13 @@ def _is_subclass(model: Model, definition: cst.ClassDef) -> bool:
 
 def _makes_subclass(model: Model, call: cst.Call) -> bool:
     name = model.callee(call)
+    if own := model.classes(call.func):
+        return any(_is_subclass(cast(Model, other), each) for other, each in own)
     is_of_library = name.startswith(("torch_geometric.", "mmcv.")) and name.endswith("DataParallel")
-    return is_of_library or any(_is_subclass(cast(Model, other), each) for other, each in model.classes(call.func))
+    # One whose source is elsewhere is known by its name, and by taking several devices.
+    indexes, word = keyword(call, "device_ids"), name.rpartition(".")[2]
+    is_named = "." in name and "DataParallel" in word and "Distributed" not in word and "Sharded" not in word
+    return is_of_library or (is_named and indexes is not None and not model.functions_run_by(call))
 
 
 def _is_switched_off(model: Model, call: cst.Call) -> bool:

@@ -5,6 +5,7 @@ import libcst as cst
 
 from accel_lint.facts.tables import table
 from accel_lint.facts.torch_releases import GENERIC_TORCH
+from accel_lint.project.packages import locate
 from accel_lint.python.model import DEVICE_MODULE, IMPORT_ERRORS, Evidence, Model
 from accel_lint.python.syntax.nodes import (
     argument,
@@ -41,6 +42,7 @@ _MOST_REARRANGED = 8  # `x = x.squeeze()` in a loop has no end
     triggers=[
         *sorted(rf"models\s*\.\s*{word}\b" if word == "utils" else rf"{word}\b" for word in _LAST_WORDS),
         r"torchaudio\b",
+        r"(?:from|import|,)[\s\\]+torch(?:vision)?\s*\.",
         r"DataLoader\s*\(",
         r"pack_padded_sequence\b",
         r"data\s*\[\s*0\s*\]",
@@ -63,8 +65,9 @@ def removed_from_torch(node: cst.ImportAlias | cst.Attribute | cst.Call, model: 
 
     The targets need a recent torch, and so do most of a port's fixes: with one of these the project may run on no
     release, NVIDIA's included. It is not reported behind a version check, `hasattr` or a handler, or with a
-    `--min-torch` below 2.7. The fix changes an import whose name only moved. What torchaudio dropped in 2.9 is
-    reported unless the project allows an older one.
+    `--min-torch` below 2.7. The fix changes an import whose name only moved, and drops one that nothing uses.
+    Imports are also checked against a table that `benchmarks/removed_names.py` reads from old wheels.
+    What torchaudio dropped in 2.9 is reported unless the project allows an older one.
 
     From torch 2.6 `torch.load` takes only tensors and plain data by default. It is reported where it is seen to get a
     whole network, or a checkpoint that the project saves with its options in it. Where the project's torch has been
@@ -103,6 +106,14 @@ def removed_from_torch(node: cst.ImportAlias | cst.Attribute | cst.Call, model: 
         elif gone or not name.startswith(tuple(_GONE)):
             remedy = known[gone] if gone else f"use `{_MOVED[name]}`"
             yield Hazard(node, f"`{gone or name}` is gone from the torch that a port needs; {remedy}")
+    elif is_import and _cannot_be_imported(name) and not _is_optional(model, node, name):
+        if not locate(model.project, model.source.path, name):  # a project may carry its own torchvision
+            yield Hazard(node, f"`{name}` is gone from the torch that a port needs; copy it from an old release")
+
+
+def _cannot_be_imported(name: str) -> bool:
+    known, (module, _, word) = table("removed_imports"), name.rpartition(".")
+    return word in known["names"].get(module, ()) or any(f"{name}.".startswith(f"{each}.") for each in known["modules"])
 
 
 def _first_of_scalar(model: Model, data: cst.Attribute) -> cst.Subscript | None:

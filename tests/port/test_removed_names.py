@@ -311,3 +311,32 @@ def test_the_first_item_of_a_scalar(project, made, is_scalar):
 )
 def test_the_first_item_of_what_may_have_more(project, code):
     project.check(f"import torch\n\n{code}", port=True)
+
+
+def test_imports_that_only_old_wheels_have(project):
+    code = """
+        import torch.nn.parallel.deprecated  # ACC706
+        from torch.nn.modules.linear import Linear, _LinearWithBias  # ACC706
+        from torch.tensor import Tensor  # ACC706
+        from torchvision.models.vgg import model_urls, vgg16  # ACC706
+
+        print(Linear, _LinearWithBias, Tensor, vgg16)
+        """
+    project.check(code, port=True)
+    assert len(project.fix(port=True)) == 3
+    assert "from torchvision.models.vgg import vgg16  #" in project.read()
+
+
+def test_a_projects_own_torchvision_keeps_its_names(project):
+    own = {"torchvision/__init__.py": "", "torchvision/models/vgg.py": "model_urls = {}\n"}
+    project.check({**own, "train.py": "from torchvision.models.vgg import model_urls\nprint(model_urls)\n"}, port=True)
+
+
+def test_torch_lacks_all_that_the_table_of_imports_lists():
+    pytest.importorskip("torch")
+    known = table("removed_imports")
+    statements = [f"import {each}" for each in known["modules"]]
+    statements += (f"from {module} import {each}" for module, names in known["names"].items() for each in names)
+    for statement in (each for each in statements if "torchvision" not in each):
+        with pytest.raises(ImportError):
+            exec(statement, {})

@@ -112,8 +112,13 @@ def is_imported_only_off_rocm(module: Module) -> bool:
 
 
 def _attempting_importer(project: Project, path: str) -> str | None:
-    tried = (importer for importer, each in project.memo(_importers, path) if each.is_tried)
+    tried = (importer for importer, each in project.memo(_importers, path) if _is_attempt(each))
     return next((each for each in tried if not is_test_path(project, each)), None)
+
+
+def _is_attempt(imported: Import) -> bool:
+    """Not the stand-in that a fix imports in a handler."""
+    return imported.is_tried and not imported.path.endswith("accel.MissingPackage")
 
 
 def _names_tried(project: Project, kind: type[Module]) -> dict[str, str]:

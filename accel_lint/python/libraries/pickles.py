@@ -29,7 +29,7 @@ def loads_objects(module: Module, call: cst.Call) -> bool:
         return False
     if argument(call, 2, "pickle_module") or module.project.memo(_allows_objects, type(module)):
         return False
-    if is_used_as_object(module, call):
+    if is_used_as_object(module, call) or _is_moved_in_place(module, call):
         return True
     if _ran_before_the_default(module):  # it loaded anything, so it must be seen to need only tensors
         uses = ((other, use) for other, found in destinations(module, call) for use in found.uses)
@@ -47,6 +47,12 @@ def loads_objects(module: Module, call: cst.Call) -> bool:
 def is_used_as_object(module: Module, load: cst.Call) -> bool:
     """Whether what is loaded, or a part of it, is run as a network or asked for a member."""
     return any(_is_objects_use(other, use) for other, found in destinations(module, load, _part) for use in found.uses)
+
+
+def _is_moved_in_place(module: Module, load: cst.Call) -> bool:
+    """As by a bare `loaded.to(device)`, which does nothing to a tensor."""
+    moves = ((other, _part(other, use)) for other, found in destinations(module, load) for use in found.uses)
+    return any(type(each) is cst.Call and type(other.tree.parent(each)) is cst.Expr for other, each in moves)
 
 
 def _fills_module(module: Module, use: cst.BaseExpression) -> bool:

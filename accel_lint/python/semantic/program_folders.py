@@ -23,6 +23,9 @@ def program_folder(module: Module) -> str | None:
     scripts = project.memo(_scripts_run_in, type(module), top) if top else ()
     if not scripts or _needs_package(module, top):
         return None
+    is_relative = any(each.path.startswith(".") for each in module.index.imports)
+    if os.path.dirname(own) == top == project.root and not is_relative and may_be_run(module):
+        return top  # a checkout's scripts are all run in the same way
     return top if own in scripts or graph.is_imported(project, _first_name(module, top)) else None
 
 
