@@ -9,7 +9,7 @@ from accel_lint.python.model import DeviceLiteral, Model, Place
 from accel_lint.python.syntax.nodes import argument, elements, is_constant, last_name, receiver, string
 from accel_lint.rule import NoFixError
 
-from . import copies, defaults
+from . import copies, defaults, layout
 from .device_expression import device_argument, device_object, device_string
 from .device_functions import does_without_module
 from .device_variables import is_too_early_to_probe, must_not_probe, starts_driver_anyway
@@ -63,10 +63,14 @@ def index_code(rewrite: Rewrite, literal: DeviceLiteral) -> str | None:
 def _with_type(rewrite: Rewrite, literal: DeviceLiteral, kind: str) -> None:
     """Put `kind` in place of "cuda", and keep the index as it is."""
     node, code = literal.node, rewrite.code(literal.node)
+
+    def joined(text: str) -> str:
+        return layout.fitted(rewrite.model, node, f"{kind} + {text.replace('cuda', '', 1)}", "comparison")
+
     if literal.ordinal is None:
         rewrite.replace(node, kind)
     elif set(kind) & set("\"'") or _may_lack_formatted_strings(rewrite.model):  # before 3.12, none holds its own quotes
-        rewrite.transform(node, lambda text: f"({kind} + {text.replace('cuda', '', 1)})")
+        rewrite.transform(node, joined)
     elif type(node) is cst.FormattedString:
         rewrite.transform(node, lambda text: text.replace("cuda", f"{{{kind}}}", 1))
     elif literal.ordinal:
@@ -74,7 +78,7 @@ def _with_type(rewrite: Rewrite, literal: DeviceLiteral, kind: str) -> None:
     elif (index := computed_index(rewrite.model, literal)) and not set(rewrite.code(index)) & set("\"'\\\n:!{,"):
         rewrite.replace(literal.whole, f"f{code[-1]}{{{kind}}}:{{{rewrite.code(index)}}}{code[-1]}")
     else:
-        rewrite.replace(node, f"({kind} + {code.replace('cuda', '', 1)})")
+        rewrite.replace(node, joined(code))
 
 
 def _may_lack_formatted_strings(model: Model) -> bool:

@@ -114,6 +114,7 @@ def test_torch_is_not_imported_ahead_of_a_module_that_sets_the_environment(proje
     [
         ({"Dockerfile": 'CMD ["python", "kit/match.py"]\n'}, ""),
         ({"run.sh": "$PYTHON kit/match.py\n"}, ""),
+        ({"run.sh": "cd .; ./kit/match.py\n"}, ""),
         ({"kit/near.py": "SIZE = 1\n"}, "from near import SIZE\n"),
     ],
 )
@@ -121,3 +122,9 @@ def test_a_script_that_is_also_run_by_its_path_still_starts(project, more, impor
     files = {"README.md": "python -m kit.match\n", "kit/match.py": f"import torch\n{imports}{SCRIPT}"}
     project.write(OLD | files | more).fix(port=True)
     assert run(project, "kit/match.py") == "tensor([1.])\n"
+
+
+def test_a_link_to_a_script_does_not_start_it(project):
+    files = {"README.md": "[`python -m kit.match`](./kit/match.py)\n", "kit/match.py": f"import torch\n{SCRIPT}"}
+    project.write(OLD | files).fix(port=True)
+    assert "from kit import accel" in project.read("kit/match.py")

@@ -64,7 +64,7 @@ def test_a_file_that_python_35_may_run_gets_no_formatted_string(project, more, i
     code = f"import torch\nDEVICE = torch.device('cuda:0')\n{more}"
     project.write({"kit/__init__.py": "", "kit/config.py": code}).fix(port=True, min_torch="1.0")
     assert "cuda" not in project.read("kit/config.py")
-    assert ("f'{accel" in project.read("kit/config.py")) is is_formatted
+    assert ("f'{accel" if is_formatted else "torch.device(accel.built_for() + ':0')") in project.read("kit/config.py")
 
 
 def test_the_scripts_of_a_checkout_with_a_stray_init_are_scripts(project):
