@@ -83,3 +83,14 @@ def test_a_comment_is_not_unused_because_this_run_is_narrower(project):
 
 def test_other_tools_comments_are_never_called_unused(project):
     assert codes(project, "x  # noqa: TOY001\ny  #ignore-cuda\n") == []
+
+
+def test_a_comment_that_only_a_port_needs_is_in_use(project):
+    code = """
+        import torch, vendor
+
+        vendor.load("small", "cuda")  # accel-lint: ignore[hardcoded-device]
+        vendor.load("small", "cpu")  # accel-lint: ignore[hardcoded-device]
+        """
+    project.write({"run.py": code})
+    assert project.found() == project.found(port=True) == [("run.py", 4, "ACC002")]

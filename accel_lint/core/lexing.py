@@ -13,6 +13,7 @@ C_COMMENT_OR_STRING = r"""//[^\n]*|/\*[\s\S]*?\*/|"[^"\\\n]*(?:\\[\s\S][^"\\\n]*
 TOML_COMMENT_OR_STRING = r'''\#.*|"""(?:[^\\]|\\[\s\S])*?"{3,5}|\'\'\'[\s\S]*?\'{3,5}|"(?:[^"\\\n]|\\.)*"|'[^'\n]*\''''
 PYTHON_DEFINITION = re.compile(r"(?:async\s+)?(?:def|class)\s+(\w+)")
 PYTHON_DEFINITION_STARTS = ("def ", "class ", "@", "async def ")
+INI_COMMENT = r"(?<!\S)[#;].*"
 # Comments and trailing commas are not JSON, but loaders for configuration often take them.
 JSON_EXTRA_OR_STRING = r'"(?:[^"\\\n]|\\.)*"|//.*|/\*[\s\S]*?\*/|,(?=(?:\s|//.*\n|/\*(?:[^*]|\*(?!/))*\*/)*[]}])'
 

@@ -1,6 +1,6 @@
-"""Read TOML and JSON so that each string knows where it stands.
+"""Read TOML, JSON and INI so that each string knows where it stands.
 
-These parsers keep no positions, so each string carries its own through them.
+The parsers of the first two keep no positions, so each string carries its own through them.
 """
 
 import json
@@ -9,9 +9,12 @@ from collections.abc import Callable
 from typing import Any
 
 from accel_lint.core.finding import Span
-from accel_lint.core.lexing import JSON_EXTRA_OR_STRING, TOML_COMMENT_OR_STRING
+from accel_lint.core.lexing import INI_COMMENT, JSON_EXTRA_OR_STRING, TOML_COMMENT_OR_STRING
 
 _MARK = "\ue000"
+_INI_LINE = re.compile(
+    r"""^[ \t]*(?:\[(?P<section>.+)\]|(?P<key>\w[^=:\n]*)[=:][ \t]*["']?(?P<value>.*))""", re.MULTILINE
+)
 Make = Callable[[str, Span], Any]
 """What stands for a string, from its value and its span without quotes."""
 
@@ -24,6 +27,19 @@ def located_toml(text: str, make: Make) -> Any:
 
 def located_json(text: str, make: Make) -> Any:
     return _located(json.loads(re.sub(JSON_EXTRA_OR_STRING, _marked, text)), make)
+
+
+def located_ini(text: str, make: Make) -> dict[str, Any]:
+    """Line by line, as its many readers disagree on indentation, quotes, comments and keys outside any section."""
+    section = top = dict[str, Any]()
+    sections = dict[str, dict[str, Any]]()
+    for line in _INI_LINE.finditer(re.sub(INI_COMMENT, lambda comment: " " * len(comment[0]), text)):
+        if line["section"]:
+            section = sections.setdefault(line["section"], {})
+        else:
+            value, start = line["value"].rstrip().rstrip("\"'"), line.start("value")
+            section[line["key"].rstrip()] = make(value, Span(start, start + len(value)))
+    return top | sections
 
 
 def _marked(token: re.Match[str]) -> str:

@@ -60,7 +60,7 @@ class Source:
     def __init__(self, path: str, data: bytes, kind: str) -> None:
         self.path = path
         self.kind = kind
-        utf_16 = _UTF_16.get(data[:2]) if kind in ("requirements", "text", "yaml", "json") else None
+        utf_16 = _UTF_16.get(data[:2]) if kind in ("requirements", "text", "yaml", "json", "ini") else None
         check_plain_text(path, data, bool(utf_16))
         # Compilers and shells take any bytes, so only Python files can be badly encoded.
         self._errors = "strict" if kind == "python" or utf_16 else "surrogateescape"

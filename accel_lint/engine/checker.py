@@ -5,7 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from accel_lint.core.errors import AccelLintError, UnreadableError
@@ -191,6 +191,7 @@ def _findings(document: Document, rules: list[Rule]) -> Iterator[Finding]:
     sizes = Counter(leaders[key] for key in live if key not in hidden)
     for rule in rules:
         if rule.name == UNUSED_SUPPRESSION:
+            _credit_for_port(document, suppressions, rules)
             for directive in suppressions.directives:
                 for hazard in rule.check(directive, rules):
                     if not suppressions.hides(rule, directive.span) and _is_live(document, rule, hazard):
@@ -198,6 +199,20 @@ def _findings(document: Document, rules: list[Rule]) -> Iterator[Finding]:
     for key in live:
         if key not in hidden:
             yield _finding(document, *key, hazards[key], leaders[key][1].start if sizes[leaders[key]] > 1 else None)
+
+
+def _credit_for_port(document: Document, suppressions: Suppressions, rules: list[Rule]) -> None:
+    """A rule finds more in a port, and a comment that hides only such a finding is still in use."""
+    own = (each for each in suppressions.directives if each.is_own)
+    unused = {name for each in own for name in each.names or () if name not in each.used}
+    doubted = [rule for rule in rules if {rule.code, rule.name} & unused] if unused else []
+    if not doubted or document.settings.port:
+        return
+    with closing(open_document(document.source, document.project.in_port())) as ported:
+        for rule in (each for each in doubted if document.source.kind in each.kinds and each.nodes):
+            with _blaming(f"rule {rule.code} ({rule.name})", document.source.path):
+                for span in _hazards(ported, rule):
+                    suppressions.hides(rule, span)
 
 
 def _targets(document: Document, rule: Rule, hazard: Hazard) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ _DOCUMENTS = {
     "setup-cfg": "accel_lint.scripts.dependencies:SetupCfg",
     "toml": "accel_lint.scripts.structured:DataFile",
     "json": "accel_lint.scripts.structured:DataFile",
+    "ini": "accel_lint.scripts.structured:DataFile",
     "text": "accel_lint.project.document:PlainText",
 }
 

@@ -5,6 +5,7 @@ import re
 import sys
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Set
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -120,10 +121,11 @@ class ProjectStore:
 class Project:
     """One reader's view of a project. All paths are absolute."""
 
-    __slots__ = ("_inputs", "_store", "_used", "root", "settings")
+    __slots__ = ("_inputs", "_log", "_store", "_used", "root", "settings")
 
-    def __init__(self, store: ProjectStore, settings: Settings) -> None:
+    def __init__(self, store: ProjectStore, settings: Settings, log: _Log | None = None) -> None:
         self._store = store
+        self._log = log or store.logs[settings.fingerprint]
         self.root = store.root
         self.settings = settings
         self._inputs: set[_Look] = set()
@@ -132,7 +134,12 @@ class Project:
     def _note(self, kind: int, *names: str) -> None:
         for name in names if self._store.records_inputs else ():
             self._inputs.add(look := (kind, name))
-            self._store.logs[self.settings.fingerprint].add(look)
+            self._log.add(look)
+
+    def in_port(self) -> "Project":
+        """The view that a port has. What is seen through it counts for this one."""
+        self._used.add(view := Project(self._store, replace(self.settings, port=True), self._log))
+        return view
 
     def source(self, path: str) -> Source | None:
         """None if the file is missing or unreadable."""
@@ -212,7 +219,7 @@ class Project:
             kept.move_to_end(key)
             result, view = entry
         else:
-            view = Project(store, self.settings)
+            view = Project(store, self.settings, self._log)
             kept[key] = (result := compute(view, *arguments)), view
             if len(view._inputs) + len(view._used) > _MOST_INPUTS:
                 view._inputs, view._used = {_ALL}, set()
@@ -231,10 +238,9 @@ class Project:
             pending += view._used - seen
             seen |= view._used
         if len(total) > _MOST_INPUTS or _ALL in total:
-            log = self._store.logs[self.settings.fingerprint]
-            total = {(_READ, own_path), _ALL, *log.unlisted}
+            total = {(_READ, own_path), _ALL, *self._log.unlisted}
             if is_kept:
-                log.unlisted.clear()
+                self._log.unlisted.clear()
         return _sorted_out(total)
 
 

@@ -1,14 +1,14 @@
-"""YAML, TOML and JSON as plain dictionaries and lists, in which each string knows where it stands."""
+"""YAML, TOML, JSON and INI as plain dictionaries and lists, in which each string knows where it stands."""
 
-import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from accel_lint.core.finding import Span
-from accel_lint.core.lexing import JSON_EXTRA_OR_STRING, TOML_COMMENT_OR_STRING
-from accel_lint.core.located import located_json, located_toml
+from accel_lint.core.kinds import data_kind
+from accel_lint.core.lexing import INI_COMMENT, JSON_EXTRA_OR_STRING, TOML_COMMENT_OR_STRING
+from accel_lint.core.located import Make, located_ini, located_json, located_toml
 from accel_lint.core.rule import Rule, trigger_offsets
 from accel_lint.project.discovery import is_bulk_data
 from accel_lint.project.document import Document
@@ -18,6 +18,12 @@ if TYPE_CHECKING:
     import yaml
 
 _VISITS_OF_AN_ANCHOR = 64
+_READERS: dict[str | None, Callable[[str, Make], Any]] = {
+    "json": located_json,
+    "toml": located_toml,
+    "ini": located_ini,
+}
+_COMMENT_OR_STRING = {"json": JSON_EXTRA_OR_STRING, "toml": TOML_COMMENT_OR_STRING, "ini": INI_COMMENT}
 
 
 class Scalar(NamedTuple):
@@ -59,7 +65,7 @@ def settings_of(project: Project, path: str) -> Iterator[Setting]:
 def _load(project: Project, path: str) -> list[Any] | Malformed:
     if is_bulk_data(path) or (source := project.source(path)) is None:
         return []
-    read = {".json": located_json, ".toml": located_toml}.get(os.path.splitext(path)[1])
+    read = _READERS.get(data_kind(path))
     try:
         return [read(source.text, Scalar)] if read else _yaml(source.text)
     except RecursionError:
@@ -146,7 +152,7 @@ def settings_for(rule: Rule, document: Document) -> Iterable[Setting | Malformed
 
 
 class DataFile(Document):
-    """A TOML or JSON file."""
+    """A TOML, JSON or INI file."""
 
     def validate(self) -> None:
         """It may be a template or data, which need not parse."""
@@ -158,7 +164,5 @@ class DataFile(Document):
         return node.span
 
     def comments(self) -> Iterable[Span]:
-        tokens = re.finditer(
-            JSON_EXTRA_OR_STRING if self.source.kind == "json" else TOML_COMMENT_OR_STRING, self.source.text
-        )
-        return (Span(*each.span()) for each in tokens if each[0].startswith(("#", "//")))
+        tokens = re.finditer(_COMMENT_OR_STRING[self.source.kind], self.source.text)
+        return (Span(*each.span()) for each in tokens if each[0].startswith(("#", "//", ";")))

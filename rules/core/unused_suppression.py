@@ -16,7 +16,7 @@ def unused_suppression(directive: Directive, selected: list[Rule]) -> Iterator[H
     """An `accel-lint: ignore` comment that hides nothing, or names no rule.
 
     A stale comment would hide the next real finding on its line. A rule that is not selected is given the benefit of
-    the doubt.
+    the doubt, and a comment that hides what only a port reports is in use.
     """
     if not directive.is_own or directive.names is None:
         return

@@ -19,7 +19,7 @@ _BUILT_ON_TORCH = ("torch", "transformers", "lightning", "pytorch_lightning")
 @rule(
     "ACC840",
     "device-in-config",
-    kinds=["yaml", "toml", "json"],
+    kinds=["yaml", "toml", "json", "ini"],
     nodes=[Setting, Malformed],
     triggers=[r"cuda(?<![\w/.]cuda)(?![\w/.-])", r"accelerator\W+gpu\b", r"flash[_-]att", r"nccl\b"],
     targets=NOT_CUDA,

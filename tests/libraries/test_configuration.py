@@ -13,6 +13,7 @@ HYDRA = """
 SAMPLES = {
     "yaml": "seed: 1\nnote: café\ndevice: cuda:0\n",
     "toml": "seed = 1\nnote = 'café'\ndevice = \"cuda:0\"\n",
+    "ini": "[run]\nnote = café\ndevice = cuda:0\n",
     "json": '{\n"note": "café \\"x\\"",\n"device": "cuda:0"}\n',
 }
 
@@ -109,6 +110,9 @@ def test_files_as_they_are_saved(project, suffix, encoding, line_end):
         ("yaml", "seed: 1\n---\n---\ndevice: cuda\n", 4),
         ("yaml", "first: &card cuda\na: {device: *card}\nb: {device: *card}\n", 1),
         ("yaml", "a: &a\n  again: *a\n  made: !new:x.Y {device: !!str 'cuda'}\n", 3),
+        ("ini", "[a]\ndevice = cpu\nflag\n[b]\n; device = cuda\n  device: 'cuda'  ; the card\n", 6),
+        ("ini", "[a]\nempty =\n= 1\n[DEFAULT]\ndevice=cuda\n", 5),
+        ("cfg", "seed = 1\ndevice = cpu\ndevice = cuda\n", 3),
         ("toml", "# device = 'cuda'\n[[stage]]\nnet = { 'device' = '''cuda''' }\n", 3),
     ],
 )
@@ -244,3 +248,18 @@ def test_a_setting_is_read_from_what_is_parsed(project, use, is_reported):
 def test_a_setting_is_read_through_another(project, text):
     train = "import torch, yaml\nNet(**yaml.safe_load(open('config.yml'))['model']).device\n"
     assert project.write({"train.py": train, "config.yml": text}).found() == [("config.yml", 1, "ACC840")]
+
+
+def test_port_reports_the_ini_files_that_a_program_is_given(project):
+    program = """
+        import configparser, sys, torch
+
+        settings = configparser.ConfigParser()
+        settings.read(sys.argv[1])
+        torch.ones(1).to(settings.get("training", "device"))
+        """
+    given = "[training]\ndevice = cuda\n"
+    excused = "[training]\ndevice = cuda  # accel-lint: ignore[ACC840]\n"
+    project.write({"train.py": program, "configs/a.ini": given, "configs/b.ini": excused, "tox.ini": given})
+    assert project.found() == []
+    assert project.found(port=True) == [("configs/a.ini", 2, "ACC840")]

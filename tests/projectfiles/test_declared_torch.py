@@ -402,3 +402,11 @@ def test_a_guide_says_which_torch_it_was_written_for(project, line, oldest):
 def test_a_cap_says_less_than_a_guide(project):
     project.write({"requirements.txt": "numpy==1.15.2\ntorch", "README.md": "PyTorch 0.4.0"})
     assert ask(project, "train.py").release == (0, 4)
+
+
+@pytest.mark.parametrize(("beside", "takes_weights_only"), [("numpy", True), ("nvidia::cudatoolkit=11.1", False)])
+def test_the_torch_of_an_environment_is_one_that_its_toolkit_goes_with(project, beside, takes_weights_only):
+    files = files_of(CONDA + f"  - python=3.8\n  - {beside}\n  - pytorch::pytorch\n")
+    project.write({**files, "run.py": 'import torch\n\ntorch.load("net.pt").eval().cuda()\n'}).run("--port", "--fix")
+    assert "cuda" not in project.read("run.py")
+    assert ("weights_only" in project.read("run.py")) is takes_weights_only

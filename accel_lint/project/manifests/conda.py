@@ -6,7 +6,7 @@ import yaml
 
 from accel_lint.core.source import Source
 from accel_lint.project.manifests import pip
-from accel_lint.project.manifests.declaration import Declaration, Need, Text
+from accel_lint.project.manifests.declaration import Declaration, Need, Text, with_toolkit
 from accel_lint.project.view import Project
 
 
@@ -40,5 +40,5 @@ def in_file(project: Project, source: Source) -> Iterator[Declaration]:
     root = _root(source)
     items = _listed(root, "dependencies")
     channels = [each.value for each in _listed(root, "channels") if isinstance(each, yaml.ScalarNode)]
-    yield from (each.from_channels(channels) for each in _declared(project, source, items))
+    yield from with_toolkit([each.from_channels(channels) for each in _declared(project, source, items)])
     yield from _declared(project, source, (each for item in items for each in _listed(item, "pip")))

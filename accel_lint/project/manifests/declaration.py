@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 
 from accel_lint.core.source import Source
 from accel_lint.core.targets import Release
-from accel_lint.facts.torch_releases import LAST_ON_OWN_CHANNEL
+from accel_lint.facts.torch_releases import LAST_ON_OWN_CHANNEL, LAST_WITH_CUDATOOLKIT
 
 _CLAUSE = r"(?:[<>=!~]+\s*v?)?[\d*][\w.*+]*"
 # Wider than PEP 508, since old projects have `>=1.7.*`, and conda has `channel::name=version=build`.
@@ -72,6 +72,13 @@ class Declaration(NamedTuple):
         """As conda takes it. A channel that it names overrides those listed."""
         is_own = any(map(_OWN_CHANNEL.search, [self.channel] if self.channel else listed))
         return self.up_to(LAST_ON_OWN_CHANNEL if is_own else None)
+
+
+def with_toolkit(found: list[Declaration]) -> list[Declaration]:
+    """Beside `cudatoolkit`, a torch of no stated version from its own channel is one that was built for that."""
+    if all(each.name != "cudatoolkit" for each in found):
+        return found
+    return [each.up_to(LAST_WITH_CUDATOOLKIT) if each.newest and not each.versions else each for each in found]
 
 
 def joined(lines: str) -> str:

@@ -8,7 +8,6 @@ from accel_lint.core.source import Source
 from accel_lint.core.targets import DEFAULT_TORCH, Release, release, release_text
 from accel_lint.facts.torch_releases import (
     LAST_ON_INDEX,
-    LAST_WITH_CUDATOOLKIT,
     TIED_TO_OLD_TORCH,
     last_torch_beside,
     newest_torch_for,
@@ -17,7 +16,7 @@ from accel_lint.facts.torch_releases import (
 )
 from accel_lint.project.manifest_names import is_guide
 from accel_lint.project.manifests import pip
-from accel_lint.project.manifests.declaration import Declaration, Need, Text, whole
+from accel_lint.project.manifests.declaration import Declaration, Need, Text, whole, with_toolkit
 from accel_lint.project.manifests.versions import ceiling
 from accel_lint.project.view import Project
 
@@ -61,12 +60,10 @@ def read(project: Project, path: str) -> Recipe | None:
     # An older Python beside the newest is for some other tool.
     pythons = [ceiling(each.versions) for each in found if each.name == "python" and each.versions]
     on_python = (newest_torch_on(max(pythons)) if pythons else None) or DEFAULT_TORCH
-    has_toolkit = any(each.name == "cudatoolkit" for each in found)
     pinning = (each for each in found if each.name in TIED_TO_OLD_TORCH)
     limits = [on_python, *filter(None, (last_torch_beside(each.name, ceiling(each.versions)) for each in pinning))]
-    for each in (each for each in found if each.name == "torch"):
-        on_channel = LAST_WITH_CUDATOOLKIT if each.newest and has_toolkit and not each.versions else each.newest
-        limits += filter(None, (newest_torch_for("torch", ceiling(each.versions)), on_channel))
+    for each in (each for each in with_toolkit(found) if each.name == "torch"):
+        limits += filter(None, (newest_torch_for("torch", ceiling(each.versions)), each.newest))
     indexes = (each for command in commands if "torch" in command[1] for each in _INDEX.findall(command[1]))
     limits += filter(None, [max((LAST_ON_INDEX.get(each, DEFAULT_TORCH) for each in indexes), default=None)])
     installs_project = any(_OWN_DECLARATIONS.search(command[1]) for command in commands)

@@ -1,11 +1,11 @@
 """Which settings a project takes from the configuration files that it parses itself."""
 
-import os
 import re
 from collections.abc import Iterator
 
 import libcst as cst
 
+from accel_lint.core.kinds import data_kind
 from accel_lint.facts.tables import table
 from accel_lint.project import graph
 from accel_lint.project.packages import is_installed, is_test_path
@@ -28,7 +28,7 @@ _DEEPEST = 12
 
 def is_never_taken(kind: type[Module], project: Project, path: str, setting: Setting) -> bool:
     """Whether the project's own code takes other settings of a file, and nothing that it parses gives up this one."""
-    taken = project.memo(_taken_from_any, kind, os.path.splitext(path)[1].replace(".yml", ".yaml")[1:])
+    taken = project.memo(_taken_from_any, kind, data_kind(path) or "yaml")
     if () in taken:
         return False
     every = list(settings_of(project, path))

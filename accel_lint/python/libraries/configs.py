@@ -10,6 +10,7 @@ import libcst as cst
 
 from accel_lint.core import globs
 from accel_lint.core.finding import Span
+from accel_lint.core.kinds import data_kind
 from accel_lint.core.targets import NOT_CUDA
 from accel_lint.facts.conventions import says
 from accel_lint.facts.tables import table
@@ -30,7 +31,7 @@ from accel_lint.python.syntax.nodes import STRINGS, argument, last_name, string
 from accel_lint.scripts.hydra import Part, composed
 from accel_lint.scripts.structured import Setting, at, data_of, settings_of
 
-_FILE_NAME = re.compile(r"(?<!\w)\w*\.(?:ya?ml|json|toml)(?![\w.])")
+_FILE_NAME = re.compile(r"(?<!\w)\w*\.(?:ya?ml|json|toml|ini|cfg)(?![\w.])")
 _SAME_FORMAT = {".yaml": (".yaml", ".yml"), ".yml": (".yaml", ".yml")}
 
 
@@ -251,10 +252,10 @@ def _is_conditional(module: Module, node: cst.CSTNode) -> bool:
 
 def may_be_given(project: Project, path: str) -> bool:
     """Whether a file looks like a configuration that a program of the project takes on its command line."""
-    relative, suffix = globs.relative(path, project.root), os.path.splitext(path)[1]
+    relative = globs.relative(path, project.root)
     if not says("config-path", relative) or says("record-path", relative) or is_test_path(project, path):
         return False
-    readers = table("libraries")["config-readers"][suffix.replace(".yml", ".yaml")[1:]]
+    readers = table("libraries")["config-readers"][data_kind(path) or "yaml"]
     return any(graph.is_imported(project, each) for each in readers)
 
 
