@@ -11,7 +11,9 @@ _ASSIGNMENT = re.compile(r"^[ \t]*(?:export[ \t]+)?(\w+)=((?:\$\([^\n]*?\)+|[^\s
 _VARIABLE = re.compile(r"\$\{(\w+)[^}]*\}|\$(\w+)|\$\(.*?\)+|`.*?`")
 _LONGEST_PATH = 4096
 _AS_MODULE = re.compile(r"\s(?:-m|--module)[\s\\]+(\w+(?:\.\w+)+)")
-_LAUNCHER = r"\b(?:python[\d.]*|torchrun|deepspeed|launch|ENTRYPOINT|CMD)\b|\$\{?\w+|\$\(|(?<![^\s`;&])\.\.?/"
+_LAUNCHER = (
+    r"\b(?:python[\d.]*|torchrun|deepspeed|launch|ENTRYPOINT|CMD)\b|(?<!=)(?<!=[\x22'])\$[{(]?\w|(?<![^\s`;&])\.\.?/"
+)
 _AS_FILE = re.compile(rf"(?:{_LAUNCHER})(?:\\\n|[^\n`])*?(\w+\.py)\b")
 
 
@@ -47,9 +49,9 @@ def python_path(project: Project) -> list[str]:
 
 def _entries(script: str) -> list[str]:
     """What the script does not set itself, such as `$PWD`, is taken for the folder that it runs in."""
-    values, found = dict[str, str](), list[str]()
+    values, found = {"PYTHONPATH": ""}, list[str]()
     for name, value in _ASSIGNMENT.findall(script):
         plain = value.replace('"', "").replace("'", "")
         values[name] = _VARIABLE.sub(lambda each: values.get(each[1] or each[2], "."), plain)[:_LONGEST_PATH]
         found += values[name].split(":") if name == "PYTHONPATH" else ()
-    return found
+    return [each for each in found if os.path.normpath(each) != "."]  # which folder that is cannot be told

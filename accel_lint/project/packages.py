@@ -78,7 +78,14 @@ def search_folders(project: Project, folder: str) -> list[str]:
     packages = [each for each in above if each not in plain and each != project.root]
     own = [each for each in plain if not any(each.startswith(package + os.sep) for package in packages)]
     added = () if packages else project.memo(added_in, folder)
-    return list(dict.fromkeys([*own, project.root, *exported_folders(project), *source_folders(project), *added]))
+    exported = [each for each in exported_folders(project) if not _has_namesakes(project, folder, each)]
+    return list(dict.fromkeys([*own, project.root, *exported, *source_folders(project), *added]))
+
+
+def _has_namesakes(project: Project, folder: str, other: str) -> bool:
+    """As two copies of a program do, each of which imports its own."""
+    names = {os.path.basename(each) for each in project.files(".py") if _folder_of(each) == folder} - {"__init__.py"}
+    return folder != other and any(project.is_file(os.path.join(other, each)) for each in sorted(names))
 
 
 def exported_folders(project: Project) -> list[str]:

@@ -440,6 +440,7 @@ class Model(Module):
     table_looked_up = lookups.table_looked_up
     missing_kernels = operators.missing_kernels
     operator_words = operators.operator_words
+    is_always_moved = provenance.is_always_moved
     is_seen_moved = provenance.is_seen_moved
     is_scalar = scalars.is_scalar
     is_batch = transfers.is_batch

@@ -149,7 +149,7 @@ def origins_behind(model: Model, test: cst.BaseExpression) -> list[Value]:
 def _operands_of(model: Model, node: cst.CSTNode) -> list[Value]:
     if type(parent := model.tree.parent(node)) is cst.IfExp and is_truth_of_test(parent):
         return [(model, parent.test)]
-    holder = model.tree.enclosing(node, cst.If) if is_constant(node, "True") else None
+    holder = model.tree.enclosing(node, cst.If) if is_constant(node, "True", "False") else None
     if holder and model.through_logic(holder.test) is node:
         return [(model, holder.test)]
     if isinstance(node, cst.Param | cst.Name | cst.Attribute):

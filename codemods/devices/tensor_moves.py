@@ -22,11 +22,10 @@ from ..toolkit import copies, layout
 from ..toolkit.at_hand import type_at_hand
 from ..toolkit.device_expression import device_argument, device_object, is_device_of_tensor
 from ..toolkit.device_literals import is_given_no_index, rewrite_literal
-from ..toolkit.own_movers import check_own_methods
+from ..toolkit.own_movers import check_own_methods, is_used_as_network
 from ..toolkit.rewrite import Rewrite
 from .typed_constructors import type_name
 
-_OF_NETWORKS = ("eval", "train", "parameters", "state_dict", "load_state_dict")
 _EXACT_FACTORIES = tuple(f"torch.{name}" for name in ("zeros", "ones", "empty", "full", "eye", "tensor"))
 
 
@@ -159,25 +158,13 @@ def _narrow_on_the_way(rewrite: Rewrite, move: cst.Call, moved: cst.BaseExpressi
     is_in_line = "\n" not in model.source.text[model.span(move.func).end : end]
     if not is_in_line or model.tree.enclosing(move, cst.FormattedString):
         return
-    if any(model.files_defining("float")) or _is_used_as_network(model, moved, cast):
+    if any(model.files_defining("float")) or is_used_as_network(model, moved, cast):
         return  # that class's `to` may take no dtype, and a network's casts complex weights too
     # Bytes are moved first on purpose, as they are a quarter of the size.
     numbers: list[cst.Integer | cst.Float] = model.tree.descendants(model.tree.statement(move), cst.Integer, cst.Float)
     if all(each.evaluated_value not in (127.5, 255) for each in numbers) and model.may_be_double(moved):
         last = model.tree.span(move.args[-1].value, with_parentheses=True).end if move.args else start - 1
         rewrite.edit(last, end, f", dtype={rewrite.written('torch.float32', move)})")
-
-
-def _is_used_as_network(model: Model, moved: cst.BaseExpression, cast: cst.Call) -> bool:
-    names = [each.target for each in model.reaching(moved)] if type(moved) is cst.Name else []
-    uses = [
-        *model.forward(cast).uses,
-        *(read for each in names if type(each) is cst.Name for read in model.reads(each)),
-    ]
-    is_in_place = type(model.tree.parent(cast)) is cst.Expr
-    return is_in_place or any(
-        model.call_of(each) or last_name(model.tree.parent(each)) in _OF_NETWORKS for each in uses
-    )
 
 
 def _rewrite_destination(rewrite: Rewrite, given: cst.BaseExpression) -> None:

@@ -72,6 +72,8 @@ def _fetch_lengths(model: Model, pack: cst.Call) -> Fix:
     rewrite, lengths = Rewrite(model), argument(pack, 1, "lengths")
     assert lengths is not None
     form = "{}.cpu()" if isinstance(lengths, cst.Name | cst.Attribute | cst.Call | cst.Subscript) else "({}).cpu()"
+    if not model.is_always_moved(lengths):  # it may be a list
+        form = rewrite.written("torch.as_tensor", pack) + "({}).cpu()"
     rewrite.transform(lengths, form.format)
     return rewrite.finish("Pass the lengths on the CPU")
 

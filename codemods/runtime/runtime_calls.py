@@ -168,9 +168,10 @@ def _scales_for_data_parallel(rewrite: Rewrite, count: cst.Call) -> bool:
     uses = [(other, use) for other, found in model.destinations(count) for use in found.uses]
     operators = (getattr(other.tree.parent(use), "operator", None) for other, use in uses)
     is_factor = any(isinstance(each, cst.Multiply | cst.MultiplyAssign) for each in operators)
-    return (is_factor or any(other.is_size_of_shape(use) for other, use in uses)) and model.project.memo(
-        is_only_data_parallel
-    )
+    # Chunks are dealt out by the program itself, and not by the wrapper.
+    shaped = (other.tree.enclosing(use, cst.Call) for other, use in uses if other.is_size_of_shape(use))
+    is_size = any(last_name(each) != "chunk" for each in shaped)
+    return (is_factor or is_size) and model.project.memo(is_only_data_parallel)
 
 
 def _is_only_called_bare(model: Model, function: cst.BaseExpression) -> bool:

@@ -62,7 +62,7 @@ def index_code(rewrite: Rewrite, literal: DeviceLiteral) -> str | None:
 
 def _with_type(rewrite: Rewrite, literal: DeviceLiteral, kind: str) -> None:
     """Put `kind` in place of "cuda", and keep the index as it is."""
-    node, code = literal.node, rewrite.code(literal.node)
+    node, code = literal.node, rewrite.model.tree.code(literal.node)
 
     def joined(text: str) -> str:
         return layout.fitted(rewrite.model, node, f"{kind} + {text.replace('cuda', '', 1)}", "comparison")

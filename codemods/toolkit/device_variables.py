@@ -102,7 +102,8 @@ def must_not_probe(model: Model, node: cst.CSTNode) -> bool:
     """Whether `node` runs as a library is imported, where a new device call would be a side effect."""
     if model.function_of(node) is not None:
         return False
-    if not model.may_be_run():
+    # In a true package, a module that nothing is seen to import may be loaded by a computed name.
+    if not model.is_script() and not (model.may_be_run() and model.program_folder()):
         return True
     is_for_main = any(truth and model.is_main_test(each.test) for each, truth in model.tests_around(node))
     return model.is_in_package and not is_for_main and model.has_importers()

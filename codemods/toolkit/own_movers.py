@@ -17,6 +17,7 @@ _TENSOR_METHODS = {"float", "half", "long", "int", "bool", "bfloat16", "double",
 _TENSOR_METHODS |= {"contiguous", "view", "reshape", "squeeze", "unsqueeze", "transpose", "permute", "flatten", "t"}
 _MOST_FOLLOWED = 30
 _Method = tuple[Model, cst.FunctionDef]
+_OF_NETWORKS = ("eval", "train", "parameters", "state_dict", "load_state_dict")
 
 
 def _is_torch_object(model: Model, value: cst.CSTNode) -> bool:
@@ -139,12 +140,25 @@ def _may_call(model: Model, move: cst.Call, owner: Model, kind: cst.ClassDef) ->
     method, moved = _method(owner, kind, "cuda"), receiver(move)
     if method is None or moved is None or method[1].decorators:
         return True
-    is_result_used = isinstance(model.tree.parent(move), cst.Assign | cst.Arg | cst.Attribute | cst.BinaryOperation)
-    if is_result_used and not _effects(*method)[1]:
+    is_taken = isinstance(model.tree.parent(move), cst.Assign | cst.Arg | cst.Attribute | cst.BinaryOperation)
+    if is_taken and last_name(_assigned_to(model, move)) != "_" and not _effects(*method)[1]:
         return False
     lineage = [(owner, kind), *owner.ancestors(kind)]
     bases = (other.qualified_name(base.value) for other, each in lineage for base in each.bases)
-    return not ("torch.nn.Module" in bases and model.is_batch(moved))
+    return not ("torch.nn.Module" in bases and model.is_batch(moved) and not is_used_as_network(model, moved, move))
+
+
+def _assigned_to(model: Model, value: cst.BaseExpression) -> cst.BaseExpression | None:
+    parent = model.tree.parent(value)
+    return parent.targets[0].target if type(parent) is cst.Assign else None
+
+
+def is_used_as_network(model: Model, moved: cst.BaseExpression, result: cst.Call) -> bool:
+    names = [each.target for each in model.reaching(moved)] if type(moved) is cst.Name else []
+    reads = (read for each in names if type(each) is cst.Name for read in model.reads(each))
+    uses = [*model.forward(result).uses, *reads]
+    is_run = any(model.call_of(each) or last_name(model.tree.parent(each)) in _OF_NETWORKS for each in uses)
+    return is_run or type(model.tree.parent(result)) is cst.Expr
 
 
 def _is_checked_to_be_tensor(model: Model, moved: cst.BaseExpression) -> bool:

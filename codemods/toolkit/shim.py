@@ -3,6 +3,7 @@
 import ast
 import os
 import re
+import sys
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
@@ -10,14 +11,14 @@ from typing import NamedTuple
 
 from accel_lint.core import globs
 from accel_lint.core.targets import Release
-from accel_lint.project.added_paths import added_in
+from accel_lint.project.added_paths import added_in, additions
 from accel_lint.project.packages import (
     exported_folders,
     is_installed,
-    likeliest_starts,
     locate,
     packages_above,
     search_folders,
+    starts_of,
     top_package,
 )
 from accel_lint.python.model import DEVICE_MODULE_FILE, Model
@@ -80,8 +81,19 @@ def on_path(model: Model) -> frozenset[str]:
 @memoized([])
 def exported_starts(model: Model) -> list[str]:
     """The packages whose modules the file imports by their bare names, which only `PYTHONPATH` makes possible."""
-    exported = exported_folders(model.project)
-    return sorted(likeliest_starts(model.project, model.source.path).intersection(exported)) if exported else []
+    project, own = model.project, model.source.path
+    if not (exported := exported_folders(project)) or project.memo(additions, own):
+        return []
+    certain = (each.path for each in model.index.imports if not each.is_tried)
+    bare = (each for each in certain if each.partition(".")[0] not in sys.stdlib_module_names)
+    return sorted({start for each in bare for start in starts_of(project, own, each)[:1]}.intersection(exported))
+
+
+def _tries_both_names(model: Model) -> bool:
+    """As by `from .ops import f`, and in its handler `from ops import f`. A library is imported by its own name."""
+    paths = {each.path for each in model.index.imports}
+    tried = (each.path[1:] for each in model.index.imports if each.is_tried and each.path[0] == ".")
+    return any(each in paths and each[0] != "." for each in tried) and not is_installed(model.project)
 
 
 def default_folder(model: Model) -> str:
@@ -113,7 +125,7 @@ def _package_name(model: Model, path: str) -> str | None:
     own, folder, top = model.source.path, os.path.dirname(path), top_package(model.project, path)
     if folder in exported_starts(model) or (folder in on_path(model) and top in ("", model.project.root)):
         return ""
-    if exported_starts(model):
+    if exported_starts(model) or _tries_both_names(model):
         raise NoFixError(_TWO_WAYS)
     relative, is_inside = relative_name(model, folder), bool(top) and own.startswith(top + os.sep)
     named, namespace = _holding(path, model.imported_folders()), _holding(path, [model.own_namespace()])

@@ -13,6 +13,7 @@ from accel_lint.python.syntax.nodes import STRINGS, last_name, positional
 from accel_lint.rule import Example, Hazard, rule
 
 _MOCKS = re.compile("[mM]ock|monkeypatch|SimpleNamespace")
+_HOLD_ONLY_DATA = ("datasets", "numpy", "omegaconf", "pandas", "yaml")
 
 
 @rule(
@@ -101,14 +102,15 @@ def _by_a_long_way(model: Model, literal: DeviceLiteral) -> Iterator[Hazard]:
 
 
 def _library_told(model: Model, literal: DeviceLiteral) -> str | None:
-    """As by `load_model("base", "cuda")`. A first argument, or one of several device types, is more often a key."""
+    """As by `load_model("base", "cuda")`. A first argument, one before the last, or one of several is often a key."""
     passed = model.passed_to(literal.whole)
-    if not passed or passed[1] not in positional(passed[0])[1:] or model.has_tests():
+    if not passed or passed[1] not in positional(passed[0])[1:][-1:] or model.has_tests():
         return None
     name, given = last_name(passed[0]), (each.value for each in passed[0].args)
     is_listing = sum(model.device_literal(each) is not None for each in given) > 1
     is_label = is_listing or says("remark", name) or name.startswith(("register", "impl", "add_", "get", "is_"))
-    return None if is_label else model.library_given(passed[0])
+    package = None if is_label else model.library_given(passed[0])
+    return None if package in _HOLD_ONLY_DATA else package
 
 
 def _is_passed_with_index(model: Model, literal: DeviceLiteral) -> bool:

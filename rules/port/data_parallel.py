@@ -160,7 +160,13 @@ def _makes_subclass(model: Model, call: cst.Call) -> bool:
     is_of_library = name.startswith(("torch_geometric.", "mmcv.")) and name.endswith("DataParallel")
     # One whose source is elsewhere is known by its name, and by taking several devices.
     indexes, word = keyword(call, "device_ids"), name.rpartition(".")[2]
-    is_named = "." in name and "DataParallel" in word and "Distributed" not in word and "Sharded" not in word
+    is_named = (
+        "." in name
+        and not name.startswith("torch_xla.")
+        and "DataParallel" in word
+        and "Distributed" not in word
+        and "Sharded" not in word
+    )
     return is_of_library or (is_named and indexes is not None and not model.functions_run_by(call))
 
 

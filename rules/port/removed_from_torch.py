@@ -81,7 +81,7 @@ def removed_from_torch(node: cst.ImportAlias | cst.Attribute | cst.Call, model: 
 
     From torch 1.0 `loss.data[0]` raises. That is reported for torch's own losses, sums and means.
     From torch 1.7 a comparison keeps the layout of a transposed tensor, so `view(-1)` of its rows raises.
-    It also takes the lengths for `pack_padded_sequence` only on the CPU. The fix adds `.cpu()` where they were moved.
+    It also takes the lengths for `pack_padded_sequence` only on the CPU. The fix brings back those that were moved.
     From torch 1.9 a `DataLoader` shuffles with the CPU's generator, which raises if its file sets a default device.
 
     From torch 1.13 the iterator of a `DataLoader` has no `.next()`. From 2.0 `torch.distributed.launch` passes
@@ -253,4 +253,5 @@ def _is_optional(model: Model, node: cst.CSTNode, name: str) -> bool:
     is_probed = Evidence.VERSION_CHECKED in known or any(str(each).startswith(name) for each in known)
     errors = IMPORT_ERRORS if type(node) is cst.ImportAlias else frozenset({"AttributeError", "RuntimeError"})
     is_fallback = model.tree.enclosing(node, cst.ExceptHandler) is not None
-    return is_probed or is_fallback or bool(model.handler_for(node, errors)) or model.is_never_run(node)
+    is_dead = not model.reach(node).machines
+    return is_probed or is_fallback or is_dead or bool(model.handler_for(node, errors)) or model.is_never_run(node)

@@ -9,14 +9,14 @@ from accel_lint.python.model import ACCELERATOR_WORD, BUILT_TYPE_FUNCTIONS, DEVI
 from accel_lint.python.syntax.nodes import argument, is_constant, last_name
 from accel_lint.rule import Example, Hazard, rule
 
-_OWN_COUNT = re.compile(rf"{DEVICE_MODULE}\.device_count")
+_OWN_COUNT = re.compile(rf"{DEVICE_MODULE}\.(?:device|data_parallel)_count")
 
 
 @rule(
     "ACC206",
     "accelerator-call-on-cpu",
     nodes=[cst.Call],
-    triggers=[ACCELERATOR_WORD, r"accel\.device_count", *BUILT_TYPE_FUNCTIONS],
+    triggers=[ACCELERATOR_WORD, r"accel\.\w+_count", *BUILT_TYPE_FUNCTIONS],
     targets=CPU,
     examples=[
         Example(
@@ -47,7 +47,7 @@ def accelerator_call_on_cpu(call: cst.Call, model: Model) -> Iterator[Hazard]:
         message = 'With no accelerator this is "cuda", and data is put on it; pick the device where it is used'
         yield Hazard(call.func, message)
     use = model.accelerator_use(call.func)
-    if last_name(call) == "device_count" and _OWN_COUNT.fullmatch(model.callee(call)):
+    if last_name(call).endswith("_count") and _OWN_COUNT.fullmatch(model.callee(call)):
         use = AcceleratorUse(call.func, "device_count", call)  # the device module counts as torch does
     if not use or not _can_be_on_cpu(model, call):
         return

@@ -128,3 +128,68 @@ def test_a_link_to_a_script_does_not_start_it(project):
     files = {"README.md": "[`python -m kit.match`](./kit/match.py)\n", "kit/match.py": f"import torch\n{SCRIPT}"}
     project.write(OLD | files).fix(port=True)
     assert "from kit import accel" in project.read("kit/match.py")
+
+
+ADVISED = {"README.md": "pip install torch==1.13.1\n"}
+SEED = "import torch\ndef main():\n    torch.cuda.manual_seed_all(0)\n    print(torch.ones(1).cuda())\n"
+MAIN = f"{SEED}if __name__ == '__main__':\n    main()\n"
+
+
+@pytest.mark.parametrize("entries", ["$PYTHONPATH:/opt/other", ".", "$(pwd):$PYTHONPATH", "app"])
+def test_a_namesake_of_pythons_module_does_not_put_its_package_on_the_path(project, entries):
+    files = {
+        "app/launch.sh": f"export PYTHONPATH={entries}\npython -m app.train\n",
+        "app/__init__.py": "",
+        "app/logging.py": "SIZE = 1\n",
+        "app/train.py": f"import logging\nfrom app.logging import SIZE\n{MAIN}",
+    }
+    assert not project.write(ADVISED | files).fix(port=True)
+    assert run(project, "-m", "app.train") == "tensor([1.])\n"
+
+
+def test_one_programs_pythonpath_is_not_that_of_its_copy(project):
+    program = {"__init__.py": "", "model.py": "SIZE = 1\n", "train.py": f"from model import SIZE\n{MAIN}"}
+    files = {f"{folder}/{name}": code for folder in "ab" for name, code in program.items()}
+    assert not project.write(ADVISED | files | {"run.sh": "export PYTHONPATH=a\n"}).fix(port=True)
+    assert run(project, "a/train.py") == run(project, "b/train.py") == "tensor([1.])\n"
+
+
+def test_a_script_that_adds_an_exported_folder_itself_starts_without_pythonpath(project):
+    files = {
+        "run.sh": "export PYTHONPATH=core\n",
+        "core/__init__.py": "",
+        "core/size.py": "SIZE = 1\n",
+        "core/net.py": f"from size import SIZE\n{SEED}",
+        "demo.py": "import sys, torch\ntorch.cuda.empty_cache()\nsys.path.append('core')\nimport net\nnet.main()\n",
+    }
+    assert not project.write(ADVISED | files).fix(port=True)
+    assert run(project, "demo.py") == "tensor([1.])\n"
+
+
+def test_a_file_that_tries_both_of_its_neighbours_names_loads_by_both(project):
+    files = {
+        "lib/__init__.py": "",
+        "lib/size.py": "SIZE = 1\n",
+        "lib/net.py": f"try:\n    from .size import SIZE\nexcept ImportError:\n    from size import SIZE\n{SEED}",
+        "lib/check.py": "import net\nnet.main()\n",
+        "main.py": "from lib import net\nnet.main()\n",
+    }
+    project.write(files).fix(port=True)
+    assert run(project, "main.py") == run(project, "lib/check.py") == "tensor([1.])\n"
+
+
+def test_a_script_with_a_neighbour_named_like_a_package_still_runs_as_a_module(project):
+    files = {
+        "README.md": "python -m kit.train\n",
+        "text/__init__.py": "SIZE = 1\n",
+        "kit/text.py": "",
+        "kit/train.py": f"from text import SIZE\n{MAIN}",
+    }
+    project.write(files).fix(port=True)
+    assert run(project, "-m", "kit.train") == "tensor([1.])\n"
+
+
+def test_a_star_import_of_torch_hides_only_what_torch_has(project):
+    train = "from tools import *\nfrom torch import *\nsynchronize()\n"
+    assert not project.write({"tools.py": "from torch.cuda import synchronize\n", "train.py": train}).fix(port=True)
+    assert "torch.accelerator.synchronize()" in project.read("train.py")

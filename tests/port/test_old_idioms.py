@@ -148,3 +148,78 @@ def test_a_seed_follows_a_fork_that_serves_any_accelerator(project):
         print(sample(0, torch.device("cuda" if torch.cuda.is_available() else "cpu")))
         """
     assert not project.write(text).fix(port=True, min_torch="2.13")
+
+
+@pytest.mark.parametrize(
+    "before, packed",
+    [
+        ("if torch.is_tensor(lengths): lengths = lengths.tolist()", "lengths"),
+        ("if x.dim() == 2: lengths = [len(x)]", "torch.as_tensor(lengths).cpu()"),
+        ("lengths, order = torch.sort(lengths)", "lengths.cpu()"),
+    ],
+)
+def test_lengths_that_may_be_a_list_are_not_asked_for_a_method(project, before, packed):
+    text = PACK.format("lengths", "sizes.to(device)").replace("        return", f"        {before}\n        return")
+    assert not project.write(text).fix(port=True)
+    assert f"pack_padded_sequence(x, {packed})\n" in project.read()
+
+
+@pytest.mark.parametrize(
+    ("made", "called", "is_found"), [("None", "sizes.cuda()", True), ("sizes.cuda()", "[1]", False)]
+)
+def test_forward_takes_the_arguments_of_a_call_and_not_those_of_the_constructor(project, made, called, is_found):
+    text = f"""
+        import torch
+
+        class Encoder(torch.nn.Module):
+            def forward(self, x, lengths):
+                return torch.nn.utils.rnn.pack_padded_sequence(x, lengths)
+
+        def train(x, sizes):
+            encoder = Encoder(x, {made})
+            return encoder(x, {called})
+        """
+    assert ("ACC706" in {each.code for each in project.write(text).lint(port=True)}) is is_found
+
+
+@pytest.mark.parametrize(
+    "flag, test",
+    [
+        ("slow = False\nif not torch.cuda.is_available():\n    slow = True\n", "not slow"),
+        ("fast = True\nif not torch.cuda.is_available():\n    print('none')\n    fast = False\n", "fast"),
+    ],
+)
+def test_a_flag_that_is_set_for_the_lack_of_cuda_opens_and_keeps_its_readers(project, flag, test):
+    assert not project.write(f"import torch\n{flag}x = torch.ones(1)\nif {test}:\n    x = x.cuda()\n").fix(port=True)
+    assert "if not torch.accelerator.is_available():" in project.read()
+    assert f"if {test}:\n    x = x.to(device)" in project.read()
+
+
+def test_a_network_from_a_loader_is_no_batch(project):
+    text = OWN.format("torch.nn.Module", "return self").replace("x = x.cuda()", "x = x.cuda(); x(y)")
+    project.write(text).fix(port=True)
+    assert "x = x.cuda()" in project.read()
+
+
+def test_chunks_are_as_many_as_the_devices(project):
+    text = """
+        import torch
+
+        def deal(net, x):
+            count = torch.cuda.device_count()
+            return torch.nn.DataParallel(net), x.chunk(count)
+        """
+    assert not project.write(text).fix(port=True, target=["xpu"])
+    assert "count = torch.accelerator.device_count()" in project.read()
+
+
+def test_the_count_of_data_parallel_is_zero_on_the_cpu_too(project):
+    text = """
+        import torch
+
+        def wrap(net, size):
+            count = torch.cuda.device_count()
+            return torch.nn.DataParallel(net), 8 * count, size // count
+        """
+    assert [each.code for each in project.write(text).fix(port=True)] == ["ACC206"]
+    assert "data_parallel_count()" in project.read()

@@ -8,11 +8,13 @@ MOVE = "import torch\ndef put(x):\n    return x.cuda()\n"
 def test_cuda_as_a_later_argument_of_a_library(project):
     code = """
         import whisper
-        import other
+        import numpy, other
 
         def load(name, kernel):
             other.register(kernel, "cuda")
             other.choose("cuda", name)
+            other.join(name, "cuda", "ops.cu")
+            numpy.save(name, "cuda")
             other.Either(name, "cpu", "cuda")
             return (
                 whisper.load_model(name, "cuda"),  # ACC102
@@ -77,3 +79,27 @@ def test_the_scripts_of_a_checkout_with_a_stray_init_are_scripts(project):
     assert not project.write(files).fix(port=True)
     assert "device = accel.device(0)" in project.read("train.py")
     assert "accel.load_locations()" in project.read("convert.py")
+
+
+def test_a_device_in_parentheses_stays_a_string(project):
+    project.write({"kit/__init__.py": "", "kit/config.py": 'import torch\nDEVICE = torch.device(("cuda:0"))\n'})
+    project.fix(port=True)
+    assert '(f"{accel.accelerator_type()}:0")' in project.read("kit/config.py")
+
+
+def test_a_module_that_may_be_loaded_by_name_does_not_probe_as_it_loads(project):
+    code = 'import torch\ntorch.manual_seed(0)\ndevice = torch.device("cuda")\n'
+    project.write({"models/__init__.py": "", "models/net.py": code}).fix(port=True)
+    assert '"cuda")\n' not in project.read("models/net.py")
+    assert "check_available" not in project.read("models/net.py")
+
+
+def test_a_cast_whose_result_is_dropped_tells_nothing_of_a_load(project):
+    code = 'import torch\ndef read(path):\n    x = torch.load(path, "cpu")\n    x.float()\n'
+    project.check({"requirements.txt": "torch>=2.6\n", "read.py": code}, port=True)
+
+
+def test_a_removed_import_that_never_runs_and_one_that_shares_its_line(project):
+    project.check("import typing\nif typing.TYPE_CHECKING:\n    from torch.tensor import Tensor\n", port=True)
+    assert not project.write("from torch.optim.sgd import required; import os\nprint(os)\n").fix(port=True)
+    assert project.read() == "pass; import os\nprint(os)\n"

@@ -52,7 +52,8 @@ def is_used_as_object(module: Module, load: cst.Call) -> bool:
 def _is_moved_in_place(module: Module, load: cst.Call) -> bool:
     """As by a bare `loaded.to(device)`, which does nothing to a tensor."""
     moves = ((other, _part(other, use)) for other, found in destinations(module, load) for use in found.uses)
-    return any(type(each) is cst.Call and type(other.tree.parent(each)) is cst.Expr for other, each in moves)
+    bare = (each for other, each in moves if type(each) is cst.Call and type(other.tree.parent(each)) is cst.Expr)
+    return any(last_name(each) in ("to", "cuda") for each in bare)
 
 
 def _fills_module(module: Module, use: cst.BaseExpression) -> bool:

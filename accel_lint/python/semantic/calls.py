@@ -118,7 +118,7 @@ def uses(module: Module, definition: Callee, only_calls: bool = False) -> Iterat
     """What may run a function or class, this file's first. For a method, that is any attribute that could be it."""
     word, holder = definition.name.value, scopes.scope_of(module, definition)
     found: Iterable[Use] = (Use(module, each) for each in scopes.reads(module, definition.name))
-    if type(holder) is cst.ClassDef and (word == "forward" or (word.startswith("__") and word.endswith("__"))):
+    if type(holder) is cst.ClassDef and _runs_through_instance(module, definition):
         found = uses(module, holder, only_calls)
     elif type(holder) is cst.ClassDef:
         members = (each for each in attribute_uses(module, word) if _may_be_member(each, module, holder))
@@ -146,7 +146,7 @@ def arguments(module: Module, parameter: cst.Param) -> Iterator[Use | None]:
     function = scopes.scope_of(module, parameter.name)
     is_called = False
     if type(function) is cst.FunctionDef and not parameter.star and parameter.name.value not in ("self", "cls"):
-        for other, call in calls_of(module, function):
+        for other, call in _calls_with_arguments(module, function):
             is_called = True
             if call and (given := argument_for(parameter, function, call)):
                 yield None if given is deferred.UNSEEN else Use(other, given)
@@ -154,6 +154,25 @@ def arguments(module: Module, parameter: cst.Param) -> Iterator[Use | None]:
                 yield Use(module, parameter.default) if parameter.default and call and not has_stars(call) else None
     if not is_called:
         yield from [None, Use(module, parameter.default)] if parameter.default else [None]
+
+
+def _calls_with_arguments(module: Module, function: cst.FunctionDef) -> Iterator[Caller]:
+    """Making an object leads to its special methods, but what they are given comes from calling or using it."""
+    word = function.name.value
+    if word in ("__init__", "__new__") or not _runs_through_instance(module, function):
+        yield from calls_of(module, function)
+        return
+    is_seen = False
+    for other, made in calls_of(module, function) if word in ("forward", "__call__") else ():
+        for call in (flow.call_of(other, each) for each in (flow.forward(other, made).uses if made else ())):
+            is_seen = is_seen or call is not None
+            yield from [(other, call)] if call else ()
+    yield from [(module, None)] * is_seen
+
+
+def _runs_through_instance(module: Module, definition: Callee) -> bool:
+    word, is_method = definition.name.value, type(scopes.scope_of(module, definition)) is cst.ClassDef
+    return is_method and (word == "forward" or (word.startswith("__") and word.endswith("__")))
 
 
 def argument_for(parameter: cst.Param, function: cst.FunctionDef, call: cst.Call) -> cst.BaseExpression | None:

@@ -7,13 +7,14 @@ from typing import Any
 
 import libcst as cst
 
-from accel_lint.facts.conventions import is_class_name
+from accel_lint.facts.conventions import is_class_name, says
 from accel_lint.python.semantic import scopes
 from accel_lint.python.semantic.exposure import is_named_by_importers, is_script
 from accel_lint.python.syntax.memo import memoized, remembered
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
     argument,
+    called,
     dotted,
     elements,
     has_stars,
@@ -275,24 +276,27 @@ def through_logic(module: Module, node: cst.BaseExpression) -> cst.BaseExpressio
 
 
 def _truth_recorded_by(module: Module, holder: cst.If) -> cst.BaseExpression | None:
-    """The `True` of an `if` that does nothing but set a flag to the truth of its test."""
+    """The constant of an `if` that does nothing but set a flag to the truth of its test, or to the opposite."""
     is_in_chain = type(holder.orelse) is cst.If or type(module.tree.parent(holder)) is cst.If
-    if is_in_chain or not (given := _constant_set_in(module, holder.body, "True")):
+    if is_in_chain or not (given := _flag_set_in(module, holder.body)):
         return None
-    flag = given.targets[0].target
+    flag, opposite = given.targets[0].target, "False" if is_constant(given.value, "True") else "True"
     if holder.orelse:
-        other = _constant_set_in(module, holder.orelse.body, "False")
-        return given.value if other and dotted(other.targets[0].target) == dotted(flag) else None
+        other = _flag_set_in(module, holder.orelse.body)
+        is_same = other and dotted(other.targets[0].target) == dotted(flag) and is_constant(other.value, opposite)
+        return given.value if is_same else None
     rest = [each.value for each in scopes.visible(module, last_name(flag), flag) if each.target is not flag]
-    return given.value if type(flag) is cst.Name and rest and all(is_constant(each, "False") for each in rest) else None
+    is_settled = type(flag) is cst.Name and rest and all(is_constant(each, opposite) for each in rest)
+    return given.value if is_settled else None
 
 
-def _constant_set_in(module: Module, block: cst.BaseSuite, constant: str) -> cst.Assign | None:
-    """The assignment that a block consists of."""
-    if type(block) is cst.IndentedBlock and len(module.tree.statement_spans(block)) > 1:
+def _flag_set_in(module: Module, block: cst.BaseSuite) -> cst.Assign | None:
+    """The assignment that a block consists of, but for a message."""
+    if type(block) is cst.IndentedBlock and len(module.tree.statement_spans(block)) > 2:
         return None
-    match [small for line in module.tree.body(block) for small in small_statements(line)]:
-        case [cst.Assign(targets=[only]) as found] if is_constant(found.value, constant) and dotted(only.target):
+    lines = (small for line in module.tree.body(block) for small in small_statements(line))
+    match [each for each in lines if not says("remark", last_name(called(each)))]:
+        case [cst.Assign(targets=[only]) as found] if is_constant(found.value, "True", "False") and dotted(only.target):
             return found
     return None
 

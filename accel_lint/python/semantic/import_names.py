@@ -145,7 +145,7 @@ def own_namespace(module: Module) -> str | None:
 def launched_through(module: Module) -> str | None:
     """The folder with whose name the project's own commands run a script, by `python -m`."""
     project, names = module.project, [*_longer_names(module.project, stem_of(module.source.path))]
-    if not names or not may_be_run(module) or _imports_sibling_by_bare_name(module):
+    if not names or not may_be_run(module):
         return None
     return next((folder for folder, name in reversed(names) if is_run_as_module(project, name)), None)
 
@@ -187,6 +187,8 @@ def has_two_names(module: Module) -> bool:
     if own_namespace(module) in (None, *imported_folders(module)):
         return False
     if is_script(module) and (not launched_through(module) or may_be_run_as_file(project, own)):
+        return True
+    if launched_through(module) and _imports_sibling_by_bare_name(module):
         return True
     starts = {each.path.partition(".")[0] for _, each in graph.importers(project, own, with_tests=True)}
     if starts - {"", os.path.basename(own_namespace(module) or "")}:

@@ -25,6 +25,9 @@ CUDA_BINDING_WORDS = (r"_cuda_(?<!\w_cuda_)", r"emit_nvtx\b")
 """What torch has for CUDA outside `torch.cuda`."""
 ACCELERATOR_WORD = r"accelerator\b(?<![a-z_]accelerator)(?<!self\.accelerator)(?<!speed\.accelerator)"
 OTHER_VENDOR_WORDS = (r"pu\b(?<=\W[xnh]pu)", r"mps\b(?<!\wmps)", r"torch\s*\.\s*(?:mlu|musa|sdaa|supa|mtia)\b")
+_ALSO_IN_TORCH = re.compile(
+    r"torch\.cuda\.(?:\w+\.)*(?:autocast|GradScaler|Event|Stream|device|\w+(?:Tensor|Error)|\w*seed|[gs]et_rng_state)"
+)
 
 
 def imported_module(statement: cst.ImportFrom) -> str:
@@ -86,7 +89,7 @@ def _of_name(module: Module, name: cst.Name) -> str | None:
     if not bindings:
         stars = star_imports(module)
         if name.value in module.borrowed_names and (borrowed := _borrowed(module, name.value)):
-            is_hidden = stars[-1] == "torch" and borrowed.startswith("torch.cuda.")  # by its own `autocast` or `Event`
+            is_hidden = stars[-1] == "torch" and _ALSO_IN_TORCH.fullmatch(borrowed)
             return name.value if is_hidden else borrowed
         if "torch.cuda" in stars and name.value in table("cuda_api"):
             return f"torch.cuda.{name.value}"

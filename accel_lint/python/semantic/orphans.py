@@ -135,7 +135,7 @@ def _without_statement(module: Module, statement: cst.CSTNode, going: list[cst.C
     block = holder and tree.parent(holder)
     alone = holder is statement or (type(holder) is cst.SimpleStatementLine and len(holder.body) == 1)
     if not alone or not block:
-        return Edit(start, end, "pass")
+        return Edit(start, start + len(text[start:end].rstrip("; \t")), "pass")
     if block is not tree.root and tree.body(block)[-1] is holder and not _keeps_a_statement(module, block, going):
         branch = tree.parent(block)
         is_idle = type(branch) is cst.If and _does_nothing_else(module, branch, going)

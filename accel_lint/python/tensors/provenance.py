@@ -11,7 +11,7 @@ from accel_lint.python.semantic.definitions import functions, lineage
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.values import Value, origins
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, elements, last_name, moved_by, receiver
+from accel_lint.python.syntax.nodes import argument, elements, last_name, moved_by, receiver, root_name
 from accel_lint.python.tensors.containers import held_by
 from accel_lint.python.tensors.inference import machines_of, tensor_of
 from accel_lint.python.tensors.placement import HOST, prepares_data
@@ -22,6 +22,7 @@ _COLLECTING = frozenset({"enumerate", "iter", "list", "next", "reversed", "sum",
 _CONVERTING = frozenset({"torch.as_tensor", "torch.asarray"})
 _READING = frozenset({"torch.load", "torch.jit.load", "torch.hub.load"})
 _STAY_TENSORS = frozenset({"sum", "ne", "gt", "eq", "long", "int", "clamp", "view", "squeeze", "index_select", "sort"})
+_TO_HOST = ("cpu", "numpy", "tolist")
 _MOST_FOLLOWED = 30
 _HOLDING_DEVICE_DATA = frozenset({"Module", "LightningModule", "Optimizer"})
 
@@ -44,23 +45,43 @@ def is_users_data(module: Module, start: cst.CSTNode) -> bool:
 
 def is_seen_moved(module: Module, start: cst.BaseExpression) -> bool:
     """Whether a tensor is computed from one that the project moves to the device, with no way back to the host."""
+    return any(_are_moved(module, start))
+
+
+def is_always_moved(module: Module, start: cst.BaseExpression) -> bool:
+    return all(_are_moved(module, start))
+
+
+def _are_moved(module: Module, start: cst.BaseExpression) -> Iterator[bool]:
     pending = [Value(module, start)]
     for other, value in pending:  # which grows meanwhile
         assert isinstance(value, cst.BaseExpression)
-        for owner, made in islice(origins(other, value), _MOST_FOLLOWED):
+        made_of = [*islice(origins(other, value), _MOST_FOLLOWED)]
+        # As after `if is_tensor(lengths): lengths = lengths.tolist()`.
+        if len(made_of) == _MOST_FOLLOWED or any(_is_fetched(other, value, each.node) for each in made_of):
+            yield False
+            continue
+        for owner, made in made_of:
             found = tensor_of(owner, made)
-            if moved_by(made) and found.on and found.library == "torch":
-                return True
-            is_open = found.on != HOST and len(pending) < _MOST_FOLLOWED
-            if is_open and (operand := _first_operand(owner, made)) and Value(owner, operand) not in pending:
+            operand = _first_operand(owner, made) if found.on != HOST and len(pending) < _MOST_FOLLOWED else None
+            if operand is None:
+                yield bool(moved_by(made) and found.on and found.library == "torch")
+            elif Value(owner, operand) not in pending:
                 pending.append(Value(owner, operand))
-    return False
+
+
+def _is_fetched(module: Module, value: cst.BaseExpression, made: cst.CSTNode) -> bool:
+    """Whether `made` brings the same variable to the host."""
+    is_own = type(made) is cst.Call and last_name(made) in _TO_HOST and type(value) is cst.Name
+    return is_own and made in flow.sources(module, value, True) and last_name(root_name(made)) == last_name(value)
 
 
 def _first_operand(module: Module, made: cst.CSTNode) -> cst.BaseExpression | None:
     match made:
-        case cst.Subscript(value=whole) | cst.Assign(value=cst.Call(func=cst.Attribute(whole, cst.Name("sort")))):
+        case cst.Subscript(value=whole):
             return whole
+        case cst.Assign(value=cst.Call() as call) if last_name(call) == "sort":
+            return _first_operand(module, call)
         case cst.BinaryOperation(left=left) | cst.Comparison(left=left):
             return left
         case cst.Call() if last_name(made) in _STAY_TENSORS:

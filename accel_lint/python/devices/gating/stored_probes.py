@@ -55,7 +55,7 @@ def _as_option(module: Module, value: cst.BaseExpression) -> records.Entry | Non
     What a class keeps for itself is followed like any flag.
     """
     while whole := flow.through_logic(module, value):
-        if is_not(whole):
+        if is_not(whole) or is_constant(whole, "False"):
             return None
         value = whole
     if passed := flow.passed_to(module, value):

@@ -15,6 +15,7 @@ from accel_lint.python.semantic import scopes
 from accel_lint.python.semantic.names import imported_path, qualified
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import (
+    atoms,
     is_constant,
     last_name,
     string,
@@ -54,7 +55,12 @@ def _tells_of_loading(module: Module, target: cst.AssignTarget) -> bool:
 
 
 def _is_switch(module: Module, target: cst.BaseExpression) -> bool:
-    """A local variable whose tests decide on moves, whatever it is called."""
-    reads = scopes.reads(module, target) if type(target) is cst.Name and scopes.is_local(module, target) else []
-    tests = (holder for read in reads if isinstance(holder := module.tree.parent(read), cst.If | cst.IfExp))
-    return any(is_placing(module, site) for each in tests for site in sites_in(module, [each.body]))
+    """A variable whose tests decide on moves, whatever it is called."""
+    is_flag = scopes.is_local(module, target) or _is_set_to_flag(module, target)
+    for read in scopes.reads(module, target) if type(target) is cst.Name and is_flag else ():
+        holder = module.tree.enclosing(read, cst.If, cst.IfExp)
+        if isinstance(holder, cst.If | cst.IfExp) and any(atom is read for atom, _ in atoms(holder.test)):
+            branches: Code = [*filter(None, (holder.body, holder.orelse))]
+            if any(is_placing(module, site) for site in sites_in(module, branches)):
+                return True
+    return False
