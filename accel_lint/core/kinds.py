@@ -11,7 +11,7 @@ _BY_SUFFIX = {
     **dict.fromkeys((".bash", ".sbatch", ".sh", ".slurm"), "shell"),
     **dict.fromkeys((".yaml", ".yml"), "yaml"),
 }
-_DATA_BY_SUFFIX = {".json": "json", ".toml": "toml", ".ini": "ini", ".cfg": "ini"}
+DATA_SUFFIXES = {".json": "json", ".toml": "toml", ".ini": "ini", ".cfg": "ini"}
 # Tried first, against the file's folder and name: "requirements/dev.txt".
 _BY_NAME: dict[str, re.Pattern[str]] = {
     "requirements": re.compile(r"requirements(?:[^/]*|/[^/]+)\.(?:txt|in)$", re.IGNORECASE),
@@ -39,7 +39,7 @@ def kind_of(path: str) -> str | None:
 
 def data_kind(path: str) -> str | None:
     """The kind of a file that is checked only if it may be configuration that names CUDA."""
-    return _DATA_BY_SUFFIX.get(os.path.splitext(path)[1])
+    return DATA_SUFFIXES.get(os.path.splitext(path)[1])
 
 
 def script_kind(data: bytes) -> str | None:

@@ -30,15 +30,19 @@ def located_json(text: str, make: Make) -> Any:
 
 
 def located_ini(text: str, make: Make) -> dict[str, Any]:
-    """Line by line, as its many readers disagree on indentation, quotes, comments and keys outside any section."""
+    """Line by line, as its many readers disagree on quotes, comments and keys outside any section."""
     section = top = dict[str, Any]()
-    sections = dict[str, dict[str, Any]]()
+    sections, depth = dict[str, dict[str, Any]](), len(text)
     for line in _INI_LINE.finditer(re.sub(INI_COMMENT, lambda comment: " " * len(comment[0]), text)):
         if line["section"]:
-            section = sections.setdefault(line["section"], {})
-        else:
+            section, depth = sections.setdefault(line["section"], {}), len(text)
+        elif line.start("key") - line.start() <= depth:  # a deeper line continues a value
             value, start = line["value"].rstrip().rstrip("\"'"), line.start("value")
             section[line["key"].rstrip()] = make(value, Span(start, start + len(value)))
+            depth = line.start("key") - line.start()
+    if len(sections) > 1 and (defaults := sections.pop("DEFAULT", None)):
+        unset = {key for each in sections.values() for key in defaults.keys() - each.keys()}
+        sections["DEFAULT"] = {key: value for key, value in defaults.items() if key in unset}
     return top | sections
 
 

@@ -8,7 +8,9 @@ from accel_lint.core.finding import Span
 from accel_lint.core.rule import Rule
 from accel_lint.project.document import Document
 
-_OWN = re.compile(r"(?:#|//|/\*)\s*accel-lint:\s*ignore(?P<file>-file)?(?![\w-])(?:\s*\[(?P<names>[^\]\n]*)\])?")
+_OWN = re.compile(
+    r"(?:#|//|/\*|(?<!\S);)\s*accel-lint:\s*ignore(?P<file>-file)?(?![\w-])(?:\s*\[(?P<names>[^\]\n]*)\])?"
+)
 _NOQA = re.compile(r"(?:#|//)\s*(?i:noqa):\s*((?:[A-Z]+\d+[,\s]*)+)")
 _DEEPSPEED = re.compile(r"#\s*ignore-cuda\b")
 _OF_NOQA = frozenset({"noqa:", "NOQA:", "NoQA:"})
@@ -50,7 +52,11 @@ class Suppressions:
         """An offset in the code that a comment is about: its own line, or the next if it stands alone."""
         source, (start, end) = self._document.source, directive.comment
         # A notebook's magic is a comment to Python, but not as it is written.
-        if not directive.is_own or source.written[source.line_at(start).start : start + 1].strip() not in ("#", "/"):
+        if not directive.is_own or source.written[source.line_at(start).start : start + 1].strip() not in (
+            "#",
+            "/",
+            ";",
+        ):
             return start
         while True:
             while source.text[end : end + 1].isspace():

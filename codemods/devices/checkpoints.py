@@ -9,8 +9,7 @@ from accel_lint.python.syntax.nodes import is_constant
 from accel_lint.rule import Hazard, NoFixError, codemod
 
 from ..toolkit import importer
-from ..toolkit.device_module import module_for, module_in_reach
-from ..toolkit.module_needs import has_mixed_precision, spells_device
+from ..toolkit.device_module import has_more_use_for_module, module_for, module_in_reach
 from ..toolkit.rewrite import Rewrite
 
 # No function, which torch refuses for tensor subclasses. A device's index is at most 127.
@@ -42,7 +41,6 @@ def map_location(hazard: Hazard, model: Model) -> Fix:
 
 
 def _has_use_for_module(model: Model) -> bool:
-    """Besides this load, which alone does not earn a folder a device module of its own."""
     if model.usable_torch < GENERIC_TORCH:
         return True  # the device's type comes from the module then
-    return importer.torch_is_optional(model) or has_mixed_precision(model) or spells_device(model)
+    return importer.torch_is_optional(model) or has_more_use_for_module(model)

@@ -64,6 +64,8 @@ def provide_for_others(widening: Widening, model: Model, device: cst.BaseExpress
 
 def _follow_test(widening: Widening, holder: Holder, test: cst.BaseExpression, kinds: set[str]) -> None:
     model = widening.rewrite.model
+    if type(holder) is cst.If and not model.condition(holder.test).if_true.machines:
+        return  # the way out for one who asks for CUDA and has none
     if kinds == {"cpu"} and isinstance(test, cst.Comparison) and holder is holder_of(model, test):
         _serve_all_but_cpu(widening, holder, test)
     elif kinds == {"cuda"} and (truth := cuda_side(model, holder)) is not None and type(holder) is not cst.Assert:

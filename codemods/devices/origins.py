@@ -174,9 +174,9 @@ def is_shared(model: Model, origin: Value) -> bool:
 
 
 def through_logic_or_least(model: Model, node: cst.BaseExpression) -> cst.BaseExpression | None:
-    """A carrier: `min(limit, count)` is 0 where the count is."""
+    """A carrier: `min(limit, count)` is 0 where the count is, and so is `len(list(range(count)))`."""
     passed = model.passed_to(node)
-    return passed[0] if passed and model.callee(passed[0]) == "min" else model.through_logic(node)
+    return passed[0] if passed and model.callee(passed[0]) in ("min", "list", "len") else model.through_logic(node)
 
 
 def member_lost_sight_of(model: Model, origin: cst.BaseExpression) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import libcst as cst
 
+from accel_lint.core import globs
 from accel_lint.facts.conventions import says
 from accel_lint.facts.machines import CUDA
 from accel_lint.python.model import (
@@ -197,3 +198,14 @@ def remove_arms(rewrite: Rewrite, arms: list[Arm], gone: list[Arm]) -> None:
         elif needs_if and is_elif:
             rewrite.edit(start, start + len("el"), "")
         needs_if = arm in gone and (needs_if or not is_elif)
+
+
+def check_configured(model: Model, holder: Holder, truth: bool) -> None:
+    """`cfg["device"] if probe else "cpu"` keeps the others from a "cuda" that no fix changes."""
+    if not isinstance(holder, cst.If | cst.IfExp) or not model.names_cpu(model.region_of(holder, not truth)):
+        return
+    reads = (cst.Attribute, cst.Subscript, cst.Call)
+    for read in (each for root in model.region_of(holder, truth) for each in model.tree.descendants(root, *reads)):
+        if path := model.file_naming_cuda(read):
+            if not any(other.literal_in(each) for other, each in model.origins(read)):
+                raise NoFixError(f"{globs.relative(path, model.project.root)} would still name CUDA behind the test")

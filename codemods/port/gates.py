@@ -20,6 +20,12 @@ def let_others_in(hazard: Hazard, model: Model) -> Fix:
         raise NoFixError("the mark is defined elsewhere, or is also on tests that need CUDA")
     if type(hazard.detail) is cst.Try:
         raise NoFixError("a move to the accelerator or else the CPU never fails, and so would find a GPU everywhere")
+    if type(factory := hazard.detail) is cst.Arg:
+        rewrite = Rewrite(model)
+        probe = rewrite.spell("available", factory.value)
+        rewrite.replace(factory.value, probe[:-2] if probe.endswith("is_available()") else f"lambda: {probe}")
+        rewrite.unsafe()
+        return rewrite.finish("Ask for any accelerator")
     if not isinstance(hazard.detail, cst.Call | cst.Comparison):
         return gate_fix(model, hazard.detail)
     if type(hazard.detail) is cst.Comparison and not _is_for_own_code(model, hazard.detail):

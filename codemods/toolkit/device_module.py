@@ -106,9 +106,15 @@ def _earns_its_place(project: Project, path: str) -> bool:
         project.is_file(path)
         or any(map(wraps_in_data_parallel, wrapping))
         or sum(map(mapped_loads, beside("load"))) > 1
+        or any(mapped_loads(each) and has_more_use_for_module(each) for each in beside("load"))
         or sum(each.has_importers() or bool(needs_fresh_driver(each)) for each in tied) > 1
         or (not is_installed(project) and _is_for_program_apart(project, folder))
     )
+
+
+def has_more_use_for_module(model: Model) -> bool:
+    """Than a load, which alone does not earn a folder a device module of its own."""
+    return has_mixed_precision(model) or spells_device(model)
 
 
 def _is_for_program_apart(project: Project, folder: str) -> bool:

@@ -82,10 +82,9 @@ def on_path(model: Model) -> frozenset[str]:
 def exported_starts(model: Model) -> list[str]:
     """The packages whose modules the file imports by their bare names, which only `PYTHONPATH` makes possible."""
     project, own = model.project, model.source.path
-    if not (exported := exported_folders(project)) or project.memo(additions, own):
+    if not (exported := exported_folders(project)) or project.memo(additions, own) or _tries_both_names(model):
         return []
-    certain = (each.path for each in model.index.imports if not each.is_tried)
-    bare = (each for each in certain if each.partition(".")[0] not in sys.stdlib_module_names)
+    bare = (each.path for each in model.index.imports if each.path.partition(".")[0] not in sys.stdlib_module_names)
     return sorted({start for each in bare for start in starts_of(project, own, each)[:1]}.intersection(exported))
 
 

@@ -5,7 +5,7 @@ import libcst as cst
 from accel_lint.facts.conventions import says, words
 from accel_lint.facts.machines import CUDA
 from accel_lint.python.model import GATE_TRIGGERS, MISSED_BY, Holder, Model
-from accel_lint.python.syntax.nodes import last_name, string
+from accel_lint.python.syntax.nodes import keyword, last_name, string
 from accel_lint.rule import Example, Hazard, rule
 
 
@@ -52,6 +52,9 @@ def cuda_only_branch(node: cst.CSTNode, model: Model) -> Iterator[Hazard]:
             yield Hazard(node, message, model.broken_on(model.tree.statement(node)) & MISSED_BY, node)
         elif model.qualified_name(node) == "torch.cuda.is_available()" and _is_kept_as_option(model, node):
             yield Hazard(node, message, model.broken_on(node) & MISSED_BY, node)
+        elif (factory := keyword(node, "default_factory")) and says("device-option", _field_of(model, node)):
+            if model.qualified_name(factory.value) == "torch.cuda.is_available":
+                yield Hazard(factory.value, message, model.broken_on(node) & MISSED_BY, factory)
     elif type(node) is cst.Comparison:
         if model.is_device_check(node) and _is_handed_on_as_switch(model, node):
             message = 'This switch is off for other accelerators; test that the type is not "cpu"'
@@ -90,8 +93,16 @@ def _is_kept_as_option(model: Model, probe: cst.Call) -> bool:
             elif type(parent) is cst.Assign:
                 keys = other.tree.descendants(parent.targets[0], cst.SimpleString)
                 names += (string(each) or "" for each in keys)
+            elif field := other.through_field(use):
+                names.append(_field_of(other, field))
             elif option := other.option_call(use):
                 names += other.option_names(option)
             elif (passed := other.passed_to(use)) and says("generic-option", last_name(passed[1].keyword)):
                 return not model.decides_a_generic_setting(probe)
     return not is_tested and says("device-option", *(each for each in names if "avail" not in each.lower()))
+
+
+def _field_of(model: Model, declared: cst.BaseExpression) -> str:
+    statement = model.tree.parent(declared)
+    name = last_name(statement.target) if type(statement) is cst.AnnAssign else ""
+    return "" if "avail" in name.lower() else name

@@ -28,6 +28,8 @@ _GONE: dict[str, str] = table("removed")["gone"]
 _LAST_WORDS = {name.rpartition(".")[2] for name in _GONE} | {"_accumulate", "load", "verbose", "local_rank", "stft"}
 _TAKE_VALUE_RANGE = ("torchvision.utils.save_image", "torchvision.utils.make_grid")
 _SETS_DEFAULT = re.compile(rf"torch\.set_default_(?:tensor_type|device)|{DEVICE_MODULE}\.make_default")
+_NOW_FUNCTIONS = ("torch.tensor", "torch.nn.parallel.deprecated")
+"""Modules that are gone, and whose packages have something else under the name."""
 _DASHED_RANK_SINCE = (2, 0)
 _HOST_LENGTHS_SINCE = (1, 7)
 _RETURN_COMPLEX_AT = 9
@@ -106,13 +108,15 @@ def removed_from_torch(node: cst.ImportAlias | cst.Attribute | cst.Call, model: 
         elif gone or not name.startswith(tuple(_GONE)):
             remedy = known[gone] if gone else f"use `{_MOVED[name]}`"
             yield Hazard(node, f"`{gone or name}` is gone from the torch that a port needs; {remedy}")
-    elif is_import and _cannot_be_imported(name) and not _is_optional(model, node, name):
+    elif is_import and _cannot_be_imported(model, node, name) and not _is_optional(model, node, name):
         if not locate(model.project, model.source.path, name):  # a project may carry its own torchvision
             yield Hazard(node, f"`{name}` is gone from the torch that a port needs; copy it from an old release")
 
 
-def _cannot_be_imported(name: str) -> bool:
+def _cannot_be_imported(model: Model, alias: cst.CSTNode, name: str) -> bool:
     known, (module, _, word) = table("removed_imports"), name.rpartition(".")
+    if name in _NOW_FUNCTIONS and type(model.tree.parent(alias)) is cst.ImportFrom:
+        return False
     return word in known["names"].get(module, ()) or any(f"{name}.".startswith(f"{each}.") for each in known["modules"])
 
 

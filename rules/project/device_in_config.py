@@ -54,7 +54,8 @@ def device_in_config(setting: Setting | Malformed, document: Document) -> Iterat
     if not any(Model.project_imports(project, each) for each in _BUILT_ON_TORCH):
         return
     (message, targets), key = tie, "device_map" if "device_map" in setting.keys else setting.keys[-1]
-    if key.isidentifier() and not project.files_with(key) and "_target_" not in setting.table and key != "accelerator":
+    is_named = project.files_with(key) or project.files_with(key.lower())  # `configparser` ignores case
+    if key.isidentifier() and not is_named and "_target_" not in setting.table and key != "accelerator":
         return
     if loads := Model.default_loads(project, path, setting.keys):
         targets &= frozenset().union(*(each.targets for each in loads))

@@ -112,6 +112,7 @@ def test_files_as_they_are_saved(project, suffix, encoding, line_end):
         ("yaml", "a: &a\n  again: *a\n  made: !new:x.Y {device: !!str 'cuda'}\n", 3),
         ("ini", "[a]\ndevice = cpu\nflag\n[b]\n; device = cuda\n  device: 'cuda'  ; the card\n", 6),
         ("ini", "[a]\nempty =\n= 1\n[DEFAULT]\ndevice=cuda\n", 5),
+        ("ini", "[a]\nDEVICE: cuda\n", 2),
         ("cfg", "seed = 1\ndevice = cpu\ndevice = cuda\n", 3),
         ("toml", "# device = 'cuda'\n[[stage]]\nnet = { 'device' = '''cuda''' }\n", 3),
     ],
@@ -263,3 +264,15 @@ def test_port_reports_the_ini_files_that_a_program_is_given(project):
     project.write({"train.py": program, "configs/a.ini": given, "configs/b.ini": excused, "tox.ini": given})
     assert project.found() == []
     assert project.found(port=True) == [("configs/a.ini", 2, "ACC840")]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "[DEFAULT]\ndevice = cuda\n[run]\ndevice = cpu\n",
+        "[run]\nnote = set\n  device = cuda\n",
+        "[run]\n; accel-lint: ignore[ACC840]\ndevice = cuda\n",
+    ],
+)
+def test_what_is_no_setting_in_force_in_an_ini_file(project, content):
+    assert loading(project, "ini", content).found() == []

@@ -155,6 +155,7 @@ def test_a_seed_follows_a_fork_that_serves_any_accelerator(project):
     [
         ("if torch.is_tensor(lengths): lengths = lengths.tolist()", "lengths"),
         ("if x.dim() == 2: lengths = [len(x)]", "torch.as_tensor(lengths).cpu()"),
+        ("if x.dim() == 2: lengths = lengths.cpu()", "torch.as_tensor(lengths).cpu()"),
         ("lengths, order = torch.sort(lengths)", "lengths.cpu()"),
     ],
 )
@@ -223,3 +224,33 @@ def test_the_count_of_data_parallel_is_zero_on_the_cpu_too(project):
         """
     assert [each.code for each in project.write(text).fix(port=True)] == ["ACC206"]
     assert "data_parallel_count()" in project.read()
+
+
+def test_the_remainder_of_a_rank_is_an_index(project):
+    train = """
+        import torch
+        from draw import draw
+
+        def main(net):
+            device = torch.distributed.get_rank() % torch.cuda.device_count()
+            return draw(net.to(device), device=device)
+        """
+    draw = "import torch\ndef draw(net, device):\n    return net(torch.ones(1).to(device))\n"
+    assert not project.write({"train.py": train, "draw.py": draw}).fix(port=True)
+    assert "draw(net.to(accel.device(device)), device=accel.device(device))" in project.read("train.py")
+
+
+@pytest.mark.parametrize("run", ["Encoder().cuda().eval()", "Encoder().forward", "torch.nn.DataParallel(Encoder())"])
+def test_forward_is_run_through_a_move_a_wrapper_or_by_name(project, run):
+    text = f"""
+        import torch
+
+        class Encoder(torch.nn.Module):
+            def forward(self, x, lengths):
+                return torch.nn.utils.rnn.pack_padded_sequence(x, lengths)
+
+        def train(x, sizes):
+            encode = {run}
+            return encode(x, sizes.cuda())
+        """
+    assert "ACC706" in {each.code for each in project.write(text).lint(port=True)}

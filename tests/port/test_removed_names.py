@@ -340,3 +340,9 @@ def test_torch_lacks_all_that_the_table_of_imports_lists():
     for statement in (each for each in statements if "torchvision" not in each):
         with pytest.raises(ImportError):
             exec(statement, {})
+
+
+@pytest.mark.parametrize("parse_all", ["", "1"])
+def test_the_function_is_not_the_module_of_its_name(project, monkeypatch, parse_all):
+    monkeypatch.setenv("ACCEL_LINT_PARSE_ALL", parse_all)
+    project.check("from torch import tensor\nfrom torch.tensor import Tensor  # ACC706\n", port=True)

@@ -103,3 +103,40 @@ def test_a_removed_import_that_never_runs_and_one_that_shares_its_line(project):
     project.check("import typing\nif typing.TYPE_CHECKING:\n    from torch.tensor import Tensor\n", port=True)
     assert not project.write("from torch.optim.sgd import required; import os\nprint(os)\n").fix(port=True)
     assert project.read() == "pass; import os\nprint(os)\n"
+
+
+def test_a_script_whose_load_earns_a_device_module_takes_its_device_from_there(project):
+    serve = "import torch\nprint(torch.load('x.pt').sum(), torch.ones(1).to('cuda'))\n"
+    files = {"a.py": MOVE, "b.py": MOVE, "main.py": "import a, b\n", "other/serve.py": serve}
+    assert not project.write(files).fix(port=True)
+    assert "accel.load_locations()" in project.read("other/serve.py")
+    assert "current_accelerator" not in project.read("other/serve.py")
+
+
+@pytest.mark.parametrize("parse_all", ["", "1"])
+def test_cudas_own_class_is_entered_where_it_is_made(project, monkeypatch, parse_all):
+    monkeypatch.setenv("ACCEL_LINT_PARSE_ALL", parse_all)
+    feed = """
+        import torch
+
+        class CUDAFeed:
+            def __init__(self):
+                self.stream = torch.cuda.Stream()
+
+            def next(self):
+                torch.cuda.current_stream().wait_stream(self.stream)
+
+        class CPUFeed:
+            def next(self): ...
+        """
+    main = """
+        from feed import CPUFeed, CUDAFeed
+
+        def train(mode):
+            if mode == "cuda":
+                batches = CUDAFeed()
+            else:
+                batches = CPUFeed()
+            batches.next()
+        """
+    project.check({"feed.py": feed, "main.py": main}, port=True)

@@ -27,7 +27,7 @@ from accel_lint.python.semantic.exposure import has_tests
 from accel_lint.python.semantic.names import CUDA_WORD, callee, imported_path
 from accel_lint.python.semantic.values import library_given
 from accel_lint.python.syntax.module import Module
-from accel_lint.python.syntax.nodes import argument, has_stars, is_constant, last_name, root_name
+from accel_lint.python.syntax.nodes import argument, has_stars, is_constant, last_name, receiver, root_name
 
 _LAUNCH = r"\]\s*\("
 ENTRY_TRIGGERS = (r"(?i:cuda|nccl)", _LAUNCH, r"cpp_extension", r"ops\s*\.")
@@ -79,12 +79,23 @@ def _called(module: Module, call: cst.Call) -> Kernel | None:
     if picking is not None and (package := library_given(module, call)):
         kernel = Kernel(f"the CUDA code of `{package}`", CUDA | CPU if "or-cpu" in picking else CUDA)
         return kernel._replace(remedy="pass it a `device`") if "device" in picking.get("unless", ()) else kernel
-    for other, definition in (*functions(module, call), *classes(module, call.func)):
-        own = declared_for(other, definition)
-        if Evidence.OWN in own.known and own.within(CUDA):
+    run: list[tuple[Module, calls.Callee]] = [*functions(module, call), *classes(module, call.func)]
+    for other, definition in run:
+        if _is_cudas_own(other, definition) and not _is_entered_already(module, call):
             is_tied = obstacle_in_body(other, definition) or _fails_without_cuda(other, definition.body)
             return Kernel("code that is written for CUDA", CUDA) if is_tied else None
     return None
+
+
+def _is_cudas_own(module: Module, definition: calls.Callee) -> bool:
+    own = declared_for(module, definition)
+    return Evidence.OWN in own.known and own.within(CUDA)
+
+
+def _is_entered_already(module: Module, call: cst.Call) -> bool:
+    """An object of CUDA's own class is entered where it is made, and not again by each of its methods."""
+    made = flow.sources(module, holder) if (holder := receiver(call)) and type(holder) is cst.Name else ()
+    return any(_is_cudas_own(*kind) for each in made if type(each) is cst.Call for kind in classes(module, each.func))
 
 
 def _picking_entry(module: Module, call: cst.Call) -> dict[str, Any] | None:

@@ -29,7 +29,7 @@ _NEXT = re.compile(r"[ \t]*(.?)")
 _IS_TENSOR = re.compile(r"\s*:\s*(?:Optional\[)?(?:torch\.)?Tensor\b")
 _RETURN = re.compile(r"\breturn\b")
 _HAND_BACK = {"int", "get", "pop", "getenv", "setdefault", "getattr"}
-_OPERATORS = set(".[+-*/%<>!=&|$")
+_OPERATORS = set(".[+-*/<>!=&|$")  # not `%`: a rank's remainder is an index still
 _BEFORE_A_VALUE = {"", "(", ",", "or", "and", "else"}
 
 

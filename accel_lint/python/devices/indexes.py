@@ -106,7 +106,7 @@ def index_uses(module: Module, node: cst.BaseExpression) -> Iterator[tuple[cst.B
     if (uses := device_uses(module, node)) and (origin := index_origin(module, node) or _brought_in(module, node)):
         yield from ((use, origin) for use in uses)
     is_own = last_name(node) in _OWN_ORIGINS
-    if (is_own or (module.settings.port and last_name(node) == "local_rank")) and (
+    if (is_own or (module.settings.port and last_name(node).endswith("rank"))) and (
         origin := index_origin(module, node)
     ):
         others = (use for use in flow.forward(module, node, through_int).uses if use not in uses)

@@ -10,19 +10,19 @@ import libcst as cst
 
 from accel_lint.core import globs
 from accel_lint.core.finding import Span
-from accel_lint.core.kinds import data_kind
+from accel_lint.core.kinds import DATA_SUFFIXES, data_kind
 from accel_lint.core.targets import NOT_CUDA
 from accel_lint.facts.conventions import says
 from accel_lint.facts.tables import table
 from accel_lint.project import graph
-from accel_lint.project.discovery import MOST_FILES_BESIDE_CONFIG, is_bulk_data
+from accel_lint.project.discovery import MOST_FILES_BESIDE_CONFIG, is_bulk_data, may_be_config
 from accel_lint.project.packages import is_test_path
 from accel_lint.project.view import Project
 from accel_lint.python.builds.list_flow import key_of
 from accel_lint.python.devices.verdict import broken_on
 from accel_lint.python.libraries.config_reads import PARSERS, Keys, is_never_taken, keys_taken
 from accel_lint.python.libraries.paths import meanings, spellings, whole_path
-from accel_lint.python.semantic import destinations, flow, values
+from accel_lint.python.semantic import destinations, flow, records, values
 from accel_lint.python.semantic.exposure import has_tests
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.options import option_call
@@ -280,3 +280,21 @@ def compares_setting(kind: type[Module], project: Project, key: str, value: str)
         if any(key in each and value in each for each in said):
             return True
     return False
+
+
+def file_naming_cuda(module: Module, read: cst.BaseExpression) -> str | None:
+    """A configuration file that has a CUDA device under the key which is read, as by `cfg["device"]`."""
+    is_asked = type(read) is cst.Call and last_name(read) == "get"
+    keys = [string(each.value) for each in read.args] if type(read) is cst.Call and is_asked else [records.key_of(read)]
+    found = module.project.memo(_keys_with_cuda) if any(keys) else {}
+    return next((found[each.lower()] for each in keys if each and each.lower() in found), None)
+
+
+def _keys_with_cuda(project: Project) -> dict[str, str]:
+    found = dict[str, str]()
+    for path in project.files(".yaml", ".yml", *DATA_SUFFIXES):
+        is_config = may_be_config(path) if data_kind(path) else not is_bulk_data(path)
+        if is_config and (source := project.source(path)) and "cuda" in source.text:
+            naming = (each for each in settings_of(project, path) if each.value.partition(":")[0] == "cuda")
+            found = dict.fromkeys((each.keys[-1].lower() for each in naming), path) | found
+    return found

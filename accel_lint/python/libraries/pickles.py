@@ -6,11 +6,12 @@ import libcst as cst
 
 from accel_lint.project.view import Project
 from accel_lint.python.semantic import flow, scopes
+from accel_lint.python.semantic.calls import GIVE_THEMSELVES
 from accel_lint.python.semantic.definitions import class_members
 from accel_lint.python.semantic.destinations import destinations
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.records import key_of
-from accel_lint.python.semantic.values import GIVE_THEMSELVES, instance_of, is_parsed_options, origins
+from accel_lint.python.semantic.values import instance_of, is_parsed_options, origins
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, has_stars, keyword, last_name, receiver, string
 

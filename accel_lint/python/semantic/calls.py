@@ -16,6 +16,7 @@ from accel_lint.python.syntax.memo import streamed
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import has_stars, last_name, root_name
 
+GIVE_THEMSELVES = frozenset({"to", "cuda", "cpu", "half", "float", "eval"})
 Callee = cst.FunctionDef | cst.ClassDef
 Caller = tuple[Module, cst.Call | None]
 """None stands for a use that may lead to calls which cannot be seen."""
@@ -164,10 +165,20 @@ def _calls_with_arguments(module: Module, function: cst.FunctionDef) -> Iterator
         return
     is_seen = False
     for other, made in calls_of(module, function) if word in ("forward", "__call__") else ():
-        for call in (flow.call_of(other, each) for each in (flow.forward(other, made).uses if made else ())):
+        for call in (flow.call_of(other, each) for each in (flow.forward(other, made, _itself).uses if made else ())):
             is_seen = is_seen or call is not None
             yield from [(other, call)] if call else ()
     yield from [(module, None)] * is_seen
+
+
+def _itself(module: Module, network: cst.BaseExpression) -> cst.BaseExpression | None:
+    """A carrier: to what runs the same `forward`."""
+    member, passed = module.tree.parent(network), flow.passed_to(module, network)
+    if type(member) is cst.Attribute and member.attr.value in GIVE_THEMSELVES:
+        return flow.call_of(module, member)
+    if type(member) is cst.Attribute and member.attr.value == "forward":
+        return member
+    return passed[0] if passed and last_name(passed[0]).lower().replace("_", "").endswith("dataparallel") else None
 
 
 def _runs_through_instance(module: Module, definition: Callee) -> bool:

@@ -295,10 +295,17 @@ def _flag_set_in(module: Module, block: cst.BaseSuite) -> cst.Assign | None:
     if type(block) is cst.IndentedBlock and len(module.tree.statement_spans(block)) > 2:
         return None
     lines = (small for line in module.tree.body(block) for small in small_statements(line))
-    match [each for each in lines if not says("remark", last_name(called(each)))]:
+    match [each for each in lines if not _is_plain_message(module, each)]:
         case [cst.Assign(targets=[only]) as found] if is_constant(found.value, "True", "False") and dotted(only.target):
             return found
     return None
+
+
+def _is_plain_message(module: Module, statement: cst.CSTNode) -> bool:
+    """One that asks nothing, and so needs nothing that its test proves."""
+    if not (call := called(statement)) or not says("remark", last_name(call)):
+        return False
+    return not any(module.tree.descendants(each, cst.Call, cst.Attribute, cst.Subscript) for each in call.args)
 
 
 def is_truth_of_test(node: cst.IfExp) -> bool:

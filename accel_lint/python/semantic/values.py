@@ -15,6 +15,7 @@ from accel_lint.facts.conventions import says
 from accel_lint.project import graph
 from accel_lint.project.packages import locate
 from accel_lint.python.semantic import calls, flow, options, registries, scopes
+from accel_lint.python.semantic.calls import GIVE_THEMSELVES
 from accel_lint.python.semantic.definitions import (
     Definition,
     class_members,
@@ -38,7 +39,6 @@ from accel_lint.python.syntax.nodes import (
     receiver,
 )
 
-GIVE_THEMSELVES = frozenset({"to", "cuda", "cpu", "half", "float", "eval"})
 _PACK_SEQUENCES = (".PackedSequence", ".pack_padded_sequence", ".pack_sequence")
 _CALLS_SAMPLED = 3
 _NEVER_NONE = (

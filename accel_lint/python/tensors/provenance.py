@@ -71,9 +71,12 @@ def _are_moved(module: Module, start: cst.BaseExpression) -> Iterator[bool]:
 
 
 def _is_fetched(module: Module, value: cst.BaseExpression, made: cst.CSTNode) -> bool:
-    """Whether `made` brings the same variable to the host."""
+    """Whether `made` brings the same variable to the host, if a test of that variable finds the need."""
     is_own = type(made) is cst.Call and last_name(made) in _TO_HOST and type(value) is cst.Name
-    return is_own and made in flow.sources(module, value, True) and last_name(root_name(made)) == last_name(value)
+    if not is_own or made not in flow.sources(module, value, True) or last_name(root_name(made)) != last_name(value):
+        return False
+    branch = module.tree.enclosing(made, cst.If)
+    return branch is not None and bool(module.tree.names(last_name(value), branch.test))
 
 
 def _first_operand(module: Module, made: cst.CSTNode) -> cst.BaseExpression | None:

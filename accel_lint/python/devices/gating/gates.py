@@ -107,7 +107,7 @@ def gate_by_agreement(module: Module, holder: cst.CSTNode) -> Gate | None:
     """A plain branch for CUDA. A program's are opened all or none, as any two of them may count on each other."""
     if not isinstance(holder, ladders.Branching) or (truth := plain_side(module, holder)) is None:
         return None
-    if _gate_by_need(module, holder):
+    if _gate_by_need(module, holder) or not condition(module, holder.test).when(not truth).machines:
         return None
     if not all(_gate_by_need(other, each) for other in modules_of_program(module) for each in other_ways_in(other)):
         return None

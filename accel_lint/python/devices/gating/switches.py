@@ -41,6 +41,11 @@ def _is_set_to_flag(module: Module, key: cst.CSTNode) -> bool:
     return statement is not None and is_constant(statement.value, "True", "False")
 
 
+def _is_emptied(module: Module, target: cst.BaseExpression) -> bool:
+    statement = module.tree.enclosing(target, cst.Assign)
+    return statement is not None and type(statement.value) is cst.List and not statement.value.elements
+
+
 def _tells_of_loading(module: Module, target: cst.AssignTarget) -> bool:
     """As `has_cuda_op = True` in a `try` that imports or builds CUDA's own code, or in its handler."""
     for attempt in (parent for _, parent in module.tree.lineage(target) if type(parent) is cst.Try):
@@ -56,7 +61,7 @@ def _tells_of_loading(module: Module, target: cst.AssignTarget) -> bool:
 
 def _is_switch(module: Module, target: cst.BaseExpression) -> bool:
     """A variable whose tests decide on moves, whatever it is called."""
-    is_flag = scopes.is_local(module, target) or _is_set_to_flag(module, target)
+    is_flag = scopes.is_local(module, target) or _is_set_to_flag(module, target) or _is_emptied(module, target)
     for read in scopes.reads(module, target) if type(target) is cst.Name and is_flag else ():
         holder = module.tree.enclosing(read, cst.If, cst.IfExp)
         if isinstance(holder, cst.If | cst.IfExp) and any(atom is read for atom, _ in atoms(holder.test)):
