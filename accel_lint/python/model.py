@@ -47,7 +47,6 @@ from accel_lint.python.devices.gating import (
     gates,
     missed_work,
     obstacles,
-    on_cpu,
     picked_movers,
     prerequisites,
     stored_probes,
@@ -410,7 +409,6 @@ class Model(Module):
     compares_setting = classmethod(configs.compares_setting)
     default_loads = classmethod(configs.default_loads)
     defaults_near = classmethod(configs.defaults_near)
-    names_cpu = on_cpu.names_cpu
     file_naming_cuda = configs.file_naming_cuda
     is_setting_unread = classmethod(configs.is_unread)
     may_be_given = staticmethod(configs.may_be_given)

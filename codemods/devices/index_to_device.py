@@ -18,6 +18,8 @@ def rewrite_index(rewrite: Rewrite, use: cst.BaseExpression, origin: cst.BaseExp
         for each in model.device_uses(origin):
             _check_receiver(rewrite, each)
         replace_source(rewrite, origin)
+    elif remainder := _remainder_kept_as_device(rewrite, use):
+        rewrite.replace(remainder, rewrite.spell("device-at", remainder, rewrite.code(remainder)))
     elif use is origin and (found := model.forward(origin)).holders and found.uses != model.device_uses(origin):
         raise NoFixError("the index has other uses, which may need it to be a number")
     else:
@@ -25,6 +27,37 @@ def rewrite_index(rewrite: Rewrite, use: cst.BaseExpression, origin: cst.BaseExp
         _replace_use(rewrite, use, origin)
     if model.is_handled(use):
         rewrite.unsafe()
+
+
+def _remainder_kept_as_device(rewrite: Rewrite, use: cst.BaseExpression) -> cst.BinaryOperation | None:
+    """The value of a function's `device = rank % count`, if a device serves wherever that is read."""
+    model = rewrite.model
+    bindings = model.visible(use.value, use) if type(use) is cst.Name and model.is_local(use) else []
+    match bindings:
+        case [(cst.Name() as name, cst.Assign(targets=[_]), cst.BinaryOperation(operator=cst.Modulo()) as value)]:
+            reads = model.reads(name)
+        case _:
+            return None
+    if rewrite.api == "deepspeed" or not is_device_name(name.value) or not model.is_integer(use):
+        return None
+    if not all(_takes_device(model, each) for each in reads):
+        return None
+    for each in reads:
+        _check_receiver(rewrite, each)
+    return value
+
+
+def _takes_device(model: Model, read: cst.BaseExpression) -> bool:
+    item = model.tree.parent(read)
+    listed = model.tree.parent(item) if type(item) is cst.Element else None
+    passed = model.passed_to(listed if type(listed) is cst.List else read)
+    if not passed or last_name(passed[0]) == "cuda":  # whose own fix counts on a number
+        return False
+    word = last_name(passed[1].keyword)
+    if listed or word == "output_device":
+        return word in ("device_ids", "output_device") and model.callee(passed[0]).endswith(".DistributedDataParallel")
+    is_own = word == "device" and bool(model.received(read))
+    return is_own or model.place_of(read) is Place.TENSOR or last_name(passed[0]) in ("set_device", "set_device_index")
 
 
 def _has_device_form(model: Model, origin: cst.Call) -> bool:
@@ -138,5 +171,12 @@ def _check_receiver(rewrite: Rewrite, use: cst.BaseExpression) -> None:
     rewrite.unsafe()
     for owner, read in model.received(use):
         is_number = any("int" in _annotation(owner, each) for each in owner.sources(read))
-        if is_number or not all(owner.place_of(each) for each in owner.forward(read).uses):
+        if is_number or not all(
+            owner.place_of(each) or _is_identity_test(owner, each) for each in owner.forward(read).uses
+        ):
             raise NoFixError(f"`{last_name(passed[0])}` may need this argument to be a number")
+
+
+def _is_identity_test(model: Model, use: cst.BaseExpression) -> bool:
+    test = model.tree.parent(use)
+    return type(test) is cst.Comparison and isinstance(test.comparisons[0].operator, cst.Is | cst.IsNot)

@@ -18,7 +18,7 @@ from accel_lint.python.model import (
     Picked,
     Place,
 )
-from accel_lint.python.syntax.nodes import atoms, elements, last_name, shape
+from accel_lint.python.syntax.nodes import argument, atoms, elements, last_name, shape
 from accel_lint.rule import NoFixError
 
 from ..toolkit import layout
@@ -200,12 +200,11 @@ def remove_arms(rewrite: Rewrite, arms: list[Arm], gone: list[Arm]) -> None:
         needs_if = arm in gone and (needs_if or not is_elif)
 
 
-def check_configured(model: Model, holder: Holder, truth: bool) -> None:
+def check_configured(model: Model, holder: Holder) -> None:
     """`cfg["device"] if probe else "cpu"` keeps the others from a "cuda" that no fix changes."""
-    if not isinstance(holder, cst.If | cst.IfExp) or not model.names_cpu(model.region_of(holder, not truth)):
-        return
-    reads = (cst.Attribute, cst.Subscript, cst.Call)
-    for read in (each for root in model.region_of(holder, truth) for each in model.tree.descendants(root, *reads)):
-        if path := model.file_naming_cuda(read):
-            if not any(other.literal_in(each) for other, each in model.origins(read)):
+    found = model.picks(model.first_of_chain(holder)) if isinstance(holder, Branching) else []
+    for value in (each.value for each in found if not each.literal and each.arm.machines == CUDA):
+        read = argument(value, 0) if type(value) is cst.Call and model.callee(value) == "torch.device" else value
+        if read and not any(other.literal_in(each) for other, each in model.origins(read)):
+            if path := model.file_naming_cuda(read):
                 raise NoFixError(f"{globs.relative(path, model.project.root)} would still name CUDA behind the test")

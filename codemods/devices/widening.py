@@ -187,7 +187,7 @@ class Widening:
 
     def port_what_is_picked(self, holder: Holder, truth: bool) -> None:
         picks.need_portable_index(self.rewrite, holder)
-        picks.check_configured(self._model, holder, truth)
+        picks.check_configured(self._model, holder)
         for other, picked in (self.enter(*each) for each in picked_code(self._model, holder, truth)):
             if other.rewrite.is_new(picked):
                 other.port([picked.body], proves_machine=False)

@@ -97,3 +97,17 @@ def test_a_list_that_is_emptied_without_cuda(project):
         """
     assert not project.write(text).fix(port=True)
     assert "if not torch.accelerator.is_available():" in project.read()
+
+
+def test_a_file_that_names_cuda_does_not_hold_up_a_pick_that_spells_it(project):
+    train = """
+        import torch
+
+        def pick():
+            if torch.cuda.is_available():
+                print("found")
+                return torch.device("cuda:0")
+            return torch.device("cpu")
+        """
+    project.write({"train.py": train, "other.yaml": "device: cuda\n"}).fix(port=True)
+    assert "cuda" not in project.read("train.py")

@@ -226,18 +226,27 @@ def test_the_count_of_data_parallel_is_zero_on_the_cpu_too(project):
     assert "data_parallel_count()" in project.read()
 
 
-def test_the_remainder_of_a_rank_is_an_index(project):
-    train = """
+@pytest.mark.parametrize(
+    "more, fixed",
+    [
+        ("torch.cuda.set_device(device)", "device = accel.device(torch.distributed.get_rank() % max("),
+        ("print(device)", "draw(net.to(accel.device(device)), device=accel.device(device))"),
+        ("net.cuda(device)", "draw(net.to(accel.device(device)), device=accel.device(device))"),
+    ],
+)
+def test_the_remainder_of_a_rank_is_an_index(project, more, fixed):
+    train = f"""
         import torch
         from draw import draw
 
         def main(net):
             device = torch.distributed.get_rank() % torch.cuda.device_count()
+            {more}
             return draw(net.to(device), device=device)
         """
-    draw = "import torch\ndef draw(net, device):\n    return net(torch.ones(1).to(device))\n"
+    draw = "import torch\ndef draw(net, device):\n    assert device is not None\n    return torch.ones(1).to(device)\n"
     assert not project.write({"train.py": train, "draw.py": draw}).fix(port=True)
-    assert "draw(net.to(accel.device(device)), device=accel.device(device))" in project.read("train.py")
+    assert fixed in project.read("train.py")
 
 
 @pytest.mark.parametrize("run", ["Encoder().cuda().eval()", "Encoder().forward", "torch.nn.DataParallel(Encoder())"])
