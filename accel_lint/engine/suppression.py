@@ -52,11 +52,8 @@ class Suppressions:
         """An offset in the code that a comment is about: its own line, or the next if it stands alone."""
         source, (start, end) = self._document.source, directive.comment
         # A notebook's magic is a comment to Python, but not as it is written.
-        if not directive.is_own or source.written[source.line_at(start).start : start + 1].strip() not in (
-            "#",
-            "/",
-            ";",
-        ):
+        up_to_sign = source.written[source.line_at(start).start : start + 1].strip()
+        if not directive.is_own or up_to_sign not in ("#", "/", ";"):
             return start
         while True:
             while source.text[end : end + 1].isspace():

@@ -11,9 +11,8 @@ _ASSIGNMENT = re.compile(r"^[ \t]*(?:export[ \t]+)?(\w+)=((?:\$\([^\n]*?\)+|[^\s
 _VARIABLE = re.compile(r"\$\{(\w+)[^}]*\}|\$(\w+)|\$\(.*?\)+|`.*?`")
 _LONGEST_PATH = 4096
 _AS_MODULE = re.compile(r"\s(?:-m|--module)[\s\\]+(\w+(?:\.\w+)+)")
-_LAUNCHER = (
-    r"\b(?:python[\d.]*|torchrun|deepspeed|launch|ENTRYPOINT|CMD)\b|(?<!=)(?<!=[\x22'])\$[{(]?\w|(?<![^\s`;&])\.\.?/"
-)
+_PROGRAM_IN_VARIABLE = r"""(?<!=)(?<!=["'])\$[{(]?\w"""
+_LAUNCHER = rf"\b(?:python[\d.]*|torchrun|deepspeed|launch|ENTRYPOINT|CMD)\b|{_PROGRAM_IN_VARIABLE}|(?<![^\s`;&])\.\.?/"
 _AS_FILE = re.compile(rf"(?:{_LAUNCHER})(?:\\\n|[^\n`])*?(\w+\.py)\b")
 
 

@@ -56,7 +56,7 @@ def _takes_device(model: Model, read: cst.BaseExpression) -> bool:
     word = last_name(passed[1].keyword)
     if listed or word == "output_device":
         return word in ("device_ids", "output_device") and model.callee(passed[0]).endswith(".DistributedDataParallel")
-    is_own = word == "device" and bool(model.received(read))
+    is_own = word == "device" and any(model.received(read))
     return is_own or model.place_of(read) is Place.TENSOR or last_name(passed[0]) in ("set_device", "set_device_index")
 
 
@@ -171,9 +171,8 @@ def _check_receiver(rewrite: Rewrite, use: cst.BaseExpression) -> None:
     rewrite.unsafe()
     for owner, read in model.received(use):
         is_number = any("int" in _annotation(owner, each) for each in owner.sources(read))
-        if is_number or not all(
-            owner.place_of(each) or _is_identity_test(owner, each) for each in owner.forward(read).uses
-        ):
+        uses = (each for each in owner.forward(read).uses if not _is_identity_test(owner, each))
+        if is_number or not all(map(owner.place_of, uses)):
             raise NoFixError(f"`{last_name(passed[0])}` may need this argument to be a number")
 
 

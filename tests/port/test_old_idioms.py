@@ -231,12 +231,13 @@ def test_the_count_of_data_parallel_is_zero_on_the_cpu_too(project):
     [
         ("torch.cuda.set_device(device)", "device = accel.device(torch.distributed.get_rank() % max("),
         ("print(device)", "draw(net.to(accel.device(device)), device=accel.device(device))"),
+        ("vendor.Reader(device=device)", "draw(net.to(accel.device(device)), device=accel.device(device))"),
         ("net.cuda(device)", "draw(net.to(accel.device(device)), device=accel.device(device))"),
     ],
 )
 def test_the_remainder_of_a_rank_is_an_index(project, more, fixed):
     train = f"""
-        import torch
+        import torch, vendor
         from draw import draw
 
         def main(net):

@@ -37,9 +37,11 @@ _PLAIN_ENTRIES = (r"_cuda\b", r"cpp_extension", r"_C\b(?<!\w_C)(?<!torch\._C)")
 
 
 def imported_entries(module: Module) -> Iterator[int]:
-    """Where the names are used that the file has from an extension, a vendor's package or a backend's own file."""
+    """Where the names are used that the file has from an extension, a vendor's package or a backend's own code."""
     packages = vendor_packages(module.settings).keys() | KERNEL_PACKAGES | _PICKING_PACKAGES
     yield from (at for each in loaded_extensions(module) for at in module.outline.word_offsets(each))
+    own = (each.rpartition(".")[2] for each in module.index.definitions if backend_words(each, True))
+    yield from (at for each in own for at in module.outline.word_offsets(each))
     for each in module.index.imports:
         is_vendors = each.path.partition(".")[0] in packages
         if each.bound != "*" and (is_vendors or backend_words(each.path, True) or is_extension(module, each.path)):
@@ -94,7 +96,7 @@ def _is_cudas_own(module: Module, definition: calls.Callee) -> bool:
 
 def _is_entered_already(module: Module, call: cst.Call) -> bool:
     """An object of CUDA's own class is entered where it is made, and not again by each of its methods."""
-    made = flow.sources(module, holder) if (holder := receiver(call)) and type(holder) is cst.Name else ()
+    made = flow.sources(module, holder) if (holder := receiver(call)) else ()
     return any(_is_cudas_own(*kind) for each in made if type(each) is cst.Call for kind in classes(module, each.func))
 
 
