@@ -3,12 +3,13 @@
 import os
 import re
 
+SHELL_SUFFIXES = (".bash", ".sbatch", ".sh", ".slurm")
 _BY_SUFFIX = {
     ".ipynb": "python",
     ".py": "python",
     **dict.fromkeys((".c", ".cc", ".cpp", ".cxx", ".cu", ".hip"), "native"),
     **dict.fromkeys((".cuh", ".h", ".hh", ".hpp", ".hxx", ".inl"), "native"),
-    **dict.fromkeys((".bash", ".sbatch", ".sh", ".slurm"), "shell"),
+    **dict.fromkeys(SHELL_SUFFIXES, "shell"),
     **dict.fromkeys((".yaml", ".yml"), "yaml"),
 }
 DATA_SUFFIXES = {".json": "json", ".toml": "toml", ".ini": "ini", ".cfg": "ini"}

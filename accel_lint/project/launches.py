@@ -3,10 +3,10 @@
 import os
 import re
 
+from accel_lint.core.kinds import SHELL_SUFFIXES
 from accel_lint.project.view import Project
 
-_SHELL_FILES = (".sh", ".bash", ".slurm", ".sbatch")
-_FILES = (*_SHELL_FILES, ".md", ".rst", "Makefile", "Dockerfile")
+_FILES = (*SHELL_SUFFIXES, ".md", ".rst", "Makefile", "Dockerfile")
 _ASSIGNMENT = re.compile(r"^[ \t]*(?:export[ \t]+)?(\w+)=((?:\$\([^\n]*?\)+|[^\s;])+)", re.MULTILINE)
 _VARIABLE = re.compile(r"\$\{(\w+)[^}]*\}|\$(\w+)|\$\(.*?\)+|`.*?`")
 _LONGEST_PATH = 4096
@@ -37,7 +37,7 @@ def may_be_run_as_file(project: Project, path: str) -> bool:
 def python_path(project: Project) -> list[str]:
     """The project's folders that its shell scripts put on `PYTHONPATH`. Ask through `project.memo`."""
     found = list[str]()
-    for path in project.files(*_SHELL_FILES):
+    for path in project.files(*SHELL_SUFFIXES):
         source = project.source(path)
         if source and "PYTHONPATH" in source.text:
             starts = os.path.dirname(path), project.root

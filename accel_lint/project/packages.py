@@ -84,8 +84,10 @@ def search_folders(project: Project, folder: str) -> list[str]:
 
 def _has_namesakes(project: Project, folder: str, other: str) -> bool:
     """As two copies of a program do, each of which imports its own."""
+    if folder == other:
+        return False
     names = {os.path.basename(each) for each in project.files(".py") if _folder_of(each) == folder} - {"__init__.py"}
-    return folder != other and any(project.is_file(os.path.join(other, each)) for each in sorted(names))
+    return any(project.is_file(os.path.join(other, each)) for each in sorted(names))
 
 
 def exported_folders(project: Project) -> list[str]:

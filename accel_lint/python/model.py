@@ -91,6 +91,7 @@ from accel_lint.python.semantic import (
     hierarchy,
     import_names,
     load_path,
+    logic,
     names,
     options,
     orphans,
@@ -102,7 +103,8 @@ from accel_lint.python.semantic import (
     wrapped,
 )
 from accel_lint.python.semantic.exposure import DEVICE_MODULE_FILE, DEVICE_MODULE_MARK
-from accel_lint.python.semantic.flow import Flow, is_truth_of_test
+from accel_lint.python.semantic.flow import Flow
+from accel_lint.python.semantic.logic import is_truth_of_test
 from accel_lint.python.semantic.names import (
     ACCELERATOR,
     ACCELERATOR_WORD,
@@ -180,7 +182,7 @@ class Model(Module):
     references = flow.references
     returns = flow.returns
     sources = flow.sources
-    through_logic = flow.through_logic
+    through_logic = logic.through_logic
     ancestors = cast(Callable[..., tuple[tuple["Model", cst.ClassDef], ...]], hierarchy.ancestors)
     subclasses = hierarchy.subclasses
     has_two_names = import_names.has_two_names

@@ -86,8 +86,9 @@ def _is_cast_to_cudas_type(model: Model, move: cst.Call) -> bool:
     cast = model.call_of(member) if type(member) is cst.Attribute and member.attr.value == "type" else None
     if not cast or len(cast.args) != 1 or move.lpar or "\n" in model.tree.code(move):
         return False
-    is_of_cuda = type_name(model, cast.args[0].value).startswith("torch.cuda.")
-    return is_of_cuda and model.settings.port and not model.tree.enclosing(move, cst.FormattedString)
+    if not model.settings.port or model.tree.enclosing(move, cst.FormattedString):
+        return False
+    return type_name(model, cast.args[0].value).startswith("torch.cuda.")
 
 
 def rewrite_move(rewrite: Rewrite, call: cst.Call) -> None:

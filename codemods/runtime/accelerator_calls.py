@@ -9,8 +9,9 @@ from accel_lint.rule import Hazard, NoFixError, codemod
 
 from ..toolkit import layout
 from ..toolkit.rewrite import Rewrite
+from .call_guards import guard_call
 from .mixed_precision import rewrite_amp
-from .runtime_calls import guard_call, rewrite_call
+from .runtime_calls import rewrite_call
 
 _TESTS = (cst.BooleanOperation, cst.IfExp, cst.Comparison)
 

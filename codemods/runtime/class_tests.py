@@ -1,19 +1,16 @@
 """`isinstance` tests for one of CUDA's classes, which what a portable constructor makes would fail."""
 
-import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import libcst as cst
 
+from accel_lint.project.search import STAR_IMPORT
 from accel_lint.python.model import Model
 from accel_lint.python.syntax.memo import memoized
-from accel_lint.python.syntax.module import STAR_IMPORT_TEXT
 from accel_lint.python.syntax.nodes import argument, elements
 
 from ..toolkit.rewrite import Rewrite
-
-_STAR_IMPORT = re.compile(STAR_IMPORT_TEXT.pattern.encode())
 
 
 class ClassTest(NamedTuple):
@@ -28,7 +25,7 @@ def tests_for_class(model: Model, name: str) -> list[ClassTest]:
     """The project's tests for a member of `torch.cuda`, but for those that also take its base in `torch`."""
     word, found = name.rpartition(".")[2], []
     project = model.project
-    borrowing = (each for each in project.files_with("isinstance", word) if project.has_match(each, _STAR_IMPORT))
+    borrowing = project.files_with("isinstance", word, STAR_IMPORT)
     for other in filter(None, map(model.open, sorted({*project.files_with("isinstance", "cuda", word), *borrowing}))):
         for call in other.select(cst.Call, rf"{word}\b"):
             given = argument(call, 1) if other.callee(call) == "isinstance" else None

@@ -5,7 +5,6 @@ import re
 import libcst as cst
 
 from accel_lint.core.targets import release
-from accel_lint.facts.conventions import says, words
 from accel_lint.facts.machines import ACCELERATORS
 from accel_lint.facts.tables import table
 from accel_lint.python.model import ApiUse, Model, accelerators_with, call_spelling, entry_for
@@ -28,10 +27,11 @@ from ..toolkit import late_calls, layout, limits
 from ..toolkit.device_expression import is_device_of_tensor
 from ..toolkit.device_literals import index_code, rewrite_literal
 from ..toolkit.device_module import module_for
-from ..toolkit.device_variables import is_too_early_to_probe, must_not_probe
-from ..toolkit.module_needs import is_only_data_parallel
+from ..toolkit.device_variables import is_too_early_to_probe
 from ..toolkit.rewrite import Rewrite
+from .call_guards import guard_call, is_on_accelerator
 from .class_tests import respell_tests, tests_reached_by
+from .counts import has_to_count_the_cpu, is_only_a_size, scales_for_data_parallel
 from .events import rewrite_event_arguments
 
 _COMMON_STATISTIC = re.compile(r"(?:allocated|reserved)_bytes\.all\.(?:current|peak)")
@@ -102,9 +102,9 @@ def rewrite_call(rewrite: Rewrite, use: ApiUse, has_accelerator: bool = False) -
     _rewrite_device_argument(rewrite, use, call)
     if use.name == "Event":
         rewrite_event_arguments(rewrite, call)
-    if _has_to_count_the_cpu(model, use) and (not model.forward(call).holders or _is_only_a_size(model, call)):
+    if has_to_count_the_cpu(model, use) and (not model.forward(call).holders or is_only_a_size(model, call)):
         rewrite.transform(call, lambda text: f"max({text}, 1)")
-    if use.name == "device_count" and _scales_for_data_parallel(rewrite, call):
+    if use.name == "device_count" and scales_for_data_parallel(rewrite, call):
         rewrite.replace(use.node, rewrite.written("_data_parallel_count", call))
         return
     spelling = call_spelling(rewrite.layer, use.name) if rewrite.api != "torch" else None
@@ -147,31 +147,6 @@ def _check_statistics(model: Model, call: cst.Call) -> None:
         is_common = _COMMON_STATISTIC.fullmatch(key)
         if ("mps" in model.settings.target or not is_common) and not model.handler_for(item, frozenset({"KeyError"})):
             raise NoFixError("a statistic is looked up that not every allocator has; use `.get`")
-
-
-def _has_to_count_the_cpu(model: Model, use: ApiUse) -> bool:
-    """No rule reads the device module's count. One that cannot be mended here is written with torch, to be reported."""
-    is_cpu_meant = use.name == "device_count" and model.settings.port and "cpu" in model.settings.target
-    return is_cpu_meant and use.call is not None and model.use_that_zero_fails(use.call) is not None
-
-
-def _is_only_a_size(model: Model, count: cst.Call) -> bool:
-    found = model.forward(count)
-    return not found.escapes and all(map(model.is_size_of_shape, found.uses))
-
-
-def _scales_for_data_parallel(rewrite: Rewrite, count: cst.Call) -> bool:
-    """As a batch size does. Off CUDA the wrapper uses one device, which would get the batches of all."""
-    model = rewrite.model
-    if not model.settings.port or not rewrite.can_call_module:
-        return False
-    uses = [(other, use) for other, found in model.destinations(count) for use in found.uses]
-    operators = (getattr(other.tree.parent(use), "operator", None) for other, use in uses)
-    is_factor = any(isinstance(each, cst.Multiply | cst.MultiplyAssign) for each in operators)
-    # Chunks are dealt out by the program itself, and not by the wrapper.
-    shaped = (other.tree.enclosing(use, cst.Call) for other, use in uses if other.is_size_of_shape(use))
-    is_size = any(last_name(each) != "chunk" for each in shaped)
-    return (is_factor or is_size) and model.project.memo(is_only_data_parallel)
 
 
 def _is_only_called_bare(model: Model, function: cst.BaseExpression) -> bool:
@@ -262,7 +237,7 @@ def _check_cpu(rewrite: Rewrite, use: ApiUse, call: cst.Call, spelling: str | No
 
 
 def _check_layer(rewrite: Rewrite, use: ApiUse, call: cst.Call, has_accelerator: bool) -> None:
-    if rewrite.api == "deepspeed" and not _is_on_accelerator(rewrite.model, call, has_accelerator):
+    if rewrite.api == "deepspeed" and not is_on_accelerator(rewrite.model, call, has_accelerator):
         # Its CPU accelerator takes the CPU's generator for its own, reports the process's memory and counts sockets.
         idle = "0" if use.name == "device_count" else use.entry.idle
         if idle and not use.entry.allocator:
@@ -301,7 +276,7 @@ def _rewrite_to_accelerator(rewrite: Rewrite, use: ApiUse, call: cst.Call, has_a
     _drop_keyword(rewrite, call)
     floors, is_late = late_calls.floors(model, use), late_calls.is_late(model, use)
     is_apart = use.name == "device_count" and model.settings.port and not module_for(model)
-    if is_apart or (_has_to_count_the_cpu(model, use) and model.forward(call).holders):
+    if is_apart or (has_to_count_the_cpu(model, use) and model.forward(call).holders):
         is_late = model.usable_torch < release(floors[0])
     # Neither the device module's function nor the vendor's needs a guard, and both take -1 for the current device.
     is_unguardable = bool(entry.idle) and (
@@ -320,7 +295,7 @@ def _rewrite_to_accelerator(rewrite: Rewrite, use: ApiUse, call: cst.Call, has_a
             rewrite.needs(each)
         rewrite.replace(use.node, rewrite.written(entry.portable, call))
         if entry.allocator and (entry.idle or use.name.startswith("reset")):
-            if not _is_on_accelerator(model, call, has_accelerator):
+            if not is_on_accelerator(model, call, has_accelerator):
                 guard_call(rewrite, call, entry.idle or "None")
 
 
@@ -328,60 +303,6 @@ def _module_name(use: ApiUse) -> str:
     """The other vendors' modules lack CUDA's deprecated names."""
     newer = use.entry.portable.rpartition(".")[2]
     return newer if entry_for(newer).allocator else use.name
-
-
-def _is_on_accelerator(model: Model, call: cst.Call, has_accelerator: bool) -> bool:
-    """A test of a device's type does not prove that the machine has such a device, nor does one for the CPU."""
-    reached = model.reach_in_file(call)
-    if has_accelerator or not reached.within(ACCELERATORS) or reached.is_named:
-        return has_accelerator
-    said = {
-        word
-        for other, each in model.guarding_tests(call)
-        for name in other.public_names(each.test)
-        for word in words(name)
-    }
-    return reached.is_probed or "cpu" not in said or not said.isdisjoint({"accel", "accelerator"})
-
-
-def guard_call(rewrite: Rewrite, call: cst.Call, idle: str, available: str = "") -> None:
-    """Make a call only where there is an accelerator."""
-    model, statement = rewrite.model, rewrite.model.tree.parent(call)
-    if not available and must_not_probe(model, call):
-        raise NoFixError("its guard would be a new device call at import")
-    for inner in (each for given in call.args for each in model.tree.descendants(given, cst.Call)):
-        if any(_has_effects(*each) for each in model.functions_run_by(inner)):
-            raise NoFixError(f"its guard would skip `{model.tree.code(inner)}` too, which does more than give a value")
-    # Without its parentheses the name stays torch's own under the shim API too, as the call that it guards does.
-    available = available or f"{rewrite.written('torch.accelerator.is_available', call)}()"
-    line = layout.line_of(model, statement) if type(statement) is cst.Expr else None
-    if line and model.source.is_notebook and idle != "None" and model.tree.parent(line) is model.tree.root:
-        line = None  # a cell displays its last expression
-    if line and len(call.args) == 1 and type(named := call.args[0].value) is cst.NamedExpr:
-        _guard_after_binding(rewrite, line, named, available)
-    elif line:
-        rewrite.guard(line, available)
-    else:
-        rewrite.transform(call, lambda text: layout.fitted(model, call, f"{text} if {available} else {idle}"))
-
-
-def _guard_after_binding(rewrite: Rewrite, line: cst.CSTNode, named: cst.NamedExpr, available: str) -> None:
-    """`set_device(rank := ...)` sets the name on the CPU too."""
-    model = rewrite.model
-    if model.sites_in([named]):
-        raise NoFixError("a name that it assigns with `:=` would not be set as before")
-    name, indent = model.tree.code(named.target), model.outline.indent_at(model.span(line).start)
-    rewrite.transform(named, lambda _: name, with_parentheses=True)
-    rewrite.guard(line, available)
-    rewrite.change(
-        layout.whole_lines(model, line), lambda text: f"{indent}{name} = {rewrite.code(named.value)}\n{text}"
-    )
-
-
-def _has_effects(model: Model, function: cst.FunctionDef) -> bool:
-    lines = model.tree.descendants(function.body, cst.Expr, cst.Global)
-    calls = filter(None, map(called, lines))
-    return cst.Global in map(type, lines) or not all(says("remark", last_name(each)) for each in calls)
 
 
 def _rewrite_to_module(rewrite: Rewrite, use: ApiUse, call: cst.Call) -> None:

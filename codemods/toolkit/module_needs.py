@@ -24,6 +24,7 @@ def is_only_data_parallel(project: Project) -> bool:
     return is_called("DataParallel", "data_parallel") and not is_called("init_process_group")
 
 
+@memoized(0)
 def mapped_loads(model: Model) -> int:
     loads = filter(model.is_unmapped_load, model.select(cst.Call, r"load\b"))
     return sum(not model.may_load_on_cpu(each) for each in loads)

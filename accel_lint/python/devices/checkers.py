@@ -8,6 +8,7 @@ import libcst as cst
 from accel_lint.facts.conventions import says
 from accel_lint.python.guards.branches import Holder, exit_of, following, region_of
 from accel_lint.python.semantic import calls, flow, scopes
+from accel_lint.python.semantic.logic import through_logic
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import STRINGS, called, elements, is_constant, small_statements
 
@@ -68,7 +69,7 @@ def behind_predicate(module: Module, holder: Holder, truth: bool) -> Iterator[Re
     function = _predicate_around(module, holder, truth)
     for other, use, _ in calls.uses(module, function) if function else ():
         answer = use if function and flow.is_property(function) else flow.call_of(other, use)
-        tests = flow.forward(other, answer, flow.through_logic).uses if answer else ()
+        tests = flow.forward(other, answer, through_logic).uses if answer else ()
         for user, outcome in product(map(other.tree.parent, tests), (True, False)):
             yield from [(other, region_of(other, user, outcome))] if isinstance(user, Holder) else []
 

@@ -15,6 +15,7 @@ from accel_lint.python.guards.conditions import condition
 from accel_lint.python.guards.context import reach
 from accel_lint.python.guards.control_flow import on_return
 from accel_lint.python.semantic import calls, flow, scopes
+from accel_lint.python.semantic.logic import through_logic
 from accel_lint.python.semantic.names import callee
 from accel_lint.python.semantic.options import declarations, option_call, option_names
 from accel_lint.python.syntax.memo import memoized
@@ -86,7 +87,7 @@ def machines_with_instance(module: Module, node: cst.CSTNode) -> frozenset[str]:
 
 def is_count_for_cuda(module: Module, node: cst.BaseExpression) -> bool:
     """Whether a count of devices bounds a loop that asks what only CUDA answers, and puts nothing on them."""
-    scope, found = scopes.function_of(module, node), _uses_of_count(module, node, flow.through_logic)
+    scope, found = scopes.function_of(module, node), _uses_of_count(module, node, through_logic)
     holders = (module.tree.parent(each) for each in found if scopes.function_of(module, each) is scope)
     loops = (each for each in holders if isinstance(each, cst.For | cst.CompFor))
     bodies = filter(None, (each.body if type(each) is cst.For else module.tree.parent(each) for each in loops))

@@ -11,6 +11,7 @@ from accel_lint.python.devices.sites import Tie, is_nccl, is_placing, sites_in
 from accel_lint.python.guards.branches import exit_of, following, handler_for, is_probing
 from accel_lint.python.semantic import flow
 from accel_lint.python.semantic.destinations import destinations
+from accel_lint.python.semantic.logic import through_logic
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import called, is_constant, last_name, moved_by, receiver, shape, small_statements
 
@@ -69,7 +70,7 @@ def picks_device_by_trying(module: Module, attempt: cst.Try) -> bool:
     if names_cpu(module, instead) or _returns_unmoved(module, attempt):
         return True
     answers = (each for each in module.tree.descendants(attempt, cst.Name) if is_constant(each, "True"))
-    flows = (found for each in answers for found in destinations(module, each, flow.through_logic))
+    flows = (found for each in answers for found in destinations(module, each, through_logic))
     tests = ((other, other.tree.parent(use)) for other, found in flows for use in found.uses)
     return any(isinstance(each, ladders.Branching) and _decides_place(other, each) for other, each in tests)
 

@@ -86,11 +86,15 @@ def _is_way_to_fallback(module: Module, statement: cst.Raise) -> bool:
     return last_name(statement.exc) in IMPORT_ERRORS and handler_for(module, statement, IMPORT_ERRORS) is not None
 
 
+def _lets_all_in(module: Module, holder: Holder, truth: bool) -> bool:
+    """Nobody fails `device.type == "cuda" and not torch.cuda.is_available()` who did not ask for CUDA."""
+    return not condition(module, holder.test).when(not truth).machines
+
+
 def refusal_at(module: Module, holder: Holder) -> Gate | None:
     """A test that stops the machines which fail it, whatever is behind it."""
     truth = next((each for each in (True, False) if _refuses(module, holder, each)), None)
-    # Nobody fails `device.type == "cuda" and not torch.cuda.is_available()` who did not ask for CUDA.
-    if truth is None or not condition(module, holder.test).when(not truth).machines:
+    if truth is None or _lets_all_in(module, holder, truth):
         return None
     if not (keeps_out := selection(module, holder.test, truth) - with_branches(module, holder)):
         return None
@@ -107,7 +111,7 @@ def gate_by_agreement(module: Module, holder: cst.CSTNode) -> Gate | None:
     """A plain branch for CUDA. A program's are opened all or none, as any two of them may count on each other."""
     if not isinstance(holder, ladders.Branching) or (truth := plain_side(module, holder)) is None:
         return None
-    if _gate_by_need(module, holder) or not condition(module, holder.test).when(not truth).machines:
+    if _gate_by_need(module, holder) or _lets_all_in(module, holder, truth):
         return None
     if not all(_gate_by_need(other, each) for other in modules_of_program(module) for each in other_ways_in(other)):
         return None
@@ -133,8 +137,8 @@ def _gate_by_need(module: Module, holder: cst.CSTNode) -> Gate | None:
     for truth in () if isinstance(holder, cst.Assert) else (True, False):
         assert not isinstance(holder, cst.Assert)
         keeps_out = selection(module, holder.test, truth)
-        if not condition(module, holder.test).when(not truth).machines:
-            continue  # the way out for one who asks for CUDA and has none
+        if _lets_all_in(module, holder, truth):
+            continue
         if "other" in keeps_out and keeps_out.isdisjoint(CUDA) and not _asked_of_nvidia(module, holder.test, True):
             region, other = region_of(module, holder, truth), other_branch(module, holder, truth)
             is_scattered = scatters_data(module, region) and not scatters_data(module, other)

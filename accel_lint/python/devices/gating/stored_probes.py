@@ -15,6 +15,7 @@ from accel_lint.python.guards.reachability import ANYWHERE
 from accel_lint.python.semantic import flow, options, records, scopes
 from accel_lint.python.semantic.definitions import classes
 from accel_lint.python.semantic.exposure import modules_of_program
+from accel_lint.python.semantic.logic import through_logic
 from accel_lint.python.semantic.names import qualified
 from accel_lint.python.syntax.module import Module
 from accel_lint.python.syntax.nodes import argument, atoms, integer, is_constant, is_not, last_name, string
@@ -54,7 +55,7 @@ def _as_option(module: Module, value: cst.BaseExpression) -> records.Entry | Non
 
     What a class keeps for itself is followed like any flag.
     """
-    while whole := flow.through_logic(module, value):
+    while whole := through_logic(module, value):
         if is_not(whole) or is_constant(whole, "False"):
             return None
         value = whole
